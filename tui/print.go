@@ -3,9 +3,12 @@ package tui
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 	"unicode"
+
+	"golang.org/x/term"
 
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
@@ -28,9 +31,15 @@ func (t Terminal) Findings(findings []event.Finding) error {
 	return t.print(look.Paragraphs(p.Findings(findings), []string{p.FindingTotal(findings)}))
 }
 
-// History prints a table of runs.
+// History prints a table of runs, with fewer columns on a terminal that is too narrow for all.
 func (t Terminal) History(runs []journal.Summary) error {
-	return t.print(t.page().History(runs, time.Now()))
+	p := t.page()
+	if file, isFile := t.Out.(*os.File); isFile {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			p.Width = width
+		}
+	}
+	return t.print(p.History(runs, time.Now()))
 }
 
 // JSON prints v on one line.

@@ -26,7 +26,11 @@ func (p *Player) Keys() screen.Keys {
 	if p.playing {
 		play.Hint = "pause"
 	}
-	return screen.Keys{Table: slices.Concat([]screen.Key{play}, p.matchKeys(), p.reportKeys(), p.transportKeys(), []screen.Key{quit, answer}, p.lookingKeys())}
+	first := []screen.Key{play}
+	if p.back != nil {
+		first = append(first, screen.Key{Names: screen.On("esc"), Hint: "back", Help: "go back to the list of runs", Do: p.back})
+	}
+	return screen.Keys{Table: slices.Concat(first, p.matchKeys(), p.reportKeys(), p.transportKeys(), []screen.Key{quit, answer}, p.lookingKeys())}
 }
 
 func (p *Player) transportKeys() []screen.Key {

@@ -3,6 +3,7 @@
 package replay
 
 import (
+	"context"
 	"regexp"
 	"runtime/debug"
 	"slices"
@@ -26,6 +27,7 @@ type Player struct {
 	pointing bool // the viewer is held at an event that was jumped to
 	search   search
 	relax    func()
+	back     func() // see Within
 }
 
 // Play starts playing a journal that came from journal.Load.
@@ -34,6 +36,13 @@ func Play(shell *screen.Shell, j *journal.Journal) *Player {
 	p.relax = economize(p.end.seq)
 	shell.Show(p)
 	return p
+}
+
+// Within makes the player one screen among others, which is not closed. Esc then calls back, and ctx ends with the visit.
+func (p *Player) Within(ctx context.Context, back func()) {
+	ctx, leave := context.WithCancel(ctx)
+	context.AfterFunc(ctx, p.relax)
+	p.back = func() { leave(); back() }
 }
 
 // economize has garbage collected early while a long journal plays. Otherwise

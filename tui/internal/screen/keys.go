@@ -78,9 +78,9 @@ func (k Keys) find(name string) (Key, bool) {
 	return k.Table[i], true
 }
 
-// label is what to press for a key, or empty if all its names are typed.
+// label is what to press for a key, or empty if all its names are typed, or are earlier keys'.
 func (k Keys) label(key Key) string {
-	i := slices.IndexFunc(key.Names, func(name string) bool { return !k.typed(name) })
+	i := slices.IndexFunc(key.Names, func(name string) bool { first, found := k.find(name); return found && first.Help == key.Help })
 	switch {
 	case i < 0:
 		return ""

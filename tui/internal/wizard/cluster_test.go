@@ -36,6 +36,7 @@ type cluster struct {
 	planTime time.Duration
 	work     func(context.Context) error // the last step; nil leaves nothing to do
 	open     journal.Summary             // a run that is live or unfinished
+	dir      string                      // of the journals
 	runs     live.Runs
 	visitor  live.Visitor
 	served   bool
@@ -67,6 +68,8 @@ func newCluster() *cluster {
 
 func (c *cluster) Config() *config.Config        { return &c.config }
 func (c *cluster) Practice() bool                { return true }
+func (c *cluster) JournalDir() string            { return c.dir }
+func (c *cluster) Owns(run journal.Summary) bool { return run.Header.Cluster == "prod" }
 func (c *cluster) Live() (journal.Summary, bool) { return c.open, c.open.Live }
 func (c *cluster) Unfinished() (journal.Summary, bool) {
 	return c.open, c.open.Run != "" && !c.open.Live

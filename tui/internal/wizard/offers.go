@@ -10,8 +10,11 @@ import (
 	"kwiz/tui/internal/screen"
 )
 
-// checkHosts is on the menu like an operation, though it changes nothing.
-const checkHosts steps.Operation = "check"
+// These are on the menu like operations, though they change nothing.
+const (
+	checkHosts steps.Operation = "check"
+	pastRuns   steps.Operation = "history"
+)
 
 // offer is an entry of the menu.
 type offer struct {
@@ -99,6 +102,27 @@ var commonOffers = []offer{
 	}},
 }
 
+var (
+	renewOffer = offer{"More", steps.RenewCerts, "Renew certificates", "Renews the certificates, also when they have expired and the API is down.", []string{
+		"Control planes go in turn. etcd is not restarted.",
+		"A handshake shows that each serves its new certificate.",
+		"The old files are kept on each host.",
+	}}
+	sanOffer = offer{"More", steps.AddSAN, "Add an API name (SAN)", "Lets the API servers' certificates answer to more names or addresses.", []string{
+		"Every name that they have stays. Nothing is restarted.",
+		"kubeadm-config gets the names too, for new control planes.",
+	}}
+	createOffer = offer{"More", steps.Create, "Create the cluster", "Makes a new cluster of the configured hosts.", []string{
+		"The hosts need only SSH and systemd.",
+		"etcd is stacked, unless other hosts have the role etcd.",
+		"A host with an earlier install is reset only if you allow it.",
+	}}
+	pastOffer = offer{"More", pastRuns, "Replay a past run", "Lists the runs on this cluster, and plays one as it happened.", []string{
+		"It changes nothing, and needs no host.",
+		"You can pause, seek, search, and jump to each failure.",
+	}}
+)
+
 // etcdAlone reports whether the configuration has no host of Kubernetes.
 func (w *Wizard) etcdAlone() bool {
 	return !slices.ContainsFunc(w.cluster.Config().Hosts, func(h config.Host) bool { return !describe.OnlyEtcd(h.Roles) })
@@ -107,14 +131,14 @@ func (w *Wizard) etcdAlone() bool {
 // menu is what makes sense for this cluster.
 func (w *Wizard) menu() []offer {
 	if w.etcdAlone() {
-		return slices.Concat(memberOffers, commonOffers, []offer{renewOffer})
+		return slices.Concat(memberOffers, commonOffers, []offer{renewOffer, pastOffer})
 	}
-	return slices.Concat(nodeOffers, commonOffers, []offer{renewOffer, sanOffer}, createOffers)
+	return slices.Concat(nodeOffers, commonOffers, []offer{renewOffer, sanOffer, createOffer, pastOffer})
 }
 
 // offerOf also knows what is not on the menu, since a command may ask for it.
 func (w *Wizard) offerOf(operation steps.Operation) offer {
-	offers := slices.Concat(w.menu(), nodeOffers, []offer{sanOffer})
+	offers := slices.Concat(w.menu(), nodeOffers, []offer{sanOffer, createOffer})
 	return offers[position(offers, operation)]
 }
 
@@ -128,7 +152,7 @@ func (o offer) draw(f screen.Frame, width, height int) []string {
 	for _, point := range o.points {
 		about = append(about, look.Hang(f.Accent.Render("•")+" ", f.Text, point, page.Width))
 	}
-	if o.operation != checkHosts {
+	if o.operation != checkHosts && o.operation != pastRuns {
 		about = append(about, page.Aside("Nothing changes until you have seen the plan and agreed to it."))
 	}
 	box := f.Box(o.title, false)

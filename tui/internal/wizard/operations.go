@@ -7,6 +7,7 @@ import (
 	"kwiz/steps"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
+	"kwiz/tui/internal/widget"
 )
 
 // numbered is how many offers have a digit for a key.
@@ -17,19 +18,23 @@ type operations struct {
 	*Wizard
 	offers []offer
 	at     int
+	scroll widget.Scroll
 }
 
 func (w *Wizard) showOperations(at steps.Operation) {
 	offers := w.menu()
-	w.shell.Show(&operations{w, offers, position(offers, at)})
+	w.shell.Show(&operations{Wizard: w, offers: offers, at: position(offers, at)})
 }
 
 func (o *operations) pick() {
-	if operation := o.offers[o.at].operation; operation == checkHosts {
+	switch operation := o.offers[o.at].operation; {
+	case operation == checkHosts:
 		o.showCheck()
-	} else if o.barred() != "" {
+	case operation == pastRuns:
+		o.showPast()
+	case o.barred() != "":
 		o.shell.Notify(o.barred())
-	} else {
+	default:
 		o.showDetails(steps.Request{Operation: operation, Ticket: o.asked.Ticket, Allow: o.asked.Allow, DryRun: o.asked.DryRun})
 	}
 }
@@ -47,7 +52,10 @@ func (o *operations) Keys() screen.Keys {
 
 func (o *operations) Draw(f screen.Frame) screen.View {
 	const left = 30
-	var menu []string
+	var (
+		menu   []string
+		chosen string
+	)
 	for i, offer := range o.offers {
 		if i == 0 || offer.group != o.offers[i-1].group {
 			menu = append(menu, "", f.Dim.Render(offer.group))
@@ -59,6 +67,7 @@ func (o *operations) Draw(f screen.Frame) screen.View {
 		row := "  " + f.Dim.Render(number) + " " + offer.title
 		if i == o.at {
 			row = f.Select("❯ "+number+" "+offer.title, left-look.BoxColumns)
+			chosen = row
 		}
 		menu = append(menu, row)
 	}
@@ -66,8 +75,10 @@ func (o *operations) Draw(f screen.Frame) screen.View {
 		menu = slices.DeleteFunc(menu, func(row string) bool { return row == "" })
 	}
 
+	cursor := slices.Index(menu, chosen)
+	o.scroll.Reveal(cursor-1, cursor, f.Height) // with its heading, if it is the first of a group
 	return screen.View{
 		Title: "Operations", Vitals: o.vitals(f),
-		Body: look.Beside(f.Box("Operation", true).Draw(menu, left, f.Height), o.offers[o.at].draw(f, f.Width-left, f.Height)),
+		Body: look.Beside(o.scroll.Draw(f.Theme, f.Box("Operation", true), menu, left, f.Height), o.offers[o.at].draw(f, f.Width-left, f.Height)),
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"kwiz/steps"
 	"kwiz/tui/internal/form"
@@ -59,12 +60,30 @@ func (d *details) askFile() {
 		if r.File = file.Text(); r.File == "" {
 			return lack{file, "the snapshot's file"}
 		}
-		// No shell stands between the form and the file.
-		if home, err := os.UserHomeDir(); err == nil && !d.guest.Served && strings.HasPrefix(r.File, "~/") {
-			r.File = filepath.Join(home, r.File[1:])
+		if !d.guest.Served {
+			r.File = atHome(r.File)
 		}
 		return nil
 	}, form.Row{Label: "File", Field: file, Help: help})
+}
+
+// atHome does what a shell would for a path that starts with ~/.
+func atHome(file string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(file, "~/") {
+		return filepath.Join(home, file[1:])
+	}
+	return file
+}
+
+func (d *details) askSANs() {
+	names := form.NewText(strings.Join(d.base.SANs, " "), "such as api.example.com")
+	d.ask(func(r *steps.Request) error {
+		r.SANs = strings.FieldsFunc(names.Text(), func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
+		if !r.Complete(d.cluster.Config()) {
+			return lack{names, "a DNS name or an IP address"}
+		}
+		return nil
+	}, form.Row{Label: "Names", Field: names, Help: "DNS names or IP addresses, with spaces between"})
 }
 
 func (d *details) askDrainOptions() {

@@ -1,21 +1,9 @@
 package wizard
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
-
 	"kwiz/steps"
 	"kwiz/tui/internal/form"
 )
-
-var createOffers = []offer{
-	{"New", steps.Create, "Create the cluster", "Makes a new cluster of the configured hosts.", []string{
-		"The hosts need only SSH and systemd.",
-		"etcd is stacked, unless other hosts have the role etcd.",
-		"A host with an earlier install is reset only if you allow it.",
-	}},
-}
 
 func (d *details) askCreation() {
 	given := d.base.Create
@@ -52,12 +40,4 @@ func (d *details) askCreation() {
 		form.Row{Label: "Network", Field: network, Help: "a file with a network plug-in's manifest"},
 		form.Row{Label: "Kubeconfig", Field: kubeconfig, Help: "a file to write the admin's to"},
 	)
-}
-
-// atHome does what a shell would for a path that starts with ~/.
-func atHome(file string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(file, "~/") {
-		return filepath.Join(home, file[1:])
-	}
-	return file
 }

@@ -133,7 +133,7 @@ func (d *details) nodeOptions(given []string) (options []form.Option) {
 			nodes = append(nodes, steps.NodeStatus{Name: h.Name, Roles: h.Roles})
 		}
 	}
-	if d.base.Operation == steps.Drain || d.base.Operation == steps.Uncordon {
+	if d.base.Operation != steps.RemoveNode && d.base.Operation != steps.ReplaceNode { // the others are for nodes alone
 		nodes = slices.DeleteFunc(nodes, func(n steps.NodeStatus) bool { return describe.OnlyEtcd(n.Roles) })
 	}
 	for _, name := range given { // or a mistyped one could not be unticked

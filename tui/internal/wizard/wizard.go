@@ -27,6 +27,8 @@ type Cluster interface {
 	Plan(context.Context, steps.Request) (engine.Plan, error)
 	UnknownKeys() map[string]*remote.UnknownKeyError
 	Secrets() []*remote.SecretError
+	JournalDir() string
+	Owns(journal.Summary) bool
 	Live() (journal.Summary, bool)
 	Unfinished() (journal.Summary, bool)
 	Command(steps.Request) string

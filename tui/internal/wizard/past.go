@@ -1,0 +1,104 @@
+package wizard
+
+import (
+	"context"
+	"slices"
+
+	"kwiz/engine/journal"
+	"kwiz/tui/internal/look"
+	"kwiz/tui/internal/replay"
+	"kwiz/tui/internal/screen"
+	"kwiz/tui/internal/widget"
+)
+
+// past lists the cluster's runs, the latest first, and plays them.
+type past struct {
+	*Wizard
+	reading inquiry
+	listed  []journal.Summary
+	unsaved map[string]*journal.Journal // by run: those of this visit that have no file, as in practice
+	err     error
+	at      int
+	scroll  widget.Scroll
+}
+
+func (w *Wizard) showPast() {
+	p := &past{Wizard: w, unsaved: map[string]*journal.Journal{}}
+	for _, r := range w.runs {
+		if state, record := &r.viewer.Run, r.seat.Journal(); record.Path() == "" {
+			p.unsaved[state.ID] = record
+			p.listed = append(p.listed, journal.Summary{
+				Run: state.ID, Title: state.Plan.Title, Header: state.Header, Started: state.Began, Ended: state.Ended, Result: state.Result,
+			})
+		}
+	}
+	w.shell.Show(p)
+	p.inquire(&p.reading, func(context.Context) func() {
+		saved, err := journal.List(w.cluster.JournalDir())
+		saved = slices.DeleteFunc(saved, func(run journal.Summary) bool { return !w.cluster.Owns(run) })
+		return func() {
+			p.listed, p.err = append(p.listed, saved...), err
+			slices.SortStableFunc(p.listed, func(a, b journal.Summary) int { return b.Started.Compare(a.Started) })
+		}
+	})
+}
+
+func (p *past) open() {
+	switch run := p.listed[p.at]; {
+	case run.Live:
+		if err := p.join(run); err != nil {
+			p.shell.Notify(err.Error())
+		}
+	case p.unsaved[run.Run] != nil:
+		p.play(p.unsaved[run.Run])
+	default:
+		p.inquire(&p.reading, func(context.Context) func() {
+			record, err := journal.Load(run.Path)
+			return func() {
+				if err != nil {
+					p.shell.Notify(err.Error())
+					return
+				}
+				p.play(record)
+			}
+		})
+	}
+}
+
+func (p *past) play(record *journal.Journal) {
+	replay.Play(p.shell, record).Within(p.ctx, func() { p.shell.Show(p) })
+}
+
+func (p *past) Keys() screen.Keys {
+	open := screen.Key{Names: screen.On("enter"), Hint: "replay", Help: "play this run, or join it if it is under way", Do: p.open}
+	switch {
+	case p.reading.open():
+		open.Refusal = "kwiz is still reading"
+	case len(p.listed) == 0:
+		open.Refusal = "there is no run to play"
+	case p.listed[p.at].Live:
+		open.Hint = "join"
+	}
+	return screen.Keys{Table: append(
+		[]screen.Key{open, backKey("go back to the operations", func() { p.reading.drop(); p.showOperations(pastRuns) }), p.quitKey()},
+		screen.Arrows("choose", "choose a run", func(by int) { p.at = max(min(p.at+by, len(p.listed)-1), 0) })...,
+	)}
+}
+
+func (p *past) Draw(f screen.Frame) screen.View {
+	view, page := screen.View{Title: "Past runs", Vitals: p.vitals(f)}, f.Inside(f.Width)
+	switch {
+	case p.reading.open():
+		view.Body = placard(f, busy(f, &p.reading, "Reading the record"))
+	case p.err != nil:
+		view.Body = p.scroll.Draw(f.Theme, look.Alert("Cannot list the runs", f.Bad), page.Trouble(p.err.Error()), f.Width, f.Height)
+	case len(p.listed) == 0:
+		view.Body = placard(f, "No runs yet.", f.Dim.Render("Each operation leaves one, to be played here."))
+	default:
+		box, rows := f.Box("Runs, the latest first", true), page.RunList(p.listed, f.Now, p.at)
+		box.Note = f.Dim.Render(p.listed[p.at].Run)
+		p.scroll.Reveal(p.at, p.at+1, f.Height) // with the row above, which for the first is the headings
+		view.Body = p.scroll.Draw(f.Theme, box, rows, f.Width, f.Height)
+	}
+	return view
+}
