@@ -87,13 +87,3 @@ func commonSANs(f *cluster.Facts, p cluster.PKI) (common []string) {
 }
 
 func gained(names []string) []string { return when(len(names) > 0, "+"+strings.Join(names, ", ")) }
-
-// withEdit adds an edit on a host. Hosts with the same one share it.
-func withEdit(edits []event.Edit, what, host string, diff []string) []event.Edit {
-	at := slices.IndexFunc(edits, func(e event.Edit) bool { return strings.HasPrefix(e.File, what+" on ") && slices.Equal(e.Diff, diff) })
-	if at < 0 {
-		return append(edits, when(len(diff) > 0, event.Edit{File: what + " on " + host, Diff: diff})...)
-	}
-	edits[at].File += ", " + host
-	return edits
-}

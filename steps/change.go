@@ -50,8 +50,8 @@ func (c *Cluster) newChange(ctx context.Context, cfg *config.Config, r Request, 
 
 // wasNode tells a node that is gone already, whose removal has nothing to do, from a mistyped name.
 func (c *Cluster) wasNode(ctx context.Context, a act.Actor, name string) bool {
-	if c.history().removed(name) || a.Standalone {
-		return c.history().removed(name)
+	if removed := c.history().removed(name); removed || a.Standalone {
+		return removed
 	}
 	remembered, _ := a.API.Remembers(ctx, name) // somebody else may have removed it
 	return remembered
@@ -69,7 +69,7 @@ func (c *change) study(ctx context.Context) {
 			c.Hiera, c.HieraProblem = c.ReadHiera(ctx)
 		}
 	}
-	if c.External() && (len(c.NewMembers(c.Facts))+len(c.OldMembers(c.Facts)) > 0 || slices.ContainsFunc(c.Leaving, c.isPlane)) {
+	if c.External() && (len(c.NewMembers(c.Facts))+len(c.OldMembers(c.Facts)) > 0 || slices.ContainsFunc(c.Leaving, c.CountsAsPlane)) {
 		c.ReadEtcdHosts(ctx)
 		c.ReadCAKeys(ctx)
 	}
@@ -78,10 +78,10 @@ func (c *change) study(ctx context.Context) {
 		return
 	}
 	newPlane := slices.ContainsFunc(c.Joining, (*cluster.Machine).IsPlane)
-	if slices.ContainsFunc(c.Leaving, c.isPlane) || newPlane && c.Proxied() {
+	if slices.ContainsFunc(c.Leaving, c.CountsAsPlane) || newPlane && c.Proxied() {
 		c.ReadAllHosts(ctx)
 	}
-	if c.APIProblem == nil && (newPlane || slices.ContainsFunc(c.Leaving, c.isPlane)) {
+	if c.APIProblem == nil && (newPlane || slices.ContainsFunc(c.Leaving, c.CountsAsPlane)) {
 		c.ReadEndpoint(ctx)
 	}
 	if c.APIProblem == nil && c.Dead {
@@ -111,11 +111,6 @@ func (c *change) studyJoining(ctx context.Context) {
 		c.TryRoutes(ctx, nodes)
 	}
 	c.studyPatterns(ctx)
-}
-
-func (c change) isPlane(m *cluster.Machine) bool {
-	node, _ := c.Node(m.Name)
-	return node.ControlPlane || m.IsPlane() || m.APIServer().Exists()
 }
 
 func (c change) leavingNodes() (names []string) {
@@ -151,8 +146,8 @@ func (c change) snapshot() []engine.Stage {
 func (c change) configuration() []engine.Stage {
 	listed := only(c.Leaving, func(m *cluster.Machine) bool { _, is := c.Config.Host(m.Name); return is })
 	return []engine.Stage{
-		stage(deprovisionStage, "Deprovision", together, when(c.Config.Hooks.Deprovision != "", listed...), func(m *cluster.Machine) []engine.Step {
-			return []engine.Step{c.Deprovision(m, c.request.variables(c.Config))}
+		each(deprovisionStage, "Deprovision", together, when(c.Config.Hooks.Deprovision != "", listed...), func(m *cluster.Machine) engine.Step {
+			return c.Deprovision(m, c.request.variables(c.Config))
 		}),
 		stage("configuration", "Configuration", inTurn, slices.Concat(c.Joining, listed), func(m *cluster.Machine) []engine.Step {
 			if slices.Contains(listed, m) {

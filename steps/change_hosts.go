@@ -2,10 +2,8 @@ package steps
 
 import (
 	"slices"
-	"strings"
 
 	"kwiz/engine"
-	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/prepare"
@@ -64,37 +62,7 @@ func (c change) leaveBalancer() []engine.Stage {
 }
 
 func (c change) balancer(action string, planes machines) []engine.Stage {
-	return []engine.Stage{stage("balancer-"+action, "Balancer", inTurn, when(c.Config.Hooks.Balancer != "", planes...), func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{c.TellBalancer(m, action, c.request.variables(c.Config))}
+	return []engine.Stage{each("balancer-"+action, "Balancer", inTurn, when(c.Config.Hooks.Balancer != "", planes...), func(m *cluster.Machine) engine.Step {
+		return c.TellBalancer(m, action, c.request.variables(c.Config))
 	})}
-}
-
-// hostEdits shows each file that is to be written, once for all the hosts that get the same.
-func (c change) hostEdits() (edits []event.Edit) {
-	show := func(m *cluster.Machine, files []prepare.File) {
-		for _, file := range files {
-			same := func(e event.Edit) bool {
-				return strings.HasPrefix(e.File, file.Path+" on ") && slices.Equal(e.Diff, file.Shown)
-			}
-			if at := slices.IndexFunc(edits, same); at >= 0 {
-				edits[at].File += ", " + m.Name
-			} else {
-				edits = append(edits, event.Edit{File: file.Path + " on " + m.Name, Diff: file.Shown})
-			}
-		}
-	}
-	for _, m := range only(c.Joining, c.NeedsNode) {
-		for _, task := range c.Preparation(m) {
-			show(m, task.Files)
-		}
-		share := c.Share(m, m.Prepared())
-		show(m, slices.Concat(share.Files, share.Pods))
-	}
-	for _, m := range c.staying() {
-		show(m, c.reexempt(m, m.Facts))
-	}
-	for _, m := range c.Surveyed() {
-		show(m, c.patternFiles(m))
-	}
-	return edits
 }

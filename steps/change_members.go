@@ -16,8 +16,7 @@ func (c change) addMembers() (stages []engine.Stage) {
 	if model == nil {
 		return nil
 	}
-	puppet := c.Config.Puppet != nil
-	owned := puppet && model.Details.Puppet.Owns(model.Etcd())
+	puppet, owned := c.Config.Puppet != nil, c.ByPuppet(model)
 	for _, m := range only(c.Joining, c.NeedsMember) {
 		join := slices.Concat(
 			[]engine.Step{c.HoldEtcd(m, model)},
@@ -52,9 +51,7 @@ func (c change) puppeted(all machines) machines {
 
 // dropFromHiera takes the leaving external members out of the lists.
 func (c change) dropFromHiera() []engine.Stage {
-	return []engine.Stage{stage("hiera", "Hiera", inTurn, when(c.HasHiera() && c.External(), c.OldMembers(c.Facts)...), func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{c.RemoveFromHiera(m)}
-	})}
+	return []engine.Stage{each("hiera", "Hiera", inTurn, when(c.HasHiera() && c.External(), c.OldMembers(c.Facts)...), c.RemoveFromHiera)}
 }
 
 // repointConsumers restarts the API servers, one at a time, with the members as they will be.
@@ -68,8 +65,8 @@ func (c change) repointConsumers() []engine.Stage {
 		stage("api-servers", "API servers", inTurn, planes, func(m *cluster.Machine) []engine.Step {
 			return append(when(len(c.puppeted(machines{m})) > 0, c.RunPuppetOnPlane(m)), c.RepointAPIServer(m, joining, leaving))
 		}),
-		stage("kubeadm-config", "kubeadm's configuration", inTurn, planes[:1], func(*cluster.Machine) []engine.Step {
-			return []engine.Step{c.RepointKubeadm(joining, leaving)}
+		each("kubeadm-config", "kubeadm's configuration", inTurn, planes[:1], func(*cluster.Machine) engine.Step {
+			return c.RepointKubeadm(joining, leaving)
 		}),
 	}
 }
@@ -109,9 +106,8 @@ func (c change) updatePeers() []engine.Stage {
 		restarts := c.Config.Puppet != nil || m.Etcd().Layout == etcdconf.StaticPod
 		return restarts && (after.Survives() < 1 && voters > 2 || isMember && !member.Healthy() && !c.NeedsMember(m))
 	})
-	owned := c.Config.Puppet != nil && c.Model().Details.Puppet.Owns(c.Model().Etcd())
 	return []engine.Stage{
 		c.puppetOnMembers("puppet", when(len(leaving) > 0, staying...)),
-		stage("peers", "Update the members", inTurn, when(!owned, staying...), func(m *cluster.Machine) []engine.Step { return []engine.Step{c.FollowMembers(m)} }),
+		each("peers", "Update the members", inTurn, when(!c.ByPuppet(c.Model()), staying...), c.FollowMembers),
 	}
 }

@@ -27,10 +27,10 @@ func (c change) provision() []engine.Stage {
 		return nil
 	}
 	return []engine.Stage{
-		stage("provision", "Provision", together, unmade, func(m *cluster.Machine) []engine.Step {
-			return []engine.Step{c.Provision(m, c.request.variables(c.Config))}
+		each("provision", "Provision", together, unmade, func(m *cluster.Machine) engine.Step {
+			return c.Provision(m, c.request.variables(c.Config))
 		}),
-		stage(admitStage, "Check the new hosts", inTurn, unmade, func(m *cluster.Machine) []engine.Step { return []engine.Step{c.Admit(m, vet)} }),
+		each(admitStage, "Check the new hosts", inTurn, unmade, func(m *cluster.Machine) engine.Step { return c.Admit(m, vet) }),
 	}
 }
 
@@ -42,7 +42,7 @@ func (c change) prepare() []engine.Stage {
 		stage("download", "Download", together, only(c.Joining, c.NeedsNode), func(m *cluster.Machine) []engine.Step {
 			return append(c.fetchOSPackages(m), c.Download(m, c.Kubeadm.Version))
 		}),
-		stage("peer-port", "Test the network", together, tested, func(m *cluster.Machine) []engine.Step { return []engine.Step{c.TestPeerPort(m, c.Model())} }),
+		each("peer-port", "Test the network", together, tested, func(m *cluster.Machine) engine.Step { return c.TestPeerPort(m, c.Model()) }),
 	}
 }
 
@@ -79,9 +79,7 @@ func (c change) joinNodes() []engine.Stage {
 
 // confirmDeath watches the hosts that the operator says are off.
 func (c change) confirmDeath() []engine.Stage {
-	return []engine.Stage{stage("dead", "Watch for signs of life", together, when(c.Dead, c.Leaving...), func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{c.ConfirmDead(m)}
-	})}
+	return []engine.Stage{each("dead", "Watch for signs of life", together, when(c.Dead, c.Leaving...), c.ConfirmDead)}
 }
 
 // moveEndpoint sends everything that reaches the API by way of a leaving host to the new endpoint.
@@ -93,7 +91,7 @@ func (c change) moveEndpoint() []engine.Stage {
 	planes := only(staying, func(m *cluster.Machine) bool {
 		return slices.Contains(c.ControlPlanes(), m) || slices.Contains(joined, m) && m.IsPlane()
 	})
-	if !needed || !slices.ContainsFunc(c.Leaving, c.isPlane) || len(planes) == 0 || mv.To == "" && mv.Heir == nil {
+	if !needed || !slices.ContainsFunc(c.Leaving, c.CountsAsPlane) || len(planes) == 0 || mv.To == "" && mv.Heir == nil {
 		return nil
 	}
 	nodes := only(staying, func(m *cluster.Machine) bool {
@@ -103,7 +101,7 @@ func (c change) moveEndpoint() []engine.Stage {
 		stage("endpoint", "Prepare the new endpoint", inTurn, planes, func(m *cluster.Machine) []engine.Step {
 			return slices.Concat(when(m == planes[0], c.ReachEndpoint(m, mv)), []engine.Step{c.CertifyEndpoint(m, mv)}, when(m == planes[len(planes)-1], c.AnnounceEndpoint(m, mv)))
 		}),
-		stage("repoint", "Repoint the nodes", together, nodes, func(m *cluster.Machine) []engine.Step { return []engine.Step{c.RepointNode(m, mv)} }),
+		each("repoint", "Repoint the nodes", together, nodes, func(m *cluster.Machine) engine.Step { return c.RepointNode(m, mv) }),
 		stage("endpoint-moved", "Record the new endpoint", inTurn, planes, func(m *cluster.Machine) []engine.Step {
 			first, last := m == planes[0], m == planes[len(planes)-1]
 			return slices.Concat(when(first && c.ProxyConfig != nil && !c.ProxyIsLocal(), c.RestartProxies()), []engine.Step{c.DecertifyEndpoint(m, mv)}, when(last, c.RecordEndpoint(mv)))
@@ -120,9 +118,7 @@ func (c change) emptyNodes() []engine.Stage {
 	if !c.Dead {
 		return drainStages(c.Actor, c.leavingNodes(), c.request.draining(c.Config, c.drainFindings()))
 	}
-	return []engine.Stage{stage("release", "Release", together, machinesNamed(c.Facts, c.leavingNodes()), func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{c.Release(m)}
-	})}
+	return []engine.Stage{each("release", "Release", together, machinesNamed(c.Facts, c.leavingNodes()), c.Release)}
 }
 
 // removeNodes resets the hosts that can be, and deletes their Nodes.

@@ -9,14 +9,13 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
-	"kwiz/steps/internal/prepare"
 )
 
 // These are the parts of a change that only nodes need which an installer such as kubespray has laid out.
 
 // turnover lists the control planes among the hosts.
 func (c change) turnover() cluster.Turnover {
-	return cluster.Turnover{Joining: only(c.Joining, (*cluster.Machine).IsPlane), Leaving: only(c.Leaving, c.isPlane)}
+	return cluster.Turnover{Joining: only(c.Joining, (*cluster.Machine).IsPlane), Leaving: only(c.Leaving, c.CountsAsPlane)}
 }
 
 // studyPatterns reads how the nodes are laid out, for the newcomers to follow.
@@ -88,8 +87,8 @@ func (c change) relist(id string, t cluster.Turnover) []engine.Stage {
 		_, diff, err := c.Relist(*m.LocalProxy, t.Joining, t.Leaving)
 		return diff != nil || err != nil || unmade
 	})
-	return []engine.Stage{stage(id, "Local proxies", together, nodes, func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{c.RelistAPIServers(m, t)}
+	return []engine.Stage{each(id, "Local proxies", together, nodes, func(m *cluster.Machine) engine.Step {
+		return c.RelistAPIServers(m, t)
 	})}
 }
 
@@ -114,29 +113,8 @@ func (c change) updateKubeadmFiles() []engine.Stage {
 	sans := engine.On(localLane, when(!slices.Equal(c.SANsAfter(c.Kubeadm.SANs, t), c.Kubeadm.SANs), c.UpdateSANs(t))...)
 	return []engine.Stage{
 		{ID: "kubeadm-sans", Title: "The API servers' names", Lanes: []engine.Lane{sans}},
-		stage("kubeadm-files", "kubeadm's files", together, planes, func(m *cluster.Machine) []engine.Step {
-			return []engine.Step{c.UpdateKubeadmFile(m, t)}
+		each("kubeadm-files", "kubeadm's files", together, planes, func(m *cluster.Machine) engine.Step {
+			return c.UpdateKubeadmFile(m, t)
 		}),
 	}
-}
-
-// patternFiles are those that the stages above write on a machine, for the review.
-func (c change) patternFiles(m *cluster.Machine) (files []prepare.File) {
-	t := c.turnover()
-	if c.Standalone || m.Facts == nil || slices.Contains(c.Leaving, m) {
-		return nil
-	}
-	if slices.Contains(c.Joining, m) && m.IsKubernetes() {
-		if kubelet, own := c.Kubelet(m, m.Facts, c.inherited.With(m.Taints).Taints); own && !c.Joined(m) {
-			files = kubelet.Task(m.KubeletHas).Files
-		}
-		if c.lacksProxy(m) {
-			return append(files, c.LocalProxyFiles(m, t.Joining)...)
-		}
-	}
-	if m.LocalProxy != nil {
-		_, diff, _ := c.Relist(*m.LocalProxy, t.Joining, t.Leaving) // its step says what is wrong
-		files = append(files, when(diff != nil, prepare.File{Path: m.LocalProxy.File, Shown: diff})...)
-	}
-	return files
 }

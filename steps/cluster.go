@@ -9,8 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"kwiz/engine/remote"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/act"
@@ -110,15 +108,6 @@ func (c *Cluster) Operator() string {
 	}
 	machine, _ := os.Hostname()
 	return name + "@" + machine
-}
-
-// Command is the shell command that carries out r without questions.
-func (c *Cluster) Command(r Request) string {
-	args := r.Args()
-	for i := range when(c.options.Served, args...) {
-		args[i] = shellescape.Quote(args[i]) // ssh joins them, and the server splits them again
-	}
-	return shellescape.QuoteCommand(slices.Concat(c.options.Invocation, args, []string{"--yes"}))
 }
 
 // survey reads the control planes and the given hosts.

@@ -58,7 +58,7 @@ func (c creation) foundEtcd() []engine.Stage {
 		return nil
 	}
 	return []engine.Stage{
-		stage("etcd-ca", "etcd's CA", inTurn, machines{act.CAKeeper(n)}, func(m *cluster.Machine) []engine.Step { return []engine.Step{c.MakeEtcdCA(m)} }),
+		each("etcd-ca", "etcd's CA", inTurn, machines{act.CAKeeper(n)}, c.MakeEtcdCA),
 		stage("etcd", "Start etcd", len(n.Members), n.Members, func(m *cluster.Machine) []engine.Step {
 			return []engine.Step{c.SetUpFounder(m, n), c.StartFounder(m, n)}
 		}),

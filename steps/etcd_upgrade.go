@@ -48,7 +48,7 @@ func planEtcdUpgrade(a act.Actor, target release.Version) engine.Plan {
 		pin = when(a.Kubeadm.EtcdTag != tag && (len(behind) > 0 || a.Kubeadm.EtcdTag != ""), a.PinEtcd(tag))
 	}
 	return engine.Plan{Findings: check.EtcdUpgrade(a.Facts, target, behind), Stages: []engine.Stage{
-		stage("download", "Download", together, behind, func(m *cluster.Machine) []engine.Step { return []engine.Step{a.FetchEtcd(m, target)} }),
+		each("download", "Download", together, behind, func(m *cluster.Machine) engine.Step { return a.FetchEtcd(m, target) }),
 		snapshotStage(a, len(behind) > 0),
 		onEtcd("kubeadm-config", "kubeadm's configuration", pin...),
 		stage(membersStage, "Members", inTurn, behind, roll),

@@ -3,7 +3,6 @@ package steps
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
@@ -57,10 +56,4 @@ func planReboot(a act.Actor, r Request, names []string) engine.Plan {
 		[]engine.Stage{roll.healthStage(len(nodes) > 0), roll.oneByOne(planesStage, "Control planes", only(nodes, vital))},
 		roll.workers(except(nodes, vital)),
 	)}
-}
-
-// left reports whether a node's step has yet to be done. A cluster does not show
-// which of its nodes a run has rebooted, so for once the journal has to say.
-func (r Request) left(node, step string) bool {
-	return r.continues == nil || slices.ContainsFunc(r.continues.pending, func(path string) bool { return strings.HasSuffix(path, "/"+node+"/"+step) })
 }

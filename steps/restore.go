@@ -63,16 +63,13 @@ func restOfRestore(plan engine.Plan, pending []string) engine.Plan {
 // planRestore has the new data ready on every member before it stops anything.
 func planRestore(a act.Actor, members machines, r act.Restoring, begun bool) engine.Plan {
 	planes := a.ControlPlanes()
-	each := func(id, title string, on machines, step func(*cluster.Machine) engine.Step) engine.Stage {
-		return stage(id, title, together, on, func(m *cluster.Machine) []engine.Step { return []engine.Step{step(m)} })
-	}
 	return engine.Plan{Stages: []engine.Stage{
-		each("unpack", "Unpack", when(!begun, members...), func(m *cluster.Machine) engine.Step { return a.StageRestore(m, r) }),
-		each("stop-api", "Stop the API servers", planes, func(m *cluster.Machine) engine.Step { return a.StopForRestore(m, false) }),
-		each("stop-etcd", "Stop etcd", members, func(m *cluster.Machine) engine.Step { return a.StopForRestore(m, true) }),
-		each("swap", "Swap the data", members, func(m *cluster.Machine) engine.Step { return a.SwapInRestore(m, r) }),
-		each("start-etcd", "Start etcd", members, a.StartRestored),
-		each("start-api", "Start the API servers", planes, a.StartAPIServer),
-		each("finish", "Finish", lists.Distinct(slices.Concat(members, planes)), a.FinishRestore),
+		each("unpack", "Unpack", together, when(!begun, members...), func(m *cluster.Machine) engine.Step { return a.StageRestore(m, r) }),
+		each("stop-api", "Stop the API servers", together, planes, func(m *cluster.Machine) engine.Step { return a.StopForRestore(m, false) }),
+		each("stop-etcd", "Stop etcd", together, members, func(m *cluster.Machine) engine.Step { return a.StopForRestore(m, true) }),
+		each("swap", "Swap the data", together, members, func(m *cluster.Machine) engine.Step { return a.SwapInRestore(m, r) }),
+		each("start-etcd", "Start etcd", together, members, a.StartRestored),
+		each("start-api", "Start the API servers", together, planes, a.StartAPIServer),
+		each("finish", "Finish", together, lists.Distinct(slices.Concat(members, planes)), a.FinishRestore),
 	}}
 }

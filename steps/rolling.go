@@ -101,8 +101,8 @@ func (r roll) workers(workers machines) []engine.Stage {
 	steered := len(workers) > 1
 	turn := func(m *cluster.Machine) []engine.Step { return r.turn(m, steered) }
 
-	stages := []engine.Stage{stage("steer", "Steer pods", together, when(steered, workers...), func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{r.SteerAway(m.Name)}
+	stages := []engine.Stage{each("steer", "Steer pods", together, when(steered, workers...), func(m *cluster.Machine) engine.Step {
+		return r.SteerAway(m.Name)
 	})}
 	if pause := r.request.Pace.Canary; pause > 0 && len(workers) > 0 {
 		stages = append(stages, stage(canaryStage, "Canary", inTurn, workers[:1], turn),

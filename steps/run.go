@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -81,19 +79,6 @@ func (c *Cluster) planners() map[Operation]planner {
 		RebootNode: c.reboot, Snapshot: c.snapshot, Restore: c.restore, EtcdUpgrade: c.upgradeEtcd, Defrag: c.defrag,
 		RenewCerts: c.renewCerts, AddSAN: c.addSAN, Create: c.create,
 	}
-}
-
-// locate makes the name of a snapshot a path that means the same from any folder.
-func (c *Cluster) locate(file string) (string, error) {
-	switch {
-	case file == "":
-		return "", nil
-	case !c.options.Served:
-		return filepath.Abs(file)
-	case !filepath.IsLocal(file) || strings.HasPrefix(file, "."):
-		return "", usagef("%q is not the name of a snapshot in the server's folder", file)
-	}
-	return filepath.Join(c.options.SnapshotDir, file), nil
 }
 
 // Start runs a plan that was made for r.

@@ -3,6 +3,8 @@ package steps
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
@@ -25,4 +27,17 @@ func (c *Cluster) snapshot(ctx context.Context, cfg *config.Config, r Request) (
 		Findings: check.Snapshot(a.Facts, r.File, other),
 		Stages:   []engine.Stage{onEtcd("snapshot", "Snapshot etcd", a.SaveSnapshot(r.File))},
 	}, nil
+}
+
+// locate makes the name of a snapshot a path that means the same from any folder.
+func (c *Cluster) locate(file string) (string, error) {
+	switch {
+	case file == "":
+		return "", nil
+	case !c.options.Served:
+		return filepath.Abs(file)
+	case !filepath.IsLocal(file) || strings.HasPrefix(file, "."):
+		return "", usagef("%q is not the name of a snapshot in the server's folder", file)
+	}
+	return filepath.Join(c.options.SnapshotDir, file), nil
 }

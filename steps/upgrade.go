@@ -102,8 +102,8 @@ func planHop(a act.Actor, r Request, work hop, d act.Draining) []engine.Stage {
 		snapshotStage(a, len(work.planes) > 0),
 		stage(planesStage, "Control planes", inTurn, work.planes, controlPlane),
 		{ID: "kube-proxy", Title: "kube-proxy", Lanes: []engine.Lane{engine.On(localLane, when(begun && a.Addons.RetagProxy, a.RetagKubeProxy(target))...)}},
-		stage("kubeadm-files", "kubeadm's files", together, filed, func(m *cluster.Machine) []engine.Step {
-			return []engine.Step{a.UpdateKubeadmFile(m, cluster.Turnover{})}
+		each("kubeadm-files", "kubeadm's files", together, filed, func(m *cluster.Machine) engine.Step {
+			return a.UpdateKubeadmFile(m, cluster.Turnover{})
 		}),
 		kubelets.oneByOne(planeKubeletStage, "Their kubelets", only(work.kubelets, isPlane)),
 	}, kubelets.workers(except(work.kubelets, isPlane))...)

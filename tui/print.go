@@ -68,3 +68,6 @@ func inert(encoded []byte) string {
 	}
 	return line.String()
 }
+
+// Certs prints a cluster's certificates.
+func (t Terminal) Certs(s steps.CertsStatus) error { return t.print(t.page().Certs(s, time.Now())) }

@@ -2,18 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
-	"kwiz/tui"
 )
 
 // recordCommands read the journals of past runs. They need no cluster and no configuration.
@@ -64,118 +58,3 @@ func (a *app) retell(ctx context.Context, j *journal.Journal) error {
 	_, err := fmt.Fprintln(a.stderr, "kwiz: the journal stops here: the run is still going, or its process died")
 	return err
 }
-
-var exportFormats = map[string]func(tui.Terminal, *journal.Journal) error{
-	"markdown": tui.Terminal.Markdown, "md": tui.Terminal.Markdown,
-	"asciicast": tui.Terminal.Asciicast, "cast": tui.Terminal.Asciicast,
-}
-
-func (a *app) exportCommand() *cobra.Command {
-	var format, output string
-	cmd := &cobra.Command{
-		Use:     "export RUN|FILE",
-		Short:   "Write a run as a Markdown report, or as an asciicast",
-		Example: "  kwiz export last\n  kwiz export last --format asciicast > run.cast",
-		Args:    oneRun,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if !cmd.Flags().Changed("format") && filepath.Ext(output) == ".cast" {
-				format = "asciicast"
-			}
-			write, known := exportFormats[strings.ToLower(format)]
-			switch {
-			case !known:
-				return fmt.Errorf("--format: %q is neither markdown nor asciicast", format)
-			case a.json:
-				return errors.New("export has no JSON form; kwiz replay --json prints a run's events")
-			case a.remote && output != "":
-				return errors.New("--output is not available over SSH; redirect the output instead")
-			}
-			path, err := a.journalOf(args[0])
-			if err != nil {
-				return err
-			}
-			j, err := journal.Load(path)
-			if err != nil {
-				return err
-			}
-			if output == "" || output == "-" {
-				return failed(write(a.terminal, j))
-			}
-			// Never over another file, which might be the journal itself.
-			file, err := os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-			if err != nil {
-				return fmt.Errorf("--output: %w", err)
-			}
-			return failed(errors.Join(write(tui.Terminal{Out: file}, j), file.Close()))
-		},
-	}
-	cmd.Flags().StringVar(&format, "format", "markdown", "markdown, or asciicast (version 2)")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write a new `FILE`; one named *.cast is an asciicast")
-	return cmd
-}
-
-func oneRun(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 || args[0] == "" {
-		return fmt.Errorf("name one run, as in kwiz %s last; kwiz history lists them", cmd.Name())
-	}
-	return nil
-}
-
-// journalOf finds the file that RUN or FILE stands for. No run's ID has a slash or a dot.
-func (a *app) journalOf(name string) (string, error) {
-	if strings.ContainsAny(name, "/.") {
-		if a.remote {
-			return "", errors.New("a file is not available over SSH; name a run, as kwiz history lists them")
-		}
-		return name, nil
-	}
-	run, err := a.findRun(name)
-	if err != nil && !a.remote && isFile(name) {
-		return name, nil
-	}
-	return run.Path, err
-}
-
-func (a *app) findRun(name string) (journal.Summary, error) {
-	if name == "last" { // of those that a session may see
-		if runs, _ := a.recordedRuns(); len(runs) > 0 {
-			return runs[len(runs)-1], nil
-		}
-	}
-	dir, err := a.journalDir()
-	if err != nil {
-		return journal.Summary{}, err
-	}
-	run, err := journal.Find(dir, name)
-	if err == nil && a.hides(run) {
-		err = fmt.Errorf("run %s was not on this cluster", run.Run)
-	}
-	return run, err
-}
-
-func (a *app) recordedRuns() ([]journal.Summary, error) {
-	dir, err := a.journalDir()
-	if err != nil {
-		return nil, err
-	}
-	runs, err := journal.List(dir)
-	return slices.DeleteFunc(runs, a.hides), failed(err)
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir()
-}
-
-var errUnrecorded = errors.New("practice runs are recorded only where --state-dir names a folder")
-
-func (a *app) journalDir() (string, error) {
-	if a.practice && a.stateDir == "" {
-		return "", errUnrecorded
-	}
-	stateDir, err := a.findStateDir()
-	return filepath.Join(stateDir, "runs"), err
-}
-
-// hides keeps a session to the runs on the cluster that is served.
-func (a *app) hides(run journal.Summary) bool { return a.remote && !a.server.serves(run) }

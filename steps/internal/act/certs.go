@@ -11,7 +11,6 @@ import (
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
-	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/pki"
 )
 
@@ -127,18 +126,6 @@ func (a Actor) serves(ctx context.Context, m *cluster.Machine, c cluster.Held) e
 		return engine.NotYet("it still serves one that ends on %s", shown.NotAfter.UTC().Format(time.DateOnly))
 	}
 	return engine.Passing(err)
-}
-
-// RecordSANs adds names to kubeadm-config, from which a joining control plane makes its certificate.
-func (a Actor) RecordSANs(names []string) engine.Step {
-	return a.editKubeadm("sans", func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
-		lacking := pki.Beyond(c.SANs, names)
-		if len(lacking) == 0 {
-			return text, nil
-		}
-		engine.Logf(ctx, "apiServer.certSANs: also %s", strings.Join(lacking, ", "))
-		return kubeadm.Set(text, append(c.SANs, lacking...), "apiServer", "certSANs")
-	})
 }
 
 // AwaitHeartbeat waits until the API takes a write from the machine's kubelet. That a node is Ready

@@ -3,13 +3,11 @@ package act
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
-	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 )
 
@@ -50,32 +48,4 @@ func (a Actor) RepointAPIServer(m *cluster.Machine, joining, leaving []*cluster.
 			}
 			return a.awaitKubelet(ctx, m, m.Name+"'s API server to be back", func(ctx context.Context) error { return serves(ctx, f) })
 		})
-}
-
-// RepointKubeadm does the same in kubeadm-config, from which upgrades and joins write the manifests.
-func (a Actor) RepointKubeadm(joining, leaving []*cluster.Machine) engine.Step {
-	return a.editKubeadm("etcd-endpoints", func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
-		all, err := a.members(ctx)
-		want := a.EtcdServers(c.Etcd.Endpoints, all, joining, leaving)
-		if err != nil || slices.Equal(want, c.Etcd.Endpoints) {
-			return text, err
-		}
-		engine.Logf(ctx, "etcd.external.endpoints: %s", strings.Join(want, ", "))
-		return kubeadm.Set(text, want, "etcd", "external", "endpoints")
-	})
-}
-
-func (a Actor) editKubeadm(id string, edit func(context.Context, kubeadm.ClusterConfig, []byte) ([]byte, error)) engine.Step {
-	return engine.Step{
-		ID: id, Title: "Update kubeadm-config", Timeout: a.Config.Timeouts.Step,
-		Do: func(ctx context.Context) error {
-			return a.API.Edit(ctx, kube.KubeadmConfig, func(text []byte) ([]byte, error) {
-				c, err := kubeadm.ParseClusterConfig(text)
-				if err != nil {
-					return nil, err
-				}
-				return edit(ctx, c, text)
-			})
-		},
-	}
 }

@@ -82,15 +82,13 @@ func (a Actor) InitInput(n *cluster.Founding, runtime, kubeletDir string) ([]byt
 func (a Actor) Init(n *cluster.Founding) engine.Step {
 	m := n.Founder
 	return a.onHost(m, engine.Step{ID: "init", Title: "Start the cluster", Timeout: a.Config.Timeouts.Join},
-		func(_ context.Context, f *host.Facts) (bool, error) {
-			return f.Jobs[host.Join] == "" && f.Files[host.KubeletConf] != nil, nil
-		},
+		enrolled,
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			switch {
 			case f.Jobs[host.Join] == host.Running:
 				return engine.During(ctx, "the kubeadm init that is under way", func() error { return h.Follow(ctx, host.Join) })
 			case f.Runtime == "":
-				return engine.WithFix(errors.New("no container runtime is listening"), "Start it on "+m.Name+": systemctl start containerd.")
+				return noRuntime(m)
 			case f.Jobs[host.Join] == host.Unfinished && len(f.Traces) > 0:
 				engine.Logf(ctx, "undoing the init that failed")
 				if err := a.reset(ctx, h, f); err != nil {

@@ -32,6 +32,15 @@ func (a Actor) enrol(ctx context.Context, m *cluster.Machine, f *host.Facts, inp
 	return withEvidence(ctx, a.Host(m), err)
 }
 
+func enrolled(_ context.Context, f *host.Facts) (bool, error) {
+	return f.Jobs[host.Join] == "" && f.Files[host.KubeletConf] != nil, nil
+}
+
+// noRuntime is said at once: kubeadm would only warn, and then wait four minutes for the kubelet.
+func noRuntime(m *cluster.Machine) error {
+	return engine.WithFix(errors.New("no container runtime is listening"), "Start it on "+m.Name+": systemctl start containerd.")
+}
+
 // followJoin waits for one that was started earlier. Its failure may come of that interruption, so it is worth a new try.
 func followJoin(ctx context.Context, h host.Host) error {
 	err := engine.During(ctx, "the kubeadm join that is under way", func() error { return h.Follow(ctx, host.Join) })

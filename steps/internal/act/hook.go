@@ -16,6 +16,7 @@ import (
 	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/lists"
 )
 
 // Hook runs one of the operator's commands for a machine, or with none for the whole operation.
@@ -48,8 +49,7 @@ func about(m *cluster.Machine, variables []string) []string {
 	if m == nil {
 		return variables
 	}
-	roles := strings.ReplaceAll(strings.Trim(fmt.Sprint(m.Roles), "[]"), " ", ",")
-	return append([]string{"KWIZ_NODE=" + m.Name, "KWIZ_ADDRESS=" + m.Address, "KWIZ_ROLES=" + roles}, variables...)
+	return append([]string{"KWIZ_NODE=" + m.Name, "KWIZ_ADDRESS=" + m.Address, "KWIZ_ROLES=" + lists.Join(m.Roles, ",")}, variables...)
 }
 
 // runHere runs a command in the configuration's folder. If it must be ended, so is all that it started.
@@ -68,47 +68,6 @@ func (a Actor) runHere(ctx context.Context, command string, variables []string, 
 	return nil
 }
 
-// Provision has the operator's command make the machine. It is listed at once, so that no later run makes another.
-func (a Actor) Provision(m *cluster.Machine, variables []string) engine.Step {
-	command := a.Config.Hooks.Provision
-	return engine.Step{
-		ID: "provision", Title: "Provision: " + gist(command), Timeout: a.Config.Timeouts.Hook,
-		Do: func(ctx context.Context) error {
-			if m.Address == "" {
-				var said lastLine
-				if err := engine.During(ctx, "the machine to be made", func() error { return a.runHere(ctx, command, about(m, variables), &said) }); err != nil {
-					return err
-				}
-				if err := config.CheckAddress(said.String()); err != nil {
-					return engine.WithFix(fmt.Errorf("the hook's last line: %w", err), "Have it print the machine's address last, alone on a line.")
-				}
-				a.Locate(m, said.String())
-			}
-			return config.AddHost(a.Config.Path, m.Host)
-		},
-	}
-}
-
-// Admit waits for a machine that was just made, and lets vet judge it.
-func (a Actor) Admit(m *cluster.Machine, vet func(context.Context) error) engine.Step {
-	return engine.Step{
-		ID: "check", Title: "Check the new host", Timeout: a.Config.Timeouts.Ready, Harmless: true, Interruptible: true,
-		Do: func(ctx context.Context) error {
-			if err := engine.Await(ctx, m.Name+" to answer SSH", func(ctx context.Context) error { return a.Meet(ctx, m) }); err != nil {
-				return engine.WithFix(err, "For a host that is new, pass --accept-new-host-keys, or have the hook record its key.")
-			}
-			return vet(ctx)
-		},
-	}
-}
-
-// Deprovision has the operator's command destroy the machine.
-func (a Actor) Deprovision(m *cluster.Machine, variables []string) engine.Step {
-	step := a.Hook("deprovision", config.Hook{Run: a.Config.Hooks.Deprovision}, m, variables)
-	step.Title = "Deprovision: " + gist(a.Config.Hooks.Deprovision)
-	return step
-}
-
 // TellBalancer has the operator's command add a control plane to the balancer, or remove it.
 func (a Actor) TellBalancer(m *cluster.Machine, action string, variables []string) engine.Step {
 	hook := config.Hook{Run: a.Config.Hooks.Balancer}
@@ -118,18 +77,4 @@ func (a Actor) TellBalancer(m *cluster.Machine, action string, variables []strin
 		return a.Hook(step.ID, hook, m, append([]string{"KWIZ_ACTION=" + action, "KWIZ_BACKEND=" + a.Backend(m)}, variables...)).Do(ctx)
 	}
 	return step
-}
-
-// lastLine keeps the end of an output.
-type lastLine struct{ end []byte }
-
-func (l *lastLine) Write(p []byte) (int, error) {
-	l.end = append(l.end, p...)
-	l.end = l.end[max(0, len(l.end)-4096):]
-	return len(p), nil
-}
-
-func (l *lastLine) String() string {
-	text := strings.TrimSpace(string(l.end))
-	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
 }

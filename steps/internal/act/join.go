@@ -25,15 +25,13 @@ const discoveryFile = "/run/kwiz/cluster-info.conf"
 func (a Actor) Join(m *cluster.Machine, taints []corev1.Taint) engine.Step {
 	step := engine.Step{ID: "join", Title: "Join the cluster", Timeout: a.Config.Timeouts.Join}
 	return a.onHost(m, step,
-		func(_ context.Context, f *host.Facts) (bool, error) {
-			return f.Jobs[host.Join] == "" && f.Files[host.KubeletConf] != nil, nil
-		},
+		enrolled,
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			switch {
 			case f.Jobs[host.Join] == host.Running:
 				return followJoin(ctx, h)
-			case f.Runtime == "": // kubeadm would only warn, and then wait four minutes for the kubelet
-				return engine.WithFix(errors.New("no container runtime is listening"), "Start it on "+m.Name+": systemctl start containerd.")
+			case f.Runtime == "":
+				return noRuntime(m)
 			case f.Jobs[host.Join] == host.Unfinished:
 				if err := a.undoJoin(ctx, m, f); err != nil {
 					return err

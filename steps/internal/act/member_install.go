@@ -147,8 +147,12 @@ func (a Actor) ConfigureEtcd(m, model *cluster.Machine) engine.Step {
 	return a.preparing(m, step, func(ctx context.Context, h host.Host, _ *host.Facts) error {
 		setup, renaming := model.Etcd(), a.Renaming(model, m)
 		settings := map[string]string{"name": a.MemberName(model, m)}
-		for _, once := range slices.Concat(setup.Given("discovery"), setup.Given("force-new-cluster")) {
-			settings[once] = map[bool]string{true: "false"}[once == "force-new-cluster"]
+		// These were for the model's own first start.
+		for _, discovery := range setup.Given("discovery") {
+			settings[discovery] = ""
+		}
+		if setup.Given("force-new-cluster") != nil {
+			settings["force-new-cluster"] = "false"
 		}
 		files, err := setup.Files.Rename(renaming).SetAll(settings)
 		if err != nil {

@@ -139,7 +139,7 @@ func (a Actor) StartLearner(m *cluster.Machine, puppetOwns bool) engine.Step {
 			}
 			began := time.Now()
 			err = unlessDoomed(ctx, func(ctx context.Context) error {
-				return a.awaitMember(ctx, m, m.Name+" to follow the leader", func(etcd.Members, etcd.Member) error { return nil })
+				return a.awaitMember(ctx, m, m.Name+" to follow the leader", asItIs)
 			}, a.peersReject(m))
 			if err != nil { // one that is turned away dies sooner than the omen is read
 				return cmp.Or(a.peersReject(m)(ctx, began), err)

@@ -102,12 +102,15 @@ func (a Actor) awaitMember(ctx context.Context, m *cluster.Machine, what string,
 	return engine.WithFix(err, "See journalctl -u "+unit+" on "+m.Name+".")
 }
 
+// asItIs asks nothing further of a member.
+func asItIs(etcd.Members, etcd.Member) error { return nil }
+
 // AwaitMember waits until the machine's member is healthy.
 func (a Actor) AwaitMember(m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "member-healthy", Title: "Wait until its member is healthy", Timeout: a.Config.Timeouts.Ready, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
-			return a.awaitMember(ctx, m, m.Name+"'s member to be healthy", func(etcd.Members, etcd.Member) error { return nil })
+			return a.awaitMember(ctx, m, m.Name+"'s member to be healthy", asItIs)
 		},
 	}
 }

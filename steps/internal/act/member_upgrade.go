@@ -112,11 +112,3 @@ func (a Actor) switchVersion(ctx context.Context, m *cluster.Machine, setup etcd
 	}
 	return h.Service(ctx, host.Restart, setup.Unit)
 }
-
-// PinEtcd has kubeadm give stacked members this tag from now on. Its own, older one could not join them.
-func (a Actor) PinEtcd(tag string) engine.Step {
-	return a.editKubeadm("etcd-tag", func(ctx context.Context, _ kubeadm.ClusterConfig, text []byte) ([]byte, error) {
-		engine.Logf(ctx, "etcd.local.imageTag: %s", tag)
-		return kubeadm.Set(text, tag, "etcd", "local", "imageTag")
-	})
-}

@@ -1,11 +1,9 @@
 package act
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,9 +11,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
-	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/prepare"
-	"kwiz/steps/internal/release"
 )
 
 // FollowPattern gives a newcomer its pattern's files for the kubelet, and its link to the certificates.
@@ -91,40 +87,4 @@ func (a Actor) linkClient(ctx context.Context, h host.Host, own etcdconf.Pair) e
 		}
 	}
 	return nil
-}
-
-// UpdateSANs keeps kubeadm-config's names for the API servers' certificates current.
-func (a Actor) UpdateSANs(t cluster.Turnover) engine.Step {
-	return a.editKubeadm("sans", func(_ context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
-		if want := a.SANsAfter(c.SANs, t); !slices.Equal(want, c.SANs) {
-			return kubeadm.Set(text, want, "apiServer", "certSANs")
-		}
-		return text, nil
-	})
-}
-
-// UpdateKubeadmFile brings a control plane's copy of kubeadm's configuration in line with the cluster's.
-func (a Actor) UpdateKubeadmFile(m *cluster.Machine, t cluster.Turnover) engine.Step {
-	var want []byte
-	step := engine.Step{ID: "kubeadm-file", Title: "Update " + path.Base(host.KubeadmFile), Timeout: a.Config.Timeouts.Step, Skippable: true}
-	return a.onHost(m, step,
-		func(ctx context.Context, f *host.Facts) (bool, error) {
-			c, err := a.ReadKubeadm(ctx)
-			want = a.KubeadmFile(m, f, c, t)
-			return err == nil && bytes.Equal(want, f.Files[host.KubeadmFile]), err
-		},
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			if f.Files[host.KubeadmFile] == nil {
-				return h.Write(ctx, host.KubeadmFile, want, 0o640)
-			}
-			return h.Replace(ctx, host.KubeadmFile, want)
-		})
-}
-
-// RetagKubeProxy upgrades a kube-proxy that kubeadm was kept away from.
-func (a Actor) RetagKubeProxy(v release.Version) engine.Step {
-	return engine.Step{
-		ID: "kube-proxy", Title: "Upgrade kube-proxy's image", Timeout: a.Config.Timeouts.Step, Skippable: true,
-		Do: func(ctx context.Context) error { return a.API.UpgradeKubeProxy(ctx, v) },
-	}
 }

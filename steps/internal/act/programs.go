@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/mirror"
 	"kwiz/steps/internal/release"
 )
@@ -118,6 +118,4 @@ func installPackages(ctx context.Context, h host.Host, f *host.Facts, p host.Pac
 	return engine.WithFix(fmt.Errorf("after the install, %s is not at %s", list(f.Lacks(v, programs...)), v), "Reinstall its package on "+h.Name+".")
 }
 
-func list(programs []host.Program) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(programs), "[]"), " ", ", ")
-}
+func list(programs []host.Program) string { return lists.Join(programs, ", ") }

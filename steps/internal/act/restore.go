@@ -115,7 +115,7 @@ func (a Actor) StartRestored(m *cluster.Machine) engine.Step {
 			if err := a.startMember(ctx, a.Host(m), m.Etcd()); err != nil {
 				return err
 			}
-			return a.awaitMember(ctx, m, m.Name+"'s member to be healthy", func(etcd.Members, etcd.Member) error { return nil })
+			return a.awaitMember(ctx, m, m.Name+"'s member to be healthy", asItIs)
 		},
 	}
 }

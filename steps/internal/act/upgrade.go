@@ -143,3 +143,11 @@ func (a Actor) keepProdding(ctx context.Context, m *cluster.Machine) (stop func(
 		}
 	})
 }
+
+// RetagKubeProxy upgrades a kube-proxy that kubeadm was kept away from.
+func (a Actor) RetagKubeProxy(v release.Version) engine.Step {
+	return engine.Step{
+		ID: "kube-proxy", Title: "Upgrade kube-proxy's image", Timeout: a.Config.Timeouts.Step, Skippable: true,
+		Do: func(ctx context.Context) error { return a.API.UpgradeKubeProxy(ctx, v) },
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"kwiz/steps/config"
@@ -21,20 +20,15 @@ func Certificates(f *cluster.Facts, p cluster.PKI) Findings {
 		var expired, expiring, outdated []string
 		for _, c := range h.Held {
 			if c.Expired(p.Term.From) {
-				expired = append(expired, dated(c.File, c.Certificate.NotAfter))
+				expired = append(expired, dated(path.Base(c.File), c.Certificate.NotAfter))
 			} else if c.Pressing(p.Term.From, certWarning) {
-				expiring = append(expiring, dated(c.File, c.Certificate.NotAfter))
+				expiring = append(expiring, dated(path.Base(c.File), c.Certificate.NotAfter))
 			}
 			if c.Outdated() && !slices.Contains(outdated, c.User) {
 				outdated = append(outdated, c.User)
 			}
 		}
-		if expired != nil {
-			advice.add(certExpired, h.Name, "expired: %s", some(expired))
-		}
-		if expiring != nil {
-			advice.add(certExpiring, h.Name, "expiring within 30 days: %s", some(expiring))
-		}
+		advice.expiry(h.Name, expired, expiring)
 		if outdated = slices.Compact(slices.Sorted(slices.Values(append(outdated, h.Stale...)))); len(outdated) > 0 {
 			advice.add(certUnused, h.Name, "not restarted since the certificates changed: %s", some(outdated))
 		}
@@ -138,19 +132,8 @@ func (fs *Findings) authorities(h *cluster.Holder, now time.Time, within time.Du
 	}
 }
 
-// mergeOnce is merge for what may come up several times in a row for one object.
-func (fs *Findings) mergeOnce(k Kind, object, format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	for _, f := range *fs {
-		if f.ID == k.ID && f.Message == message && slices.Contains(strings.Split(f.Object, ", "), object) {
-			return
-		}
-	}
-	fs.merge(k, object, "%s", message)
-}
-
-func dated(file string, end time.Time) string {
-	return fmt.Sprintf("%s (%s)", path.Base(file), end.UTC().Format(time.DateOnly))
+func dated(name string, end time.Time) string {
+	return fmt.Sprintf("%s (%s)", name, end.UTC().Format(time.DateOnly))
 }
 
 // blameExpiry has the finding of a cluster that cannot be read name the cure, if a certificate has expired.

@@ -55,8 +55,7 @@ func (fs *Findings) restarts(f *cluster.Facts, after etcd.Members) {
 	if !f.External() || model == nil || slices.Equal(was, will) {
 		return
 	}
-	byPuppet := f.Config.Puppet != nil && model.Details.Puppet.Owns(model.Etcd())
-	if byPuppet && min(len(was), len(will)) <= 2 || model.Etcd().Layout == etcdconf.StaticPod && len(will) <= 2 {
+	if f.ByPuppet(model) && min(len(was), len(will)) <= 2 || model.Etcd().Layout == etcdconf.StaticPod && len(will) <= 2 {
 		fs.add(shortOutage, "etcd", "with two voters or one, it takes no writes while a member restarts with the new list")
 	}
 }
@@ -136,8 +135,7 @@ func (fs *Findings) occupied(m, model *cluster.Machine) {
 }
 
 func (fs *Findings) certifiable(f *cluster.Facts, m, model *cluster.Machine) {
-	byPuppet := f.Config.Puppet != nil && model.Details.Puppet.Owns(model.Etcd())
-	if !m.Details.Puppet.Installed() && (byPuppet || slices.ContainsFunc(f.Credentials, func(c cluster.Credential) bool { return c.Puppet })) {
+	if !m.Details.Puppet.Installed() && (f.ByPuppet(model) || slices.ContainsFunc(f.Credentials, func(c cluster.Credential) bool { return c.Puppet })) {
 		fs.add(noPuppet, m.Name, "the members have their settings or certificates from Puppet, and this host has no agent")
 	}
 	for _, c := range f.Credentials {

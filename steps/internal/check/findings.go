@@ -51,3 +51,27 @@ func some(names []string) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// mergeOnce is merge for what may come up several times in a row for one object.
+func (fs *Findings) mergeOnce(k Kind, object, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	for _, f := range *fs {
+		if f.ID == k.ID && f.Message == message && slices.Contains(strings.Split(f.Object, ", "), object) {
+			return
+		}
+	}
+	fs.merge(k, object, "%s", message)
+}
+
+// mergeDiff has the hosts that differ alike share a finding.
+func (fs *Findings) mergeDiff(finding event.Finding, diff []string) {
+	for i, line := range diff {
+		diff[i] = event.Plain(line)
+	}
+	finding.Diff = strings.Join(diff, "\n")
+	if i := slices.IndexFunc(*fs, func(f event.Finding) bool { return f.Message == finding.Message && f.Diff == finding.Diff }); i >= 0 {
+		(*fs)[i].Object += ", " + finding.Object
+	} else {
+		*fs = append(*fs, finding)
+	}
+}

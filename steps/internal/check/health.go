@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -131,17 +130,20 @@ func (fs *Findings) etcd(f *cluster.Facts) {
 func (fs *Findings) certificates(now time.Time, m *cluster.Machine) {
 	var expired, expiring []string
 	for _, c := range m.Certificates {
-		dated := fmt.Sprintf("%s (%s)", c.Name, c.Expires.UTC().Format(time.DateOnly))
 		if left := c.Expires.Sub(now); left <= 0 {
-			expired = append(expired, dated)
+			expired = append(expired, dated(c.Name, c.Expires))
 		} else if left < certWarning {
-			expiring = append(expiring, dated)
+			expiring = append(expiring, dated(c.Name, c.Expires))
 		}
 	}
+	fs.expiry(m.Name, expired, expiring)
+}
+
+func (fs *Findings) expiry(name string, expired, expiring []string) {
 	if expired != nil {
-		fs.add(certExpired, m.Name, "expired: %s", some(expired))
+		fs.add(certExpired, name, "expired: %s", some(expired))
 	}
 	if expiring != nil {
-		fs.add(certExpiring, m.Name, "expiring within 30 days: %s", some(expiring))
+		fs.add(certExpiring, name, "expiring within 30 days: %s", some(expiring))
 	}
 }

@@ -50,8 +50,8 @@ var (
 var (
 	nodeNotReady    = kind("node-not-ready", Blocks, "See why with kubectl describe node, and journalctl -u kubelet on the host.")
 	apiUnhealthy    = kind("api-unhealthy", Blocks, "Read the API server's log under /var/log/pods on the host.")
-	etcdUnhealthy   = kind("etcd-unhealthy", Blocks, "Bring the member back; its log is under /var/log/pods on its host.")
-	etcdAlarm       = kind("etcd-alarm", Blocks, "If it is NOSPACE, run kwiz etcd defrag.")
+	etcdUnhealthy   = kind("etcd-unhealthy", Blocks, "Bring the member back. On its host, see journalctl -u etcd, or for a static pod /var/log/pods.")
+	etcdAlarm       = kind("etcd-alarm", Blocks, "For NOSPACE, run kwiz etcd defrag. For CORRUPT, give that member new data or restore a snapshot, then run etcdctl alarm disarm.")
 	peerCertificate = kind("peer-certificate", Blocks, "Have the peer certificate signed for that address, or correct the route or nodeIPs. For kubeadm's, move it away and run kubeadm init phase certs etcd-peer.")
 	certExpired     = kind("cert-expired", Blocks, "Run kwiz certs renew. A CA must be replaced by hand.")
 	certExpiring    = kind("cert-expiring", Warns, "Run kwiz certs renew; an upgrade renews it too. A CA must be replaced by hand.")

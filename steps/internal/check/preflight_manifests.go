@@ -4,9 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
-	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
@@ -50,18 +48,5 @@ func (fs *Findings) strays(m *cluster.Machine) {
 				fs.add(strayManifest, m.Name, "%s describes %s too", file, component)
 			}
 		}
-	}
-}
-
-// mergeDiff has the hosts that differ alike share a finding.
-func (fs *Findings) mergeDiff(finding event.Finding, diff []string) {
-	for i, line := range diff {
-		diff[i] = event.Plain(line)
-	}
-	finding.Diff = strings.Join(diff, "\n")
-	if i := slices.IndexFunc(*fs, func(f event.Finding) bool { return f.Message == finding.Message && f.Diff == finding.Diff }); i >= 0 {
-		(*fs)[i].Object += ", " + finding.Object
-	} else {
-		*fs = append(*fs, finding)
 	}
 }

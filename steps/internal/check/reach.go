@@ -75,3 +75,12 @@ func reachKind(problem error) Kind {
 	}
 	return unreachable
 }
+
+// ReachEtcd is Reach for work that needs etcd, and no API.
+func ReachEtcd(f *cluster.Facts) Findings {
+	fs := hosts(f, f.EtcdProblem != nil)
+	if f.EtcdProblem != nil {
+		fs.add(noEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
+	}
+	return fs
+}

@@ -36,10 +36,6 @@ func (s *Survey) ReadCredentials(ctx context.Context, newcomers []*Machine) (err
 		return err
 	}
 	s.Credentials = nil
-	var keys [][]byte
-	for _, m := range s.Surveyed() {
-		keys = slices.AppendSeq(keys, maps.Values(m.CAKeys))
-	}
 	for _, pair := range model.Etcd().Pairs() {
 		c := Credential{Pair: pair}
 		if c.Like, err = pki.Parse(model.Files[pair.Certificate]); err != nil {
@@ -47,7 +43,7 @@ func (s *Survey) ReadCredentials(ctx context.Context, newcomers []*Machine) (err
 		}
 		own, _ := pki.Parse(agent[model.Details.Puppet.Certificate])
 		if c.Puppet = own != nil && bytes.Equal(own.Raw, c.Like.Raw); !c.Puppet {
-			if authority, found := pki.FindAuthority(model.Files[pair.CA], c.Like, keys); found {
+			if authority, found := pki.FindAuthority(model.Files[pair.CA], c.Like, s.caKeys()); found {
 				c.Authority = &authority
 			}
 		}
@@ -73,6 +69,14 @@ func (s *Survey) ReadCAKeys(ctx context.Context) {
 			m.CAKeys, _ = s.Host(m).Read(ctx, paths...) // another host may have it
 		}
 	})
+}
+
+// caKeys is all that ReadCAKeys has found.
+func (f *Facts) caKeys() (keys [][]byte) {
+	for _, m := range f.Surveyed() {
+		keys = slices.AppendSeq(keys, maps.Values(m.CAKeys))
+	}
+	return keys
 }
 
 // keysBeside lists the names that the keys of CAs go by.

@@ -72,7 +72,7 @@ func (f *Facts) Move(leaving, joining []*Machine, wanted string) (_ Move, needed
 // lostAddresses leaves out the hosts' other addresses: a floating one moves on.
 func (f *Facts) lostAddresses(leaving []*Machine) (lost []string) {
 	for _, m := range leaving {
-		if node, _ := f.Node(m.Name); node.ControlPlane || m.APIServer().Exists() || m.IsPlane() {
+		if node, _ := f.Node(m.Name); f.CountsAsPlane(m) {
 			lost = slices.Concat(lost, node.Addresses, []string{m.Name, m.Address, m.APIServer().Flag("advertise-address")})
 		}
 	}

@@ -60,11 +60,7 @@ func (s *Survey) ReadClientCredential(ctx context.Context, newcomers []*Machine)
 func (s *Survey) findClientAuthority(ctx context.Context, ca []byte, newcomers []*Machine) {
 	s.ReadEtcdHosts(ctx)
 	s.ReadCAKeys(ctx)
-	var keys [][]byte
-	for _, m := range s.Surveyed() {
-		keys = slices.AppendSeq(keys, maps.Values(m.CAKeys))
-	}
-	if authority, found := pki.FindAuthority(ca, s.Client.Like, keys); found {
+	if authority, found := pki.FindAuthority(ca, s.Client.Like, s.caKeys()); found {
 		s.Client.Authority = &authority
 		return
 	}

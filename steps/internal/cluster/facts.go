@@ -130,6 +130,12 @@ func (f *Facts) HasStackedMember(m *Machine) bool {
 	return !f.External() && m.StaticPod(kubeadm.Etcd).Exists()
 }
 
+// CountsAsPlane reports whether the cluster, the host itself or the configuration takes the machine for a control plane.
+func (f *Facts) CountsAsPlane(m *Machine) bool {
+	node, _ := f.Node(m.Name)
+	return node.ControlPlane || m.APIServer().Exists() || m.IsPlane()
+}
+
 // IsNode reports whether the machine is the very one behind the node of its name.
 func (f *Facts) IsNode(m *Machine) bool {
 	node, exists := f.Node(m.Name)
@@ -159,3 +165,12 @@ func (f *Facts) Endpoint() string {
 	}
 	return u.Hostname()
 }
+
+// NeedsNode reports whether the machine is to be a node, and has not finished joining as one.
+func (f *Facts) NeedsNode(m *Machine) bool { return m.IsKubernetes() && !f.Joined(m) }
+
+// IsKubernetes reports whether the machine's roles make it a node.
+func (m *Machine) IsKubernetes() bool { return IsKubernetes(m.Host) }
+
+// IsKubernetes is the same for a host that need not have been surveyed.
+func IsKubernetes(h config.Host) bool { return h.Is(config.Worker) || h.Is(config.ControlPlane) }

@@ -6,28 +6,10 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
-	"kwiz/steps/internal/lists"
 )
 
 // Turnover is the control planes that come and go.
 type Turnover struct{ Joining, Leaving []*Machine }
-
-// SANsAfter keeps a list of the API servers' names current, if it is one that has the address of every control plane.
-func (f *Facts) SANsAfter(list []string, t Turnover) []string {
-	staying := slices.DeleteFunc(f.ControlPlanes(), func(m *Machine) bool { return slices.Contains(t.Joining, m) || slices.Contains(t.Leaving, m) })
-	listed := func(m *Machine) bool { return slices.Contains(list, f.Aliases(m)[0]) }
-	if slices.ContainsFunc(staying, func(m *Machine) bool { return !listed(m) }) || !slices.ContainsFunc(slices.Concat(staying, t.Leaving), listed) {
-		return list
-	}
-	list = slices.Clone(list)
-	for _, m := range t.Leaving {
-		list = slices.DeleteFunc(list, func(name string) bool { return slices.Contains(f.Aliases(m), name) && !slices.Contains(loopback, name) })
-	}
-	for _, m := range t.Joining {
-		list = append(list, f.Aliases(m)...)
-	}
-	return lists.Distinct(list)
-}
 
 // KubeadmFile is what a control plane with these facts should have as its file, with the cluster configured as c.
 // One that joins gets a copy of its pattern's.

@@ -5,12 +5,10 @@ import (
 	"context"
 	"crypto/x509"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
-	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/pki"
@@ -204,24 +202,4 @@ func (p PKI) servesAnyValid() bool {
 	return slices.ContainsFunc(p.Holders, func(h *Holder) bool {
 		return slices.ContainsFunc(h.Held, func(c Held) bool { return c.Served != nil && p.Term.From.Before(c.Served.NotAfter) })
 	})
-}
-
-// SharedSANs lists the names that every API server is to answer to, beyond those of its Service:
-// the endpoint, each control plane's names and addresses, and the extras of kubeadm, the configuration and the request.
-func (f *Facts) SharedSANs(asked []string) []string {
-	names := []string{f.Endpoint()}
-	for _, m := range f.ControlPlanes() {
-		node, _ := f.Node(m.Name)
-		names = slices.Concat(names, []string{m.Name, m.APIServer().Flag("advertise-address")}, node.Addresses)
-		// A forwarded port, or a name that SSH alone knows, means nothing to others.
-		if address, err := netip.ParseAddr(m.Address); err == nil && !address.IsLoopback() {
-			names = append(names, m.Address)
-		}
-	}
-	return slices.DeleteFunc(pki.Union(names, f.Kubeadm.SANs, f.Config.Certs.ExtraSANs, asked), func(name string) bool { return config.CheckSAN(name) != nil })
-}
-
-// SANs lists all that the certificate of a machine's API server is to have, besides what it has.
-func (f *Facts) SANs(m *Machine, asked []string) []string {
-	return pki.Union(f.Kubeadm.ServiceNames(m.APIServer()), f.SharedSANs(asked))
 }

@@ -2,8 +2,6 @@ package host
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"path"
 	"regexp"
 	"slices"
@@ -87,95 +85,4 @@ func (h Host) Details(ctx context.Context) (d Details, err error) {
 		}
 	}
 	return d, err
-}
-
-// PackageVersion is the release of etcd in one of Debian's versions, such as 1:3.4.23+dfsg-4.
-func PackageVersion(debian string) release.Version {
-	upstream, _, _ := strings.Cut(debian[strings.IndexByte(debian, ':')+1:], "~")
-	return release.Reported(upstream)
-}
-
-// UpdatePackageLists runs apt-get update.
-func (h Host) UpdatePackageLists(ctx context.Context) error {
-	return whenBusy(h.do(ctx, "etcd-package", nil, "update"))
-}
-
-// DownloadEtcdPackage leaves a version of etcd-server in apt's cache.
-func (h Host) DownloadEtcdPackage(ctx context.Context, version string) error {
-	return whenBusy(h.do(ctx, "etcd-package", nil, "download", version))
-}
-
-// InstallEtcdPackage also starts or restarts etcd, unless its unit is held.
-func (h Host) InstallEtcdPackage(ctx context.Context, version string) error {
-	return whenBusy(h.do(ctx, "etcd-package", nil, "install", version))
-}
-
-// DownloadEtcd unpacks a release's programs, for InstallEtcd or RestoreTool.
-func (h Host) DownloadEtcd(ctx context.Context, f *Facts, mirror string, v release.Version) error {
-	public, whole := splitSecret(mirror + "/" + v.String())
-	return h.do(ctx, "etcd-fetch", whole, public, fmt.Sprintf("etcd-%s-linux-%s.tar.gz", v, f.Arch), etcdDownloads(v))
-}
-
-// InstallEtcd moves the downloaded etcd to program, and its tools beside it.
-func (h Host) InstallEtcd(ctx context.Context, v release.Version, program string) error {
-	names, err := h.List(ctx, etcdDownloads(v))
-	if err != nil {
-		return err
-	}
-	var args []string
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "etcd" }) {
-		args = append(args, path.Join(etcdDownloads(v), name), path.Join(path.Dir(program), name))
-	}
-	return h.do(ctx, "install", nil, append(args, path.Join(etcdDownloads(v), "etcd"), program)...)
-}
-
-func etcdDownloads(v release.Version) string { return downloads(v) + "-etcd" }
-
-// MoveDataAside takes a stopped member's data out of the way.
-func (h Host) MoveDataAside(ctx context.Context, s etcdconf.Setup) error {
-	if s.DataDir() == "" {
-		return fmt.Errorf("etcd on %s has no absolute data-dir", h.Name)
-	}
-	return h.do(ctx, "aside", nil, s.DataDir(), s.Get("wal-dir"))
-}
-
-// RestoreTool finds a program of v's minor that restores snapshots, or nothing.
-func (h Host) RestoreTool(ctx context.Context, s etcdconf.Setup, v release.Version) (string, error) {
-	out, err := h.ask(ctx, "etcd-tool", fmt.Sprintf("%d.%d", v.Major, v.Minor), etcdDownloads(v), path.Dir(s.Program), s.Image)
-	return strings.TrimSpace(out), err
-}
-
-// Restore is how far the restore of a snapshot has come on a host. The zero value is none.
-type Restore struct {
-	Hash      string
-	Committed bool // this snapshot's data may be in place
-	Swapped   bool // the old data may have been moved aside, for this snapshot or an earlier one
-}
-
-// StageRestore makes a member's data from a snapshot, beside the data in use.
-func (h Host) StageRestore(ctx context.Context, s etcdconf.Setup, snapshot io.Reader, hash, tool string, flags ...string) error {
-	user := s.User
-	if user == "" {
-		user = "root"
-	}
-	return h.stream(ctx, "etcd-restore", snapshot, append([]string{"stage", s.DataDir(), hash, user, tool}, flags...)...)
-}
-
-// SwapInRestore puts the staged data in the place of a stopped member's, unless it has done so before.
-func (h Host) SwapInRestore(ctx context.Context, s etcdconf.Setup, hash string) error {
-	if staged, err := h.Exists(ctx, s.DataDir()+"/kwiz-restore/member"); err != nil || !staged {
-		return err
-	}
-	if err := h.do(ctx, "etcd-restore", nil, "commit", s.DataDir(), hash); err != nil {
-		return err
-	}
-	if err := h.MoveDataAside(ctx, s); err != nil {
-		return err
-	}
-	return h.do(ctx, "etcd-restore", nil, "swap", s.DataDir(), s.Get("wal-dir"))
-}
-
-// ClearRestore forgets a restore, and deletes what is still staged.
-func (h Host) ClearRestore(ctx context.Context, s etcdconf.Setup) error {
-	return h.do(ctx, "etcd-restore", nil, "clear", s.DataDir())
 }

@@ -122,30 +122,6 @@ func (h Host) Glance(ctx context.Context) (*Facts, error) {
 	return parseFacts(out, asked, time.Now())
 }
 
-// Read returns those of the files that exist. For a folder it returns the certificates in it.
-func (h Host) Read(ctx context.Context, paths ...string) (Files, error) {
-	out, err := h.ask(ctx, "read", paths...)
-	if err != nil {
-		return nil, err
-	}
-	facts, err := parseFacts(out, time.Time{}, time.Time{})
-	if err != nil {
-		return nil, err
-	}
-	return facts.Files, nil
-}
-
-// Resolve lists the addresses that a name has for this host.
-func (h Host) Resolve(ctx context.Context, name string) ([]string, error) {
-	out, err := h.ask(ctx, "resolve", name)
-	return strings.Fields(out), err
-}
-
-// Write replaces a file atomically.
-func (h Host) Write(ctx context.Context, path string, content []byte, mode int) error {
-	return h.do(ctx, "write", content, path, fmt.Sprintf("%o", mode), strconv.Itoa(len(content)))
-}
-
 var goArch = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
 
 // parseFacts reads a probe's answer, which the host gave at some time between asked and answered.

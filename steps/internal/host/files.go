@@ -7,6 +7,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // maxProgram bounds a file that passes through memory from host to host.
@@ -87,4 +88,27 @@ func (h Host) Fetch(ctx context.Context, file string) ([]byte, error) {
 func (h Host) List(ctx context.Context, dir string) ([]string, error) {
 	out, err := h.ask(ctx, "list", dir)
 	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' }), err
+}
+
+// Read returns those of the files that exist. For a folder it returns the certificates in it.
+func (h Host) Read(ctx context.Context, paths ...string) (Files, error) {
+	out, err := h.ask(ctx, "read", paths...)
+	if err != nil {
+		return nil, err
+	}
+	facts, err := parseFacts(out, time.Time{}, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	return facts.Files, nil
+}
+
+// Write replaces a file atomically.
+func (h Host) Write(ctx context.Context, path string, content []byte, mode int) error {
+	return h.do(ctx, "write", content, path, fmt.Sprintf("%o", mode), strconv.Itoa(len(content)))
+}
+
+// Link makes a symbolic link at path, unless something of worth is there.
+func (h Host) Link(ctx context.Context, target, path string) error {
+	return h.do(ctx, "link", nil, target, path)
 }

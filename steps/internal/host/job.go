@@ -64,3 +64,8 @@ func (h Host) Halt(ctx context.Context, job Job) error { return h.do(ctx, "halt"
 func (h Host) Reset(ctx context.Context, f *Facts, etcdDir string, flags []string) error {
 	return h.do(ctx, "reset", nil, append([]string{f.Path(Kubeadm), f.Runtime, etcdDir}, flags...)...)
 }
+
+// RunHook runs an operator's own shell command, with variables given as NAME=VALUE.
+func (h Host) RunHook(ctx context.Context, command string, variables []string) error {
+	return h.do(ctx, "hook", []byte(command), variables...)
+}

@@ -121,3 +121,8 @@ func (h Host) PullImages(ctx context.Context, f *Facts, v release.Version, confi
 }
 
 func downloads(v release.Version) string { return "/var/lib/kwiz/downloads/" + v.String() }
+
+// HaveImage pulls an image, unless the runtime has it.
+func (h Host) HaveImage(ctx context.Context, image string) error {
+	return h.do(ctx, "image", nil, image)
+}

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"slices"
 	"strings"
 )
 
@@ -43,31 +42,4 @@ func (h Host) Processes(ctx context.Context, name string) (all [][]string, err e
 		}
 	}
 	return all, err
-}
-
-// Listen accepts connections on a port until ctx ends.
-func (h Host) Listen(ctx context.Context, f *Facts, port string) error {
-	return h.do(ctx, "listen", nil, append([]string{port}, f.Addresses...)...)
-}
-
-// HaveImage pulls an image, unless the runtime has it.
-func (h Host) HaveImage(ctx context.Context, image string) error {
-	return h.do(ctx, "image", nil, image)
-}
-
-// Reference is a kubeconfig's mention of an API server.
-type Reference struct{ Server, File string }
-
-// Repoint makes the references name another server, and restarts what reads them.
-func (h Host) Repoint(ctx context.Context, references []Reference, server string) error {
-	args := []string{server}
-	for _, r := range slices.Compact(references) {
-		args = append(args, r.Server, r.File)
-	}
-	return h.do(ctx, "repoint", nil, args...)
-}
-
-// RunHook runs an operator's own shell command, with variables given as NAME=VALUE.
-func (h Host) RunHook(ctx context.Context, command string, variables []string) error {
-	return h.do(ctx, "hook", []byte(command), variables...)
 }

@@ -55,3 +55,10 @@ func (c *Client) UpgradeKubeProxy(ctx context.Context, v release.Version) error 
 	}
 	return sorted(err)
 }
+
+// RestartProxies has kube-proxy read its settings again. Its rules stay in the kernel meanwhile.
+// A rolling restart would stall on any node that is down.
+func (c *Client) RestartProxies(ctx context.Context) error {
+	proxies := metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"}
+	return sorted(c.api.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, proxies))
+}

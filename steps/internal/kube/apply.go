@@ -146,6 +146,3 @@ func (c *Client) locate(ctx context.Context, kinds map[string][]metav1.APIResour
 	}
 	return path.Join(base, resource.Name, o.Metadata.Name), nil
 }
-
-// LacksNetwork reports whether the node's kubelet is waiting for a network plug-in.
-func (n Node) LacksNetwork() bool { return strings.Contains(n.Problem, "NetworkReady=false") }

@@ -211,3 +211,6 @@ func (c *Client) patchNode(ctx context.Context, name string, patch object) error
 	_, err = c.api.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{})
 	return sorted(err)
 }
+
+// LacksNetwork reports whether the node's kubelet is waiting for a network plug-in.
+func (n Node) LacksNetwork() bool { return strings.Contains(n.Problem, "NetworkReady=false") }

@@ -1,6 +1,8 @@
 // Package lists has what package slices lacks.
 package lists
 
+import "strings"
+
 // Distinct drops repeats and zero values, and keeps the order. If nothing is left, it is nil.
 func Distinct[T comparable](all []T) (kept []T) {
 	var zero T
@@ -11,4 +13,13 @@ func Distinct[T comparable](all []T) (kept []T) {
 		}
 	}
 	return kept
+}
+
+// Join is strings.Join for any type of word.
+func Join[T ~string](words []T, separator string) string {
+	plain := make([]string, len(words))
+	for i, word := range words {
+		plain[i] = string(word)
+	}
+	return strings.Join(plain, separator)
 }

@@ -26,8 +26,8 @@ func TestHistoryFitsItsPage(t *testing.T) {
 		headings string
 	}{
 		{200, run("prod", long), "RUN STARTED (UTC) CLUSTER WHO WHAT RESULT TOOK TICKET"},
-		{80, run("prod", "drain w2"), "RUN WHO WHAT RESULT TOOK TICKET"},
-		{80, run("staging", "drain w2"), "RUN CLUSTER WHO WHAT RESULT TOOK"},
+		{80, run("prod", "node add w4"), "RUN WHO WHAT RESULT TOOK TICKET"},
+		{80, run("staging", "node add w4"), "RUN CLUSTER WHO WHAT RESULT TOOK"},
 		{80, run("staging", long), "RUN CLUSTER WHAT RESULT"},
 	} {
 		page := describe.Page{Theme: look.Colour(lipgloss.NewRenderer(io.Discard)), Width: test.width}

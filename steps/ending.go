@@ -1,0 +1,72 @@
+package steps
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"kwiz/engine/event"
+	"kwiz/engine/journal"
+)
+
+// ending is where a run stopped.
+type ending struct {
+	journal.Summary
+	steps, finished int
+	open            []string // the steps that had begun and not succeeded, as HOST: TITLE
+	pending         []string // the paths of all that had not succeeded
+	cause           string
+	owed            []event.Debt
+}
+
+func readEnding(run journal.Summary) (ending, error) {
+	end, titles := ending{Summary: run}, map[string]string{}
+	for e, err := range journal.Events(run.Path) {
+		switch {
+		case err != nil:
+			return end, err
+		case e.Type == event.RunStart && e.Plan != nil:
+			for _, stage := range e.Plan.Stages {
+				for _, lane := range stage.Lanes {
+					for _, step := range lane.Steps {
+						titles[step.Path] = lane.Host + ": " + step.Title
+						end.pending = append(end.pending, step.Path)
+					}
+				}
+			}
+			end.steps, end.owed = len(titles), e.Plan.Owed
+		case e.Type == event.StepStart && !slices.Contains(end.open, titles[e.Step]):
+			end.open = append(end.open, titles[e.Step])
+		case e.Type == event.StepEnd && e.Result != event.Failed && e.Result != event.Interrupted:
+			end.open = slices.DeleteFunc(end.open, func(title string) bool { return title == titles[e.Step] })
+			end.pending = slices.DeleteFunc(end.pending, func(path string) bool { return path == e.Step })
+			end.finished++
+		case e.Type == event.Owe && e.Debt != nil:
+			end.owed = append(end.owed, *e.Debt)
+		case e.Type == event.Settle && e.Debt != nil && e.Result != event.Failed:
+			end.owed = slices.DeleteFunc(end.owed, func(debt event.Debt) bool { return debt == *e.Debt })
+		case e.Type == event.RunEnd && e.Failure != nil:
+			end.cause = e.Failure.Cause
+		}
+	}
+	return end, nil
+}
+
+func (e ending) String() string {
+	how := map[event.Result]string{"": "was cut off", event.Failed: "failed", event.Interrupted: "was interrupted", event.Refused: "was refused"}[e.Result]
+	text := fmt.Sprintf("%s %s at %s UTC, after %d of %d steps", e.Title, how, e.Ended.UTC().Format(time.DateTime), e.finished, e.steps)
+	if len(e.open) > 0 {
+		text += ", in " + strings.Join(e.open, "; ")
+	}
+	if e.cause != "" {
+		text += " (" + e.cause + ")"
+	}
+	return text
+}
+
+// left reports whether a node's step has yet to be done. A cluster does not show
+// which of its nodes a run has rebooted, so for once the journal has to say.
+func (r Request) left(node, step string) bool {
+	return r.continues == nil || slices.ContainsFunc(r.continues.pending, func(path string) bool { return strings.HasSuffix(path, "/"+node+"/"+step) })
+}

@@ -1,0 +1,71 @@
+package steps
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+)
+
+// Args spells the request as arguments of kwiz.
+func (r Request) Args() []string {
+	args := strings.Fields(string(r.Operation))
+	add := func(given bool, words ...string) {
+		if given {
+			args = append(args, words...)
+		}
+	}
+	add(r.Operation != Upgrade, r.Names...)
+	add(true, r.SANs...)
+	add(r.Run != "", r.Run)
+	add(r.Abort, "--abort")
+	add(r.Version != "", r.Version)
+	add(r.File != "", r.File)
+	add(r.Operation == Upgrade && len(r.Names) > 0, "--nodes", strings.Join(r.Names, ","))
+	add(len(r.Via) > 0, "--via", strings.Join(r.Via, ","))
+	add(r.Command != "", "--run", r.Command)
+	add(r.Pace.MaxUnavailable != "", "--max-unavailable", r.Pace.MaxUnavailable)
+	add(r.Pace.Canary != 0, "--canary", r.Pace.Canary.String())
+	add(r.Dead, "--dead")
+	add(r.Endpoint != "", "--endpoint", r.Endpoint)
+	add(r.Selector != "", "--selector", r.Selector)
+	add(r.Address != "", "--address", r.Address)
+	for _, role := range r.Roles {
+		add(true, "--role", string(role))
+	}
+	args = append(args, r.Create.args()...)
+	d := r.Drain
+	add(d.Force, "--force")
+	add(d.DeleteEmptyDirData, "--delete-emptydir-data")
+	add(d.RefuseDaemonSets, "--ignore-daemonsets=false")
+	add(d.DisableEviction, "--disable-eviction")
+	if d.GracePeriod != nil {
+		add(true, "--grace-period", strconv.Itoa(*d.GracePeriod))
+	}
+	add(d.PodSelector != "", "--pod-selector", d.PodSelector)
+	add(d.Timeout != 0, "--timeout", d.Timeout.String())
+	add(d.DeleteAfter != 0, "--delete-after", d.DeleteAfter.String())
+	add(d.SkipWaitForDelete != 0, "--skip-wait-for-delete-timeout", strconv.Itoa(d.SkipWaitForDelete))
+	add(d.ChunkSize != 0, "--chunk-size", strconv.FormatInt(d.ChunkSize, 10))
+	add(len(r.Allow) > 0, "--allow", strings.Join(r.Allow, ","))
+	add(r.Ticket != "", "--ticket", r.Ticket)
+	return args
+}
+
+func (r Request) title() string {
+	if r.Operation == Upgrade {
+		return "upgrade " + r.Version
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s %s%s%s%s", r.Operation, strings.Join(slices.Concat(r.Names, r.SANs), " "), r.Selector, r.Version, r.File[strings.LastIndexByte(r.File, '/')+1:]))
+}
+
+// Command is the shell command that carries out r without questions.
+func (c *Cluster) Command(r Request) string {
+	args := r.Args()
+	for i := range when(c.options.Served, args...) {
+		args[i] = shellescape.Quote(args[i]) // ssh joins them, and the server splits them again
+	}
+	return shellescape.QuoteCommand(slices.Concat(c.options.Invocation, args, []string{"--yes"}))
+}

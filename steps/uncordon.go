@@ -1,0 +1,24 @@
+package steps
+
+import (
+	"context"
+
+	"kwiz/engine"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/act"
+	"kwiz/steps/internal/check"
+)
+
+func (c *Cluster) uncordon(ctx context.Context, cfg *config.Config, r Request) (act.Actor, engine.Plan, error) {
+	a := act.Actor{Survey: c.fleet.Glance(ctx, cfg)}
+	if a.APIProblem != nil {
+		return a, engine.Plan{Findings: check.ReachAPI(a.Facts)}, nil
+	}
+	names, err := r.selectNodes(a.Facts)
+	uncordon := engine.Stage{ID: "uncordon", Title: "Uncordon", Window: together}
+	for _, name := range names {
+		node, _ := a.Node(name)
+		uncordon.Lanes = append(uncordon.Lanes, engine.On(name, when(node.Cordoned, a.Uncordon(name))...))
+	}
+	return a, engine.Plan{Findings: check.Reach(a.Facts), Stages: []engine.Stage{uncordon}}, err
+}
