@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"kwiz/engine"
@@ -40,4 +41,15 @@ func (c *Cluster) locate(file string) (string, error) {
 		return "", usagef("%q is not the name of a snapshot in the server's folder", file)
 	}
 	return filepath.Join(c.options.SnapshotDir, file), nil
+}
+
+// Snapshots lists those that kwiz has saved ahead of changes, the latest first, each fit to be a Request's File.
+func (c *Cluster) Snapshots() (files []string) {
+	for _, file := range slices.Backward(act.AutoSnapshots(c.options.SnapshotDir, c.Config().Name)) {
+		if !c.options.Served {
+			file = filepath.Join(c.options.SnapshotDir, file)
+		}
+		files = append(files, file)
+	}
+	return files
 }

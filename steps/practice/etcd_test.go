@@ -110,6 +110,26 @@ func TestRestoreBringsBackWhatTheSnapshotHeld(t *testing.T) {
 	r.has("cp1 cp2 cp3 w1 w4", allPlanes, "")
 }
 
+func TestAutomaticSnapshotsAreListedForARestore(t *testing.T) {
+	r := newRig(t, Options{Workers: 1})
+	r.run(add("cp4", config.ControlPlane), event.Done)
+	r.run(on(steps.RemoveNode, "cp4"), event.Done)
+	for _, stray := range []string{"auto-practice-2-0a1b2c3d/20000101-000000.000.db", "auto-practice-0a1b2c3d/notes.txt"} {
+		r.must(os.MkdirAll(filepath.Dir(filepath.Join(r.dir, stray)), 0o700))
+		r.must(os.WriteFile(filepath.Join(r.dir, stray), nil, 0o600))
+	}
+	saved := r.kwiz.Snapshots()
+	if len(saved) != 2 || saved[0] <= saved[1] {
+		t.Fatalf("got %q, want the two runs' snapshots, the latest first", saved)
+	}
+	r.run(withFile(steps.Restore, saved[1]), event.Done)
+
+	served := steps.Open(r.Config(), steps.Options{SnapshotDir: r.dir, Served: true}).Snapshots()
+	if len(served) != 2 || filepath.Join(r.dir, served[0]) != saved[0] {
+		t.Errorf("a session is offered %q, want the same within the server's folder", served)
+	}
+}
+
 func TestRestoreRefusesWhatIsNoSnapshotOfThisCluster(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		foreign := r.backup("elsewhere")

@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -25,7 +27,7 @@ func (a Actor) Snapshot() engine.Step {
 	step := a.SaveSnapshot("")
 	step.Do = func(ctx context.Context) error {
 		// Two clusters may well have the same name.
-		dir := filepath.Join(a.SnapshotDir, fmt.Sprintf("auto-%s-%.4x", url.PathEscape(a.Config.Name), sha256.Sum256(a.Admin.CA())))
+		dir := filepath.Join(a.SnapshotDir, fmt.Sprintf("%s%.4x", autoFolder(a.Config.Name), sha256.Sum256(a.Admin.CA())))
 		if err := a.save(ctx, filepath.Join(dir, time.Now().UTC().Format(snapshotName))); err != nil {
 			return err
 		}
@@ -63,15 +65,28 @@ func (a Actor) save(ctx context.Context, path string) error {
 	})
 }
 
+// autoFolder is how the name of a cluster's folder begins. Eight digits follow.
+func autoFolder(cluster string) string { return "auto-" + url.PathEscape(cluster) + "-" }
+
+// AutoSnapshots lists, within a folder and oldest first, those that Snapshot has saved of clusters of that name.
+func AutoSnapshots(dir, cluster string) []string {
+	files, _ := fs.Glob(os.DirFS(dir), autoFolder(cluster)+"????????/*") // an escaped name has no wildcard
+	files = slices.DeleteFunc(files, func(file string) bool { return !isAutomatic(filepath.Base(file)) })
+	slices.SortFunc(files, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
+	return files
+}
+
+func isAutomatic(name string) bool {
+	_, err := time.Parse(snapshotName, name)
+	return err == nil
+}
+
 func prune(dir string) error {
 	entries, err := os.ReadDir(dir) // by name, so by age
 	if err != nil {
 		return err
 	}
-	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
-		_, err := time.Parse(snapshotName, e.Name())
-		return err != nil
-	})
+	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !isAutomatic(e.Name()) })
 	for _, old := range entries[:max(0, len(entries)-keptSnapshots)] {
 		if err := os.Remove(filepath.Join(dir, old.Name())); err != nil {
 			return err

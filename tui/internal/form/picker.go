@@ -1,6 +1,7 @@
 package form
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 // Option is a name to pick, and what to know of it.
 type Option struct {
 	Name  string
+	Label string   // shown instead, for a name that is long
 	Cells []string // styled
 }
 
@@ -134,7 +136,7 @@ func drawOptions(th *look.Theme, options []Option, cursor int, focused bool, wid
 	first := max(0, min(cursor-room/2, len(options)-room))
 	table := make([][]string, room)
 	for i, o := range options[first : first+room] {
-		table[i] = append([]string{mark(o) + " " + event.Plain(o.Name)}, o.Cells...)
+		table[i] = append([]string{mark(o) + " " + event.Plain(cmp.Or(o.Label, o.Name))}, o.Cells...)
 	}
 	rows := look.Columns(table)
 	if focused && cursor >= 0 {

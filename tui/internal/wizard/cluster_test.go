@@ -81,6 +81,10 @@ func (c *cluster) Check(context.Context, ...string) ([]event.Finding, error) { r
 
 func (c *cluster) Upgrades(context.Context) []string { return []string{"v1.33.5", "v1.34.3"} }
 
+func (c *cluster) Snapshots() []string {
+	return []string{"/state/auto-prod-0a1b2c3d/19991231-230000.000.db", "/state/auto-prod-0a1b2c3d/19991230-090000.000.db"}
+}
+
 func (c *cluster) Spares() []config.Host {
 	return []config.Host{
 		{Name: "w4", Address: "192.0.2.24", Roles: []config.Role{config.Worker}},

@@ -56,6 +56,12 @@ func (d *details) askFile() {
 	if d.guest.Served {
 		help = "a name in the server's folder of snapshots"
 	}
+	if d.base.Operation == steps.Restore {
+		for _, saved := range d.cluster.Snapshots() {
+			file.Placeholder = "type a file, or ↓ for one that kwiz saved (times in UTC)"
+			file.Suggestions = append(file.Suggestions, form.Option{Name: saved, Label: filepath.Base(saved)})
+		}
+	}
 	d.ask(func(r *steps.Request) error {
 		if r.File = file.Text(); r.File == "" {
 			return lack{file, "the snapshot's file"}

@@ -24,6 +24,7 @@ type Cluster interface {
 	Status(context.Context) (steps.Status, error)
 	Check(ctx context.Context, hosts ...string) ([]event.Finding, error)
 	Upgrades(context.Context) []string
+	Snapshots() []string
 	Plan(context.Context, steps.Request) (engine.Plan, error)
 	UnknownKeys() map[string]*remote.UnknownKeyError
 	Secrets() []*remote.SecretError

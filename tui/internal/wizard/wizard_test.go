@@ -78,6 +78,7 @@ func TestFormsMakeRequests(t *testing.T) {
 		"a dead node is replaced":     {[]string{"3", "cp1", "enter", "cp9", "enter", "192.0.2.99", "tab", " ", "tab", "api:443"}, "node replace cp1 cp9 --dead --endpoint api:443 --address 192.0.2.99"},
 		"a snapshot":                  {[]string{"9", "/var/q.db"}, "etcd snapshot /var/q.db"},
 		"a restore":                   {[]string{"end", "up", "up", "up", "up", "up", "up", "enter", "q.db"}, "etcd restore q.db"},
+		"a snapshot of kwiz's own":    {[]string{"end", "up", "up", "up", "up", "up", "up", "enter", "down", "down"}, "etcd restore /state/auto-prod-0a1b2c3d/19991230-090000.000.db"},
 		"an upgrade of etcd":          {[]string{"end", "up", "up", "up", "up", "up", "enter", "3.6.5"}, "etcd upgrade 3.6.5"},
 		"a version on offer":          {[]string{"7", "down", "down", "tab", "pool=a", "tab", "20%", "tab", "5m"}, "upgrade v1.34.3 --max-unavailable 20% --canary 5m0s --selector pool=a"},
 		"a reboot":                    {[]string{"6", "w1", "tab", "patch", "tab", "2"}, "node reboot w1 --run patch --max-unavailable 2"},
