@@ -64,6 +64,14 @@ func CheckAddress(address string) error {
 	return fmt.Errorf("%s is not an IP address or a DNS name", quote(address))
 }
 
+// CheckSAN accepts what a certificate can name: an IP address, or a DNS name that may start with "*.".
+func CheckSAN(name string) error {
+	if _, err := parseIP(name); err != nil && (!isSubdomain(strings.TrimPrefix(strings.ToLower(name), "*.")) || endsInNumber.MatchString(name)) {
+		return fmt.Errorf("%s is not an IP address or a DNS name", quote(name))
+	}
+	return nil
+}
+
 func isSubdomain(s string) bool { return len(s) <= maxDNSName && subdomain.MatchString(s) }
 
 func isLabelPart(s string) bool { return len(s) <= maxLabelPart && labelPart.MatchString(s) }
@@ -79,6 +87,31 @@ func checkLabel(key, value string) error {
 	}
 	if value != "" && !isLabelPart(value) {
 		return fmt.Errorf("%s is not a label value: use %s", quote(value), rule)
+	}
+	return nil
+}
+
+var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
+
+func checkTaint(taint string) error {
+	pair, effect, _ := strings.Cut(taint, ":")
+	key, value, _ := strings.Cut(pair, "=")
+	if !slices.Contains(taintEffects, effect) || checkLabel(key, value) != nil {
+		return fmt.Errorf("%s is not a taint: write KEY[=VALUE]:EFFECT, where EFFECT is one of %s", quote(taint), strings.Join(taintEffects, ", "))
+	}
+	return nil
+}
+
+func checkEtcdName(name string) error {
+	if !dnsName.MatchString(name) {
+		return fmt.Errorf("%s is not a member's name: use letters, digits, '-', '_' and '.'", quote(name))
+	}
+	return nil
+}
+
+func checkNoProxy(entry string) error {
+	if strings.ContainsAny(entry, ", \"'\\") {
+		return fmt.Errorf("%s is not one name, address or range: write a list", quote(entry))
 	}
 	return nil
 }
@@ -114,6 +147,24 @@ func checkHostPath(p string) error {
 	return nil
 }
 
+func parseIP(s string) (string, error) {
+	ip, err := netip.ParseAddr(s)
+	if err != nil || ip.Zone() != "" {
+		return "", fmt.Errorf("%s is not an IP address", quote(s))
+	}
+	return ip.Unmap().String(), nil
+}
+
+func parseSwitch(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%s is neither true nor false", quote(s))
+}
+
 func parsePort(s string) (int, error) {
 	port, err := strconv.ParseUint(s, 10, 16)
 	if err != nil || port == 0 {
@@ -141,19 +192,30 @@ func parseRetention(s string) (time.Duration, error) {
 	return time.Duration(days) * 24 * time.Hour, nil
 }
 
+func isWebURL(s string) bool {
+	u, err := url.Parse(s)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
 // parseWebhook repeats no part of the URL, which is a secret.
 func parseWebhook(s string) (string, error) {
-	u, err := url.Parse(s)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !printable(s) {
+	if !isWebURL(s) || !printable(s) {
 		return "", errors.New("use an http:// or https:// URL")
+	}
+	return s, nil
+}
+
+// parseProxy repeats no part of the URL, which may hold a password.
+func parseProxy(s string) (string, error) {
+	if !isWebURL(s) || !printable(s) || strings.ContainsAny(s, " \"'\\") {
+		return "", errors.New("use an http:// or https:// URL, with spaces and quotes percent-encoded")
 	}
 	return s, nil
 }
 
 // parseMirror does not repeat a URL that may hold a password.
 func parseMirror(s string) (string, error) {
-	u, err := url.Parse(s)
-	if err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !strings.ContainsAny(s, "?# ") {
+	if isWebURL(s) && !strings.ContainsAny(s, "?# ") {
 		return strings.TrimRight(s, "/"), nil
 	}
 	if at := strings.LastIndex(s, "@"); at >= 0 {

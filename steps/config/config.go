@@ -124,12 +124,20 @@ type AdminLog struct {
 
 // Host finds a host by its exact name.
 func (c *Config) Host(name string) (Host, bool) {
-	i := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.Name == name })
+	i := c.index(name)
 	if i < 0 {
 		return Host{}, false
 	}
 	return c.Hosts[i], true
 }
 
+func (c *Config) index(name string) int {
+	return slices.IndexFunc(c.Hosts, func(h Host) bool { return h.Name == name })
+}
+
 // Is reports whether h has the role.
 func (h Host) Is(role Role) bool { return slices.Contains(h.Roles, role) }
+
+func (h Host) has(roles []Role) bool {
+	return !slices.ContainsFunc(roles, func(r Role) bool { return !h.Is(r) })
+}

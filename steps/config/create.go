@@ -1,13 +1,11 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -33,28 +31,6 @@ func Seed(from string, ssh SSH) (*Config, error) {
 	c := defaults()
 	c.Hosts = []Host{{Name: address, Address: address, Roles: []Role{ControlPlane}}}
 	return c, c.Override(ssh)
-}
-
-// Override checks settings that come from a command line, and gives them to every host.
-func (c *Config) Override(ssh SSH) error {
-	folder, err := os.Getwd()
-	if err != nil {
-		return err
-	}
-	var own SSH
-	d := decoder{problems: new(problems), folder: folder}
-	if n := parseTree(lex(style{quoted: true}.ssh(ssh)), d.problems); n != nil {
-		d.ssh(&own)("ssh", n)
-	}
-	if len(d.found) > 0 {
-		return errors.New(d.found[0].message)
-	}
-	for i, h := range c.Hosts {
-		c.Hosts[i].SSH = own.over(h.SSH.over(c.SSH))
-	}
-	c.SSH = SSH{}
-	c.shareSSH()
-	return nil
 }
 
 // Draft is a kwiz.yaml that has yet to be written.
@@ -144,38 +120,5 @@ func (d Draft) Write(path string, overwrite bool) error {
 	if overwrite && errors.Is(err, fs.ErrExist) {
 		err = recreate(path, data, mode)
 	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%s: %w", path, cause.Err)
-	}
-	return err
-}
-
-func create(path string, data []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(filepath.Clean(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = cmp.Or(err, file.Close()); err != nil {
-		_ = os.Remove(path)
-	}
-	return err
-}
-
-// recreate keeps the file's mode, unless that would show a password to others.
-func recreate(path string, data []byte, mode fs.FileMode) error {
-	file, err := lock(path)
-	if err != nil {
-		return err
-	}
-	defer file.unlock()
-	if info, err := file.file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return cmp.Or(err, fmt.Errorf("%s is not a regular file", path))
-	}
-	if mode&0o044 == 0 {
-		if err := file.file.Chmod(mode); err != nil {
-			return err
-		}
-	}
-	return file.replace(data)
+	return withPath(path, err)
 }

@@ -48,6 +48,9 @@ func (d *decoder) pairs(name string, n *node, identity func(string) string) []pa
 	return pairs
 }
 
+// exact is the identity of keys whose letter case counts.
+func exact(key string) string { return key }
+
 // expect reports whether n is of that kind. A key without a value counts as left out.
 func (d *decoder) expect(name string, n *node, want kind) bool {
 	switch {

@@ -180,12 +180,3 @@ func (e *editor) styleOf(entry *node) style {
 	}
 	return s
 }
-
-// own finds a key that is written in the mapping itself.
-func (n *node) own(key string) (pair, bool) {
-	i := slices.IndexFunc(n.pairs, func(p pair) bool { return strings.EqualFold(p.key.text, key) })
-	if i < 0 || n.alias {
-		return pair{}, false
-	}
-	return n.pairs[i], true
-}

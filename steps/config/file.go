@@ -1,8 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -73,4 +76,52 @@ func (l *lockedFile) replace(data []byte) error {
 		return err
 	}
 	return next.CloseAtomicallyReplace()
+}
+
+// readLimited reads just enough of an oversized file to tell that it is one.
+func readLimited(path string, limit int64) (data []byte, _ error) {
+	file, err := os.Open(path)
+	if err == nil {
+		defer func() { _ = file.Close() }()
+		data, err = io.ReadAll(io.LimitReader(file, limit+1))
+	}
+	return data, withPath(path, err)
+}
+
+func create(path string, data []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(filepath.Clean(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = cmp.Or(err, file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}
+
+// recreate keeps the file's mode, unless that would show a password to others.
+func recreate(path string, data []byte, mode fs.FileMode) error {
+	file, err := lock(path)
+	if err != nil {
+		return err
+	}
+	defer file.unlock()
+	if info, err := file.file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return cmp.Or(err, fmt.Errorf("%s is not a regular file", path))
+	}
+	if mode&0o044 == 0 {
+		if err := file.file.Chmod(mode); err != nil {
+			return err
+		}
+	}
+	return file.replace(data)
+}
+
+// withPath says PATH: CAUSE, without the name of the call that failed.
+func withPath(path string, err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", path, failure.Err)
+	}
+	return err
 }

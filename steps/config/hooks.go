@@ -88,9 +88,6 @@ func (d *decoder) script(to *string) field {
 	}
 }
 
-// blank reports whether n counts as left out.
-func (n *node) blank() bool { return n.null || n.kind == scalar && strings.TrimSpace(n.text) == "" }
-
 func parseOnHost(s string) (bool, error) {
 	onHost := strings.EqualFold(s, "host")
 	if !onHost && !strings.EqualFold(s, "local") {

@@ -69,14 +69,11 @@ func readInventory(path string) (inventory, error) {
 }
 
 func parseInventory(path string, data []byte) (inventory, error) {
-	if len(data) > ansible.MaxFileSize {
-		return inventory{}, fmt.Errorf("%s: larger than %d MiB", path, ansible.MaxFileSize>>20)
-	}
-	inv := inventory{path: path, encoding: encodingOf(data)}
-	text, err := inv.encoding.NewDecoder().String(string(data))
+	text, encoding, err := decodeText(path, data, ansible.MaxFileSize)
 	if err != nil {
-		return inventory{}, fmt.Errorf("%s: %w", path, err)
+		return inventory{}, err
 	}
+	inv := inventory{path: path, encoding: encoding}
 	inv.Inventory, err = ansible.Parse(path, text)
 	return inv, err
 }
@@ -180,61 +177,4 @@ func (r *reader) memberName(name string, position int) string {
 		return parsed(r, v, checked(checkEtcdName))
 	}
 	return "etcd" + strconv.Itoa(position)
-}
-
-// shareSSH moves the usual value of each setting from the hosts to the top, where a host that is yet to be listed finds it too.
-func (c *Config) shareSSH() {
-	share(c, func(s *SSH) *int { return &s.Port })
-	for _, field := range sshTexts {
-		share(c, field.of)
-	}
-}
-
-// share leaves a setting alone that some host lacks, for no host can unset one.
-func share[T comparable](c *Config, field func(*SSH) *T) {
-	var none, usual T
-	counts := map[T]int{}
-	for i := range c.Hosts {
-		value := *field(&c.Hosts[i].SSH)
-		if value == none {
-			return
-		}
-		if counts[value]++; counts[value] > counts[usual] {
-			usual = value
-		}
-	}
-	*field(&c.SSH) = usual
-	for i := range c.Hosts {
-		if own := field(&c.Hosts[i].SSH); *own == usual {
-			*own = none
-		}
-	}
-}
-
-// sshTexts lists the settings of SSH that are text, by their keys in kwiz.yaml.
-var sshTexts = []struct {
-	key string
-	of  func(*SSH) *string
-}{
-	{"user", func(s *SSH) *string { return &s.User }},
-	{"key", func(s *SSH) *string { return &s.Key }},
-	{"knownHosts", func(s *SSH) *string { return &s.KnownHosts }},
-	{"bastion", func(s *SSH) *string { return &s.Bastion }},
-	{"proxyCommand", func(s *SSH) *string { return &s.ProxyCommand }},
-	{"config", func(s *SSH) *string { return &s.Config }},
-	{"sudoPasswordCommand", func(s *SSH) *string { return &s.SudoPasswordCommand }},
-}
-
-// over fills the settings that s lacks from base.
-func (s SSH) over(base SSH) SSH {
-	if s.Bastion != "" || s.ProxyCommand != "" { // two answers to one question
-		base.Bastion, base.ProxyCommand = "", ""
-	}
-	s.Port = cmp.Or(s.Port, base.Port)
-	for _, field := range sshTexts {
-		if own := field.of(&s); *own == "" {
-			*own = *field.of(&base)
-		}
-	}
-	return s
 }

@@ -64,10 +64,6 @@ func (c *Config) Inherit(h Host) Host {
 
 func (h Host) inventoryName() string { return cmp.Or(h.InventoryName, h.Name) }
 
-func (h Host) has(roles []Role) bool {
-	return !slices.ContainsFunc(roles, func(r Role) bool { return !h.Is(r) })
-}
-
 // Lists reports whether Add has nothing to do for a host's roles.
 func (c *Config) Lists(h Host) bool {
 	entry, found := c.Host(h.Name)

@@ -1,15 +1,7 @@
 package config
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-
-	"kwiz/engine/remote"
 
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding"
@@ -22,28 +14,6 @@ func Load(path string) (*Config, error) {
 		return nil, err
 	}
 	return doc.config, nil
-}
-
-// Target says how to reach h, which need not be in the file.
-func (c *Config) Target(h Host) remote.Target {
-	way := c.SSH
-	if h.SSH.Bastion != "" || h.SSH.ProxyCommand != "" {
-		way = h.SSH
-	}
-	return remote.Target{
-		Name:       h.Name,
-		Address:    cmp.Or(h.Address, h.Name),
-		Port:       cmp.Or(h.SSH.Port, c.SSH.Port),
-		User:       cmp.Or(h.SSH.User, c.SSH.User),
-		Key:        cmp.Or(h.SSH.Key, c.SSH.Key),
-		KnownHosts: cmp.Or(h.SSH.KnownHosts, c.SSH.KnownHosts),
-		Bastion:    way.Bastion,
-		Timeout:    c.Timeouts.Connect,
-
-		ProxyCommand:        way.ProxyCommand,
-		Config:              cmp.Or(h.SSH.Config, c.SSH.Config),
-		SudoPasswordCommand: cmp.Or(h.SSH.SudoPasswordCommand, c.SSH.SudoPasswordCommand),
-	}
 }
 
 // document is a valid file: what it means, and how it is written.
@@ -63,32 +33,17 @@ func read(path string) (*document, error) {
 	return parse(path, data)
 }
 
-// readLimited reads just enough of an oversized file to tell that it is one.
-func readLimited(path string, limit int64) (data []byte, _ error) {
-	file, err := os.Open(path)
-	if err == nil {
-		defer func() { _ = file.Close() }()
-		data, err = io.ReadAll(io.LimitReader(file, limit+1))
-	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("%s: %w", path, failure.Err)
-	}
-	return data, err
-}
-
 func parse(path string, data []byte) (*document, error) {
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s: larger than %d MiB", path, maxFileSize>>20)
+	text, encoding, err := decodeText(path, data, maxFileSize)
+	if err != nil {
+		return nil, err
 	}
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{encoding: encodingOf(data)}
-	if doc.text, err = doc.encoding.NewDecoder().String(string(data)); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
 
+	doc := &document{text: text, encoding: encoding}
 	p := &problems{file: path}
 	doc.tokens = lex(tidy(doc.text, p))
 	checkShape(doc.tokens, p)

@@ -2,13 +2,8 @@ package config
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"math"
-	"net/netip"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,17 +12,6 @@ import (
 	strict "sigs.k8s.io/json"
 )
 
-var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
-
-func checkTaint(taint string) error {
-	pair, effect, _ := strings.Cut(taint, ":")
-	key, value, _ := strings.Cut(pair, "=")
-	if !slices.Contains(taintEffects, effect) || checkLabel(key, value) != nil {
-		return fmt.Errorf("%s is not a taint: write KEY[=VALUE]:EFFECT, where EFFECT is one of %s", quote(taint), strings.Join(taintEffects, ", "))
-	}
-	return nil
-}
-
 func (d *decoder) nodeIPs(to *[]string) field {
 	return func(name string, n *node) {
 		values(d, to, parseIP)(name, n)
@@ -35,55 +19,6 @@ func (d *decoder) nodeIPs(to *[]string) field {
 			d.add(n.line(), "%s: a node has at most one IPv4 and one IPv6 address", name)
 		}
 	}
-}
-
-func parseIP(s string) (string, error) {
-	ip, err := netip.ParseAddr(s)
-	if err != nil || ip.Zone() != "" {
-		return "", fmt.Errorf("%s is not an IP address", quote(s))
-	}
-	return ip.Unmap().String(), nil
-}
-
-func checkEtcdName(name string) error {
-	if !dnsName.MatchString(name) {
-		return fmt.Errorf("%s is not a member's name: use letters, digits, '-', '_' and '.'", quote(name))
-	}
-	return nil
-}
-
-// CheckSAN accepts what a certificate can name: an IP address, or a DNS name that may start with "*.".
-func CheckSAN(name string) error {
-	if _, err := parseIP(name); err != nil && (!isSubdomain(strings.TrimPrefix(strings.ToLower(name), "*.")) || endsInNumber.MatchString(name)) {
-		return fmt.Errorf("%s is not an IP address or a DNS name", quote(name))
-	}
-	return nil
-}
-
-// parseProxy repeats no part of the URL, which may hold a password.
-func parseProxy(s string) (string, error) {
-	u, err := url.Parse(s)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !printable(s) || strings.ContainsAny(s, " \"'\\") {
-		return "", errors.New("use an http:// or https:// URL, with spaces and quotes percent-encoded")
-	}
-	return s, nil
-}
-
-func checkNoProxy(entry string) error {
-	if strings.ContainsAny(entry, ", \"'\\") {
-		return fmt.Errorf("%s is not one name, address or range: write a list", quote(entry))
-	}
-	return nil
-}
-
-func parseSwitch(s string) (bool, error) {
-	switch strings.ToLower(s) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	}
-	return false, fmt.Errorf("%s is neither true nor false", quote(s))
 }
 
 // imageMirrors reads a URL for each registry.
@@ -110,7 +45,7 @@ func (d *decoder) imageMirrors(to *map[string]string) field {
 // kubelet judges each setting by the kubelet's own type: with a wrong one it would never start, and a join would wait for minutes.
 func (d *decoder) kubelet(to *Kubelet) field {
 	return func(name string, n *node) {
-		for _, p := range d.pairs(name, n, func(key string) string { return key }) {
+		for _, p := range d.pairs(name, n, exact) {
 			setting := Kubelet{p.key.text: d.free(name, p.value)}
 			text, _ := json.Marshal(setting) // it holds nothing that cannot be encoded
 			unknown, err := strict.UnmarshalStrict(text, new(kubeletv1beta1.KubeletConfiguration))
@@ -130,7 +65,7 @@ func (d *decoder) kubelet(to *Kubelet) field {
 
 func (d *decoder) freeMapping(name string, n *node) map[string]any {
 	fields := map[string]any{}
-	for _, p := range d.pairs(name, n, func(key string) string { return key }) {
+	for _, p := range d.pairs(name, n, exact) {
 		fields[p.key.text] = d.free(name, p.value)
 	}
 	return fields

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -205,7 +204,7 @@ func (d *decoder) host(n *node) Host {
 }
 
 func (d *decoder) labels(name string, n *node) map[string]string {
-	pairs := d.pairs(name, n, func(key string) string { return key })
+	pairs := d.pairs(name, n, exact)
 	if len(pairs) == 0 {
 		return nil
 	}
@@ -220,13 +219,6 @@ func (d *decoder) labels(name string, n *node) map[string]string {
 		labels[p.key.text] = p.value.text
 	}
 	return labels
-}
-
-// literal is n where the word null is just a word.
-func literal(n *node) *node {
-	word := *n
-	word.null = false
-	return &word
 }
 
 // localPath makes a path on this machine absolute.
@@ -250,8 +242,4 @@ func endpoint(address string, port int) string {
 		address = ip.Unmap().String()
 	}
 	return net.JoinHostPort(strings.ToLower(strings.TrimSuffix(address, ".")), strconv.Itoa(port))
-}
-
-func sameRoles(a, b []Role) bool {
-	return !slices.ContainsFunc(roles, func(r Role) bool { return slices.Contains(a, r) != slices.Contains(b, r) })
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
@@ -20,6 +21,19 @@ var (
 	// blockHeader matches a line that opens a block scalar.
 	blockHeader = regexp.MustCompile(`^[^#]*[-:][ \t]+(&\S+ +)?[|>][-+\d]*([ \t]+#.*)?$`)
 )
+
+// decodeText also gives the encoding in which to write the text back.
+func decodeText(path string, data []byte, limit int) (string, encoding.Encoding, error) {
+	if len(data) > limit {
+		return "", nil, fmt.Errorf("%s: larger than %d MiB", path, limit>>20)
+	}
+	found := encodingOf(data)
+	text, err := found.NewDecoder().String(string(data))
+	if err != nil {
+		return "", nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, found, nil
+}
 
 // encodingOf goes by the byte order mark. The encoding writes that mark back.
 func encodingOf(data []byte) encoding.Encoding {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,6 +46,25 @@ type pair struct {
 }
 
 func (n *node) line() int { return n.first.Position.Line }
+
+// blank reports whether n counts as left out.
+func (n *node) blank() bool { return n.null || n.kind == scalar && strings.TrimSpace(n.text) == "" }
+
+// own finds a key that is written in the mapping itself.
+func (n *node) own(key string) (pair, bool) {
+	i := slices.IndexFunc(n.pairs, func(p pair) bool { return strings.EqualFold(p.key.text, key) })
+	if i < 0 || n.alias {
+		return pair{}, false
+	}
+	return n.pairs[i], true
+}
+
+// literal is n where the word null is just a word.
+func literal(n *node) *node {
+	word := *n
+	word.null = false
+	return &word
+}
 
 // parseTree returns nil if the tokens are not one YAML document.
 func parseTree(tokens token.Tokens, p *problems) *node {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -23,7 +24,7 @@ func AddHost(path string, h Host) error {
 			return nil, err
 		}
 		hosts := slices.Clone(doc.config.Hosts)
-		i := doc.index(h.Name)
+		i := doc.config.index(h.Name)
 		if i < 0 {
 			return &change{
 				hosts:  append(hosts, loaded),
@@ -31,7 +32,7 @@ func AddHost(path string, h Host) error {
 				byHand: "add this entry to hosts: " + style{flow: true}.host(h),
 			}, nil
 		}
-		moved, recast := hosts[i].Address != h.Address, !sameRoles(hosts[i].Roles, loaded.Roles)
+		moved, recast := hosts[i].Address != h.Address, !hosts[i].has(loaded.Roles) || !loaded.has(hosts[i].Roles)
 		if !moved && !recast {
 			return nil, nil
 		}
@@ -57,7 +58,7 @@ func AddHost(path string, h Host) error {
 // RemoveHost takes the named host out of the file, with the care of AddHost. It is safe to repeat.
 func RemoveHost(path, name string) error {
 	return update(path, func(doc *document) (*change, error) {
-		i := doc.index(name)
+		i := doc.config.index(name)
 		if i < 0 {
 			return nil, nil
 		}
@@ -92,10 +93,7 @@ func update(path string, plan func(*document) (*change, error)) error {
 		return err
 	}
 	data, err := c.apply(doc)
-	if err == nil {
-		err = lockErr
-	}
-	if err == nil {
+	if err = cmp.Or(err, lockErr); err == nil {
 		err = file.replace(data)
 	}
 	if err != nil {
@@ -125,10 +123,6 @@ func (c *change) apply(doc *document) ([]byte, error) {
 		return nil, errors.New("the edit would change more than this host")
 	}
 	return data, nil
-}
-
-func (doc *document) index(name string) int {
-	return slices.IndexFunc(doc.config.Hosts, func(h Host) bool { return h.Name == name })
 }
 
 // asLoaded checks h, and returns it as Load would from a file in folder.
