@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"kwiz/steps/config"
 	"kwiz/steps/internal/release"
 )
 
@@ -17,15 +16,18 @@ const (
 // SkipsAddons reports whether an upgrade by the kubeadm of version v can leave add-ons alone.
 func SkipsAddons(v release.Version) bool { return v.Minor >= 32 }
 
-// UpgradeFlags has the kubeadm of version v upgrade a control plane, but not the skipped add-ons.
-func UpgradeFlags(settings config.Kubeadm, v release.Version, skipped []string) []string {
-	if len(skipped) == 0 || !SkipsAddons(v) {
-		return PreflightFlags(settings)
+// migrated lists the plug-ins of CoreDNS that kubeadm can carry over to a new version.
+var migrated = strings.Fields("autopath cache errors forward health hosts k8s_external kubernetes log loadbalance loop prometheus ready reload rewrite")
+
+// Unmigrated lists the other plug-ins in a Corefile.
+func Unmigrated(corefile []byte) (plugins []string) {
+	depth := 0
+	for line := range strings.Lines(string(corefile)) {
+		line, _, _ = strings.Cut(line, "#")
+		if words := strings.Fields(line); depth == 1 && len(words) > 0 && words[0] != "}" && !slices.Contains(migrated, words[0]) {
+			plugins = append(plugins, words[0])
+		}
+		depth += strings.Count(line, "{") - strings.Count(line, "}")
 	}
-	// kubeadm checks that it could migrate a Corefile even if it is not going to. It takes no name beside "all".
-	all := slices.ContainsFunc(settings.IgnorePreflightErrors, func(name string) bool { return strings.EqualFold(name, "all") })
-	if slices.Contains(skipped, CoreDNS) && !all {
-		settings.IgnorePreflightErrors = slices.Concat(settings.IgnorePreflightErrors, []string{"CoreDNSUnsupportedPlugins", "CoreDNSMigration"})
-	}
-	return append(PreflightFlags(settings), "--skip-phases="+strings.Join(skipped, ","))
+	return slices.Compact(slices.Sorted(slices.Values(plugins)))
 }

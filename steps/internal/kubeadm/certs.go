@@ -22,14 +22,9 @@ func (c ClusterConfig) CertificateLife() time.Duration {
 // ServiceNames are the names and the address by which pods reach an API server.
 // Without a configuration, the name with the cluster's domain is unknown.
 func (c ClusterConfig) ServiceNames(api StaticPod) []string {
-	var doc struct {
-		Networking struct {
-			DNSDomain string `json:"dnsDomain"`
-		} `json:"networking"`
-	}
 	names := []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc"}
-	if c.text != nil && yaml.Unmarshal(c.text, &doc) == nil {
-		names = append(names, "kubernetes.default.svc."+cmp.Or(doc.Networking.DNSDomain, "cluster.local"))
+	if c.text != nil {
+		names = append(names, "kubernetes.default.svc."+c.Network().Domain)
 	}
 	// With two families, the Service has an address in the first alone.
 	first, _, _ := strings.Cut(api.Flag("service-cluster-ip-range"), ",")

@@ -30,25 +30,22 @@ type Mount struct {
 
 // Config is the cluster's, in the API version that its kubeadm speaks.
 func (n NewCluster) Config() (ClusterConfig, error) {
-	api, list := object{"certSANs": n.SANs}, []object{}
-	for _, name := range slices.Sorted(maps.Keys(n.Flags)) {
-		list = append(list, object{"name": name, "value": n.Flags[name]})
-	}
+	api := object{"certSANs": n.SANs}
 	doc := object{
-		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "apiServer": api,
+		"apiVersion": apiVersion(n.Version), "kind": "ClusterConfiguration", "apiServer": api,
 		"kubernetesVersion": n.Version.String(), "controlPlaneEndpoint": n.Endpoint,
 		"networking": object{"podSubnet": n.Pods, "serviceSubnet": n.Services},
 	}
-	var flags any = list
-	if n.Version.Minor < 31 {
-		doc["apiVersion"], flags = "kubeadm.k8s.io/v1beta3", n.Flags
-	}
 	if len(n.Flags) > 0 {
+		var args []arg
+		for _, name := range slices.Sorted(maps.Keys(n.Flags)) {
+			args = append(args, arg{name, n.Flags[name]})
+		}
 		var volumes []object
 		for _, m := range n.Mounts {
 			volumes = append(volumes, object{"name": m.Name, "hostPath": m.Dir, "mountPath": m.Dir, "readOnly": !m.Writable, "pathType": "DirectoryOrCreate"})
 		}
-		api["extraArgs"], api["extraVolumes"] = flags, volumes
+		api["extraArgs"], api["extraVolumes"] = extraArgs(n.Version, args), volumes
 	}
 	if n.Etcd != nil {
 		doc["etcd"] = object{"external": n.Etcd}
@@ -69,21 +66,15 @@ type Init struct {
 
 // Render writes the documents for kubeadm init.
 func (i Init) Render() ([]byte, error) {
-	text, err := i.Node.Render()
-	if err != nil {
-		return nil, err
-	}
-	var doc object
-	if err := yaml.Unmarshal(text, &doc); err != nil {
-		return nil, err
-	}
+	doc := i.Node.document()
 	plane, _ := doc["controlPlane"].(object)
 	doc["kind"], doc["localAPIEndpoint"] = "InitConfiguration", plane["localAPIEndpoint"]
 	// kubeadm insists on a token, and would leave one for a day. Each join gets its own.
 	doc["bootstrapTokens"] = []object{{"ttl": "1s"}}
 	delete(doc, "controlPlane")
 	delete(doc, "discovery")
-	if text, err = yaml.Marshal(doc); err != nil {
+	text, err := yaml.Marshal(doc)
+	if err != nil {
 		return nil, err
 	}
 	documents := [][]byte{i.Cluster.text, text}

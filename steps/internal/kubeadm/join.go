@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,17 +27,13 @@ type Join struct {
 	Settings   config.Kubeadm
 }
 
-type object = map[string]any
-
 // Render writes the JoinConfiguration in the API version that this kubeadm speaks.
-func (j Join) Render() ([]byte, error) {
-	apiVersion := "kubeadm.k8s.io/v1beta4"
-	if j.Version.Minor < 31 {
-		apiVersion = "kubeadm.k8s.io/v1beta3"
-	}
+func (j Join) Render() ([]byte, error) { return yaml.Marshal(j.document()) }
+
+func (j Join) document() object {
 	node, endpoint := object{"name": j.Name}, object{"bindPort": j.APIPort}
 	doc := object{
-		"apiVersion":       apiVersion,
+		"apiVersion":       apiVersion(j.Version),
 		"kind":             "JoinConfiguration",
 		"nodeRegistration": node,
 		// Unlike discovery by token, this need not wait for the controller manager to sign cluster-info.
@@ -51,8 +48,9 @@ func (j Join) Render() ([]byte, error) {
 	if len(j.Addresses) > 0 {
 		endpoint["advertiseAddress"] = j.Addresses[0]
 	}
-	if args := j.kubeletArgs(); args != nil {
-		node["kubeletExtraArgs"] = args
+	args := []arg{{"node-ip", strings.Join(j.Addresses, ",")}, {"config-dir", j.KubeletDir}}
+	if args = slices.DeleteFunc(args, func(a arg) bool { return a.Value == "" }); len(args) > 0 {
+		node["kubeletExtraArgs"] = extraArgs(j.Version, args)
 	}
 	if j.APIPort != 0 {
 		doc["controlPlane"] = object{"localAPIEndpoint": endpoint}
@@ -70,23 +68,5 @@ func (j Join) Render() ([]byte, error) {
 	if j.Settings.Patches != "" {
 		doc["patches"] = object{"directory": j.Settings.Patches}
 	}
-	return yaml.Marshal(doc)
-}
-
-// kubeletArgs is a list from v1beta4 on, and a mapping before.
-func (j Join) kubeletArgs() any {
-	var list []object
-	mapping := object{}
-	for _, arg := range [][2]string{{"node-ip", strings.Join(j.Addresses, ",")}, {"config-dir", j.KubeletDir}} {
-		if arg[1] != "" {
-			list, mapping[arg[0]] = append(list, object{"name": arg[0], "value": arg[1]}), arg[1]
-		}
-	}
-	switch {
-	case list == nil:
-		return nil
-	case j.Version.Minor < 31:
-		return mapping
-	}
-	return list
+	return doc
 }
