@@ -31,11 +31,11 @@ var Oldest = release.Version{Major: 1, Minor: 29}
 // kubeadm's defaults.
 const (
 	APIPort  = 6443
-	CertsDir = "/etc/kubernetes/pki"
+	certsDir = "/etc/kubernetes/pki"
 )
 
 // MarkFile tells that kwiz began the cluster on this host. It lies where any kubeadm reset takes it away.
-const MarkFile = CertsDir + "/created-by-kwiz"
+const MarkFile = certsDir + "/created-by-kwiz"
 
 // Endpoint is where nodes reach the API.
 type Endpoint struct {

@@ -101,7 +101,7 @@ func ExternalEtcd(all []Member) *kubeadm.ExternalEtcd {
 	if all == nil {
 		return nil
 	}
-	e := &kubeadm.ExternalEtcd{CAFile: CertsDir + "/etcd/ca.crt", CertFile: CertsDir + "/apiserver-etcd-client.crt", KeyFile: CertsDir + "/apiserver-etcd-client.key"}
+	e := &kubeadm.ExternalEtcd{CAFile: certsDir + "/etcd/ca.crt", CertFile: certsDir + "/apiserver-etcd-client.crt", KeyFile: certsDir + "/apiserver-etcd-client.key"}
 	for _, m := range all {
 		e.Endpoints = append(e.Endpoints, m.ClientURL())
 	}

@@ -95,10 +95,10 @@ func carry(read func(name string) []byte, now time.Time) ([]File, error) {
 	}
 	public, err := x509.MarshalPKIXPublicKey(accounts.Public())
 	return []File{
-		{CertsDir + "/ca.key", caKeyText, 0o600},
-		{CertsDir + "/ca.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw}), 0o644},
-		{CertsDir + "/sa.key", accountsText, 0o600},
-		{CertsDir + "/sa.pub", pem.EncodeToMemory(&pem.Block{Type: keyutil.PublicKeyBlockType, Bytes: public}), 0o600},
+		{certsDir + "/ca.key", caKeyText, 0o600},
+		{certsDir + "/ca.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw}), 0o644},
+		{certsDir + "/sa.key", accountsText, 0o600},
+		{certsDir + "/sa.pub", pem.EncodeToMemory(&pem.Block{Type: keyutil.PublicKeyBlockType, Bytes: public}), 0o600},
 	}, err
 }
 

@@ -31,7 +31,7 @@ func TestSetChangesOneSettingAndNothingElse(t *testing.T) {
 			want[setting] = value
 			maps.DeleteFunc(want, func(_, value string) bool { return value == "" })
 			equal(t, "after setting "+setting, settingsOf(after), want)
-			if after.IsFlag(setting) && after.Variable(variable(setting)) != "" {
+			if after.IsFlag(setting) && after.env[variable(setting)] != "" {
 				t.Errorf("%s is a flag and a variable, with which etcd does not start", setting)
 			}
 			again, _ := edited.Set(setting, value)

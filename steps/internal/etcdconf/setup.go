@@ -82,7 +82,7 @@ func FromService(service Service, contents map[string][]byte) Setup {
 		s.Files = append(s.Files, File{file, string(contents[file]), Environment})
 		maps.Copy(s.env, readEnvironment(string(contents[file])))
 	}
-	s.args, _ = shlex.Split(os.Expand(service.Command, s.Variable), true)
+	s.args, _ = shlex.Split(os.Expand(service.Command, func(name string) string { return s.env[name] }), true)
 	if path.Base(service.Program) != "etcd" {
 		s.Layout = Unknown
 	}
@@ -95,9 +95,6 @@ func (s Setup) ifUnderstood() Setup {
 	}
 	return s
 }
-
-// Variable is the value of one in etcd's environment.
-func (s Setup) Variable(name string) string { return s.env[name] }
 
 // Get is the value of a setting, by its flag's name, wherever it is given.
 func (s Setup) Get(setting string) string {

@@ -35,7 +35,7 @@ func TestAServerComesAndGoesAndEveryOtherByteStays(t *testing.T) {
 			if err != nil || strings.Join(strings.Fields(back.Text), " ") != strings.Join(strings.Fields(c.before), " ") || strings.Count(back.Text, "\n") != strings.Count(c.before, "\n") {
 				t.Errorf("it is back to %q (%v)", back.Text, err)
 			}
-			if _, _, err := p.Without(func(string) bool { return true }); !errors.Is(err, ErrLast) {
+			if _, _, err := p.Without(func(string) bool { return true }); !errors.Is(err, errLast) {
 				t.Errorf("taking out the last server gives %v", err)
 			}
 		})

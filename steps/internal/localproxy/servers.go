@@ -77,13 +77,13 @@ func (p Proxy) With(s Server) (_ Proxy, added string) {
 	return p, added
 }
 
-// ErrLast is the answer to taking out every API server.
-var ErrLast = errors.New("it would list no API server")
+// errLast is the answer to taking out every API server.
+var errLast = errors.New("it would list no API server")
 
 // Without takes out the API servers on the unwanted hosts. It also gives their lines.
 func (p Proxy) Without(unwanted func(host string) bool) (_ Proxy, dropped []string, _ error) {
 	if !p.Lists(func(host string) bool { return !unwanted(host) }) {
-		return p, nil, ErrLast
+		return p, nil, errLast
 	}
 	for _, e := range slices.Backward(p.entries()) {
 		if unwanted(e.Host) {

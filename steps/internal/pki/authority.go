@@ -41,12 +41,8 @@ func (a Authority) CanSign() bool { return a.key != nil }
 // Issue makes a key and a certificate, in PEM, modelled on like: the same kind
 // of key, organisation, usages and length of validity, but not past the CA's end.
 func (a Authority) Issue(like *x509.Certificate, commonName string, names []string, now time.Time) (certificate, key []byte, err error) {
-	if a.key == nil {
-		return nil, nil, errNoAuthority
-	}
-	end := a.certificate.NotAfter
-	if !now.Before(end) {
-		return nil, nil, fmt.Errorf("the CA %q expired on %s", a.certificate.Subject, date(end))
+	if err := a.signsAt(now); err != nil {
+		return nil, nil, err
 	}
 	private, err := keyLike(like.PublicKey)
 	if err != nil {
@@ -58,10 +54,7 @@ func (a Authority) Issue(like *x509.Certificate, commonName string, names []stri
 	}
 	template := withUsagesOf(like)
 	template.Subject = pkix.Name{CommonName: commonName, Organization: like.Subject.Organization}
-	template.NotBefore = now.Add(-clockSkew)
-	if template.NotAfter = now.Add(like.NotAfter.Sub(like.NotBefore)); template.NotAfter.After(end) {
-		template.NotAfter = end
-	}
+	template.NotBefore, template.NotAfter = now.Add(-clockSkew), a.End(Term{now, like.NotAfter.Sub(like.NotBefore)})
 	if certificate, err = a.sign(template, private.Public(), names); err != nil {
 		return nil, nil, err
 	}
@@ -75,8 +68,8 @@ func (a Authority) Rename(old *x509.Certificate, names []string) ([]byte, error)
 
 // Renew is Rename for a new term.
 func (a Authority) Renew(old *x509.Certificate, names []string, term Term) ([]byte, error) {
-	if a.key != nil && !term.From.Before(a.certificate.NotAfter) {
-		return nil, fmt.Errorf("the CA %q expired on %s", a.certificate.Subject, date(a.certificate.NotAfter))
+	if err := a.signsAt(term.From); err != nil {
+		return nil, err
 	}
 	return a.again(old, term.From.Add(-clockSkew), a.End(term), names)
 }
@@ -107,6 +100,17 @@ func (a Authority) again(old *x509.Certificate, from, until time.Time, names []s
 }
 
 var errNoAuthority = errors.New("there is no CA key to sign with")
+
+// signsAt says why the authority cannot begin a term at that time.
+func (a Authority) signsAt(t time.Time) error {
+	switch {
+	case a.key == nil:
+		return errNoAuthority
+	case !t.Before(a.certificate.NotAfter):
+		return fmt.Errorf("the CA %q expired on %s", a.certificate.Subject, date(a.certificate.NotAfter))
+	}
+	return nil
+}
 
 // withUsagesOf starts a template, never for a CA.
 func withUsagesOf(c *x509.Certificate) *x509.Certificate {

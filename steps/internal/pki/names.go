@@ -1,10 +1,20 @@
 package pki
 
 import (
+	"crypto/x509"
 	"net/netip"
 	"slices"
 	"strings"
 )
+
+// Names lists the DNS names that c is for, and then the IP addresses.
+func Names(c *x509.Certificate) []string {
+	names := slices.Clone(c.DNSNames)
+	for _, ip := range c.IPAddresses {
+		names = append(names, ip.String())
+	}
+	return names
+}
 
 // Union lists each name and address once, in the order given, and spelt as Names spells it.
 func Union(lists ...[]string) (names []string) {

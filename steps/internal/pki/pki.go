@@ -28,15 +28,6 @@ func Parse(pem []byte) (*x509.Certificate, error) {
 	return nil, errors.New("there is no certificate in PEM form")
 }
 
-// Names lists the DNS names that c is for, and then the IP addresses.
-func Names(c *x509.Certificate) []string {
-	names := slices.Clone(c.DNSNames)
-	for _, ip := range c.IPAddresses {
-		names = append(names, ip.String())
-	}
-	return names
-}
-
 // ForClients reports whether c can authenticate a client. One that names no use is good for all.
 func ForClients(c *x509.Certificate) bool {
 	return len(c.ExtKeyUsage)+len(c.UnknownExtKeyUsage) == 0 ||

@@ -9,8 +9,8 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-// UsesContainerd reports whether that is the host's runtime, or is to be.
-func UsesContainerd(f *host.Facts) bool {
+// usesContainerd reports whether that is the host's runtime, or is to be.
+func usesContainerd(f *host.Facts) bool {
 	return f.Runtime == "" || strings.Contains(f.Runtime, "containerd")
 }
 

@@ -15,6 +15,7 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/pki"
 )
 
 // Plane is a control plane, or a host that is to become one.
@@ -72,11 +73,7 @@ func (p Plane) owns(name string) bool {
 	}
 	for other, file := range p.Files {
 		if chain, err := cert.ParseCertsPEM(file.Content); err == nil && stem(other) == stem(name) && !chain[0].IsCA {
-			names := append([]string{chain[0].Subject.CommonName}, chain[0].DNSNames...)
-			for _, ip := range chain[0].IPAddresses {
-				names = append(names, ip.String())
-			}
-			return slices.ContainsFunc(names, p.Is)
+			return p.Is(chain[0].Subject.CommonName) || slices.ContainsFunc(pki.Names(chain[0]), p.Is)
 		}
 	}
 	return false
@@ -146,6 +143,9 @@ func extraPods(f *host.Facts) []string {
 		return len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name == kubeadm.Etcd || slices.Contains(components, pod.Spec.Containers[0].Name)
 	})
 }
+
+// HasExtraPods reports whether a host has static pods that are not kubeadm's.
+func HasExtraPods(f *host.Facts) bool { return len(extraPods(f)) > 0 }
 
 // Announces reports whether a static pod of the host's, such as kube-vip, is set up with one of the addresses.
 func Announces(f *host.Facts, addresses []string) bool {

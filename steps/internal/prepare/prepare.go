@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"strings"
 
 	"kwiz/steps/internal/host"
 )
@@ -45,7 +46,7 @@ type File struct {
 // Tasks lists what the host lacks, in the order to do it. What is right already is left alone.
 func Tasks(h Host, m Model) []Task {
 	tasks := []Task{swap(h, m), modules(h, m), sysctls(h, m)}
-	if UsesContainerd(h.Facts) {
+	if usesContainerd(h.Facts) {
 		tasks = append(tasks, containerd(h, m)...)
 	}
 	return slices.DeleteFunc(tasks, Task.empty)
@@ -70,4 +71,8 @@ func lacking(have *host.Setup, files map[string]File) (missing []File) {
 		}
 	}
 	return missing
+}
+
+func within(name, dir string) bool {
+	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
 }

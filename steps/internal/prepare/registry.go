@@ -104,7 +104,3 @@ func below(s *host.Setup, dir string) (names []string) {
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Files)), func(name string) bool { return !within(name, dir) })
 }
-
-func within(name, dir string) bool {
-	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/release"
 )
 
 const configPath = "/etc/containerd/config.toml"
@@ -114,6 +115,22 @@ func (m Model) settings() settings {
 		peer = parse(m.Peer.Containerd.Effective).settings()
 	}
 	return settings{!m.Cgroupfs, cmp.Or(peer.sandbox, m.Sandbox), m.registry()}
+}
+
+// FirstSandbox is the sandbox image of a host in a cluster that is yet to be made: the one that its file names, or else kubeadm's.
+func FirstSandbox(s *host.Setup, v release.Version) string {
+	tag := "3.10.1"
+	if v.Minor < 31 {
+		tag = "3.9"
+	} else if v.Minor < 34 {
+		tag = "3.10"
+	}
+	var own string
+	if s != nil {
+		d := parse(s.Files[configPath].Content)
+		own = d.text(d.sandboxKey())
+	}
+	return cmp.Or(own, "registry.k8s.io/pause:"+tag)
 }
 
 // adopt gives d those of the wanted settings that differ from the current, and says which.

@@ -45,8 +45,8 @@ func Arrows(hint, help string, move func(by int)) []Key {
 	}
 }
 
-// Far is further than any list is long.
-const Far = math.MaxInt32 / 2
+// far is further than any list is long.
+const far = math.MaxInt32 / 2
 
 func distance(key string, page int) int {
 	switch key {
@@ -57,9 +57,9 @@ func distance(key string, page int) int {
 	case "pgdown":
 		return page
 	case "home", "g":
-		return -Far
+		return -far
 	case "end", "G":
-		return Far
+		return far
 	default:
 		return 1
 	}

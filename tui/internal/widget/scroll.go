@@ -1,5 +1,5 @@
 // Package widget holds the parts of screens that remember something: where a
-// text is scrolled to, what has been typed, what has been picked.
+// text is scrolled to, and what has been typed.
 package widget
 
 import (
