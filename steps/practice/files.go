@@ -45,10 +45,9 @@ func image(component string, c kubeadm.ClusterConfig) string {
 }
 
 // publish writes the ConfigMaps that kubeadm init leaves.
-func (w *World) publish() {
-	w.api.Set(kube.KubeadmConfig, fmt.Appendf(nil,
-		"apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: %s\ncontrolPlaneEndpoint: %s\n", startVersion, firstEndpoint))
-	anonymous := w.kubeconfig(firstEndpoint, noUser)
+func (w *World) publish(clusterConfig []byte, endpoint string) {
+	w.api.Set(kube.KubeadmConfig, clusterConfig)
+	anonymous := w.kubeconfig(endpoint, noUser)
 	w.api.Set(kube.ClusterInfo, anonymous)
 	w.api.Set(kube.ProxyConfig, anonymous)
 }
@@ -84,6 +83,18 @@ func (m *machine) manifest(component string, c kubeadm.ClusterConfig) []byte {
 	container := corev1.Container{Name: component, Image: image(component, c), Command: append([]string{component}, flags[component]...)}
 	text, _ := yaml.Marshal(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}})
 	return text
+}
+
+// writeSharedKeys keeps the keys that it finds, though all is signed by the world's CA.
+func (m *machine) writeSharedKeys() {
+	m.world.locked(func() {
+		for _, name := range sharedKeys {
+			if m.files[pkiDir+name] == nil {
+				m.files[pkiDir+name] = m.world.ca.Key
+			}
+		}
+		m.files[pkiDir+"etcd/ca.crt"], m.files[pkiDir+"front-proxy-ca.crt"] = m.world.ca.Certificate, m.world.ca.Certificate
+	})
 }
 
 // writeControlPlane writes the manifests for a configuration, and certificates that last so many days.

@@ -1,6 +1,8 @@
 package practice
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,13 +17,13 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// kubeadm plays join and upgrade, and is as strict as the real one about what must be there first.
+// kubeadm plays init, join and upgrade, and is as strict as the real one about what must be there first.
 func (c call) kubeadm() error {
 	c.say("[preflight] Running pre-flight checks")
-	if c.args[0] == "init" {
+	switch c.args[0] {
+	case "init":
 		return c.init()
-	}
-	if c.args[0] == "join" {
+	case "join":
 		return c.join()
 	}
 	return c.upgrade()
@@ -37,6 +39,43 @@ type joinConfiguration struct {
 		TLSBootstrapToken string
 	}
 	ControlPlane *struct{}
+}
+
+func (j joinConfiguration) taints(plane bool) []corev1.Taint {
+	if given := j.NodeRegistration.Taints; given != nil {
+		return *given
+	}
+	return defaultTaints(plane)
+}
+
+// init plays kubeadm init, with stacked etcd.
+func (c call) init() error {
+	documents := bytes.Split(c.stdin, []byte("\n---\n"))
+	cluster, err := kubeadm.ParseClusterConfig(documents[0])
+	if err != nil {
+		return err
+	}
+	var config joinConfiguration
+	if len(documents) < 2 || yaml.Unmarshal(documents[1], &config) != nil || cluster.External {
+		return errors.New("a practice host takes only an InitConfiguration with stacked etcd")
+	}
+	if err := c.preflight(config, cluster.Version); err != nil {
+		return err
+	}
+	c.say(`[certs] Generating "ca" certificate and key`, `[kubeconfig] Writing "admin.conf" kubeconfig file`)
+	c.writeSharedKeys()
+	if err := c.world.etcd.Start(c.name); err != nil {
+		return fmt.Errorf("error execution phase wait-control-plane: %w", err)
+	}
+	c.writeControlPlane(cluster, 365, true)
+	c.say("[kubelet-start] Starting the kubelet", "[wait-control-plane] Waiting for the kubelet to boot up the control plane as static Pods")
+	c.startAPIServer()
+
+	c.register(cluster.Endpoint, true, config.taints(true))
+	c.world.publish(documents[0], cluster.Endpoint)
+	c.later(8, c.report)
+	c.say("[addons] Applied essential addon: kube-proxy", "Your Kubernetes control-plane has initialized successfully!")
+	return nil
 }
 
 func (c call) join() error {
@@ -64,11 +103,7 @@ func (c call) join() error {
 	if id, secret, _ := strings.Cut(config.Discovery.TLSBootstrapToken, "."); !c.world.api.AcceptsToken(id, secret) {
 		return errors.New("error execution phase kubelet-start: Unauthorized")
 	}
-	taints := defaultTaints(plane)
-	if given := config.NodeRegistration.Taints; given != nil {
-		taints = *given
-	}
-	c.register(endpoint, plane, taints)
+	c.register(endpoint, plane, config.taints(plane))
 	if plane {
 		c.say("[check-etcd] Checking that the etcd cluster is healthy", "[etcd] Announced new etcd member joining to the existing etcd cluster")
 		if err := c.world.etcd.Join(c.ctx, c.name); err != nil {
@@ -165,5 +200,23 @@ func (c call) upgrade() error {
 		c.say(`[upload-config] Storing the configuration used in ConfigMap "kubeadm-config"`)
 	}
 	c.say("[upgrade/kubelet-config] The kubelet configuration for this node was successfully upgraded!")
+	return nil
+}
+
+func (c call) inspect() error {
+	c.print("network 10-practice.conflist\nflag config kubelet.service\nprograms %d", 40<<20)
+	_, text, plane := bytes.Cut(c.stdin, []byte("---\n"))
+	if !plane {
+		return nil
+	}
+	cluster, err := kubeadm.ParseClusterConfig(text)
+	if err != nil {
+		return err
+	}
+	for _, component := range components {
+		if component != kubeadm.Etcd || c.args[1] != "" {
+			c.print("manifest %s.yaml %s", component, base64.StdEncoding.EncodeToString(c.manifest(component, cluster)))
+		}
+	}
 	return nil
 }

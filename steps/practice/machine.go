@@ -87,10 +87,7 @@ func (m *machine) provision(cluster kubeadm.ClusterConfig, plane bool) {
 	}
 	m.files[unitFile] = []byte("[Service]\n")
 	if plane {
-		for _, name := range sharedKeys {
-			m.files[pkiDir+name] = m.world.ca.Key
-		}
-		m.files[pkiDir+"etcd/ca.crt"], m.files[pkiDir+"front-proxy-ca.crt"] = m.world.ca.Certificate, m.world.ca.Certificate
+		m.writeSharedKeys()
 		m.writeControlPlane(cluster, 212, true)
 		m.startAPIServer()
 	}

@@ -129,7 +129,8 @@ func (w *World) found(hosts []config.Host) error {
 	if err := w.etcd.Start(planes...); err != nil {
 		return fmt.Errorf("cannot start the practice cluster's etcd: %w", err)
 	}
-	w.publish()
+	const text = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: %s\ncontrolPlaneEndpoint: %s\n"
+	w.publish(fmt.Appendf(nil, text, startVersion, firstEndpoint), firstEndpoint)
 	cluster, err := w.clusterConfig()
 	if err != nil {
 		return err
@@ -157,6 +158,13 @@ func (w *World) Spares() []config.Host { return w.spares }
 
 // Open is the remote.Opener of the simulated hosts. It never touches the network for them.
 func (w *World) Open(target remote.Target) remote.Conn { return conn{w, target.Address} }
+
+// Steady holds back the staged failure until release, for a run with nobody there to retry.
+func (w *World) Steady() (release func()) {
+	var due bool
+	w.locked(func() { due, w.stumble = w.stumble, false })
+	return func() { w.locked(func() { w.stumble = w.stumble || due }) }
+}
 
 // Close ends the cluster and deletes its files.
 func (w *World) Close() {

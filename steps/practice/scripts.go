@@ -140,6 +140,17 @@ func (c call) write() error {
 	return nil
 }
 
+func (c call) list() error {
+	c.world.mu.Lock()
+	defer c.world.mu.Unlock()
+	for name := range c.files {
+		if path.Dir(name) == c.args[0] {
+			c.print("%s", path.Base(name))
+		}
+	}
+	return nil
+}
+
 func (c call) access() error {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
@@ -173,6 +184,23 @@ func (c call) repoint() error {
 	return nil
 }
 
+// link makes a copy, since practice hosts have no links.
+func (c call) link() error {
+	target, name := c.args[0], c.args[1]
+	c.world.locked(func() {
+		if content := c.files[path.Clean(target)]; content != nil && c.files[name] == nil {
+			c.files[name] = content
+		}
+	})
+	return nil
+}
+
+func (c call) reloadProxy() error {
+	c.world.locked(func() { c.files[c.args[1]] = c.stdin })
+	c.say(c.args[0] + " has reloaded")
+	return nil
+}
+
 func (c call) listen() error {
 	c.world.locked(func() { c.listening = c.args[0] })
 	<-c.ctx.Done()
@@ -184,53 +212,6 @@ func (c call) hook() error {
 	c.world.locked(func() { c.hooks = append(c.hooks, append([]string{string(c.stdin)}, c.args...)) })
 	c.say("a practice host has no shell, so this command is only noted")
 	return nil
-}
-
-func (c call) download() error {
-	depth, url, dir, names := host.Depth(c.args[0]), c.args[1], c.args[2], c.args[3:]
-	v := release.Reported(path.Base(dir))
-	if !slices.Contains(onMirror, v) {
-		return fmt.Errorf("cannot download from %s: The requested URL returned error: 404", url)
-	}
-	if depth != host.Keep {
-		return nil
-	}
-	for _, name := range names {
-		c.world.pause(c.ctx, 3)
-		c.world.locked(func() { c.programs[path.Join(dir, name)] = v })
-		c.say(name + ": SHA-256 verified")
-	}
-	return nil
-}
-
-func (c call) latest() error {
-	for _, v := range slices.Backward(onMirror) {
-		if c.args[1] == "" || strings.HasPrefix(v.String(), "v"+c.args[1]+".") {
-			c.print("%s", v)
-			break
-		}
-	}
-	return nil
-}
-
-func (c call) install() error {
-	for pair := range slices.Chunk(c.args, 2) {
-		var downloaded release.Version
-		if c.world.locked(func() { downloaded = c.programs[pair[0]] }); downloaded.IsZero() {
-			return fmt.Errorf("mv: cannot stat '%s': No such file or directory", pair[0])
-		}
-		c.world.locked(func() { c.programs[pair[1]] = downloaded; delete(c.programs, pair[0]) })
-		c.say("installed " + pair[1])
-	}
-	return nil
-}
-
-func (c call) images() error {
-	wanted, err := kubeadm.ParseClusterConfig(c.stdin)
-	for _, component := range components {
-		c.say("[config/images] Pulled " + image(component, wanted))
-	}
-	return err
 }
 
 // restartKubelet plays the trap of the real one: at a new minor it reports Ready, and only then restarts the static pods.

@@ -90,14 +90,3 @@ func (w *World) etcdVersion(name string) string {
 	}
 	return ""
 }
-
-// image has only those of etcd, which is all that kwiz asks for by name.
-func (c call) image() error {
-	for _, tag := range etcdTags {
-		if strings.HasSuffix(c.args[0], "/etcd:"+tag) {
-			c.say("Image is up to date for " + c.args[0])
-			return nil
-		}
-	}
-	return fmt.Errorf("failed to pull image %s", c.args[0])
-}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
 )
 
@@ -64,4 +65,62 @@ func (c call) receive() error {
 	c.world.locked(func() { c.programs[c.args[0]] = release.Reported(string(c.stdin)) })
 	c.say(path.Base(c.args[0]) + ": sent by kwiz, SHA-256 verified")
 	return nil
+}
+
+func (c call) download() error {
+	depth, url, dir, names := host.Depth(c.args[0]), c.args[1], c.args[2], c.args[3:]
+	v := release.Reported(path.Base(dir))
+	if !slices.Contains(onMirror, v) {
+		return fmt.Errorf("cannot download from %s: The requested URL returned error: 404", url)
+	}
+	if depth != host.Keep {
+		return nil
+	}
+	for _, name := range names {
+		c.world.pause(c.ctx, 3)
+		c.world.locked(func() { c.programs[path.Join(dir, name)] = v })
+		c.say(name + ": SHA-256 verified")
+	}
+	return nil
+}
+
+func (c call) latest() error {
+	for _, v := range slices.Backward(onMirror) {
+		if c.args[1] == "" || strings.HasPrefix(v.String(), "v"+c.args[1]+".") {
+			c.print("%s", v)
+			break
+		}
+	}
+	return nil
+}
+
+func (c call) install() error {
+	for pair := range slices.Chunk(c.args, 2) {
+		var downloaded release.Version
+		if c.world.locked(func() { downloaded = c.programs[pair[0]] }); downloaded.IsZero() {
+			return fmt.Errorf("mv: cannot stat '%s': No such file or directory", pair[0])
+		}
+		c.world.locked(func() { c.programs[pair[1]] = downloaded; delete(c.programs, pair[0]) })
+		c.say("installed " + pair[1])
+	}
+	return nil
+}
+
+func (c call) images() error {
+	wanted, err := kubeadm.ParseClusterConfig(c.stdin)
+	for _, component := range components {
+		c.say("[config/images] Pulled " + image(component, wanted))
+	}
+	return err
+}
+
+// image has only those of etcd, which is all that kwiz asks for by name.
+func (c call) image() error {
+	for _, tag := range etcdTags {
+		if strings.HasSuffix(c.args[0], "/etcd:"+tag) {
+			c.say("Image is up to date for " + c.args[0])
+			return nil
+		}
+	}
+	return fmt.Errorf("failed to pull image %s", c.args[0])
 }

@@ -122,14 +122,6 @@ func (c *Cluster) Snapshot() Snapshot {
 	return s
 }
 
-// AcceptsToken reports whether a bootstrap token exists with this ID and secret.
-func (c *Cluster) AcceptsToken(id, secret string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	token := c.secrets["bootstrap-token-"+id]
-	return token != nil && token.StringData["token-secret"] == secret
-}
-
 func newPod(namespace, owner, kind string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{

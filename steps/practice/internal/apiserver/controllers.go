@@ -3,12 +3,15 @@ package apiserver
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -70,6 +73,10 @@ func (c *Cluster) budget() policyv1.PodDisruptionBudget {
 			ExpectedPods: int32(c.replicas), CurrentHealthy: healthy, DesiredHealthy: desired, DisruptionsAllowed: max(0, healthy-desired),
 		},
 	}
+}
+
+func (c *Cluster) getWeb(*http.Request) runtime.Object {
+	return &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(c.replicas)), Selector: c.budget().Spec.Selector}}
 }
 
 func (c *Cluster) webPods() map[string]int {

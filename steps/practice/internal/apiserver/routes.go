@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -109,62 +108,3 @@ func notFound(resource string, r *http.Request) runtime.Object {
 }
 
 func badRequest(err error) runtime.Object { return &apierrors.NewBadRequest(err.Error()).ErrStatus }
-
-func (c *Cluster) listNodes(*http.Request) runtime.Object {
-	list := new(corev1.NodeList)
-	for _, node := range c.nodes {
-		list.Items = append(list.Items, *node)
-	}
-	return list
-}
-
-func (c *Cluster) getNode(r *http.Request) runtime.Object {
-	if node := c.nodes[r.PathValue("name")]; node != nil {
-		return node
-	}
-	return notFound("nodes", r)
-}
-
-func (c *Cluster) patchNode(r *http.Request) runtime.Object {
-	node := c.nodes[r.PathValue("name")]
-	if node == nil {
-		return notFound("nodes", r)
-	}
-	patch, _ := io.ReadAll(r.Body)
-	before, _ := json.Marshal(node)
-	after, err := jsonpatch.MergePatch(before, patch)
-	patched := new(corev1.Node)
-	if err == nil {
-		err = json.Unmarshal(after, patched)
-	}
-	if err != nil {
-		return badRequest(err)
-	}
-	c.nodes[node.Name] = patched
-	return patched
-}
-
-func (c *Cluster) deleteNode(r *http.Request) runtime.Object {
-	if c.nodes[r.PathValue("name")] == nil {
-		return notFound("nodes", r)
-	}
-	delete(c.nodes, r.PathValue("name"))
-	return success
-}
-
-func (c *Cluster) createSecret(r *http.Request) runtime.Object {
-	secret := new(corev1.Secret)
-	if err := decode(r, secret); err != nil {
-		return badRequest(err)
-	}
-	c.secrets[secret.Name] = secret
-	return secret
-}
-
-func (c *Cluster) deleteSecret(r *http.Request) runtime.Object {
-	if c.secrets[r.PathValue("name")] == nil {
-		return notFound("secrets", r)
-	}
-	delete(c.secrets, r.PathValue("name"))
-	return success
-}
