@@ -36,8 +36,10 @@ func planEtcdUpgrade(a act.Actor, target release.Version) engine.Plan {
 
 	roll := func(m *cluster.Machine) []engine.Step {
 		stacked := a.HasStackedMember(m)
+		member, _ := a.Member(m)
 		return slices.Concat(
 			when(stacked, a.StartDetour(m)),
+			when(stacked && member.Healthy() && !begun(m), a.AwaitAdoption(m)),
 			[]engine.Step{a.MoveLeader(m), a.ReplaceEtcd(m, target)},
 			when(stacked, a.AwaitControlPlane(m), a.EndDetour(m)),
 		)

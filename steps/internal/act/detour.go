@@ -7,6 +7,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 )
 
 // A control plane's kubelet talks to its own API server, and that to its own
@@ -41,6 +42,23 @@ func (a Actor) startDetour(ctx context.Context, m *cluster.Machine) (detoured bo
 	}
 	engine.Logf(ctx, "the kubelet talks to %s for the time being", server)
 	return true, a.Host(m).RestartKubelet(ctx, server)
+}
+
+// AwaitAdoption waits until a kubelet that has just restarted probes the machine's etcd. One whose manifest changes
+// any sooner may still be waiting for the old pod's volumes, and does so for two minutes before it stops that pod.
+func (a Actor) AwaitAdoption(m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "adopted", Title: "Wait until the kubelet tends etcd", Timeout: a.Config.Timeouts.Ready, Harmless: true, Interruptible: true, Skippable: true,
+		Do: func(ctx context.Context) error {
+			return a.awaitKubelet(ctx, m, m.Name+"'s kubelet to probe etcd", func(ctx context.Context) error {
+				containers, err := a.API.StaticContainers(ctx, m.Name, map[string]string{kubeadm.Etcd: m.Etcd().Image})
+				if err == nil && !containers[0].Ready {
+					return engine.NotYet("it has yet to find it ready")
+				}
+				return err
+			})
+		},
+	}
 }
 
 // otherAPIServer is the URL of a ready API server on another control plane, or empty if there is no other.

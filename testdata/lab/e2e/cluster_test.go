@@ -29,6 +29,10 @@ func start(t *testing.T, layout lab.Layout) cluster {
 		if t.Failed() && len(layout.ControlPlanes) > 0 {
 			state, err := c.lab.Kubectl(context.Background(), "get", "nodes,pods", "--all-namespaces", "--output=wide", "--request-timeout=10s")
 			t.Logf("the cluster at the end (error: %v):\n%s", err, state)
+			for _, h := range layout.ControlPlanes {
+				warnings, _ := c.lab.SSH(context.Background(), h, `grep -h '"level":"warn"' /var/log/pods/*_etcd-*/etcd/*.log | sort | tail -n 20`)
+				t.Logf("the last warnings of etcd on %s:\n%s", h, warnings)
+			}
 		}
 		c.must(c.lab.Close())
 	})

@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"kwiz/testdata/lab"
 )
@@ -112,8 +114,11 @@ func restoreStacked(c cluster) {
 func upgradeStacked(c cluster) {
 	const tagged = "3.6.5" // the image that the hosts have
 	c.changesNothing(exitRefused, "failed to pull", "etcd", "upgrade", "3.6.99", "--yes")
+	began := time.Now().Unix()
 	c.kwiz(exitDone, "etcd", "upgrade", tagged, "--yes")
 	for _, h := range c.controlPlanes() {
+		// A kubelet says this after it has waited two minutes for a pod whose manifest was replaced too soon.
+		c.ssh(h, fmt.Sprintf("! journalctl -u kubelet --since @%d | grep 'unmounted volumes=.etcd'", began))
 		c.wantText(c.ssh(h, "/proc/$(pgrep -x etcd)/exe --version"), lab.NewEtcd[1:])
 	}
 	c.wantVoters()
