@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -81,15 +82,27 @@ func (f *failover) demote(host string) {
 // unfit are the answers of a server that is starting, stopping, or without its etcd.
 var unfit = []int{http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
+// readTries is how often a read that gets no answer is sent, where the servers are fewer than that. An API server
+// takes etcd's members in turn, on connections of their own for each kind of object, and gives up a dead one only
+// 10 s after sending it something. So long after a host has died, a server that is ready may still sit on a request.
+const readTries = 3
+
 func (f *failover) RoundTrip(req *http.Request) (*http.Response, error) {
 	f.mu.Lock()
-	order := f.order
+	order, known := f.order, len(f.order)
 	f.mu.Unlock()
 
 	var answer *http.Response
 	err := errors.New("no API server is known")
-	for _, r := range order {
+	for try := 0; try < len(order); try++ {
+		r := order[try]
+		if try >= known && r.ready(req.Context()) != nil {
+			continue
+		}
 		resp, sendErr := r.serve(req)
+		if os.IsTimeout(sendErr) && req.Method == http.MethodGet && len(order) < readTries {
+			order = append(slices.Clip(order), r)
+		}
 		if sendErr != nil {
 			err = fmt.Errorf("%s's API server: %w", r.Name, sendErr)
 		} else {

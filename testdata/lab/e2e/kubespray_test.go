@@ -199,7 +199,7 @@ func replaceSprayedDead(c cluster) {
 	c.must(c.lab.WriteFile(c.Context(), "cp2", "/etc/ssl/etcd/ssl/ca-key.pem", c.ssh("cp1", "cat /etc/ssl/etcd/ssl/ca-key.pem")+"\n"))
 	c.must(c.lab.Off(c.Context(), "cp1"))
 	c.follow("cp1", "cp2")
-	// By then the API server's clients of etcd have given the dead member up, too.
+	// Until then the API server's own check of etcd may fail, which rightly blocks the removal.
 	c.must(lab.Await(c.Context(), "cp1 to be given up", 4*time.Minute, func() error {
 		_, err := c.lab.Kubectl(c.Context(), "wait", "node/cp1", "--for=condition=Ready=Unknown", "--timeout=20s")
 		return err
