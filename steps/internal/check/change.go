@@ -24,9 +24,11 @@ func (c Change) Findings(f *cluster.Facts) Findings {
 	for _, m := range slices.Concat(c.Joining, c.Leaving) {
 		needed = append(needed, m.Name)
 	}
+	// A dead host is in the way only where the cluster could not be read for want of it.
+	dispensable := f.Blind() == nil || len(f.ControlPlanes()) > 0
 	fs := slices.DeleteFunc(Reach(f, needed...), func(finding event.Finding) bool {
 		m := f.Machines[finding.Object]
-		return f.Blind() == nil && slices.Contains(c.Leaving, m) && (c.Dead || Gone(f, m))
+		return slices.Contains(c.Leaving, m) && (c.Dead && dispensable || f.Blind() == nil && Gone(f, m))
 	})
 	if f.Blind() != nil {
 		return fs

@@ -34,7 +34,7 @@ var (
 	unknownHostKey  = kind("unknown-host-key", Final, "Compare the fingerprint with the host's own, then pass --accept-new-host-keys.")
 	changedHostKey  = kind("changed-host-key", Final, "If the host was reinstalled, remove its old key with ssh-keygen -R.")
 	peerUnreachable = kind("peer-unreachable", Warns, "This operation does not need it, but see that it answers SSH again.")
-	noAPI           = kind("no-api", Final, "List a running control plane under hosts, with the role control-plane, and check that sshd allows forwarding.")
+	noAPI           = kind("no-api", Final, "Check that a control plane is listed under hosts with that role, that its API server and etcd are up, and that its sshd allows forwarding.")
 	noEtcd          = kind("no-etcd", Final, "Bring enough members back; if their data is lost, see kwiz etcd restore.")
 	notConfigured   = kind("not-configured", Final, "Add the node under hosts in the configuration.")
 	wrongHost       = kind("wrong-host", Final, "Correct the host's address in the configuration.")

@@ -54,6 +54,8 @@ var removeStories = []story{
 
 	{"off, without --dead", 4, func(w world) { w.powerOff("cp2") }, removing("cp2"), "unreachable cp2"},
 	{"dead", 4, func(w world) { w.powerOff("cp2") }, burying("cp2"), ""},
+	{"dead, and the others' API is down", 4, func(w world) { w.powerOff("cp2"); w.APIProblem = errDown }, burying("cp2"), "no-api prod"},
+	{"dead, and the only control plane", 1, func(w world) { w.powerOff("cp1"); w.APIProblem = errDown }, burying("cp1"), "unreachable cp1"},
 	{"dead, and not configured", 3, func(w world) { w.unlist("w1") }, burying("w1"), ""},
 	{"dead, but it answers SSH", 3, nil, burying("w1"), "not-dead w1"},
 	{"dead, but it refuses the login", 3, cutOff("w1", remote.ErrLogin), burying("w1"), "not-dead w1"},
