@@ -33,6 +33,8 @@ type Options struct {
 	Dir    string   // where a run that gets to its first step keeps its journal; empty keeps it in memory
 	// Resume, if set, gives the Header's Continue for a run that has a journal there.
 	Resume func(run string) string
+	// Prepare, if set, is given the journal before its first event.
+	Prepare func(*journal.Journal)
 }
 
 // Run is a plan under way. It belongs to no viewer: any number may read its
@@ -86,6 +88,9 @@ func Start(plan Plan, o Options) (*Run, error) {
 		if o.Resume != nil {
 			o.Header.Continue = o.Resume(id)
 		}
+	}
+	if o.Prepare != nil {
+		o.Prepare(r.journal)
 	}
 	o.Header.Resumes = plan.Resumes
 	start := event.Event{Type: event.RunStart, Format: event.Format, Run: id, Header: &o.Header, Plan: &outline}

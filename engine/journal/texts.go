@@ -23,6 +23,7 @@ func rewrite(e event.Event, prose, name func(string) string) event.Event {
 
 	each(prose, &e.Text, &e.By)
 	each(name, &e.Host, &e.Step, &e.Run, (*string)(&e.Type), (*string)(&e.Result), (*string)(&e.Choice))
+	e.Changes = editEach(e.Changes, line)
 	e.Choices = editEach(e.Choices, func(c *event.Choice) { each(name, (*string)(c)) })
 	e.Header = edit(e.Header, func(h *event.Header) {
 		each(prose, &h.Cluster, &h.Config, &h.Operator, &h.Ticket, &h.Continue)
