@@ -8,7 +8,6 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/anmitsu/go-shlex"
 	"github.com/gliderlabs/ssh"
 	gossh "golang.org/x/crypto/ssh"
 
@@ -104,8 +103,7 @@ func (s *Server) handle(ctx context.Context, c *connection, session ssh.Session)
 		defer s.terminals.Add(-1)
 	}
 
-	// Words and quotes only: nothing is expanded, and nothing is an operator.
-	args, err := shlex.Split(session.RawCommand(), true)
+	args, err := splitWords(session.RawCommand())
 	if err != nil {
 		_, _ = fmt.Fprintln(stderr, "kwiz: cannot read the command:", err)
 		return 2
