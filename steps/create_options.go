@@ -49,7 +49,7 @@ func (o CreateOptions) args() (args []string) {
 		{"--network", o.Network},
 		{"--kubeconfig", o.Kubeconfig},
 	} {
-		args = append(args, when(flag[1] != "", flag[:]...)...)
+		args = append(args, FlagArgs(flag[0], flag[1])...)
 	}
 	return slices.Concat(args, when(o.Audit, "--audit"), when(o.EncryptSecrets, "--encrypt-secrets"))
 }

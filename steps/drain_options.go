@@ -3,12 +3,9 @@ package steps
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"kwiz/engine/event"
 	"kwiz/steps/config"
@@ -68,8 +65,10 @@ func (r Request) draining(cfg *config.Config, shown []event.Finding) act.Drainin
 }
 
 func (o DrainOptions) validate() error {
-	if _, err := labels.Parse(o.PodSelector); err != nil {
-		return fmt.Errorf("--pod-selector: %w", err)
+	if o.PodSelector != "" {
+		if err := validateSelector("--pod-selector", o.PodSelector); err != nil {
+			return err
+		}
 	}
 	if o.Timeout < 0 || o.SkipWaitForDelete < 0 || o.ChunkSize < 0 {
 		return errors.New("a timeout or a chunk size cannot be negative")

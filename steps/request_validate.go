@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
@@ -52,6 +53,8 @@ func (r Request) Validate(cfg *config.Config) error {
 	case Snapshot, Restore:
 		if r.File == "" {
 			err = errors.New("name the snapshot's file")
+		} else if strings.HasPrefix(r.File, "-") {
+			err = errors.New("the name of the snapshot's file cannot begin with a hyphen")
 		}
 	case Drain, Uncordon, RebootNode:
 		err = r.validateSelection()

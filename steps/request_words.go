@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"al.essio.dev/pkg/shellescape"
 )
@@ -17,6 +19,7 @@ func (r Request) Args() []string {
 			args = append(args, words...)
 		}
 	}
+	flag := func(name, value string) { args = append(args, FlagArgs(name, value)...) }
 	add(r.Operation != Upgrade, r.Names...)
 	add(true, r.SANs...)
 	add(r.Run != "", r.Run)
@@ -25,13 +28,13 @@ func (r Request) Args() []string {
 	add(r.File != "", r.File)
 	add(r.Operation == Upgrade && len(r.Names) > 0, "--nodes", strings.Join(r.Names, ","))
 	add(len(r.Via) > 0, "--via", strings.Join(r.Via, ","))
-	add(r.Command != "", "--run", r.Command)
-	add(r.Pace.MaxUnavailable != "", "--max-unavailable", r.Pace.MaxUnavailable)
+	flag("--run", r.Command)
+	flag("--max-unavailable", r.Pace.MaxUnavailable)
 	add(r.Pace.Canary != 0, "--canary", r.Pace.Canary.String())
 	add(r.Dead, "--dead")
-	add(r.Endpoint != "", "--endpoint", r.Endpoint)
-	add(r.Selector != "", "--selector", r.Selector)
-	add(r.Address != "", "--address", r.Address)
+	flag("--endpoint", r.Endpoint)
+	flag("--selector", r.Selector)
+	flag("--address", r.Address)
 	for _, role := range r.Roles {
 		add(true, "--role", string(role))
 	}
@@ -44,14 +47,26 @@ func (r Request) Args() []string {
 	if d.GracePeriod != nil {
 		add(true, "--grace-period", strconv.Itoa(*d.GracePeriod))
 	}
-	add(d.PodSelector != "", "--pod-selector", d.PodSelector)
+	flag("--pod-selector", d.PodSelector)
 	add(d.Timeout != 0, "--timeout", d.Timeout.String())
 	add(d.DeleteAfter != 0, "--delete-after", d.DeleteAfter.String())
 	add(d.SkipWaitForDelete != 0, "--skip-wait-for-delete-timeout", strconv.Itoa(d.SkipWaitForDelete))
 	add(d.ChunkSize != 0, "--chunk-size", strconv.FormatInt(d.ChunkSize, 10))
 	add(len(r.Allow) > 0, "--allow", strings.Join(r.Allow, ","))
-	add(r.Ticket != "", "--ticket", r.Ticket)
+	flag("--ticket", r.Ticket)
 	return args
+}
+
+// FlagArgs spells a flag with its value, or nothing if that is empty.
+// A value that begins with a dash is joined to its flag, or kwiz would refuse it.
+func FlagArgs(flag, value string) []string {
+	if value == "" {
+		return nil
+	}
+	if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(value)); unicode.Is(unicode.Pd, first) {
+		return []string{flag + "=" + value}
+	}
+	return []string{flag, value}
 }
 
 func (r Request) title() string {

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/kube"
@@ -18,10 +20,25 @@ func (r Request) validateSelection() error {
 	if len(r.Names) > 0 {
 		return errors.New("give names or --selector, not both")
 	}
-	if selector, err := labels.Parse(r.Selector); err != nil {
-		return fmt.Errorf("--selector: %w", err)
-	} else if selector.Empty() {
-		return errors.New("--selector is empty")
+	return validateSelector("--selector", r.Selector)
+}
+
+// validateSelector refuses what an unset variable leaves of a selector, where that would match everything.
+func validateSelector(flag, text string) error {
+	requirements, err := labels.ParseToRequirements(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	if len(requirements) == 0 {
+		return fmt.Errorf("%s is empty", flag)
+	}
+	for _, r := range requirements {
+		excludes := r.Operator() == selection.NotEquals || r.Operator() == selection.NotIn
+		isRole := strings.HasPrefix(r.Key(), "node-role.kubernetes.io/") // whose value is empty by convention
+		if excludes && !isRole && slices.Contains(r.ValuesUnsorted(), "") {
+			return fmt.Errorf("%s: the value to exclude for %s is empty; for those without the label, write !%[2]s",
+				flag, r.Key())
+		}
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"kwiz/engine/event"
 	"kwiz/engine/live"
 	"kwiz/steps"
@@ -29,9 +31,11 @@ type app struct {
 	server   *server  // of such a session
 	entrance []string // the words with which its client gets in
 
+	root  *cobra.Command
+	words []string // of the command line
+
 	configPath, stateDir string
 	inventoryPath        string
-	given                func(flag string) bool // on the command line
 	yes, dryRun, json    bool
 	ticket               string
 	allow                []string
@@ -42,6 +46,9 @@ type app struct {
 
 	result event.Result
 }
+
+// given reports whether a flag that every command takes is on the command line.
+func (a *app) given(flag string) bool { return a.root.PersistentFlags().Changed(flag) }
 
 // interactive reports whether the wizard is wanted, and has a terminal to run on.
 func (a *app) interactive() bool {
@@ -62,6 +69,9 @@ func (a *app) open() (c *steps.Cluster, done func(), err error) {
 }
 
 func (a *app) findStateDir() (string, error) {
+	if err := a.checkUnlessGiven("state-dir", "KWIZ_STATE_DIR"); err != nil {
+		return "", err
+	}
 	if a.stateDir != "" {
 		return filepath.Abs(a.stateDir)
 	}

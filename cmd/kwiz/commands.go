@@ -43,14 +43,18 @@ func (a *app) commands() *cobra.Command {
 	flags.StringVar(&a.ticket, "ticket", "", "an `ID` to record with the run")
 	flags.StringSliceVar(&a.allow, "allow", nil, "lift these blocking `FINDING`s")
 	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the keys of hosts never seen before")
-	a.given = flags.Changed
+	flags.Lookup("allow").Annotations = map[string][]string{mayBeEmpty: nil}
+	flags.Lookup("ticket").Annotations = map[string][]string{mayBeEmpty: {"history"}} // where it is a filter
 
 	root.AddCommand(a.clusterCommands()...)
 	root.AddCommand(a.initCommand(), a.demoCommand(), a.versionCommand())
 	if !a.remote {
 		a.teachCompletion(root)
 		addCompletionCommand(root)
+		a.words = os.Args[1:]
 	}
+	a.root = root
+	a.beStrict(root)
 	return root
 }
 

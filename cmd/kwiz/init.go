@@ -42,6 +42,12 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) initialize(ctx context.Context, r tui.Adoption) error {
+	if err := a.checkUnlessGiven("config", "KWIZ_CONFIG"); err != nil {
+		return err
+	}
+	if err := a.checkUnlessGiven("inventory", "KWIZ_INVENTORY"); err != nil && r.From == "" {
+		return err
+	}
 	fromInventory := a.given("inventory") || a.inventoryPath != "" && r.From == ""
 	switch {
 	case fromInventory && r.From != "":
@@ -120,7 +126,11 @@ func (a *app) convert(_ context.Context, r tui.Adoption) (d steps.Discovery, err
 
 // welcome opens the wizard. Where there is no configuration yet, it starts by making one.
 func (a *app) welcome(ctx context.Context) error {
-	if a.interactive() && !a.remote && !a.byInventory() && !a.given("config") && a.configPath == defaultConfig && !exists(a.configPath) {
+	named := a.remote || a.byInventory() || a.given("config") || a.configPath != defaultConfig
+	if a.interactive() && !named && !exists(a.configPath) {
+		if err := a.checkClusterVariables(); err != nil {
+			return err
+		}
 		if written, err := a.adopt(ctx, tui.Adoption{}); !written {
 			return err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,10 +58,15 @@ func listenAddress(address string) (string, error) {
 	if !strings.Contains(address, ":") {
 		address = ":" + address
 	}
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", err
 	}
-	_, err := net.ResolveTCPAddr("tcp", address)
+	if port == "" {
+		return "", fmt.Errorf("%q has no port", address)
+	}
+	address = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+	_, err = net.ResolveTCPAddr("tcp", address)
 	return address, err
 }
 

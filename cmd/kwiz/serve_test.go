@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"kwiz/engine/event"
+	"kwiz/steps"
 )
 
 // served is kwiz demo serve, with OpenSSH as its client. It knows the keys of
@@ -135,6 +136,24 @@ func TestSessionsRunCommands(t *testing.T) {
 	s.exits(2, s.ssh("vera", ""), "needs a terminal")
 }
 
+func TestASessionLosesNoWord(t *testing.T) {
+	s := newServed(t, "--pace 0")
+	s.exits(0, s.ssh("alice", "node remove w3 --yes --ticket '' --dry-run"), "Dry run")
+	s.exits(0, s.ssh("alice", "node remove w3 --yes --ticket #12 --dry-run"), "Dry run")
+	s.exits(2, s.ssh("alice", "node remove w3 --yes --ticket --dry-run"), "--ticket needs a value")
+	s.exits(2, s.ssh("alice", "upgrade 1.34.3 --nodes '' --yes"), "--nodes is empty")
+	s.exits(0, s.ssh("alice", "hosts"), "w3")
+
+	// The command that kwiz suggests passes through the operator's shell, and then through ssh.
+	const ticket = `-T 'a' "b" \ #c $HOME`
+	served := steps.Open(nil, steps.Options{Served: true, Invocation: s.ssh("alice", "").Args})
+	line := served.Command(steps.Request{Operation: steps.Drain, Names: []string{"w1"}, Ticket: ticket})
+	s.exits(0, s.command("sh", "-c", line), "Done · drain w1")
+	if got := s.await(1, event.RunStart).Header.Ticket; got != ticket {
+		t.Errorf("the ticket is %q, want %q", got, ticket)
+	}
+}
+
 func TestSessionsGetNothingButKwiz(t *testing.T) {
 	s := newServed(t, "")
 	for line, refusal := range map[string]string{
@@ -148,6 +167,7 @@ func TestSessionsGetNothingButKwiz(t *testing.T) {
 		"__complete hosts":              "not available over SSH",
 		"replay ./keys":                 "not available over SSH",
 		"export last -o report":         "--output is not available over SSH",
+		"resume --run id":               "--run is not available over SSH",
 		"hosts 'unclosed":               "cannot read the command",
 	} {
 		s.exits(2, s.ssh("alice", line), refusal)

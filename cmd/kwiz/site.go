@@ -40,14 +40,22 @@ func (a *app) locate(attended bool) (site, error) {
 func (a *app) invocation(byInventory bool) []string {
 	words := []string{"kwiz"}
 	if byInventory {
-		words = append(words, "-i", a.inventoryPath)
+		words = append(words, "-i", a.pathWord(a.inventoryPath))
 	} else if a.configPath != defaultConfig || a.inventoryPath != "" && !a.given("inventory") {
-		words = append(words, "-c", a.configPath)
+		words = append(words, "-c", a.pathWord(a.configPath))
 	}
 	if a.stateDir != "" {
-		words = append(words, "--state-dir", a.stateDir)
+		words = append(words, "--state-dir", a.pathWord(a.stateDir))
 	}
 	return words
+}
+
+// pathWord spells a path so that it is taken for neither a flag nor a command.
+func (a *app) pathWord(path string) string {
+	if flagLike.MatchString(path) || subcommand(a.root, path) != nil {
+		return "./" + path
+	}
+	return path
 }
 
 // byInventory reports whether an inventory stands in for the configuration. A flag outranks the environment.
@@ -56,6 +64,9 @@ func (a *app) byInventory() bool {
 }
 
 func (a *app) load() (*config.Config, error) {
+	if err := a.checkClusterVariables(); err != nil {
+		return nil, err
+	}
 	switch {
 	case a.given("config") && a.given("inventory"):
 		return nil, errors.New("give --config or --inventory, not both")
@@ -70,9 +81,6 @@ func (a *app) load() (*config.Config, error) {
 }
 
 func (a *app) loadInventory() (*config.Config, error) {
-	if a.inventoryPath == "" {
-		return nil, errors.New("--inventory needs a file's name")
-	}
 	cfg, err := config.LoadInventory(a.inventoryPath)
 	if err != nil {
 		return nil, err
@@ -85,6 +93,9 @@ func (a *app) loadInventory() (*config.Config, error) {
 
 // startPractice keeps practice out of the real history, unless a state folder is named.
 func (a *app) startPractice(stumble bool) (site, error) {
+	if err := a.checkUnlessGiven("state-dir", "KWIZ_STATE_DIR"); err != nil {
+		return site{}, err
+	}
 	switch {
 	case a.size < 0 || a.size > practice.MaxWorkers:
 		return site{}, fmt.Errorf("--size must be between 0 and %d", practice.MaxWorkers)
@@ -103,7 +114,8 @@ func (a *app) startPractice(stumble bool) (site, error) {
 		o.Invocation = append(o.Invocation, "--size", strconv.Itoa(a.size))
 	}
 	if a.stateDir != "" {
-		o.JournalDir, o.Invocation = filepath.Join(a.stateDir, "runs"), append(o.Invocation, "--state-dir", a.stateDir)
+		o.JournalDir = filepath.Join(a.stateDir, "runs")
+		o.Invocation = append(o.Invocation, "--state-dir", a.pathWord(a.stateDir))
 	}
 	return site{world.Config(), o, world}, nil
 }

@@ -168,9 +168,7 @@ func (r Adoption) command() string {
 		{"--sudo-password-command", r.SSH.SudoPasswordCommand},
 		{"--name", r.Name},
 	} {
-		if flag[1] != "" {
-			words = append(words, flag[:]...)
-		}
+		words = append(words, steps.FlagArgs(flag[0], flag[1])...)
 	}
 	return shellescape.QuoteCommand(append(words, "--yes"))
 }
