@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"kwiz/engine/journal"
 )
 
 // Args spells the request as arguments of kwiz.
@@ -74,6 +76,15 @@ func (r Request) title() string {
 		return "upgrade " + r.Version
 	}
 	return strings.TrimSpace(fmt.Sprintf("%s %s%s%s%s", r.Operation, strings.Join(slices.Concat(r.Names, r.SANs), " "), r.Selector, r.Version, r.File[strings.LastIndexByte(r.File, '/')+1:]))
+}
+
+// RequestOf is what a recorded run was asked for.
+func (c *Cluster) RequestOf(run string) (Request, error) {
+	found, err := journal.Find(c.options.JournalDir, run)
+	if err != nil {
+		return Request{}, err
+	}
+	return recorded(found)
 }
 
 // Command is the shell command that carries out r without questions.

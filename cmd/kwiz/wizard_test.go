@@ -38,6 +38,17 @@ func TestAddANodeThroughAFailure(t *testing.T) {
 	}
 }
 
+func TestARemovalAndItsResumeWantTheName(t *testing.T) {
+	d := newDesk(t)
+	d.exits(1, d.kwiz("demo --pace 0 node remove w3 --timeout 1ns --yes"), "Failed")
+	w := onTerminal(t, d.kwiz("demo --pace 0 resume"))
+	w.answer("Type w3 to remove it", "\r")
+	w.answer("first type w3", "w3\r")
+	w.answer("r retry", "a")
+	w.answer("Report", "q")
+	w.leaves(1, "Failed · node remove w3")
+}
+
 func TestResizeWithoutColour(t *testing.T) {
 	cmd := newDesk(t).kwiz("demo")
 	cmd.Env = append(cmd.Env, "NO_COLOR=1")

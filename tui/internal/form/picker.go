@@ -23,7 +23,7 @@ type Option struct {
 type Picker struct {
 	Options []Option
 
-	single bool // nothing can be ticked
+	single bool // a tick takes the place of the one before
 	ticked []string
 	cursor string // a name, so that it stays put when the options change
 	filter *widget.Input
@@ -34,18 +34,15 @@ func NewPicker(ticked []string) *Picker {
 	return &Picker{ticked: slices.Clone(ticked), filter: widget.NewInput("")}
 }
 
-// NewPickerOfOne starts with its cursor on a name, if that is among the options.
-func NewPickerOfOne(name string) *Picker {
-	return &Picker{single: true, cursor: name, filter: widget.NewInput("")}
+// NewPickerOfOne starts with one name ticked, or none.
+func NewPickerOfOne(ticked []string) *Picker {
+	p := NewPicker(ticked)
+	p.single, p.cursor = true, strings.Join(ticked, "")
+	return p
 }
 
-// Picked are the ticked names or, while there are none, the one under the cursor.
-func (p *Picker) Picked() []string {
-	if options, at := p.matching(); len(p.ticked) == 0 && len(options) > 0 {
-		return []string{options[at].Name}
-	}
-	return slices.Clone(p.ticked)
-}
+// Picked are the ticked names. The cursor alone picks nothing.
+func (p *Picker) Picked() []string { return slices.Clone(p.ticked) }
 
 // matching are the options that the filter lets through, and the cursor's index
 // among them. An exact match comes first: who types w1 does not mean w10.
@@ -69,16 +66,17 @@ func (p *Picker) move(by int) bool {
 		return false
 	}
 	p.cursor = options[to].Name
-	// Falling off the end would change what is picked on the way to the next field.
-	return to != at || len(p.ticked) == 0
+	return to != at || len(p.ticked) == 0 // the arrows lead on only once something is ticked
 }
 
 func (p *Picker) keys() screen.Keys {
 	options, at := p.matching()
-	space := screen.Key{Names: screen.On(" "), Label: "space", Hint: "tick", Help: "tick or untick, to pick several", Do: func() {
+	space := screen.Key{Names: screen.On(" "), Label: "space", Hint: "tick", Help: "tick or untick", Do: func() {
 		p.cursor = options[at].Name
 		if i := slices.Index(p.ticked, p.cursor); i >= 0 {
 			p.ticked = slices.Delete(p.ticked, i, i+1)
+		} else if p.single {
+			p.ticked = []string{p.cursor}
 		} else {
 			p.ticked = append(p.ticked, p.cursor)
 		}
@@ -86,9 +84,6 @@ func (p *Picker) keys() screen.Keys {
 	}}
 	if len(options) == 0 {
 		space.Refusal = "no name matches the filter"
-	}
-	if p.single {
-		space.Hint, space.Help, space.Refusal = "", "", "only one can be picked; tab goes on"
 	}
 	return screen.Keys{
 		Table: []screen.Key{space, {Names: screen.On("/"), Help: "start the filter afresh", Do: func() { p.filter.Set("") }}},
@@ -115,7 +110,7 @@ func (p *Picker) draw(th *look.Theme, focused bool, width, height int) []string 
 		return append(rows, th.Dim.Render("No name matches."))
 	}
 	mark := tick
-	if len(p.ticked) == 0 {
+	if p.single {
 		mark = dot
 	}
 	return append(rows, drawOptions(th, options, at, focused, width, height-1, func(o Option) string { return mark(th, slices.Contains(picked, o.Name)) })...)

@@ -16,11 +16,22 @@ type Text struct {
 	Suggestions []Option
 
 	stem string // what was typed, as opposed to filled in
+
+	given, shown string // the first text, and what a line can show of it
 }
 
 // NewText starts with some text.
 func NewText(text, placeholder string) *Text {
-	return &Text{Input: widget.NewInput(text), Placeholder: placeholder, stem: text}
+	input := widget.NewInput(text)
+	return &Text{Input: input, Placeholder: placeholder, stem: text, given: text, shown: input.Text()}
+}
+
+// Text is what was typed. The first text stays whole until it is edited, even if it has several lines.
+func (t *Text) Text() string {
+	if text := t.Input.Text(); text != t.shown {
+		return text
+	}
+	return t.given
 }
 
 func (t *Text) offered() (options []Option, at int) {

@@ -31,7 +31,9 @@ func (s *Shell) Draw(now time.Time) []string {
 		text := fmt.Sprintf("The window is too small: %d×%d. kwiz needs %d×%d.", width, height, minWidth, minHeight)
 		return look.Block(f.Say(text), width, height)
 	}
-	view, keys := s.screen.Draw(f), s.keys()
+	keys := s.keys()
+	f.Early = s.gate.draw(keys)
+	view := s.screen.Draw(f)
 	body := look.Block(view.Body, width, f.Height)
 	if s.helping {
 		body = help(f, body, keys)
@@ -63,6 +65,9 @@ func (s *Shell) footer(f Frame, view View, keys Keys) string {
 	}
 	var hints []string
 	for _, key := range keys.Table {
+		if key.Commits && f.Early {
+			continue
+		}
 		if label := keys.label(key); key.Hint != "" && key.Refusal == "" && label != "" {
 			hints = append(hints, f.Hint(label, key.Hint))
 		}

@@ -19,6 +19,10 @@ type Key struct {
 	Help    string
 	Refusal string // if set, the key does nothing now, and says this
 
+	// Commits marks the answer to a question that has consequences: it starts a run, trusts a host, writes a file or
+	// settles a failure. Key repeat never reaches such a key. A screen that has one heeds Frame.Early.
+	Commits bool
+
 	Do   func()
 	Move func(by int) // instead of Do, for keys that have a direction
 }

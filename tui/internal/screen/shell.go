@@ -25,6 +25,7 @@ type Frame struct {
 	describe.Page
 	Height int
 	Now    time.Time
+	Early  bool // the keys that commit would be ignored, so their question is not to be shown yet
 }
 
 // Inside is the page within a box of that width.
@@ -51,6 +52,7 @@ type Shell struct {
 	screen        Screen
 	width, height int
 	thrift        thrift
+	gate          gate
 	notice        string
 	refused       string // the last key, if it was refused
 	helping       bool
@@ -64,7 +66,10 @@ type (
 )
 
 // Show puts a screen in the window.
-func (s *Shell) Show(screen Screen) { s.screen, s.notice, s.refused, s.helping = screen, "", "", false }
+func (s *Shell) Show(screen Screen) {
+	s.screen, s.notice, s.refused, s.helping = screen, "", "", false
+	s.gate.open = false
+}
 
 // Showing reports whether the screen is the one in the window.
 func (s *Shell) Showing(screen Screen) bool { return s.screen == screen }
@@ -88,6 +93,9 @@ func (s *Shell) Init() tea.Cmd {
 
 // Update takes in a message.
 func (s *Shell) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	if s.gate.lastAt.IsZero() {
+		s.gate.stroke("enter") // which started kwiz, and may still be down
+	}
 	switch msg := msg.(type) {
 	case tick:
 		s.pending = append(s.pending, tea.Tick(look.SpinnerPace, func(time.Time) tea.Msg { return tick{} }))
@@ -125,7 +133,14 @@ func apart(msg tea.KeyMsg) (keys []tea.KeyMsg) {
 }
 
 func (s *Shell) press(msg tea.KeyMsg) {
-	name, keys, helping := msg.String(), s.keys(), s.helping
+	name := msg.String()
+	repeat := s.gate.stroke(name)
+	if pending := s.gate.pending; pending != nil && *pending == name {
+		s.gate.pending = nil
+	} else if pending != nil {
+		s.carryOut() // keys act in their order
+	}
+	keys, helping := s.keys(), s.helping
 	s.notice, s.refused, s.helping = "", "", false
 	switch {
 	case s.quitting:
@@ -134,14 +149,19 @@ func (s *Shell) press(msg tea.KeyMsg) {
 	case helping, s.tooSmall() && name != "q": // nothing is agreed to unseen
 		return
 	}
+	early := keys.commit() && !s.gate.open
 	key, found := keys.find(name)
 	switch {
 	case !found || msg.Paste:
-		if keys.Type != nil {
+		if keys.Type != nil && !early {
 			keys.Type(msg)
 		}
-	case key.Refusal != "":
+	case key.Refusal != "" && (!key.Commits || !early):
 		s.refused = name
+	case key.Commits && (early || repeat):
+		s.ignore(name)
+	case key.Commits:
+		s.commit(name)
 	case key.Move != nil:
 		_, height := s.size()
 		key.Move(distance(name, height/2))

@@ -45,18 +45,51 @@ func (w *Window) Resize(width, height int) { w.send(tea.WindowSizeMsg{Width: wid
 // no key is typed, all at once.
 func (w *Window) Press(keys ...string) {
 	for _, name := range keys {
-		msg := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(name)}
-		for key := tea.KeyF20; key <= tea.KeyBackspace; key++ {
-			if key != tea.KeyRunes && key.String() == name {
-				msg.Type = key
-				if key != tea.KeySpace {
-					msg.Runes = nil
-				}
-			}
-		}
-		w.send(msg)
+		w.send(keyNamed(name))
 		w.Settle()
 	}
+}
+
+// Tap presses a key and lets some time pass, whatever the window shows.
+func (w *Window) Tap(name string, then time.Duration) {
+	w.send(keyNamed(name))
+	w.Pass(then)
+}
+
+// Hold keeps a key down: it repeats after a delay, so many times, with a gap after each.
+func (w *Window) Hold(name string, delay, gap time.Duration, repeats int) {
+	w.Tap(name, delay)
+	for range repeats {
+		w.Tap(name, gap)
+	}
+}
+
+// Pass lets time pass, with the frames that the program's clock would draw.
+func (w *Window) Pass(d time.Duration) {
+	for over := time.After(d); ; {
+		select {
+		case msg := <-w.messages:
+			w.send(msg)
+		case <-time.After(look.SpinnerPace):
+			w.send(nil)
+		case <-over:
+			w.send(nil)
+			return
+		}
+	}
+}
+
+func keyNamed(name string) tea.KeyMsg {
+	msg := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(name)}
+	for key := tea.KeyF20; key <= tea.KeyBackspace; key++ {
+		if key != tea.KeyRunes && key.String() == name {
+			msg.Type = key
+			if key != tea.KeySpace {
+				msg.Runes = nil
+			}
+		}
+	}
+	return msg
 }
 
 // Paste pastes text.
@@ -65,17 +98,21 @@ func (w *Window) Paste(text string) {
 	w.Settle()
 }
 
-// Settle lets background work go on until it has nothing more to say.
+// Settle lets background work go on until it has nothing more to say, and any question is shown.
 func (w *Window) Settle() {
 	for w.send(nil); ; {
 		if synctest.Wait(); len(w.messages) == 0 {
 			time.Sleep(look.SpinnerPace)
 			synctest.Wait()
 		}
-		if len(w.messages) == 0 {
+		switch {
+		case len(w.messages) > 0:
+			w.send(<-w.messages)
+		case w.Waiting():
+			w.send(nil)
+		default:
 			return
 		}
-		w.send(<-w.messages)
 	}
 }
 

@@ -19,6 +19,7 @@ func (v *Viewer) promptKeys() []screen.Key {
 	prompts := v.Run.Prompts
 	answer := func(name string, choice event.Choice, help string) screen.Key {
 		key := screen.Key{Names: screen.On(name), Hint: string(choice), Help: help, Do: func() { v.answer(choice) }}
+		key.Commits = len(prompts) > 0 && v.notDriving() == ""
 		switch {
 		case len(prompts) == 0:
 			key.Refusal = "no failure awaits an answer"
@@ -53,7 +54,12 @@ func (v *Viewer) drawPrompt(f screen.Frame, most int) []string {
 	if len(v.Run.Prompts) == 0 {
 		return nil
 	}
-	failure := v.Run.Prompts[v.front()].Failure
+	prompt := v.Run.Prompts[v.front()]
+	if f.Early && prompt.Seq > v.shown {
+		return nil
+	}
+	v.shown = max(v.shown, prompt.Seq)
+	failure := prompt.Failure
 	var offers []string
 	for _, key := range v.promptKeys() {
 		if key.Refusal == "" && key.Do != nil {
@@ -64,6 +70,9 @@ func (v *Viewer) drawPrompt(f screen.Frame, most int) []string {
 		offers = []string{f.Dim.Render("The run waits for an operator's answer.")}
 	}
 	offers = slices.Insert(offers, len(offers)-1, f.Selected.Render(" l ")+" log")
+	if f.Early {
+		offers = nil
+	}
 
 	// The output gives way first: the log has it too.
 	room, page := most-look.BoxRows-2, f.Inside(f.Width)

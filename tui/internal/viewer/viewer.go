@@ -46,6 +46,7 @@ type Viewer struct {
 	zoomed   bool
 	panes    int           // how many logs fit the window
 	prompt   int64         // the Seq of the prompt in front, if it is still open
+	shown    int64         // the Seq of the latest prompt that was drawn
 	typing   *widget.Input // a search
 	query    *regexp.Regexp
 	asking   question

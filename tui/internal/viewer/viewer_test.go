@@ -44,7 +44,9 @@ func (b *bench) call(what string) error {
 func (b *bench) catchUp() {
 	time.Sleep(time.Until(b.story.Now))
 	b.viewer.Apply(b.story.Events[b.viewer.Run.Cursor:]...)
-	b.Resize(80, 24)
+	if b.Resize(80, 24); b.Waiting() {
+		b.Settle()
+	}
 }
 
 func (b *bench) called(want ...string) {

@@ -31,6 +31,9 @@ func NewInput(text string) *Input {
 // Text is what was typed, without the spaces around it.
 func (in *Input) Text() string { return strings.TrimSpace(in.model.Value()) }
 
+// Empty reports whether there is nothing at all, not even a space.
+func (in *Input) Empty() bool { return in.model.Value() == "" }
+
 // Set replaces the text.
 func (in *Input) Set(text string) {
 	in.model.SetValue(event.Plain(text))

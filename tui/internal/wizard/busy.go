@@ -11,7 +11,7 @@ import (
 // busy is a spinner with what it turns for and, once that is slow, for how long.
 func busy(f screen.Frame, q *inquiry, what string) string {
 	text := f.Spinner(f.Now) + " " + what + "…"
-	if waited := f.Now.Sub(q.since); waited >= 2*time.Second {
+	if waited := f.Now.Sub(q.since); q.open() && waited >= 2*time.Second {
 		text += f.Dim.Render(" " + look.Duration(waited))
 	}
 	return text

@@ -32,15 +32,18 @@ type cluster struct {
 	preview  event.Preview
 	unknown  map[string]*remote.UnknownKeyError
 	secrets  []*remote.SecretError
+	locker   engine.Locker
 	planErr  error
 	planTime time.Duration
 	work     func(context.Context) error // the last step; nil leaves nothing to do
 	open     journal.Summary             // a run that is live or unfinished
+	resumed  steps.Request               // what that run was asked for
 	dir      string                      // of the journals
 	runs     live.Runs
 	visitor  live.Visitor
 	served   bool
-	started  []string // commands
+	started  []string      // commands
+	request  steps.Request // the latest of them
 }
 
 func newCluster() *cluster {
@@ -92,6 +95,8 @@ func (c *cluster) Spares() []config.Host {
 	}
 }
 
+func (c *cluster) RequestOf(string) (steps.Request, error) { return c.resumed, nil }
+
 func (c *cluster) Command(r steps.Request) string {
 	return "kwiz " + strings.Join(r.Args(), " ") + " --yes"
 }
@@ -99,6 +104,7 @@ func (c *cluster) Command(r steps.Request) string {
 func (c *cluster) Plan(_ context.Context, r steps.Request) (engine.Plan, error) {
 	time.Sleep(c.planTime)
 	plan := engine.Plan{Title: string(r.Operation) + " " + strings.Join(r.Names, ", ") + r.Version, Findings: c.findings, Preview: c.preview}
+	plan.Resumes, plan.Locker = r.Run, c.locker
 	if c.work != nil {
 		prepare := engine.Step{ID: "prepare", Title: "Prepare the host", Timeout: time.Hour, Do: func(context.Context) error { return nil }}
 		change := engine.Step{ID: "change", Title: "Change the node", Timeout: time.Hour, Do: c.work}
@@ -111,7 +117,7 @@ func (c *cluster) Plan(_ context.Context, r steps.Request) (engine.Plan, error) 
 }
 
 func (c *cluster) Start(plan engine.Plan, r steps.Request, mode engine.Mode) (*engine.Run, error) {
-	c.started = append(c.started, c.Command(r))
+	c.started, c.request = append(c.started, c.Command(r)), r
 	header := event.Header{Cluster: "prod", Practice: true, Operator: "ops", Ticket: r.Ticket, Continue: c.Command(r)}
 	return engine.Start(plan, engine.Options{Mode: mode, Allow: r.Allow, Header: header})
 }
@@ -135,12 +141,20 @@ type visit struct {
 }
 
 func open(t *testing.T, c *cluster, r steps.Request, test func(*visit)) {
+	openUnsettled(t, c, r, func(v *visit) {
+		v.Settle()
+		test(v)
+	})
+}
+
+// openUnsettled begins at the first frame.
+func openUnsettled(t *testing.T, c *cluster, r steps.Request, test func(*visit)) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		v := &visit{Window: tuitest.NewWindow(t), t: t, cancel: cancel}
 		v.wizard = wizard.Open(ctx, v.Shell, wizard.Guest{Visit: c.runs.Visit(c.visitor), Served: c.served}, c, r)
-		v.Settle()
+		v.Pass(0)
 		test(v)
 	})
 }

@@ -46,7 +46,7 @@ func TestAHostOfEtcdCannotBePickedForADrain(t *testing.T) {
 	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
 		v.Press("e1")
 		v.Shows("No name matches")
-		v.Press("esc", "2", "e1")
+		v.Press("esc", "2", "e1", " ")
 		v.Shows("kwiz node remove e1")
 	})
 }

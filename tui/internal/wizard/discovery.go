@@ -27,11 +27,13 @@ type discovery struct {
 	found   steps.Discovery
 	err     error
 	inWay   bool // a file is, and the operator has yet to say what becomes of it
+	shown   bool // what was found has been on the screen
 	focus   int
 	scrolls [3]widget.Scroll
 }
 
 func (d *discovery) look() {
+	d.shown = false
 	d.inquire(&d.looking, func(ctx context.Context) func() {
 		found, err := d.seed.Discover(ctx)
 		return func() {
@@ -60,7 +62,7 @@ func (d *discovery) file() string { return event.Plain(filepath.Base(d.base.Path
 func (d *discovery) Keys() screen.Keys {
 	if d.inWay {
 		return screen.Keys{Table: []screen.Key{
-			{Names: screen.On("y"), Hint: "replace", Help: "replace the file", Do: func() { d.write(true) }},
+			{Names: screen.On("y"), Hint: "replace", Help: "replace the file", Do: func() { d.write(true) }, Commits: true},
 			{Names: screen.On("n", "esc"), Hint: "keep", Help: "keep the file as it is", Do: func() { d.inWay = false }},
 			{Names: screen.On("enter"), Refusal: "this needs a y or an n"},
 			d.quitKey(),
@@ -73,6 +75,8 @@ func (d *discovery) Keys() screen.Keys {
 		write.Refusal, again.Refusal = "kwiz is still looking", "kwiz is still looking"
 	case d.found.Config == nil:
 		write.Refusal = "no cluster was found: esc goes back"
+	default:
+		write.Commits = true
 	}
 	return screen.Keys{Table: slices.Concat(
 		[]screen.Key{
@@ -92,7 +96,7 @@ func (d *discovery) Draw(f screen.Frame) screen.View {
 		return d.scrolls[d.focus].Draw(f.Theme, look.Alert("No cluster was found", f.Bad), rows, f.Width, f.Height)
 	}
 	switch {
-	case d.looking.open():
+	case d.looking.open() || f.Early && !d.shown:
 		view.Body = placard(f, busy(f, &d.looking, "Looking for the cluster of "+look.Shorten(event.Plain(d.from), f.Width/3)), f.Dim.Render("its nodes, etcd's members, and SSH to each"))
 	case d.err != nil:
 		view.Body = trouble(page.Trouble(d.err.Error()))
@@ -101,9 +105,9 @@ func (d *discovery) Draw(f screen.Frame) screen.View {
 	default:
 		hosts := len(d.found.Config.Hosts)
 		view.Vitals = f.Gauges([]event.Gauge{{Name: "SSH", Healthy: hosts - len(d.found.Problems), Total: hosts}})
-		view.Body = d.drawPanes(f)
+		view.Body, d.shown = d.drawPanes(f), true
 	}
-	if d.inWay {
+	if d.inWay && !f.Early {
 		rows := []string{"", " " + f.Strong.Render(look.Shorten(d.file(), f.Width/2)) + " exists already. ", "", " " + f.Hint("y", "replace it") + "   " + f.Hint("n", "keep it") + " ", ""}
 		view.Body = f.Dialog(view.Body, look.Alert("Replace it?", f.Warn), rows)
 	}

@@ -34,6 +34,8 @@ func (o *operations) pick() {
 		o.showPast()
 	case o.barred() != "":
 		o.shell.Notify(o.barred())
+	case operation == o.asked.Operation && len(o.runs) == 0: // a step back must not drop --nodes and the like
+		o.showDetails(o.asked)
 	default:
 		o.showDetails(steps.Request{Operation: operation, Ticket: o.asked.Ticket, Allow: o.asked.Allow, DryRun: o.asked.DryRun})
 	}

@@ -98,7 +98,7 @@ func (d *details) askDrainOptions() {
 		force    = &form.Switch{Text: "evict pods that nothing will replace", On: given.Force}
 		emptyDir = &form.Switch{Text: "evict pods whose emptyDir data is lost", On: given.DeleteEmptyDirData}
 		budgets  = &form.Switch{Text: "ignore them: delete pods, do not evict", On: given.DisableEviction}
-		selector = form.NewText(given.PodSelector, "all pods")
+		pods     = newSelector(given.PodSelector, "pods")
 		grace    = form.NewText("", "each pod's own")
 		timeout  = form.NewText("", d.cluster.Config().Timeouts.Drain.String())
 	)
@@ -110,7 +110,10 @@ func (d *details) askDrainOptions() {
 	}
 	d.ask(func(r *steps.Request) (err error) {
 		o := &r.Drain
-		o.Force, o.DeleteEmptyDirData, o.DisableEviction, o.PodSelector = force.On, emptyDir.On, budgets.On, selector.Text()
+		o.Force, o.DeleteEmptyDirData, o.DisableEviction = force.On, emptyDir.On, budgets.On
+		if o.PodSelector, err = pods.read(); err != nil {
+			return err
+		}
 		if o.GracePeriod = nil; grace.Text() != "" {
 			seconds, err := strconv.Atoi(grace.Text())
 			if err != nil {
@@ -126,7 +129,7 @@ func (d *details) askDrainOptions() {
 		form.Row{Label: "Bare pods", Field: force, Help: "--force"},
 		form.Row{Label: "Local data", Field: emptyDir, Help: "--delete-emptydir-data"},
 		form.Row{Label: "Budgets", Field: budgets, Help: "--disable-eviction"},
-		form.Row{Label: "Only pods", Field: selector, Help: "a label selector, such as app=web"},
+		form.Row{Label: "Only pods", Field: pods.field, Help: "a label selector, such as app=web"},
 		form.Row{Label: "Grace", Field: grace, Help: "the seconds that a pod gets to end"},
 		form.Row{Label: "Timeout", Field: timeout, Help: "for draining one node"},
 	)

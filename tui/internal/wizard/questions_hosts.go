@@ -95,17 +95,30 @@ func (d *details) askRole(known *config.Host) {
 	}, form.Row{Label: "Role", Field: role, Help: "with both, a control plane also takes pods"})
 }
 
+// askNodes asks by label if that is how the command line chose them.
 func (d *details) askNodes() {
+	if d.base.Selector != "" {
+		field := form.NewText(d.base.Selector, "a label selector")
+		d.ask(func(r *steps.Request) error {
+			if r.Selector = field.Text(); r.Selector == "" {
+				return lack{field, "a label selector for the nodes"}
+			}
+			return nil
+		}, form.Row{Label: "Nodes", Field: field, Help: "a label selector, such as pool=a"})
+		return
+	}
 	label := "Nodes"
 	if d.etcdAlone() {
 		label = "Members"
 	}
-	d.askToPick(form.NewPicker(d.base.Names), d.base.Names, "at least one "+d.noun(), form.Row{Label: label, Help: "↑↓ picks one, space ticks several"})
+	row := form.Row{Label: label, Help: "↑↓ moves, space ticks"}
+	d.askToPick(form.NewPicker(d.base.Names), d.base.Names, "at least one "+d.noun()+"; space ticks it", row)
 }
 
 func (d *details) askOldNode() {
 	given := d.base.Names[:min(1, len(d.base.Names))]
-	d.askToPick(form.NewPickerOfOne(strings.Join(given, "")), given, "the "+d.noun()+" to replace", form.Row{Label: "Old", Help: "↑↓ picks the one that leaves"})
+	row := form.Row{Label: "Old", Help: "↑↓ moves, space ticks the one that leaves"}
+	d.askToPick(form.NewPickerOfOne(given), given, "the "+d.noun()+" to replace; space ticks it", row)
 }
 
 func (d *details) askToPick(picker *form.Picker, given []string, lacking string, row form.Row) {

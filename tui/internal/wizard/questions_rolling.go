@@ -34,20 +34,27 @@ func (d *details) askCommand() {
 }
 
 func (d *details) askPace() {
-	pool, window, canary := form.NewText(d.base.Selector, "all"), form.NewText(d.base.Pace.MaxUnavailable, "1"), form.NewText("", "none")
+	pool := newSelector(d.base.Selector, "workers")
+	window, canary := form.NewText(d.base.Pace.MaxUnavailable, "1"), form.NewText("", "none")
 	if d.base.Pace.Canary != 0 {
 		canary.Set(d.base.Pace.Canary.String())
 	}
 	rows := []form.Row{
-		{Label: "Workers", Field: pool, Help: "a label selector, such as pool=a"},
+		{Label: "Workers", Field: pool.field, Help: "a label selector, such as pool=a"},
 		{Label: "At once", Field: window, Help: "how many workers, such as 3 or 20%"},
 		{Label: "Canary", Field: canary, Help: "how long to watch the first worker, such as 10m"},
 	}
-	if d.base.Operation != steps.Upgrade || len(d.base.Names) > 0 { // the nodes are chosen by name
+	byLabel := d.base.Operation == steps.Upgrade && len(d.base.Names) == 0 // otherwise the nodes are chosen already
+	if !byLabel {
 		rows = rows[1:]
 	}
 	d.ask(func(r *steps.Request) (err error) {
-		r.Selector, r.Pace.MaxUnavailable = pool.Text(), window.Text()
+		if byLabel {
+			if r.Selector, err = pool.read(); err != nil {
+				return err
+			}
+		}
+		r.Pace.MaxUnavailable = window.Text()
 		if r.Pace.Canary, err = time.ParseDuration(cmp.Or(canary.Text(), "0")); err != nil {
 			return errors.New("the canary's pause is a duration, such as 90s or 10m")
 		}

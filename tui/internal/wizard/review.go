@@ -25,7 +25,8 @@ type review struct {
 	plan     engine.Plan
 	outline  event.Plan
 	err      error
-	typed    *widget.Input // the ID of a finding to lift
+	confirm  confirmation
+	typed    *widget.Input // the ID of a finding to lift, or the name that confirms
 	scroll   widget.Scroll
 	laidOut  map[layout][]string // a plan for a thousand nodes is too long to lay out for every frame
 }
@@ -54,9 +55,15 @@ func (w *Wizard) showReview(request steps.Request, from *details) {
 
 func (r *review) look() {
 	request := r.request
+	r.typed.Set("") // it was typed for another plan
 	r.inquire(&r.planning, func(ctx context.Context) func() {
 		plan, err := r.cluster.Plan(ctx, request)
+		var confirm confirmation
+		if err == nil {
+			confirm, err = r.confirmationOf(request, plan)
+		}
 		return func() {
+			r.confirm = confirm
 			r.plan, r.outline, r.err, r.laidOut = plan, plan.Outline(request.Allow), err, map[layout][]string{}
 			switch {
 			case !errors.As(err, new(steps.UsageError)):
@@ -112,7 +119,6 @@ func (r *review) liftable() []string {
 // lift plans again, since what is allowed may change the steps.
 func (r *review) lift() {
 	r.request.Allow = append(slices.Clone(r.request.Allow), r.typed.Text())
-	r.typed.Set("")
 	r.look()
 }
 
@@ -141,15 +147,21 @@ func (r *review) Keys() screen.Keys {
 		enter.Hint, enter.Help, enter.Do = "overview", "go to the overview", r.showOverview
 	case liftable != nil:
 		enter.Hint, enter.Help, enter.Do = "allow", "lift the finding whose ID is typed", r.lift
+		enter.Commits = true
 		if !slices.Contains(liftable, r.typed.Text()) {
 			enter.Refusal = "blocked: fix it, or type " + liftable[0] + " to accept the risk"
 		}
-		// A letter keeps its meaning unless it may begin an ID.
-		keys.Type, keys.Claims = r.typed.Type, func(character string) bool {
-			return r.typed.Text() != "" || slices.ContainsFunc(liftable, func(id string) bool { return strings.HasPrefix(id, character) })
-		}
+		keys = r.typing(liftable...)
 	case r.verdict() == event.Refused:
 		enter.Refusal = "blocked, and there is no way around: fix it, then press r"
+	case r.confirm.name != "":
+		enter.Commits = true
+		if r.typed.Text() != r.confirm.name {
+			enter.Refusal = "first type " + r.confirm.String()
+		}
+		keys = r.typing(r.confirm.name)
+	default:
+		enter.Commits = true
 	}
 	keys.Table = slices.Concat([]screen.Key{enter}, r.repairKeys(r.outline.Findings, r.request.Operation), []screen.Key{
 		backKey("go back, and change nothing", r.back),
@@ -159,10 +171,18 @@ func (r *review) Keys() screen.Keys {
 	return keys
 }
 
+// typing takes one of some words. A letter keeps its meaning unless it may begin one.
+func (r *review) typing(words ...string) screen.Keys {
+	return screen.Keys{Type: r.typed.Type, Claims: func(character string) bool {
+		begins := func(word string) bool { return strings.HasPrefix(word, character) }
+		return r.typed.Text() != "" || slices.ContainsFunc(words, begins)
+	}}
+}
+
 func (r *review) Draw(f screen.Frame) screen.View {
 	view := screen.View{Title: "Planning", Vitals: r.vitals(f)}
 	switch {
-	case r.planning.open():
+	case r.planning.open() || f.Early:
 		view.Body = placard(f, busy(f, &r.planning, "Looking at the cluster, and planning"), f.Dim.Render("Nothing is being changed."))
 		return view
 	case r.err != nil:
@@ -224,16 +244,21 @@ func (r *review) drawDecision(f screen.Frame) []string {
 	page := f.Inside(f.Width)
 	var box look.Box
 	var rows []string
+	input := f.Accent.Bold(true).Render("❯ ") + r.typed.Draw(f.Theme, "", true, page.Width-2)
 	switch liftable := r.liftable(); {
 	case liftable != nil:
 		box = look.Alert("✗ Blocked", f.Bad)
-		rows = append(page.Say("Fix it and look again, or accept the risk: type "+strings.Join(liftable, " and then ")+"."),
-			f.Accent.Bold(true).Render("❯ ")+r.typed.Draw(f.Theme, "", true, page.Width-2))
+		rows = append(page.Say("Fix it and look again, or accept the risk: type "+strings.Join(liftable, " and then ")+"."), input)
 	case r.verdict() == event.Refused:
 		_, final := describe.Blockers(r.outline.Findings)
 		box, rows = look.Alert("✗ Blocked", f.Bad), page.Say("There is no way around "+strings.Join(final, " and ")+". Fix it and look again, or go back and ask for something else.")
 	case r.verdict() == event.Already:
 		box = look.Alert("✓ Nothing to do", f.Good)
+	case r.confirm.name != "":
+		box, rows = look.Alert("Confirm", f.Warn), append(page.Say("Type "+r.confirm.String()+"."), input)
+		if r.typed.Text() == r.confirm.name {
+			box.Foot = f.Hint("enter", "starts it")
+		}
 	default:
 		box = look.Alert("Ready to start", f.Good)
 		box.Foot = f.Hint("enter", "starts it")

@@ -54,6 +54,8 @@ func TestAStaleMemberIsRemovedByTypingItsID(t *testing.T) {
 	open(t, c, replaceE1, func(v *visit) {
 		v.Shows("✗ blocks stale-member", "survives no failure")
 		v.Press("stale-member", "enter", "enter")
+		wantStarted(t, c)
+		v.Press("e1", "enter")
 		v.ends(event.Done)
 	})
 	wantStarted(t, c, "kwiz node replace e1 e4 --address 192.0.2.44 --allow stale-member --yes")

@@ -64,16 +64,32 @@ func (r *run) showReport() {
 	}
 }
 
+func (r *run) againKey() screen.Key {
+	key := screen.Key{Names: screen.On("r"), Hint: "try again", Help: "plan what is left to do", Refusal: r.barred()}
+	key.Do = func() { r.showReview(r.request, nil) }
+	switch state := &r.viewer.Run; {
+	case state.Result == event.Done || state.Result == event.Already:
+		key.Refusal = "nothing is left to do"
+	case state.Result == event.Refused:
+		key.Hint, key.Help = "review again", "plan the same request afresh, and review it"
+		if r.request.Run == state.ID && state.Header.Resumes == "" { // it was joined, and left nothing to resume
+			key.Refusal = "this run was started elsewhere; pick its operation to plan it again"
+		}
+	}
+	return key
+}
+
 func (r *run) Keys() screen.Keys {
 	table := []screen.Key{r.quitKey()}
 	if r.cluster == nil {
 		table[0].Names = append(table[0].Names, "enter")
 	} else {
-		again := screen.Key{Names: screen.On("r"), Hint: "try again", Help: "plan what is left to do", Refusal: r.barred(), Do: func() { r.showReview(r.request, nil) }}
-		if result := r.viewer.Run.Result; result == event.Done || result == event.Already {
-			again.Refusal = "nothing is left to do"
+		overview := screen.Key{Names: screen.On("enter"), Hint: "overview", Help: "go back to the overview"}
+		overview.Do = r.showOverview
+		table = []screen.Key{overview, r.quitKey(), r.againKey()}
+		if r.viewer.Run.Result == event.Refused { // a narrow footer has room for the first two
+			table = []screen.Key{r.againKey(), r.quitKey(), overview}
 		}
-		table = []screen.Key{{Names: screen.On("enter"), Hint: "overview", Help: "go back to the overview", Do: r.showOverview}, r.quitKey(), again}
 	}
 	logs := screen.Key{Names: screen.On("l", "esc"), Hint: "logs", Help: "see the steps and their logs", Do: func() { r.shell.Show(r.viewer) }}
 	return screen.Keys{Table: append(append(table, logs), screen.Arrows("", "scroll the report", r.scroll.Move)...)}

@@ -47,8 +47,12 @@ func (s *secret) edit(key screen.Press) {
 }
 
 func (s *secret) Keys() screen.Keys {
+	give := screen.Key{Names: screen.On("enter"), Hint: "go on", Help: "use it until kwiz exits", Do: s.give}
+	if len(s.typed) == 0 { // or a held Enter would use up the tries that a host allows
+		give.Refusal = "type it first, or press esc to go on without"
+	}
 	return screen.Keys{Type: s.edit, Table: []screen.Key{
-		{Names: screen.On("enter"), Hint: "go on", Help: "use it until kwiz exits", Do: s.give},
+		give,
 		backKey("go on without the hosts that want it", func() { s.shell.Show(s.back) }),
 		s.quitKey(),
 	}}

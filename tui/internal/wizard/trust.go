@@ -45,7 +45,7 @@ func (t *trust) accept() {
 
 func (t *trust) Keys() screen.Keys {
 	return screen.Keys{Table: append([]screen.Key{
-		{Names: screen.On("y"), Hint: "trust", Help: "trust all of these keys from now on", Do: t.accept},
+		{Names: screen.On("y"), Hint: "trust", Help: "trust all of these keys from now on", Do: t.accept, Commits: true},
 		{Names: screen.On("n", "esc"), Hint: "do not", Help: "go on without these hosts", Do: func() { t.shell.Show(t.back) }},
 		{Names: screen.On("enter"), Refusal: "this needs a y or an n"},
 		t.quitKey(),
@@ -53,6 +53,9 @@ func (t *trust) Keys() screen.Keys {
 }
 
 func (t *trust) Draw(f screen.Frame) screen.View {
+	if f.Early {
+		return screen.View{Title: "Connecting", Body: placard(f, f.Spinner(f.Now)+" Looking at the hosts…")}
+	}
 	page := f.Inside(f.Width)
 	var keys []string
 	for _, host := range slices.Sorted(maps.Keys(t.keys)) {

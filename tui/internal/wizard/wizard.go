@@ -32,6 +32,7 @@ type Cluster interface {
 	Owns(journal.Summary) bool
 	Live() (journal.Summary, bool)
 	Unfinished() (journal.Summary, bool)
+	RequestOf(run string) (steps.Request, error)
 	Command(steps.Request) string
 	Start(engine.Plan, steps.Request, engine.Mode) (*engine.Run, error)
 }

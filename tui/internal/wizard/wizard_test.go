@@ -3,6 +3,7 @@ package wizard_test
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -65,6 +66,8 @@ func TestAbortAndTryAgain(t *testing.T) {
 	})
 }
 
+var toType = regexp.MustCompile(`Type (\S+) to `)
+
 func TestFormsMakeRequests(t *testing.T) {
 	for name, test := range map[string]struct {
 		keys []string
@@ -73,23 +76,23 @@ func TestFormsMakeRequests(t *testing.T) {
 		"a spare by name":             {[]string{"1", "w4"}, "node add w4 --address 192.0.2.24"},
 		"enter leads to the gap":      {[]string{"1", "q9", "enter", "192.0.2.99", "tab", "left", "left"}, "node add q9 --address 192.0.2.99 --role control-plane --role worker"},
 		"a member of etcd":            {[]string{"1", "e4", "tab", "192.0.2.44", "tab", "left"}, "node add e4 --address 192.0.2.44 --role etcd"},
-		"a dead node":                 {[]string{"2", "cp1", "tab", " ", "tab", "api.example"}, "node remove cp1 --dead --endpoint api.example"},
+		"a dead node":                 {[]string{"2", "cp1", " ", "tab", " ", "tab", "api.example"}, "node remove cp1 --dead --endpoint api.example"},
 		"a spare takes the old roles": {[]string{"3", "w1", " ", "tab", "cp4"}, "node replace w1 cp4 --address 192.0.2.34"},
-		"a dead node is replaced":     {[]string{"3", "cp1", "enter", "cp9", "enter", "192.0.2.99", "tab", " ", "tab", "api:443"}, "node replace cp1 cp9 --dead --endpoint api:443 --address 192.0.2.99"},
+		"a dead node is replaced":     {[]string{"3", "cp1", " ", "enter", "cp9", "enter", "192.0.2.99", "tab", " ", "tab", "api:443"}, "node replace cp1 cp9 --dead --endpoint api:443 --address 192.0.2.99"},
 		"a snapshot":                  {[]string{"9", "/var/q.db"}, "etcd snapshot /var/q.db"},
 		"a restore":                   {[]string{"end", "up", "up", "up", "up", "up", "up", "enter", "q.db"}, "etcd restore q.db"},
 		"a snapshot of kwiz's own":    {[]string{"end", "up", "up", "up", "up", "up", "up", "enter", "down", "down"}, "etcd restore /state/auto-prod-0a1b2c3d/19991230-090000.000.db"},
 		"an upgrade of etcd":          {[]string{"end", "up", "up", "up", "up", "up", "enter", "3.6.5"}, "etcd upgrade 3.6.5"},
 		"a version on offer":          {[]string{"7", "down", "down", "tab", "pool=a", "tab", "20%", "tab", "5m"}, "upgrade v1.34.3 --max-unavailable 20% --canary 5m0s --selector pool=a"},
-		"a reboot":                    {[]string{"6", "w1", "tab", "patch", "tab", "2"}, "node reboot w1 --run patch --max-unavailable 2"},
+		"a reboot":                    {[]string{"6", "w1", " ", "tab", "patch", "tab", "2"}, "node reboot w1 --run patch --max-unavailable 2"},
 		"a defragmentation":           {[]string{"end", "up", "up", "up", "up", "enter"}, "etcd defrag"},
 		"a renewal":                   {[]string{"end", "up", "up", "up", "enter"}, "certs renew"},
 		"more names":                  {[]string{"end", "up", "up", "enter", "a.example, 192.0.2.9"}, "certs add-san a.example 192.0.2.9"},
 		"a new cluster":               {[]string{"end", "up", "enter"}, "create"},
-		"w1 is not w10":               {[]string{"2", "w1"}, "node remove w1"},
+		"w1 is not w10":               {[]string{"2", "w1", " "}, "node remove w1"},
 		"several nodes":               {[]string{"4", "w2", " ", "cp", "down", " "}, "drain w2 cp2"},
-		"arrows stay in the list":     {[]string{"4", "pgdown", "down", "down"}, "drain cp3"},
-		"the cordoned come first":     {[]string{"5"}, "uncordon w2"},
+		"arrows stay in the list":     {[]string{"4", "pgdown", "down", "down", " "}, "drain cp3"},
+		"the cordoned come first":     {[]string{"5", " "}, "uncordon w2"},
 		"drain options and tickets":   {[]string{"7", "1.34.3", "tab", "tab", "tab", "tab", " ", "tab", "tab", "tab", "app=web", "tab", "0", "tab", "90s", "tab", "T 1"}, "upgrade 1.34.3 --force --grace-period 0 --pod-selector app=web --timeout 1m30s --ticket T 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,7 +100,11 @@ func TestFormsMakeRequests(t *testing.T) {
 			open(t, c, steps.Request{}, func(v *visit) {
 				v.Press("enter")
 				v.Press(test.keys...)
-				v.Press("enter", "esc", "enter", "enter") // going back loses nothing
+				v.Press("enter", "esc", "enter") // going back loses nothing
+				if asked := toType.FindStringSubmatch(v.Text()); asked != nil {
+					v.Press(asked[1])
+				}
+				v.Press("enter")
 				v.ends(event.Done)
 			})
 			wantStarted(t, c, "kwiz "+test.want+" --yes")
@@ -109,7 +116,7 @@ func TestDetailsAreJudgedAsTyped(t *testing.T) {
 	c := newCluster()
 	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
 		v.Golden("details-drain")
-		v.Press("shift+tab", "shift+tab", "soon")
+		v.Press(" ", "shift+tab", "shift+tab", "soon")
 		v.Shows("the timeout is a duration")
 		v.Press("enter")
 		v.Lacks("Review")
@@ -123,9 +130,9 @@ func TestAUsageErrorGoesBackToItsSource(t *testing.T) {
 	c := newCluster()
 	c.planErr = misuse(c)
 	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
-		v.Press("enter")
+		v.Press(" ", "enter")
 		v.Shows("Details", `unknown operation "dance"`)
-		v.Press("down")
+		v.Press("down", " ")
 		v.Lacks("dance")
 	})
 	open(t, c, drainW1, func(v *visit) {
@@ -201,7 +208,7 @@ func TestResultsWithoutARun(t *testing.T) {
 		v.ends(event.Refused, "--allow bare-pod")
 	})
 	open(t, c, steps.Request{}, func(v *visit) {
-		v.Press("enter", "4", "enter")
+		v.Press("enter", "4", " ", "enter")
 		v.ends("", "--allow bare-pod")
 	})
 
@@ -260,7 +267,7 @@ func TestEscapesNeverReachTheScreen(t *testing.T) {
 	c.unknown = map[string]*remote.UnknownKeyError{evil: {Address: evil, Fingerprint: evil}}
 	c.work = func(context.Context) error { return errors.New(evil) }
 	open(t, c, steps.Request{Ticket: evil}, func(v *visit) {
-		for _, key := range []string{"n", "enter", "8", "n", "esc", "4", "shift+tab"} {
+		for _, key := range []string{"n", "enter", "8", "n", "esc", "4", " ", "shift+tab"} {
 			v.Sound()
 			v.Press(key)
 		}
