@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/blueprint"
@@ -85,13 +86,20 @@ func (o CreateOptions) wish(cfg *config.Config) (w blueprint.Wish, problems erro
 	}
 	w.Version = version("--version", o.Version, blueprint.Oldest)
 	w.EtcdVersion = version("--etcd-version", o.EtcdVersion, release.Version{Major: 3, Minor: 5})
+	subnets := func(flag, text string, use blueprint.Use) blueprint.Subnets {
+		ranges, err := use.Parse(text)
+		blank := func(item string) bool { return strings.TrimSpace(item) == "" }
+		if text != "" && slices.ContainsFunc(strings.Split(text, ","), blank) {
+			err = errors.New("one of its ranges is empty")
+		}
+		note(flag, err)
+		return ranges
+	}
 	var err error
 	w.Endpoint, err = blueprint.ParseEndpoint(o.Endpoint)
 	note("--endpoint", err)
-	w.Pods, err = blueprint.Pods.Parse(o.PodSubnet)
-	note("--pod-subnet", err)
-	w.Services, err = blueprint.Services.Parse(o.ServiceSubnet)
-	note("--service-subnet", err)
+	w.Pods = subnets("--pod-subnet", o.PodSubnet, blueprint.Pods)
+	w.Services = subnets("--service-subnet", o.ServiceSubnet, blueprint.Services)
 	if problems == nil {
 		problems = w.CheckSubnets()
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,12 +26,15 @@ var (
 // beStrict makes every command of a tree refuse what an unset variable or a slip of the hand leaves on a command
 // line. Left to cobra, an empty value is no value, the last of two wins, and a flag is taken for another's value.
 func (a *app) beStrict(cmd *cobra.Command) {
-	if run := cmd.RunE; run != nil {
+	check := func(cmd *cobra.Command, args []string) error {
+		return cmp.Or(checkFlags(cmd, flagUses(cmd, a.words)), checkArguments(cmd, args))
+	}
+	switch run := cmd.RunE; {
+	case cmd.Args != nil: // first, since a lost value also upsets the count of arguments
+		cmd.Args = cobra.MatchAll(check, cmd.Args)
+	case run != nil: // giving it Args would turn off cobra's suggestions for an unknown command
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			if err := checkFlags(cmd, flagUses(cmd, a.words)); err != nil {
-				return err
-			}
-			if err := checkArguments(cmd, args); err != nil {
+			if err := check(cmd, args); err != nil {
 				return err
 			}
 			return run(cmd, args)

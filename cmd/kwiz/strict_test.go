@@ -72,7 +72,7 @@ func TestEveryFlagRefusesSlips(t *testing.T) {
 			if flag.NoOptDefVal == "" {
 				empty = append(empty, []string{name, " "})
 				bad = append(bad, []string{name, "--dry-run"})
-			} else if cmd.ValidateArgs([]string{"x", "false"}) == nil && cmd.HasParent() {
+			} else if cmd.HasParent() { // the root takes the word for a command
 				bad = append(bad, []string{name, "false"})
 			}
 			if flag.Name == "allow" || flag.Name == "ticket" && cmd.Name() != "history" {
@@ -104,9 +104,11 @@ func TestEveryFlagRefusesSlips(t *testing.T) {
 // The tree is as it ships, so this also finds a command that goes around beStrict.
 func TestEveryCommandRefusesAnEmptyArgument(t *testing.T) {
 	for _, cmd := range everyCommand(new(app).commands()) {
-		if cmd.RunE == nil {
-			t.Errorf("%s has no RunE", cmd.CommandPath())
-		} else if err := cmd.RunE(cmd, []string{" "}); err == nil || !strings.Contains(err.Error(), "1 is empty") {
+		err := cmd.ValidateArgs([]string{" "})
+		if err == nil && cmd.RunE != nil {
+			err = cmd.RunE(cmd, []string{" "})
+		}
+		if err == nil || !strings.Contains(err.Error(), "argument 1 is empty") {
 			t.Errorf("%s: got %v", cmd.CommandPath(), err)
 		}
 	}
@@ -122,6 +124,7 @@ func TestLostAndStrayWords(t *testing.T) {
 		"drain w1 --ticket demo":                errRan.Error(),
 		"drain --yes -- no":                     errRan.Error(),
 		"--ticket=demo drain w1":                errRan.Error(),
+		"upgrade 1.34.3 --nodes --ticket T1":    "--nodes needs a value",
 		"drain w1 --ticket -y":                  "looks like a flag",
 		"drain w1 --ticket --":                  "looks like a flag",
 		"drain w1 --ticket —dry-run":            "looks like a flag",
