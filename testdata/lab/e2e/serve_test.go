@@ -25,8 +25,12 @@ func TestServedUpgrade(t *testing.T) {
 	client := ssh("night", "upgrade", lab.NewVersion)
 	night := c.onTerminal(client)
 	night.awaitText("Review")
-	c.runBarePod("keepsake", "w1") // too late for the review, so the drain has to ask
 	night.press(enter)
+	night.awaitText("▸ Download")
+	night.press("p")
+	night.awaitText("paused")
+	c.runBarePod("keepsake", "w1") // too late for the plan, so the drain has to ask
+	night.press("p")
 	night.awaitText("✓ Snapshot etcd")
 	c.must(client.Process.Kill())
 
