@@ -142,7 +142,8 @@ func withDrainFlags(o *steps.DrainOptions, cmd *cobra.Command) *cobra.Command {
 	flags.BoolVar(&o.DisableEviction, "disable-eviction", false, "delete pods, whatever their budgets say")
 	flags.DurationVar(&o.DeleteAfter, "delete-after", 0, "delete a pod whose eviction has been refused for this long (default never)")
 	flags.StringVar(&o.PodSelector, "pod-selector", "", "evict only the pods with this label `SELECTOR`")
-	flags.DurationVar(&o.Timeout, "timeout", 0, "give up on a node's drain after this long (default, and for 0, timeouts.drain)")
+	flags.DurationVar(&o.Timeout, "timeout", 0,
+		"give up on a node's drain after this long (default, and for 0, timeouts.drain)")
 	flags.IntVar(&o.SkipWaitForDelete, "skip-wait-for-delete-timeout", 0, "do not wait for pods that have been terminating for this many `SECONDS`")
 	flags.Int64Var(&o.ChunkSize, "chunk-size", 0, "list `N` pods at a time (default 500)")
 	ignoreDaemonSets := flags.Bool("ignore-daemonsets", true, "leave the pods of DaemonSets where they are")

@@ -25,7 +25,7 @@ func splitWords(line string) ([]string, error) {
 			if line[i] == '\n' { // the line is continued
 				continue
 			}
-			if quote == '"' && !strings.Contains("$`\"\\", line[i:i+1]) {
+			if quote == '"' && !strings.ContainsRune("$`\"\\", rune(line[i])) {
 				word.WriteByte('\\')
 			}
 			word.WriteByte(line[i])

@@ -61,8 +61,9 @@ func (d *discovery) file() string { return event.Plain(filepath.Base(d.base.Path
 
 func (d *discovery) Keys() screen.Keys {
 	if d.inWay {
+		replace := func() { d.write(true) }
 		return screen.Keys{Table: []screen.Key{
-			{Names: screen.On("y"), Hint: "replace", Help: "replace the file", Do: func() { d.write(true) }, Commits: true},
+			{Names: screen.On("y"), Hint: "replace", Help: "replace the file", Do: replace, Commits: true},
 			{Names: screen.On("n", "esc"), Hint: "keep", Help: "keep the file as it is", Do: func() { d.inWay = false }},
 			{Names: screen.On("enter"), Refusal: "this needs a y or an n"},
 			d.quitKey(),

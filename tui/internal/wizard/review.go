@@ -248,7 +248,8 @@ func (r *review) drawDecision(f screen.Frame) []string {
 	switch liftable := r.liftable(); {
 	case liftable != nil:
 		box = look.Alert("✗ Blocked", f.Bad)
-		rows = append(page.Say("Fix it and look again, or accept the risk: type "+strings.Join(liftable, " and then ")+"."), input)
+		ids := strings.Join(liftable, " and then ")
+		rows = append(page.Say("Fix it and look again, or accept the risk: type "+ids+"."), input)
 	case r.verdict() == event.Refused:
 		_, final := describe.Blockers(r.outline.Findings)
 		box, rows = look.Alert("✗ Blocked", f.Bad), page.Say("There is no way around "+strings.Join(final, " and ")+". Fix it and look again, or go back and ask for something else.")

@@ -67,10 +67,10 @@ func (r *run) showReport() {
 func (r *run) againKey() screen.Key {
 	key := screen.Key{Names: screen.On("r"), Hint: "try again", Help: "plan what is left to do", Refusal: r.barred()}
 	key.Do = func() { r.showReview(r.request, nil) }
-	switch state := &r.viewer.Run; {
-	case state.Result == event.Done || state.Result == event.Already:
+	switch state := &r.viewer.Run; state.Result {
+	case event.Done, event.Already:
 		key.Refusal = "nothing is left to do"
-	case state.Result == event.Refused:
+	case event.Refused:
 		key.Hint, key.Help = "review again", "plan the same request afresh, and review it"
 		if r.request.Run == state.ID && state.Header.Resumes == "" { // it was joined, and left nothing to resume
 			key.Refusal = "this run was started elsewhere; pick its operation to plan it again"
