@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kwiz/engine/event"
+	"kwiz/engine/redact"
 )
 
 // Limits that keep a host's output from exhausting memory or disk.
@@ -51,10 +52,10 @@ func (t *task) lastLines() []string {
 }
 
 type lineWriter struct {
-	task  *task
-	line  []byte
-	cut   bool
-	inKey bool // between the first and the last line of a private key
+	task *task
+	line []byte
+	cut  bool
+	key  redact.KeyBlock
 }
 
 func (w *lineWriter) Write(p []byte) (int, error) {
@@ -83,14 +84,9 @@ func (w *lineWriter) flush() {
 		// Half a secret would not be recognised, so the cut word goes whole.
 		w.line = append(w.line[:bytes.LastIndexByte(w.line, ' ')+1], "…"...)
 	}
-	// The journal knows a key's long lines by their shape, but its last may be as short as any word.
-	line := string(w.line)
-	if strings.Contains(line, "PRIVATE KEY-----") {
-		w.inKey = !strings.Contains(line, "-----END")
-	} else if w.inKey && !strings.Contains(strings.TrimSpace(line), " ") {
-		line = ""
+	if line := string(w.line); !w.key.Holds(event.Plain(line)) {
+		w.task.log(line)
 	}
-	w.task.log(line)
 	w.line, w.cut = w.line[:0], false
 }
 

@@ -28,5 +28,5 @@ func (c *Cluster) Check(ctx context.Context, names ...string) ([]event.Finding, 
 	if a.APIProblem == nil {
 		a.ReadLoads(ctx, names, kube.Filter{})
 	}
-	return check.Everything(a.Facts, machines), ctx.Err()
+	return c.Redactor().Findings(check.Everything(a.Facts, machines)), ctx.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"kwiz/engine/redact"
 	"kwiz/engine/remote"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/act"
@@ -30,24 +31,29 @@ type Options struct {
 
 // Cluster is an operator's handle on a cluster. It is safe for concurrent use.
 type Cluster struct {
-	options Options
-	fleet   *cluster.Fleet
+	options  Options
+	fleet    *cluster.Fleet
+	redactor *redact.Redactor
 
 	recording sync.WaitGroup
 
-	mu     sync.Mutex
-	config *config.Config
+	mu         sync.Mutex
+	config     *config.Config
+	announced  *config.Config // the last that the redactor was told of
+	unrecorded []error
 }
 
 // Open connects to nothing yet.
 func Open(cfg *config.Config, o Options) *Cluster {
+	redactor := new(redact.Redactor)
 	if o.Open == nil {
-		o.Open = new(remote.Client).Open
+		o.Open = remote.NewClient(redactor).Open
 	}
 	if o.Invocation == nil {
 		o.Invocation = []string{"kwiz"}
 	}
-	return &Cluster{options: o, config: cfg, fleet: &cluster.Fleet{Open: o.Open, TrustNewHosts: o.AcceptNewHostKeys}}
+	fleet := &cluster.Fleet{Open: o.Open, TrustNewHosts: o.AcceptNewHostKeys}
+	return &Cluster{options: o, config: cfg, fleet: fleet, redactor: redactor}
 }
 
 // Close hangs up on every host. Call it once the runs have ended.
@@ -112,5 +118,7 @@ func (c *Cluster) Operator() string {
 
 // survey reads the control planes and the given hosts.
 func (c *Cluster) survey(ctx context.Context, cfg *config.Config, hosts []config.Host) act.Actor {
-	return act.Actor{Survey: c.fleet.Survey(ctx, cfg, hosts), SnapshotDir: c.options.SnapshotDir}
+	survey := c.fleet.Survey(ctx, cfg, hosts)
+	c.announce(survey.Facts)
+	return act.Actor{Survey: survey, SnapshotDir: c.options.SnapshotDir}
 }

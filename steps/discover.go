@@ -35,6 +35,9 @@ type Discovery struct {
 	Findings []event.Finding   // as those of Status
 }
 
+// Text is the file as it may be shown. Write writes it with its secrets.
+func (d Discovery) Text() string { return d.RedactedText() }
+
 // Discover finds the nodes and etcd's members of the cluster that a config.Seed leads to, and
 // logs in to each. It changes nothing. Trouble comes as findings; the error is ctx's, or a UsageError.
 func (c *Cluster) Discover(ctx context.Context) (Discovery, error) {
@@ -50,7 +53,7 @@ func (c *Cluster) Discover(ctx context.Context) (Discovery, error) {
 		s.look(ctx, seed)
 	}
 	if s.Blind() != nil {
-		return Discovery{Findings: check.Reach(s.Facts, seed.Name)}, ctx.Err()
+		return Discovery{Findings: c.Redactor().Findings(check.Reach(s.Facts, seed.Name))}, ctx.Err()
 	}
 
 	s.found.Name, s.found.Hosts = cmp.Or(clusterName(first), s.found.Name), nil
@@ -205,6 +208,7 @@ func (s *search) discovery(seed config.Host) Discovery {
 	rank := func(h config.Host) int {
 		return slices.IndexFunc([]config.Role{config.ControlPlane, config.Etcd, config.Worker}, h.Is)
 	}
+	s.cluster.announce(s.Facts)
 	slices.SortFunc(s.found.Hosts, func(a, b config.Host) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) })
 	d := Discovery{
 		Draft:   config.Draft{Config: &s.found, Origin: seed.Address, Remarks: map[string]string{}},
@@ -218,13 +222,13 @@ func (s *search) discovery(seed config.Host) Discovery {
 		m.Host = h
 		switch node, isNode := s.Node(h.Name); {
 		case m.Problem != nil:
-			d.Problems[h.Name] = event.Plain(m.Problem.Error())
+			d.Problems[h.Name] = s.cluster.Redactor().Text(event.Plain(m.Problem.Error()))
 			d.Remarks[h.Name] = "no SSH when this was written"
 		case isNode && h.Address == s.Endpoint() && h.Address != h.Name && !slices.Contains(node.Addresses, h.Address):
 			d.Remarks[h.Name] = "this is the API's endpoint: if that can move, put the host's own address here"
 		}
 	}
 	s.Config = &s.found
-	d.Findings = check.Status(s.Facts)
+	d.Findings = s.cluster.Redactor().Findings(check.Status(s.Facts))
 	return d
 }

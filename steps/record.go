@@ -20,11 +20,31 @@ func (c *Cluster) record(run *engine.Run) {
 	log := cfg.AdminLog
 	log.File = cmp.Or(log.File, filepath.Join(c.options.JournalDir, "..", "admin.log"))
 	c.recording.Go(func() {
-		audit.Follow(run, log)
+		missed := audit.Follow(run, log)
+		c.mu.Lock()
+		c.unrecorded = append(c.unrecorded, missed...)
+		if err := run.Journal().Err(); err != nil {
+			c.unrecorded = append(c.unrecorded, JournalError{err})
+		}
+		c.mu.Unlock()
 		if keep := cfg.History.Keep; keep > 0 {
 			c.history().expired(time.Now().Add(-keep)).remove()
 		}
 	})
+}
+
+// JournalError is a run whose journal lacks events, so that history and resume know too little of it.
+type JournalError struct{ error }
+
+// Unrecorded waits for the bookkeeping of the runs, which must have ended. It
+// returns what their journals and the admin log have missed since the last call.
+func (c *Cluster) Unrecorded() []error {
+	c.recording.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	missed := c.unrecorded
+	c.unrecorded = nil
+	return missed
 }
 
 // expired are the runs that were over by a time, and that no other run needs. A run

@@ -1,9 +1,53 @@
 package steps
 
 import (
+	"os"
+
 	"kwiz/engine"
 	"kwiz/engine/journal"
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/prepare"
 )
 
+// Redactor knows this cluster's secrets and names: those of the configuration and the
+// environment, and whatever has been read from the hosts or typed since. All runs share it.
+func (c *Cluster) Redactor() *redact.Redactor {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.announced == nil {
+		c.redactor.LearnEnvironment(os.Environ()) // which hooks inherit
+		c.redactor.Keep(c.options.Invocation...)
+		c.redactor.Keep(string(Resume))
+	}
+	if c.announced != c.config {
+		c.config.Announce(c.redactor)
+		c.announced = c.config
+	}
+	return c.redactor
+}
+
+// announce tells the Redactor the names that a survey found, and the passwords of the hosts' proxies.
+func (c *Cluster) announce(f *cluster.Facts) {
+	for _, node := range f.Nodes {
+		c.redactor.Keep(node.Name)
+	}
+	for _, member := range f.Etcd {
+		c.redactor.Keep(member.Name)
+	}
+	for _, m := range f.Machines {
+		if m.Facts == nil {
+			continue
+		}
+		runtime, _ := prepare.RuntimeProxy(m.Facts)
+		apiServer := prepare.APIServerProxy(m.Facts)
+		for _, address := range []string{runtime.HTTP, runtime.HTTPS, apiServer.HTTP, apiServer.HTTPS} {
+			c.redactor.LearnProxy(address)
+		}
+	}
+}
+
 // prepareJournal tells a run's journal what to keep out.
-func (c *Cluster) prepareJournal(engine.Plan) func(*journal.Journal) { return nil }
+func (c *Cluster) prepareJournal(engine.Plan) func(*journal.Journal) {
+	return func(j *journal.Journal) { j.RedactWith(c.Redactor()) }
+}

@@ -67,7 +67,8 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	f := c.survey(ctx, cfg, cfg.Hosts).Facts
 	s := Status{
 		Cluster: cfg.Name, Practice: c.Practice(), Version: f.Kubeadm.Version.String(), Endpoint: f.Kubeadm.Endpoint,
-		Nodes: nodeStatuses(f), Etcd: memberStatuses(f), Certificates: []Certificate{}, Findings: check.Status(f),
+		Nodes: nodeStatuses(f), Etcd: memberStatuses(f), Certificates: []Certificate{},
+		Findings: c.Redactor().Findings(check.Status(f)),
 	}
 	serving := 0
 	for _, m := range f.ControlPlanes() {

@@ -19,6 +19,9 @@ func (a *app) askOnTerminal(c *steps.Cluster) {
 }
 
 func isTerminal(stream any) bool {
+	if d, wrapped := stream.(*diagnostics); wrapped {
+		stream = d.Writer
+	}
 	file, isFile := stream.(*os.File)
 	return isFile && term.IsTerminal(int(file.Fd()))
 }

@@ -2,9 +2,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -27,24 +29,46 @@ func main() {
 // execute runs a command line, of the process or of a session, and returns its exit status.
 func (a *app) execute(ctx context.Context, root *cobra.Command, args []string) int {
 	root.SetArgs(append([]string{}, args...)) // for nil, cobra would take the process's own
+	out := &output{Writer: a.terminal.Out}
+	if !isTerminal(a.terminal.Out) { // a screen needs the file itself
+		a.terminal.Out = out
+	}
+	a.stderr = newDiagnostics(a.stderr)
 	root.SetIn(a.terminal.In)
-	root.SetOut(a.terminal.Out)
+	root.SetOut(out)
 	root.SetErr(a.stderr)
 	err := root.ExecuteContext(ctx)
+
+	lost := out.lost(err)
+	if lost != nil {
+		a.complain(fmt.Errorf("cannot write the output: %w", cause(lost)))
+	}
 	switch {
+	case lost != nil && (err == nil || errors.Is(err, lost)):
+		if run, isRun := errors.AsType[unseenRun](err); isRun {
+			a.complain(run)
+		}
+		return cmp.Or(a.result.ExitStatus(), event.Failed.ExitStatus())
 	case err == nil:
 		return a.result.ExitStatus()
 	case errors.Is(err, context.Canceled):
 		_, _ = fmt.Fprintln(a.stderr, "kwiz: interrupted; nothing was changed")
 		return event.Interrupted.ExitStatus()
 	}
-	for line := range strings.Lines(err.Error()) {
-		_, _ = fmt.Fprintln(a.stderr, "kwiz:", event.Plain(strings.TrimRight(line, "\n")))
-	}
+	a.complain(err)
 	if errors.As(err, new(failure)) {
 		return event.Failed.ExitStatus()
 	}
 	return exitUsage
+}
+
+// complain writes all of an error at once, so that a secret of several lines is seen whole.
+func (a *app) complain(err error) {
+	var text strings.Builder
+	for line := range strings.Lines(err.Error()) {
+		text.WriteString("kwiz: " + event.Plain(strings.TrimRight(line, "\n")) + "\n")
+	}
+	_, _ = io.WriteString(a.stderr, text.String())
 }
 
 // failure is an error that is not the fault of the command line or the configuration.

@@ -22,6 +22,8 @@ func (a *app) operate(ctx context.Context, r steps.Request) error {
 	if err != nil {
 		return err
 	}
+	a.redactWith(c.Redactor())
+	c.Redactor().Keep(r.Names...)
 	visit := a.runs.Visit(a.visitor)
 	defer a.afterwards(func() { visit.Wait(); done() })
 	if !a.interactive() {
@@ -39,7 +41,21 @@ func (a *app) operate(ctx context.Context, r steps.Request) error {
 	ctx, stop := a.whileSeated(ctx)
 	defer stop()
 	a.result, err = a.terminal.Wizard(ctx, visit, c, r)
+	if !a.remote { // a session may leave before its run ends
+		visit.Wait()
+		a.tellUnrecorded(c)
+	}
 	return failed(err)
+}
+
+// tellUnrecorded says what the records of the ended runs lack. A run without its whole journal is no success.
+func (a *app) tellUnrecorded(c *steps.Cluster) {
+	for _, err := range c.Unrecorded() {
+		a.complain(err)
+		if errors.As(err, new(steps.JournalError)) && a.result.ExitStatus() == 0 {
+			a.result = event.Failed
+		}
+	}
 }
 
 // afterwards does what has to wait for a run. A session need not stay for it.
@@ -85,10 +101,33 @@ func (a *app) unattended(ctx context.Context, visit *live.Visit, c *steps.Cluste
 	err = a.follow(ctx, run.Journal())
 	seat.Leave()
 	// The exit status is the run's, whoever was listening. A session that is being dropped does not wait for it.
-	if a.result = event.Interrupted; !a.remote || err == nil || ctx.Err() == nil {
-		a.result = run.Wait()
+	if a.remote && err != nil && ctx.Err() != nil {
+		a.result = event.Interrupted
+		return nil
+	}
+	result := run.Wait()
+	a.result = result
+	a.tellUnrecorded(c)
+	if err != nil {
+		return unseenRun{err, result, run.Journal().Path()}
 	}
 	return nil
+}
+
+// unseenRun is a run that went on to its end after its output was lost.
+type unseenRun struct {
+	lost    error
+	result  event.Result
+	journal string
+}
+
+func (u unseenRun) Unwrap() error { return u.lost }
+
+func (u unseenRun) Error() string {
+	if u.journal == "" {
+		return fmt.Sprintf("the run's result is %q; it has no journal", u.result)
+	}
+	return fmt.Sprintf("the run's result is %q; its journal is %s", u.result, u.journal)
 }
 
 func (a *app) follow(ctx context.Context, j *journal.Journal) error {

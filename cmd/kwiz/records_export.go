@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,15 +52,49 @@ func (a *app) exportCommand() *cobra.Command {
 			if output == "" || output == "-" {
 				return failed(write(a.terminal, j))
 			}
-			// Never over another file, which might be the journal itself.
-			file, err := os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-			if err != nil {
-				return fmt.Errorf("--output: %w", err)
-			}
-			return failed(errors.Join(write(tui.Terminal{Out: file}, j), file.Close()))
+			return createWhole(output, func(file io.Writer) error { return write(tui.Terminal{Out: file}, j) })
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "markdown", "markdown, or asciicast (version 2)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write a new `FILE`; one named *.cast is an asciicast")
 	return cmd
+}
+
+// createWhole names a file only once all of it is on disk. It never replaces another, which might be the journal.
+func createWhole(path string, write func(io.Writer) error) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("--output: %s: file exists", path)
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".kwiz-export-")
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("--output: %s: %w", path, cause(err))
+	}
+	if err == nil {
+		defer func() { _ = os.Remove(draft.Name()) }()
+		err = cmp.Or(write(draft), draft.Sync(), draft.Close())
+	}
+	if err == nil {
+		err = publish(draft.Name(), path)
+	}
+	if err != nil {
+		return failure{fmt.Errorf("cannot write %s: %w", path, cause(err))}
+	}
+	return nil
+}
+
+// publish gives a file a name that nothing has yet.
+func publish(draft, path string) error {
+	err := os.Link(draft, path)
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// The file system has no hard links. Claim the name, and then fill it.
+	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(claim.Close(), os.Rename(draft, path)); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
 }

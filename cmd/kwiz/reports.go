@@ -70,6 +70,7 @@ func (a *app) look(ctx context.Context, show func(context.Context, *steps.Cluste
 		return err
 	}
 	defer done()
+	a.redactWith(c.Redactor())
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	a.askOnTerminal(c)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"reflect"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -23,8 +24,9 @@ var (
 	errEnough    = errors.New("the reader has had enough")
 )
 
-// Events reads a journal's file, as it is stored. A torn last line, as a crash
-// leaves it, is passed over; any other damage ends the sequence with an error.
+// Events reads a journal's file as it is stored, with any secrets that an earlier
+// release left in it. A torn last line, as a crash leaves it, is passed over; any
+// other damage ends the sequence with an error.
 func Events(path string) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		if err := scan(path, func(r *record) error { return goOn(yield(r.Event, nil)) }); err != nil {
@@ -33,11 +35,24 @@ func Events(path string) iter.Seq2[event.Event, error] {
 	}
 }
 
-// Lines is Events for the JSON itself, with all that this version does not know.
-// A line is valid until the next.
+// Lines is Events for the JSON itself, with all that this version does not know. Only
+// an event that holds a secret is encoded again, redacted. A line is valid until the next.
 func Lines(path string) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		if err := scanRun(path, func(r *record) error { return goOn(yield(r.line, nil)) }); err != nil {
+		var reread rereader
+		err := scanRun(path, func(r *record) error {
+			e := r.Event
+			if r.plain {
+				e.Text = reread.line(e.Step, e.Text)
+			} else {
+				e = reread.redact(e)
+			}
+			if e.Text == r.Text && (r.plain || reflect.DeepEqual(e, r.Event)) {
+				return goOn(yield(r.line, nil))
+			}
+			return goOn(yield(json.Marshal(e)))
+		})
+		if err != nil {
 			yield(nil, err)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kwiz/engine/event"
+	"kwiz/engine/redact"
 )
 
 // maxBatch bounds what one Read allocates.
@@ -28,14 +29,14 @@ const maxBatch = 8192
 
 // Journal is safe for concurrent use. Its zero value is kept in memory only.
 type Journal struct {
-	mu      sync.Mutex
-	path    string
-	events  store
-	closed  bool
-	grown   chan struct{} // closed by the next Append; nil while nobody waits
-	secrets []string
-	file    *os.File
-	err     error
+	mu       sync.Mutex
+	path     string
+	events   store
+	closed   bool
+	grown    chan struct{}    // closed by the next Append; nil while nobody waits
+	redactor *redact.Redactor // nil until it is set or needed
+	file     *os.File
+	err      error
 }
 
 // Create starts a journal in a new file that only its owner can read.
@@ -63,14 +64,35 @@ func absolute(path string) string {
 	return path
 }
 
+// RedactWith has the journal share what r knows, now and later. Call it before Hide and Append.
+func (j *Journal) RedactWith(r *redact.Redactor) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.redactor = r
+}
+
 // Hide keeps secret out of every later event.
 func (j *Journal) Hide(secret string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if secret != "" {
-		j.secrets = append(j.secrets, secret)
-	}
+	j.redactorLocked().Hide(secret)
 }
+
+func (j *Journal) redactorLocked() *redact.Redactor {
+	if j.redactor == nil {
+		j.redactor = new(redact.Redactor)
+	}
+	return j.redactor
+}
+
+// Err is the failed write, if any, since which the file lacks events.
+func (j *Journal) Err() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.err
+}
+
+var plain = event.Rewriter{Prose: event.Plain, Command: event.Plain, Name: event.Plain, Term: event.Plain}
 
 // Append numbers, dates and stores e, and returns its Seq. After an error the
 // file stays as it is, so that it never has a gap, but viewers are still served.
@@ -81,7 +103,7 @@ func (j *Journal) Append(e event.Event) (int64, error) {
 	if j.closed {
 		return 0, errors.New("the run has ended")
 	}
-	e = j.scrub(e)
+	e = j.redactorLocked().Event(plain.Rewrite(e)) // escapes go first: one inside a secret would hide it
 	e.Seq, e.Time = j.events.count+1, time.Now().UTC()
 	j.events.add(&e)
 	j.closed = e.Type == event.RunEnd

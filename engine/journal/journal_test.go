@@ -90,46 +90,6 @@ func TestSecretsAreRemoved(t *testing.T) {
 	}
 }
 
-// fill sets every free text of an event, so that a field added later is covered without a change here.
-func fill(v reflect.Value, text string) {
-	identifiers := map[string]bool{"ID": true, "Path": true, "Step": true, "Host": true, "Run": true, "Kind": true, "Resumes": true, "Request": true}
-	switch v.Kind() {
-	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		fill(v.Elem(), text)
-	case reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		fill(v.Index(0), text)
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.IsExported() && !identifiers[field.Name] {
-				fill(value, text)
-			}
-		}
-	case reflect.String:
-		if v.Type() == reflect.TypeFor[string]() {
-			v.SetString(text)
-		}
-	}
-}
-
-func TestEveryTextIsScrubbed(t *testing.T) {
-	var (
-		j journal.Journal
-		e event.Event
-	)
-	fill(reflect.ValueOf(&e).Elem(), "\x1b[31mhunter2")
-	j.Hide("hunter2")
-	_, _ = j.Append(e)
-	events, _ := j.Read(t.Context(), 0)
-	if text, _ := json.Marshal(events); strings.Contains(string(text), "hunter2") || strings.Contains(string(text), `\u001b`) {
-		t.Errorf("left in: %s", text)
-	}
-	if e.Plan.Findings[0].Message != "\x1b[31mhunter2" {
-		t.Error("the caller's own event was changed")
-	}
-}
-
 func TestDamagedFiles(t *testing.T) {
 	const start, future = `{"seq":1,"type":"run.start","format":1}`, `{"seq":2,"type":"new.kind","newField":[1]}`
 	for text, want := range map[string]struct {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kwiz/engine/event"
+	"kwiz/engine/redact"
 )
 
 // Summary is what the two ends of a journal say of its run.
@@ -22,7 +23,7 @@ type Summary struct {
 	Path    string
 	Run     string
 	Title   string
-	Header  event.Header
+	Header  event.Header // redacted, except for its Request, which is for resume and never shown
 	Started time.Time
 	Ended   time.Time    // of the last event, if the run has no end
 	Result  event.Result // empty while the run lives, and if its process died
@@ -96,7 +97,9 @@ func Summarize(path string) (Summary, error) {
 			return Summary{}, err
 		}
 		if opens(&start) {
-			s.Run, s.Title, s.Header, s.Started, s.Ended = start.Run, start.Plan.Title, *start.Header, start.Time, start.Time
+			shown := new(redact.Redactor).Event(event.Event{Header: start.Header, Plan: &event.Plan{Title: start.Plan.Title}})
+			s.Run, s.Title, s.Header, s.Started, s.Ended = start.Run, shown.Plan.Title, *shown.Header, start.Time, start.Time
+			s.Header.Request = start.Header.Request
 		}
 		break
 	}

@@ -30,7 +30,7 @@ const (
 // Load reads a file from anywhere into a journal that takes no more events, and
 // that is as safe to show as a live one: its first event is the only RunStart,
 // with a sound plan; events count from 1; a step is in the plan; an answer has
-// its prompt; no text holds an escape. It may lack its RunEnd.
+// its prompt; no text holds an escape or a secret. It may lack its RunEnd.
 func Load(path string) (*Journal, error) {
 	l := loader{last: time.Unix(0, 0), hosts: map[string]string{}, open: map[int64]int64{}}
 	if err := scanRun(path, l.take); err != nil {
@@ -41,6 +41,7 @@ func Load(path string) (*Journal, error) {
 
 type loader struct {
 	events store
+	reread rereader
 	last   time.Time
 	hosts  map[string]string // by the paths of the plan's steps
 	open   map[int64]int64   // prompts, from their number in the file to their new one
@@ -54,10 +55,13 @@ func (l *loader) take(r *record) error {
 		l.others++
 	}
 	if !r.plain || len(e.Text) > maxText {
-		*e = rewrite(*e, plainUpTo(maxText), plainUpTo(maxName))
+		*e = bounded.Rewrite(*e)
 		if err := l.bound(e); err != nil {
 			return err
 		}
+		*e = l.reread.redact(*e)
+	} else {
+		e.Text = l.reread.line(e.Step, e.Text)
 	}
 	if l.fit(e) {
 		l.events.add(e)
@@ -152,6 +156,10 @@ func (l *loader) excess() error {
 		return fmt.Errorf("more than %d prompts", maxPrompts)
 	}
 	return nil
+}
+
+var bounded = event.Rewriter{
+	Prose: plainUpTo(maxText), Command: plainUpTo(maxText), Name: plainUpTo(maxName), Term: plainUpTo(maxName),
 }
 
 func plainUpTo(limit int) func(string) string {

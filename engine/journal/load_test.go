@@ -138,7 +138,7 @@ func TestLoadMendsWhatDoesNotFit(t *testing.T) {
 
 func TestLoadStripsEveryEscape(t *testing.T) {
 	var e event.Event
-	fill(reflect.ValueOf(&e).Elem(), "\x1b[31mred")
+	eachString(t, reflect.ValueOf(&e).Elem(), "", func(_ string, v reflect.Value) { v.SetString("\x1b[31mred") })
 	e.Type, e.Header.Request, e.Plan.Stages[0].Lanes[0].Steps[0].Path = event.RunStart, nil, "\x1b[31m"+step
 	line, _ := json.Marshal(e)
 	if text, _ := json.Marshal(load(t, write(t, string(line)))); strings.Contains(string(text), `\u001b`) {

@@ -3,15 +3,19 @@ package journal
 import "kwiz/engine/event"
 
 // Mirror is a copy, in memory, of a journal that another process writes.
-type Mirror struct{ Journal }
+type Mirror struct {
+	Journal
+	reread rereader
+}
 
 // NewMirror awaits the first event of the journal in that file.
-func NewMirror(path string) *Mirror { return &Mirror{Journal{path: absolute(path)}} }
+func NewMirror(path string) *Mirror { return &Mirror{Journal: Journal{path: absolute(path)}} }
 
-// Copy takes in e as it is, if it is the next event. So copying may start over.
+// Copy takes in e, with its number and time, if it is the next event. So copying may start over.
 func (m *Mirror) Copy(e event.Event) {
 	m.change(func() {
 		if !m.closed && e.Seq == m.events.count+1 {
+			e = m.reread.redact(e)
 			m.events.add(&e)
 			m.closed = e.Type == event.RunEnd
 		}

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"kwiz/engine/event"
+	"kwiz/engine/redact"
 )
 
 const (
@@ -18,6 +21,8 @@ const (
 
 // passwords keeps what sudo asks for. A user is taken to have one password on all hosts, until one of them differs.
 type passwords struct {
+	redactor *redact.Redactor // may be nil
+
 	mu  sync.Mutex
 	all map[account]*password
 }
@@ -30,6 +35,7 @@ type account struct {
 // password is an account's, or what became of it.
 type password struct {
 	account
+	redactor *redact.Redactor // may be nil
 	// turn is held while a password is tried that no host has accepted yet. So a
 	// wrong one costs one failure, and a directory does not lock the account.
 	turn chan struct{}
@@ -57,7 +63,7 @@ func (ps *passwords) find(a account) *password {
 		ps.all = map[account]*password{}
 	}
 	if ps.all[a] == nil {
-		ps.all[a] = &password{account: a, turn: make(chan struct{}, 1)}
+		ps.all[a] = &password{account: a, redactor: ps.redactor, turn: make(chan struct{}, 1)}
 	}
 	return ps.all[a]
 }
@@ -114,6 +120,9 @@ func (p *password) try(ctx context.Context) (*trial, error) {
 }
 
 func (p *password) give(text string) error {
+	if p.redactor != nil {
+		p.redactor.Hide(text)
+	}
 	switch {
 	case text == "":
 		return errors.New("the password is empty")
@@ -165,7 +174,7 @@ func firstLineOf(command string) (string, error) {
 	}
 	words := stderr.preamble()
 	if text != "" {
-		words = strings.ReplaceAll(words, text, "[redacted]")
+		words = strings.ReplaceAll(words, text, event.Redacted)
 	}
 	return "", fmt.Errorf("%w: %s", err, quoteWords(words))
 }

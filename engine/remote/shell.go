@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"kwiz/engine/redact"
 )
 
 // A command passes through two small scripts. The host decides by itself whether
@@ -89,7 +91,7 @@ func notStarted(m marks, stdout, stderr string) error {
 // quoteWords makes one short, harmless line of a host's message.
 func quoteWords(s string) string {
 	const most = 400
-	s = strings.Join(strings.Fields(s), " ")
+	s = strings.Join(strings.Fields(new(redact.Redactor).Text(s)), " ") // a secret that is cut has lost its shape
 	if len(s) > most {
 		s = s[:most/2] + " … " + s[len(s)-most/2:]
 	}

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"kwiz/engine/redact"
 )
 
 const defaultTimeout = 10 * time.Second
@@ -25,6 +27,11 @@ type Client struct {
 
 	mu       sync.Mutex
 	bastions map[string]*bastion
+}
+
+// NewClient is a Client that tells r every password and passphrase that it is given.
+func NewClient(r *redact.Redactor) *Client {
+	return &Client{vault: vault{redactor: r}, passwords: passwords{redactor: r}}
 }
 
 // Open is an Opener. Once closed, its Conn stays closed.

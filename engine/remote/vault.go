@@ -9,10 +9,15 @@ import (
 	"sync"
 
 	"golang.org/x/crypto/ssh"
+
+	"kwiz/engine/redact"
 )
 
 // vault keeps the keys that a passphrase has opened, by the text of their files.
-type vault struct{ opened sync.Map }
+type vault struct {
+	opened   sync.Map
+	redactor *redact.Redactor // may be nil
+}
 
 // load reads a private key, or finds it among the agent's if the file alone cannot sign.
 // One that takes a passphrase yet to be given is a *lockedKey.
@@ -76,6 +81,9 @@ func (k *lockedKey) need() error {
 }
 
 func (k *lockedKey) open(passphrase string) error {
+	if k.vault.redactor != nil {
+		k.vault.redactor.Hide(passphrase)
+	}
 	signer, err := ssh.ParsePrivateKeyWithPassphrase(k.data, []byte(passphrase))
 	switch {
 	case errors.Is(err, x509.IncorrectPasswordError) || passphrase == "":

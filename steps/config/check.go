@@ -213,13 +213,9 @@ func parseProxy(s string) (string, error) {
 	return s, nil
 }
 
-// parseMirror does not repeat a URL that may hold a password.
 func parseMirror(s string) (string, error) {
 	if isWebURL(s) && !strings.ContainsAny(s, "?# ") {
 		return strings.TrimRight(s, "/"), nil
-	}
-	if at := strings.LastIndex(s, "@"); at >= 0 {
-		s = "…" + s[at:]
 	}
 	return "", fmt.Errorf("%s is not a mirror: use an http:// or https:// URL without a query", quote(s))
 }

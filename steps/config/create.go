@@ -113,8 +113,8 @@ func (d Draft) Write(path string, overwrite bool) error {
 		return fmt.Errorf("%s was not written, as it would be invalid:\n%w", path, err)
 	}
 	mode := fs.FileMode(0o644)
-	if c := d.Config; strings.Contains(c.Proxy.HTTP+c.Proxy.HTTPS+c.Mirrors.Kubernetes+c.Mirrors.Etcd, "@") {
-		mode = 0o600 // a URL holds a password
+	if d.RedactedText() != string(data) {
+		mode = 0o600 // it holds a secret
 	}
 	err := create(path, data, mode)
 	if overwrite && errors.Is(err, fs.ErrExist) {

@@ -54,7 +54,7 @@ func stillNamed(file *os.File) bool {
 
 func (l *lockedFile) unlock() { _ = l.file.Close() }
 
-// replace swaps in new content at once, with the same mode and owner.
+// replace swaps in new content at once, with the same mode, owner and ACL.
 func (l *lockedFile) replace(data []byte) error {
 	old, err := l.file.Stat()
 	if err != nil {
@@ -71,6 +71,9 @@ func (l *lockedFile) replace(data []byte) error {
 		if err := next.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
 			return fmt.Errorf("cannot keep its owner: %w", errors.Unwrap(err))
 		}
+	}
+	if err := copyAttributes(l.file, next.File); err != nil {
+		return err
 	}
 	if _, err := next.Write(data); err != nil {
 		return err

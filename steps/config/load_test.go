@@ -175,7 +175,7 @@ var mistakes = map[string][]string{
 	oneHost + "ssh: {user: -oFoo}":  {`2: user: "-oFoo" is not a user name`},
 	oneHost + "ssh: {bastion: a:0}": {`2: bastion: "a:0" is not a bastion`},
 
-	oneHost + "mirrors: {kubernetes: 'ftp://me:secret@m.example'}": {`2: kubernetes: "…@m.example" is not a mirror`},
+	oneHost + "mirrors: {kubernetes: 'ftp://me:secret@m.example'}": {`2: kubernetes: "ftp://[redacted]@m.example" is not a mirror`},
 
 	oneHost + "history: {keep: 90}":                   {`2: keep: "90" is neither forever nor a number of days`},
 	oneHost + "history: {keep: 0d}":                   {`2: keep: "0d" is neither forever nor a number of days`},

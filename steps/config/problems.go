@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
+
+	"kwiz/engine/redact"
 )
 
 // maxProblems bounds the report on a file that is no configuration at all.
@@ -45,11 +46,5 @@ func (p *problems) err() error {
 	return errors.Join(errs...)
 }
 
-// quote makes text from the file short, and harmless to a terminal.
-func quote(s string) string {
-	const most = 80
-	if runes := []rune(s); len(runes) > most {
-		s = string(runes[:most]) + "…"
-	}
-	return strconv.Quote(s)
-}
+// quote makes text from the file short, harmless to a terminal, and free of secrets.
+func quote(s string) string { return redact.Quote(s) }

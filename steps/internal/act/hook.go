@@ -9,11 +9,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"kwiz/engine"
+	"kwiz/engine/redact"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/lists"
@@ -35,15 +35,8 @@ func (a Actor) Hook(id string, hook config.Hook, m *cluster.Machine, variables [
 	}
 }
 
-// gist is a command's first word. The rest may hold a secret.
-func gist(command string) string {
-	for word := range strings.FieldsSeq(command) {
-		if !strings.Contains(word, "=") {
-			return filepath.Base(word)
-		}
-	}
-	return "sh"
-}
+// gist is all that a title shows of a command.
+func gist(command string) string { return redact.Program(command) }
 
 func about(m *cluster.Machine, variables []string) []string {
 	if m == nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,15 +24,21 @@ const (
 type outlet func(context.Context, entry) error
 
 // Follow logs a run's start and end. It returns soon after the end, whatever the
-// outlets do. A line that is not delivered is not sent again, but noted in the
-// file, and while the run lasts in its journal too.
-func Follow(run *engine.Run, to config.AdminLog) {
+// outlets do. A line that is not delivered is not sent again, but returned as an
+// error, noted in the file, and while the run lasts in its journal too.
+func Follow(run *engine.Run, to config.AdminLog) (missed []error) {
 	var start entry
 	for e := range run.Journal().After(0) {
 		start = started(e)
 		break
 	}
+	var mu sync.Mutex
 	tell := func(problem string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !slices.ContainsFunc(missed, func(err error) bool { return err.Error() == problem }) {
+			missed = append(missed, errors.New(problem))
+		}
 		_, _ = run.Journal().Append(event.Event{Type: event.Log, Text: problem}) // refused once the run has ended
 	}
 	write := func(n entry) {
@@ -58,6 +65,7 @@ func Follow(run *engine.Run, to config.AdminLog) {
 	write(end())
 	defer time.AfterFunc(grace, giveUp).Stop()
 	sending.Wait()
+	return missed
 }
 
 func outlets(to config.AdminLog) map[string]outlet {

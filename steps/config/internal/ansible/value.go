@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"kwiz/engine/redact"
 )
 
 type (
@@ -36,11 +38,5 @@ func Text(value any) (string, bool) {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// quote makes a name from the file short, and harmless to a terminal.
-func quote(s string) string {
-	const most = 80
-	if runes := []rune(s); len(runes) > most {
-		s = string(runes[:most]) + "…"
-	}
-	return strconv.Quote(s)
-}
+// quote makes a name from the file short, harmless to a terminal, and free of secrets.
+func quote(s string) string { return redact.Quote(s) }
