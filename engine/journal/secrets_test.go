@@ -69,6 +69,8 @@ func TestEveryFieldIsRedactedOrAnIdentifier(t *testing.T) {
 		want := event.Redacted + " " + name
 		if slices.Contains(identifiers, field) {
 			want = name
+		} else if field == "Header.Continue" {
+			want = "'" + event.Redacted + "' " + name
 		}
 		if v.String() != want {
 			t.Errorf("%s is %q, want %q; see event.Rewriter", field, v, want)

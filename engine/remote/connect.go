@@ -132,7 +132,7 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 	case proxy != nil:
 		err = unreachable(err)
 		end(err)
-		words := proxy.lastWords()
+		words := withoutSecrets(c.redactor, proxy.lastWords())
 		err = fmt.Errorf("%w; the proxy command said %s", err, quoteWords(words))
 		dropped = strings.Contains(words, "_exchange_identification") // ssh was turned away itself
 	default:

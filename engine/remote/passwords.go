@@ -147,7 +147,7 @@ func (p *password) fetch() <-chan struct{} {
 	p.fetched = make(chan struct{})
 	go func() {
 		defer close(p.fetched)
-		text, err := firstLineOf(p.command)
+		text, err := firstLineOf(p.command, p.redactor)
 		if err == nil {
 			err = p.give(text)
 		}
@@ -160,7 +160,7 @@ func (p *password) fetch() <-chan struct{} {
 	return p.fetched
 }
 
-func firstLineOf(command string) (string, error) {
+func firstLineOf(command string, r *redact.Redactor) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), passwordTimeout)
 	defer cancel()
 	out := &head{room: 4 * maxPassword}
@@ -172,7 +172,7 @@ func firstLineOf(command string) (string, error) {
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return text, nil
 	}
-	words := stderr.preamble()
+	words := withoutSecrets(r, stderr.preamble())
 	if text != "" {
 		words = strings.ReplaceAll(words, text, event.Redacted)
 	}

@@ -91,9 +91,17 @@ func notStarted(m marks, stdout, stderr string) error {
 // quoteWords makes one short, harmless line of a host's message.
 func quoteWords(s string) string {
 	const most = 400
-	s = strings.Join(strings.Fields(new(redact.Redactor).Text(s)), " ") // a secret that is cut has lost its shape
+	s = strings.Join(strings.Fields(withoutSecrets(nil, s)), " ") // a secret that is cut has lost its shape
 	if len(s) > most {
 		s = s[:most/2] + " … " + s[len(s)-most/2:]
 	}
 	return fmt.Sprintf("%q", s)
+}
+
+// withoutSecrets goes by shapes alone if r is nil.
+func withoutSecrets(r *redact.Redactor, words string) string {
+	if r == nil {
+		r = new(redact.Redactor)
+	}
+	return r.Text(words)
 }

@@ -20,6 +20,7 @@ func SSH(t Target) Conn { return new(Client).Open(t) }
 // Client opens connections to real hosts. They share their bastions, their
 // secrets, and a bound on how fast they are opened. Its zero value is ready.
 type Client struct {
+	redactor  *redact.Redactor // may be nil
 	gate      gate
 	vault     vault
 	passwords passwords
@@ -29,9 +30,10 @@ type Client struct {
 	bastions map[string]*bastion
 }
 
-// NewClient is a Client that tells r every password and passphrase that it is given.
+// NewClient is a Client that tells r every password and passphrase that it is
+// given, and keeps what r knows out of what the operator's own commands complain of.
 func NewClient(r *redact.Redactor) *Client {
-	return &Client{vault: vault{redactor: r}, passwords: passwords{redactor: r}}
+	return &Client{redactor: r, vault: vault{redactor: r}, passwords: passwords{redactor: r}}
 }
 
 // Open is an Opener. Once closed, its Conn stays closed.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"kwiz/engine/event"
 	"kwiz/engine/redact"
 )
 
@@ -48,3 +50,11 @@ func (p *problems) err() error {
 
 // quote makes text from the file short, harmless to a terminal, and free of secrets.
 func quote(s string) string { return redact.Quote(s) }
+
+// quoteMarked is quote for an alias or a tag. One that is no plain word may be a password that starts with * or !.
+func quoteMarked(s string) string {
+	if strings.Trim(s, "*!abcdefghijklmnopqrstuvwxyz-_") != "" {
+		s = s[:1] + event.Redacted
+	}
+	return quote(s)
+}

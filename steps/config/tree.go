@@ -137,7 +137,7 @@ func (b *builder) build(from ast.Node) *node {
 	case *ast.AliasNode:
 		name := from.Value.GetToken()
 		if target, ok := b.anchors[name.Value]; !ok {
-			b.refuse(n, "the alias %s has no anchor before it", quote("*"+name.Value))
+			b.refuse(n, "the alias %s has no anchor before it", quoteMarked("*"+name.Value))
 		} else if !b.broken {
 			*n = *target
 			b.values += target.size
@@ -145,7 +145,7 @@ func (b *builder) build(from ast.Node) *node {
 		n.first, n.last, n.alias = from.Start, name, true
 	case *ast.TagNode:
 		if !strings.HasPrefix(at.Value, "!!") || at.Value == "!!binary" || from.Value == nil {
-			b.refuse(n, "the tag %s is not supported", quote(at.Value))
+			b.refuse(n, "the tag %s is not supported", quoteMarked(at.Value))
 			break
 		}
 		*n = *b.build(from.Value)
