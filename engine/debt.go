@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 
 	"kwiz/engine/event"
 )
@@ -52,18 +54,31 @@ func Owes(ctx context.Context, debt event.Debt) bool {
 	return slices.Contains(t.run.debts, debt)
 }
 
-// putBack repays the open debts, newest first, and names those that it could not.
+// putBack repays the open debts, newest first. It returns sentences on those that it did not.
 func (r *Run) putBack() (unpaid []string) {
+	var failed []string
 	for _, debt := range slices.Backward(slices.Clone(r.debts)) {
 		settle := event.Event{Type: event.Settle, Debt: &debt, Result: event.Done}
 		if err := r.repay(debt); err != nil {
 			settle.Result, settle.Text = event.Failed, err.Error()
-			unpaid = append(unpaid, debt.Title)
+			if kept, is := errors.AsType[KeptError](err); is {
+				unpaid = append(unpaid, string(kept)+". "+fixFor(err))
+			} else {
+				failed = append(failed, debt.Title)
+			}
 		}
 		_ = r.emit(settle)
 	}
+	if failed != nil {
+		unpaid = append(unpaid, "Not put back: "+strings.Join(failed, "; ")+".")
+	}
 	return unpaid
 }
+
+// KeptError is PutBack's reason for leaving a change in place on purpose. The run's end repeats it, with its fix.
+type KeptError string
+
+func (e KeptError) Error() string { return string(e) }
 
 func (r *Run) repay(debt event.Debt) error {
 	if r.alive.Err() != nil {

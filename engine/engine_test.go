@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -353,6 +354,45 @@ func TestADeadlineSaysWhatItCutShort(t *testing.T) {
 		events, _ := run.Journal().Read(t.Context(), 0)
 		if f := events[len(events)-1].Failure; f == nil || f.Cause != "not done after 1m0s: waited for the mirror" || f.Fix == "" {
 			t.Errorf("the failure is %+v", f)
+		}
+	})
+}
+
+func TestAStopEndsAnyStepsWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		never := func(context.Context) error { return engine.NotYet("no") }
+		until := time.Now().Add(30 * time.Second)
+		run := start(t, plan(0,
+			engine.On("a", step("wait", func(ctx context.Context) error { return engine.Await(ctx, "ever", never) })),
+			engine.On("b", step("work", takes(10*time.Second))),
+			engine.On("c", step("work-and-wait", func(ctx context.Context) error {
+				return cmp.Or(takes(20*time.Second)(ctx), engine.Await(ctx, "ever", never))
+			})),
+			engine.On("d", step("rollback", func(ctx context.Context) error {
+				return engine.Await(engine.Uninterrupted(ctx), "the old pods", func(ctx context.Context) error {
+					if time.Now().Before(until) {
+						return never(ctx)
+					}
+					return nil
+				})
+			})),
+		), engine.Unattended)
+		time.Sleep(time.Second)
+		run.Stop("ops")
+		expect(t, run, event.Interrupted, "a/wait=interrupted b/work=done c/work-and-wait=interrupted d/rollback=done")
+	})
+}
+
+func TestARunNamesTheStepsThatWereSkipped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broken := step("patch", failing(1, errors.New("no")))
+		broken.Skippable = true
+		run := start(t, plan(0, engine.On("a", broken, step("next", succeed))), engine.Attended)
+		if err := run.Answer(last(run, event.Prompt).Seq, event.Skip, "ops"); err != nil {
+			t.Fatal(err)
+		}
+		if run.Wait(); last(run, event.RunEnd).Text != "Skipped: a: patch." {
+			t.Errorf("the run ends with %q", last(run, event.RunEnd).Text)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"kwiz/engine/event"
 )
@@ -36,12 +37,17 @@ func (r *Run) acquire(header event.Header) bool {
 	return err == nil
 }
 
+// releaseTimeout is short, since a lock lapses by itself.
+const releaseTimeout = 20 * time.Second
+
 // release is called after a Kill too, so that the lock can stop renewing itself and lapse.
 func (r *Run) release() {
 	if r.lock.Release == nil {
 		return
 	}
-	if err := r.chore(r.alive, r.lock.Release); err != nil && r.alive.Err() == nil {
+	ctx, cancel := context.WithTimeout(r.alive, releaseTimeout)
+	defer cancel()
+	if err := r.chore(ctx, r.lock.Release); err != nil && r.alive.Err() == nil {
 		_ = r.emit(event.Event{Type: event.Log, Text: fmt.Sprintf("the lock could not be released, and will lapse: %v", err)})
 	}
 }

@@ -19,6 +19,10 @@ type Plan struct {
 	Findings []event.Finding
 	Stages   []Stage
 	Preview  event.Preview
+	Omits    string // what was asked for and is left undone, as a sentence for the run's end
+
+	Read   time.Time         // when the reading of its facts began
+	Inputs map[string]string // a digest of each thing that its work depends on and its outline does not show
 
 	Resumes string       // the run that this one continues
 	Owed    []event.Debt // by that run, and now by this one
@@ -28,6 +32,10 @@ type Plan struct {
 	PutBack func(context.Context, event.Debt) error
 	// Locker, if set, keeps other runs away for as long as this one lasts.
 	Locker Locker
+	// Replan, if set, is called with the lock held and before the first step. It returns the plan to carry out: this
+	// one's work, from facts that are fresh. Any error refuses the run; a ChangedError says how the plan has changed.
+	Replan func(ctx context.Context, run string) (Plan, error)
+
 	// ChoreTimeout bounds each PutBack, and the taking and releasing of the lock.
 	ChoreTimeout time.Duration
 	// Vitals, if set, is asked for the cluster's health every two seconds of a run.
@@ -44,8 +52,9 @@ type Stage struct {
 
 // Lane is the steps of one host.
 type Lane struct {
-	Host  string
-	Steps []Step
+	Host   string
+	NoHost bool // the work is no host's, and Host is only a label
+	Steps  []Step
 }
 
 // On makes a lane.
@@ -63,9 +72,20 @@ type Step struct {
 
 	Timeout       time.Duration // for all attempts together
 	Skippable     bool          // later steps are safe without it
-	Interruptible bool          // a stop need not wait for it to finish
+	Interruptible bool          // a stop need not wait for it to finish; any step is while it is in Await or Watch
 	Harmless      bool          // it only prepares or looks: the cluster stays as it was
+	Disrupts      Disruption    // for the planner to derive a guard from
 }
+
+// Disruption is what a step may stop on its lane's host.
+type Disruption int
+
+// The disruptions. Each includes those before it.
+const (
+	Nothing    Disruption = iota
+	StaticPods            // it restarts the container runtime, or starts a kubelet that may replace them
+	WholeHost             // it may stop any service
+)
 
 // Outline describes the plan, with the findings named in allow lifted where they can be.
 func (p Plan) Outline(allow []string) event.Plan {

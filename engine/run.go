@@ -59,6 +59,7 @@ type Run struct {
 	debts   []event.Debt
 	changed bool      // a step that is not harmless has begun its work
 	worked  bool      // some step did not find its work there already
+	skipped []string  // the steps that an operator has skipped, as HOST: TITLE
 	ending  *shortEnd // why the run ends before its last step
 	result  event.Result
 }
@@ -67,6 +68,7 @@ type shortEnd struct {
 	result  event.Result
 	text    string
 	failure *event.Failure
+	changes []string
 }
 
 // Start begins a run and returns at once. A plan that is blocked, empty or only
@@ -102,7 +104,7 @@ func Start(plan Plan, o Options) (*Run, error) {
 	r.alive, r.kill = context.WithCancel(context.Background())
 	r.going, r.halt = context.WithCancel(r.alive)
 	if verdict != "" {
-		r.end(shortEnd{result: verdict})
+		r.end(r.withOmissions(shortEnd{result: verdict}))
 	} else {
 		go r.run(o.Header)
 	}
@@ -138,6 +140,11 @@ func (r *Run) Wait() event.Result {
 
 func (r *Run) run(header event.Header) {
 	if !r.acquire(header) {
+		r.end(r.outcome(nil))
+		return
+	}
+	if !r.replan() {
+		r.release()
 		r.end(r.outcome(nil))
 		return
 	}
@@ -222,17 +229,31 @@ func (r *Run) outcome(unpaid []string) shortEnd {
 		end.result = event.Failed
 	}
 	if len(unpaid) > 0 {
-		end.text = strings.TrimSpace(end.text + " Not put back: " + strings.Join(unpaid, "; ") + ".")
+		end.text = strings.TrimSpace(end.text + " " + strings.Join(unpaid, " "))
 		if end.result != event.Interrupted {
 			end.result = event.Failed
 		}
 	}
+	return r.withOmissions(end)
+}
+
+// withOmissions has a run that succeeded say what it has left undone.
+func (r *Run) withOmissions(end shortEnd) shortEnd {
+	if end.result != event.Done && end.result != event.Already {
+		return end
+	}
+	if len(r.skipped) > 0 {
+		end.text += " Skipped: " + strings.Join(r.skipped, "; ") + "."
+	}
+	end.text = strings.TrimSpace(end.text + " " + r.plan.Omits)
 	return end
 }
 
 func (r *Run) end(end shortEnd) {
 	r.result = end.result
-	_, _ = r.journal.Append(event.Event{Type: event.RunEnd, Result: end.result, Text: end.text, Failure: end.failure})
+	_, _ = r.journal.Append(event.Event{
+		Type: event.RunEnd, Result: end.result, Text: end.text, Failure: end.failure, Changes: end.changes,
+	})
 	r.kill()
 	close(r.finished)
 }

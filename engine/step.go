@@ -35,6 +35,9 @@ func (r *Run) runStep(host, path string, step Step) {
 			continue
 		case event.Skip:
 			t.emit(event.Event{Type: event.StepEnd, Result: event.Skipped})
+			r.mu.Lock()
+			r.skipped = append(r.skipped, host+": "+step.Title)
+			r.mu.Unlock()
 		case event.Abort:
 			end := shortEnd{result: event.Failed, failure: failure}
 			if isRefusal(err) {
@@ -52,7 +55,10 @@ func (t *task) perform(step Step) (event.Result, error) {
 	if step.Interruptible {
 		parent = t.run.going
 	}
-	ctx, cancel := context.WithTimeout(context.WithValue(parent, taskKey{}, t), step.Timeout)
+	parent, interrupt := context.WithCancel(parent)
+	defer interrupt()
+	ctx := context.WithValue(parent, interrupterKey{}, interrupter{t.run.going, interrupt})
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, taskKey{}, t), step.Timeout)
 	defer cancel()
 
 	result := event.Done

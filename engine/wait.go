@@ -17,6 +17,8 @@ const (
 // Await polls look until it returns nil, and meanwhile shows what is awaited
 // and, from look's passing errors, what was last seen. Any other error ends the
 // wait, as does the step's deadline. what completes "waiting for …".
+//
+// A run that stops does not sit a wait out: the step's context ends.
 func Await(ctx context.Context, what string, look func(context.Context) error) error {
 	next := firstPoll
 	return await(ctx, what, look, func() bool {
@@ -42,6 +44,9 @@ func Watch(ctx context.Context, what string, changed <-chan struct{}, look func(
 func await(ctx context.Context, what string, look func(context.Context) error, rest func() bool) error {
 	t := taskOf(ctx)
 	defer t.endWait()
+	if i, found := ctx.Value(interrupterKey{}).(interrupter); found {
+		defer context.AfterFunc(i.going, i.interrupt)()
+	}
 	var seen error
 	for {
 		err := look(ctx)
@@ -60,6 +65,19 @@ func await(ctx context.Context, what string, look func(context.Context) error, r
 			return WithFix(fmt.Errorf("waited for %s; last seen: %s", what, seen.Error()), fixFor(seen))
 		}
 	}
+}
+
+// interrupter lets a wait end its step, once the run no longer goes on.
+type interrupter struct {
+	going     context.Context
+	interrupt context.CancelFunc
+}
+
+type interrupterKey struct{}
+
+// Uninterrupted is for waits that a stop must sit out, such as those of a rollback.
+func Uninterrupted(ctx context.Context) context.Context {
+	return context.WithValue(ctx, interrupterKey{}, nil)
 }
 
 // During shows what is awaited for as long as do takes: a long command, say.

@@ -66,7 +66,7 @@ func planSANs(a act.Actor, p cluster.PKI, asked []string) (plan engine.Plan) {
 	plan.Findings = check.SANs(a.Facts, p, lacking)
 	plan.Stages = []engine.Stage{
 		roll,
-		{ID: "record", Title: "Record the names", Lanes: []engine.Lane{engine.On(localLane, when(len(record) > 0, a.RecordSANs(record))...)}},
+		{ID: "record", Title: "Record the names", Lanes: []engine.Lane{onNoHost(localLane, when(len(record) > 0, a.RecordSANs(record))...)}},
 	}
 	return plan
 }

@@ -63,14 +63,18 @@ func (c *change) study(ctx context.Context) {
 		return
 	}
 	if members := slices.Concat(c.NewMembers(c.Facts), c.OldMembers(c.Facts)); len(members) > 0 && c.External() {
+		c.ReadEtcdAuth(ctx)
 		c.ReadEtcdHosts(ctx)
 		c.ReadDetails(ctx, lists.Distinct(slices.Concat(members, c.MemberHosts(), when(c.Config.Puppet != nil, c.ControlPlanes()...))))
 		if c.HasHiera() {
 			c.Hiera, c.HieraProblem = c.ReadHiera(ctx)
 		}
 	}
-	if c.External() && (len(c.NewMembers(c.Facts))+len(c.OldMembers(c.Facts)) > 0 || slices.ContainsFunc(c.Leaving, c.CountsAsPlane)) {
-		c.ReadEtcdHosts(ctx)
+	planeLeaves := slices.ContainsFunc(c.Leaving, c.CountsAsPlane)
+	if planeLeaves || c.External() && len(c.NewMembers(c.Facts))+len(c.OldMembers(c.Facts)) > 0 {
+		if c.External() {
+			c.ReadEtcdHosts(ctx)
+		}
 		c.ReadCAKeys(ctx)
 	}
 	c.studyJoining(ctx)
@@ -78,11 +82,14 @@ func (c *change) study(ctx context.Context) {
 		return
 	}
 	newPlane := slices.ContainsFunc(c.Joining, (*cluster.Machine).IsPlane)
-	if slices.ContainsFunc(c.Leaving, c.CountsAsPlane) || newPlane && c.Proxied() {
+	if planeLeaves || newPlane && c.Proxied() {
 		c.ReadAllHosts(ctx)
 	}
-	if c.APIProblem == nil && (newPlane || slices.ContainsFunc(c.Leaving, c.CountsAsPlane)) {
+	if c.APIProblem == nil && (newPlane || planeLeaves) {
 		c.ReadEndpoint(ctx)
+	}
+	if c.APIProblem == nil {
+		c.ReadEtcdClients(ctx, c.OldMembers(c.Facts))
 	}
 	if c.APIProblem == nil && c.Dead {
 		c.ReadHeartbeats(ctx, c.leavingNodes())
@@ -135,7 +142,7 @@ func (c change) plan(runbook func(change) [][]engine.Stage) engine.Plan {
 // snapshot saves etcd ahead of a change of its members, and takes out those that earlier tries left.
 func (c change) snapshot() []engine.Stage {
 	members := slices.Concat(c.NewMembers(c.Facts), c.OldMembers(c.Facts))
-	stale := engine.Lane{Host: etcdLane}
+	stale := onNoHost(etcdLane)
 	for _, member := range c.Stale(c.Facts) {
 		stale.Steps = append(stale.Steps, c.RemoveStale(member))
 	}

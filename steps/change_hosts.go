@@ -52,7 +52,7 @@ func (c change) reexempt(on *cluster.Machine, f *host.Facts) []prepare.File {
 // enterBalancer has the operator's command send traffic to the new control planes, once they serve.
 func (c change) enterBalancer() []engine.Stage {
 	return c.balancer("add", only(c.Joining, func(m *cluster.Machine) bool {
-		return m.IsPlane() && (c.NeedsNode(m) || c.request.continues != nil && c.request.left(m.Name, "balancer-add"))
+		return m.IsPlane() && (c.NeedsNode(m) || c.request.continues.isPending(m.Name, "balancer-add"))
 	}))
 }
 

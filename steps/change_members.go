@@ -38,7 +38,7 @@ func (c change) addMembers() (stages []engine.Stage) {
 
 func (c change) puppetOnMembers(id string, members machines) engine.Stage {
 	return stage(id, "Puppet on the members", inTurn, c.puppeted(members), func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{c.RunPuppetOnMember(m), c.AwaitMember(m)}
+		return []engine.Step{c.RunPuppet(m), c.AwaitMember(m)}
 	})
 }
 
@@ -63,12 +63,21 @@ func (c change) repointConsumers() []engine.Stage {
 	}
 	return []engine.Stage{
 		stage("api-servers", "API servers", inTurn, planes, func(m *cluster.Machine) []engine.Step {
-			return append(when(len(c.puppeted(machines{m})) > 0, c.RunPuppetOnPlane(m)), c.RepointAPIServer(m, joining, leaving))
+			return append(c.puppetOnPlane(m), c.RepointAPIServer(m, joining, leaving))
 		}),
 		each("kubeadm-config", "kubeadm's configuration", inTurn, planes[:1], func(*cluster.Machine) engine.Step {
 			return c.RepointKubeadm(joining, leaving)
 		}),
 	}
+}
+
+// puppetOnPlane leaves out a control plane whose member etcd cannot spare. Puppet's own schedule will reach it.
+func (c change) puppetOnPlane(m *cluster.Machine) []engine.Step {
+	member, isMember := c.Member(m)
+	if len(c.puppeted(machines{m})) == 0 || isMember && c.Etcd.CanRestart(member) != nil {
+		return nil
+	}
+	return append([]engine.Step{c.RunPuppet(m)}, when(isMember, c.AwaitMember(m))...)
 }
 
 // removeMembers takes members out in turn. A stacked one's data is moved aside later, with its node's reset.
@@ -83,11 +92,15 @@ func (c change) removeMembers() []engine.Stage {
 	})}
 }
 
+// handOnCAKeys gives a host that stays the keys that only a leaving one has.
 func (c change) handOnCAKeys() engine.Stage {
-	heirs := except(slices.Concat(c.MemberHosts(), only(c.Joining, c.NeedsMember)), func(m *cluster.Machine) bool { return slices.Contains(c.Leaving, m) })
-	return stage("ca-key", "Keep the CA's key", inTurn, when(len(heirs) > 0, c.Leaving...), func(m *cluster.Machine) []engine.Step {
-		keys := c.LastCAKeys(m, c.Leaving)
-		return when(len(keys) > 0, c.HandOnCAKeys(m, heirs[len(heirs)-1], keys))
+	return stage("ca-key", "Keep the CA's key", inTurn, c.Leaving, func(m *cluster.Machine) (steps []engine.Step) {
+		for _, file := range c.LastCAKeys(m, c.Leaving) {
+			if keeper := c.KeyKeeper(c.Facts, m, file); keeper != nil { // none is a finding
+				steps = append(steps, c.HandOnCAKey(m, keeper, file, len(steps)))
+			}
+		}
+		return steps
 	})
 }
 

@@ -52,7 +52,7 @@ func (c change) joinNodes() []engine.Stage {
 	install := func(m *cluster.Machine) []engine.Step {
 		return slices.Concat(
 			[]engine.Step{c.Install(m, c.Kubeadm.Version, host.Kubeadm, host.Kubelet, host.Kubectl)},
-			when(check.HasLeftovers(m), c.Reset(m)),
+			when(check.HasLeftovers(c.Facts, m), c.Reset(m)),
 		)
 	}
 	join := func(m *cluster.Machine) []engine.Step {
@@ -65,6 +65,7 @@ func (c change) joinNodes() []engine.Stage {
 			when(!m.IsPlane(), c.loopback(m)...),
 			when(unproven, c.AwaitReady(m, release.Version{})),
 			when(unproven && m.IsPlane(), c.AwaitServing(m)),
+			when(unproven && c.External() && c.StopsMember(m, engine.StaticPods), c.AwaitMember(m)),
 			when(c.Share(m, m.Prepared()).Pods != nil || m.Address == "" && m.IsPlane(), c.AddStaticPods(m)),
 			when(m.IsPlane(), c.loopback(m)...),
 			when(!act.Dressed(node, m.Host, dress), c.Dress(m, dress)),

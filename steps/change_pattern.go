@@ -110,7 +110,7 @@ func (c change) updateKubeadmFiles() []engine.Stage {
 		want := c.KubeadmFile(m, m.Facts, c.Kubeadm, t)
 		return want != nil && (pending || !bytes.Equal(want, m.Files[host.KubeadmFile]))
 	})
-	sans := engine.On(localLane, when(!slices.Equal(c.SANsAfter(c.Kubeadm.SANs, t), c.Kubeadm.SANs), c.UpdateSANs(t))...)
+	sans := onNoHost(localLane, when(!slices.Equal(c.SANsAfter(c.Kubeadm.SANs, t), c.Kubeadm.SANs), c.UpdateSANs(t))...)
 	return []engine.Stage{
 		{ID: "kubeadm-sans", Title: "The API servers' names", Lanes: []engine.Lane{sans}},
 		each("kubeadm-files", "kubeadm's files", together, planes, func(m *cluster.Machine) engine.Step {

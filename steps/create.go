@@ -25,6 +25,7 @@ type creation struct {
 	founding   *cluster.Founding
 	networked  bool   // the network's objects are there
 	kubeconfig string // the file, if it is yet to be written
+	overwrite  bool   // another is in its place, which is a finding
 }
 
 func createRunbook(c creation) [][]engine.Stage {
@@ -59,7 +60,7 @@ func (c *Cluster) create(ctx context.Context, cfg *config.Config, r Request) (ac
 	if !n.Reached() || n.Taken || n.Founded && a.Blind() != nil {
 		return a, engine.Plan{Findings: check.Create(a.Facts, n, r.Allow)}, nil
 	}
-	cr := creation{change: change{Actor: a, request: r, Change: check.Change{Joining: n.Nodes(), Allow: r.Allow}}, founding: n, kubeconfig: r.Create.Kubeconfig}
+	cr := creation{change: change{Actor: a, request: r, Change: check.Change{Joining: n.Nodes(), Allow: r.Allow}}, founding: n, kubeconfig: r.Create.Kubeconfig, overwrite: exists}
 	if n.Founded {
 		cr.study(ctx)
 		cr.networked, _ = a.API.HasAll(ctx, n.Network) // if that cannot be told, they are applied again
@@ -79,6 +80,9 @@ func (c *Cluster) create(ctx context.Context, cfg *config.Config, r Request) (ac
 		Findings: append(check.Create(a.Facts, n, r.Allow), when(exists, check.KubeconfigExists(cr.kubeconfig)...)...),
 		Preview:  event.Preview{Edits: append(cr.foundingEdits(), cr.hostEdits()...)},
 		Stages:   slices.Concat(createRunbook(cr)...),
+		Inputs: map[string]string{
+			"the network's manifest": digest(fmt.Sprintf("%#v", wish.Network)), "the audit policy": digest(wish.AuditPolicy),
+		},
 	}, nil
 }
 
@@ -113,7 +117,7 @@ func (c creation) foundingEdits() (edits []event.Edit) {
 		}
 		edits = append(edits, edit)
 	}
-	input, _ := c.InitInput(n, n.Founder.Runtime, "") // the step will say what is wrong with it
+	input, _ := c.InitInput(n, c.Config.Kubeadm, n.Founder.Runtime, "") // the step will say what is wrong with it
 	show("kubeadm's configuration on "+n.Founder.Name, strings.Split(strings.TrimSpace(string(input)), "\n"))
 	if n.Members != nil {
 		show(blueprint.EtcdSettings+" on "+n.Members[0].Name+", and its like on the other members", n.Members[0].AsMember().Settings(n.Roll()))

@@ -31,7 +31,7 @@ func (c creation) makeReady(m *cluster.Machine) (steps []engine.Step) {
 	}
 	steps = append(steps, when(c.NeedsNode(m), c.Install(m, v, host.Kubeadm, host.Kubelet, host.Kubectl))...)
 	if n.Founded {
-		steps = append(steps, when(c.NeedsNode(m) && check.HasLeftovers(m), c.Reset(m))...)
+		steps = append(steps, when(c.NeedsNode(m) && check.HasLeftovers(c.Facts, m), c.Reset(m))...)
 	} else {
 		steps = slices.Concat(steps, when(m == n.OldKeysOn, c.KeepOldKeys(m, n.OldKeys)), when(n.Used(m), c.Clear(m, n)))
 	}
@@ -151,7 +151,7 @@ func (c creation) finish() []engine.Stage {
 		_, started := cluster.FoundsEtcd(m.Facts)
 		return slices.Concat(
 			when(slices.Contains(n.Members, m) && (!n.Founded || started), c.FinishJoin(m)),
-			when(m == n.Founder && c.kubeconfig != "", c.WriteKubeconfig(m, c.kubeconfig)),
+			when(m == n.Founder && c.kubeconfig != "", c.WriteKubeconfig(m, c.kubeconfig, c.overwrite)),
 		)
 	})}
 }

@@ -29,9 +29,9 @@ func planDefrag(a act.Actor) engine.Plan {
 	leads := func(m etcd.Member) bool { return m.Leader }
 	roll := engine.Stage{ID: membersStage, Title: "Members", Window: inTurn}
 	for _, member := range slices.Concat(except(members, leads), only(members, leads)) {
-		lane := engine.On(member.String(), a.Defragment(member))
+		lane := onNoHost(member.String(), a.Defragment(member))
 		if m := a.HostOf(member); m != nil {
-			lane.Host = m.Name
+			lane = engine.On(m.Name, lane.Steps...)
 		}
 		roll.Lanes = append(roll.Lanes, lane)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
+	"kwiz/steps/internal/act"
 )
 
 // ending is where a run stopped.
@@ -18,10 +19,11 @@ type ending struct {
 	pending         []string // the paths of all that had not succeeded
 	cause           string
 	owed            []event.Debt
+	workloads       map[string][]event.Item // by node, as they were before its drain
 }
 
 func readEnding(run journal.Summary) (ending, error) {
-	end, titles := ending{Summary: run}, map[string]string{}
+	end, titles := ending{Summary: run, workloads: map[string][]event.Item{}}, map[string]string{}
 	for e, err := range journal.Events(run.Path) {
 		switch {
 		case err != nil:
@@ -43,9 +45,11 @@ func readEnding(run journal.Summary) (ending, error) {
 			end.pending = slices.DeleteFunc(end.pending, func(path string) bool { return path == e.Step })
 			end.finished++
 		case e.Type == event.Owe && e.Debt != nil:
-			end.owed = append(end.owed, *e.Debt)
+			end.owed = append(end.owed, debtOf(e))
 		case e.Type == event.Settle && e.Debt != nil && e.Result != event.Failed:
-			end.owed = slices.DeleteFunc(end.owed, func(debt event.Debt) bool { return debt == *e.Debt })
+			end.owed = slices.DeleteFunc(end.owed, func(debt event.Debt) bool { return debt == debtOf(e) })
+		case e.Type == event.Progress && e.Item != nil && act.NotesWorkloads(e.Step):
+			end.workloads[e.Host] = append(end.workloads[e.Host], *e.Item)
 		case e.Type == event.RunEnd && e.Failure != nil:
 			end.cause = e.Failure.Cause
 		}
@@ -54,7 +58,7 @@ func readEnding(run journal.Summary) (ending, error) {
 }
 
 func (e ending) String() string {
-	how := map[event.Result]string{"": "was cut off", event.Failed: "failed", event.Interrupted: "was interrupted", event.Refused: "was refused"}[e.Result]
+	how := map[event.Result]string{"": "was cut off", event.Failed: "failed", event.Interrupted: "was interrupted"}[e.Result]
 	text := fmt.Sprintf("%s %s at %s UTC, after %d of %d steps", e.Title, how, e.Ended.UTC().Format(time.DateTime), e.finished, e.steps)
 	if len(e.open) > 0 {
 		text += ", in " + strings.Join(e.open, "; ")
@@ -65,8 +69,35 @@ func (e ending) String() string {
 	return text
 }
 
-// left reports whether a node's step has yet to be done. A cluster does not show
-// which of its nodes a run has rebooted, so for once the journal has to say.
+// left reports whether a node's step has yet to be done. A cluster does not show which of its nodes a run has
+// rebooted, so for once the journal has to say. The same command, given again, asks for all of its work.
 func (r Request) left(node, step string) bool {
-	return r.continues == nil || slices.ContainsFunc(r.continues.pending, func(path string) bool { return strings.HasSuffix(path, "/"+node+"/"+step) })
+	return !r.resuming || r.continues.isPending(node, step)
+}
+
+// movedFrom lists the workloads that the resumed run has drained off a node, and not seen recover.
+func (r Request) movedFrom(node string) []event.Item {
+	if !r.resuming || len(r.continues.workloads[node]) == 0 || !r.continues.isPending(node, act.AwaitWorkloads) {
+		return nil
+	}
+	return r.continues.workloads[node]
+}
+
+func (e *ending) isPending(node, step string) bool {
+	return e != nil && slices.ContainsFunc(e.pending, func(path string) bool {
+		return strings.HasSuffix(path, "/"+node+"/"+step)
+	})
+}
+
+func (e *ending) hasPendingStage(prefix string) bool {
+	return slices.ContainsFunc(e.pending, func(path string) bool { return strings.HasPrefix(path, prefix) })
+}
+
+// debtOf mends a cleanup in which redaction has damaged a node's name, as journals may have it.
+func debtOf(e event.Event) event.Debt {
+	debt := *e.Debt
+	if strings.Contains(debt.Object, event.Redacted) && e.Host != "" {
+		debt.Title, debt.Object = strings.Replace(debt.Title, debt.Object, e.Host, 1), e.Host
+	}
+	return debt
 }

@@ -18,6 +18,7 @@ func (c *Cluster) upgradeEtcd(ctx context.Context, cfg *config.Config, r Request
 		return act.Actor{}, engine.Plan{}, err
 	}
 	a := c.survey(ctx, cfg, etcdHosts(cfg))
+	a.ReadEtcdAuth(ctx)
 	if a.External() {
 		a.ReadEtcdHosts(ctx)
 		a.ReadDetails(ctx, a.MemberHosts())

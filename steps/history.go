@@ -35,28 +35,46 @@ func (c *Cluster) configFile() string {
 	return cmp.Or(resolved, c.Config().Path)
 }
 
+// without leaves a run out.
+func (h history) without(run string) history {
+	return except(h, func(s journal.Summary) bool { return s.Run == run })
+}
+
+// begun leaves out the runs that were refused. They have changed nothing, so
+// a run that continues one of them continues what that one was to continue.
+func (h history) begun() (runs history) {
+	instead := map[string]string{}
+	for _, run := range h {
+		if earlier, refused := instead[run.Header.Resumes]; refused {
+			run.Header.Resumes = earlier
+		}
+		if run.Result == event.Refused {
+			instead[run.Run] = run.Header.Resumes
+		} else {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
 // latest is the last run that got as far as a change, or stopped short.
 func (h history) latest() journal.Summary {
-	for _, run := range slices.Backward(h) {
-		if r, _ := recorded(run); r.Operation != Snapshot && run.Result != event.Refused || stoppedShort(run) {
+	for _, run := range slices.Backward(h.begun()) {
+		if r, _ := recorded(run); r.Operation != Snapshot || stoppedShort(run) {
 			return run
 		}
 	}
 	return journal.Summary{}
 }
 
-// stoppedShort reports whether a run left work undone. One that was refused has, if it continued another.
+// stoppedShort reports whether a run left work undone.
 func stoppedShort(run journal.Summary) bool {
-	switch run.Result {
-	case event.Failed, event.Interrupted:
-		return true
-	case event.Refused:
-		return run.Header.Resumes != ""
-	}
-	return run.Result == "" && run.Run != "" && !run.Live
+	died := run.Result == "" && run.Run != "" && !run.Live
+	return died || run.Result == event.Failed || run.Result == event.Interrupted
 }
 
 func (h history) unfinished() history {
+	h = h.begun()
 	continued := map[string]bool{}
 	for _, run := range h {
 		continued[run.Header.Resumes] = true
@@ -66,7 +84,12 @@ func (h history) unfinished() history {
 
 // latestOf follows a run through those that continued it.
 func (h history) latestOf(run journal.Summary) journal.Summary {
-	for _, later := range h {
+	for _, earlier := range slices.Backward(h) {
+		if run.Result == event.Refused && earlier.Run == run.Header.Resumes {
+			run = earlier
+		}
+	}
+	for _, later := range h.begun() {
 		if later.Header.Resumes == run.Run {
 			run = later
 		}
@@ -76,13 +99,16 @@ func (h history) latestOf(run journal.Summary) journal.Summary {
 
 // lineage names a run and those that it continued.
 func (h history) lineage(run string) []string {
-	var ids []string
+	if run == "" {
+		return nil
+	}
+	ids := []string{run}
 	for _, earlier := range slices.Backward(h) {
 		if earlier.Run == run {
 			ids, run = append(ids, run), earlier.Header.Resumes
 		}
 	}
-	return ids
+	return slices.Compact(ids)
 }
 
 // removed reports whether one of the runs was asked to remove the node.

@@ -21,7 +21,7 @@ const (
 
 // rolling lists the stages that take one node after another out of service, and so have hooks around each lane.
 var rolling = map[Operation][]string{
-	Upgrade:     {planesStage, planeKubeletStage, canaryStage, workersStage},
+	Upgrade:     {planesStage, planeKubeletStage, membersStage, canaryStage, workersStage},
 	RebootNode:  {planesStage, canaryStage, workersStage},
 	EtcdUpgrade: {membersStage},
 	Defrag:      {membersStage},
@@ -57,10 +57,13 @@ func hook(a act.Actor, plan *engine.Plan, r Request, owed []string) {
 	}
 	for _, s := range only(plan.Stages, func(s engine.Stage) bool { return slices.Contains(rolling[r.Operation], kindOf(s)) }) {
 		for i, lane := range s.Lanes {
+			if lane.NoHost || len(lane.Steps) == 0 {
+				continue
+			}
 			s.Lanes[i].Steps = slices.Concat(h.steps("before-node", hooks.BeforeNode, lane.Host), lane.Steps, h.steps("after-node", hooks.AfterNode, lane.Host))
 		}
 	}
-	after = slices.Concat(after, except(owed, func(name string) bool { return name == "" || slices.Contains(nodes, name) }))
+	after = slices.Concat(after, only(owed, func(name string) bool { return h.isHost(name) && !slices.Contains(nodes, name) }))
 
 	unmade := func(name string) bool {
 		return a.Machines[name] != nil && a.Machines[name].Address == "" && a.Machines[name].Problem == nil
@@ -87,13 +90,19 @@ func hook(a act.Actor, plan *engine.Plan, r Request, owed []string) {
 func (h hooking) nodesIn(stages []engine.Stage, op Operation) (names []string) {
 	for _, s := range stages {
 		for _, lane := range s.Lanes {
-			concerned := slices.Contains(h.request.Names, lane.Host) || len(h.request.Names) == 0 && lane.Host != etcdLane
-			if len(lane.Steps) > 0 && (concerned && rolling[op] == nil || slices.Contains(rolling[op], kindOf(s))) {
+			concerned := slices.Contains(h.request.Names, lane.Host) || len(h.request.Names) == 0
+			if !lane.NoHost && len(lane.Steps) > 0 && (concerned && rolling[op] == nil || slices.Contains(rolling[op], kindOf(s))) {
 				names = append(names, lane.Host)
 			}
 		}
 	}
 	return lists.Distinct(names)
+}
+
+func (h hooking) isHost(name string) bool {
+	_, listed := h.Config.Host(name)
+	_, isNode := h.Node(name)
+	return listed || isNode || slices.Contains(h.request.Names, name)
 }
 
 func (h hooking) nodes(id, title string, hooks []config.Hook, names []string) engine.Stage {
@@ -108,7 +117,7 @@ func (h hooking) nodes(id, title string, hooks []config.Hook, names []string) en
 func (h hooking) operation(id, title string, hooks []config.Hook, names []string) engine.Stage {
 	onHost := func(hook config.Hook) bool { return hook.OnHost }
 	s := h.nodes(id, title, only(hooks, onHost), names)
-	s.Lanes = append([]engine.Lane{engine.On(localLane, h.steps(id, except(hooks, onHost), "")...)}, s.Lanes...)
+	s.Lanes = append([]engine.Lane{onNoHost(localLane, h.steps(id, except(hooks, onHost), "")...)}, s.Lanes...)
 	return s
 }
 

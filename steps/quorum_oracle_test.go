@@ -20,6 +20,8 @@ type oracle struct {
 	seats      map[string]seat // by host
 	stacked    bool            // the join of a control plane brings a member
 	staticPods bool            // a change of a member's settings restarts it
+	restoring  bool            // which stops every member, and is asked to
+	retried    map[string]bool // hosts whose join begins with a reset
 	played     map[string]int  // the steps that mattered, by ID
 }
 
@@ -42,7 +44,7 @@ func (o oracle) quorate(away ...string) bool {
 
 // judge names the first step that finds or leaves etcd without a quorum.
 func (o oracle) judge(plan engine.Plan) error {
-	warned := slices.ContainsFunc(plan.Findings, func(f event.Finding) bool { return f.ID == "short-outage" && f.Object == "etcd" })
+	warned := slices.ContainsFunc(plan.Findings, func(f event.Finding) bool { return f.ID == "short-outage" })
 	for _, stage := range plan.Stages {
 		var away []string
 		for _, lane := range stage.Lanes {
@@ -55,9 +57,18 @@ func (o oracle) judge(plan engine.Plan) error {
 					id = "stale"
 				}
 				switch {
-				case id == "upgrade-etcd", id == "defragment", id == "initial-cluster" && o.staticPods:
+				case o.restoring:
+				case id == "join" && o.staticPods && o.retried[lane.Host] && o.seats[lane.Host].id != 0:
+					return fmt.Errorf("%s/%s/%s resets the host of a member", stage.ID, lane.Host, step.ID)
+				case o.restarts(lane.Host, id):
+					if step.Guard == nil && id != "defragment" { // which asks within its work
+						return fmt.Errorf("%s/%s/%s has no guard", stage.ID, lane.Host, step.ID)
+					}
+					if strings.HasPrefix(lane.Host, "w") {
+						o.played[id+" on a worker"]++
+					}
 					// One or two voters cannot help an outage, of which the operator must have been told.
-					up, voters := o.count(away...)
+					up, voters := o.count(slices.DeleteFunc(slices.Clone(away), func(h string) bool { return h == lane.Host })...)
 					if away = append(away, lane.Host); !o.quorate(away...) && (voters > 2 || up < voters || !warned) {
 						return fmt.Errorf("%s/%s/%s restarts %v, with the members %+v", stage.ID, lane.Host, step.ID, away, o.seats)
 					}
@@ -73,6 +84,22 @@ func (o oracle) judge(plan engine.Plan) error {
 	return nil
 }
 
+// restarts reports whether a step may take the host's member away for a moment.
+func (o oracle) restarts(host, step string) bool {
+	if _, seated := o.seats[host]; !seated {
+		return false
+	}
+	switch step {
+	case "upgrade-etcd", "defragment", "run", "reboot", "puppet":
+		return true
+	case "initial-cluster", "restart-kubelet":
+		return o.staticPods
+	case "join":
+		return o.staticPods && !o.stacked
+	}
+	return false
+}
+
 // apply reports whether the step changes a member.
 func (o oracle) apply(host, step string) bool {
 	s, seated := o.seats[host]
@@ -84,7 +111,7 @@ func (o oracle) apply(host, step string) bool {
 		s.up = true
 	case step == "promote":
 		s.votes = true
-	case seated && s.up && (step == "reset" || step == "stop-etcd" || step == "hold"):
+	case seated && s.up && (step == "reset" && o.staticPods || step == "stop-etcd" || step == "hold"):
 		s.up = false
 	case step == "remove-member":
 		delete(o.seats, host)

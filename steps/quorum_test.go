@@ -3,6 +3,7 @@ package steps
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,7 @@ import (
 )
 
 func TestNoUnblockedPlanDropsBelowQuorum(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "600", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			_ = f.Value.Set(value)
 		}
@@ -42,7 +43,10 @@ func TestNoUnblockedPlanDropsBelowQuorum(t *testing.T) {
 		}
 	})
 	t.Log(played)
-	for _, id := range []string{"remove-member", "stale", "add-learner", "promote", "join", "initial-cluster", "upgrade-etcd", "defragment"} {
+	for _, id := range []string{
+		"remove-member", "stale", "add-learner", "promote", "join", "initial-cluster", "upgrade-etcd", "defragment",
+		"restart-kubelet", "run", "reboot", "stop", "restart-kubelet on a worker", "reboot on a worker", "join on a worker",
+	} {
 		if played[id] == 0 {
 			t.Errorf("no plan that could run had the step %s", id)
 		}
@@ -61,14 +65,16 @@ func everyFinding() (ids []string) {
 type scene struct {
 	*cluster.Facts
 	oracle
-	hosts machines // those with a member
+	hosts     machines // those with a member
+	onWorkers bool     // the members' hosts are workers, by their roles nothing else
 }
 
 var sceneEtcd = release.Reported("3.5.21")
 
 func drawScene(t *rapid.T) *scene {
-	layout := rapid.SampledFrom([]string{"stacked", "static pods", "units"}).Draw(t, "layout")
-	s := &scene{oracle: oracle{seats: map[string]seat{}, stacked: layout == "stacked", staticPods: layout != "units"}}
+	layout := rapid.SampledFrom([]string{"stacked", "static pods", "units", "static pods on workers", "units on workers"}).Draw(t, "layout")
+	s := &scene{oracle: oracle{seats: map[string]seat{}, retried: map[string]bool{}, stacked: layout == "stacked", staticPods: !strings.HasPrefix(layout, "units")}}
+	s.onWorkers = strings.HasSuffix(layout, "on workers")
 	s.Facts = &cluster.Facts{
 		Config: &config.Config{Name: "prod"}, Machines: map[string]*cluster.Machine{}, EndpointAddresses: []string{"192.0.2.200"},
 		Kubeadm: kubeadm.ClusterConfig{Version: release.Reported("v1.33.4"), Endpoint: "api.example:6443", External: !s.stacked},
@@ -103,6 +109,7 @@ func (s *scene) machine(name string, n int, role config.Role) *cluster.Machine {
 	s.Config.Hosts = append(s.Config.Hosts, h)
 	s.Machines[name] = &cluster.Machine{Host: h, Facts: &host.Facts{
 		MachineID: name, Addresses: []string{h.Address}, FreeBytes: 10 << 30, Systemd: true, Downloader: true, Runtime: "unix:///cri.sock", Files: host.Files{},
+		Jobs: map[host.Job]host.JobState{},
 	}}
 	return s.Machines[name]
 }
@@ -112,13 +119,16 @@ func (s *scene) bare(n int) *cluster.Machine {
 	if s.stacked {
 		return s.machine(fmt.Sprint("cp", n), n, config.ControlPlane)
 	}
+	if s.onWorkers && n < 50 {
+		return s.machine(fmt.Sprint("w", n), n, config.Worker)
+	}
 	return s.machine(fmt.Sprint("e", n), n, config.Etcd)
 }
 
 func (s *scene) serve(m *cluster.Machine) {
 	m.Files[host.KubeletConf] = []byte("kubeconfig")
 	m.Files[host.Manifests+"/kube-apiserver.yaml"] = []byte("spec: {containers: [{name: kube-apiserver, image: 'api:v1.33.4'}]}")
-	s.Nodes = append(s.Nodes, kube.Node{Name: m.Name, Addresses: m.Addresses, MachineID: m.MachineID, ControlPlane: true, Tainted: true})
+	s.Nodes = append(s.Nodes, kube.Node{Name: m.Name, Addresses: m.Addresses, MachineID: m.MachineID, Kubelet: s.Kubeadm.Version, ControlPlane: true, Tainted: true})
 }
 
 func (s *scene) seat(n int, fate string) {
@@ -143,6 +153,10 @@ func (s *scene) install(m *cluster.Machine, flags ...string) {
 	if s.stacked {
 		s.serve(m)
 	}
+	if s.onWorkers {
+		m.Files[host.KubeletConf], m.Traces = []byte("kubeconfig"), []string{host.KubeletConf}
+		s.Nodes = append(s.Nodes, kube.Node{Name: m.Name, Addresses: m.Addresses, MachineID: m.MachineID, Kubelet: s.Kubeadm.Version})
+	}
 	if s.staticPods {
 		m.Files[host.Manifests+"/etcd.yaml"] = fmt.Appendf(nil, "spec: {containers: [{name: etcd, image: 'etcd:%s', command: [%s]}]}", sceneEtcd, strings.Join(flags, ", "))
 	} else {
@@ -150,14 +164,91 @@ func (s *scene) install(m *cluster.Machine, flags ...string) {
 	}
 }
 
+// drawPlan draws from the very list that kwiz plans by, so that a new operation fails here until it has a case.
 func (s *scene) drawPlan(t *rapid.T) engine.Plan {
-	c := change{Actor: act.Actor{Survey: &cluster.Survey{Facts: s.Facts}}}
-	c.Allow = when(rapid.Bool().Draw(t, "stale members may go"), "stale-member")
-	join := func(most int) {
-		for i := range rapid.IntRange(1, most).Draw(t, "joining") {
-			c.Joining = append(c.Joining, s.bare(50+i))
-		}
+	a := act.Actor{Survey: &cluster.Survey{Facts: s.Facts}}
+	operations := slices.Sorted(maps.Keys(new(Cluster).planners()))
+	r := Request{Operation: rapid.SampledFrom(operations).Draw(t, "operation")}
+	r.Pace.MaxUnavailable = rapid.SampledFrom([]string{"100%", "1"}).Draw(t, "pace")
+	if len(s.hosts) == 0 || s.APIProblem != nil && r.Operation != RemoveNode && r.Operation != ReplaceNode {
+		r.Operation = AddNode
 	}
+
+	var plan engine.Plan
+	switch r.Operation {
+	case AddNode, RemoveNode, ReplaceNode:
+		plan = s.drawChange(t, a, r)
+	case Create:
+		n := &cluster.Founding{Founded: true, Founder: s.ControlPlanes()[0], Machines: s.Surveyed()}
+		n.Machines = append(n.Machines, s.drawJoining(t)...)
+		if !n.Reached() {
+			return engine.Plan{Findings: check.Create(s.Facts, n, nil)}
+		}
+		c := creation{change: change{Actor: a, Change: check.Change{Joining: n.Nodes()}}, founding: n}
+		plan = engine.Plan{Findings: check.Create(s.Facts, n, nil), Stages: slices.Concat(createRunbook(c)...)}
+	case Upgrade:
+		target := release.Reported("v1.34.3")
+		plan = planUpgrade(a, r, []hop{outstanding(s.Facts, r, target)})
+	case RebootNode:
+		r.Command = "patch"
+		plan = planReboot(a, r, lists.Distinct(rapid.SliceOfN(rapid.SampledFrom(nodeNames(s.Facts)), 1, 4).Draw(t, "nodes")))
+	case Drain:
+		r.Names = nodeNames(s.Facts)
+		plan = planDrain(a, r)
+	case Uncordon:
+		plan = planUncordon(a, nodeNames(s.Facts))
+	case EtcdUpgrade:
+		plan = planEtcdUpgrade(a, release.Reported("3.5.22"))
+	case Defrag:
+		plan = planDefrag(a)
+	case Snapshot:
+		plan = planSnapshot(a, "etcd.db", false)
+	case Restore:
+		plan = planRestore(a, s.hosts, act.Restoring{}, false)
+		s.restoring = true
+	case RenewCerts:
+		plan = renewal{Actor: a, PKI: s.stalePKI()}.plan()
+	case AddSAN:
+		plan = planSANs(a, s.stalePKI(), []string{"api.example.com"})
+	default:
+		t.Fatalf("%s has no case here", r.Operation)
+	}
+	a.GuardMembers(&plan)
+	return plan
+}
+
+func (s *scene) stalePKI() (p cluster.PKI) {
+	for _, m := range only(s.Surveyed(), func(m *cluster.Machine) bool { return m.Facts != nil }) {
+		p.Holders = append(p.Holders, &cluster.Holder{Machine: m, Stale: cluster.Restartable})
+	}
+	return p
+}
+
+// drawJoining gives bare hosts, or members' hosts that have yet to become nodes, perhaps after a join that failed.
+func (s *scene) drawJoining(t *rapid.T) (joining machines) {
+	if !s.onWorkers || !rapid.Bool().Draw(t, "members join") {
+		for i := range rapid.IntRange(1, 3).Draw(t, "joining") {
+			joining = append(joining, s.bare(50+i))
+		}
+		return joining
+	}
+	for _, m := range only(s.hosts, func(m *cluster.Machine) bool { return m.Facts != nil }) {
+		delete(m.Files, host.KubeletConf)
+		s.Nodes = except(s.Nodes, func(n kube.Node) bool { return n.Name == m.Name })
+		switch rapid.SampledFrom([]string{"clean", "clean", "clean", "failed", "leftovers"}).Draw(t, "its last join") {
+		case "clean":
+			m.Traces = nil
+		case "failed":
+			m.Jobs[host.Join], s.retried[m.Name] = host.Unfinished, true
+		}
+		joining = append(joining, m)
+	}
+	return joining
+}
+
+func (s *scene) drawChange(t *rapid.T, a act.Actor, r Request) engine.Plan {
+	c := change{Actor: a}
+	c.Allow = when(rapid.Bool().Draw(t, "stale members may go"), "stale-member")
 	leave := func(most int) {
 		c.Dead = rapid.Bool().Draw(t, "dead")
 		var names []string
@@ -169,21 +260,16 @@ func (s *scene) drawPlan(t *rapid.T) engine.Plan {
 		}
 		c.Leaving = machinesNamed(s.Facts, lists.Distinct(rapid.SliceOfN(rapid.SampledFrom(names), 1, most).Draw(t, "leaving")))
 	}
-	operations := slices.Concat(when(len(s.hosts) > 0, RemoveNode, ReplaceNode), []Operation{AddNode, EtcdUpgrade, Defrag})
-	switch rapid.SampledFrom(operations).Draw(t, "operation") {
-	case EtcdUpgrade:
-		return planEtcdUpgrade(c.Actor, release.Reported("3.5.22"))
-	case Defrag:
-		return planDefrag(c.Actor)
+	switch r.Operation {
 	case AddNode:
-		join(3)
+		c.Joining = s.drawJoining(t)
 		return c.plan(addRunbook)
 	case RemoveNode:
 		leave(4)
 		return c.plan(removeRunbook)
 	}
 	leave(1)
-	if join(1); c.Dead {
+	if c.Joining = (machines{s.bare(50)}); c.Dead {
 		return c.plan(replaceDeadRunbook)
 	}
 	return c.plan(replaceRunbook)

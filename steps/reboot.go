@@ -33,18 +33,21 @@ func (c *Cluster) reboot(ctx context.Context, cfg *config.Config, r Request) (ac
 
 func planReboot(a act.Actor, r Request, names []string) engine.Plan {
 	findings := slices.Concat(check.Reach(a.Facts, names...), check.Reboot(a.Facts, names), check.Drain(a.Facts, names, r.Drain.consent(), false))
-	isMember := func(m *cluster.Machine) bool { _, is := a.Member(m); return is }
-	vital := func(m *cluster.Machine) bool { return m.APIServer().Exists() || isMember(m) }
+	vital := func(m *cluster.Machine) bool { return m.APIServer().Exists() || a.RunsMember(m) }
 	nodes := only(machinesNamed(a.Facts, names), func(m *cluster.Machine) bool { return m.Facts != nil })
 
 	roll := roll{
 		Actor: a, request: r, draining: r.draining(a.Config, findings),
 		drains:  func(m *cluster.Machine) bool { return r.left(m.Name, "reboot") },
 		prepare: func(*cluster.Machine) []engine.Step { return nil },
+		begin: func(m *cluster.Machine) []engine.Step {
+			return slices.Concat(
+				when(a.RunsMember(m), a.MoveLeader(m)),
+				when(r.left(m.Name, "mark"), a.MarkForReboot(m, r.Command != "")),
+			)
+		},
 		work: func(m *cluster.Machine) []engine.Step {
 			return slices.Concat(
-				when(isMember(m), a.MoveLeader(m)),
-				when(r.left(m.Name, "mark"), a.MarkForReboot(m, r.Command != "")),
 				when(r.Command != "" && r.left(m.Name, "run"), a.Maintain(m, r.Command)),
 				when(r.left(m.Name, "reboot"), a.Reboot(m)),
 				[]engine.Step{a.AwaitBooted(m)},
@@ -53,7 +56,11 @@ func planReboot(a act.Actor, r Request, names []string) engine.Plan {
 		},
 	}
 	return engine.Plan{Findings: findings, Stages: slices.Concat(
-		[]engine.Stage{roll.healthStage(len(nodes) > 0), roll.oneByOne(planesStage, "Control planes", only(nodes, vital))},
+		[]engine.Stage{
+			roll.recoveryStage(nodes),
+			roll.healthStage(len(nodes) > 0),
+			roll.oneByOne(planesStage, "Control planes", only(nodes, vital)),
+		},
 		roll.workers(except(nodes, vital)),
 	)}
 }

@@ -2,9 +2,12 @@ package steps
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/release"
 )
@@ -54,7 +57,8 @@ type Request struct {
 	Ticket    string        `json:"-"`
 	DryRun    bool          `json:"-"` // planning also looks at what a run would find out in its first, harmless steps
 
-	continues *ending // see left
+	continues *ending // the unfinished run of the same request, if there is one
+	resuming  bool    // that run was asked for by kwiz resume; see left
 }
 
 // DrainOptions are the flags of kubectl drain. The zero value is the default.
@@ -79,6 +83,13 @@ func usagef(format string, args ...any) error { return UsageError{fmt.Errorf(for
 // sameWork reports whether both ask for the same end state, by whatever means.
 func (r Request) sameWork(o Request) bool {
 	names := func(r Request) []string { return append(slices.Sorted(slices.Values(r.Names)), r.newNames()...) }
-	return r.Operation == o.Operation && slices.Equal(names(r), names(o)) && r.Selector == o.Selector && r.File == o.File && r.Command == o.Command &&
+	return r.Operation == o.Operation && slices.Equal(names(r), names(o)) && r.Selector == o.Selector && r.File == o.File && sameCommand(r.Command, o.Command) &&
 		slices.Equal(r.SANs, o.SANs) && release.Reported(r.Version) == release.Reported(o.Version)
+}
+
+// sameCommand lets anything stand where a recorded command has had a secret.
+func sameCommand(recorded, given string) bool {
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(recorded), regexp.QuoteMeta(event.Redacted), ".*")
+	same, _ := regexp.MatchString("(?s)^"+pattern+"$", given)
+	return same
 }

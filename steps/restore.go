@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
@@ -33,13 +32,15 @@ func (c *Cluster) restore(ctx context.Context, cfg *config.Config, r Request) (a
 		return len(m.Etcd().PeerURLs()) > 0 && !m.Foreign && m.Jobs[host.Join] == "" && (m.Jobs[host.JoinEtcd] == "" || votes(m))
 	})
 	// Once one member has this snapshot's data in place, it must be that very data on all: who has none is left out.
-	begun := slices.ContainsFunc(members, func(m *cluster.Machine) bool { return m.Restore.Hash == backup.Hash && m.Restore.Committed })
+	// A restore that is not resumed starts over, since the data that an earlier one has put in place may have been in use.
+	committed := func(m *cluster.Machine) bool { return m.Restore.Hash == backup.Hash && m.Restore.Committed }
+	begun := r.resuming && !r.continues.hasPendingStage("unpack/") && slices.ContainsFunc(members, committed)
 	members = except(members, func(m *cluster.Machine) bool {
 		member, _ := a.Member(m)
 		serving := votes(m) && member.Healthy()
 		return begun && m.Restore.Hash == "" && !serving
 	})
-	restoring := act.Restoring{File: r.File, Backup: backup, Token: "kwiz-" + rand.Text(), Bump: a.Etcd.BumpFrom(backup.Revision)}
+	restoring := act.Restoring{File: r.File, Backup: backup, Token: "kwiz-" + rand.Text(), Bump: a.Etcd.BumpFrom(backup.Revision, a.LatestClock())}
 	for i, m := range members {
 		restoring.Members = append(restoring.Members, etcd.Member{ID: uint64(i + 1), Name: m.Etcd().Name(), PeerURLs: m.Etcd().PeerURLs()})
 	}
@@ -48,16 +49,20 @@ func (c *Cluster) restore(ctx context.Context, cfg *config.Config, r Request) (a
 	for i := range plan.Preview.Members.After.Members {
 		plan.Preview.Members.After.Members[i].Leader = false // they elect one
 	}
+	if r.resuming {
+		plan = restOfRestore(plan, r.continues)
+	}
+	plan.Inputs = map[string]string{r.File: backup.Hash}
 	return a, plan, nil
 }
 
 // restOfRestore keeps a resumed restore from being done twice. Its last stage wipes the marks by which it is known,
 // so once that has begun, only the earlier run's journal tells that the data is in place and in use.
-func restOfRestore(plan engine.Plan, pending []string) engine.Plan {
-	if slices.ContainsFunc(pending, func(path string) bool { return strings.HasPrefix(path, "start-") }) {
+func restOfRestore(plan engine.Plan, end *ending) engine.Plan {
+	if end.hasPendingStage("start-") {
 		return plan
 	}
-	return engine.Plan{Stages: only(plan.Stages, func(s engine.Stage) bool { return s.ID == "finish" && len(pending) > 0 })}
+	return engine.Plan{Stages: only(plan.Stages, func(s engine.Stage) bool { return s.ID == "finish" && len(end.pending) > 0 })}
 }
 
 // planRestore has the new data ready on every member before it stops anything.

@@ -15,8 +15,8 @@ import (
 	"kwiz/steps/internal/check"
 )
 
-// Resuming is running the same request again: the cluster says what is left to do.
-// All that a run takes from the one it continues is what that one owes, and its lock.
+// Resuming is running the same request again: the cluster says what is left to do. A run takes over the cleanup and
+// the lock of the one that it continues. Only under kwiz resume does it skip work on the journal's word.
 
 // Unfinished finds this cluster's latest run, if it stopped short. An earlier one that
 // did may well have been given up, so it is continued only if it is asked for by name.
@@ -26,8 +26,8 @@ func (c *Cluster) Unfinished() (journal.Summary, bool) {
 }
 
 // overtaken tells of the runs that stopped short, and that later ones have left behind.
-func (c *Cluster) overtaken() (findings []event.Finding) {
-	open := c.history().unfinished()
+func (h history) overtaken() (findings []event.Finding) {
+	open := h.unfinished()
 	for _, run := range open[max(0, len(open)-3):] {
 		findings = append(findings, check.Overtaken(run.Run, run.Title)...)
 	}
@@ -35,16 +35,14 @@ func (c *Cluster) overtaken() (findings []event.Finding) {
 }
 
 // resolve finds the run that r continues, if any, and what to plan for it.
-func (c *Cluster) resolve(r Request) (Request, *journal.Summary, error) {
-	runs := c.history()
-	open := runs.unfinished()
+func (c *Cluster) resolve(r Request, runs history) (Request, *journal.Summary, error) {
 	if r.Operation != Resume {
 		var err error
 		r.Create = r.Create.located()
 		if r.File, err = c.locate(r.File); err != nil {
 			return r, nil, err
 		}
-		for _, run := range slices.Backward(open) {
+		for _, run := range slices.Backward(runs.unfinished()) {
 			if earlier, err := recorded(run); err == nil && earlier.sameWork(r) {
 				return r, &run, nil
 			}
@@ -77,9 +75,28 @@ func (c *Cluster) resolve(r Request) (Request, *journal.Summary, error) {
 	if c.options.Served && again.Command != "" && !r.Abort {
 		return r, nil, usagef("run %s has a command to run on the hosts, so it cannot be continued over SSH", run.Run)
 	}
+	if err == nil && !again.Abort && !r.Abort {
+		again.Command, err = commandToResume(run.Run, again.Command, r.Command)
+	}
 	again.Allow = slices.Compact(slices.Sorted(slices.Values(slices.Concat(again.Allow, r.Allow))))
 	again.Ticket, again.DryRun, again.Abort = cmp.Or(r.Ticket, run.Header.Ticket), r.DryRun, again.Abort || r.Abort
 	return again, &run, err
+}
+
+// commandToResume is the --run of a reboot. A journal has it without its secrets, and in that form it must never run.
+func commandToResume(run, recorded, given string) (string, error) {
+	switch redacted := strings.Contains(recorded, event.Redacted); {
+	case redacted && given == "":
+		return "", usagef("the --run command of run %s holds a secret, which was not recorded; "+
+			"give the command again: kwiz resume %[1]s --run COMMAND", run)
+	case redacted && strings.Contains(given, event.Redacted):
+		return "", usagef("--run: put the secret in the place of %s", event.Redacted)
+	case redacted:
+		return given, nil
+	case given != "" && given != recorded:
+		return "", usagef("--run: run %s was not started with this command; leave it out", run)
+	}
+	return recorded, nil
 }
 
 func recorded(run journal.Summary) (r Request, err error) {
@@ -104,9 +121,14 @@ func (c *Cluster) abort(ctx context.Context, cfg *config.Config, r Request) (act
 
 // inherit makes plan the continuation of an earlier run. What that one owes is put back
 // last, since until then the work may need it: the cordon of a drain, the token of a join.
-func inherit(a act.Actor, plan *engine.Plan, end ending) {
+func inherit(a act.Actor, plan *engine.Plan, r Request) {
+	end := r.continues
 	plan.Resumes, plan.Owed = end.Run, end.owed
-	plan.Findings = slices.Concat([]event.Finding(check.Resumed(end.Run, end.String())), plan.Findings)
+	resumed := check.Resumed(end.Run, end.String())
+	if !r.resuming && (r.Operation == RebootNode || r.Operation == Restore) { // the cluster does not show their work
+		resumed = check.Repeated(end.Run, end.String())
+	}
+	plan.Findings = slices.Concat([]event.Finding(resumed), plan.Findings)
 	var steps []engine.Step
 	for _, debt := range slices.Backward(end.owed) {
 		steps = append(steps, a.Repay(debt))
@@ -114,5 +136,5 @@ func inherit(a act.Actor, plan *engine.Plan, end ending) {
 	if steps == nil && len(plan.Outline(nil).Stages) == 0 {
 		steps = append(steps, a.CloseRun(end.Run))
 	}
-	plan.Stages = append(plan.Stages, engine.Stage{ID: "put-back", Title: "Put back", Lanes: []engine.Lane{engine.On(localLane, steps...)}})
+	plan.Stages = append(plan.Stages, engine.Stage{ID: "put-back", Title: "Put back", Lanes: []engine.Lane{onNoHost(localLane, steps...)}})
 }

@@ -59,20 +59,25 @@ type roll struct {
 	draining act.Draining
 	drains   func(*cluster.Machine) bool
 	prepare  func(*cluster.Machine) []engine.Step // while it still serves
-	work     func(*cluster.Machine) []engine.Step // while it is empty
+	begin    func(*cluster.Machine) []engine.Step // once it is empty; these leave it fit for pods
+	work     func(*cluster.Machine) []engine.Step // after these it must prove healthy
 }
 
 // turn is one node's. It ends only when all is as well as before, since then the next one's begins.
 func (r roll) turn(m *cluster.Machine, steered bool) []engine.Step {
-	note, awaitWorkloads := r.WatchWorkloads(m.Name)
+	moved := r.request.movedFrom(m.Name)
+	note, awaitWorkloads := r.WatchWorkloads(m.Name, moved)
+	watches := r.drains(m) || len(moved) > 0
 	node, _ := r.Node(m.Name)
 	return slices.Concat(
 		r.prepare(m),
-		when(r.drains(m), note, r.Cordon(m.Name, r.draining), r.Evict(m.Name, r.draining)),
-		r.work(m),
+		when(watches, note),
+		when(r.drains(m), r.Cordon(m.Name, r.draining), r.Evict(m.Name, r.draining)),
+		r.begin(m),
+		r.Changing(m.Name, r.work(m)),
 		when(steered || node.Has(kube.AwaitsTurn), r.StopSteering(m.Name)),
 		[]engine.Step{r.RestoreScheduling(m.Name)},
-		when(r.drains(m), awaitWorkloads),
+		when(watches, awaitWorkloads),
 		r.health(m),
 	)
 }
@@ -83,7 +88,20 @@ func (r roll) health(m *cluster.Machine) []engine.Step {
 
 // healthStage comes before all else, so that a run that stopped for bad health does not go on in it.
 func (r roll) healthStage(needed bool) engine.Stage {
-	return engine.Stage{ID: "health", Title: "Check health", Lanes: when(needed, engine.On(localLane, r.health(nil)...))}
+	return engine.Stage{ID: "health", Title: "Check health", Lanes: when(needed, onNoHost(localLane, r.health(nil)...))}
+}
+
+// recoveryStage waits for the workloads of the nodes whose turn an earlier run has all but finished.
+func (r roll) recoveryStage(turns machines) engine.Stage {
+	s := engine.Stage{ID: "recovery", Title: "Workloads", Window: together}
+	for _, node := range r.Nodes {
+		moved := r.request.movedFrom(node.Name)
+		if len(moved) > 0 && !slices.Contains(turns, r.Machines[node.Name]) {
+			note, await := r.WatchWorkloads(node.Name, moved)
+			s.Lanes = append(s.Lanes, engine.On(node.Name, note, await))
+		}
+	}
+	return s
 }
 
 // oneByOne is for nodes that carry etcd or the API.

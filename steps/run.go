@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -18,26 +19,29 @@ import (
 
 // Plan reads the cluster and works out what r takes. It changes nothing. What is
 // wrong with the cluster comes as findings, what is wrong with r as a UsageError.
-func (c *Cluster) Plan(ctx context.Context, asked Request) (engine.Plan, error) {
-	cfg := c.reload()
-	r, earlier, err := c.resolve(asked)
+func (c *Cluster) Plan(ctx context.Context, r Request) (engine.Plan, error) {
+	return c.plan(ctx, r, "")
+}
+
+// plan is Plan for a run that may have begun already, and so finds its own journal and its own lock.
+func (c *Cluster) plan(ctx context.Context, asked Request, self string) (engine.Plan, error) {
+	began := time.Now().Round(0) // by the wall clock, which also counts the time that a laptop sleeps
+	cfg, runs := c.reload(), c.history().without(self)
+	r, earlier, err := c.resolve(asked, runs)
 	if err == nil {
 		err = cmp.Or(r.Validate(cfg), r.Drain.validateDeleteAfter(cfg))
 	}
 	if err != nil || r.Operation == Resume { // there is nothing to resume
-		return engine.Plan{Title: r.title(), Findings: c.overtaken()}, err
+		return engine.Plan{Title: r.title(), Findings: runs.overtaken()}, err
 	}
+
 	var end ending
 	if earlier != nil {
 		if end, err = readEnding(*earlier); err != nil {
 			return engine.Plan{}, fmt.Errorf("cannot continue run %s: %w", earlier.Run, err)
 		}
-		// What an older run did, unless it is asked for, is no part of today's work.
-		if asked.Operation == Resume || earlier.Run == c.history().latest().Run {
-			r.continues = &end
-		}
+		r.continues, r.resuming = &end, asked.Operation == Resume
 	}
-
 	planner := c.planners()[r.Operation]
 	if r.Abort {
 		planner = c.abort
@@ -46,29 +50,34 @@ func (c *Cluster) Plan(ctx context.Context, asked Request) (engine.Plan, error) 
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return engine.Plan{}, err
 	}
-	if asked.Operation == Resume && r.Operation == Restore && !r.Abort {
-		plan = restOfRestore(plan, end.pending)
-	}
+
+	// The rest holds for every operation.
 	plan.Title = cmp.Or(plan.Title, r.title())
 	plan.Preview.Forecast = r.forecast(a.Facts)
 	if !r.Abort {
 		hook(a, &plan, r, owedHooks(end.pending))
 	}
-	dead := append(c.history().lineage(end.Run), when(earlier != nil, end.Run)...)
+	a.GuardMembers(&plan)
 	if earlier != nil {
-		inherit(a, &plan, end)
+		inherit(a, &plan, r)
 	}
 	if r.Operation != Snapshot { // it only reads
+		dead := append(runs.lineage(end.Run), when(self != "", self)...)
 		plan.Findings = slices.Concat(check.Lock(a.Facts, dead, r.DryRun), plan.Findings)
-		plan.Locker = a.Locker(plan.Title, dead, keepers[r.Operation])
+		plan.Locker = a.Locker(plan.Title, dead, leaseUses[r.Operation])
 	}
 	plan.Findings = event.Allow(plan.Findings, r.Allow)
+	plan.Omits = check.LeftBehind(plan.Findings)
+	plan.Read = began
+	noteInputs(&plan, a.Facts)
 	plan.PutBack, plan.Vitals, plan.ChoreTimeout = a.PutBack, a.Vitals, cfg.Timeouts.Step
 	return plan, nil
 }
 
-// keepers has the operations that cannot count on the API for their lock.
-var keepers = map[Operation]act.Keeper{Restore: act.OnHosts, Defrag: act.OnHosts, Create: act.OnHosts, RenewCerts: act.InBoth}
+// leaseUses has the operations that cannot count on the API for their lock.
+var leaseUses = map[Operation]act.LeaseUse{
+	Restore: act.NoLease, Defrag: act.NoLease, Create: act.NoLease, RenewCerts: act.LeaseIfThere,
+}
 
 // A planner reads the facts that its operation needs, and plans it.
 type planner func(context.Context, *config.Config, Request) (act.Actor, engine.Plan, error)
@@ -87,7 +96,8 @@ func (c *Cluster) Start(plan engine.Plan, r Request, mode engine.Mode) (*engine.
 	if r.Operation == Resume && plan.Resumes != "" {
 		r.Run = plan.Resumes
 	}
-	r, _, err := c.resolve(r)
+	plan.Replan = c.replanner(plan, r, mode)
+	r, _, err := c.resolve(r, c.history())
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +116,7 @@ func (c *Cluster) Start(plan engine.Plan, r Request, mode engine.Mode) (*engine.
 	})
 	if err == nil {
 		c.record(run)
+		c.recording.Go(func() { c.pruneSnapshots(run, plan.Read) })
 	}
 	return run, err
 }

@@ -11,23 +11,27 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/act"
 	"kwiz/steps/internal/check"
-	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/localfile"
 )
 
-// snapshot needs neither the API nor a quorum. It replaces an earlier snapshot of that name, and nothing else unasked.
+// snapshot needs neither the API nor a quorum. It replaces no file unasked.
 func (c *Cluster) snapshot(ctx context.Context, cfg *config.Config, r Request) (act.Actor, engine.Plan, error) {
-	other := false
 	if info, err := os.Stat(r.File); err == nil && !info.Mode().IsRegular() {
 		return act.Actor{}, engine.Plan{}, usagef("%s is not a file", r.File)
-	} else if err == nil && info.Size() > 0 {
-		_, err = etcd.Inspect(r.File)
-		other = err != nil
 	}
 	a := c.survey(ctx, cfg, nil)
-	return a, engine.Plan{
-		Findings: check.Snapshot(a.Facts, r.File, other),
-		Stages:   []engine.Stage{onEtcd("snapshot", "Snapshot etcd", a.SaveSnapshot(r.File))},
-	}, nil
+	exists := localfile.Exists(r.File)
+	if exists && !r.left(etcdLane, "snapshot") { // only a hook is left
+		return a, engine.Plan{}, nil
+	}
+	return a, planSnapshot(a, r.File, exists), nil
+}
+
+func planSnapshot(a act.Actor, file string, exists bool) engine.Plan {
+	return engine.Plan{
+		Findings: check.Snapshot(a.Facts, file, exists),
+		Stages:   []engine.Stage{onEtcd("snapshot", "Snapshot etcd", a.SaveSnapshot(file, exists))},
+	}
 }
 
 // locate makes the name of a snapshot a path that means the same from any folder.

@@ -42,8 +42,13 @@ const (
 	localLane = "kwiz"
 )
 
+// onNoHost makes a lane whose label may well be a host's name too.
+func onNoHost(label string, steps ...engine.Step) engine.Lane {
+	return engine.Lane{Host: label, NoHost: true, Steps: steps}
+}
+
 func onEtcd(id, title string, steps ...engine.Step) engine.Stage {
-	return engine.Stage{ID: id, Title: title, Lanes: []engine.Lane{engine.On(etcdLane, steps...)}}
+	return engine.Stage{ID: id, Title: title, Lanes: []engine.Lane{onNoHost(etcdLane, steps...)}}
 }
 
 // snapshotStage saves etcd, if needed.

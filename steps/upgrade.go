@@ -52,7 +52,7 @@ func planUpgrade(a act.Actor, r Request, hops []hop) engine.Plan {
 			plan.Stages = append(plan.Stages, s)
 		}
 	}
-	verify := engine.On(localLane, when(len(hops[last].planes) > 0, a.VerifyKeys())...)
+	verify := onNoHost(localLane, when(len(hops[last].planes) > 0, a.VerifyKeys())...)
 	plan.Stages = append(plan.Stages, engine.Stage{ID: "verify", Title: "Verify", Lanes: []engine.Lane{verify}})
 	return plan
 }
@@ -62,6 +62,8 @@ func planHop(a act.Actor, r Request, work hop, d act.Draining) []engine.Stage {
 	target := work.target
 	isPlane := func(m *cluster.Machine) bool { return m.APIServer().Exists() }
 
+	restartsMember := func(m *cluster.Machine) bool { return a.StopsMember(m, engine.StaticPods) }
+	vital := func(m *cluster.Machine) bool { return isPlane(m) || restartsMember(m) }
 	download := func(m *cluster.Machine) []engine.Step {
 		return slices.Concat([]engine.Step{a.Download(m, target)}, when(slices.Contains(work.planes, m), a.PullImages(m, target)))
 	}
@@ -83,10 +85,12 @@ func planHop(a act.Actor, r Request, work hop, d act.Draining) []engine.Stage {
 		prepare: func(m *cluster.Machine) []engine.Step {
 			return when(!isPlane(m), a.Install(m, target, host.Kubeadm), a.UpgradeKubeletConfig(m, target))
 		},
+		begin: func(*cluster.Machine) []engine.Step { return nil },
 		work: func(m *cluster.Machine) []engine.Step {
 			return slices.Concat(
 				[]engine.Step{a.Install(m, target, host.Kubelet, host.Kubectl)},
-				when(!isPlane(m), a.RestartKubelet(m, target), a.AwaitReady(m, target)),
+				when(!vital(m), a.RestartKubelet(m, target), a.AwaitReady(m, target)),
+				when(vital(m) && !isPlane(m), a.MoveLeader(m), a.RestartKubelet(m, target), a.AwaitStaticPods(m, target)),
 				when(isPlane(m), a.MoveLeader(m), a.RestartControlPlaneKubelet(m, target), a.AwaitControlPlane(m), a.EndDetour(m)),
 			)
 		},
@@ -97,14 +101,16 @@ func planHop(a act.Actor, r Request, work hop, d act.Draining) []engine.Stage {
 	filed := only(a.ControlPlanes(), func(m *cluster.Machine) bool { return begun && m.Files[host.KubeadmFile] != nil })
 
 	return append([]engine.Stage{
+		kubelets.recoveryStage(work.kubelets),
 		kubelets.healthStage(begun),
 		stage("download", "Download", together, work.machines, download),
 		snapshotStage(a, len(work.planes) > 0),
 		stage(planesStage, "Control planes", inTurn, work.planes, controlPlane),
-		{ID: "kube-proxy", Title: "kube-proxy", Lanes: []engine.Lane{engine.On(localLane, when(begun && a.Addons.RetagProxy, a.RetagKubeProxy(target))...)}},
+		{ID: "kube-proxy", Title: "kube-proxy", Lanes: []engine.Lane{onNoHost(localLane, when(begun && a.Addons.RetagProxy, a.RetagKubeProxy(target))...)}},
 		each("kubeadm-files", "kubeadm's files", together, filed, func(m *cluster.Machine) engine.Step {
 			return a.UpdateKubeadmFile(m, cluster.Turnover{})
 		}),
 		kubelets.oneByOne(planeKubeletStage, "Their kubelets", only(work.kubelets, isPlane)),
-	}, kubelets.workers(except(work.kubelets, isPlane))...)
+		kubelets.oneByOne(membersStage, "Workers with etcd", only(except(work.kubelets, isPlane), restartsMember)),
+	}, kubelets.workers(except(work.kubelets, vital))...)
 }

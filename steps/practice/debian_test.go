@@ -48,6 +48,13 @@ func (r *rig) externalize() {
 			r.must(config.AddHost(r.config.Path, h))
 		}
 	}
+	r.useExternal(clients)
+	r.must(os.WriteFile(filepath.Join(r.dir, "etcd.yaml"), []byte("# The members.\nmembers:\n  - e1\n  - e2\n  - e3\n"), 0o600))
+	r.configure("puppet: {hiera: etcd.yaml, keys: [members]}")
+}
+
+// useExternal takes the stacked members away, and points the API servers and kubeadm at others.
+func (r *rig) useExternal(clients []string) {
 	for _, name := range planes {
 		m := r.machine(name)
 		manifest, _ := kubeadm.SetFlag(string(m.files[manifestPath(kubeadm.APIServer)]), "etcd-servers", strings.Join(clients, ","))
@@ -58,8 +65,6 @@ func (r *rig) externalize() {
 	text, err := kubeadm.Set(r.api.Get(kube.KubeadmConfig), clients, "etcd", "external", "endpoints")
 	r.must(err)
 	r.api.Set(kube.KubeadmConfig, text)
-	r.must(os.WriteFile(filepath.Join(r.dir, "etcd.yaml"), []byte("# The members.\nmembers:\n  - e1\n  - e2\n  - e3\n"), 0o600))
-	r.configure("puppet: {hiera: etcd.yaml, keys: [members]}")
 }
 
 func (c call) probeWithUnit() error {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,11 +71,15 @@ func (w *World) kubeconfig(endpoint string, user pki.Pair) []byte {
 // manifest is a component's as kubeadm writes it for a configuration.
 func (m *machine) manifest(component string, c kubeadm.ClusterConfig) []byte {
 	peer, client := m.world.etcd.URLs(m.name)
+	servers := client
+	if c.External {
+		servers = strings.Join(c.Etcd.Endpoints, ",")
+	}
 	flags := map[string][]string{
 		kubeadm.Etcd: {"--name=" + m.name, "--data-dir=" + etcdDir, "--initial-advertise-peer-urls=" + peer, "--advertise-client-urls=" + client},
 		kubeadm.APIServer: {
 			"--advertise-address=" + m.address, "--secure-port=6443", "--client-ca-file=" + pkiDir + "ca.crt",
-			"--tls-cert-file=" + pkiDir + "apiserver.crt", "--etcd-cafile=" + pkiDir + "etcd/ca.crt", "--etcd-servers=" + client,
+			"--tls-cert-file=" + pkiDir + "apiserver.crt", "--etcd-cafile=" + pkiDir + "etcd/ca.crt", "--etcd-servers=" + servers,
 			"--etcd-certfile=" + pkiDir + "apiserver-etcd-client.crt", "--etcd-keyfile=" + pkiDir + "apiserver-etcd-client.key", "--service-cluster-ip-range=" + serviceRange,
 		},
 		kubeadm.ControllerManager: {"--kubeconfig=" + kubeconfigOf(component)},

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"kwiz/engine/event"
@@ -84,4 +85,21 @@ func TestHooksMakeAndDestroyMachines(t *testing.T) {
 		r.has("cp1 cp2 cp4 w1 w2", "cp1 cp2 cp4", "")
 		r.noted("make cp4 control-plane\ndestroy cp3 10.77.0.13\n")
 	})
+}
+
+func TestNodeHooksRunForRealHostsOnly(t *testing.T) {
+	for _, s := range sweeps {
+		virtually(t, Options{Workers: 2}, func(r *rig) {
+			request := s.prepare(r)
+			r.configure("hooks: {beforeNode: sync, afterNode: sync, before: [{run: sync, on: host}]}")
+			for _, stage := range r.plan(request).Outline(nil).Stages {
+				for _, lane := range stage.Lanes {
+					hooked := slices.ContainsFunc(lane.Steps, func(step event.Step) bool { return strings.Contains(step.Path, "/hook-") })
+					if _, listed := r.kwiz.Config().Host(lane.Host); hooked && !listed && !slices.Contains(request.Names, lane.Host) {
+						r.Errorf("%s has hooks for %s", s.name, lane.Host)
+					}
+				}
+			}
+		})
+	}
 }

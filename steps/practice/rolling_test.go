@@ -1,6 +1,7 @@
 package practice
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -187,8 +188,8 @@ func TestARebootIsResumedButNeverRepeated(t *testing.T) {
 		r.once("w1", "job", failWith(100, "E: Unable to locate package"))
 		r.run(patch("w1", "cp2", "w2"), event.Failed)
 		r.booted("cp2:1/1")
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
-		r.run(patch("w1", "cp2", "w2"), event.Done)
+		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "w1")
+		r.run(resume, event.Done)
 		r.booted("cp2:1/1 w1:1/1 w2:1/1")
 		r.run(on(steps.RebootNode, "w2"), event.Done)
 		r.booted("cp2:1/1 w1:1/1 w2:2/1")
@@ -202,5 +203,73 @@ func TestNoRebootThatLosesQuorum(t *testing.T) {
 		request.Allow = []string{"etcd-unhealthy", "quorum"}
 		r.refuses(request, "quorum:cp2")
 		r.booted("")
+	})
+}
+
+func TestTheSameCommandRebootsAllThatItNames(t *testing.T) {
+	virtually(t, Options{Workers: 3}, func(r *rig) {
+		request := patch("w1", "w2", "w3")
+		r.once("w3", "job", failWith(100, "E: Unable to locate package"))
+		r.run(request, event.Failed)
+		r.booted("w1:1/1 w2:1/1")
+		time.Sleep(90 * 24 * time.Hour)
+
+		if told := r.plan(request).Findings[0]; !strings.Contains(told.Fix, "starts over") || !strings.Contains(told.Fix, "kwiz resume") {
+			r.Errorf("the review says %+v", told)
+		}
+		r.run(request, event.Done)
+		r.booted("w1:2/2 w2:2/2 w3:1/1")
+		r.has(allSix, allPlanes, "")
+		r.run(resume, event.Already)
+	})
+}
+
+func TestAResumedRunStillWaitsForTheWorkloads(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		request := patch("w1", "w2")
+		request.Drain.DisableEviction = true // so that no budget does the waiting
+		schedule := func(allowed bool) {
+			for _, name := range []string{"w1", "w2"} {
+				r.api.UpdateNode(name, func(n *corev1.Node) { n.Spec.Unschedulable = !allowed })
+			}
+		}
+		schedule(false)
+		r.run(request, event.Failed)
+		for range 2 {
+			if end := r.run(resume, event.Failed); !strings.Contains(end.Failure.Cause, "default/web has 4 of 8 pods ready") {
+				r.Errorf("the cause is %q", end.Failure.Cause)
+			}
+			r.booted("w1:1/1")
+		}
+		schedule(true)
+		r.run(resume, event.Done)
+		r.booted("w1:1/1 w2:1/1")
+	})
+}
+
+func TestARedactedCommandIsNeverRun(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		request := patch("w1")
+		request.Command = "register --password=hunter2hunter2"
+		r.once("w1", "job", failWith(1, "no route"))
+		r.run(request, event.Failed)
+		if _, err := r.kwiz.Plan(r.Context(), resume); !errors.As(err, new(steps.UsageError)) || !strings.Contains(err.Error(), "--run") {
+			r.Fatalf("resume without the command: %v", err)
+		}
+		r.run(steps.Request{Operation: steps.Resume, Command: request.Command}, event.Done)
+		if ran := r.machine("w1").hooks; len(ran) != 1 || ran[0][0] != request.Command {
+			r.Errorf("w1 ran %q", ran)
+		}
+	})
+}
+
+func TestNodesThatAreLeftBehindAreNamedAtTheEnd(t *testing.T) {
+	virtually(t, Options{Workers: 3}, func(r *rig) {
+		r.locked(func() { r.machine("w3").off = true })
+		for _, result := range []event.Result{event.Done, event.Already} {
+			if end := r.run(upgrade("v1.33.5", "left-behind"), result); !strings.Contains(end.Text, "w3") {
+				r.Errorf("a run that is %s ends with %q", result, end.Text)
+			}
+		}
 	})
 }

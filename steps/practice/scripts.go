@@ -219,7 +219,7 @@ func (c call) restartKubelet() error {
 	var disturbs bool
 	c.world.locked(func() {
 		next := c.programs[binDir+"kubelet"]
-		disturbs = next.Minor != c.kubelet.Minor && c.server != nil
+		disturbs = next.Minor != c.kubelet.Minor && (c.server != nil || c.files[manifestPath(kubeadm.Etcd)] != nil)
 		c.kubelet, c.detour = next, len(c.args) > 0
 	})
 	c.later(3, func() {
@@ -237,7 +237,10 @@ func (c call) reset() error {
 	c.stopAPIServer()
 	c.world.etcd.Stop(c.name)
 	c.world.locked(func() {
-		maps.DeleteFunc(c.files, func(name string, _ []byte) bool { return name != unitFile && name != containerdConfig })
+		maps.DeleteFunc(c.files, func(name string, _ []byte) bool {
+			kept := strings.HasPrefix(name, etcdDir) || strings.HasPrefix(name, "/var/lib/kwiz/old-keys/")
+			return !kept && name != unitFile && name != containerdConfig
+		})
 		c.kubelet = release.Version{}
 		clear(c.jobs)
 	})

@@ -22,9 +22,10 @@ func (w *World) staticPods(node string) (pods []corev1.Pod) {
 			if manifest := m.files[manifestPath(component)]; m.name != node || manifest == nil || yaml.Unmarshal(manifest, &pod) != nil {
 				continue
 			}
+			ready := m.server != nil || m.files[manifestPath(kubeadm.APIServer)] == nil && m.restarts > 0
 			pod.Name, pod.Annotations = component+"-"+node, map[string]string{"kubernetes.io/config.source": "file"}
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
-				Name: component, ContainerID: fmt.Sprint(component, m.restarts), Ready: m.server != nil,
+				Name: component, ContainerID: fmt.Sprint(component, m.restarts), Ready: ready,
 				State: corev1.ContainerState{Running: new(corev1.ContainerStateRunning)},
 			}}
 			pods = append(pods, pod)
@@ -41,7 +42,9 @@ func (m *machine) restartStaticPods(withEtcd bool) (err error) {
 	if m.world.pause(m.world.ctx, 8); withEtcd {
 		err = m.world.etcd.Restart(m.name)
 	}
-	m.startAPIServer()
+	if m.staticPod(kubeadm.APIServer).Exists() {
+		m.startAPIServer()
+	}
 	m.world.locked(func() { m.restarts++ })
 	return err
 }

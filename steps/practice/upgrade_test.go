@@ -94,9 +94,10 @@ func TestAnUpgradeStopsAtTheFirstFailureAndContinuesThere(t *testing.T) {
 
 		r.once("w1", "restart-kubelet", failWith(1, "Job for kubelet.service failed"))
 		r.run(upgrade("v1.33.5"), event.Failed)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "w1") // its new kubelet is installed, and has never run
 
 		r.do(upgrade("v1.33.5"))
+		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
 		r.at("v1.33.5", "cp1 cp2 cp3 w1 w2")
 	})
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
 
 	"kwiz/engine"
@@ -20,6 +18,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/localfile"
 )
 
 // KeepOldKeys copies a layout from before kubeadm to where no reset reaches.
@@ -48,12 +47,15 @@ func (a Actor) Clear(m *cluster.Machine, n *cluster.Founding) engine.Step {
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			if len(node) > 0 {
-				if err := a.reset(ctx, h, f); err != nil {
+				if err := a.reset(ctx, m, f); err != nil {
 					return err
 				}
 			}
 			if len(etcd) == 0 {
 				return nil
+			}
+			if err := a.keepLastKeys(ctx, m, []string{blueprint.EtcdCAKey}); err != nil { // a new CA takes its place
+				return err
 			}
 			if unit := f.EtcdUnit.Unit; unit != "" {
 				if err := h.Service(ctx, host.Retire, unit); err != nil {
@@ -70,10 +72,10 @@ func (a Actor) Clear(m *cluster.Machine, n *cluster.Founding) engine.Step {
 }
 
 // InitInput is the configuration for kubeadm init, which holds no secret.
-func (a Actor) InitInput(n *cluster.Founding, runtime, kubeletDir string) ([]byte, error) {
+func (a Actor) InitInput(n *cluster.Founding, settings config.Kubeadm, runtime, kubeletDir string) ([]byte, error) {
 	m := n.Founder
 	return kubeadm.Init{Cluster: a.Kubeadm, Kubelet: a.Config.Kubelet, Node: kubeadm.Join{
-		Version: n.Version, Name: m.Name, Addresses: m.NodeIPs, Runtime: runtime, KubeletDir: kubeletDir, Settings: a.Config.Kubeadm,
+		Version: n.Version, Name: m.Name, Addresses: m.NodeIPs, Runtime: runtime, KubeletDir: kubeletDir, Settings: settings,
 		APIPort: a.Port(n), Untainted: m.Is(config.Worker), Taints: kube.Dress{}.With(m.Taints).Taints,
 	}}.Render()
 }
@@ -91,7 +93,7 @@ func (a Actor) Init(n *cluster.Founding) engine.Step {
 				return noRuntime(m)
 			case f.Jobs[host.Join] == host.Unfinished && len(f.Traces) > 0:
 				engine.Logf(ctx, "undoing the init that failed")
-				if err := a.reset(ctx, h, f); err != nil {
+				if err := a.reset(ctx, m, f); err != nil {
 					return err
 				}
 			}
@@ -112,7 +114,11 @@ func (a Actor) Init(n *cluster.Founding) engine.Step {
 			if err := writing.Wait(); err != nil {
 				return err
 			}
-			input, err := a.InitInput(n, f.Runtime, kubeletDir)
+			settings, err := a.kubeadmSettings(ctx, m)
+			if err != nil {
+				return err
+			}
+			input, err := a.InitInput(n, settings, f.Runtime, kubeletDir)
 			if err != nil {
 				return err
 			}
@@ -196,7 +202,7 @@ func (a Actor) AwaitKubelet(m *cluster.Machine) engine.Step {
 }
 
 // WriteKubeconfig saves the admin's on this machine, for its owner alone.
-func (a Actor) WriteKubeconfig(m *cluster.Machine, file string) engine.Step {
+func (a Actor) WriteKubeconfig(m *cluster.Machine, file string, replace bool) engine.Step {
 	return engine.Step{
 		ID: "kubeconfig", Title: "Write " + file, Timeout: a.Config.Timeouts.Step, Skippable: true,
 		Do: func(ctx context.Context) error {
@@ -206,19 +212,10 @@ func (a Actor) WriteKubeconfig(m *cluster.Machine, file string) engine.Step {
 			} else if admin[host.AdminConf] == nil {
 				return errors.New(m.Name + " has no " + host.AdminConf)
 			}
-			if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+			return localfile.Save(file, replace, func(kubeconfig *os.File) error {
+				_, err := kubeconfig.Write(admin[host.AdminConf])
 				return err
-			}
-			// Not renameio.WriteFile, which would keep the mode of a file that it replaces.
-			next, err := renameio.NewPendingFile(file, renameio.WithTempDir(filepath.Dir(file)), renameio.WithStaticPermissions(0o600))
-			if err != nil {
-				return err
-			}
-			defer func() { _ = next.Cleanup() }()
-			if _, err := next.Write(admin[host.AdminConf]); err != nil {
-				return err
-			}
-			return next.CloseAtomicallyReplace()
+			})
 		},
 	}
 }

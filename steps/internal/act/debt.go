@@ -3,10 +3,13 @@ package act
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
 )
 
 // What a run can owe. These names are in journals, and never change.
@@ -21,29 +24,89 @@ const (
 	stagedDebt  = "staged"  // a snapshot that is unpacked on a host
 )
 
-// PutBack repays a debt.
+// A cleanup undoes one kind of temporary change. remains asks the cluster whether the change is still there.
+type cleanup struct {
+	undo    func(context.Context) error
+	remains func(context.Context) (bool, error)
+}
+
+// PutBack repays a debt, and succeeds only if the cluster then shows the change undone.
 func (a Actor) PutBack(ctx context.Context, debt event.Debt) error {
-	switch m := a.Machines[debt.Object]; {
-	case a.unborn != nil:
-		return a.unborn.putBack(ctx, debt)
-	case debt.Kind == cordonDebt:
-		return a.liftBorrowedCordon(ctx, debt.Object)
-	case debt.Kind == steerDebt:
-		return a.API.RemoveTaint(ctx, debt.Object, kube.AwaitsTurn)
-	case debt.Kind == tokenDebt:
-		return a.API.DeleteToken(ctx, debt.Object)
-	case debt.Kind == detourDebt && m != nil:
-		return a.endDetour(ctx, m)
-	case debt.Kind == learnerDebt && m != nil:
-		return a.dropLearner(ctx, m)
-	case debt.Kind == hieraDebt && m != nil && a.HasHiera():
-		return a.dropFromHiera(ctx, m)
-	case debt.Kind == restoreDebt && m != nil:
-		return a.undoRestore(ctx, m, a.restart)
-	case debt.Kind == stagedDebt && m != nil:
-		return a.undoRestore(ctx, m, a.unstage)
+	a, created := a.current()
+	if !created {
+		return nil // it is an earlier run's, on a cluster that is gone
 	}
-	return fmt.Errorf("cannot put back the %s of %s", debt.Kind, debt.Object)
+	c, known := a.cleanupFor(debt)
+	if !known || strings.Contains(debt.Object, event.Redacted) {
+		return fmt.Errorf("cannot put back the %s of %s: the cluster or the host is out of reach", debt.Kind, debt.Object)
+	}
+	if err := c.undo(ctx); err != nil {
+		return err
+	}
+	if remains, err := c.remains(ctx); err != nil || !remains {
+		return err
+	}
+	return engine.NotYet("the cluster still shows the %s of %s", debt.Kind, debt.Object)
+}
+
+func (a Actor) cleanupFor(debt event.Debt) (_ cleanup, known bool) {
+	name, m := debt.Object, a.Machines[debt.Object]
+	nodeShows := func(shows func(kube.Node) bool) func(context.Context) (bool, error) {
+		return func(ctx context.Context) (bool, error) {
+			node, _, err := a.API.Node(ctx, name)
+			return shows(node), err
+		}
+	}
+	hostShows := func(shows func(*host.Facts) bool) func(context.Context) (bool, error) {
+		return func(ctx context.Context) (bool, error) {
+			f, err := a.Host(m).Glance(ctx)
+			return err == nil && shows(f), err
+		}
+	}
+
+	switch debt.Kind {
+	case cordonDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.liftCordon(ctx, name) },
+			nodeShows(func(n kube.Node) bool { return n.Borrowed }),
+		}, a.API != nil
+	case steerDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.API.RemoveTaint(ctx, name, kube.AwaitsTurn) },
+			nodeShows(func(n kube.Node) bool { return n.Has(kube.AwaitsTurn) }),
+		}, a.API != nil
+	case tokenDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.API.DeleteToken(ctx, name) },
+			func(ctx context.Context) (bool, error) { return a.API.HasToken(ctx, name) },
+		}, a.API != nil
+	case detourDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.endDetour(ctx, m) },
+			hostShows(func(f *host.Facts) bool { return f.KubeletDetour }),
+		}, m != nil
+	case learnerDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.dropLearner(ctx, m) },
+			func(ctx context.Context) (bool, error) { _, own, _, err := a.member(ctx, m); return own.Learner, err },
+		}, m != nil
+	case hieraDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.dropFromHiera(ctx, m) },
+			func(ctx context.Context) (bool, error) { return a.strayInHiera(ctx, m) },
+		}, m != nil && a.HasHiera()
+	case restoreDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.undoRestore(ctx, m, a.restart) },
+			hostShows(func(f *host.Facts) bool { return f.Files[host.Parked+"/"+kubeadm.APIServer+".yaml"] != nil }),
+		}, m != nil
+	case stagedDebt:
+		return cleanup{
+			func(ctx context.Context) error { return a.undoRestore(ctx, m, a.unstage) },
+			hostShows(func(f *host.Facts) bool { return f.Restore.Hash != "" }),
+		}, m != nil
+	}
+	return cleanup{}, false
 }
 
 // Repay is PutBack as a step, for a debt that an earlier run left.

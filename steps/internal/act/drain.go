@@ -26,10 +26,12 @@ func owedUncordon(node string) event.Debt {
 // Cordon keeps new pods off a node, until KeepCordon or RestoreScheduling, or
 // else until the run ends. An operator's own cordon is never taken over.
 func (a Actor) Cordon(node string, d Draining) engine.Step {
+	var now kube.Node
 	return engine.Step{
 		ID: "cordon", Title: "Cordon", Timeout: a.Config.Timeouts.Step,
 		Done: func(ctx context.Context) (bool, error) {
 			n, exists, err := a.API.Node(ctx, node)
+			now = n
 			return !exists || n.Cordoned && !n.Borrowed, err
 		},
 		Guard: func(ctx context.Context) error {
@@ -37,7 +39,7 @@ func (a Actor) Cordon(node string, d Draining) engine.Step {
 			return cmp.Or(err, d.agreed(node, load))
 		},
 		Do: func(ctx context.Context) error {
-			if err := engine.Owe(ctx, owedUncordon(node)); err != nil {
+			if err := engine.Owe(ctx, owedUncordon(node)); err != nil || now.Changed {
 				return err
 			}
 			return a.API.SetScheduling(ctx, node, kube.Borrowed)
@@ -104,13 +106,6 @@ func (a Actor) closeCordon(node, id, title string, state kube.Scheduling) engine
 			return nil
 		},
 	}
-}
-
-func (a Actor) liftBorrowedCordon(ctx context.Context, node string) error {
-	if n, _, err := a.API.Node(ctx, node); err != nil || !n.Borrowed {
-		return err
-	}
-	return a.API.SetScheduling(ctx, node, kube.Open)
 }
 
 // Uncordon lets pods onto a node, whoever cordoned it.

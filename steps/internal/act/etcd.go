@@ -24,54 +24,6 @@ func (a Actor) member(ctx context.Context, m *cluster.Machine) (all etcd.Members
 	return all, own, isMember, err
 }
 
-// guard refuses a change that rule objects to, on the membership as it is now.
-// It waits out an election before it takes no for an answer.
-func (a Actor) guard(ctx context.Context, awaited string, rule func(etcd.Members) error) (all etcd.Members, _ error) {
-	patience, cancel := context.WithTimeout(ctx, 3*a.Config.Timeouts.Request)
-	defer cancel()
-	var objection error
-	err := engine.Await(patience, awaited, func(ctx context.Context) (err error) {
-		if all, err = a.members(ctx); err == nil {
-			err = rule(all)
-		}
-		if ctx.Err() == nil || objection == nil {
-			objection = err
-		}
-		return engine.Passing(err)
-	})
-	if err == nil || ctx.Err() != nil {
-		return all, err
-	}
-	return nil, engine.WithFix(engine.Refuse("%v", objection), "Bring the unhealthy members back; kwiz status shows them.")
-}
-
-// quorumGuard is guard for a change to the machine's member, if it has one.
-func (a Actor) quorumGuard(m *cluster.Machine, rule func(etcd.Members, etcd.Member) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		_, err := a.guard(ctx, "etcd to be able to spare "+m.Name, func(all etcd.Members) error {
-			if own, isMember := a.MemberAmong(all, m); isMember {
-				return rule(all, own)
-			}
-			return nil
-		})
-		return err
-	}
-}
-
-// goneGuard refuses for as long as the machine is a member.
-func (a Actor) goneGuard(m *cluster.Machine) func(context.Context) error {
-	return func(ctx context.Context) error {
-		// In 3.4 the member list is each member's own, and may lag.
-		_, err := a.guard(ctx, m.Name+" to be out of etcd", func(all etcd.Members) error {
-			if own, isMember := a.MemberAmong(all, m); isMember {
-				return fmt.Errorf("%s is still a member of etcd", own)
-			}
-			return nil
-		})
-		return err
-	}
-}
-
 // MoveLeader hands etcd's lead to another member if the machine has it, which spares the cluster an election.
 func (a Actor) MoveLeader(m *cluster.Machine) engine.Step {
 	var own, successor etcd.Member

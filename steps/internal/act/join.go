@@ -23,7 +23,7 @@ const discoveryFile = "/run/kwiz/cluster-info.conf"
 // Join enables the kubelet and runs kubeadm join. A join of its own that failed
 // is undone first, since kubeadm neither undoes nor continues one.
 func (a Actor) Join(m *cluster.Machine, taints []corev1.Taint) engine.Step {
-	step := engine.Step{ID: "join", Title: "Join the cluster", Timeout: a.Config.Timeouts.Join}
+	step := engine.Step{ID: "join", Title: "Join the cluster", Timeout: a.Config.Timeouts.Join, Disrupts: engine.StaticPods}
 	return a.onHost(m, step,
 		enrolled,
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
@@ -58,13 +58,17 @@ func (a Actor) join(ctx context.Context, m *cluster.Machine, f *host.Facts, tain
 	if err != nil {
 		return err
 	}
+	settings, err := a.kubeadmSettings(ctx, m)
+	if err != nil {
+		return err
+	}
 	var ca string
 	if path.Clean(a.Kubeadm.CertsDir) != host.PKI {
 		ca = path.Join(a.Kubeadm.CertsDir, "ca.crt")
 	}
 	input, err := kubeadm.Join{
 		Version: a.Kubeadm.Version, Name: m.Name, Addresses: a.NodeIPs(m), Runtime: f.Runtime, KubeletDir: kubeletDir,
-		Discovery: discoveryFile, CAFile: ca, Token: string(token), Settings: a.Config.Kubeadm,
+		Discovery: discoveryFile, CAFile: ca, Token: string(token), Settings: settings,
 		APIPort: apiPort, Untainted: apiPort != 0 && m.Is(config.Worker), Taints: taints,
 	}.Render()
 	if err != nil {
@@ -128,7 +132,7 @@ func (a Actor) undoJoin(ctx context.Context, m *cluster.Machine, f *host.Facts) 
 				return err
 			}
 		}
-		if err := a.reset(ctx, a.Host(m), f); err != nil {
+		if err := a.reset(ctx, m, f); err != nil {
 			return err
 		}
 		// The reset has wiped the mark by which a later run knows the Node for a leftover.

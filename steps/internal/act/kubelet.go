@@ -5,7 +5,6 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
@@ -25,7 +24,7 @@ func (a Actor) UpgradeKubeletConfig(m *cluster.Machine, v release.Version) engin
 // RestartKubelet starts a worker's new kubelet.
 func (a Actor) RestartKubelet(m *cluster.Machine, v release.Version) engine.Step {
 	return engine.Step{
-		ID: "restart-kubelet", Title: "Restart the kubelet", Timeout: a.Config.Timeouts.Step,
+		ID: "restart-kubelet", Title: "Restart the kubelet", Timeout: a.Config.Timeouts.Step, Disrupts: engine.StaticPods,
 		Done: a.reports(m, v),
 		Do:   func(ctx context.Context) error { return a.Host(m).RestartKubelet(ctx, "") },
 	}
@@ -35,9 +34,8 @@ func (a Actor) RestartKubelet(m *cluster.Machine, v release.Version) engine.Step
 // stays until it has settled: one of a new minor goes on to restart etcd and the API server.
 func (a Actor) RestartControlPlaneKubelet(m *cluster.Machine, v release.Version) engine.Step {
 	return engine.Step{
-		ID: "restart-kubelet", Title: "Restart the kubelet", Timeout: a.Config.Timeouts.Ready,
-		Done:  a.reports(m, v),
-		Guard: a.quorumGuard(m, etcd.Members.CanRestart),
+		ID: "restart-kubelet", Title: "Restart the kubelet", Timeout: a.Config.Timeouts.Ready, Disrupts: engine.StaticPods,
+		Done: a.reports(m, v),
 		Do: func(ctx context.Context) error {
 			defer a.shortenOutage(ctx, m)()
 			if detoured, err := a.startDetour(ctx, m); err != nil {

@@ -66,20 +66,21 @@ func (a Actor) Later(m *cluster.Machine, build func(Actor, *cluster.Machine) eng
 	return step
 }
 
-func (u *unborn) putBack(ctx context.Context, debt event.Debt) error {
-	if born := u.born.Load(); born != nil {
-		return born.PutBack(ctx, debt)
+// current is the actor for the cluster as it is now, unless that is yet to be made.
+func (a Actor) current() (_ Actor, created bool) {
+	if a.unborn == nil {
+		return a, true
 	}
-	return nil // it is an earlier run's, on a cluster that is gone
+	if born := a.unborn.born.Load(); born != nil {
+		return *born, true
+	}
+	return a, false
 }
 
 // Vitals has nothing to tell of a cluster until that exists.
 func (a Actor) Vitals(ctx context.Context) []event.Gauge {
-	if a.unborn == nil {
+	if a, created := a.current(); created {
 		return a.Survey.Vitals(ctx)
-	}
-	if born := a.unborn.born.Load(); born != nil {
-		return born.Vitals(ctx)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -12,54 +13,70 @@ import (
 	"kwiz/steps/internal/lock"
 )
 
-// Keeper is where a run's lock is kept.
-type Keeper int
+// Every run holds the lock on the hosts, which works in any state of the cluster, so any two exclude each other.
+// Most also hold the Lease, which kubectl shows, and which outlasts the hosts that a run removes.
 
-// The keepers.
+// LeaseUse says whether a run holds the Lease.
+type LeaseUse int
+
+// The uses.
 const (
-	InLease Keeper = iota // unless there is only etcd
-	OnHosts               // for work during which the API takes no writes
-	InBoth                // for work that may begin without the API: the lease too, if it is there to be read
+	NeedsLease   LeaseUse = iota // unless there is only etcd
+	NoLease                      // for work during which the API takes no writes
+	LeaseIfThere                 // for work that may begin without the API, or lose it on the way
 )
 
 // Locker locks the cluster for a run of the operation, taking over from the dead runs.
-func (a Actor) Locker(operation string, dead []string, keeper Keeper) engine.Locker {
-	if keeper == InBoth && a.APIProblem == nil && !a.Standalone {
-		return both(a.Locker(operation, dead, OnHosts), a.Locker(operation, dead, InLease))
-	}
+func (a Actor) Locker(operation string, dead []string, use LeaseUse) engine.Locker {
+	readable := a.APIProblem == nil && a.API != nil
+	leased := readable && use != NoLease
 	hosts := host.Lock{Timeout: a.Config.Timeouts.Request}
 	for _, m := range a.Surveyed() {
 		if m.Facts != nil && (m.Is(config.Etcd) || m.IsPlane() || m.Etcd().Layout != "" || m.APIServer().Exists()) {
 			hosts.Hosts = append(hosts.Hosts, a.Host(m))
 		}
 	}
+	deadOnHosts := slices.Concat(dead, a.EndedRuns)
+
 	return func(ctx context.Context, run string, h event.Header, lost func(error)) (engine.Lock, error) {
-		holder := lock.Holder{Run: run, Operator: h.Operator, Operation: operation, Ticket: h.Ticket, Since: a.Time}
-		if keeper == InLease && !a.Standalone {
-			return lock.Hold(ctx, a.API.Lease(), holder, dead, lost)
+		holder := lock.Holder{
+			Run: run, Operator: h.Operator, Operation: operation, Ticket: h.Ticket, Since: time.Now(), Leased: leased,
 		}
-		if a.APIProblem == nil { // somebody may have begun since the survey
-			if other, _ := a.API.Lease().Holder(ctx); other != nil && !slices.Contains(dead, other.Run) {
-				return engine.Lock{}, engine.Refuse("%s", other)
+		if !leased {
+			if readable { // its holder may have reached none of these hosts
+				if other, _ := a.API.Lease().Holder(ctx); other != nil && !slices.Contains(dead, other.Run) {
+					return engine.Lock{}, engine.Refuse("%s", other)
+				}
 			}
+			return lock.Hold(ctx, hosts, holder, deadOnHosts, lost)
 		}
-		return lock.Hold(ctx, hosts, holder, dead, lost)
+
+		// The hosts come first: they answer while a restore has the API servers stopped.
+		onHosts, err := lock.Hold(ctx, hosts, holder, deadOnHosts, lost)
+		if err != nil {
+			return engine.Lock{}, err
+		}
+		lease, err := lock.Hold(ctx, a.API.Lease(), holder, dead, lost)
+		if err != nil {
+			_ = onHosts.Release(context.WithoutCancel(ctx)) // or else it lapses
+			return engine.Lock{}, err
+		}
+		return both(onHosts, lease, use), nil
 	}
 }
 
-func both(onHosts, leased engine.Locker) engine.Locker {
-	return func(ctx context.Context, run string, h event.Header, lost func(error)) (engine.Lock, error) {
-		hosts, err := onHosts(ctx, run, h, lost)
-		if err != nil {
-			return hosts, err
+// both does without the hosts where it can, since a run may destroy all those that it began with.
+func both(onHosts, lease engine.Lock, use LeaseUse) engine.Lock {
+	confirm := func(ctx context.Context) error {
+		err := onHosts.Confirm(ctx)
+		if use == LeaseIfThere || errors.Is(err, lock.ErrLost) {
+			return err
 		}
-		lease, err := leased(ctx, run, h, lost)
-		if err != nil {
-			return lease, errors.Join(err, hosts.Release(ctx))
-		}
-		return engine.Lock{
-			Confirm: hosts.Confirm, // the lease cannot be confirmed while an only API server restarts
-			Release: func(ctx context.Context) error { return errors.Join(hosts.Release(ctx), lease.Release(ctx)) },
-		}, nil
+		return lease.Confirm(ctx)
 	}
+	release := func(ctx context.Context) error {
+		_ = onHosts.Release(ctx) // without its Lease, it counts for nothing
+		return lease.Release(ctx)
+	}
+	return engine.Lock{Confirm: confirm, Release: release}
 }

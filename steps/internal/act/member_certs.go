@@ -113,29 +113,3 @@ func (a Actor) awaitFiles(ctx context.Context, m *cluster.Machine, what string, 
 	})
 	return files, engine.WithFix(err, fix)
 }
-
-// HandOnCAKeys copies the keys that only a leaving machine has. Without them no further member could be added.
-func (a Actor) HandOnCAKeys(m, heir *cluster.Machine, paths []string) engine.Step {
-	return engine.Step{
-		ID: "ca-key", Title: "Hand the CA's key on to " + heir.Name, Timeout: a.Config.Timeouts.Step, Skippable: true,
-		Do: func(ctx context.Context) error {
-			f, err := a.Host(heir).Probe(ctx)
-			if err != nil {
-				return err
-			}
-			for _, file := range paths {
-				// Beside the heir's own CA, which is where it will be looked for.
-				ca := f.Etcd().Trust()[0]
-				if target := strings.TrimSuffix(ca, path.Ext(ca)) + ".key"; path.Dir(file) != path.Dir(ca) {
-					err = a.Host(heir).Write(ctx, target, m.CAKeys[file], 0o600)
-				} else {
-					err = a.copyFile(ctx, m, heir, file)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		},
-	}
-}

@@ -138,7 +138,7 @@ func (a Actor) retire(ctx context.Context, m *cluster.Machine) error {
 // FollowMembers brings a member's initial-cluster setting up to date. etcd reads it only if it starts
 // without data, so a service is not restarted for it. A static pod restarts with any change.
 func (a Actor) FollowMembers(m *cluster.Machine) engine.Step {
-	step := engine.Step{ID: "initial-cluster", Title: "Update its list of members", Timeout: a.Config.Timeouts.Ready, Skippable: true}
+	step := engine.Step{ID: "initial-cluster", Title: "Update its list of members", Timeout: a.Config.Timeouts.Ready, Skippable: true, Disrupts: engine.StaticPods}
 	var want string
 	return a.onHost(m, step,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
@@ -153,7 +153,7 @@ func (a Actor) FollowMembers(m *cluster.Machine) engine.Step {
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			restarts := f.Etcd().Layout == etcdconf.StaticPod
 			if restarts {
-				if err := a.makeWay(ctx, m); err != nil {
+				if err := perform(ctx, a.MoveLeader(m)); err != nil {
 					return err
 				}
 			}
@@ -164,14 +164,6 @@ func (a Actor) FollowMembers(m *cluster.Machine) engine.Step {
 				return a.runsWith(ctx, h, kubeadm.Etcd, "initial-cluster", want)
 			})
 		})
-}
-
-// makeWay readies etcd for the restart of the machine's member, or refuses.
-func (a Actor) makeWay(ctx context.Context, m *cluster.Machine) error {
-	if err := a.quorumGuard(m, etcd.Members.CanRestart)(ctx); err != nil {
-		return err
-	}
-	return perform(ctx, a.MoveLeader(m))
 }
 
 // runsWith says why the program is not running, or not with this value of a flag alone.

@@ -59,7 +59,7 @@ func Runs(setup etcdconf.Setup, member etcd.Member, v release.Version) bool {
 func (a Actor) ReplaceEtcd(m *cluster.Machine, v release.Version) engine.Step {
 	step := engine.Step{
 		ID: "upgrade-etcd", Title: "Restart etcd at " + v.String(), Timeout: a.Config.Timeouts.Ready,
-		Guard: a.quorumGuard(m, etcd.Members.CanRestart),
+		Disrupts: engine.WholeHost,
 	}
 	return a.onHost(m, step,
 		func(ctx context.Context, f *host.Facts) (bool, error) {

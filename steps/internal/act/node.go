@@ -6,9 +6,7 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
-	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
 )
 
@@ -56,25 +54,6 @@ func (a Actor) nodeReady(ctx context.Context, name string, v release.Version) er
 		return engine.NotYet("%s", node.Problem)
 	}
 	return nil
-}
-
-// Reset runs kubeadm reset, once the machine is no etcd member any more.
-func (a Actor) Reset(m *cluster.Machine) engine.Step {
-	step := engine.Step{ID: "reset", Title: "Reset the host", Timeout: a.Config.Timeouts.Step}
-	if a.HasStackedMember(m) || m.APIServer().Exists() && !a.External() {
-		step.Guard = a.goneGuard(m)
-	}
-	return a.onHost(m, step,
-		func(_ context.Context, f *host.Facts) (bool, error) {
-			return len(f.Traces) == 0 && !f.KubeletActive, nil
-		},
-		a.reset)
-}
-
-func (a Actor) reset(ctx context.Context, h host.Host, f *host.Facts) error {
-	return engine.During(ctx, "kubeadm reset to finish", func() error {
-		return h.Reset(ctx, f, a.Kubeadm.EtcdDir, append(kubeadm.PreflightFlags(a.Config.Kubeadm), "--cert-dir", a.Kubeadm.CertsDir, "--cleanup-tmp-dir"))
-	})
 }
 
 // DeleteNode deletes the Node object.

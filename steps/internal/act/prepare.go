@@ -40,8 +40,12 @@ func (a Actor) Prepare(m *cluster.Machine, planned prepare.Task) engine.Step {
 		}
 		return at < 0, err
 	}
+	disrupts := engine.Nothing
+	if strings.HasPrefix(planned.ID, "containerd") {
+		disrupts = engine.StaticPods
+	}
 	return engine.Step{
-		ID: planned.ID, Title: planned.Title, Timeout: a.Config.Timeouts.Download, Skippable: true, Done: look,
+		ID: planned.ID, Title: planned.Title, Timeout: a.Config.Timeouts.Download, Skippable: true, Disrupts: disrupts, Done: look,
 		Do: func(ctx context.Context) error {
 			if err := a.carryOut(ctx, m, task); err != nil {
 				return err

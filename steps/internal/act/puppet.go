@@ -45,47 +45,43 @@ func (a Actor) editHiera(id, title string, m *cluster.Machine, edit func([]byte,
 	}
 }
 
-func (a Actor) dropFromHiera(ctx context.Context, m *cluster.Machine) error {
+// strayInHiera reports whether the lists have a machine that has not become a voter.
+func (a Actor) strayInHiera(ctx context.Context, m *cluster.Machine) (bool, error) {
 	if _, own, isMember, err := a.member(ctx, m); err != nil || isMember && !own.Learner {
+		return false, err
+	}
+	absent, err := a.RemoveFromHiera(m).Done(ctx)
+	return !absent, err
+}
+
+func (a Actor) dropFromHiera(ctx context.Context, m *cluster.Machine) error {
+	if stray, err := a.strayInHiera(ctx, m); err != nil || !stray {
 		return err
 	}
 	return perform(ctx, a.RemoveFromHiera(m))
 }
 
 // RunPuppet waits out a run that is in progress, which may have read the old lists, and makes one of its own.
+// Puppet may restart whatever the host runs: a member of etcd, or an API server.
 func (a Actor) RunPuppet(m *cluster.Machine) engine.Step {
-	return a.puppetStep(m, func(context.Context) (func(), error) { return func() {}, nil })
-}
-
-// RunPuppetOnMember is RunPuppet where Puppet may restart etcd.
-func (a Actor) RunPuppetOnMember(m *cluster.Machine) engine.Step {
-	return a.puppetStep(m, func(ctx context.Context) (func(), error) { return func() {}, a.makeWay(ctx, m) })
-}
-
-// RunPuppetOnPlane is RunPuppet where Puppet may restart the API server.
-func (a Actor) RunPuppetOnPlane(m *cluster.Machine) engine.Step {
-	return a.puppetStep(m, func(ctx context.Context) (func(), error) {
-		if _, err := a.otherAPIServer(ctx, m); err != nil {
-			return nil, err
-		}
-		return a.shortenOutage(ctx, m), nil
-	})
-}
-
-func (a Actor) puppetStep(m *cluster.Machine, ready func(context.Context) (after func(), _ error)) engine.Step {
 	return engine.Step{
-		ID: "puppet", Title: "Run Puppet", Timeout: a.Config.Timeouts.Puppet, Skippable: true,
+		ID: "puppet", Title: "Run Puppet", Timeout: a.Config.Timeouts.Puppet, Skippable: true, Disrupts: engine.WholeHost,
+		Guard: func(ctx context.Context) error {
+			return engine.Await(ctx, "the Puppet run in progress to end", func(ctx context.Context) error {
+				return a.Host(m).PuppetIdle(ctx, m.Details.Puppet)
+			})
+		},
 		Do: func(ctx context.Context) error {
-			h := a.Host(m)
-			if err := engine.Await(ctx, "the Puppet run in progress to end", func(ctx context.Context) error { return h.PuppetIdle(ctx, m.Details.Puppet) }); err != nil {
+			if err := perform(ctx, a.MoveLeader(m)); err != nil {
 				return err
 			}
-			after, err := ready(ctx)
-			if err != nil {
-				return err
+			if m.APIServer().Exists() && a.API != nil {
+				if _, err := a.otherAPIServer(ctx, m); err != nil {
+					return err
+				}
+				defer a.shortenOutage(ctx, m)()
 			}
-			defer after()
-			return engine.During(ctx, "Puppet to finish", func() error { return h.RunPuppet(ctx, a.Config.Puppet.Command) })
+			return engine.During(ctx, "Puppet to finish", func() error { return a.Host(m).RunPuppet(ctx, a.Config.Puppet.Command) })
 		},
 	}
 }

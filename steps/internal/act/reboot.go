@@ -5,7 +5,6 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/host"
 )
 
@@ -24,9 +23,9 @@ func (a Actor) MarkForReboot(m *cluster.Machine, withCommand bool) engine.Step {
 	}
 }
 
-// Maintain runs the operator's command on the machine. It may well stop the containers, so it needs quorum to spare.
+// Maintain runs the operator's command on the machine.
 func (a Actor) Maintain(m *cluster.Machine, command string) engine.Step {
-	step := engine.Step{ID: "run", Title: "Run " + gist(command), Timeout: a.Config.Timeouts.Reboot, Skippable: true, Guard: a.restartGuard(m)}
+	step := engine.Step{ID: "run", Title: "Run " + gist(command), Timeout: a.Config.Timeouts.Reboot, Skippable: true, Disrupts: engine.WholeHost}
 	return a.onHost(m, step,
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
 		func(ctx context.Context, h host.Host, _ *host.Facts) error {
@@ -45,7 +44,7 @@ func (a Actor) Maintain(m *cluster.Machine, command string) engine.Step {
 // Reboot restarts the machine, and waits until it answers from a new boot.
 func (a Actor) Reboot(m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "reboot", Title: "Reboot", Timeout: a.Config.Timeouts.Reboot, Guard: a.restartGuard(m),
+		ID: "reboot", Title: "Reboot", Timeout: a.Config.Timeouts.Reboot, Disrupts: engine.WholeHost,
 		Done: func(ctx context.Context) (bool, error) {
 			boot, err := a.Host(m).Boot(ctx)
 			return err == nil && !boot.Due, err
@@ -69,13 +68,6 @@ func (a Actor) Reboot(m *cluster.Machine) engine.Step {
 			})
 		},
 	}
-}
-
-func (a Actor) restartGuard(m *cluster.Machine) func(context.Context) error {
-	if _, isMember := a.Member(m); !isMember {
-		return nil
-	}
-	return a.quorumGuard(m, etcd.Members.CanRestart)
 }
 
 // AwaitBooted waits until the node is Ready by the word of this boot's kubelet, and its member of etcd, if any, is back.

@@ -29,6 +29,7 @@ func keepManifests(ctx context.Context, h host.Host, f *host.Facts, v release.Ve
 
 // proveOrRollBack waits until the machine's new components are healthy, or else brings the old ones back.
 func (a Actor) proveOrRollBack(ctx context.Context, m *cluster.Machine, first bool) error {
+	ctx = engine.Uninterrupted(ctx) // a stop must not leave a broken API server behind
 	trial, cancel := context.WithTimeout(ctx, a.Config.Timeouts.Ready)
 	defer cancel()
 	failure := a.awaitSettled(trial, m, settling{sameKubelet: true, onTrial: true})

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 )
 
 func owedWelcome(node string) event.Debt {
@@ -44,16 +46,37 @@ func (a Actor) StopSteering(node string) engine.Step {
 	}
 }
 
-// WatchWorkloads gives a step for before a drain, and one for after, which waits
-// until the workloads that had pods on the node have as many ready as they had.
-func (a Actor) WatchWorkloads(node string) (note, await engine.Step) {
+const (
+	noteWorkloads = "note-workloads"
+	// AwaitWorkloads is the ID of the step that waits for what a drain has moved.
+	AwaitWorkloads = "workloads"
+)
+
+// NotesWorkloads reports whether the items of the step with this path are workloads.
+func NotesWorkloads(path string) bool { return strings.HasSuffix(path, "/"+noteWorkloads) }
+
+// WatchWorkloads gives a step for before a drain, and one for after, which waits until the workloads that had pods
+// on the node have as many ready as they had. earlier are those that an unfinished run has noted, and not seen recover.
+func (a Actor) WatchWorkloads(node string, earlier []event.Item) (note, await engine.Step) {
 	var workloads []kube.Workload
 	note = engine.Step{
-		ID: "note-workloads", Title: "Note the workloads", Timeout: a.Config.Timeouts.Step, Harmless: true,
-		Do: func(ctx context.Context) (err error) { workloads, err = a.API.Workloads(ctx, node); return err },
+		ID: noteWorkloads, Title: "Note the workloads", Timeout: a.Config.Timeouts.Step, Harmless: true,
+		Do: func(ctx context.Context) (err error) {
+			if workloads, err = a.API.Workloads(ctx, node); err != nil {
+				return err
+			}
+			for _, item := range earlier {
+				workloads = append(workloads, kube.ParseWorkload(item))
+			}
+			workloads = lists.Distinct(workloads)
+			for _, w := range workloads {
+				engine.Report(ctx, w.Item())
+			}
+			return nil
+		},
 	}
 	await = engine.Step{
-		ID: "workloads", Title: "Wait for the workloads", Timeout: a.Config.Timeouts.Ready,
+		ID: AwaitWorkloads, Title: "Wait for the workloads", Timeout: a.Config.Timeouts.Ready,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
 			return engine.Await(ctx, "the workloads that left "+node+" to be ready again", func(ctx context.Context) error {

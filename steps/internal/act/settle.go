@@ -38,6 +38,14 @@ func (a Actor) AwaitControlPlane(m *cluster.Machine) engine.Step {
 	}
 }
 
+// AwaitStaticPods waits until a node's new kubelet, of version v, runs its static pods for good: it may replace them
+// some seconds after the node is Ready.
+func (a Actor) AwaitStaticPods(m *cluster.Machine, v release.Version) engine.Step {
+	step := a.AwaitControlPlane(m)
+	step.Do = func(ctx context.Context) error { return a.awaitSettled(ctx, m, settling{version: v}) }
+	return step
+}
+
 // settling is what to expect of a control plane whose kubelet has restarted.
 type settling struct {
 	version     release.Version // if set, the kubelet is new, and may replace the containers that it has inherited
@@ -64,7 +72,7 @@ func (a Actor) awaitSettled(ctx context.Context, m *cluster.Machine, s settling)
 		containers []kube.Container
 		since      time.Time
 	)
-	return a.awaitKubelet(ctx, m, m.Name+"'s control plane to settle", func(ctx context.Context) error {
+	return a.awaitKubelet(ctx, m, m.Name+"'s static pods to settle", func(ctx context.Context) error {
 		current, err := a.settled(ctx, now, s, images)
 		if err != nil || !slices.Equal(current, containers) {
 			containers, since = current, time.Now()
@@ -99,10 +107,12 @@ func (a Actor) settled(ctx context.Context, m *cluster.Machine, s settling, imag
 
 // serving asks the API server first, which costs far less than asking every member.
 func (a Actor) serving(ctx context.Context, m *cluster.Machine) error {
-	if err := a.API.Ready(ctx, a.Server(m, m.Facts)); err != nil {
-		return engine.NotYet("its API server: %v", err)
+	if m.APIServer().Exists() {
+		if err := a.API.Ready(ctx, a.Server(m, m.Facts)); err != nil {
+			return engine.NotYet("its API server: %v", err)
+		}
 	}
-	if a.HasStackedMember(m) {
+	if a.HasStackedMember(m) || a.RunsMember(m) {
 		return a.healthyMember(ctx, m)
 	}
 	return nil

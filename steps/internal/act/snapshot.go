@@ -15,36 +15,31 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"kwiz/engine"
+	"kwiz/steps/internal/localfile"
 )
-
-// keptSnapshots is how many automatic snapshots of a cluster stay on disk. Each holds every Secret.
-const keptSnapshots = 5
 
 const snapshotName = "20060102-150405.000.db" // a layout of time
 
 // Snapshot saves etcd to the state folder, ahead of a change that could need it.
 func (a Actor) Snapshot() engine.Step {
-	step := a.SaveSnapshot("")
+	step := a.SaveSnapshot("", false)
 	step.Do = func(ctx context.Context) error {
 		// Two clusters may well have the same name.
 		dir := filepath.Join(a.SnapshotDir, fmt.Sprintf("%s%.4x", autoFolder(a.Config.Name), sha256.Sum256(a.Admin.CA())))
-		if err := a.save(ctx, filepath.Join(dir, time.Now().UTC().Format(snapshotName))); err != nil {
-			return err
-		}
-		return prune(dir)
+		return a.save(ctx, filepath.Join(dir, time.Now().UTC().Format(snapshotName)), false)
 	}
 	return step
 }
 
 // SaveSnapshot saves etcd to a file.
-func (a Actor) SaveSnapshot(path string) engine.Step {
+func (a Actor) SaveSnapshot(path string, replace bool) engine.Step {
 	return engine.Step{
 		ID: "snapshot", Title: "Snapshot etcd", Timeout: a.Config.Timeouts.Snapshot, Harmless: true, Interruptible: true,
-		Do: func(ctx context.Context) error { return a.save(ctx, path) },
+		Do: func(ctx context.Context) error { return a.save(ctx, path, replace) },
 	}
 }
 
-func (a Actor) save(ctx context.Context, path string) error {
+func (a Actor) save(ctx context.Context, path string, replace bool) error {
 	members, err := a.members(ctx)
 	if err != nil {
 		return err
@@ -53,11 +48,12 @@ func (a Actor) save(ctx context.Context, path string) error {
 	if !found {
 		return engine.NotYet("no member answers")
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
 	return engine.During(ctx, source.String()+" to send its database", func() error {
-		size, err := a.EtcdClient.Snapshot(ctx, source, path)
+		var size int64
+		err := localfile.Save(path, replace, func(file *os.File) (err error) {
+			size, err = a.EtcdClient.Snapshot(ctx, source, file)
+			return err
+		})
 		if err == nil {
 			engine.Logf(ctx, "saved %s (%s, from %s, SHA-256 verified)", path, humanize.Bytes(uint64(size)), source)
 		}
@@ -71,26 +67,13 @@ func autoFolder(cluster string) string { return "auto-" + url.PathEscape(cluster
 // AutoSnapshots lists, within a folder and oldest first, those that Snapshot has saved of clusters of that name.
 func AutoSnapshots(dir, cluster string) []string {
 	files, _ := fs.Glob(os.DirFS(dir), autoFolder(cluster)+"????????/*") // an escaped name has no wildcard
-	files = slices.DeleteFunc(files, func(file string) bool { return !isAutomatic(filepath.Base(file)) })
+	files = slices.DeleteFunc(files, func(file string) bool { return SnapshotTime(file).IsZero() })
 	slices.SortFunc(files, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
 	return files
 }
 
-func isAutomatic(name string) bool {
-	_, err := time.Parse(snapshotName, name)
-	return err == nil
-}
-
-func prune(dir string) error {
-	entries, err := os.ReadDir(dir) // by name, so by age
-	if err != nil {
-		return err
-	}
-	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !isAutomatic(e.Name()) })
-	for _, old := range entries[:max(0, len(entries)-keptSnapshots)] {
-		if err := os.Remove(filepath.Join(dir, old.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
+// SnapshotTime is when Snapshot began to save a file. It is zero for any other.
+func SnapshotTime(file string) time.Time {
+	taken, _ := time.Parse(snapshotName, filepath.Base(file))
+	return taken
 }

@@ -8,7 +8,6 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/prepare"
@@ -75,7 +74,7 @@ func (a Actor) UpgradeControlPlane(m *cluster.Machine, v release.Version, first 
 func (a Actor) UpgradeEtcd(m *cluster.Machine) engine.Step {
 	step := engine.Step{
 		ID: "upgrade-etcd", Title: "Upgrade etcd", Timeout: a.Config.Timeouts.Upgrade,
-		Guard: a.quorumGuard(m, etcd.Members.CanRestart),
+		Disrupts: engine.StaticPods,
 	}
 	return a.onHost(m, step,
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.UpgradeEtcd] == "", nil },

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
@@ -38,11 +39,31 @@ func (fs *Findings) joining(f *cluster.Facts, m *cluster.Machine) {
 }
 
 // HasLeftovers reports whether the machine holds an install that is not a join of kwiz's own in progress.
-func HasLeftovers(m *cluster.Machine) bool {
-	ownMember := func(trace string) bool {
-		return m.Is(config.Etcd) && m.EtcdUnit.Unit != "" && strings.Contains(trace, "/etcd/")
+func HasLeftovers(f *cluster.Facts, m *cluster.Machine) bool {
+	if m.Facts == nil || m.Jobs[host.Join] != "" {
+		return false
 	}
-	return m.Facts != nil && m.Jobs[host.Join] == "" && len(slices.DeleteFunc(slices.Clone(m.Traces), ownMember)) > 0
+	keepsMember := m.Is(config.Etcd) && m.EtcdUnit.Unit != "" || f.External() && f.RunsMember(m)
+	return slices.ContainsFunc(m.Traces, func(trace string) bool { return !keepsMember || !strings.Contains(trace, "/etcd") })
+}
+
+// ownMember finds what a join would do to a member that the machine runs already.
+func (fs *Findings) ownMember(f *cluster.Facts, m *cluster.Machine) {
+	if !f.External() && m.IsPlane() || !f.RunsMember(m) { // a stacked one is taken out before a reset
+		return
+	}
+	member, _ := f.Member(m)
+	needsReset := HasLeftovers(f, m) || m.Jobs[host.Join] == host.Unfinished
+	switch {
+	case f.EtcdProblem != nil:
+		fs.add(quorum, "etcd", "%v", f.EtcdProblem)
+	case needsReset && f.ResetDestroysMember(m):
+		kind := quorum
+		kind.Fix = "Run kwiz node remove " + m.Name + ", which takes the member out safely. Then add the host again."
+		fs.add(kind, m.Name, "it must be reset before it joins, and kubeadm reset would destroy its etcd member %s", member)
+	case m.MemberStopsWith(engine.StaticPods):
+		fs.spare(f.Etcd, member, m.Name)
+	}
 }
 
 // newcomer finds what would keep m from joining.
@@ -60,7 +81,7 @@ func (fs *Findings) newcomer(f *cluster.Facts, m *cluster.Machine) {
 	switch {
 	case m.Foreign:
 		fs.add(leftovers, m.Name, "it is a node of another cluster")
-	case HasLeftovers(m):
+	case HasLeftovers(f, m):
 		fs.add(leftovers, m.Name, "an earlier install left %s", some(m.Traces))
 	case m.Jobs[host.Join] == "":
 		fs.ports(f, m)
@@ -68,6 +89,7 @@ func (fs *Findings) newcomer(f *cluster.Facts, m *cluster.Machine) {
 	if !m.Systemd {
 		fs.add(noSystemd, m.Name, "systemd is not running")
 	}
+	fs.ownMember(f, m)
 	fs.preparation(f, m)
 	if m.ClosedRoutes != nil {
 		fs.add(noRoute, m.Name, "there is no way from %s", some(m.ClosedRoutes))

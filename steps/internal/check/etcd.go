@@ -68,7 +68,13 @@ func Defrag(f *cluster.Facts, members etcd.Members) Findings {
 func (fs *Findings) spare(members etcd.Members, member etcd.Member, object string) {
 	if err := members.CanRestart(member); err != nil {
 		fs.add(quorum, object, "%v", err)
-	} else if _, voters := members.Voters(); voters <= 2 {
+	} else {
+		fs.fewVoters(members)
+	}
+}
+
+func (fs *Findings) fewVoters(members etcd.Members) {
+	if _, voters := members.Voters(); voters == 1 || voters == 2 {
 		fs.add(shortOutage, "etcd", "with %d voters, it takes no writes while one is away", voters)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kwiz/engine/event"
+	"kwiz/steps/internal/lists"
 )
 
 // Findings collects findings.
@@ -74,4 +75,35 @@ func (fs *Findings) mergeDiff(finding event.Finding, diff []string) {
 	} else {
 		*fs = append(*fs, finding)
 	}
+}
+
+// measured lists the kinds whose messages quote an error or a measurement, and so differ from one read to the next.
+var measured = []Kind{
+	peerUnreachable, nodeNotReady, apiUnhealthy, etcdUnhealthy, staleMember, leftBehind, unchecked,
+	clockSkew, lowDisk, noRoute, packagedInstall, budgetStuck, evictionDenied, noRoom,
+}
+
+// Identity is the same for two findings that tell an operator the same. It is empty for one that passes by itself.
+func Identity(f event.Finding) string {
+	if f.ID == evictionWaits.ID {
+		return ""
+	}
+	if slices.ContainsFunc(measured, func(k Kind) bool { return k.ID == f.ID }) {
+		f.Message = ""
+	}
+	return fmt.Sprint(f.ID, f.Severity, f.Allowed, f.Object, f.Message, f.Diff)
+}
+
+// LeftBehind is a sentence on the hosts that a run was allowed to go on without, if there are any.
+func LeftBehind(findings []event.Finding) string {
+	var hosts []string
+	for _, f := range findings {
+		if f.ID == leftBehind.ID && f.Allowed {
+			hosts = append(hosts, f.Object)
+		}
+	}
+	if hosts == nil {
+		return ""
+	}
+	return "Left as they were, by --allow left-behind: " + strings.Join(lists.Distinct(hosts), ", ") + "."
 }

@@ -75,6 +75,7 @@ var (
 	fragile          = kind("fragile", Warns, "Three healthy voters survive one failure, and five survive two.")
 	shortOutage      = kind("short-outage", Warns, "Choose a quiet time. Workloads keep running. Three control planes and three members avoid this.")
 	lastControlPlane = kind("last-control-plane", Final, "Add another control plane first.")
+	lastCAKey        = kind("last-ca-key", Final, "Make the host's keys readable, and a host that stays reachable over SSH.")
 	endpointMoves    = kind("endpoint-moves", Warns, "Change any kubeconfig elsewhere yourself. To move it to a balancer or a name instead, pass --endpoint.")
 	endpointAway     = kind("endpoint-away", Warns, "Choose a quiet time. A balancer in front of the API servers avoids this.")
 	balancer         = kind("balancer", Warns, "Change it yourself, or name a command for that in hooks.balancer.")
@@ -87,6 +88,7 @@ var (
 // etcd itself.
 var (
 	stackedEtcd = kind("stacked-etcd", Final, "Add it as a control plane, which brings a member with it.")
+	etcdClient  = kind("etcd-client", Blocks, "List only members that stay in that ConfigMap, and restart the pods that read it.")
 	etcdLayout  = kind("etcd-layout", Final, "kwiz needs etcd started by a unit or as a static pod, and set up by flags or variables.")
 	etcdVersion = kind("etcd-version", Final, "Go one minor at a time, from the latest patch of each, and take out the settings that the next has dropped.")
 	etcdAdvised = kind("etcd-patch-advised", Warns, "Run kwiz etcd upgrade to that patch first.")

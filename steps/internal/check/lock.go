@@ -34,3 +34,10 @@ func Resumed(run, where string) Findings {
 	fs.add(resumed, run, "%s", where)
 	return fs
 }
+
+// Repeated is Resumed for a request whose work is done again in full.
+func Repeated(run, where string) Findings {
+	fs := Resumed(run, where)
+	fs[0].Fix = "This run starts over, and repeats what that one has done. To do only the rest, use kwiz resume " + run + "."
+	return fs
+}

@@ -20,7 +20,7 @@ func Reboot(f *cluster.Facts, names []string) Findings {
 			continue
 		}
 		fs.identity(f, m)
-		_, isMember := f.Member(m)
+		isMember := f.RunsMember(m)
 		if !node.ControlPlane && !isMember {
 			continue
 		}

@@ -22,6 +22,8 @@ func (fs *Findings) leaving(f *cluster.Facts, c Change) {
 			fs.add(notConfigured, m.Name, "%v, so it cannot be reset", m.Problem)
 		}
 		fs.identity(f, m)
+		fs.lastKeys(f, c, m)
+		fs.etcdClients(f, c, m)
 		if other, found := otherNode(f, m); found && !exists {
 			fs.add(wrongHost, m.Name, "the machine at %s is the node %s", m.Address, other.Name)
 		}
@@ -42,6 +44,55 @@ func (fs *Findings) leaving(f *cluster.Facts, c Change) {
 		fs.apiWithout(f, planes)
 	}
 	fs.endpoint(f, c)
+}
+
+// etcdClients finds others than the API servers that use the machine's member, such as Calico. A dead one they have lost already.
+func (fs *Findings) etcdClients(f *cluster.Facts, c Change, m *cluster.Machine) {
+	var found Findings
+	for _, setting := range f.EtcdClients[m.Name] {
+		found.add(etcdClient, setting.String(), "%s in this ConfigMap names the etcd member on %s, which leaves", setting.Key, m.Name)
+	}
+	if c.Dead {
+		fs.advise(found)
+	} else {
+		*fs = append(*fs, found...)
+	}
+}
+
+// lastKeys finds a CA's key that might leave the cluster with the machine.
+func (fs *Findings) lastKeys(f *cluster.Facts, c Change, m *cluster.Machine) {
+	if m.CAKeysProblem != nil {
+		fs.add(lastCAKey, m.Name, "it may have the only copy of a CA's key, and its keys cannot be read: %v", m.CAKeysProblem)
+	}
+	for _, file := range f.LastCAKeys(m, c.Leaving) {
+		if c.KeyKeeper(f, m, file) == nil && f.Standalone { // elsewhere, that no control plane stays is a finding
+			fs.add(lastCAKey, m.Name, "it has the only copy of %s, and kwiz reaches no host that stays and could keep it", file)
+		}
+	}
+}
+
+// KeyKeeper is the host that gets a key of the leaving machine: a member for that of an external etcd, else a control plane.
+func (c Change) KeyKeeper(f *cluster.Facts, m *cluster.Machine, file string) *cluster.Machine {
+	var members, planes []*cluster.Machine
+	for _, o := range slices.Concat(f.MemberHosts(), f.ControlPlanes(), c.Joining) {
+		joins := slices.Contains(c.Joining, o)
+		if slices.Contains(c.Leaving, o) {
+			continue
+		}
+		if slices.Contains(f.MemberHosts(), o) || joins && f.NeedsMember(o) {
+			members = append(members, o)
+		}
+		if slices.Contains(f.ControlPlanes(), o) || joins && o.IsPlane() {
+			planes = append(planes, o)
+		}
+	}
+	if f.External() && m.IsEtcdCAKey(file) && len(members) > 0 {
+		return members[len(members)-1]
+	}
+	if len(planes) > 0 {
+		return planes[0]
+	}
+	return nil
 }
 
 // NotDead is the finding of a host that was watched, and showed a sign of life.

@@ -1,6 +1,9 @@
 package check
 
-import "kwiz/engine/remote"
+import (
+	"kwiz/engine/remote"
+	"kwiz/steps/internal/kube"
+)
 
 var removeStories = []story{
 	{"a worker", 1, nil, removing("w1"), ""},
@@ -31,6 +34,11 @@ var removeStories = []story{
 	{"a learner is no voter", 2, func(w world) { w.failJoin("cp9") }, removing("cp9"), ""},
 	{"etcd cannot be read", 3, func(w world) { w.Etcd, w.EtcdProblem = nil, errDown }, removing("cp3"), "quorum etcd"},
 	{"a control plane over external etcd is no voter", 3, external(), removing("w1", "cp3"), ""},
+
+	{"its keys cannot be read", 4, func(w world) { w.Machines["cp2"].CAKeysProblem = errDown }, removing("cp2"), "last-ca-key cp2"},
+	{"Calico uses its member", 4, func(w world) {
+		w.EtcdClients = map[string][]kube.Setting{"cp2": {{Namespace: "kube-system", Name: "calico-config", Key: "etcd_endpoints"}}}
+	}, removing("cp2"), "etcd-client kube-system/calico-config"},
 
 	{"the only API server that serves", 2, func(w world) { w.Machines["cp1"].APIProblem = errDown }, removing("cp2"), "api-unhealthy cp1; fragile? etcd"},
 	{"one of two that serve", 4, func(w world) { w.Machines["cp1"].APIProblem = errDown }, removing("cp2"), ""},

@@ -11,12 +11,12 @@ import (
 	"kwiz/steps/internal/etcd"
 )
 
-// Snapshot finds what is wrong with saving etcd to a file. other says that something which is no snapshot has that name.
-func Snapshot(f *cluster.Facts, file string, other bool) Findings {
+// Snapshot finds what is wrong with saving etcd to a file.
+func Snapshot(f *cluster.Facts, file string, exists bool) Findings {
 	var health Findings
 	fs := ReachEtcd(f)
-	if other {
-		fs.add(fileExists, file, "it exists, and is no snapshot")
+	if exists {
+		fs.add(fileExists, file, "a file of this name exists")
 	}
 	if f.EtcdProblem == nil {
 		health.etcd(f)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/release"
@@ -46,7 +47,12 @@ func Upgrade(f *cluster.Facts, target release.Version, nodes []kube.Node) Findin
 		fs.programs(m, target)
 		if node.ControlPlane {
 			restarts = true
+		}
+		if node.ControlPlane || f.StopsMember(m, engine.StaticPods) {
 			fs.restart(f, m, node)
+		}
+		if f.External() && f.StopsMember(m, engine.StaticPods) {
+			fs.fewVoters(f.Etcd)
 		}
 	}
 	fs.controlPlanes(f)

@@ -35,7 +35,13 @@ var upgradeStories = []story{
 	{"three control planes", 3, nil, upgrading, ""},
 	{"two", 2, nil, upgrading, "short-outage? prod"},
 	{"one", 1, nil, upgrading, "short-outage? prod"},
-	{"two over external etcd", 2, func(w world) { w.Kubeadm.External = true }, upgrading, ""},
+	{"two over external etcd", 2, func(w world) { w.Kubeadm.External, w.Etcd = true, nil }, upgrading, ""},
+	{"two that each run an external member", 2, func(w world) { w.Kubeadm.External = true }, upgrading, "short-outage? etcd"},
+	{"a worker with a member that etcd cannot spare", 2, func(w world) {
+		w.Kubeadm.External = true
+		w.enrol("w1")
+		w.member("cp2").Problem = "down"
+	}, upgrading, "quorum cp1; quorum w1; etcd-unhealthy cp2"},
 	{"only workers are left", 1, func(w world) { w.Nodes = w.Nodes[1:] }, upgrading, ""},
 	{"a member of three is down", 3, func(w world) { w.member("cp2").Problem = "down" }, upgrading, "quorum cp1; quorum cp3; etcd-unhealthy cp2"},
 	{"where an earlier run left a restart", 3, func(w world) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 )
 
@@ -60,15 +62,28 @@ func (s *Survey) ReadCredentials(ctx context.Context, newcomers []*Machine) (err
 	return nil
 }
 
-// ReadCAKeys adds what lies beside etcd's CAs under a key's name, on the members and the control planes.
+// ReadCAKeys adds what lies beside the CAs under a key's name, on the members and the control planes.
 func (s *Survey) ReadCAKeys(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, s.Config.Timeouts.Step)
 	defer cancel()
 	each(s.Surveyed(), func(m *Machine) {
-		if paths := keysBeside(append(m.Etcd().Trust(), m.APIServer().Flag("etcd-cafile"))...); paths != nil {
-			m.CAKeys, _ = s.Host(m).Read(ctx, paths...) // another host may have it
+		if paths := m.caKeyPaths(); len(paths) > 0 {
+			m.CAKeys, m.CAKeysProblem = s.Host(m).Read(ctx, paths...)
 		}
 	})
+}
+
+func (m *Machine) caKeyPaths() []string {
+	paths := keysBeside(slices.Concat(m.Etcd().Trust(), m.trust())...)
+	if file := m.StaticPod(kubeadm.ControllerManager).Flag("cluster-signing-key-file"); file != "" {
+		paths = append(paths, file)
+	}
+	return lists.Distinct(paths)
+}
+
+// IsEtcdCAKey reports whether a file of the machine's lies beside one of etcd's CAs.
+func (m *Machine) IsEtcdCAKey(file string) bool {
+	return slices.Contains(keysBeside(append(m.Etcd().Trust(), m.APIServer().Flag("etcd-cafile"))...), file)
 }
 
 // caKeys is all that ReadCAKeys has found.
@@ -93,8 +108,11 @@ func keysBeside(cas ...string) (paths []string) {
 
 // LastCAKeys lists the paths of the keys that m has, and none of the machines that stay.
 func (f *Facts) LastCAKeys(m *Machine, leaving []*Machine) (paths []string) {
+	if m.Foreign {
+		return nil
+	}
 	for file, key := range m.CAKeys {
-		if !slices.ContainsFunc(f.Surveyed(), func(o *Machine) bool {
+		if len(key) > 0 && !slices.ContainsFunc(f.Surveyed(), func(o *Machine) bool {
 			return !slices.Contains(leaving, o) && slices.ContainsFunc(slices.Collect(maps.Values(o.CAKeys)), func(k []byte) bool { return bytes.Equal(k, key) })
 		}) {
 			paths = append(paths, file)

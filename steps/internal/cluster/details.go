@@ -2,7 +2,10 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"net/netip"
+	"net/url"
+	"slices"
 	"time"
 
 	"kwiz/steps/config"
@@ -57,6 +60,40 @@ func (s *Survey) ReadEtcdHosts(ctx context.Context) {
 		_, isMember := s.Member(&Machine{Host: h})
 		return isMember || h.Is(config.Etcd)
 	}))
+}
+
+// ReadEtcdClients adds the ConfigMaps, besides kubeadm's, that name the machines' members. A failure becomes the APIProblem.
+func (s *Survey) ReadEtcdClients(ctx context.Context, machines []*Machine) {
+	ctx, cancel := context.WithTimeout(ctx, s.Config.Timeouts.Step)
+	defer cancel()
+	hostOf := map[string]string{}
+	for _, m := range machines {
+		member, _ := s.Member(m)
+		for _, link := range member.ClientURLs {
+			if u, err := url.Parse(link); err == nil && !IsLoopback(link) {
+				hostOf[u.Host] = m.Name
+			}
+		}
+	}
+	if len(hostOf) == 0 {
+		return
+	}
+	var mentions map[string][]kube.Setting
+	mentions, s.APIProblem = s.API.Mentions(ctx, slices.Collect(maps.Keys(hostOf)))
+	s.EtcdClients = map[string][]kube.Setting{}
+	for _, address := range slices.Sorted(maps.Keys(mentions)) {
+		others := slices.DeleteFunc(mentions[address], func(o kube.Setting) bool { return o.Name == kube.KubeadmConfig.Name })
+		s.EtcdClients[hostOf[address]] = append(s.EtcdClients[hostOf[address]], others...)
+	}
+}
+
+// ReadEtcdAuth adds whether members of 3.4 ask for users, which a certificate for etcd's root does not notice.
+func (s *Survey) ReadEtcdAuth(ctx context.Context) {
+	for i, member := range s.Etcd {
+		if member.Healthy() && member.Version.Minor == 4 && !member.Auth {
+			s.Etcd[i].Auth = s.EtcdClient.AuthEnabled(ctx, member)
+		}
+	}
 }
 
 // ReadAllHosts adds those that have not been read.

@@ -32,6 +32,7 @@ type Facts struct {
 	Discovery  []byte // cluster-info's kubeconfig: the endpoint and the CA, no secret
 	Nodes      []kube.Node
 	Holder     *lock.Holder // the run that has the cluster locked, if any
+	EndedRuns  []string     // those whose locks are left on hosts
 
 	EtcdProblem error
 	Etcd        etcd.Members
@@ -53,6 +54,7 @@ type Facts struct {
 	WorkerPattern                    *Machine // see Pattern
 	Client                           *ClientCredential
 	Addons                           Addons
+	EtcdClients                      map[string][]kube.Setting // by leaving host
 }
 
 // Blind says why not even the least can be known: the API cannot be read or, where there is none, etcd.
@@ -76,8 +78,9 @@ type Machine struct {
 	Supply        Supply
 	Inspection    *host.Inspection // only for an upgrade
 	Details       host.Details     // only where etcd's membership is to change
-	CAKeys        host.Files       // likewise
-	Setup         *host.Setup      // only where nodes are to join
+	CAKeys        host.Files       // likewise, or a control plane is to leave
+	CAKeysProblem error
+	Setup         *host.Setup // only where nodes are to join
 	SetupProblem  error
 	ClosedRoutes  []string          // likewise; see TryRoutes
 	KubeletHas    host.Files        // likewise; see prepare.Kubelet
@@ -103,6 +106,17 @@ func (m *Machine) APIServer() kubeadm.StaticPod { return m.StaticPod(kubeadm.API
 
 // IsPlane reports whether the machine's roles make it a control plane.
 func (m *Machine) IsPlane() bool { return m.Is(config.ControlPlane) }
+
+// LatestClock is the time of the survey by whichever clock is furthest ahead: this machine's, or a host's.
+func (f *Facts) LatestClock() time.Time {
+	var ahead time.Duration
+	for _, m := range f.Machines {
+		if m.Facts != nil {
+			ahead = max(ahead, m.ClockAhead)
+		}
+	}
+	return f.Time.Add(ahead)
+}
 
 // Node finds a node by its exact name.
 func (f *Facts) Node(name string) (kube.Node, bool) {

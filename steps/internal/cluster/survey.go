@@ -69,12 +69,22 @@ func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.H
 		s.readHosts(ctx, overlooked)
 		s.readCluster(ctx)
 	}
+	s.findHolder()
+	return s
+}
+
+// findHolder adds the locks on the hosts to the Lease. A host that was away when a run ended still has its lock.
+func (s *Survey) findHolder() {
+	lease := s.Holder
 	for _, m := range s.Surveyed() {
-		if s.Holder == nil && m.Facts != nil {
+		switch {
+		case m.Facts == nil || m.Holder == nil:
+		case m.Holder.Leased && s.APIProblem == nil && (lease == nil || lease.Run != m.Holder.Run):
+			s.EndedRuns = append(s.EndedRuns, m.Holder.Run)
+		case s.Holder == nil:
 			s.Holder = m.Holder
 		}
 	}
-	return s
 }
 
 // Meet reads a machine that has been made since the survey, and fills it in. No other step may be under way.

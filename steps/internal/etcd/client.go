@@ -182,6 +182,16 @@ func (c *Client) examine(ctx context.Context, m *Member) error {
 	})
 }
 
+// AuthEnabled tries to log in as nobody, since 3.4 cannot be asked.
+func (c *Client) AuthEnabled(ctx context.Context, m Member) (enabled bool) {
+	_ = c.ask(ctx, m, func(ctx context.Context, member *clientv3.Client) error {
+		_, err := member.Authenticate(ctx, "kwiz-nobody", "")
+		enabled = errors.Is(err, rpctypes.ErrAuthFailed)
+		return nil
+	})
+	return enabled
+}
+
 func (c *Client) ask(ctx context.Context, m Member, call func(context.Context, *clientv3.Client) error) error {
 	if len(m.ClientURLs) == 0 {
 		return engine.NotYet("it has never started")

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 	"testing/iotest"
+	"time"
+
+	"kwiz/steps/internal/localfile"
 
 	"pgregory.net/rapid"
 )
@@ -87,7 +90,10 @@ func TestASnapshotIsSavedWholeOrNotAtAll(t *testing.T) {
 		"cut off":   io.MultiReader(bytes.NewReader(good[:99]), iotest.ErrReader(io.ErrUnexpectedEOF)),
 	} {
 		dir := t.TempDir()
-		_, err := save(stream, filepath.Join(dir, "s.db"))
+		err := localfile.Save(filepath.Join(dir, "s.db"), false, func(file *os.File) error {
+			_, err := save(stream, file)
+			return err
+		})
 		left, _ := os.ReadDir(dir)
 		if name != "good" {
 			if err == nil || len(left) > 0 {
@@ -98,5 +104,24 @@ func TestASnapshotIsSavedWholeOrNotAtAll(t *testing.T) {
 		if info, _ := os.Stat(filepath.Join(dir, "s.db")); err != nil || info.Mode().Perm() != 0o600 || info.Size() != int64(len(good)) {
 			t.Errorf("good: error %v, file %v", err, info)
 		}
+	}
+}
+
+func TestEveryRestoreMovesTheRevisionForward(t *testing.T) {
+	const snapshot = 5000
+	now, seen := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), int64(2_000_005_000) // as earlier releases left it
+	for i, answering := range []bool{false, true, false, false, true, false} {
+		var members Members
+		if answering {
+			members = Members{{Revision: seen}}
+		}
+		revision := snapshot + members.BumpFrom(snapshot, now)
+		if revision <= seen || revision >= 1<<53 {
+			t.Fatalf("restore %d goes from revision %d to %d", i+1, seen, revision)
+		}
+		now, seen = now.Add(10*time.Second), revision+100_000
+	}
+	if got := snapshot + (Members{{Revision: seen}}).BumpFrom(snapshot, now.Add(-time.Hour)); got <= seen {
+		t.Errorf("with a clock that was set back, the revision goes from %d to %d", seen, got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"kwiz/steps/internal/release"
 )
@@ -194,13 +195,14 @@ func (ms Members) find(is func(Member) bool) (Member, bool) {
 	return Member{}, false
 }
 
-// BumpFrom is what takes a snapshot's revision far beyond any that a watcher of these members has seen,
-// so that each reads everything anew. An earlier restore may have put them a long way ahead.
-func (ms Members) BumpFrom(snapshot int64) int64 {
-	const margin = 1_000_000_000
+// BumpFrom is what takes a snapshot's revision beyond any that a watcher has seen, so that each reads everything anew.
+// Members that are down, or have lost their data, cannot say how far that is. So the revision becomes the time in
+// microseconds: no cluster takes writes that fast, and tools that read numbers as floats still get it right.
+func (ms Members) BumpFrom(snapshot int64, now time.Time) int64 {
+	const margin = 1_000_000 // for the writes until the members stop
 	latest := snapshot
 	for _, m := range ms {
 		latest = max(latest, m.Revision)
 	}
-	return latest - snapshot + margin
+	return max(latest+margin, now.UnixMicro()) - snapshot
 }

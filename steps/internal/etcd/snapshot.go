@@ -9,14 +9,11 @@ import (
 	"io"
 	"os"
 
-	"github.com/google/renameio/v2"
-
 	"kwiz/engine"
 )
 
-// Snapshot saves m's database as a file that only its owner can read, and
-// returns its size. The file appears whole and verified, or not at all.
-func (c *Client) Snapshot(ctx context.Context, m Member, path string) (int64, error) {
+// Snapshot writes m's database to an empty file, verifies it, and returns its size.
+func (c *Client) Snapshot(ctx context.Context, m Member, file *os.File) (int64, error) {
 	member, hangUp, err := c.connect(ctx, m.ClientURLs[0])
 	if err != nil {
 		return 0, engine.Passing(err)
@@ -27,25 +24,17 @@ func (c *Client) Snapshot(ctx context.Context, m Member, path string) (int64, er
 		return 0, engine.Passing(err)
 	}
 	defer func() { _ = stream.Close() }()
-	return save(stream, path)
+	return save(stream, file)
 }
 
-func save(stream io.Reader, path string) (int64, error) {
-	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = file.Cleanup() }()
+func save(stream io.Reader, file *os.File) (int64, error) {
 	size, err := io.Copy(file, stream)
 	if errors.As(err, new(*os.PathError)) {
 		return 0, err
 	} else if err != nil {
 		return 0, engine.Passing(err)
 	}
-	if err := verify(file, size); err != nil {
-		return 0, err
-	}
-	return size, file.CloseAtomicallyReplace()
+	return size, verify(file, size)
 }
 
 // verify checks the SHA-256 that ends a snapshot, which etcd's client does not.

@@ -12,6 +12,9 @@ import (
 // OldCertificates is the folder in which a run that began at a time keeps the files that it replaces.
 func OldCertificates(began time.Time) string { return "/var/lib/kwiz/old-certificates/" + stamp(began) }
 
+// OldKeys is the folder for the keys that a reset at that time would destroy the last copy of.
+func OldKeys(at time.Time) string { return "/var/lib/kwiz/old-keys/" + stamp(at) }
+
 func stamp(t time.Time) string { return t.UTC().Format("20060102T150405Z") }
 
 // Recertify replaces a file, and keeps the old one in OldCertificates. Then it restarts the units, even if kwiz is gone.

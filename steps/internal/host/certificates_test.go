@@ -8,7 +8,7 @@ import (
 )
 
 func TestRecertifyKeepsTheOldFileAndTheLink(t *testing.T) {
-	s := newSandbox(t, "readlink", "cp", "sync")
+	s := newSandbox(t, "readlink", "cp")
 	s.stub("/tools/systemctl", "")
 	const link, file = "/var/lib/kubelet/pki/the current.pem", "/var/lib/kubelet/pki/dated.pem"
 	s.put(file, "old")

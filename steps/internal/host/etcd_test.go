@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -25,8 +26,8 @@ func member(flags string) etcdconf.Setup {
 }
 
 // keptAside is the contents of a file in each of the folders that were moved aside.
-func (s *sandbox) keptAside(file string) (contents string) {
-	found, _ := filepath.Glob(s.path(dataDir + ".removed-*/" + file))
+func (s *sandbox) keptAside(dir, file string) (contents string) {
+	found, _ := filepath.Glob(s.path(dir + ".removed-*/" + file))
 	for _, file := range found {
 		contents += s.content(strings.TrimPrefix(file, s.root))
 	}
@@ -69,9 +70,23 @@ func TestDataIsMovedAsideAndNeverOverwritten(t *testing.T) {
 		}
 		equal(t, "left", s.list(dataDir)+s.list("/var/wal"), "")
 	}
-	equal(t, "databases", s.keptAside("snap/db"), "first second")
-	equal(t, "logs", s.keptAside("wal/0.wal"), "first second")
+	equal(t, "databases", s.keptAside(dataDir, "snap/db"), "first second")
+	equal(t, "logs", s.keptAside("/var/wal", "0.wal"), "first second")
 	failsWith(t, s.host.MoveDataAside(t.Context(), member("--data-dir here")), "no absolute data-dir")
+}
+
+func TestDataNeverLeavesItsFileSystem(t *testing.T) {
+	s := newSandbox(t, "readlink")
+	s.stub("/tools/date", "echo now")
+	s.stub("/tools/mountpoint", `[ "$2" = .`+dataDir+` ]`)
+	s.put(dataDir+"/member/db", "on a disk of its own")
+	must(t, s.host.SetAside(t.Context(), dataDir))
+	equal(t, "in the mount point", s.content(dataDir+"/removed-now/db"), "on a disk of its own")
+
+	s.put("/var/disk/etcd/member/db", "behind a link")
+	must(t, os.Symlink(s.path("/var/disk/etcd"), s.path("/var/lib/link")))
+	must(t, s.host.SetAside(t.Context(), "/var/lib/link"))
+	equal(t, "beside the link's target", s.content("/var/disk/etcd.removed-now/db"), "behind a link")
 }
 
 func etcdArchive(t *testing.T) []byte {
@@ -130,7 +145,7 @@ func TestARestoreSwapsOnceAndKeepsTheOldData(t *testing.T) {
 	for range 2 {
 		must(t, s.host.SwapInRestore(t.Context(), setup, "hash-saved"))
 		equal(t, "in use", s.content(dataDir+"/member/db")+" "+s.content("/var/wal/0.wal"), "saved new\n")
-		equal(t, "kept", s.keptAside("db")+" "+s.keptAside("wal/0.wal"), "old old")
+		equal(t, "kept", s.keptAside(dataDir, "db")+" "+s.keptAside("/var/wal", "0.wal"), "old old")
 	}
 	equal(t, "committed", s.probe().Restore.Committed, true)
 	must(t, s.host.ClearRestore(t.Context(), setup))

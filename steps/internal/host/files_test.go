@@ -40,3 +40,37 @@ func TestRead(t *testing.T) {
 		t.Errorf("got %q, want %q", slices.Sorted(maps.Keys(files)), slices.Sorted(maps.Keys(want)))
 	}
 }
+
+func TestAFileIsOnTheDiskBeforeItTakesItsName(t *testing.T) {
+	for script, write := range map[string]func(*sandbox) error{
+		"write": func(s *sandbox) error { return s.host.Write(t.Context(), "/etc/key", []byte("new"), 0o600) },
+		"place": func(s *sandbox) error { // it begins at the real root, so it gets the whole path, in a form that the sandbox leaves alone
+			file := s.path("/etc/key")
+			access := slices.Repeat([]string{"root:root:600"}, depth(file))
+			return s.host.do(t.Context(), "place", []byte("new"), append([]string{file[1:], "3"}, access...)...)
+		},
+		"repoint": func(s *sandbox) error {
+			return s.host.Repoint(t.Context(), []Reference{{Server: "old", File: "/etc/key"}}, "new")
+		},
+		"install": func(s *sandbox) error {
+			s.put("/var/new", "new")
+			return s.host.do(t.Context(), "install", nil, "/var/new", "/etc/key")
+		},
+	} {
+		s := newSandbox(t, "readlink", "cp")
+		s.put("/etc/key", "server: old")
+		s.stub("/tools/getent", "")
+		s.stub("/tools/chown", "")
+		s.stub("/tools/sync", `{ if [ -d "$1" ]; then echo folder; else grep -o new "$1"; fi; grep -Eo 'old|new' etc/key; } >>synced`)
+		must(t, write(s))
+		equal(t, script+" syncs, each beside the file's content then", s.content("/synced"), "new\nold\nfolder\nnew\n")
+	}
+}
+
+func TestAFileThatCannotBeReadIsNotTakenForEmpty(t *testing.T) {
+	s := newSandbox(t)
+	s.put("/etc/ca.key", "key")
+	s.stub("/tools/base64", "echo 'base64: read error: Input/output error' >&2; exit 1")
+	_, err := s.host.Read(t.Context(), "/etc/ca.key", "/etc/missing")
+	failsWith(t, err, "Input/output error")
+}

@@ -60,9 +60,9 @@ func (h Host) Follow(ctx context.Context, job Job) error {
 // Halt ends a job that is running.
 func (h Host) Halt(ctx context.Context, job Job) error { return h.do(ctx, "halt", nil, string(job)) }
 
-// Reset undoes a join, and moves the data in etcdDir aside. It leaves etcd's membership alone.
-func (h Host) Reset(ctx context.Context, f *Facts, etcdDir string, flags []string) error {
-	return h.do(ctx, "reset", nil, append([]string{f.Path(Kubeadm), f.Runtime, etcdDir}, flags...)...)
+// Reset undoes a join. It leaves etcd's membership and data alone.
+func (h Host) Reset(ctx context.Context, f *Facts, flags []string) error {
+	return h.do(ctx, "reset", nil, append([]string{f.Path(Kubeadm), f.Runtime}, flags...)...)
 }
 
 // RunHook runs an operator's own shell command, with variables given as NAME=VALUE.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -134,22 +133,14 @@ func TestReset(t *testing.T) {
 		s.put(path, "")
 	}
 
-	must(t, s.host.Reset(t.Context(), &Facts{Runtime: "unix:///run/crio/crio.sock"}, data, []string{awkward}))
+	must(t, s.host.Reset(t.Context(), &Facts{Runtime: "unix:///run/crio/crio.sock"}, []string{awkward}))
 	equal(t, "calls", s.content("/calls"),
 		"kubeadm reset --force --skip-phases remove-etcd-member --cri-socket unix:///run/crio/crio.sock "+awkward+"\n"+
 			"systemctl disable --no-reload --quiet kubelet\n")
-	kept, _ := filepath.Glob(s.path(data) + ".removed-*/db")
-	equal(t, "copies of etcd's data", len(kept), 1)
-	for _, path := range []string{data + "/member", jobDir, "/run/kwiz", detourFile} {
+	equal(t, "etcd's data", s.content(data+"/member/db"), "secrets")
+	for _, path := range []string{jobDir, "/run/kwiz", detourFile} {
 		equal(t, path+" is left", s.exists(path), false)
 	}
-}
-
-func TestResetThatFailsLeavesEtcdAlone(t *testing.T) {
-	s := withKubeadm(t, "echo 'error: busy' >&2; exit 1")
-	s.put("/var/lib/etcd/member/db", "secrets")
-	failsWith(t, s.host.Reset(t.Context(), &Facts{}, "/var/lib/etcd", nil), "error: busy")
-	equal(t, "etcd's data", s.content("/var/lib/etcd/member/db"), "secrets")
 }
 
 func TestAHaltedJobIsUnfinished(t *testing.T) {

@@ -14,24 +14,35 @@ import (
 	"kwiz/steps/internal/lock"
 )
 
-// Lock is the lock.Store for when the API cannot be one: a file on each of the hosts.
+// Lock is the lock.Store that needs no API: a file on each of the hosts.
 // Two runs exclude each other as long as there is one host that both reach.
 type Lock struct {
 	Hosts   []Host        // in the same order for everybody, so that one of two who race gets them all
 	Timeout time.Duration // for one host
 }
 
-// Take is that of lock.Store.
+// Take is that of lock.Store. It does without the hosts that fail, unless all do.
 func (l Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
+	var failures []error
 	for _, host := range l.Hosts {
-		if other, err := host.takeLock(ctx, h, dead); err != nil {
-			return err
-		} else if other != nil {
+		asking, cancel := context.WithTimeout(ctx, l.Timeout)
+		other, err := host.takeLock(asking, h, dead)
+		cancel()
+		if other != nil {
 			return errors.Join(engine.Refuse("%s", other), l.Release(ctx, h))
 		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", host.Name, err))
+		}
 	}
-	return nil
+	if len(failures) < len(l.Hosts) {
+		return nil
+	}
+	return engine.Passing(errors.Join(failures...))
 }
+
+// Interval is that of lock.Store. It is long, since each renewal is a line in every host's log of sudo.
+func (Lock) Interval() time.Duration { return lock.Duration / 3 }
 
 // Renew is that of lock.Store.
 func (l Lock) Renew(ctx context.Context, h lock.Holder) error {

@@ -41,7 +41,7 @@ func newSandbox(t *testing.T, tools ...string) *sandbox {
 	s := &sandbox{t: t, root: t.TempDir()}
 	s.host = Host{Name: "w1", Conn: s}
 	s.mkdir("/tools")
-	s.give(strings.Fields("sh awk base64 cat chmod cut date dd grep head mkdir mktemp mv rm rmdir sed sleep tail touch tr wc true")...)
+	s.give(strings.Fields("sh awk base64 cat chmod cut date dd grep head mkdir mktemp mv rm rmdir sed sleep sync tail touch tr wc true")...)
 	s.give(tools...)
 	t.Cleanup(func() {
 		if s.exists("/pwned") {
@@ -73,7 +73,7 @@ func (s *sandbox) stub(path, body string) {
 var (
 	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt/cni|usr/lib|usr/libexec)\b`)
 	absolutePath = regexp.MustCompile(`[\s=<>](/[a-z][\w/*.-]*)`)
-	harmless     = []string{"/dev/null", "/usr/bin/*", "/bin/*"} // the last two are only patterns
+	harmless     = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*"} // the last two are only patterns
 )
 
 func (s *sandbox) Run(ctx context.Context, c remote.Command) error {

@@ -3,7 +3,11 @@ package kube
 import (
 	"context"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -53,4 +57,23 @@ func (c *Client) Edit(ctx context.Context, s Setting, edit func([]byte) ([]byte,
 	cm.Data[s.Key] = string(value)
 	_, err = maps.Update(ctx, cm, metav1.UpdateOptions{})
 	return sorted(err)
+}
+
+// Mentions lists the keys of kube-system's ConfigMaps that have a text, by that text.
+func (c *Client) Mentions(ctx context.Context, texts []string) (map[string][]Setting, error) {
+	patterns, found := map[string]*regexp.Regexp{}, map[string][]Setting{}
+	for _, text := range texts {
+		patterns[text] = regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(text) + `\b`)
+	}
+	list := c.api.CoreV1().ConfigMaps(metav1.NamespaceSystem).List
+	err := eachItem(ctx, list, metav1.ListOptions{}, func(cm *corev1.ConfigMap) {
+		for _, key := range slices.Sorted(maps.Keys(cm.Data)) {
+			for text, pattern := range patterns {
+				if pattern.MatchString(cm.Data[key]) {
+					found[text] = append(found[text], Setting{cm.Namespace, cm.Name, key})
+				}
+			}
+		}
+	})
+	return found, err
 }

@@ -93,6 +93,9 @@ func (l Lease) Renew(ctx context.Context, h lock.Holder) error {
 	return engine.Passing(sorted(err)) // if it has just gone, the next read says so
 }
 
+// Interval is that of lock.Store.
+func (Lease) Interval() time.Duration { return 2 * time.Second }
+
 // Release is that of lock.Store.
 func (l Lease) Release(ctx context.Context, h lock.Holder) error {
 	lease, err := l.own(ctx, h)

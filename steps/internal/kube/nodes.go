@@ -20,6 +20,8 @@ const (
 	// cordonMark is set together with a cordon that is meant to be lifted again. It lets
 	// a later run tell the cordon of one that was killed from an operator's own.
 	cordonMark = "kwiz/temporary-cordon"
+	// changedMark is its value once work on the node has begun. From then on only a healthy node is uncordoned.
+	changedMark = "changed"
 )
 
 // AwaitsTurn taints a node that is yet to be drained.
@@ -43,6 +45,7 @@ type Node struct {
 	Tainted      bool // as a control plane
 	Cordoned     bool
 	Borrowed     bool // kwiz cordoned it, and has yet to put that back
+	Changed      bool // and has begun to work on it since
 }
 
 // Ready reports whether the node's Ready condition holds.
@@ -84,7 +87,7 @@ func (d Dress) With(taints []string) Dress {
 
 func summarize(n *corev1.Node) Node {
 	_, controlPlane := n.Labels[controlPlaneRole]
-	_, marked := n.Annotations[cordonMark]
+	mark, marked := n.Annotations[cordonMark]
 	node := Node{
 		Name: n.Name, Labels: n.Labels, Taints: n.Spec.Taints, MachineID: n.Status.NodeInfo.MachineID, BootID: n.Status.NodeInfo.BootID,
 		UUID:         n.Status.NodeInfo.SystemUUID,
@@ -96,6 +99,7 @@ func summarize(n *corev1.Node) Node {
 		Tainted:      slices.ContainsFunc(n.Spec.Taints, isControlPlaneTaint),
 		Cordoned:     n.Spec.Unschedulable,
 		Borrowed:     n.Spec.Unschedulable && marked,
+		Changed:      n.Spec.Unschedulable && mark == changedMark,
 	}
 	for _, a := range n.Status.Addresses {
 		if a.Type == corev1.NodeInternalIP {
@@ -146,15 +150,13 @@ type Scheduling int
 const (
 	Open     Scheduling = iota
 	Borrowed            // cordoned until kwiz puts it back
+	Changed             // cordoned until kwiz has seen the node healthy
 	Cordoned            // until an operator says otherwise
 )
 
 // SetScheduling cordons or uncordons a node.
 func (c *Client) SetScheduling(ctx context.Context, name string, s Scheduling) error {
-	var mark any
-	if s == Borrowed {
-		mark = "true"
-	}
+	mark := map[Scheduling]any{Borrowed: "true", Changed: changedMark}[s]
 	return c.patchNode(ctx, name, object{
 		"metadata": object{"annotations": object{cordonMark: mark}},
 		"spec":     object{"unschedulable": s != Open},

@@ -51,3 +51,9 @@ func (c *Client) CreateToken(ctx context.Context, t Token, node string, expires 
 func (c *Client) DeleteToken(ctx context.Context, id string) error {
 	return ignoreNotFound(c.api.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.DeleteOptions{}))
 }
+
+// HasToken reports whether a token exists.
+func (c *Client) HasToken(ctx context.Context, id string) (bool, error) {
+	_, err := c.api.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+	return err == nil, ignoreNotFound(err)
+}

@@ -3,10 +3,13 @@ package kube
 import (
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 )
 
 // Workload is a ReplicaSet or a StatefulSet, and how many of its pods were ready at one time.
@@ -16,6 +19,21 @@ type Workload struct {
 }
 
 func (w Workload) String() string { return w.namespace + "/" + w.name }
+
+const readyPods = " pods ready"
+
+// Item is the workload for a run's record, from which ParseWorkload reads it again.
+func (w Workload) Item() event.Item {
+	return event.Item{Name: w.String(), State: strconv.Itoa(w.ready) + readyPods, Detail: w.kind, Done: true}
+}
+
+// ParseWorkload undoes Item.
+func ParseWorkload(item event.Item) Workload {
+	w := Workload{kind: item.Detail}
+	w.namespace, w.name, _ = strings.Cut(item.Name, "/")
+	w.ready, _ = strconv.Atoi(strings.TrimSuffix(item.State, readyPods))
+	return w
+}
 
 // Workloads counts the ready pods of those that have one on the node.
 func (c *Client) Workloads(ctx context.Context, node string) ([]Workload, error) {

@@ -29,10 +29,17 @@ func UpgradeFlags(settings config.Kubeadm, v release.Version, skipped []string) 
 	if len(skipped) == 0 || !SkipsAddons(v) {
 		return PreflightFlags(settings)
 	}
-	// kubeadm checks that it could migrate a Corefile even if it is not going to. It takes no name beside "all".
-	all := slices.ContainsFunc(settings.IgnorePreflightErrors, func(name string) bool { return strings.EqualFold(name, "all") })
-	if slices.Contains(skipped, CoreDNS) && !all {
-		settings.IgnorePreflightErrors = slices.Concat(settings.IgnorePreflightErrors, []string{"CoreDNSUnsupportedPlugins", "CoreDNSMigration"})
+	if slices.Contains(skipped, CoreDNS) { // kubeadm checks that it could migrate a Corefile even if it is not going to
+		settings = Ignoring(settings, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
 	}
 	return append(PreflightFlags(settings), "--skip-phases="+strings.Join(skipped, ","))
+}
+
+// Ignoring has kubeadm pass over more of its preflight checks. It takes no name beside "all".
+func Ignoring(settings config.Kubeadm, checks ...string) config.Kubeadm {
+	isAll := func(name string) bool { return strings.EqualFold(name, "all") }
+	if !slices.ContainsFunc(settings.IgnorePreflightErrors, isAll) {
+		settings.IgnorePreflightErrors = slices.Concat(settings.IgnorePreflightErrors, checks)
+	}
+	return settings
 }

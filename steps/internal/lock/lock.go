@@ -14,8 +14,6 @@ import (
 // Duration is how long a lease lasts after its last renewal.
 const Duration = 30 * time.Second
 
-const renewEvery = 2 * time.Second
-
 // Holder is the run that has the lease.
 type Holder struct {
 	Run       string    `json:"run"`
@@ -23,6 +21,7 @@ type Holder struct {
 	Operation string    `json:"operation"`
 	Ticket    string    `json:"ticket,omitempty"`
 	Since     time.Time `json:"since"`
+	Leased    bool      `json:"leased,omitempty"` // on a host: the run holds the Lease too, and has ended if it does not
 }
 
 func (h Holder) String() string {
@@ -42,6 +41,8 @@ type Store interface {
 	Take(ctx context.Context, h Holder, dead []string) error
 	Renew(ctx context.Context, h Holder) error
 	Release(ctx context.Context, h Holder) error
+	// Interval is the time between two renewals.
+	Interval() time.Duration
 }
 
 // Hold takes the lease and keeps renewing it. A store that is away does not lose it; only ErrLost does.
@@ -73,7 +74,7 @@ type keeper struct {
 func (k *keeper) keep(ctx context.Context) {
 	for {
 		select {
-		case <-time.After(renewEvery):
+		case <-time.After(k.store.Interval()):
 		case <-ctx.Done():
 			return
 		}

@@ -48,6 +48,9 @@ func (p Page) Outcome(run *progress.Run) []string {
 			rows = append(rows, look.Hang("  ", p.Text, sentence, p.Width)...)
 		}
 	}
+	for _, change := range run.Changes {
+		rows = append(rows, look.Hang("    ", p.Text, change, p.Width)...)
+	}
 	return rows
 }
 
@@ -120,6 +123,9 @@ func (p Page) Aftermath(run *progress.Run, journal string) []string {
 	}
 	var closing []string
 	for _, e := range run.PutBacks {
+		if e.Result == event.Failed && strings.Contains(run.Text, e.Text) { // the outcome has said it
+			continue
+		}
 		closing = append(closing, look.Hang(p.label("put back")+p.PutBackMark(e)+" ", p.Text, PutBack(e), p.Width)...)
 	}
 	if Resumable(run.Result) {

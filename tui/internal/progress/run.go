@@ -29,6 +29,7 @@ type Run struct {
 	Result  event.Result // empty until the end
 	Text    string
 	Failure *event.Failure
+	Changes []string // of the plan since its review, if the run was refused for that
 
 	steps map[string]*Task
 	fates map[[2]string]event.Fate // by node and pod
@@ -74,7 +75,7 @@ func (r *Run) Apply(e event.Event) {
 			r.PutBacks = append(r.PutBacks, e)
 		}
 	case event.RunEnd:
-		r.Result, r.Text, r.Failure = e.Result, e.Text, e.Failure
+		r.Result, r.Text, r.Failure, r.Changes = e.Result, e.Text, e.Failure, e.Changes
 		r.Prompts, r.Wait, r.Paused, r.Stopping = nil, nil, false, false
 	}
 }

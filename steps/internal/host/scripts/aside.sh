@@ -1,13 +1,27 @@
-# aside DATA_DIR [WAL_DIR]: move an etcd member's data out of the way. It is never deleted.
+# aside DATA_DIR [WAL_DIR]: move an etcd member's data out of the way. It is never deleted, and never
+# leaves its file system: that would be a copy, which can fill the disk.
 set -eu
 trap '' HUP PIPE
-aside=$1.removed-$(date -u +%Y%m%dT%H%M%SZ)
-# Out of a file system of its own, the move would be a copy that can fill the disk.
-! mountpoint -q "$1" 2>/dev/null || aside=$1/${aside##*.}
+removed=removed-$(date -u +%Y%m%dT%H%M%SZ)
+resolve() { if [ -L "$1" ]; then readlink -f "$1"; else printf '%s\n' "$1"; fi; }
+data=$(resolve "$1")
+aside=$data.$removed
+! mountpoint -q "$data" 2>/dev/null || aside=$data/$removed
 [ ! -e "$aside" ] || aside=$aside-$$
-[ ! -d "$1/member" ] || mv "$1/member" "$aside"
-for file in ${2:+"$2"/*}; do
-	[ ! -f "$file" ] || { mkdir -p "$aside/wal" && mv "$file" "$aside/wal"; }
+if [ -d "$data/member" ]; then
+	mv "$data/member" "$aside"
+	sync "$data" "${aside%/*}"
+	echo "etcd's data is kept in $aside"
+fi
+
+# Beside its folder, which etcd replaces at a first start.
+[ -n "${2-}" ] || exit 0
+wal=$(resolve "$2")
+aside=$wal.$removed
+[ ! -e "$aside" ] || aside=$aside-$$
+for file in "$wal"/*; do
+	[ ! -f "$file" ] || { mkdir -p "$aside" && mv "$file" "$aside"; }
 done
 [ -d "$aside" ] || exit 0
-echo "etcd's data is kept in $aside"
+sync "$wal" "$aside"
+echo "etcd's write-ahead log is kept in $aside"

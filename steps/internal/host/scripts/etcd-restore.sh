@@ -27,11 +27,13 @@ stage)
 	rm -r "$stage/new" "$stage/snapshot.db"
 	chown -R "$user:" "$stage"
 	echo "$hash $word" >$state
+	sync "$stage" $state
 	;;
 commit) echo "$1 committed" >$state && sync $state ;;
 swap)
 	[ -z "${1-}" ] || [ ! -d "$stage/member/wal" ] || { mkdir -p "$1" && mv "$stage"/member/wal/* "$1" && rmdir "$stage/member/wal"; }
 	mv -T "$stage/member" "$data/member"
+	sync "$data" ${1:+"$1"}
 	;;
 clear) rm -rf $state "$stage" ;;
 esac

@@ -15,12 +15,15 @@ for access; do
 	case $rest/$size in
 	*/*/* | */folder) [ -d "$path" ] || { mkdir -m 700 "$path" && own "$path"; } ;;
 	*)
-		draft=$(mktemp "${path%/*}/.kwiz.XXXXXX")
+		file=$(readlink -f "$path")
+		draft=$(mktemp "${file%/*}/.kwiz.XXXXXX")
 		trap 'rm -f "$draft"' EXIT
 		cat >"$draft"
 		[ "$(wc -c <"$draft")" -eq "$size" ] || { echo "$path arrived incomplete" >&2; exit 1; }
 		own "$draft"
-		mv -f "$draft" "$(readlink -f "$path")"
+		sync "$draft"
+		mv -f "$draft" "$file"
+		sync "${file%/*}"
 		! command -v restorecon >/dev/null || restorecon "$path"
 		;;
 	esac

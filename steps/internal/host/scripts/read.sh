@@ -1,5 +1,5 @@
-# read PATH...: print each file that exists. For a folder, print the certificates in and below it.
-show() { [ ! -f "$1" ] || { printf 'file '; base64 -w 0 <"$1"; printf ' %s\n' "$1"; }; }
+# read PATH...: print each file that exists, or fail. For a folder, print the certificates in and below it.
+show() { [ ! -f "$1" ] || { printf 'file '; base64 -w 0 <"$1" || exit; printf ' %s\n' "$1"; }; }
 for path; do
 	show "$path"
 	[ -d "$path" ] || continue

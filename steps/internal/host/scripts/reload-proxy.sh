@@ -21,6 +21,7 @@ master=$(printf '%s\n' "$before" | awk '{ parent[$1] = $2 } END { for (id in par
 cat "$file" >"$old"
 # In place: a pod that mounts the file alone would go on seeing the one that a rename had replaced.
 cat "$new" >"$file"
+sync "$file"
 [ -n "$master" ] || { echo "$program is not running, and will start with the new list"; exit 0; }
 if [ "$(printf '%s\n' "$before" | wc -l)" -eq 1 ]; then
 	kill -KILL $master # with no master it cannot reload, and the kubelet starts it again

@@ -1,4 +1,4 @@
-# write PATH MODE SIZE: replace a file with standard input, whole or not at all.
+# write PATH MODE SIZE: replace a file with standard input, whole or not at all, also through a power cut.
 set -eu
 path=$1 mode=$2 size=$3
 mkdir -p "${path%/*}"
@@ -8,4 +8,6 @@ cat >"$draft"
 # A dropped connection looks like the end of the input.
 [ "$(wc -c <"$draft")" -eq "$size" ] || { printf '%s arrived incomplete\n' "$path" >&2; exit 1; }
 chmod "$mode" "$draft"
+sync "$draft"
 mv -f "$draft" "$path"
+sync "${path%/*}"

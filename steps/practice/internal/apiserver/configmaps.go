@@ -2,6 +2,8 @@ package apiserver
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,10 +29,25 @@ func (c *Cluster) Get(s kube.Setting) []byte {
 func (c *Cluster) getConfigMap(r *http.Request) runtime.Object {
 	for s, value := range c.settings {
 		if s.Namespace == r.PathValue("namespace") && s.Name == r.PathValue("name") {
-			return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, Data: map[string]string{s.Key: value}}
+			return new(configMap(s, value))
 		}
 	}
 	return notFound("configmaps", r)
+}
+
+func (c *Cluster) listConfigMaps(r *http.Request) runtime.Object {
+	list := new(corev1.ConfigMapList)
+	for s, value := range c.settings {
+		if s.Namespace == r.PathValue("namespace") {
+			list.Items = append(list.Items, configMap(s, value))
+		}
+	}
+	slices.SortFunc(list.Items, func(a, b corev1.ConfigMap) int { return strings.Compare(a.Name, b.Name) })
+	return list
+}
+
+func configMap(s kube.Setting, value string) corev1.ConfigMap {
+	return corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, Data: map[string]string{s.Key: value}}
 }
 
 func (c *Cluster) putConfigMap(r *http.Request) runtime.Object {

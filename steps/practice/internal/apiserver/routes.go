@@ -30,9 +30,11 @@ func (c *Cluster) Handler() http.Handler {
 		"DELETE /api/v1/namespaces/{namespace}/pods/{name}":        c.deletePod,
 		"POST /api/v1/namespaces/{namespace}/pods/{name}/eviction": c.evictPod,
 		"GET /api/v1/namespaces/{namespace}/configmaps/{name}":     c.getConfigMap,
+		"GET /api/v1/namespaces/{namespace}/configmaps":            c.listConfigMaps,
 		"PUT /api/v1/namespaces/{namespace}/configmaps/{name}":     c.putConfigMap,
 		"DELETE /api/v1/namespaces/kube-system/pods":               c.restartProxies,
 		"POST /api/v1/namespaces/kube-system/secrets":              c.createSecret,
+		"GET /api/v1/namespaces/kube-system/secrets/{name}":        c.getSecret,
 		"DELETE /api/v1/namespaces/kube-system/secrets/{name}":     c.deleteSecret,
 
 		"GET /apis/apps/v1/namespaces/default/replicasets/web": c.getWeb,

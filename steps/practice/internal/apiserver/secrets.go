@@ -16,6 +16,13 @@ func (c *Cluster) createSecret(r *http.Request) runtime.Object {
 	return secret
 }
 
+func (c *Cluster) getSecret(r *http.Request) runtime.Object {
+	if secret := c.secrets[r.PathValue("name")]; secret != nil {
+		return secret
+	}
+	return notFound("secrets", r)
+}
+
 func (c *Cluster) deleteSecret(r *http.Request) runtime.Object {
 	if c.secrets[r.PathValue("name")] == nil {
 		return notFound("secrets", r)

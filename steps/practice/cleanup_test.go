@@ -1,0 +1,123 @@
+package practice
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/engine/remote"
+	"kwiz/steps"
+)
+
+var abort = steps.Request{Operation: steps.Resume, Abort: true}
+
+func (r *rig) staysCordoned(end event.Event, node, why string) {
+	r.Helper()
+	if !r.api.Snapshot().Nodes[node].Spec.Unschedulable {
+		r.Errorf("%s was uncordoned", node)
+	}
+	if !strings.Contains(end.Text, node+" stays cordoned") || !strings.Contains(end.Text, why) {
+		r.Errorf("the run ends with %q, want that %s stays cordoned, since %s", end.Text, node, why)
+	}
+}
+
+// stuckReboot starts a reboot of w1, which does not come back.
+func (r *rig) stuckReboot() *engine.Run {
+	r.intercept = func(_ string, cmd remote.Command, run func() error) error {
+		if cmd.Name == "reboot" && cmd.Args[0] == "now" {
+			r.locked(func() { r.machine("w1").off = true })
+			return nil
+		}
+		return run()
+	}
+	request := on(steps.RebootNode, "w1")
+	run := r.start(r.plan(request), request, engine.Unattended)
+	r.await(run, func(e event.Event) bool { return e.Wait != nil && strings.Contains(e.Wait.Seen, "no route") })
+	return run
+}
+
+func TestAStopEndsTheWaitForAHostAndLeavesItCordoned(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		run, asked := r.stuckReboot(), time.Now()
+		run.Stop("ops")
+		end := r.ends(run, event.Interrupted)
+		if took := time.Since(asked); took > time.Second { // of the virtual clock
+			r.Errorf("the stop took %v", took)
+		}
+		r.staysCordoned(end, "w1", "its host does not answer") // though its Node still says Ready
+
+		r.staysCordoned(r.run(abort, event.Failed), "w1", "its host does not answer")
+		r.machine("w1").powerCycle()
+		time.Sleep(time.Second)
+		r.run(abort, event.Done)
+		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+	})
+}
+
+func TestAHalfPatchedNodeStaysCordonedWhoeverComesNext(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		const why = "the --run command has not succeeded"
+		r.once("w1", "job", failWith(100, "E: Sub-process /usr/bin/dpkg returned an error code"))
+		r.staysCordoned(r.run(patch("w1", "w2"), event.Failed), "w1", why)
+
+		other := r.colleague() // who has no journal of it
+		held := barePod("held")
+		held.Finalizers = []string{"example.com/backup"}
+		r.api.AddPod(held, "w1")
+		drain := on(steps.Drain, "w1")
+		drain.Drain = steps.DrainOptions{Force: true, Timeout: time.Minute}
+		r.staysCordoned(other.run(drain, event.Failed), "w1", why)
+
+		r.run(on(steps.Uncordon, "w1"), event.Done)
+		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+	})
+}
+
+func TestANodeThatWasNotChangedIsUncordoned(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.once("w1", "promise", failWith(1, "mkdir: Read-only file system"))
+		r.run(patch("w1"), event.Failed)
+		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+	})
+}
+
+func TestACleanupThatHasNoEffectFails(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.intercept = func(host string, cmd remote.Command, run func() error) error {
+			switch {
+			case cmd.Name == "job":
+				return failWith(1, "error: timed out")(cmd, run)
+			case cmd.Name == "restart-kubelet" && len(cmd.Args) == 0: // back to its own API server
+				return nil
+			}
+			return run()
+		}
+		if end := r.run(upgrade("v1.33.5"), event.Failed); !strings.Contains(end.Text, "Not put back: Point cp1's kubelet back") {
+			r.Errorf("the run ends with %q", end.Text)
+		}
+		r.run(abort, event.Failed)
+		r.once("", "", nil)
+		if r.run(abort, event.Done); r.machine("cp1").detour {
+			r.Error("cp1's kubelet still talks to a peer")
+		}
+	})
+}
+
+// Journals of format 1 may have a node's name redacted, where it looked like a join token.
+func TestACleanupWhoseNodeWasRedactedIsStillDone(t *testing.T) {
+	virtually(t, Options{Workers: 3}, func(r *rig) {
+		dead := r.stuckDrain()
+		dead.Kill()
+		dead.Wait()
+		text, err := os.ReadFile(dead.Journal().Path())
+		r.must(err)
+		damaged := strings.ReplaceAll(string(text), `"object":"w1"`, `"object":"w[redacted]"`)
+		r.must(os.WriteFile(dead.Journal().Path(), []byte(damaged), 0o600))
+
+		r.run(abort, event.Done)
+		r.has(allSix, allPlanes, "")
+	})
+}

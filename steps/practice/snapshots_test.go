@@ -1,0 +1,154 @@
+package practice
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/engine/remote"
+	"kwiz/steps"
+	"kwiz/steps/config"
+)
+
+// saved lists the automatic snapshots, oldest first, once the last run's have been pruned.
+func (r *rig) saved() []string {
+	synctest.Wait()
+	files := r.kwiz.Snapshots()
+	slices.Reverse(files)
+	return files
+}
+
+// takeSnapshots does operations that each begin with one.
+func (r *rig) takeSnapshots(n int) {
+	for range n {
+		if slices.Contains(r.etcd.Voters(), "cp4") {
+			r.run(on(steps.RemoveNode, "cp4"), event.Done)
+		} else {
+			r.run(add("cp4", config.ControlPlane), event.Done)
+		}
+	}
+}
+
+func TestTriesNeverCostAnOperationItsFirstSnapshot(t *testing.T) {
+	for _, again := range [][]steps.Request{{resume}, {upgrade("v1.34.3")}, {abort, upgrade("v1.34.3")}} {
+		virtually(t, Options{Workers: 2}, func(r *rig) {
+			r.takeSnapshots(2)
+			earlier := r.saved()
+			r.intercept = func(host string, cmd remote.Command, run func() error) error {
+				if host == "cp2" && cmd.Name == "job" {
+					return failWith(1, "error: timed out")(cmd, run)
+				}
+				return run()
+			}
+			r.run(upgrade("v1.34.3"), event.Failed)
+			want := r.saved()
+			for range 6 {
+				for _, request := range again {
+					r.start(r.plan(request), request, engine.Unattended).Wait()
+				}
+			}
+			r.once("", "", nil)
+			r.run(upgrade("v1.34.3"), event.Done)
+			if got := r.saved(); len(want) != len(earlier)+1 || len(got) != len(want)+1 || !slices.Equal(got[:len(want)], want) {
+				r.Fatalf("the snapshots are %q, want %q and that of the last try", got, want)
+			}
+
+			r.takeSnapshots(4)
+			if got := r.saved(); got[0] != want[2] || len(got) != 6 {
+				r.Errorf("four operations later the snapshots are %q, want six from %s", got, want[2])
+			}
+			r.takeSnapshots(1)
+			if got := r.saved(); slices.Contains(got, want[2]) || len(got) != 5 {
+				r.Errorf("five operations later the snapshots are %q", got)
+			}
+		})
+	}
+}
+
+func TestAnUnfinishedOperationKeepsItsSnapshot(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.once("cp1", "install", failWith(1, "mv: Read-only file system"))
+		r.run(upgrade("v1.34.3"), event.Failed)
+		first := r.saved()[0]
+		r.takeSnapshots(6)
+		if got := r.saved(); got[0] != first || len(got) != 6 {
+			r.Errorf("the snapshots are %q, want %s and five more", got, first)
+		}
+	})
+}
+
+func TestASnapshotReplacesNoFileUnasked(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		unchanged := func(file string, want []byte) {
+			r.Helper()
+			if got, _ := os.ReadFile(file); !bytes.Equal(got, want) {
+				r.Errorf("%s was replaced", file)
+			}
+		}
+		empty, link := filepath.Join(r.dir, "empty"), filepath.Join(r.dir, "link")
+		r.must(errors.Join(os.WriteFile(empty, nil, 0o600), os.Symlink("nowhere", link)))
+		for _, file := range []string{r.backup("cp1"), r.backup("elsewhere"), empty, link} {
+			before, _ := os.ReadFile(file)
+			r.refuses(withFile(steps.Snapshot, file), "file-exists:"+file)
+			unchanged(file, before)
+			r.run(allowing(withFile(steps.Snapshot, file), "file-exists"), event.Done)
+			if after, _ := os.ReadFile(file); bytes.Equal(after, before) {
+				r.Errorf("%s was not replaced, though that was allowed", file)
+			}
+		}
+
+		request := withFile(steps.Snapshot, filepath.Join(r.dir, "late.db"))
+		plan := r.plan(request)
+		r.must(os.WriteFile(request.File, []byte("somebody's backup"), 0o600))
+		r.ends(r.start(plan, request, engine.Unattended), event.Refused)
+		unchanged(request.File, []byte("somebody's backup"))
+	})
+}
+
+func TestTheSameRestoreIsDoneAgainAfterOneThatDidNotFinish(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		request := withFile(steps.Restore, r.backup("cp1"))
+		r.intercept = func(_ string, cmd remote.Command, run func() error) error {
+			if cmd.Name == "etcd-restore" && cmd.Args[0] == "clear" {
+				return failWith(1, "rm: Input/output error")(cmd, run)
+			}
+			return run()
+		}
+		r.run(request, event.Failed)
+		r.once("", "", nil)
+		for _, name := range planes {
+			r.locked(func() { r.machine(name).files[etcdDir+"/member"] = []byte("months of writes") })
+		}
+
+		r.run(request, event.Done)
+		for _, name := range planes {
+			if data := r.machine(name).file(etcdDir + "/member"); string(data) != "restored data" || r.model().mixed {
+				r.Errorf("%s runs on %q", name, data)
+			}
+		}
+	})
+}
+
+func TestARestoreWithNoMemberAnsweringMovesTheRevisionForward(t *testing.T) {
+	r := newRig(t, Options{Workers: 1})
+	file := filepath.Join(t.TempDir(), "etcd.db")
+	r.run(withFile(steps.Snapshot, file), event.Done)
+	for range 2 {
+		seen := r.ask(clientv3.OpPut("greeting", "after")).Put().Header.Revision
+		for _, name := range planes {
+			r.etcd.Stop(name)
+		}
+		r.run(withFile(steps.Restore, file), event.Done)
+		if now := r.ask(clientv3.OpGet("greeting")).Get().Header.Revision; now <= seen {
+			t.Errorf("etcd is at revision %d, and its watchers have seen %d", now, seen)
+		}
+	}
+}

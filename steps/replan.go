@@ -1,0 +1,172 @@
+package steps
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
+)
+
+// What runs is what was reviewed. A plan is made without the lock, so a run that has the lock plans again.
+
+// freshFor is how long after its first read a plan that nobody reviews is taken as it is.
+const freshFor = 5 * time.Second
+
+// maxChanges bounds what a refusal lists.
+const maxChanges = 40
+
+func (c *Cluster) replanner(reviewed engine.Plan, r Request, mode engine.Mode) func(context.Context, string) (engine.Plan, error) {
+	attended := mode == engine.Attended
+	return func(ctx context.Context, run string) (engine.Plan, error) {
+		if age := time.Since(reviewed.Read); !attended && age >= 0 && age < freshFor {
+			return reviewed, nil
+		}
+		fresh, err := c.plan(ctx, r, run)
+		if err != nil {
+			return engine.Plan{}, err
+		}
+		if changes := planChanges(reviewed, fresh, attended); len(changes) > 0 {
+			return engine.Plan{}, engine.ChangedError(changes)
+		}
+		return fresh, nil
+	}
+}
+
+// A claim is one thing that a plan says. Its key is the same for as long as it holds.
+type claim struct{ key, text string }
+
+// planChanges lists what one plan says and the other does not, the findings first.
+func planChanges(reviewed, fresh engine.Plan, attended bool) []string {
+	changes := difference(findingClaims(reviewed, attended), findingClaims(fresh, attended))
+	if event.Blocked(fresh.Findings) && len(fresh.Outline(nil).Stages) == 0 {
+		return changes // that there is no plan follows from them
+	}
+	for _, name := range slices.Sorted(maps.Keys(reviewed.Inputs)) {
+		if now, needed := fresh.Inputs[name]; needed && now != reviewed.Inputs[name] {
+			changes = append(changes, "+ a change in "+name)
+		}
+	}
+	before, after := workClaims(reviewed), workClaims(fresh)
+	work := difference(before, after)
+	if work == nil && !slices.Equal(before, after) {
+		work = []string{"+ the steps come in another order"}
+	}
+	changes = append(changes, work...)
+	if more := len(changes) - maxChanges; more > 0 {
+		changes = append(changes[:maxChanges], fmt.Sprintf("… and %d more", more))
+	}
+	return changes
+}
+
+func difference(before, after []claim) []string {
+	return slices.Concat(missing("- ", before, after), missing("+ ", after, before))
+}
+
+func missing(sign string, claims, from []claim) (lines []string) {
+	there := map[string]bool{}
+	for _, c := range from {
+		there[c.key] = true
+	}
+	for _, c := range claims {
+		if !there[c.key] {
+			lines = append(lines, sign+c.text)
+		}
+	}
+	return lines
+}
+
+// findingClaims has what a person would weigh. Without one, only a finding that blocks would have mattered.
+func findingClaims(plan engine.Plan, attended bool) (claims []claim) {
+	for _, f := range plan.Findings {
+		if key := check.Identity(f); key != "" && (attended || f.Blocks()) {
+			claims = append(claims, claim{key, fmt.Sprintf("%s %s · %s: %s", f.Severity, f.ID, f.Object, f.Message)})
+		}
+	}
+	for _, o := range plan.Preview.Forecast {
+		if attended && (o.Fate == event.Lost || o.Fate == event.Stranded) {
+			text := fmt.Sprintf("pod %s on %s is %s", o.Pod, o.Node, o.Fate)
+			claims = append(claims, claim{text, text})
+		}
+	}
+	return claims
+}
+
+func workClaims(plan engine.Plan) (claims []claim) {
+	say := func(format string, args ...any) {
+		text := fmt.Sprintf(format, args...)
+		claims = append(claims, claim{text, text})
+	}
+	say("%s", plan.Title)
+	if plan.Resumes != "" {
+		say("continues run %s", plan.Resumes)
+	}
+	if members := plan.Preview.Members; members != nil {
+		say("etcd's members go from %s to %s", memberNames(members.Before), memberNames(members.After))
+	}
+	for _, edit := range plan.Preview.Edits {
+		claims = append(claims, claim{edit.File + digest(edit.Diff), "edit of " + edit.File})
+	}
+	for _, stage := range plan.Outline(nil).Stages {
+		if window := min(stage.Window, len(stage.Lanes)); window > 1 && window < len(stage.Lanes) {
+			say("%s: %d hosts at once", stage.Title, window)
+		}
+		for _, lane := range stage.Lanes {
+			for _, step := range lane.Steps {
+				claims = append(claims, claim{step.Path + " " + step.Title, "step " + lane.Host + ": " + step.Title})
+			}
+		}
+	}
+	return claims
+}
+
+func memberNames(q event.Quorum) string {
+	var names []string
+	for _, m := range q.Members {
+		names = append(names, m.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// noteInputs adds which machines a plan's names stand for, and which of the operator's commands its steps run.
+func noteInputs(plan *engine.Plan, f *cluster.Facts) {
+	cfg := f.Config
+	inputs := map[string]string{
+		"the configuration's hooks or settings": digest(cfg.Hooks, cfg.Mirrors, cfg.Kubeadm, cfg.Kubelet, cfg.Puppet),
+	}
+	for _, stage := range plan.Stages {
+		for _, lane := range stage.Lanes {
+			name := "the address, machine ID or settings of " + lane.Host
+			if !lane.NoHost && inputs[name] == "" {
+				inputs[name] = digestOfHost(f, lane.Host)
+			}
+		}
+	}
+	maps.Copy(inputs, plan.Inputs)
+	plan.Inputs = inputs
+}
+
+func digestOfHost(f *cluster.Facts, name string) string {
+	node, _ := f.Node(name)
+	m := f.Machines[name]
+	switch {
+	case m == nil:
+		return digest(node.MachineID)
+	case m.Facts == nil:
+		return digest(node.MachineID, m.Address)
+	}
+	return digest(m.MachineID, m.Address, m.Roles, m.Labels, m.Taints, m.NodeIPs, m.Kubelet)
+}
+
+func digest(values ...any) string {
+	text, _ := json.Marshal(values) // they come from YAML, JSON or files
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}

@@ -1,0 +1,106 @@
+package steps
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/engine/journal"
+	"kwiz/steps/internal/act"
+)
+
+// keptOperations is how many of a cluster's operations keep their automatic snapshots. Each holds every Secret.
+const keptOperations = 5
+
+// pruneSnapshots waits for a run, and deletes the snapshots that have expired if it has added one.
+func (c *Cluster) pruneSnapshots(run *engine.Run, began time.Time) {
+	run.Wait()
+	files := act.AutoSnapshots(c.options.SnapshotDir, c.Config().Name)
+	if len(files) == 0 || act.SnapshotTime(files[len(files)-1]).Before(began.Truncate(time.Millisecond)) {
+		return
+	}
+	runs, err := journal.List(c.options.JournalDir)
+	if err != nil { // without the journals, tries would pass for operations
+		return
+	}
+	runs = only(runs, func(run journal.Summary) bool { return c.isNamed(run.Header) })
+
+	// Two clusters of one name have a folder each.
+	dir := filepath.Dir(files[len(files)-1])
+	var own []string
+	for _, file := range only(files, func(file string) bool { return filepath.Dir(file) == dir }) {
+		own = append(own, filepath.Join(c.options.SnapshotDir, file))
+	}
+	for _, file := range expiredSnapshots(own, runs) {
+		_ = os.Remove(file) // the next run tries again
+	}
+}
+
+// tries are the runs of one operation: the first, those that resume it, and those that repeat it until one completes.
+type tries struct {
+	runs      history
+	request   Request
+	complete  bool
+	snapshots [][]string // by run
+}
+
+// expiredSnapshots takes a cluster's automatic snapshots, oldest first. An operation keeps its first, which is the way
+// back, and those of its latest try. It loses them only once it has ended and enough others have followed.
+func expiredSnapshots(files []string, runs history) (expired []string) {
+	operations := operationsWith(files, runs)
+	unfinished := runs.unfinished()
+	for i, op := range operations {
+		open := slices.ContainsFunc(op.runs, func(run journal.Summary) bool {
+			return run.Live || slices.ContainsFunc(unfinished, func(o journal.Summary) bool { return o.Run == run.Run })
+		})
+		all := slices.Concat(op.snapshots...)
+		if !open && i < len(operations)-keptOperations {
+			expired = append(expired, all...)
+			continue
+		}
+		latest := op.snapshots[len(op.snapshots)-1]
+		expired = append(expired, except(all[1:], func(file string) bool { return slices.Contains(latest, file) })...)
+	}
+	for _, run := range unfinished { // a restore needs its file until it is over
+		r, _ := recorded(run)
+		expired = except(expired, func(file string) bool { return file == r.File })
+	}
+	return expired
+}
+
+// operationsWith groups snapshots by operation, the least recently tried first. One that no journal tells of is its own.
+func operationsWith(files []string, runs history) []*tries {
+	var operations []*tries
+	for _, run := range runs {
+		request, _ := recorded(run)
+		at := slices.IndexFunc(operations, func(op *tries) bool { return !op.complete && op.request.sameWork(request) })
+		if at < 0 {
+			operations, at = append(operations, &tries{request: request}), len(operations)
+		}
+		op := operations[at]
+		op.runs = append(op.runs, run)
+		op.complete = !request.Abort && (run.Result == event.Done || run.Result == event.Already)
+
+		taken := func(file string) bool { return tookSnapshot(run, file) }
+		if slices.ContainsFunc(files, taken) {
+			op.snapshots, files = append(op.snapshots, only(files, taken)), except(files, taken)
+		}
+	}
+	for _, file := range files {
+		run := journal.Summary{Started: act.SnapshotTime(file)}
+		operations = append(operations, &tries{runs: history{run}, snapshots: [][]string{{file}}})
+	}
+	operations = only(operations, func(op *tries) bool { return len(op.snapshots) > 0 })
+	slices.SortStableFunc(operations, func(a, b *tries) int {
+		return a.runs[len(a.runs)-1].Started.Compare(b.runs[len(b.runs)-1].Started)
+	})
+	return operations
+}
+
+func tookSnapshot(run journal.Summary, file string) bool {
+	taken := act.SnapshotTime(file)
+	return !taken.Before(run.Started.Truncate(time.Millisecond)) && (run.Live || !taken.After(run.Ended))
+}
