@@ -14,6 +14,6 @@ bin/kwiz completion zsh | put share/zsh/site-functions/_kwiz
 sed "s|=/usr/bin/|=$prefix/bin/|" docs/kwiz.service | put lib/systemd/system/kwiz.service
 put share/man/man1/kwiz.1 <docs/kwiz.1
 put share/kwiz/kwiz.schema.json <docs/kwiz.schema.json
-for page in LICENSE README.md docs/*.md docs/*.svg; do
+for page in LICENSE README.md CHANGELOG.md docs/*.md docs/*.svg; do
 	put "share/doc/kwiz/$page" <"$page"
 done

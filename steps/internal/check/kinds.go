@@ -117,7 +117,7 @@ var (
 	otherRole       = kind("other-role", Final, "To change a node's role, remove it and add it again.")
 	alreadyNode     = kind("already-node", Final, "Correct the address; or, if the host is a clone, give it its own /etc/machine-id.")
 	sameUUID        = kind("same-uuid", Blocks, "Give the virtual machine a UUID of its own. Allow this on hardware that has the same in every unit.")
-	leftovers       = kind("leftovers", Blocks, "Make sure that this is the right host. If allowed, kwiz resets it; etcd's data is moved aside.")
+	leftovers       = kind("leftovers", Blocks, "Make sure that this is the right host. If allowed, kwiz resets it, and keeps etcd's data and the CAs' keys.")
 	portTaken       = kind("port-taken", Blocks, "Stop that program, or give it another port.")
 	missingFiles    = kind("missing-files", Blocks, "Put the host's own there first.")
 	noSystemd       = kind("no-systemd", Final, "Use a host that boots with systemd.")

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"os"
+	"strings"
 	"testing"
 
 	"kwiz/testdata/lab"
@@ -97,6 +98,14 @@ func (c cluster) config() string {
 	text, err := os.ReadFile(c.lab.Config())
 	c.must(err)
 	return string(text)
+}
+
+// configured adds a line to kwiz.yaml, until the returned function is called.
+func (c cluster) configured(line string) func() {
+	c.must(os.WriteFile(c.lab.Config(), []byte(line+"\n"+c.config()), 0o600))
+	return func() {
+		c.must(os.WriteFile(c.lab.Config(), []byte(strings.Replace(c.config(), line+"\n", "", 1)), 0o600))
+	}
 }
 
 // runBarePod starts a pod on h that no controller would bring back.

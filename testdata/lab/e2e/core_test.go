@@ -26,6 +26,8 @@ func TestCore(t *testing.T) {
 		{"remove-worker", remove("w4")},
 		{"remove-control-plane", remove("cp4")},
 		{"wizard-retries", wizardRetries},
+		{"wizard-drains", wizardDrains},
+		{"wizard-removes", wizardRemoves},
 		{"upgrade", upgrade},
 		{"records-hold-no-secret", func(c cluster) { c.recordsHoldNoSecret(tokens()) }},
 	})
@@ -103,14 +105,23 @@ func drainAndUncordon(c cluster) {
 	c.change(func() { c.wantCordoned() }, "uncordon", "w1")
 }
 
+// upgrade leaves two workers to the wizard.
 func upgrade(c cluster) {
 	servers := c.kubeletServers()
 	c.change(func() {
-		c.wantUpgraded()
-		c.wantCordoned()
-		c.wantNothingLeft()
-		if got := c.kubeletServers(); !maps.Equal(got, servers) {
-			c.Errorf("the kubelets use %v, want %v as before", got, servers)
+		for h, node := range c.nodes() {
+			if left := h == "w2" || h == "w3"; (node.Version == lab.OldVersion) != left {
+				c.Errorf("node %s is at %s", h, node.Version)
+			}
 		}
-	}, "upgrade", lab.NewVersion)
+	}, "upgrade", lab.NewVersion, "--nodes", "w1")
+	c.inWizard("Ready to start", enter, "upgrade", lab.NewVersion)
+
+	c.wantUpgraded()
+	c.wantCordoned()
+	c.wantNothingLeft()
+	if got := c.kubeletServers(); !maps.Equal(got, servers) {
+		c.Errorf("the kubelets use %v, want %v as before", got, servers)
+	}
+	c.changesNothing(exitDone, "Nothing to do", "upgrade", lab.NewVersion, "--yes")
 }

@@ -131,14 +131,6 @@ func TestExternalEtcd(t *testing.T) {
 	})
 }
 
-// configured adds a line to kwiz.yaml, until the returned function is called.
-func (c cluster) configured(line string) func() {
-	c.must(os.WriteFile(c.lab.Config(), []byte(line+"\n"+c.config()), 0o600))
-	return func() {
-		c.must(os.WriteFile(c.lab.Config(), []byte(strings.Replace(c.config(), line+"\n", "", 1)), 0o600))
-	}
-}
-
 func (c cluster) wantRecorded(words string, want bool) {
 	c.Helper()
 	journals, _ := filepath.Glob(filepath.Join(c.lab.StateDir(), "runs", "*.jsonl"))
