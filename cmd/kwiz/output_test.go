@@ -34,7 +34,8 @@ func TestOutputToAFullDiskIsAnError(t *testing.T) {
 	must(t, err)
 	defer func() { _ = full.Close() }()
 
-	d.loses(full, 1, "demo --pace 0 drain w1 --yes --json", "no space left", `result is "done"`, filepath.Join(d.dir, "runs"))
+	d.loses(full, 1, "demo --pace 0 drain w1 --yes --json", "no space left", `result is "done"`,
+		filepath.Join(d.dir, "runs"))
 	d.loses(full, 1, "demo --pace 0 drain w1 --dry-run", `result is "planned"`)
 	d.loses(full, 2, "demo --pace 0 drain w1", `result is "unconfirmed"`)
 	d.loses(full, 3, "demo --pace 0 upgrade v1.30.0 --yes", `result is "refused"`)

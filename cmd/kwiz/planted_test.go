@@ -120,7 +120,8 @@ func TestNoSecretOfARunCommandLeaves(t *testing.T) {
 	d := newDesk(t)
 	reboot := func(flags string) *exec.Cmd {
 		cmd := d.kwiz("demo --pace 0 node reboot w1 " + flags + " --run")
-		cmd.Args = append(cmd.Args, "AUTH='Bearer Planted a' patch --password Planted\ncurl -u ops:Planted https://x.invalid")
+		cmd.Args = append(cmd.Args, "AUTH='Bearer Planted a' patch --password Planted\n"+
+			"curl -u ops:Planted https://x.invalid")
 		return cmd
 	}
 	d.exits(2, reboot(""), "Run patch")
@@ -134,15 +135,18 @@ func TestNoErrorQuotesASecret(t *testing.T) {
 	d := newDesk(t)
 	const url = "https://ops:Planted/a@b@chat.invalid/hooks/Planted?x=Planted"
 	for _, mistake := range []string{
-		"adminLog: " + url, "adminLog: https://chat.invalid/hooks/Planted", "adminLog:\n  webhook:https://chat.invalid/Planted",
+		"adminLog: " + url, "adminLog: https://chat.invalid/hooks/Planted",
+		"adminLog:\n  webhook:https://chat.invalid/Planted",
 		"adminLog: {webhook: https://chat.invalid/Planted" + strings.Repeat("x", 1024) + "}", "proxy: " + url,
 		"proxy: ops:Planted@proxy.invalid", "proxy: {noProxy: '" + url + ",a'}", "mirrors: " + url,
 		"mirrors: {kubernetes: '" + url + "'}", "mirrors: {etcd: 'https://m.invalid/?token=Planted'}",
 		"mirrors: {kubernetes: \"https://ops:Planted@m.invalid/\\u0085\"}", "mirrors: {images: {'" + url + "': x}}",
 		"ssh: {bastion: 'ops:Planted@jump.invalid:x'}", "ssh: {port: '" + url + "'}", "ssh: {password: Planted}",
-		"ssh: {sudoPasswordCommand: *Planted}", "ssh: {sudoPasswordCommand: !Planted x}", "ssh: sshpass -p Planted ssh",
+		"ssh: {sudoPasswordCommand: *Planted}",
+		"ssh: {sudoPasswordCommand: !Planted x}", "ssh: sshpass -p Planted ssh",
 		"hooks: TOKEN=Planted cmd", "hooks:\n  before:\n    - TOKEN=Planted curl -H \"Accept: x\"",
-		"hooks: {before: {run: x, on: 'curl -u ops:Planted'}}", url, "kubelet: " + url, "timeouts: {step: '" + url + "'}",
+		"hooks: {before: {run: x, on: 'curl -u ops:Planted'}}", url,
+		"kubelet: " + url, "timeouts: {step: '" + url + "'}",
 	} {
 		d.write("kwiz.yaml", "hosts: [{name: a, address: 127.0.0.1}]\n"+mistake+"\n")
 		if output := d.exits(2, d.kwiz("hosts")); !strings.Contains(output, "kwiz.yaml:") {

@@ -97,8 +97,10 @@ func Summarize(path string) (Summary, error) {
 			return Summary{}, err
 		}
 		if opens(&start) {
-			shown := new(redact.Redactor).Event(event.Event{Header: start.Header, Plan: &event.Plan{Title: start.Plan.Title}})
-			s.Run, s.Title, s.Header, s.Started, s.Ended = start.Run, shown.Plan.Title, *shown.Header, start.Time, start.Time
+			start.Plan = &event.Plan{Title: start.Plan.Title}
+			shown := new(redact.Redactor).Event(start)
+			s.Run, s.Started, s.Ended = start.Run, start.Time, start.Time
+			s.Title, s.Header = shown.Plan.Title, *shown.Header
 			s.Header.Request = start.Header.Request
 		}
 		break

@@ -89,7 +89,8 @@ func TestOnlyTheCommandOfARequestIsRedacted(t *testing.T) {
 	}}).Header
 	hide := strings.NewReplacer("a b", event.Redacted).Replace
 	want := &event.Header{
-		Request: json.RawMessage(hide(request)), Args: []string{"node01.internalservices", "token=abc", hide("PASSWORD='a b' x")},
+		Request:  json.RawMessage(hide(request)),
+		Args:     []string{"node01.internalservices", "token=abc", hide("PASSWORD='a b' x")},
 		Continue: hide(`kwiz node01.internalservices --run 'PASSWORD='"'"'a b'"'"' x'`),
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -128,7 +129,8 @@ func TestAnEarlierReleasesJournalIsRedactedForViewersOnly(t *testing.T) {
 		"replay": slices.Collect(loaded.After(0)), "attach": slices.Collect(mirror.After(0)),
 		"replay --json": lines, "history": summary.Header.Args,
 	} {
-		if text, _ := json.Marshal(shown); strings.Contains(string(text), "planted") || !strings.Contains(string(text), "A_TOKEN") {
+		text, _ := json.Marshal(shown)
+		if strings.Contains(string(text), "planted") || !strings.Contains(string(text), "A_TOKEN") {
 			t.Errorf("%s shows %s", viewer, text)
 		}
 	}

@@ -13,7 +13,7 @@ func (r *Redactor) findAssignments(spans []span, line string) []span {
 		switch c := line[i]; {
 		case c == '=' || c == ':':
 			value = r.assigned(line, i)
-		case c == '-' && byteAt(line, i+1) == '-' && !isNameByte(byteAt(line, i-1)):
+		case c == '-' && !isNameByte(byteAt(line, i-1)):
 			value = flagValue(line, i)
 		}
 		if value.start < value.end {
@@ -23,7 +23,7 @@ func (r *Redactor) findAssignments(spans []span, line string) []span {
 	return spans
 }
 
-// flagValue reads --NAME VALUE.
+// flagValue reads --NAME VALUE, also with one dash.
 func flagValue(line string, start int) span {
 	end := skip(line, start, isNameByte)
 	if !isSpace(byteAt(line, end)) {
@@ -71,6 +71,11 @@ func inQuery(line string, l label) bool {
 	return byteAt(line, l.start-1) == '?' || byteAt(line, l.start-1) == '&'
 }
 
+// inSentence reports whether a name follows a word in lower case.
+func inSentence(line string, l label) bool {
+	return byteAt(line, l.start-1) == ' ' && isLower(byteAt(line, l.start-2))
+}
+
 // assigned reads the value after an = or a :, if the name before it is that of a secret.
 func (r *Redactor) assigned(line string, separator int) span {
 	l := labelBefore(line, separator)
@@ -84,7 +89,7 @@ func (r *Redactor) assigned(line string, separator int) span {
 
 	var value span
 	switch opening := byteAt(line, l.start-1); {
-	case l.kind == header:
+	case l.kind == header && (!all(l.name, isLower) || !inSentence(line, l)):
 		value = headerValue(line, start, l)
 	case l.quoted:
 		value = valueAt(line, skip(line, start, func(c byte) bool { return c == '[' && !isMarker(line, start) }), ",}]")
@@ -109,7 +114,7 @@ var (
 	secretName = regexp.MustCompile(`^[a-z][a-z0-9-]*/[a-z][a-z0-9.-]*$`)
 	plainWord  = regexp.MustCompile(`^(?:[A-Za-z][a-z']*|[A-Z]{1,5}|\d{1,5})[.,:;]?$`)
 	dashedName = regexp.MustCompile(`^[a-z]+(?:-[a-z0-9]+)+[.,:;]?$`)
-	scheme     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{1,19} +`)
+	scheme     = regexp.MustCompile(`^(?:[A-Z][A-Za-z]{1,11}|[A-Z0-9]+-[A-Z0-9-]+|bearer|basic|token) +`)
 )
 
 // fieldValue reads what follows NAME:, which may also be a part of a message, as in "cannot get a token: timeout".
@@ -117,6 +122,7 @@ func (r *Redactor) fieldValue(line string, colon, start int, l label) span {
 	word := valueAt(line, start, "")
 	text := line[word.start:word.end]
 	beginsLine := !strings.ContainsFunc(line[:l.start], func(c rune) bool { return c < 128 && isLetter(byte(c)) })
+	isLast := word.end == len(line)
 	switch {
 	case byteAt(line, l.start-1) == '/' || r.names[l.name] || l.name == "PASS": // a file, a pod, a host or a verdict
 		return span{}
@@ -126,7 +132,9 @@ func (r *Redactor) fieldValue(line string, colon, start int, l label) span {
 		return withoutTokenID(line, word)
 	case beginsLine && !isHarmless(l.kind, text):
 		return span{start: start, end: skipBack(line, len(line), isSpace)}
-	case l.kind == password && word.end == len(line):
+	case strings.Contains(l.name, "_"), l.kind == password && isLast:
+		return word
+	case !inSentence(line, l) && (l.kind == password || isLast): // after a prefix, such as a time or a host
 		return word
 	case isQuote(byteAt(line, l.start-1)) && byteAt(line, word.end) == line[l.start-1]: // as after curl -H
 		return word

@@ -37,6 +37,9 @@ var aboutSecrets = []string{
 
 func kindOf(name string) kind {
 	name = strings.TrimRight(strings.TrimLeft(name, "-"), "0123456789_")
+	if strings.HasSuffix(name, "initial-cluster-token") || strings.HasSuffix(name, "INITIAL_CLUSTER_TOKEN") {
+		return public // it only tells one etcd from another
+	}
 	if kind := kindOfEnding(name); kind != public || !strings.Contains(name, "_") {
 		return kind
 	}
@@ -85,10 +88,11 @@ func kindOfEnding(name string) kind {
 
 var (
 	// noValue matches a switch, a reference to a variable or a command, a placeholder, and the start of a block.
-	noValue = regexp.MustCompile(`^(?:(?i:true|false|yes|no|on|off|null|nil|none)|[01]|\**|[{\[|>][-+\]}]?|<[\w -]*>?)$` +
-		`|^(?:\$[A-Z_][A-Z_0-9]*$|\$[a-z_]+$|\$[({]|` + "`" + `|\{\{)`)
+	noValue = regexp.MustCompile(`^(?:(?i:true|false|yes|no|on|off|null|nil|none)|[01]|\**|[{\[|>][-+\]}]?` +
+		`|<[\w -]*>?)$|^(?:\$[A-Z_][A-Z_0-9]*$|\$[a-z_]+$|\$[({]|` + "`" + `|\{\{)`)
 	// filePath leaves out the base64 that happens to start with a slash.
-	filePath = regexp.MustCompile(`^(?:[~.]+/[\w./-]+|/[a-z0-9_./-]+|/[\w/-]*\.[\w./-]+|[\w./-]+\.(?:key|pem|crt|json))$`)
+	filePath = regexp.MustCompile(`^(?:[~.]+/[\w./-]+|/[a-z0-9_./-]+|/[\w/-]*\.[\w./-]+` +
+		`|[\w./-]+\.(?:key|pem|crt|json))$`)
 )
 
 // isHarmless reports whether a value gives nothing away, although its name is that of a secret.

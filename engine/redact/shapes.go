@@ -36,6 +36,7 @@ var phrases = []struct {
 	{[]string{"login "}, regexp.MustCompile(`\blogin \S+ password (\S+)`)}, // .netrc
 	{[]string{"echo "}, regexp.MustCompile(`\becho (?:-n )?` + argument + ` *\|[^|;&]*` + readsPassword)},
 	{[]string{"hooks", "/bot"}, regexp.MustCompile(chatService + `([^\s"']+)`)},
+	{[]string{"word>"}, regexp.MustCompile(`<\w*[pP]assword>([^<]+)</`)},
 	{[]string{`"value"`}, regexp.MustCompile(`"name": ?"\w*(?:TOKEN|SECRET|PASSWORD|_KEY)", ?"value": ?"([^"]+)"`)},
 }
 

@@ -16,6 +16,10 @@ func (r *Redactor) LearnCommand(command string) {
 		case *syntax.Assign:
 			if value, whole := literal(node.Value); whole && node.Name != nil {
 				r.LearnEnvironment([]string{node.Name.Value + "=" + value})
+				if len(node.Value.Parts) > 1 { // as in a'b c', which is not written as it is read
+					written := command[node.Value.Pos().Offset():node.Value.End().Offset()]
+					r.LearnEnvironment([]string{node.Name.Value + "=" + written})
+				}
 			}
 		case *syntax.Word:
 			// As in env NAME=VALUE and --NAME=VALUE.

@@ -19,8 +19,8 @@ var (
 	// issued matches a JWT, and the tokens to which their issuers give a prefix.
 	issued = regexp.MustCompile(`eyJ[\w-]{4,}\.[\w-]{2,}\.[\w.-]*|\b(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|` +
 		`hv[sb]\.|AKIA|ASIA|AGE-SECRET-KEY-1)[\w-]{16,}`)
-	issuers = newHintSet(strings.Fields(`eyJh eyJ0 eyJr .eyJ ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat- xoxa xoxb xoxe xoxp xoxr xoxs
-		hvs. hvb. AKIA ASIA AGE-SECRET`))
+	issuers = newHintSet(strings.Fields(`eyJh eyJ0 eyJr .eyJ ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat-
+		xoxa xoxb xoxe xoxp xoxr xoxs hvs. hvb. AKIA ASIA AGE-SECRET`))
 	publicKey = regexp.MustCompile(`^AAAA(?:B3Nza|C3Nza|E2Vj)`)
 )
 

@@ -55,7 +55,8 @@ func (r *Redactor) HideURL(address string) {
 	if len(u.RequestURI()) >= shortestPart {
 		r.Hide(u.RequestURI())
 	}
-	for part := range strings.FieldsFuncSeq(u.RequestURI(), func(c rune) bool { return strings.ContainsRune("/?&=", c) }) {
+	separates := func(c rune) bool { return strings.ContainsRune("/?&=", c) }
+	for part := range strings.FieldsFuncSeq(u.RequestURI(), separates) {
 		if len(part) >= shortestKey {
 			r.Hide(part)
 		}

@@ -16,15 +16,17 @@ func TestAHookCannotPrintWhatKwizKnowsToBeSecret(t *testing.T) {
 	t.Setenv("FROM_A_HOST", "Planted-proxy")
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.locked(func() {
-			r.machine("cp1").files[proxyFile] = []byte("Environment=HTTPS_PROXY=http://ops:Planted%%2Dproxy@proxy.invalid\n")
+			r.machine("cp1").files[proxyFile] = []byte("Environment=HTTPS_PROXY=http://ops:Planted%%2Dproxy@p.invalid")
 		})
 		r.configure(`hooks: {before: 'echo "$API_TOKEN and $FROM_A_HOST"; exit 1'}`)
 		request := on(steps.RebootNode, "w1")
 		run := r.start(r.plan(request), request, engine.Unattended)
-		if output := r.ends(run, event.Failed).Failure.Output; !slices.Equal(output, []string{"[redacted] and [redacted]"}) {
+		output := r.ends(run, event.Failed).Failure.Output
+		if !slices.Equal(output, []string{"[redacted] and [redacted]"}) {
 			r.Errorf("the hook is recorded to have printed %q", output)
 		}
-		if record, _ := json.Marshal(slices.Collect(run.Journal().After(0))); strings.Contains(string(record), "Planted") {
+		record, _ := json.Marshal(slices.Collect(run.Journal().After(0)))
+		if strings.Contains(string(record), "Planted") {
 			r.Errorf("a secret is in %s", record)
 		}
 	})
@@ -42,7 +44,8 @@ func TestANameThatLooksLikeATokenIsRecordedWhole(t *testing.T) {
 			run := r.start(r.plan(request), request, engine.Unattended)
 			r.ends(run, event.Done)
 			record, _ := json.Marshal(slices.Collect(run.Journal().After(0)))
-			if text := string(record); strings.Contains(text, event.Redacted) || !strings.Contains(text, `"object":"`+name+`"`) {
+			text := string(record)
+			if strings.Contains(text, event.Redacted) || !strings.Contains(text, `"object":"`+name+`"`) {
 				r.Errorf("the record is %s", text)
 			}
 		})
