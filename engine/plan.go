@@ -32,8 +32,9 @@ type Plan struct {
 	PutBack func(context.Context, event.Debt) error
 	// Locker, if set, keeps other runs away for as long as this one lasts.
 	Locker Locker
-	// Replan, if set, is called with the lock held and before the first step. It returns the plan to carry out: this
-	// one's work, from facts that are fresh. Any error refuses the run; a ChangedError says how the plan has changed.
+	// Replan, if set, is called with the lock held and before the first step, unless the run is unattended and the
+	// plan only seconds old. It returns the plan to carry out: this one's work, from facts that are fresh.
+	// Any error refuses the run; a ChangedError says how the plan has changed.
 	Replan func(ctx context.Context, run string) (Plan, error)
 
 	// ChoreTimeout bounds each PutBack, and the taking and releasing of the lock.

@@ -3,9 +3,13 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"kwiz/engine/event"
 )
+
+// freshFor is how long after its first read a plan that nobody has reviewed is taken as it is.
+const freshFor = 5 * time.Second
 
 // ChangedError is how a plan differs from the one that was reviewed: lines after "- " are gone, those after "+ " new.
 type ChangedError []string
@@ -14,7 +18,8 @@ func (ChangedError) Error() string { return "the plan has changed" }
 
 // replan reports whether the plan still holds. If so, the run goes on with the fresh one.
 func (r *Run) replan() bool {
-	if r.plan.Replan == nil {
+	age := time.Since(r.plan.Read)
+	if r.plan.Replan == nil || !r.attended && age >= 0 && age < freshFor {
 		return true
 	}
 	t := &task{run: r}

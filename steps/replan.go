@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -18,18 +17,12 @@ import (
 
 // What runs is what was reviewed. A plan is made without the lock, so a run that has the lock plans again.
 
-// freshFor is how long after its first read a plan that nobody reviews is taken as it is.
-const freshFor = 5 * time.Second
-
 // maxChanges bounds what a refusal lists.
 const maxChanges = 40
 
 func (c *Cluster) replanner(reviewed engine.Plan, r Request, mode engine.Mode) func(context.Context, string) (engine.Plan, error) {
 	attended := mode == engine.Attended
 	return func(ctx context.Context, run string) (engine.Plan, error) {
-		if age := time.Since(reviewed.Read); !attended && age >= 0 && age < freshFor {
-			return reviewed, nil
-		}
 		fresh, err := c.plan(ctx, r, run)
 		if err != nil {
 			return engine.Plan{}, err

@@ -70,10 +70,10 @@ func failedJoinIsNotReset(c cluster) {
 }
 
 func upgradeNeedsAQuorumToSpare(c cluster) {
-	c.ssh("cp1", "pkill -STOP -x etcd")
-	defer c.ssh("cp1", "pkill -CONT -x etcd")
-	c.must(lab.Await(c.Context(), "the API to do without cp1's member", 2*time.Minute, func() error {
-		_, err := c.lab.Kubectl(c.Context(), "get", "nodes", "--request-timeout=2s")
+	c.ssh("w2", "mv /etc/kubernetes/manifests/etcd.yaml /root; while pgrep -x etcd; do sleep 0.5; done")
+	defer c.ssh("w2", "mv /root/etcd.yaml /etc/kubernetes/manifests")
+	c.must(lab.Await(c.Context(), "the API to do without w2's member", 2*time.Minute, func() error {
+		_, err := c.lab.Kubectl(c.Context(), "get", "--raw=/readyz")
 		return err
 	}))
 	out := c.kwiz(exitRefused, "upgrade", lab.NewVersion, "--yes", "--allow", "etcd-unhealthy,api-unhealthy")
@@ -81,6 +81,10 @@ func upgradeNeedsAQuorumToSpare(c cluster) {
 }
 
 func upgradeTakesThemInTurn(c cluster) {
+	c.must(lab.Await(c.Context(), "w2's member to be back", 2*time.Minute, func() error {
+		_, err := c.lab.SSH(c.Context(), "w2", "curl -fsS http://127.0.0.1:2381/health")
+		return err
+	}))
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
 	// A quorum needs two of the three processes.
 	const watch = `systemd-run --unit watch sh -c 'while sleep 0.1; do pgrep -x etcd >/dev/null || date +%s >>/run/etcd-away; done'`

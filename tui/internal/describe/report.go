@@ -49,7 +49,8 @@ func (p Page) Outcome(run *progress.Run) []string {
 		}
 	}
 	for _, change := range run.Changes {
-		rows = append(rows, look.Hang("    ", p.Text, change, p.Width)...)
+		sign, text, _ := strings.Cut(change, " ")
+		rows = append(rows, look.Hang("  "+sign+" ", p.Text, text, p.Width)...)
 	}
 	return rows
 }
