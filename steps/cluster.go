@@ -20,6 +20,7 @@ import (
 type Options struct {
 	Open              remote.Opener // nil means SSH
 	AcceptNewHostKeys bool
+	DryRun            bool   // new host keys are accepted without being recorded
 	JournalDir        string // empty keeps journals in memory
 	SnapshotDir       string
 	Served            bool          // the operator comes over SSH: a request's File is a name in SnapshotDir, and nothing else
@@ -47,7 +48,9 @@ type Cluster struct {
 func Open(cfg *config.Config, o Options) *Cluster {
 	redactor := new(redact.Redactor)
 	if o.Open == nil {
-		o.Open = remote.NewClient(redactor).Open
+		client := remote.NewClient(redactor)
+		client.AcceptUnknownKeys = o.AcceptNewHostKeys && o.DryRun
+		o.Open = client.Open
 	}
 	if o.Invocation == nil {
 		o.Invocation = []string{"kwiz"}

@@ -147,5 +147,5 @@ func owedHooks(paths []string) (hosts []string) {
 			hosts = append(hosts, "")
 		}
 	}
-	return lists.Distinct(hosts)
+	return slices.Compact(slices.Sorted(slices.Values(hosts)))
 }

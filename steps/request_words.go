@@ -93,5 +93,6 @@ func (c *Cluster) Command(r Request) string {
 	for i := range when(c.options.Served, args...) {
 		args[i] = shellescape.Quote(args[i]) // ssh joins them, and the server splits them again
 	}
-	return shellescape.QuoteCommand(slices.Concat(c.options.Invocation, args, []string{"--yes"}))
+	command := shellescape.QuoteCommand(slices.Concat(c.options.Invocation, args, []string{"--yes"}))
+	return c.Redactor().Command(command)
 }

@@ -68,6 +68,9 @@ func (c *Cluster) plan(ctx context.Context, asked Request, self string) (engine.
 	}
 	plan.Findings = event.Allow(plan.Findings, r.Allow)
 	plan.Omits = check.LeftBehind(plan.Findings)
+	c.announce(a.Facts)
+	shown := c.Redactor().Event(event.Event{Plan: &event.Plan{Findings: plan.Findings, Preview: plan.Preview}}).Plan
+	plan.Findings, plan.Preview = shown.Findings, shown.Preview
 	plan.Read = began
 	noteInputs(&plan, a.Facts)
 	plan.PutBack, plan.Vitals, plan.ChoreTimeout = a.PutBack, a.Vitals, cfg.Timeouts.Step

@@ -51,7 +51,6 @@ func (a *app) commands() *cobra.Command {
 	if !a.remote {
 		a.teachCompletion(root)
 		addCompletionCommand(root)
-		a.words = os.Args[1:]
 	}
 	a.root = root
 	a.beStrict(root)

@@ -109,7 +109,7 @@ func (a *app) openSeed(r tui.Adoption) (*steps.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return steps.Open(cfg, steps.Options{AcceptNewHostKeys: a.acceptNewHostKeys}), nil
+	return steps.Open(cfg, steps.Options{AcceptNewHostKeys: a.acceptNewHostKeys, DryRun: a.dryRun}), nil
 }
 
 func (a *app) convert(_ context.Context, r tui.Adoption) (d steps.Discovery, err error) {

@@ -28,6 +28,7 @@ func main() {
 
 // execute runs a command line, of the process or of a session, and returns its exit status.
 func (a *app) execute(ctx context.Context, root *cobra.Command, args []string) int {
+	a.words = args
 	root.SetArgs(append([]string{}, args...)) // for nil, cobra would take the process's own
 	out := &output{Writer: a.terminal.Out}
 	if !isTerminal(a.terminal.Out) { // a screen needs the file itself

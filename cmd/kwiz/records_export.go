@@ -49,7 +49,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if output == "" || output == "-" {
+			if output == "" || output == "-" || a.dryRun {
 				return failed(write(a.terminal, j))
 			}
 			return createWhole(output, func(file io.Writer) error { return write(tui.Terminal{Out: file}, j) })

@@ -23,13 +23,13 @@ func (a *app) historyCommand() *cobra.Command {
 		Short:   "List past runs: who, what, when, result, duration and ticket",
 		Long:    "List the recorded runs, oldest first. Each WORD must be a whole word of what was done.\n--ticket keeps the runs of one ticket.",
 		Example: "  kwiz history --since 7d --result failed,died\n  kwiz history drain w1 --json",
-		RunE: func(_ *cobra.Command, words []string) error {
+		RunE: func(cmd *cobra.Command, words []string) error {
 			f.words, f.ticket = words, a.ticket
 			if i := slices.IndexFunc(f.results, func(result string) bool { return !slices.Contains(runStates, result) }); i >= 0 {
 				return fmt.Errorf("--result: %q is none of %s", f.results[i], strings.Join(runStates, ", "))
 			}
-			if limit < 0 {
-				return errors.New("--limit cannot be negative")
+			if cmd.Flags().Changed("limit") && limit < 1 {
+				return errors.New("--limit must be 1 or more")
 			}
 			runs, err := a.recordedRuns()
 			if errors.Is(err, errUnrecorded) {

@@ -195,6 +195,19 @@ func TestSessionsKeepToTheFolderOfSnapshots(t *testing.T) {
 	}
 }
 
+// The server stands in for a host: it gets as far as the login.
+func TestADryRunRecordsNoHostKey(t *testing.T) {
+	s := newServed(t, "")
+	adopt := "init --from 127.0.0.1:" + s.port + " --key eve --known-hosts recorded --accept-new-host-keys"
+	s.exits(3, s.kwiz(adopt+" --dry-run"), "login-failed")
+	if exists(filepath.Join(s.dir, "recorded")) {
+		t.Error("the dry run recorded the key")
+	}
+	if s.exits(3, s.kwiz(adopt+" --yes"), "login-failed"); !exists(filepath.Join(s.dir, "recorded")) {
+		t.Error("the key was not recorded")
+	}
+}
+
 func TestOnlyListedKeysEnter(t *testing.T) {
 	s := newServed(t, "")
 	s.exits(255, s.ssh("eve", "hosts"), "Permission denied (publickey)")

@@ -24,7 +24,7 @@ func (s *server) handle(ctx context.Context, session sshd.Session) int {
 	host, port, _ := net.SplitHostPort(session.Server.String())
 	a := &app{
 		terminal: session.Terminal, stderr: session.Stderr, visitor: session.Visitor, runs: s.runs,
-		words: session.Args, remote: true, server: s, entrance: []string{"ssh", "-t", "-p", port, host},
+		remote: true, server: s, entrance: []string{"ssh", "-t", "-p", port, host},
 	}
 	root := confine(a.commands(), session.Visitor)
 	a.configPath, a.stateDir, a.practice = s.config.Path, s.stateDir, s.options.Practice

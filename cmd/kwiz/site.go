@@ -31,7 +31,7 @@ func (a *app) locate(attended bool) (site, error) {
 	}
 	stateDir, err := a.findStateDir()
 	return site{config: cfg, options: steps.Options{
-		AcceptNewHostKeys: a.acceptNewHostKeys, Invocation: a.invocation(cfg.Inventory),
+		AcceptNewHostKeys: a.acceptNewHostKeys, DryRun: a.dryRun, Invocation: a.invocation(cfg.Inventory),
 		JournalDir: filepath.Join(stateDir, "runs"), SnapshotDir: filepath.Join(stateDir, "snapshots"),
 	}}, err
 }

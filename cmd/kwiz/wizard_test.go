@@ -147,7 +147,7 @@ func TestUnderYesAHangUpChangesNothing(t *testing.T) {
 	w := onTerminal(t, d.kwiz("demo --pace 30ms drain w1 --yes"))
 	w.answer("Cordon", "")
 	w.hangUp()
-	if d.ends(0, w.process, w.text); d.await(1, event.RunEnd).Result != event.Done {
+	if d.ends(1, w.process, w.text); d.await(1, event.RunEnd).Result != event.Done {
 		t.Error("the run did not get to its end")
 	}
 }

@@ -107,6 +107,9 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 		HostKeyAlgorithms: hostKeys.algorithms(),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			err := hostKeys.check(key)
+			if _, unknown := errors.AsType[*UnknownKeyError](err); unknown && c.AcceptUnknownKeys {
+				err = nil
+			}
 			trusted.Store(err == nil)
 			return err
 		},

@@ -20,6 +20,9 @@ func SSH(t Target) Conn { return new(Client).Open(t) }
 // Client opens connections to real hosts. They share their bastions, their
 // secrets, and a bound on how fast they are opened. Its zero value is ready.
 type Client struct {
+	// AcceptUnknownKeys takes an unknown host key without recording it. A changed key is still refused.
+	AcceptUnknownKeys bool
+
 	redactor  *redact.Redactor // may be nil
 	gate      gate
 	vault     vault
