@@ -12,6 +12,7 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
+	"kwiz/engine/redact"
 )
 
 // Mode says how far a run goes, and who deals with a failure.
@@ -33,8 +34,8 @@ type Options struct {
 	Dir    string   // where a run that gets to its first step keeps its journal; empty keeps it in memory
 	// Resume, if set, gives the Header's Continue for a run that has a journal there.
 	Resume func(run string) string
-	// Prepare, if set, is given the journal before its first event.
-	Prepare func(*journal.Journal)
+	// Redactor, if set, knows the secrets that the journal keeps out besides those of a known shape.
+	Redactor *redact.Redactor
 }
 
 // Run is a plan under way. It belongs to no viewer: any number may read its
@@ -91,9 +92,7 @@ func Start(plan Plan, o Options) (*Run, error) {
 			o.Header.Continue = o.Resume(id)
 		}
 	}
-	if o.Prepare != nil {
-		o.Prepare(r.journal)
-	}
+	r.journal.RedactWith(o.Redactor)
 	o.Header.Resumes = plan.Resumes
 	start := event.Event{Type: event.RunStart, Format: event.Format, Run: id, Header: &o.Header, Plan: &outline}
 	if _, err = r.journal.Append(start); err != nil {

@@ -108,7 +108,7 @@ func (c *Cluster) Start(plan engine.Plan, r Request, mode engine.Mode) (*engine.
 	header.Request, _ = json.Marshal(r) // it holds nothing that cannot be encoded
 
 	run, err := engine.Start(plan, engine.Options{
-		Mode: mode, Header: header, Allow: r.Allow, Dir: c.options.JournalDir, Prepare: c.prepareJournal(plan),
+		Mode: mode, Header: header, Allow: r.Allow, Dir: c.options.JournalDir, Redactor: c.Redactor(),
 		Resume: func(run string) string {
 			words := slices.Concat(c.options.Invocation, Request{Operation: Resume, Run: run}.Args())
 			if mode == engine.Unattended {

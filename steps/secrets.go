@@ -3,8 +3,6 @@ package steps
 import (
 	"os"
 
-	"kwiz/engine"
-	"kwiz/engine/journal"
 	"kwiz/engine/redact"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/prepare"
@@ -45,9 +43,4 @@ func (c *Cluster) announce(f *cluster.Facts) {
 			c.redactor.LearnProxy(address)
 		}
 	}
-}
-
-// prepareJournal tells a run's journal what to keep out.
-func (c *Cluster) prepareJournal(engine.Plan) func(*journal.Journal) {
-	return func(j *journal.Journal) { j.RedactWith(c.Redactor()) }
 }

@@ -17,7 +17,9 @@ const keptOperations = 5
 
 // pruneSnapshots waits for a run, and deletes the snapshots that have expired if it has added one.
 func (c *Cluster) pruneSnapshots(run *engine.Run, began time.Time) {
-	run.Wait()
+	if run.Wait(); run.Journal().Path() == "" { // it never began, and another run's snapshot is not its business
+		return
+	}
 	files := act.AutoSnapshots(c.options.SnapshotDir, c.Config().Name)
 	if len(files) == 0 || act.SnapshotTime(files[len(files)-1]).Before(began.Truncate(time.Millisecond)) {
 		return
@@ -76,6 +78,9 @@ func operationsWith(files []string, runs history) []*tries {
 	var operations []*tries
 	for _, run := range runs {
 		request, _ := recorded(run)
+		if request.Operation == Snapshot { // it takes no lock, so another run's snapshot may fall in its time
+			continue
+		}
 		at := slices.IndexFunc(operations, func(op *tries) bool { return !op.complete && op.request.sameWork(request) })
 		if at < 0 {
 			operations, at = append(operations, &tries{request: request}), len(operations)

@@ -6,7 +6,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
-const defaultPuppetCommand = "puppet agent --onetime --no-daemonize --no-usecacheonfailure --no-splay --verbose --detailed-exitcodes"
+const defaultPuppetCommand = "puppet agent --onetime --no-daemonize --no-usecacheonfailure --no-splay --no-show_diff --verbose --detailed-exitcodes"
 
 // Puppet says how to run Puppet, and where Hiera lists the members.
 type Puppet struct {

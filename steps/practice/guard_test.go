@@ -63,6 +63,21 @@ func TestAWorkersKubeletIsNotReplacedWhileEtcdNeedsItsMember(t *testing.T) {
 	})
 }
 
+func TestARepointStartsNoNewKubeletWhileEtcdNeedsItsMember(t *testing.T) {
+	virtually(t, Options{Workers: 3}, func(r *rig) {
+		r.membersOnWorkers()
+		w1 := r.machine("w1")
+		r.locked(func() { w1.programs[binDir+"kubelet"] = onMirror[len(onMirror)-1] })
+		request := on(steps.RemoveNode, "cp1")
+		run := r.start(r.plan(request), request, engine.Unattended)
+		r.await(run, func(e event.Event) bool { return strings.HasPrefix(e.Step, "endpoint/") })
+		r.etcd.Stop("w3")
+		if end := r.ends(run, event.Failed); !strings.Contains(end.Failure.Cause, "while w1 restarts, etcd would have no quorum") {
+			r.Errorf("the cause is %q", end.Failure.Cause)
+		}
+	})
+}
+
 func TestAJoinThatFailedIsNotUndoneOnALiveVoter(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.membersOnWorkers()

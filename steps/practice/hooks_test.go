@@ -73,6 +73,14 @@ func TestResumeRunsTheAfterHooksThatACrashSkipped(t *testing.T) {
 	}
 }
 
+func TestResumeIsNotDoneWhileTheAfterHookFails(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.configure("hooks: {after: exit 1}")
+		r.run(on(steps.Drain, "w1"), event.Failed)
+		r.run(resume, event.Failed)
+	})
+}
+
 func TestHooksMakeAndDestroyMachines(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.configure(`hooks:

@@ -2,6 +2,7 @@ package practice
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -78,6 +79,19 @@ func TestEveryPlanStartsAfterALongReview(t *testing.T) {
 				time.Sleep(10 * time.Minute)
 				r.ends(r.start(reviewed, request, engine.Attended), event.Done)
 			})
+		})
+	}
+}
+
+func TestPlansWithoutALeaseStartAfterALongReview(t *testing.T) {
+	for _, request := range []steps.Request{plainCreate, defrag, withFile(steps.Snapshot, filepath.Join(t.TempDir(), "etcd.db"))} {
+		virtually(t, Options{Workers: 1, Bare: request.Operation == steps.Create}, func(r *rig) {
+			if request.Operation == steps.Defrag {
+				r.model().on("cp2", func(m *modelMember) { m.free = 1 << 30 })
+			}
+			reviewed := r.plan(request)
+			time.Sleep(10 * time.Minute)
+			r.ends(r.start(reviewed, request, engine.Attended), event.Done)
 		})
 	}
 }

@@ -20,7 +20,7 @@ func owedDetourEnd(m *cluster.Machine) event.Debt {
 
 // StartDetour sends the machine's kubelet on a detour, until EndDetour or the end of the run.
 func (a Actor) StartDetour(m *cluster.Machine) engine.Step {
-	step := engine.Step{ID: "detour", Title: "Point the kubelet at a peer", Timeout: a.Config.Timeouts.Ready}
+	step := engine.Step{ID: "detour", Title: "Point the kubelet at a peer", Timeout: a.Config.Timeouts.Ready, Disrupts: a.kubeletRestart(m)}
 	return a.onHost(m, step,
 		func(_ context.Context, f *host.Facts) (bool, error) {
 			return len(a.ControlPlanes()) == 1 || f.Jobs[host.Upgrade] == host.Running || f.Jobs[host.UpgradeEtcd] == host.Running, nil

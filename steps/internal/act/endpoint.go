@@ -138,7 +138,9 @@ func (a Actor) AnnounceEndpoint(m *cluster.Machine, mv cluster.Move) engine.Step
 
 // RepointNode changes the kubeconfigs on a machine, and sees its kubelet renew its lease through the new endpoint.
 func (a Actor) RepointNode(m *cluster.Machine, mv cluster.Move) engine.Step {
-	step := engine.Step{ID: "kubeconfigs", Title: "Repoint its kubeconfigs", Timeout: a.Config.Timeouts.Ready, Skippable: true}
+	step := engine.Step{
+		ID: "kubeconfigs", Title: "Repoint its kubeconfigs", Timeout: a.Config.Timeouts.Ready, Skippable: true, Disrupts: a.kubeletRestart(m),
+	}
 	return a.onHost(m, step,
 		func(_ context.Context, f *host.Facts) (bool, error) { return len(mv.References(f)) == 0, nil },
 		func(ctx context.Context, _ host.Host, f *host.Facts) error {

@@ -7,6 +7,7 @@ import (
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/host"
 )
 
 // A step says what it may stop on its host. Whether that is a member of etcd depends on what the host runs at that
@@ -107,4 +108,13 @@ func (a Actor) goneGuard(m *cluster.Machine) func(context.Context) error {
 		})
 		return err
 	}
+}
+
+// kubeletRestart is what a restart of the machine's kubelet may stop. Containers run on through one,
+// unless another version has been installed since the kubelet started.
+func (a Actor) kubeletRestart(m *cluster.Machine) engine.Disruption {
+	if node, _ := a.Node(m.Name); m.Facts != nil && m.Facts.Programs[host.Kubelet].Version == node.Kubelet {
+		return engine.Nothing
+	}
+	return engine.StaticPods
 }

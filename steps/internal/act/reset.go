@@ -46,7 +46,7 @@ func (a Actor) reset(ctx context.Context, m *cluster.Machine, f *host.Facts) err
 	if err := a.keepLastKeys(ctx, m, a.keysThatResetDeletes(f)); err != nil {
 		return err
 	}
-	flags := append(kubeadm.PreflightFlags(a.Config.Kubeadm), "--cert-dir", a.Kubeadm.CertsDir, "--cleanup-tmp-dir")
+	flags := append(kubeadm.PreflightFlags(a.Config.Kubeadm), "--cert-dir", a.Kubeadm.CertsDir)
 	err := engine.During(ctx, "kubeadm reset to finish", func() error { return h.Reset(ctx, f, flags) })
 	if err != nil || a.Kubeadm.EtcdDir == "" {
 		return err

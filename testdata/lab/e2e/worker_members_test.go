@@ -86,6 +86,9 @@ func upgradeTakesThemInTurn(c cluster) {
 		return err
 	}))
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
+	// After the API's outage in the set-up, a kubelet takes a while to watch for pods again, and kubeadm's check needs one.
+	_, err := c.lab.Kubectl(c.Context(), "wait", "--namespace=kube-system", "--for=condition=Ready", "pod", "--all", "--timeout=3m")
+	c.must(err)
 	// A quorum needs two of the three processes.
 	const watch = `systemd-run --unit watch sh -c 'while sleep 0.1; do pgrep -x etcd >/dev/null || date +%s >>/run/etcd-away; done'`
 	hosts := c.layout.Nodes()

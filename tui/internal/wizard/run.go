@@ -70,6 +70,11 @@ func (r *run) againKey() screen.Key {
 	switch state := &r.viewer.Run; state.Result {
 	case event.Done, event.Already:
 		key.Refusal = "nothing is left to do"
+	case event.Failed, event.Interrupted:
+		if r.cluster.JournalDir() != "" { // the same request would reboot or restore all over again
+			rest := steps.Request{Operation: steps.Resume, Run: state.ID, Command: r.request.Command}
+			key.Do = func() { r.showReview(rest, nil) }
+		}
 	case event.Refused:
 		key.Hint, key.Help = "review again", "plan the same request afresh, and review it"
 		if r.request.Run == state.ID && state.Header.Resumes == "" { // it was joined, and left nothing to resume

@@ -66,6 +66,18 @@ func TestAbortAndTryAgain(t *testing.T) {
 	})
 }
 
+func TestTryingAgainResumesARunThatIsOnRecord(t *testing.T) {
+	c := newCluster()
+	c.work, c.dir, c.resumed = failOnce(), t.TempDir(), drainW1
+	open(t, c, drainW1, func(v *visit) {
+		v.Press("enter", "a", "r", "enter")
+		v.Shows("Done")
+	})
+	if c.request.Operation != steps.Resume || c.request.Run == "" {
+		t.Errorf("the second try is %q", c.request.Args())
+	}
+}
+
 var toType = regexp.MustCompile(`Type (\S+) to `)
 
 func TestFormsMakeRequests(t *testing.T) {
