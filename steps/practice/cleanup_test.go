@@ -14,7 +14,8 @@ import (
 
 var abort = steps.Request{Operation: steps.Resume, Abort: true}
 
-func (r *rig) staysCordoned(end event.Event, node, why string) {
+func (r *rig) w1StaysCordoned(end event.Event, why string) {
+	const node = "w1"
 	r.Helper()
 	if !r.api.Snapshot().Nodes[node].Spec.Unschedulable {
 		r.Errorf("%s was uncordoned", node)
@@ -47,9 +48,9 @@ func TestAStopEndsTheWaitForAHostAndLeavesItCordoned(t *testing.T) {
 		if took := time.Since(asked); took > time.Second { // of the virtual clock
 			r.Errorf("the stop took %v", took)
 		}
-		r.staysCordoned(end, "w1", "its host does not answer") // though its Node still says Ready
+		r.w1StaysCordoned(end, "its host does not answer") // though its Node still says Ready
 
-		r.staysCordoned(r.run(abort, event.Failed), "w1", "its host does not answer")
+		r.w1StaysCordoned(r.run(abort, event.Failed), "its host does not answer")
 		r.machine("w1").powerCycle()
 		time.Sleep(time.Second)
 		r.run(abort, event.Done)
@@ -61,7 +62,7 @@ func TestAHalfPatchedNodeStaysCordonedWhoeverComesNext(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		const why = "the --run command has not succeeded"
 		r.once("w1", "job", failWith(100, "E: Sub-process /usr/bin/dpkg returned an error code"))
-		r.staysCordoned(r.run(patch("w1", "w2"), event.Failed), "w1", why)
+		r.w1StaysCordoned(r.run(patch("w1", "w2"), event.Failed), why)
 
 		other := r.colleague() // who has no journal of it
 		held := barePod("held")
@@ -69,7 +70,7 @@ func TestAHalfPatchedNodeStaysCordonedWhoeverComesNext(t *testing.T) {
 		r.api.AddPod(held, "w1")
 		drain := on(steps.Drain, "w1")
 		drain.Drain = steps.DrainOptions{Force: true, Timeout: time.Minute}
-		r.staysCordoned(other.run(drain, event.Failed), "w1", why)
+		r.w1StaysCordoned(other.run(drain, event.Failed), why)
 
 		r.run(on(steps.Uncordon, "w1"), event.Done)
 		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
@@ -86,7 +87,7 @@ func TestANodeThatWasNotChangedIsUncordoned(t *testing.T) {
 
 func TestACleanupThatHasNoEffectFails(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
-		r.intercept = func(host string, cmd remote.Command, run func() error) error {
+		r.intercept = func(_ string, cmd remote.Command, run func() error) error {
 			switch {
 			case cmd.Name == "job":
 				return failWith(1, "error: timed out")(cmd, run)
