@@ -52,7 +52,7 @@ func (c change) joinNodes() []engine.Stage {
 	install := func(m *cluster.Machine) []engine.Step {
 		return slices.Concat(
 			[]engine.Step{c.Install(m, c.Kubeadm.Version, host.Kubeadm, host.Kubelet, host.Kubectl)},
-			when(check.HasLeftovers(c.Facts, m), c.Reset(m)),
+			when(check.HasLeftovers(c.Facts, m), c.Reset(m, c.Joining)),
 		)
 	}
 	join := func(m *cluster.Machine) []engine.Step {
@@ -130,6 +130,6 @@ func (c change) removeNodes() []engine.Stage {
 	})
 	return []engine.Stage{stage("remove", "Remove", together, nodes, func(m *cluster.Machine) []engine.Step {
 		// Another cluster's node only leaves the file.
-		return append(when(m.Facts != nil && !m.Foreign, c.Reset(m)), c.DeleteNode(m.Name))
+		return append(when(m.Facts != nil && !m.Foreign, c.Reset(m, c.Leaving)), c.DeleteNode(m.Name))
 	})}
 }

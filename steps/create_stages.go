@@ -31,7 +31,8 @@ func (c creation) makeReady(m *cluster.Machine) (steps []engine.Step) {
 	}
 	steps = append(steps, when(c.NeedsNode(m), c.Install(m, v, host.Kubeadm, host.Kubelet, host.Kubectl))...)
 	if n.Founded {
-		steps = append(steps, when(c.NeedsNode(m) && check.HasLeftovers(c.Facts, m), c.Reset(m))...)
+		needsReset := func(m *cluster.Machine) bool { return c.NeedsNode(m) && check.HasLeftovers(c.Facts, m) }
+		steps = append(steps, when(needsReset(m), c.Reset(m, only(n.Machines, needsReset)))...)
 	} else {
 		steps = slices.Concat(steps, when(m == n.OldKeysOn, c.KeepOldKeys(m, n.OldKeys)), when(n.Used(m), c.Clear(m, n)))
 	}

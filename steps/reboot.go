@@ -35,6 +35,9 @@ func planReboot(a act.Actor, r Request, names []string) engine.Plan {
 	findings := slices.Concat(check.Reach(a.Facts, names...), check.Reboot(a.Facts, names), check.Drain(a.Facts, names, r.Drain.consent(), false))
 	vital := func(m *cluster.Machine) bool { return m.APIServer().Exists() || a.RunsMember(m) }
 	nodes := only(machinesNamed(a.Facts, names), func(m *cluster.Machine) bool { return m.Facts != nil })
+	if r.Command == "" {
+		findings = append(findings, check.Uncordoning(a.Facts, nodes)...)
+	}
 
 	roll := roll{
 		Actor: a, request: r, draining: r.draining(a.Config, findings),

@@ -91,10 +91,10 @@ func commandToResume(run, recorded, given string) (string, error) {
 			"give the command again: kwiz resume %[1]s --run COMMAND", run)
 	case redacted && strings.Contains(given, event.Redacted):
 		return "", usagef("--run: put the secret in the place of %s", event.Redacted)
+	case given != "" && !sameCommand(recorded, given):
+		return "", usagef("--run: run %s was started with another command: %s", run, recorded)
 	case redacted:
 		return given, nil
-	case given != "" && given != recorded:
-		return "", usagef("--run: run %s was not started with this command; leave it out", run)
 	}
 	return recorded, nil
 }

@@ -14,6 +14,7 @@ import (
 	"kwiz/engine"
 	"kwiz/steps/internal/act"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 )
 
@@ -73,6 +74,7 @@ func (r roll) turn(m *cluster.Machine, steered bool) []engine.Step {
 		r.prepare(m),
 		when(watches, note),
 		when(r.drains(m), r.Cordon(m.Name, r.draining), r.Evict(m.Name, r.draining)),
+		when(r.request.Command == "" && m.Jobs[host.Maintenance] != "", r.ForgetCommand(m)),
 		r.begin(m),
 		r.Changing(m.Name, r.work(m)),
 		when(steered || node.Has(kube.AwaitsTurn), r.StopSteering(m.Name)),

@@ -46,11 +46,11 @@ type tries struct {
 	runs      history
 	request   Request
 	complete  bool
-	snapshots [][]string // by run
+	snapshots []string
 }
 
-// expiredSnapshots takes a cluster's automatic snapshots, oldest first. An operation keeps its first, which is the way
-// back, and those of its latest try. It loses them only once it has ended and enough others have followed.
+// expiredSnapshots takes a cluster's automatic snapshots, oldest first. Any of an operation's may be the way back,
+// so it loses them all at once, when it has ended and enough others have followed.
 func expiredSnapshots(files []string, runs history) (expired []string) {
 	operations := operationsWith(files, runs)
 	unfinished := runs.unfinished()
@@ -58,13 +58,9 @@ func expiredSnapshots(files []string, runs history) (expired []string) {
 		open := slices.ContainsFunc(op.runs, func(run journal.Summary) bool {
 			return run.Live || slices.ContainsFunc(unfinished, func(o journal.Summary) bool { return o.Run == run.Run })
 		})
-		all := slices.Concat(op.snapshots...)
 		if !open && i < len(operations)-keptOperations {
-			expired = append(expired, all...)
-			continue
+			expired = append(expired, op.snapshots...)
 		}
-		latest := op.snapshots[len(op.snapshots)-1]
-		expired = append(expired, except(all[1:], func(file string) bool { return slices.Contains(latest, file) })...)
 	}
 	for _, run := range unfinished { // a restore needs its file until it is over
 		r, _ := recorded(run)
@@ -90,13 +86,11 @@ func operationsWith(files []string, runs history) []*tries {
 		op.complete = !request.Abort && (run.Result == event.Done || run.Result == event.Already)
 
 		taken := func(file string) bool { return tookSnapshot(run, file) }
-		if slices.ContainsFunc(files, taken) {
-			op.snapshots, files = append(op.snapshots, only(files, taken)), except(files, taken)
-		}
+		op.snapshots, files = append(op.snapshots, only(files, taken)...), except(files, taken)
 	}
 	for _, file := range files {
 		run := journal.Summary{Started: act.SnapshotTime(file)}
-		operations = append(operations, &tries{runs: history{run}, snapshots: [][]string{{file}}})
+		operations = append(operations, &tries{runs: history{run}, snapshots: []string{file}})
 	}
 	operations = only(operations, func(op *tries) bool { return len(op.snapshots) > 0 })
 	slices.SortStableFunc(operations, func(a, b *tries) int {

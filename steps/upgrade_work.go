@@ -80,5 +80,12 @@ func (w hop) findings(f *cluster.Facts, r Request) check.Findings {
 	for _, node := range except(w.nodes, r.chooses) {
 		unasked = append(unasked, node.Name)
 	}
-	return slices.Concat(reach, check.PlanesFirst(unasked), check.Upgrade(f, w.target, w.nodes), when(len(w.planes) > 0, check.Addons(f, w.target)...), check.Drain(f, w.drains, r.Drain.consent(), false))
+	return slices.Concat(
+		reach,
+		check.PlanesFirst(unasked),
+		check.Upgrade(f, w.target, w.nodes),
+		check.Uncordoning(f, w.kubelets),
+		when(len(w.planes) > 0, check.Addons(f, w.target)...),
+		check.Drain(f, w.drains, r.Drain.consent(), false),
+	)
 }

@@ -25,7 +25,8 @@ var endings = []struct {
 	{header, []string{"authorization", "cookie"}},
 	{credential, []string{
 		"token", "secret", "secretid", "credential", "credentials", "apikey", "accesskey", "secretkey", "privatekey",
-		"certificatekey", "encryptionkey", "accountkey", "authkey", "keydata", "webhookurl", "dockerconfigjson",
+		"certificatekey", "encryptionkey", "accountkey", "activationkey", "licensekey", "authkey", "keydata",
+		"webhookurl", "dockerconfigjson",
 	}},
 }
 

@@ -45,6 +45,7 @@ func TestAssignments(t *testing.T) {
 		`sh -c 'TOKEN=«abc»'`, `PASSWORD="«unclosed text»`,
 		`password => '«a b»',`, `//registry.example/:_authToken=«abc»`,
 		`cmd --password «hunter» --verbose`, `cmd --api-key=«abc»`,
+		`cmd --activation-key «abc» --licensekey=«def»`,
 		`cmd --client-secret '«a b»'`, `--token abcdef.«0123456789abcdef»`,
 		`password: «correct horse battery»`, `  - apiKey: "«a b»"`,
 		`+  client_secret: «abc»`, `      secret: «c2VjcmV0IGlzIHNlY3VyZQ==»`,

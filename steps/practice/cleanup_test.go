@@ -77,6 +77,30 @@ func TestAHalfPatchedNodeStaysCordonedWhoeverComesNext(t *testing.T) {
 	})
 }
 
+func TestOtherWorkDoesNotUncordonAHalfPatchedNode(t *testing.T) {
+	for _, next := range []steps.Request{upgrade("v1.33.5"), on(steps.RebootNode, "w1")} {
+		for _, allowed := range []bool{false, true} {
+			virtually(t, Options{Workers: 2}, func(r *rig) {
+				r.once("w1", "job", failWith(100, "E: Sub-process /usr/bin/dpkg returned an error code"))
+				r.run(patch("w1"), event.Failed)
+				other, request := r.colleague(), next
+				other.refuses(request, "run-unfinished:w1")
+
+				if allowed {
+					request.Allow = []string{"run-unfinished"}
+				} else {
+					other.run(on(steps.Uncordon, "w1"), event.Done)
+				}
+				other.run(request, event.Done)
+				r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+				if r.machine("w1").jobs["maintenance"] != nil {
+					r.Error("w1 still has the command as unfinished")
+				}
+			})
+		}
+	}
+}
+
 func TestANodeThatWasNotChangedIsUncordoned(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.once("w1", "promise", failWith(1, "mkdir: Read-only file system"))

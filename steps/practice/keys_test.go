@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -57,6 +58,22 @@ func TestTheOnlyCopyOfAKeyStaysInTheCluster(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHostsThatLeaveTogetherDoNotCountOnEachOthersKeys(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		r.holdsAlone("cp3", pkiDir+"sa.key")
+		r.locked(func() { r.machine("cp2").files[pkiDir+"sa.key"] = []byte(onlyCopy) })
+		r.intercept = func(_ string, cmd remote.Command, run func() error) error {
+			if cmd.Name == "reset" {
+				time.Sleep(2 * time.Second)
+			}
+			return run()
+		}
+		if r.run(on(steps.RemoveNode, "cp2", "cp3"), event.Done); r.copiesOfTheKey() == nil {
+			r.Error("no copy of sa.key is left")
+		}
+	})
 }
 
 func TestAKeyThatIsHandedOnReplacesNoOther(t *testing.T) {

@@ -256,6 +256,10 @@ func TestARedactedCommandIsNeverRun(t *testing.T) {
 		if _, err := r.kwiz.Plan(r.Context(), resume); !errors.As(err, new(steps.UsageError)) || !strings.Contains(err.Error(), "--run") {
 			r.Fatalf("resume without the command: %v", err)
 		}
+		another := steps.Request{Operation: steps.Resume, Command: "unregister --password=hunter2hunter2"}
+		if _, err := r.kwiz.Plan(r.Context(), another); !errors.As(err, new(steps.UsageError)) {
+			r.Fatalf("resume with another command: %v", err)
+		}
 		r.run(steps.Request{Operation: steps.Resume, Command: request.Command}, event.Done)
 		if ran := r.machine("w1").hooks; len(ran) != 1 || ran[0][0] != request.Command {
 			r.Errorf("w1 ran %q", ran)

@@ -37,7 +37,7 @@ func (r *rig) takeSnapshots(n int) {
 	}
 }
 
-func TestTriesNeverCostAnOperationItsFirstSnapshot(t *testing.T) {
+func TestTriesNeverCostAnOperationASnapshot(t *testing.T) {
 	for _, again := range [][]steps.Request{{resume}, {upgrade("v1.34.3")}, {abort, upgrade("v1.34.3")}} {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
 			r.takeSnapshots(2)
@@ -57,13 +57,14 @@ func TestTriesNeverCostAnOperationItsFirstSnapshot(t *testing.T) {
 			}
 			r.once("", "", nil)
 			r.run(upgrade("v1.34.3"), event.Done)
-			if got := r.saved(); len(want) != len(earlier)+1 || len(got) != len(want)+1 || !slices.Equal(got[:len(want)], want) {
-				r.Fatalf("the snapshots are %q, want %q and that of the last try", got, want)
+			all := r.saved()
+			if len(want) != len(earlier)+1 || len(all) != len(want)+7 || !slices.Equal(all[:len(want)], want) {
+				r.Fatalf("the snapshots are %q, want %q and those of seven more tries", all, want)
 			}
 
 			r.takeSnapshots(4)
-			if got := r.saved(); got[0] != want[2] || len(got) != 6 {
-				r.Errorf("four operations later the snapshots are %q, want six from %s", got, want[2])
+			if got := r.saved(); len(got) != 12 || !slices.Equal(got[:8], all[2:]) {
+				r.Errorf("four operations later the snapshots are %q, want %q and four more", got, all[2:])
 			}
 			r.takeSnapshots(1)
 			if got := r.saved(); slices.Contains(got, want[2]) || len(got) != 5 {

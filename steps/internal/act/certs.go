@@ -52,6 +52,9 @@ func (a Actor) AddNames(p cluster.PKI, m *cluster.Machine, serving cluster.Held,
 // recertify replaces each certificate, as it is now, with what sign makes of it, if anything.
 func (a Actor) recertify(p cluster.PKI, m *cluster.Machine, step engine.Step, held []cluster.Held, sign func(context.Context, cluster.Held) ([]byte, error)) engine.Step {
 	step.Timeout = a.Config.Timeouts.Step
+	if slices.ContainsFunc(held, func(c cluster.Held) bool { return c.User == cluster.Kubelet }) {
+		step.Disrupts = a.kubeletRestartForCertificates(m)
+	}
 	step.Do = func(ctx context.Context) error {
 		engine.Logf(ctx, "the old files are kept in %s", host.OldCertificates(a.Time))
 		for _, c := range held {

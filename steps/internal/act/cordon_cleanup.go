@@ -45,7 +45,7 @@ func (a Actor) liftCordon(ctx context.Context, name string) error {
 	if node.Changed {
 		if doubt := a.proveHealthy(ctx, node); doubt != nil {
 			kept := engine.KeptError(fmt.Sprintf("%s stays cordoned, since it was changed and is not proven healthy: %v", name, doubt))
-			return engine.WithFix(kept, "Repair it and continue, or accept it as it is with kwiz uncordon "+name+".")
+			return engine.WithFix(kept, "Repair it, then continue or repeat the operation; or accept it as it is with kwiz uncordon "+name+".")
 		}
 	}
 	return a.API.SetScheduling(ctx, name, kube.Open)

@@ -47,14 +47,15 @@ func (a Actor) Clear(m *cluster.Machine, n *cluster.Founding) engine.Step {
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			if len(node) > 0 {
-				if err := a.reset(ctx, m, f); err != nil {
+				if err := a.reset(ctx, m, f, n.Machines...); err != nil {
 					return err
 				}
 			}
 			if len(etcd) == 0 {
 				return nil
 			}
-			if err := a.keepLastKeys(ctx, m, []string{blueprint.EtcdCAKey}); err != nil { // a new CA takes its place
+			// A new CA takes its place.
+			if err := a.keepLastKeys(ctx, m, []string{blueprint.EtcdCAKey}, n.Machines); err != nil {
 				return err
 			}
 			if unit := f.EtcdUnit.Unit; unit != "" {

@@ -118,3 +118,11 @@ func (a Actor) kubeletRestart(m *cluster.Machine) engine.Disruption {
 	}
 	return engine.StaticPods
 }
+
+// kubeletRestartForCertificates is kubeletRestart, unless there is no quorum to keep: new certificates are to bring it back.
+func (a Actor) kubeletRestartForCertificates(m *cluster.Machine) engine.Disruption {
+	if a.APIProblem != nil || !a.Etcd.HasQuorum() {
+		return engine.Nothing
+	}
+	return a.kubeletRestart(m)
+}

@@ -41,6 +41,20 @@ func (a Actor) Maintain(m *cluster.Machine, command string) engine.Step {
 		})
 }
 
+// ForgetCommand gives up an earlier reboot's command, which the operator has skipped or accepted as it is.
+// Left on the host, it would keep the node cordoned after any later failure.
+func (a Actor) ForgetCommand(m *cluster.Machine) engine.Step {
+	step := engine.Step{ID: "forget-run", Title: "Forget the unfinished --run command", Timeout: a.Config.Timeouts.Step}
+	return a.onHost(m, step,
+		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			if f.Jobs[host.Maintenance] == host.Running {
+				return engine.NotYet("it is still running")
+			}
+			return h.Fulfil(ctx, host.Maintenance)
+		})
+}
+
 // Reboot restarts the machine, and waits until it answers from a new boot.
 func (a Actor) Reboot(m *cluster.Machine) engine.Step {
 	return engine.Step{

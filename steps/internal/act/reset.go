@@ -18,8 +18,8 @@ import (
 	"kwiz/steps/internal/lists"
 )
 
-// Reset runs kubeadm reset, once the machine is no etcd member any more.
-func (a Actor) Reset(m *cluster.Machine) engine.Step {
+// Reset runs kubeadm reset, once the machine is no etcd member any more. The run may reset those alongside too.
+func (a Actor) Reset(m *cluster.Machine, alongside []*cluster.Machine) engine.Step {
 	step := engine.Step{ID: "reset", Title: "Reset the host", Timeout: a.Config.Timeouts.Step}
 	return a.onHost(m, step,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
@@ -32,18 +32,18 @@ func (a Actor) Reset(m *cluster.Machine) engine.Step {
 			hasData, err := a.Host(m).Exists(ctx, a.Kubeadm.EtcdDir+"/member")
 			return !hasData, err
 		},
-		func(ctx context.Context, _ host.Host, f *host.Facts) error { return a.reset(ctx, m, f) })
+		func(ctx context.Context, _ host.Host, f *host.Facts) error { return a.reset(ctx, m, f, alongside...) })
 }
 
 // reset is the only way to kubeadm reset. It destroys no member of etcd, no data of one, and no key's last copy.
-func (a Actor) reset(ctx context.Context, m *cluster.Machine, f *host.Facts) error {
+func (a Actor) reset(ctx context.Context, m *cluster.Machine, f *host.Facts, alongside ...*cluster.Machine) error {
 	h, now := a.Host(m), &cluster.Machine{Host: m.Host, Facts: f, Details: m.Details}
 	if a, created := a.current(); created && a.MayRunMember(now) && a.ResetDestroysMember(now) {
 		if err := a.goneGuard(now)(ctx); err != nil {
 			return err
 		}
 	}
-	if err := a.keepLastKeys(ctx, m, a.keysThatResetDeletes(f)); err != nil {
+	if err := a.keepLastKeys(ctx, m, a.keysThatResetDeletes(f), alongside); err != nil {
 		return err
 	}
 	flags := append(kubeadm.PreflightFlags(a.Config.Kubeadm), "--cert-dir", a.Kubeadm.CertsDir)
@@ -67,16 +67,16 @@ func (a Actor) keysThatResetDeletes(f *host.Facts) (files []string) {
 	return files
 }
 
-// keepLastKeys copies those of the files that no other control plane or member has to a folder on the machine, each
-// key with its certificate. In a removal that is none, for they have been handed on.
-func (a Actor) keepLastKeys(ctx context.Context, m *cluster.Machine, files []string) error {
+// keepLastKeys copies those of the files that no remaining control plane or member has to a folder on the machine,
+// each key with its certificate.
+func (a Actor) keepLastKeys(ctx context.Context, m *cluster.Machine, files []string, alongside []*cluster.Machine) error {
 	h := a.Host(m)
 	keys, err := h.Read(ctx, files...)
 	if err != nil {
 		return err
 	}
 	for _, other := range lists.Distinct(slices.Concat(a.ControlPlanes(), a.MemberHosts())) {
-		if len(keys) > 0 && other.Name != m.Name {
+		if len(keys) > 0 && other.Name != m.Name && !slices.Contains(alongside, other) {
 			copies, _ := a.Host(other).Read(ctx, slices.Collect(maps.Keys(keys))...) // what cannot be read is no copy
 			maps.DeleteFunc(keys, func(file string, key []byte) bool { return bytes.Equal(key, copies[file]) })
 		}

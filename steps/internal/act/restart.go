@@ -41,6 +41,7 @@ func (a Actor) RestartForCertificates(h *cluster.Holder, component string) engin
 	}
 	return engine.Step{
 		ID: "restart-" + component, Title: "Restart " + component, Timeout: a.Config.Timeouts.Ready, Skippable: true,
+		Disrupts: a.kubeletRestartForCertificates(m), // by the waker
 		Done: func(ctx context.Context) (bool, error) {
 			if err := look(ctx); err != nil {
 				return false, err

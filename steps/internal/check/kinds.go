@@ -154,11 +154,12 @@ var (
 
 // Upgrading.
 var (
-	versionSkew = kind("version-skew", Final, "Name a release of each minor on the way with --via, and take along the nodes that are furthest behind.")
-	planesFirst = kind("control-planes-first", Warns, "They are upgraded first, kubelets and all.")
-	downgrade   = kind("downgrade", Final, "Name a version at or above the cluster's: there is no going back.")
-	ownAddons   = kind("own-addons", Blocks, "Save their objects in kube-system, allow this, and apply them again after the upgrade.")
-	leftBehind  = kind("left-behind", Blocks, "Repair it first. If allowed, the run goes on without it.")
+	versionSkew   = kind("version-skew", Final, "Name a release of each minor on the way with --via, and take along the nodes that are furthest behind.")
+	planesFirst   = kind("control-planes-first", Warns, "They are upgraded first, kubelets and all.")
+	downgrade     = kind("downgrade", Final, "Name a version at or above the cluster's: there is no going back.")
+	ownAddons     = kind("own-addons", Blocks, "Save their objects in kube-system, allow this, and apply them again after the upgrade.")
+	runUnfinished = kind("run-unfinished", Blocks, "Continue that reboot with kwiz resume, or accept the node as it is with kwiz uncordon.")
+	leftBehind    = kind("left-behind", Blocks, "Repair it first. If allowed, the run goes on without it.")
 )
 
 // What an upgrade would break.

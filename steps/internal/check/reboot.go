@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
 )
 
 // Reboot finds what stands in the way of rebooting the nodes, in turn where they carry etcd or the API.
@@ -32,5 +33,16 @@ func Reboot(f *cluster.Facts, names []string) Findings {
 		}
 	}
 	fs.controlPlanes(f)
+	return fs
+}
+
+// Uncordoning looks at the nodes that a run without a command of its own would put back into service.
+func Uncordoning(f *cluster.Facts, nodes []*cluster.Machine) Findings {
+	var fs Findings
+	for _, m := range nodes {
+		if node, _ := f.Node(m.Name); node.Changed && m.Jobs[host.Maintenance] != "" {
+			fs.add(runUnfinished, m.Name, "the --run command of an earlier reboot has not succeeded on it, and this run would uncordon it")
+		}
+	}
 	return fs
 }

@@ -1,5 +1,7 @@
 package check
 
+import "kwiz/steps/internal/host"
+
 func rebooting(names ...string) question {
 	return func(w world) Findings { return Reboot(w.Facts, names) }
 }
@@ -11,4 +13,8 @@ var rebootStories = []story{
 	{"with a member down", 3, func(w world) { w.member("cp2").Problem = "down" }, rebooting("cp1"), "quorum cp1; etcd-unhealthy cp2"},
 	{"one that is not configured", 3, func(w world) { w.unlist("w1") }, rebooting("w1"), "not-configured w1"},
 	{"the wrong host", 3, func(w world) { w.Machines["w1"].Foreign = true }, rebooting("w1"), "wrong-host w1"},
+	{"a command that failed, and one that was accepted", 3, func(w world) {
+		w.Machines["w1"].Jobs[host.Maintenance], w.Machines["w2"].Jobs[host.Maintenance] = host.Unfinished, host.Unfinished
+		w.node("w1").Changed = true
+	}, func(w world) Findings { return Uncordoning(w.Facts, w.Surveyed()) }, "run-unfinished w1"},
 }

@@ -40,8 +40,8 @@ func firstSnapshotOutlivesTheTries(c cluster) {
 		c.wantText(c.kwiz(exitFailed, "resume", "--yes"), "saved")
 	}
 	c.kwiz(exitDone, "resume", "--abort", "--yes")
-	if now := c.autoSnapshots(); len(first) != 1 || len(now) != 2 || now[0] != first[0] {
-		c.Errorf("the snapshots are %q, want %q and that of the last try", now, first)
+	if now := c.autoSnapshots(); len(first) != 1 || len(now) != 7 || now[0] != first[0] {
+		c.Errorf("the snapshots are %q, want %q and those of six more tries", now, first)
 	}
 
 	before, err := os.ReadFile(first[0])

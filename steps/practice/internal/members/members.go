@@ -37,6 +37,7 @@ type member struct {
 	peer, client port
 	dir          string
 	server       *embed.Etcd // nil while it is stopped
+	drain        func()      // ends its requests
 }
 
 // New prepares a cluster whose data goes below dir. versionOn says which version, if any, a host's member poses as.
@@ -163,12 +164,16 @@ func (c *Cluster) Join(ctx context.Context, host string) error {
 // Stop stops a host's member, if it runs one.
 func (c *Cluster) Stop(host string) {
 	c.mu.Lock()
-	var server *embed.Etcd
+	var (
+		server *embed.Etcd
+		drain  func()
+	)
 	if m := c.members[host]; m != nil {
-		server, m.server = m.server, nil
+		server, drain, m.server = m.server, m.drain, nil
 	}
 	c.mu.Unlock()
 	if server != nil {
+		drain()
 		server.Server.HardStop() // a polite stop would first look for a successor, for seconds
 		server.Close()
 	}
@@ -217,7 +222,8 @@ func (c *Cluster) start(host, initial, state string) error {
 	config.AdvertisePeerUrls, config.AdvertiseClientUrls = config.ListenPeerUrls, config.ListenClientUrls
 	config.SocketOpts.ReusePort = true
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	config.GRPCAdditionalServerOptions = []grpc.ServerOption{c.posing(host)}
+	tracked, drain := drainable()
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{tracked, c.posing(host)}
 	config.TickMs, config.ElectionMs = 20, 1000
 	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
 	// etcd's own check would wait five seconds after every start. Without it, kwiz's guard is the only one.
@@ -226,7 +232,7 @@ func (c *Cluster) start(host, initial, state string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {
-		m.server = server
+		m.server, m.drain = server, drain
 	}
 	return err
 }

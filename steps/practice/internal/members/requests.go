@@ -1,0 +1,36 @@
+package members
+
+import (
+	"context"
+	"sync"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+)
+
+// drainable tracks a server's requests. One that reads the database while a hard stop closes it would panic.
+// drain refuses new ones, cancels the rest, and waits for them.
+func drainable() (_ grpc.ServerOption, drain func()) {
+	var inFlight sync.RWMutex
+	serving, stop := context.WithCancel(context.Background())
+	intercept := func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		inFlight.RLock()
+		defer inFlight.RUnlock()
+		if serving.Err() != nil {
+			return nil, rpctypes.ErrGRPCStopped
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(serving, cancel)()
+		response, err := handle(ctx, request)
+		if err != nil && serving.Err() != nil {
+			err = rpctypes.ErrGRPCStopped
+		}
+		return response, err
+	}
+	return grpc.ChainUnaryInterceptor(intercept), func() {
+		stop()
+		inFlight.Lock()
+		defer inFlight.Unlock()
+	}
+}
