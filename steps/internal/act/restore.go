@@ -93,9 +93,32 @@ func (a Actor) StopForRestore(m *cluster.Machine, member bool) engine.Step {
 			return a.stopMember(ctx, a.Host(m), m.Etcd(), host.Stop)
 		}
 		defer a.shortenOutage(ctx, m)()
+		if !a.Etcd.HasQuorum() {
+			if err := endHungAPIServer(ctx, a.Host(m)); err != nil {
+				return err
+			}
+		}
 		return a.stopPods(ctx, a.Host(m), apiComponents...)
 	}
 	return step
+}
+
+// endHungAPIServer does not leave it to the kubelet. Without a quorum, each try to delete a stopped static pod's
+// mirror pod blocks the kubelet's sync loop for 34 s, and minutes can pass before it sees that a manifest has gone.
+func endHungAPIServer(ctx context.Context, h host.Host) error {
+	if err := h.Park(ctx, apiComponents...); err != nil {
+		return err
+	}
+	running, err := h.Readers(ctx, kubeadm.APIServer)
+	if err != nil {
+		return err
+	}
+	for _, process := range running {
+		if err := h.Terminate(ctx, kubeadm.APIServer, process); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // SwapInRestore moves the machine's old data aside, and the new in.
