@@ -45,9 +45,9 @@ func readEnding(run journal.Summary) (ending, error) {
 			end.pending = slices.DeleteFunc(end.pending, func(path string) bool { return path == e.Step })
 			end.finished++
 		case e.Type == event.Owe && e.Debt != nil:
-			end.owed = append(end.owed, debtOf(e))
+			end.owed = append(end.owed, cleanupOf(e))
 		case e.Type == event.Settle && e.Debt != nil && e.Result != event.Failed:
-			end.owed = slices.DeleteFunc(end.owed, func(debt event.Debt) bool { return debt == debtOf(e) })
+			end.owed = slices.DeleteFunc(end.owed, func(debt event.Debt) bool { return debt == cleanupOf(e) })
 		case e.Type == event.Progress && e.Item != nil && act.NotesWorkloads(e.Step):
 			end.workloads[e.Host] = append(end.workloads[e.Host], *e.Item)
 		case e.Type == event.RunEnd && e.Failure != nil:
@@ -93,8 +93,8 @@ func (e *ending) hasPendingStage(prefix string) bool {
 	return slices.ContainsFunc(e.pending, func(path string) bool { return strings.HasPrefix(path, prefix) })
 }
 
-// debtOf mends a cleanup in which redaction has damaged a node's name, as journals may have it.
-func debtOf(e event.Event) event.Debt {
+// cleanupOf mends a cleanup in which redaction has damaged a node's name, as journals may have it.
+func cleanupOf(e event.Event) event.Debt {
 	debt := *e.Debt
 	if strings.Contains(debt.Object, event.Redacted) && e.Host != "" {
 		debt.Title, debt.Object = strings.Replace(debt.Title, debt.Object, e.Host, 1), e.Host

@@ -30,7 +30,7 @@ type cleanup struct {
 	remains func(context.Context) (bool, error)
 }
 
-// PutBack repays a debt, and succeeds only if the cluster then shows the change undone.
+// PutBack does a cleanup, and succeeds only if the cluster then shows the change undone.
 func (a Actor) PutBack(ctx context.Context, debt event.Debt) error {
 	a, created := a.current()
 	if !created {
@@ -38,7 +38,7 @@ func (a Actor) PutBack(ctx context.Context, debt event.Debt) error {
 	}
 	c, known := a.cleanupFor(debt)
 	if !known || strings.Contains(debt.Object, event.Redacted) {
-		return fmt.Errorf("cannot put back the %s of %s: the cluster or the host is out of reach", debt.Kind, debt.Object)
+		return fmt.Errorf("cannot do the cleanup %q: the cluster or the host is unreachable; see kwiz status", debt.Title)
 	}
 	if err := c.undo(ctx); err != nil {
 		return err
@@ -46,7 +46,7 @@ func (a Actor) PutBack(ctx context.Context, debt event.Debt) error {
 	if remains, err := c.remains(ctx); err != nil || !remains {
 		return err
 	}
-	return engine.NotYet("the cluster still shows the %s of %s", debt.Kind, debt.Object)
+	return engine.NotYet("the cleanup %q has had no effect", debt.Title)
 }
 
 func (a Actor) cleanupFor(debt event.Debt) (_ cleanup, known bool) {

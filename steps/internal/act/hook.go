@@ -23,7 +23,7 @@ import (
 // The variables are NAME=VALUE, and the machine's own are added.
 func (a Actor) Hook(id string, hook config.Hook, m *cluster.Machine, variables []string) engine.Step {
 	return engine.Step{
-		ID: id, Title: "Hook: " + gist(hook.Run), Timeout: a.Config.Timeouts.Hook, Skippable: true,
+		ID: id, Title: "Hook: " + redact.Program(hook.Run), Timeout: a.Config.Timeouts.Hook, Skippable: true,
 		Do: func(ctx context.Context) error {
 			return engine.During(ctx, "the hook to finish", func() error {
 				if hook.OnHost {
@@ -34,9 +34,6 @@ func (a Actor) Hook(id string, hook config.Hook, m *cluster.Machine, variables [
 		},
 	}
 }
-
-// gist is all that a title shows of a command.
-func gist(command string) string { return redact.Program(command) }
 
 func about(m *cluster.Machine, variables []string) []string {
 	if m == nil {
@@ -65,7 +62,7 @@ func (a Actor) runHere(ctx context.Context, command string, variables []string, 
 func (a Actor) TellBalancer(m *cluster.Machine, action string, variables []string) engine.Step {
 	hook := config.Hook{Run: a.Config.Hooks.Balancer}
 	step := a.Hook("balancer-"+action, hook, m, variables)
-	step.Title = "Tell the balancer: " + gist(hook.Run)
+	step.Title = "Tell the balancer: " + redact.Program(hook.Run)
 	step.Do = func(ctx context.Context) error { // only now is the address of a provisioned host known
 		return a.Hook(step.ID, hook, m, append([]string{"KWIZ_ACTION=" + action, "KWIZ_BACKEND=" + a.Backend(m)}, variables...)).Do(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kwiz/engine"
+	"kwiz/engine/redact"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 )
@@ -14,7 +15,7 @@ import (
 func (a Actor) Provision(m *cluster.Machine, variables []string) engine.Step {
 	command := a.Config.Hooks.Provision
 	return engine.Step{
-		ID: "provision", Title: "Provision: " + gist(command), Timeout: a.Config.Timeouts.Hook,
+		ID: "provision", Title: "Provision: " + redact.Program(command), Timeout: a.Config.Timeouts.Hook,
 		Do: func(ctx context.Context) error {
 			if m.Address == "" {
 				var said lastLine
@@ -47,7 +48,7 @@ func (a Actor) Admit(m *cluster.Machine, vet func(context.Context) error) engine
 // Deprovision has the operator's command destroy the machine.
 func (a Actor) Deprovision(m *cluster.Machine, variables []string) engine.Step {
 	step := a.Hook("deprovision", config.Hook{Run: a.Config.Hooks.Deprovision}, m, variables)
-	step.Title = "Deprovision: " + gist(a.Config.Hooks.Deprovision)
+	step.Title = "Deprovision: " + redact.Program(a.Config.Hooks.Deprovision)
 	return step
 }
 

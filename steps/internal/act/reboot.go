@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"kwiz/engine"
+	"kwiz/engine/redact"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 )
@@ -25,7 +26,7 @@ func (a Actor) MarkForReboot(m *cluster.Machine, withCommand bool) engine.Step {
 
 // Maintain runs the operator's command on the machine.
 func (a Actor) Maintain(m *cluster.Machine, command string) engine.Step {
-	step := engine.Step{ID: "run", Title: "Run " + gist(command), Timeout: a.Config.Timeouts.Reboot, Skippable: true, Disrupts: engine.WholeHost}
+	step := engine.Step{ID: "run", Title: "Run " + redact.Program(command), Timeout: a.Config.Timeouts.Reboot, Skippable: true, Disrupts: engine.WholeHost}
 	return a.onHost(m, step,
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
 		func(ctx context.Context, h host.Host, _ *host.Facts) error {
@@ -49,7 +50,7 @@ func (a Actor) ForgetCommand(m *cluster.Machine) engine.Step {
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			if f.Jobs[host.Maintenance] == host.Running {
-				return engine.NotYet("it is still running")
+				return engine.NotYet("the --run command of an earlier reboot is still running on %s", m.Name)
 			}
 			return h.Fulfil(ctx, host.Maintenance)
 		})

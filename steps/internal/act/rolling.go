@@ -9,6 +9,7 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/engine/redact"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
@@ -96,7 +97,7 @@ func (a Actor) WatchWorkloads(node string, earlier []event.Item) (note, await en
 func (a Actor) AwaitHealth(m *cluster.Machine, variables []string) engine.Step {
 	command := a.Config.Hooks.Health
 	return engine.Step{
-		ID: "health", Title: "Health: " + gist(command), Timeout: a.Config.Timeouts.Ready,
+		ID: "health", Title: "Health: " + redact.Program(command), Timeout: a.Config.Timeouts.Ready,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
 			return engine.Passing(engine.During(ctx, "the health command to pass", func() error {
