@@ -3,12 +3,13 @@ export CGO_ENABLED = 0
 PREFIX  ?= /usr/local
 LAB     := go -C testdata/lab
 LINT    := golangci-lint
+SCRIPTS := steps/internal/host/scripts
 # The version comes from git whatever GOFLAGS says, and a clone that git distrusts still builds.
 VCS     := -buildvcs=$(shell git rev-parse HEAD >/dev/null 2>&1 && echo auto || echo false)
 
 export KWIZ_BIN = $(CURDIR)/bin/kwiz
 
-.PHONY: build install dist picture demo test race lint lab lab-down e2e e2e-full bench
+.PHONY: build install dist picture demo test race lint shellcheck lab lab-down e2e e2e-full bench
 
 build: ## bin/kwiz; without git, name the VERSION
 	go build $(VCS) -ldflags '-X main.stamp=$(VERSION)' -o bin/kwiz ./cmd/kwiz
@@ -33,11 +34,17 @@ test: ## all that needs neither root nor a network
 race: ## the tests under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -cpu 1 -timeout 90m ./engine/... ./steps/... ./tui/...
 
-lint: ## go vet and golangci-lint, on the lab too
+lint: shellcheck ## shellcheck, go vet and golangci-lint, on the lab too
 	go vet ./...
 	$(LAB) vet -tags full ./...
 	$(LINT) run ./...
 	cd testdata/lab && $(LINT) run --config ../../.golangci.yml --build-tags full ./...
+
+shellcheck: ## every shell file, then each host script behind the proxy prelude
+	shellcheck .ci/run $$(find . -name '*.sh')
+	@for script in $(SCRIPTS)/*.sh; do \
+		cat $(SCRIPTS)/prelude/proxy.sh $$script | shellcheck -s sh - || { echo "in $$script"; exit 1; }; \
+	done
 
 # These need root; see docs/lab.md.
 

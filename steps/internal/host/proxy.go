@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	_ "embed" // for ProxyPrelude
 	"io"
 	"slices"
 	"strings"
@@ -20,10 +21,9 @@ func (p Proxy) IsSet() bool { return p.HTTP != "" || p.HTTPS != "" }
 var online = []string{"download", "latest", "packages", "os-packages", "etcd-fetch", "etcd-package", "image"}
 
 // ProxyPrelude takes three lines off standard input, since a password must not be an argument.
-const ProxyPrelude = `read -r proxy && [ -n "$proxy" ] && export http_proxy="$proxy"
-read -r proxy && [ -n "$proxy" ] && export https_proxy="$proxy" HTTPS_PROXY="$proxy"
-read -r proxy && proxy=$proxy${no_proxy:+,$no_proxy}${NO_PROXY:+,$NO_PROXY} && export no_proxy="$proxy" NO_PROXY="$proxy"
-`
+//
+//go:embed scripts/prelude/proxy.sh
+var ProxyPrelude string
 
 // around gives a script the proxy, if it has use for one. A job gets only the host's exemptions:
 // kubeadm would write a proxy into the manifests, and send the cluster's own traffic to it.

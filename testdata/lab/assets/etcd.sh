@@ -27,7 +27,7 @@ END
 }
 variables() {
   echo "# Set up by hand."
-  settings "$1" | while IFS== read -r setting value; do setting=${setting^^}; echo "ETCD_${setting//-/_}=\"$value\""; done
+  settings "$1" | while IFS='=' read -r setting value; do setting=${setting^^}; echo "ETCD_${setting//-/_}=\"$value\""; done
 }
 certificates() {
   install -d /etc/etcd

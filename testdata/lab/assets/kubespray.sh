@@ -1,6 +1,8 @@
 # kubespray PART ARGUMENT...: lay a part of this host out as kubespray does, with stock tools.
 # The caller sets host, address, planes (NAME=ADDRESS...), members (likewise), version and mirror.
+# shellcheck disable=SC2086 # planes and members are lists, expanded in here-documents, where no directive can stand
 set -euo pipefail
+: "${host?}" "${address?}" "${planes?}" "${members?}" "${version?}" "${mirror?}"
 ssl=/etc/kubernetes/ssl etcd_ssl=/etc/ssl/etcd/ssl
 
 put() { install -D -m "${2:-644}" /dev/stdin "$1"; }

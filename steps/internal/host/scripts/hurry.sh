@@ -12,6 +12,7 @@ lingers() {
 
 socket=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk -v port=":$port" '$4 == "0A" && $2 ~ port "$" { print $10; exit }')
 server='' listener=''
+# shellcheck disable=SC2013 # these paths have no spaces
 for comm in $(grep -lx kube-apiserver /proc/[0-9]*/comm 2>/dev/null); do
 	process=${comm%/comm}
 	link=$(find "$process/fd" -lname "socket:\[$socket\]" 2>/dev/null | head -n 1)

@@ -12,6 +12,7 @@ flags() { grep -v '^[[:space:]]*[#;]' | grep -Eo '(^|[^[:alnum:]-])--[a-z][a-z0-
 unit=$(systemctl show kubelet -p ExecStart -p Environment -p EnvironmentFiles)
 printf '%s\n' "$unit" | flags kubelet.service
 printf '%s\n' "$unit" | sed -n 's/^EnvironmentFiles\{0,1\}=\(.*\) (ignore_errors=.*/\1/p' | while read -r file; do
+	# shellcheck disable=SC2094 # flags only prints the name
 	[ ! -f "$file" ] || flags "$file" <"$file"
 done
 

@@ -75,6 +75,7 @@ private_dnf() {
 		set -- yum --disableexcludes=all --disableplugin=versionlock --setopt=skip_missing_names_on_install=0 "$@"
 	fi
 	# Some keep the repository disabled, in place of an exclude.
+	# shellcheck disable=SC2013 # a repository's ID has no spaces
 	[ -z "$source" ] || for id in $(awk -F '[][]' '/^\[/ { id = $2 } /^baseurl.*\/v1\.[0-9]+\/rpm/ && !/cri-?o/ { print id }' "$dir/sources/$source"); do
 		set -- "$@" "--enablerepo=$id"
 	done

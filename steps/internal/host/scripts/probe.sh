@@ -24,6 +24,7 @@ case $unit in *ActiveState=active*) echo kubelet-active ;; esac
 # A kubelet that does not read kubeadm's files has its own.
 case $unit in *kubeadm-flags.env* | *"--config="/var/lib/kubelet/config.yaml*) ;; *FragmentPath=?*kubelet*)
 	own=$(printf '%s\n' "$unit" | sed -n 's/ (ignore_errors=.*//; s/^\(FragmentPath\|DropInPaths\|EnvironmentFiles\)=//p')
+	# shellcheck disable=SC2086 # own is a list of paths
 	for path in $own $(cat $own </dev/null 2>/dev/null | sed -n 's/^[^#;]*--config[= ]\([^ "'\''\\]*\).*/\1/p' | tail -n 1); do
 		case $path in *zz-kwiz-* | /var/lib/kubelet/config.yaml) ;; *) [ ! -f "$path" ] || { echo "kubelet-file $path" && show "$path"; } ;; esac
 	done

@@ -3,6 +3,7 @@
 name=$(printf %.15s "$1")
 shift
 changed=$(stat -Lc %.2Y "$@" 2>/dev/null | tr '\n' ' ')
+# shellcheck disable=SC2013 # these paths have no spaces
 for comm in $(grep -lx "$name" /proc/[0-9]*/comm 2>/dev/null); do
 	process=${comm%/comm}
 	[ "$(readlink "$process/ns/net")" = "$(readlink /proc/self/ns/net)" ] || continue

@@ -10,8 +10,10 @@ cat >"$new"
 
 # Its processes, as ID and parent. An ingress controller has the same name and path, but another file.
 processes() {
+	# shellcheck disable=SC2013 # these paths have no spaces
 	for comm in $(grep -lx "$program" /proc/[0-9]*/comm 2>/dev/null); do
 		process=${comm%/comm}
+		# shellcheck disable=SC3013 # dash, bash and BusyBox all have -ef
 		[ ! "$process/root${inside#.}" -ef "$file" ] || awk '{ print $1, $4 }' "$process/stat" 2>/dev/null || true
 	done
 }
@@ -24,10 +26,11 @@ cat "$new" >"$file"
 sync "$file"
 [ -n "$master" ] || { echo "$program is not running, and will start with the new list"; exit 0; }
 if [ "$(printf '%s\n' "$before" | wc -l)" -eq 1 ]; then
-	kill -KILL $master # with no master it cannot reload, and the kubelet starts it again
+	kill -KILL "$master" # with no master it cannot reload, and the kubelet starts it again
 	echo "$program restarts with the new list"
 	exit 0
 fi
+# shellcheck disable=SC2086 # there may be several masters
 case $program in nginx) kill -HUP $master ;; *) kill -USR2 $master ;; esac
 tries=150
 until processes | grep -qvxF "$before"; do

@@ -18,6 +18,7 @@ for name in $changed; do
 	case $name in
 	kubelet.conf) systemctl try-restart kubelet ;;
 	controller-manager.conf | scheduler.conf)
+		# shellcheck disable=SC2013 # these paths have no spaces
 		for comm in $(grep -lx "$(printf %.15s "kube-${name%.conf}")" /proc/[0-9]*/comm 2>/dev/null); do
 			process=${comm%/comm}
 			[ "$(readlink "$process/ns/net")" != "$(readlink /proc/self/ns/net)" ] || kill "${process##*/}" || true
