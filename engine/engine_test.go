@@ -44,7 +44,7 @@ func failing(times int, err error) func(context.Context) error {
 }
 
 func plan(window int, lanes ...engine.Lane) engine.Plan {
-	return engine.Plan{Stages: []engine.Stage{{ID: "s", Window: window, Lanes: lanes}}, ChoreTimeout: time.Minute}
+	return engine.Plan{Stages: []engine.Stage{{ID: "s", Window: window, Lanes: lanes}}, CleanupTimeout: time.Minute}
 }
 
 func start(t *testing.T, p engine.Plan, mode engine.Mode) *engine.Run {
@@ -242,7 +242,7 @@ func TestPause(t *testing.T) {
 }
 
 func TestStopAndKill(t *testing.T) {
-	debts := []event.Debt{{Kind: "k", Object: "1", Title: "Undo 1"}, {Kind: "k", Object: "2", Title: "Undo 2"}, {Kind: "k", Object: "3", Title: "Undo 3"}}
+	debts := []event.Cleanup{{Kind: "k", Object: "1", Title: "Undo 1"}, {Kind: "k", Object: "2", Title: "Undo 2"}, {Kind: "k", Object: "3", Title: "Undo 3"}}
 	for _, c := range []struct {
 		kill         bool
 		ends, repaid string
@@ -257,13 +257,13 @@ func TestStopAndKill(t *testing.T) {
 			var repaid []string
 			p := plan(0, engine.On("b", wait), engine.On("a", step("owe", func(ctx context.Context) error {
 				for _, debt := range debts {
-					_ = engine.Owe(ctx, debt)
+					_ = engine.AddCleanup(ctx, debt)
 				}
-				engine.Settle(ctx, debts[1])
+				engine.DropCleanup(ctx, debts[1])
 				return takes(30 * time.Second)(ctx)
 			}), step("never", succeed)))
 			busy := failing(1, engine.NotYet("busy"))
-			p.PutBack = func(ctx context.Context, debt event.Debt) error {
+			p.CleanUp = func(ctx context.Context, debt event.Cleanup) error {
 				err := busy(ctx)
 				if err == nil {
 					repaid = append(repaid, debt.Object)
@@ -286,8 +286,8 @@ func TestStopAndKill(t *testing.T) {
 
 func TestADebtThatCannotBeRepaidFailsTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := plan(0, engine.On("a", step("x", func(ctx context.Context) error { return engine.Owe(ctx, event.Debt{Title: "Uncordon a"}) })))
-		p.PutBack = func(context.Context, event.Debt) error { return errors.New("forbidden") }
+		p := plan(0, engine.On("a", step("x", func(ctx context.Context) error { return engine.AddCleanup(ctx, event.Cleanup{Title: "Uncordon a"}) })))
+		p.CleanUp = func(context.Context, event.Cleanup) error { return errors.New("forbidden") }
 		run := start(t, p, engine.Unattended)
 		expect(t, run, event.Failed, "a/x=done")
 		if text := last(run, event.RunEnd).Text; !strings.Contains(text, "Uncordon a") {

@@ -7,31 +7,31 @@ import (
 
 // An error is permanent, and shown at once, unless it is marked as one of these.
 type (
-	passingError struct{ error }
-	refusalError struct{ error }
+	retryableError struct{ error }
+	refusalError   struct{ error }
 )
 
-func (e passingError) Unwrap() error { return e.error }
-func (e refusalError) Unwrap() error { return e.error }
+func (e retryableError) Unwrap() error { return e.error }
+func (e refusalError) Unwrap() error   { return e.error }
 
-// Passing marks err as one that time may cure: the step is tried again, with
-// backoff, until its deadline. Passing(nil) is nil.
-func Passing(err error) error {
+// Retryable marks err as one that time may cure: the step is tried again, with
+// backoff, until its deadline. Retryable(nil) is nil.
+func Retryable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return passingError{err}
+	return retryableError{err}
 }
 
 // NotYet is a passing error that says what was seen instead of what is awaited.
-func NotYet(format string, args ...any) error { return Passing(fmt.Errorf(format, args...)) }
+func NotYet(format string, args ...any) error { return Retryable(fmt.Errorf(format, args...)) }
 
 // Refuse says that a check or a guard said no. While nothing has been changed,
 // it ends a run as refused rather than failed.
 func Refuse(format string, args ...any) error { return refusalError{fmt.Errorf(format, args...)} }
 
-// IsPassing reports whether err is worth another try.
-func IsPassing(err error) bool { return errors.As(err, new(passingError)) && !isRefusal(err) }
+// IsRetryable reports whether err is worth another try.
+func IsRetryable(err error) bool { return errors.As(err, new(retryableError)) && !isRefusal(err) }
 
 func isRefusal(err error) bool { return errors.As(err, new(refusalError)) }
 

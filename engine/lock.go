@@ -56,7 +56,7 @@ func (r *Run) release() {
 func (r *Run) chore(parent context.Context, do func(context.Context) error) error {
 	t := &task{run: r}
 	defer t.endWait()
-	ctx, cancel := context.WithTimeout(context.WithValue(parent, taskKey{}, t), r.plan.ChoreTimeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(parent, taskKey{}, t), r.plan.CleanupTimeout)
 	defer cancel()
 	return t.retry(ctx, parent, func() error { return do(ctx) })
 }

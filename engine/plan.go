@@ -24,12 +24,12 @@ type Plan struct {
 	Read   time.Time         // when the reading of its facts began
 	Inputs map[string]string // a digest of each thing that its work depends on and its outline does not show
 
-	Resumes string       // the run that this one continues
-	Owed    []event.Debt // by that run, and now by this one
+	Resumes  string          // the run that this one continues
+	Cleanups []event.Cleanup // by that run, and now by this one
 
-	// PutBack repays a debt that a step took on with Owe, and that is still open
+	// CleanUp repays a debt that a step took on with AddCleanup, and that is still open
 	// when the run ends. It must be safe to repeat, and to call for a change that was never made.
-	PutBack func(context.Context, event.Debt) error
+	CleanUp func(context.Context, event.Cleanup) error
 	// Locker, if set, keeps other runs away for as long as this one lasts.
 	Locker Locker
 	// Replan, if set, is called with the lock held and before the first step, unless the run is unattended and the
@@ -37,8 +37,8 @@ type Plan struct {
 	// Any error refuses the run; a ChangedError says how the plan has changed.
 	Replan func(ctx context.Context, run string) (Plan, error)
 
-	// ChoreTimeout bounds each PutBack, and the taking and releasing of the lock.
-	ChoreTimeout time.Duration
+	// CleanupTimeout bounds each CleanUp, and the taking and releasing of the lock.
+	CleanupTimeout time.Duration
 	// Vitals, if set, is asked for the cluster's health every two seconds of a run.
 	Vitals func(context.Context) []event.Gauge
 }
@@ -90,7 +90,7 @@ const (
 
 // Outline describes the plan, with the findings named in allow lifted where they can be.
 func (p Plan) Outline(allow []string) event.Plan {
-	outline := event.Plan{Title: p.Title, Findings: event.Allow(p.Findings, allow), Owed: p.Owed, Preview: p.Preview}
+	outline := event.Plan{Title: p.Title, Findings: event.Allow(p.Findings, allow), Cleanups: p.Cleanups, Preview: p.Preview}
 	for _, stage := range p.Stages {
 		var lanes []event.Lane
 		for _, lane := range stage.busyLanes() {

@@ -57,7 +57,7 @@ type Run struct {
 	wake    *sync.Cond // the pause ended, a prompt closed, or the run halted
 	paused  bool
 	prompts map[int64]prompt
-	debts   []event.Debt
+	debts   []event.Cleanup
 	changed bool      // a step that is not harmless has begun its work
 	worked  bool      // some step did not find its work there already
 	skipped []string  // the steps that an operator has skipped, as HOST: TITLE
@@ -81,7 +81,7 @@ func Start(plan Plan, o Options) (*Run, error) {
 
 	r := &Run{
 		id: id, plan: plan, attended: o.Mode == Attended, journal: new(journal.Journal),
-		finished: make(chan struct{}), prompts: map[int64]prompt{}, debts: slices.Clone(plan.Owed),
+		finished: make(chan struct{}), prompts: map[int64]prompt{}, debts: slices.Clone(plan.Cleanups),
 	}
 	var err error
 	if verdict == "" && o.Dir != "" {

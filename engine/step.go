@@ -120,7 +120,7 @@ func (t *task) retry(ctx, patience context.Context, try func() error) error {
 		switch {
 		case last != nil && errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil:
 			return last // an attempt that the deadline cut short says less than the one before
-		case !IsPassing(err) || ctx.Err() != nil:
+		case !IsRetryable(err) || ctx.Err() != nil:
 			return err
 		case last == nil || last.Error() != err.Error():
 			t.emit(event.Event{Type: event.StepRetry, Text: err.Error()})

@@ -54,7 +54,7 @@ func await(ctx context.Context, what string, look func(context.Context) error, r
 		case err == nil:
 			return nil
 		case ctx.Err() != nil && seen != nil: // this look was cut short
-		case ctx.Err() != nil || IsPassing(err):
+		case ctx.Err() != nil || IsRetryable(err):
 			seen = err
 			t.showWait(ctx, what, err.Error())
 		default:

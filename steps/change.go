@@ -20,8 +20,8 @@ type change struct {
 	act.Actor
 	check.Change
 	request   Request
-	inherited kube.Dress      // by the joining, from the leaving
-	watched   []event.Finding // signs of life in the dead
+	inherited kube.LabelsAndTaints // by the joining, from the leaving
+	watched   []event.Finding      // signs of life in the dead
 }
 
 type machines = []*cluster.Machine

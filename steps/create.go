@@ -101,7 +101,7 @@ func (c *Cluster) meetNewborn(ctx context.Context, cfg *config.Config) (a act.Ac
 			err = fmt.Errorf("%s: %w", m.Name, problem)
 		}
 	}
-	return a, engine.Passing(err)
+	return a, engine.Retryable(err)
 }
 
 // foundingEdits shows all that kubeadm and etcd will be told, defaults included.

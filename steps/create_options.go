@@ -68,7 +68,7 @@ func (o CreateOptions) located() CreateOptions {
 }
 
 // wish reads all but the files.
-func (o CreateOptions) wish(cfg *config.Config) (w blueprint.Wish, problems error) {
+func (o CreateOptions) wish(cfg *config.Config) (w blueprint.Spec, problems error) {
 	note := func(flag string, err error) {
 		if err != nil {
 			problems = errors.Join(problems, fmt.Errorf("%s: %w", flag, err))
@@ -84,7 +84,7 @@ func (o CreateOptions) wish(cfg *config.Config) (w blueprint.Wish, problems erro
 		}
 		return v
 	}
-	w.Version = version("--version", o.Version, blueprint.Oldest)
+	w.Version = version("--version", o.Version, release.Oldest)
 	w.EtcdVersion = version("--etcd-version", o.EtcdVersion, release.Version{Major: 3, Minor: 5})
 	subnets := func(flag, text string, use blueprint.Use) blueprint.Subnets {
 		ranges, err := use.Parse(text)
@@ -117,7 +117,7 @@ func (o CreateOptions) wish(cfg *config.Config) (w blueprint.Wish, problems erro
 }
 
 // readInto adds the files to a wish.
-func (o CreateOptions) readInto(w *blueprint.Wish) (err error) {
+func (o CreateOptions) readInto(w *blueprint.Spec) (err error) {
 	if o.AuditPolicy != "" {
 		if w.AuditPolicy, err = readLocal(o.AuditPolicy, maxAuditPolicy); err == nil {
 			err = blueprint.CheckAuditPolicy(w.AuditPolicy)

@@ -112,7 +112,7 @@ func (c creation) joinAll() []engine.Stage {
 	}
 }
 
-func dressOf(m *cluster.Machine) kube.Dress { return kube.Dress{}.With(m.Taints) }
+func dressOf(m *cluster.Machine) kube.LabelsAndTaints { return kube.LabelsAndTaints{}.With(m.Taints) }
 
 // awaitAll waits for nodes to be Ready only if they can be.
 func (c creation) awaitAll() []engine.Stage {

@@ -31,7 +31,7 @@ func planDrain(a act.Actor, r Request) engine.Plan {
 	findings := slices.Concat(check.Reach(a.Facts), check.Drain(a.Facts, r.Names, r.Drain.consent(), true))
 	busy := only(r.Names, func(name string) bool {
 		node, _ := a.Node(name)
-		return !node.Cordoned || node.Borrowed || len(a.Loads[name].Pods) > 0
+		return !node.Cordoned || node.TempCordoned || len(a.Loads[name].Pods) > 0
 	})
 	return engine.Plan{Findings: findings, Stages: drainStages(a, busy, r.draining(a.Config, findings))}
 }

@@ -41,7 +41,7 @@ func (r Request) drains(nodes []string) check.Drains {
 }
 
 // forecast is for all the nodes whose loads the planner has read.
-func (r Request) forecast(f *cluster.Facts) []event.Outlook {
+func (r Request) forecast(f *cluster.Facts) []event.PodForecast {
 	const most = 20_000 // the plan must fit a line of the journal
 	if f.APIProblem != nil {
 		return nil
@@ -54,7 +54,7 @@ func (r Request) forecast(f *cluster.Facts) []event.Outlook {
 func (r Request) draining(cfg *config.Config, shown []event.Finding) act.Draining {
 	d := act.Draining{
 		Filter:  r.Drain.filter(),
-		Removal: kube.Removal{Delete: r.Drain.DisableEviction, DeleteAfter: r.Drain.DeleteAfter, Patience: time.Duration(r.Drain.SkipWaitForDelete) * time.Second},
+		Removal: kube.Removal{Delete: r.Drain.DisableEviction, DeleteAfter: r.Drain.DeleteAfter, SkipWaitAfter: time.Duration(r.Drain.SkipWaitForDelete) * time.Second},
 		Consent: r.Drain.consent().Widen(r.Allow, shown),
 		Timeout: cmp.Or(r.Drain.Timeout, cfg.Timeouts.Drain),
 	}

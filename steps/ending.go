@@ -18,7 +18,7 @@ type ending struct {
 	open            []string // the steps that had begun and not succeeded, as HOST: TITLE
 	pending         []string // the paths of all that had not succeeded
 	cause           string
-	owed            []event.Debt
+	owed            []event.Cleanup
 	workloads       map[string][]event.Item // by node, as they were before its drain
 }
 
@@ -37,17 +37,17 @@ func readEnding(run journal.Summary) (ending, error) {
 					}
 				}
 			}
-			end.steps, end.owed = len(titles), e.Plan.Owed
+			end.steps, end.owed = len(titles), e.Plan.Cleanups
 		case e.Type == event.StepStart && !slices.Contains(end.open, titles[e.Step]):
 			end.open = append(end.open, titles[e.Step])
 		case e.Type == event.StepEnd && e.Result != event.Failed && e.Result != event.Interrupted:
 			end.open = slices.DeleteFunc(end.open, func(title string) bool { return title == titles[e.Step] })
 			end.pending = slices.DeleteFunc(end.pending, func(path string) bool { return path == e.Step })
 			end.finished++
-		case e.Type == event.Owe && e.Debt != nil:
+		case e.Type == event.CleanupAdd && e.Cleanup != nil:
 			end.owed = append(end.owed, cleanupOf(e))
-		case e.Type == event.Settle && e.Debt != nil && e.Result != event.Failed:
-			end.owed = slices.DeleteFunc(end.owed, func(debt event.Debt) bool { return debt == cleanupOf(e) })
+		case e.Type == event.CleanupEnd && e.Cleanup != nil && e.Result != event.Failed:
+			end.owed = slices.DeleteFunc(end.owed, func(debt event.Cleanup) bool { return debt == cleanupOf(e) })
 		case e.Type == event.Progress && e.Item != nil && act.NotesWorkloads(e.Step):
 			end.workloads[e.Host] = append(end.workloads[e.Host], *e.Item)
 		case e.Type == event.RunEnd && e.Failure != nil:
@@ -94,8 +94,8 @@ func (e *ending) hasPendingStage(prefix string) bool {
 }
 
 // cleanupOf mends a cleanup in which redaction has damaged a node's name, as journals may have it.
-func cleanupOf(e event.Event) event.Debt {
-	debt := *e.Debt
+func cleanupOf(e event.Event) event.Cleanup {
+	debt := *e.Cleanup
 	if strings.Contains(debt.Object, event.Redacted) && e.Host != "" {
 		debt.Title, debt.Object = strings.Replace(debt.Title, debt.Object, e.Host, 1), e.Host
 	}

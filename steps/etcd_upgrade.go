@@ -30,7 +30,7 @@ func (c *Cluster) upgradeEtcd(ctx context.Context, cfg *config.Config, r Request
 func planEtcdUpgrade(a act.Actor, target release.Version) engine.Plan {
 	behind := except(a.MemberHosts(), func(m *cluster.Machine) bool {
 		member, _ := a.Member(m)
-		return act.Runs(m.Etcd(), member, target) && !m.KubeletDetour
+		return act.Runs(m.Etcd(), member, target) && !m.APIOverride
 	})
 	begun := func(m *cluster.Machine) bool { return m.Etcd().Version == target }
 	behind = slices.Concat(only(behind, begun), except(behind, begun))

@@ -94,7 +94,7 @@ func (c *change) inherit() {
 		when(isNode && !node.Tainted, config.Worker),
 		when(isMember && c.External(), config.Etcd),
 	)
-	fresh.Roles, c.inherited = slices.Compact(slices.Sorted(slices.Values(roles))), node.Dress()
+	fresh.Roles, c.inherited = slices.Compact(slices.Sorted(slices.Values(roles))), node.LabelsAndTaints()
 	if _, listed := c.Config.Host(fresh.Name); !listed {
 		fresh.Labels = maps.Clone(old.Labels)
 	}

@@ -85,8 +85,8 @@ func findingClaims(plan engine.Plan, attended bool) (claims []claim) {
 		}
 	}
 	for _, o := range plan.Preview.Forecast {
-		if attended && (o.Fate == event.Lost || o.Fate == event.Stranded) {
-			text := fmt.Sprintf("pod %s on %s is %s", o.Pod, o.Node, o.Fate)
+		if attended && (o.Outcome == event.Lost || o.Outcome == event.Stranded) {
+			text := fmt.Sprintf("pod %s on %s is %s", o.Pod, o.Node, o.Outcome)
 			claims = append(claims, claim{text, text})
 		}
 	}

@@ -123,7 +123,7 @@ func (c *Cluster) abort(ctx context.Context, cfg *config.Config, r Request) (act
 // last, since until then the work may need it: the cordon of a drain, the token of a join.
 func inherit(a act.Actor, plan *engine.Plan, r Request) {
 	end := r.continues
-	plan.Resumes, plan.Owed = end.Run, end.owed
+	plan.Resumes, plan.Cleanups = end.Run, end.owed
 	resumed := check.Resumed(end.Run, end.String())
 	if !r.resuming && (r.Operation == RebootNode || r.Operation == Restore) { // the cluster does not show their work
 		resumed = check.Repeated(end.Run, end.String())

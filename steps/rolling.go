@@ -77,7 +77,7 @@ func (r roll) turn(m *cluster.Machine, steered bool) []engine.Step {
 		when(r.request.Command == "" && m.Jobs[host.Maintenance] != "", r.ForgetCommand(m)),
 		r.begin(m),
 		r.Changing(m.Name, r.work(m)),
-		when(steered || node.Has(kube.AwaitsTurn), r.StopSteering(m.Name)),
+		when(steered || node.Has(kube.PendingMaintenance), r.StopSteering(m.Name)),
 		[]engine.Step{r.RestoreScheduling(m.Name)},
 		when(watches, awaitWorkloads),
 		r.health(m),

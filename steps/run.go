@@ -73,7 +73,7 @@ func (c *Cluster) plan(ctx context.Context, asked Request, self string) (engine.
 	plan.Findings, plan.Preview = shown.Findings, shown.Preview
 	plan.Read = began
 	noteInputs(&plan, a.Facts)
-	plan.PutBack, plan.Vitals, plan.ChoreTimeout = a.PutBack, a.Vitals, cfg.Timeouts.Step
+	plan.CleanUp, plan.Vitals, plan.CleanupTimeout = a.CleanUp, a.Vitals, cfg.Timeouts.Step
 	return plan, nil
 }
 

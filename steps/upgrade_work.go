@@ -37,7 +37,7 @@ func outstanding(f *cluster.Facts, r Request, target release.Version) hop {
 		m := f.Machines[node.Name]
 		known := m != nil && m.Facts != nil
 		plane := node.ControlPlane && known && (m == w.first || !act.ControlPlaneAt(m.Facts, target) || m.Upgrading())
-		kubelet := node.Kubelet != target || node.Borrowed || known && m.KubeletDetour
+		kubelet := node.Kubelet != target || node.TempCordoned || known && m.APIOverride
 		if !plane && !kubelet {
 			continue
 		}

@@ -22,7 +22,7 @@ func TestASecondSignalKillsAtOnce(t *testing.T) {
 		<-ctx.Done()
 		return ctx.Err()
 	}}
-	run, err := engine.Start(engine.Plan{ChoreTimeout: time.Minute, Stages: []engine.Stage{{ID: "all", Lanes: []engine.Lane{engine.On("w1", stuck)}}}}, engine.Options{Mode: engine.Unattended})
+	run, err := engine.Start(engine.Plan{CleanupTimeout: time.Minute, Stages: []engine.Stage{{ID: "all", Lanes: []engine.Lane{engine.On("w1", stuck)}}}}, engine.Options{Mode: engine.Unattended})
 	must(t, err)
 	_, err = a.runs.Visit(live.Visitor{Name: "ops"}).Host(run)
 	must(t, err)

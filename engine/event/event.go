@@ -18,24 +18,24 @@ type Type string
 
 // The types of event, each with the fields that it sets.
 const (
-	RunStart  Type = "run.start"  // Format, Run, Header, Plan; always first
-	RunPause  Type = "run.pause"  // By; steps under way finish and no new one starts
-	RunGo     Type = "run.go"     // By; the pause is over
-	RunStop   Type = "run.stop"   // By; the run ends at the next safe point
-	RunEnd    Type = "run.end"    // Result, Text, and Failure if a step failed or Changes if the plan did; always last
-	StepStart Type = "step.start" // again at each retry that an operator asks for
-	StepRetry Type = "step.retry" // Text: the passing error that is being retried
-	StepEnd   Type = "step.end"   // Result, and Failure if it failed
-	Log       Type = "log"        // Text: one line
-	WaitStart Type = "wait"       // Wait; sent again whenever Seen changes
-	WaitEnd   Type = "wait.end"   // a StepEnd also ends its step's wait
-	Progress  Type = "progress"   // Item
-	Prompt    Type = "prompt"     // Failure, Choices; its Seq names the prompt
-	Answer    Type = "answer"     // Prompt, Choice, By
-	Driver    Type = "driver"     // Text: who may answer from now on, or empty for nobody; By
-	Vitals    Type = "vitals"     // Gauges; sent whenever one changes
-	Owe       Type = "owe"        // Debt, recorded before the change that it undoes
-	Settle    Type = "settle"     // Debt, Result: Already if a step closed it; at the run's end Done, or Failed with Text
+	RunStart   Type = "run.start"  // Format, Run, Header, Plan; always first
+	RunPause   Type = "run.pause"  // By; steps under way finish and no new one starts
+	RunGo      Type = "run.go"     // By; the pause is over
+	RunStop    Type = "run.stop"   // By; the run ends at the next safe point
+	RunEnd     Type = "run.end"    // Result, Text, and Failure if a step failed or Changes if the plan did; always last
+	StepStart  Type = "step.start" // again at each retry that an operator asks for
+	StepRetry  Type = "step.retry" // Text: the passing error that is being retried
+	StepEnd    Type = "step.end"   // Result, and Failure if it failed
+	Log        Type = "log"        // Text: one line
+	WaitStart  Type = "wait"       // Wait; sent again whenever Seen changes
+	WaitEnd    Type = "wait.end"   // a StepEnd also ends its step's wait
+	Progress   Type = "progress"   // Item
+	Prompt     Type = "prompt"     // Failure, Choices; its Seq names the prompt
+	Answer     Type = "answer"     // Prompt, Choice, By
+	Driver     Type = "driver"     // Text: who may answer from now on, or empty for nobody; By
+	Vitals     Type = "vitals"     // Gauges; sent whenever one changes
+	CleanupAdd Type = "owe"        // Cleanup, recorded before the change that it undoes
+	CleanupEnd Type = "settle"     // Cleanup, Result: Already if a step closed it; at the run's end Done, or Failed with Text
 )
 
 // Event is one line of a run's journal. Its text is free of terminal escapes
@@ -56,7 +56,7 @@ type Event struct {
 	Failure *Failure `json:"failure,omitempty"`
 	Wait    *Wait    `json:"wait,omitempty"`
 	Item    *Item    `json:"item,omitempty"`
-	Debt    *Debt    `json:"debt,omitempty"`
+	Cleanup *Cleanup `json:"debt,omitempty"`
 	Gauges  []Gauge  `json:"gauges,omitempty"`
 	Choices []Choice `json:"choices,omitempty"`
 	Prompt  int64    `json:"prompt,omitempty"`
@@ -127,8 +127,8 @@ type Gauge struct {
 	Total   int    `json:"total"`
 }
 
-// Debt is a temporary change that the run must put back, however it ends.
-type Debt struct {
+// Cleanup is a temporary change that the run must put back, however it ends.
+type Cleanup struct {
 	Kind   string `json:"kind"`
 	Object string `json:"object"`
 	Title  string `json:"title"` // the putting back, such as "Uncordon w1"

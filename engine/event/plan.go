@@ -5,7 +5,7 @@ type Plan struct {
 	Title    string    `json:"title"`
 	Findings []Finding `json:"findings,omitempty"`
 	Stages   []Stage   `json:"stages,omitempty"`
-	Owed     []Debt    `json:"owed,omitempty"` // from the start, by the run that this one continues
+	Cleanups []Cleanup `json:"owed,omitempty"` // from the start, by the run that this one continues
 	Preview
 }
 
@@ -14,7 +14,7 @@ type Preview struct {
 	Members *Membership `json:"members,omitempty"`
 	Edits   []Edit      `json:"edits,omitempty"`
 
-	Forecast []Outlook `json:"forecast,omitempty"`
+	Forecast []PodForecast `json:"forecast,omitempty"`
 }
 
 // Membership is etcd's, as it is and as it will be.

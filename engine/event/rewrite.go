@@ -30,7 +30,7 @@ func (w Rewriter) Rewrite(e Event) Event {
 		each(w.Name, &i.Name)
 		each(w.Prose, &i.State, &i.Detail)
 	})
-	e.Debt = edit(e.Debt, w.debt)
+	e.Cleanup = edit(e.Cleanup, w.debt)
 	e.Gauges = editEach(e.Gauges, func(g *Gauge) { each(w.Term, &g.Name) })
 	return e
 }
@@ -44,17 +44,17 @@ func (w Rewriter) header(h *Header) {
 
 func (w Rewriter) plan(p *Plan) {
 	each(w.Prose, &p.Title)
-	p.Owed = editEach(p.Owed, w.debt)
+	p.Cleanups = editEach(p.Cleanups, w.debt)
 	p.Findings = editEach(p.Findings, w.finding)
 	p.Stages = editEach(p.Stages, w.stage)
 	p.Edits = editEach(p.Edits, func(e *Edit) {
 		each(w.Name, &e.File)
 		e.Diff = w.lines(e.Diff)
 	})
-	p.Forecast = editEach(p.Forecast, func(o *Outlook) {
+	p.Forecast = editEach(p.Forecast, func(o *PodForecast) {
 		each(w.Name, &o.Node, &o.Pod)
 		each(w.Prose, &o.Reason)
-		each(w.Term, (*string)(&o.Fate))
+		each(w.Term, (*string)(&o.Outcome))
 	})
 	p.Members = edit(p.Members, func(m *Membership) {
 		m.Before.Members = editEach(m.Before.Members, w.member)
@@ -93,7 +93,7 @@ func (w Rewriter) failure(f *Failure) {
 	f.Output = w.lines(f.Output)
 }
 
-func (w Rewriter) debt(d *Debt) {
+func (w Rewriter) debt(d *Cleanup) {
 	each(w.Name, &d.Object)
 	each(w.Prose, &d.Title)
 	each(w.Term, &d.Kind)

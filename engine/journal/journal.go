@@ -127,7 +127,7 @@ func (j *Journal) write(e event.Event) error {
 		return err
 	}
 	// Steps can be asked again after a power cut; what the run is and owes cannot.
-	if e.Type == event.RunStart || e.Type == event.Owe || e.Type == event.RunEnd {
+	if e.Type == event.RunStart || e.Type == event.CleanupAdd || e.Type == event.RunEnd {
 		return j.file.Sync()
 	}
 	return nil

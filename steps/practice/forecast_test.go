@@ -21,7 +21,7 @@ func draining(o steps.DrainOptions, allow ...string) steps.Request {
 func (r *rig) fates(request steps.Request) string {
 	var fates []string
 	for _, o := range r.plan(request).Outline(nil).Forecast {
-		fates = append(fates, o.Node+" "+string(o.Fate))
+		fates = append(fates, o.Node+" "+string(o.Outcome))
 	}
 	return strings.Join(fates, ", ")
 }

@@ -22,7 +22,7 @@ func (a Actor) HandOnCAKey(m, keeper *cluster.Machine, file string, nth int) eng
 		ID: id, Title: "Copy " + file + " to " + keeper.Name, Timeout: a.Config.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			h, key := a.Host(keeper), m.CAKeys[file]
-			f, err := h.Glance(ctx)
+			f, err := h.QuickProbe(ctx)
 			if err != nil {
 				return err
 			}

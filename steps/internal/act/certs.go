@@ -128,7 +128,7 @@ func (a Actor) serves(ctx context.Context, m *cluster.Machine, c cluster.Held) e
 	if err == nil && !shown.Equal(want) {
 		return engine.NotYet("it still serves one that ends on %s", shown.NotAfter.UTC().Format(time.DateOnly))
 	}
-	return engine.Passing(err)
+	return engine.Retryable(err)
 }
 
 // AwaitHeartbeat waits until the API takes a write from the machine's kubelet. That a node is Ready

@@ -20,7 +20,7 @@ func (a Actor) RepointAPIServer(m *cluster.Machine, joining, leaving []*cluster.
 		if err := a.runsWith(ctx, a.Host(m), kubeadm.APIServer, etcdServers, want); err != nil {
 			return err
 		}
-		return engine.Passing(a.API.Ready(ctx, a.Server(m, f)))
+		return engine.Retryable(a.API.Ready(ctx, a.Server(m, f)))
 	}
 	step := engine.Step{ID: "etcd-servers", Title: "Restart it with the new etcd servers", Timeout: a.Config.Timeouts.Ready}
 	return a.onHost(m, step,

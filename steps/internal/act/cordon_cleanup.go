@@ -30,7 +30,7 @@ func (a Actor) Changing(name string, steps []engine.Step) []engine.Step {
 }
 
 func (a Actor) noteChange(ctx context.Context, name string) error {
-	if node, _, err := a.API.Node(ctx, name); err != nil || !node.Borrowed {
+	if node, _, err := a.API.Node(ctx, name); err != nil || !node.TempCordoned {
 		return err
 	}
 	return a.API.SetScheduling(ctx, name, kube.Changed)
@@ -39,7 +39,7 @@ func (a Actor) noteChange(ctx context.Context, name string) error {
 // liftCordon lifts the run's own cordon, unless the node was changed and is not proven healthy.
 func (a Actor) liftCordon(ctx context.Context, name string) error {
 	node, _, err := a.API.Node(ctx, name)
-	if err != nil || !node.Borrowed {
+	if err != nil || !node.TempCordoned {
 		return err
 	}
 	if node.Changed {

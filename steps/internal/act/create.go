@@ -77,7 +77,7 @@ func (a Actor) InitInput(n *cluster.Founding, settings config.Kubeadm, runtime, 
 	m := n.Founder
 	return kubeadm.Init{Cluster: a.Kubeadm, Kubelet: a.Config.Kubelet, Node: kubeadm.Join{
 		Version: n.Version, Name: m.Name, Addresses: m.NodeIPs, Runtime: runtime, KubeletDir: kubeletDir, Settings: settings,
-		APIPort: a.Port(n), Untainted: m.Is(config.Worker), Taints: kube.Dress{}.With(m.Taints).Taints,
+		APIPort: a.Port(n), Untainted: m.Is(config.Worker), Taints: kube.LabelsAndTaints{}.With(m.Taints).Taints,
 	}}.Render()
 }
 
@@ -99,7 +99,7 @@ func (a Actor) Init(n *cluster.Founding) engine.Step {
 				}
 			}
 			// With these two marks, a later run knows all that follows for this one's work.
-			if err := h.Promise(ctx, host.Join); err != nil {
+			if err := h.MarkPending(ctx, host.Join); err != nil {
 				return err
 			}
 			if err := h.Write(ctx, blueprint.MarkFile, []byte("kwiz create ran kubeadm init here.\n"), 0o644); err != nil {
@@ -165,12 +165,12 @@ func (a Actor) AwaitTurn(ahead string, place int) engine.Step {
 		ID: "turn", Title: "Wait until " + ahead + " votes", Timeout: time.Duration(place) * a.Config.Timeouts.Join, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			return engine.Await(ctx, ahead+" to vote in etcd", func(ctx context.Context) error {
-				all, err := a.EtcdClient.Roll(ctx, a.Etcd[0])
+				all, err := a.EtcdClient.List(ctx, a.Etcd[0])
 				// In a cluster that kwiz has made, every member has its node's name.
 				if err == nil && !slices.ContainsFunc(all, func(m etcd.Member) bool { return m.Name == ahead && !m.Learner }) {
 					return engine.NotYet("it is still joining")
 				}
-				return engine.Passing(err)
+				return engine.Retryable(err)
 			})
 		},
 	}

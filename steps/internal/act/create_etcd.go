@@ -90,7 +90,7 @@ func (a Actor) SetUpFounder(m *cluster.Machine, n *cluster.Founding) engine.Step
 		}
 		settings := strings.Join(m.AsMember().Settings(n.Roll()), "\n") + "\n"
 		for _, do := range []func() error{
-			func() error { return h.Promise(ctx, host.JoinEtcd) },
+			func() error { return h.MarkPending(ctx, host.JoinEtcd) },
 			func() error { return placeEtcdCA(ctx, h, ca) },
 			func() error { return h.Place(ctx, blueprint.EtcdKey, own.Key, inEtcdPKI("etcd:etcd:600")) },
 			func() error { return h.Place(ctx, blueprint.EtcdCert, own.Certificate, nil) },
@@ -128,7 +128,7 @@ func (a Actor) StartFounder(m *cluster.Machine, n *cluster.Founding) engine.Step
 				if now, _ := all.ByPeerURL(member.PeerURL()); err == nil && (now.Name == "" || !now.Healthy()) {
 					return engine.NotYet("it has yet to join the others: %s", now.Problem)
 				}
-				return engine.Passing(err)
+				return engine.Retryable(err)
 			})
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				h.LogComplaints(ctx, blueprint.EtcdUnit)

@@ -30,8 +30,8 @@ type cleanup struct {
 	remains func(context.Context) (bool, error)
 }
 
-// PutBack does a cleanup, and succeeds only if the cluster then shows the change undone.
-func (a Actor) PutBack(ctx context.Context, debt event.Debt) error {
+// CleanUp does a cleanup, and succeeds only if the cluster then shows the change undone.
+func (a Actor) CleanUp(ctx context.Context, debt event.Cleanup) error {
 	a, created := a.current()
 	if !created {
 		return nil // it is an earlier run's, on a cluster that is gone
@@ -49,7 +49,7 @@ func (a Actor) PutBack(ctx context.Context, debt event.Debt) error {
 	return engine.NotYet("the cleanup %q has had no effect", debt.Title)
 }
 
-func (a Actor) cleanupFor(debt event.Debt) (_ cleanup, known bool) {
+func (a Actor) cleanupFor(debt event.Cleanup) (_ cleanup, known bool) {
 	name, m := debt.Object, a.Machines[debt.Object]
 	nodeShows := func(shows func(kube.Node) bool) func(context.Context) (bool, error) {
 		return func(ctx context.Context) (bool, error) {
@@ -59,7 +59,7 @@ func (a Actor) cleanupFor(debt event.Debt) (_ cleanup, known bool) {
 	}
 	hostShows := func(shows func(*host.Facts) bool) func(context.Context) (bool, error) {
 		return func(ctx context.Context) (bool, error) {
-			f, err := a.Host(m).Glance(ctx)
+			f, err := a.Host(m).QuickProbe(ctx)
 			return err == nil && shows(f), err
 		}
 	}
@@ -68,12 +68,12 @@ func (a Actor) cleanupFor(debt event.Debt) (_ cleanup, known bool) {
 	case cordonDebt:
 		return cleanup{
 			func(ctx context.Context) error { return a.liftCordon(ctx, name) },
-			nodeShows(func(n kube.Node) bool { return n.Borrowed }),
+			nodeShows(func(n kube.Node) bool { return n.TempCordoned }),
 		}, a.API != nil
 	case steerDebt:
 		return cleanup{
-			func(ctx context.Context) error { return a.API.RemoveTaint(ctx, name, kube.AwaitsTurn) },
-			nodeShows(func(n kube.Node) bool { return n.Has(kube.AwaitsTurn) }),
+			func(ctx context.Context) error { return a.API.RemoveTaint(ctx, name, kube.PendingMaintenance) },
+			nodeShows(func(n kube.Node) bool { return n.Has(kube.PendingMaintenance) }),
 		}, a.API != nil
 	case tokenDebt:
 		return cleanup{
@@ -83,7 +83,7 @@ func (a Actor) cleanupFor(debt event.Debt) (_ cleanup, known bool) {
 	case detourDebt:
 		return cleanup{
 			func(ctx context.Context) error { return a.endDetour(ctx, m) },
-			hostShows(func(f *host.Facts) bool { return f.KubeletDetour }),
+			hostShows(func(f *host.Facts) bool { return f.APIOverride }),
 		}, m != nil
 	case learnerDebt:
 		return cleanup{
@@ -109,16 +109,16 @@ func (a Actor) cleanupFor(debt event.Debt) (_ cleanup, known bool) {
 	return cleanup{}, false
 }
 
-// Repay is PutBack as a step, for a debt that an earlier run left.
-func (a Actor) Repay(debt event.Debt) engine.Step {
+// Repay is CleanUp as a step, for a debt that an earlier run left.
+func (a Actor) Repay(debt event.Cleanup) engine.Step {
 	return engine.Step{
 		ID: debt.Kind + "-" + debt.Object, Title: debt.Title, Timeout: a.Config.Timeouts.Step,
-		Done: func(ctx context.Context) (bool, error) { return !engine.Owes(ctx, debt), nil },
+		Done: func(ctx context.Context) (bool, error) { return !engine.HasCleanup(ctx, debt), nil },
 		Do: func(ctx context.Context) error {
-			if err := a.PutBack(ctx, debt); err != nil {
+			if err := a.CleanUp(ctx, debt); err != nil {
 				return err
 			}
-			engine.Settle(ctx, debt)
+			engine.DropCleanup(ctx, debt)
 			return nil
 		},
 	}

@@ -14,8 +14,8 @@ import (
 // etcd. While it replaces either, its calls hang, and with them the start of the
 // replacement. On a detour it talks to another control plane's API server instead.
 
-func owedDetourEnd(m *cluster.Machine) event.Debt {
-	return event.Debt{Kind: detourDebt, Object: m.Name, Title: "Point " + m.Name + "'s kubelet back at its own API server"}
+func owedDetourEnd(m *cluster.Machine) event.Cleanup {
+	return event.Cleanup{Kind: detourDebt, Object: m.Name, Title: "Point " + m.Name + "'s kubelet back at its own API server"}
 }
 
 // StartDetour sends the machine's kubelet on a detour, until EndDetour or the end of the run.
@@ -37,7 +37,7 @@ func (a Actor) startDetour(ctx context.Context, m *cluster.Machine) (detoured bo
 	if server == "" {
 		return false, err
 	}
-	if err := engine.Owe(ctx, owedDetourEnd(m)); err != nil {
+	if err := engine.AddCleanup(ctx, owedDetourEnd(m)); err != nil {
 		return false, err
 	}
 	engine.Logf(ctx, "the kubelet talks to %s for the time being", server)
@@ -80,18 +80,18 @@ func (a Actor) otherAPIServer(ctx context.Context, m *cluster.Machine) (url stri
 func (a Actor) EndDetour(m *cluster.Machine) engine.Step {
 	step := engine.Step{ID: "end-detour", Title: "Point the kubelet back", Timeout: a.Config.Timeouts.Ready}
 	return a.onHost(m, step,
-		func(_ context.Context, f *host.Facts) (bool, error) { return !f.KubeletDetour, nil },
+		func(_ context.Context, f *host.Facts) (bool, error) { return !f.APIOverride, nil },
 		func(ctx context.Context, h host.Host, _ *host.Facts) error {
 			if err := h.RestartKubelet(ctx, ""); err != nil {
 				return err
 			}
-			engine.Settle(ctx, owedDetourEnd(m))
+			engine.DropCleanup(ctx, owedDetourEnd(m))
 			return a.awaitSettled(ctx, m, settling{sameKubelet: true})
 		})
 }
 
 func (a Actor) endDetour(ctx context.Context, m *cluster.Machine) error {
-	if f, err := a.Host(m).Probe(ctx); err != nil || !f.KubeletDetour {
+	if f, err := a.Host(m).Probe(ctx); err != nil || !f.APIOverride {
 		return err
 	}
 	return a.Host(m).RestartKubelet(ctx, "")

@@ -47,7 +47,7 @@ func unlessDoomed(ctx context.Context, work func(context.Context) error, omens .
 
 func (a Actor) kubeletKeepsFailing(m *cluster.Machine) omen {
 	return func(ctx context.Context, began time.Time) error {
-		words, _ := a.Host(m).KubeletDoom(ctx, began)
+		words, _ := a.Host(m).KubeletCrashLoop(ctx, began)
 		if words == "" {
 			return nil
 		}

@@ -19,8 +19,8 @@ type Draining struct {
 	Timeout time.Duration
 }
 
-func owedUncordon(node string) event.Debt {
-	return event.Debt{Kind: cordonDebt, Object: node, Title: "Uncordon " + node}
+func owedUncordon(node string) event.Cleanup {
+	return event.Cleanup{Kind: cordonDebt, Object: node, Title: "Uncordon " + node}
 }
 
 // Cordon keeps new pods off a node, until KeepCordon or RestoreScheduling, or
@@ -32,28 +32,28 @@ func (a Actor) Cordon(node string, d Draining) engine.Step {
 		Done: func(ctx context.Context) (bool, error) {
 			n, exists, err := a.API.Node(ctx, node)
 			now = n
-			return !exists || n.Cordoned && !n.Borrowed, err
+			return !exists || n.Cordoned && !n.TempCordoned, err
 		},
 		Guard: func(ctx context.Context) error {
-			load, err := a.API.Load(ctx, node, d.Filter)
+			load, err := a.API.NodePods(ctx, node, d.Filter)
 			return cmp.Or(err, d.agreed(node, load))
 		},
 		Do: func(ctx context.Context) error {
-			if err := engine.Owe(ctx, owedUncordon(node)); err != nil || now.Changed {
+			if err := engine.AddCleanup(ctx, owedUncordon(node)); err != nil || now.Changed {
 				return err
 			}
-			return a.API.SetScheduling(ctx, node, kube.Borrowed)
+			return a.API.SetScheduling(ctx, node, kube.TempCordoned)
 		},
 	}
 }
 
 // Evict empties a node, as fast as the budgets allow, and waits until its pods' volumes are detached.
 func (a Actor) Evict(node string, d Draining) engine.Step {
-	var load kube.Load
+	var load kube.NodePods
 	return engine.Step{
 		ID: "evict", Title: "Evict pods", Timeout: d.Timeout, Interruptible: true,
 		Done: func(ctx context.Context) (_ bool, err error) {
-			if load, err = a.API.Load(ctx, node, d.Filter); err != nil || len(load.Pods) > 0 {
+			if load, err = a.API.NodePods(ctx, node, d.Filter); err != nil || len(load.Pods) > 0 {
 				return false, err
 			}
 			volumes, err := a.API.Detaching(ctx, node)
@@ -64,7 +64,7 @@ func (a Actor) Evict(node string, d Draining) engine.Step {
 			if err := a.API.Evict(ctx, node, load.Pods, d.Removal); err != nil {
 				return err
 			}
-			back, _ := a.API.Load(ctx, node, d.Filter) // only to tell
+			back, _ := a.API.NodePods(ctx, node, d.Filter) // only to tell
 			for _, pod := range back.Pods {
 				engine.Logf(ctx, "%s came to %s in spite of the cordon, and stays", pod, node)
 			}
@@ -74,7 +74,7 @@ func (a Actor) Evict(node string, d Draining) engine.Step {
 }
 
 // agreed refuses if a pod has come since the review whose loss nobody agreed to.
-func (d Draining) agreed(node string, load kube.Load) error {
+func (d Draining) agreed(node string, load kube.NodePods) error {
 	if losses := check.Losses(node, load, d.Consent); len(losses) > 0 {
 		return engine.WithFix(engine.Refuse("%s", losses[0].Message), losses[0].Fix)
 	}
@@ -96,13 +96,13 @@ func (a Actor) closeCordon(node, id, title string, state kube.Scheduling) engine
 		ID: id, Title: title, Timeout: a.Config.Timeouts.Step,
 		Done: func(ctx context.Context) (bool, error) {
 			n, _, err := a.API.Node(ctx, node)
-			return !n.Borrowed, err
+			return !n.TempCordoned, err
 		},
 		Do: func(ctx context.Context) error {
 			if err := a.API.SetScheduling(ctx, node, state); err != nil {
 				return err
 			}
-			engine.Settle(ctx, owedUncordon(node))
+			engine.DropCleanup(ctx, owedUncordon(node))
 			return nil
 		},
 	}

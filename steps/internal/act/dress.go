@@ -14,13 +14,13 @@ import (
 )
 
 // Dressed reports whether a node has its host's labels and what it inherits, and takes workloads if it is a worker.
-func Dressed(node kube.Node, h config.Host, inherited kube.Dress) bool {
+func Dressed(node kube.Node, h config.Host, inherited kube.LabelsAndTaints) bool {
 	return len(missingLabels(node, h, inherited)) == 0 && (!node.Tainted || !h.Is(config.Worker)) &&
 		!slices.ContainsFunc(inherited.Taints, func(t corev1.Taint) bool { return !node.Has(t) })
 }
 
 // missingLabels lets a label that the node has from its kubelet or its cloud, such as its zone, outrank an inherited one.
-func missingLabels(node kube.Node, h config.Host, inherited kube.Dress) map[string]string {
+func missingLabels(node kube.Node, h config.Host, inherited kube.LabelsAndTaints) map[string]string {
 	missing := map[string]string{}
 	maps.Copy(missing, inherited.Labels)
 	maps.DeleteFunc(missing, func(key, _ string) bool { _, has := node.Labels[key]; return has })
@@ -30,7 +30,7 @@ func missingLabels(node kube.Node, h config.Host, inherited kube.Dress) map[stri
 }
 
 // Dress gives a node its labels and taints, and takes the control-plane taint off one that is a worker too.
-func (a Actor) Dress(m *cluster.Machine, inherited kube.Dress) engine.Step {
+func (a Actor) Dress(m *cluster.Machine, inherited kube.LabelsAndTaints) engine.Step {
 	var node kube.Node
 	return engine.Step{
 		ID: "label", Title: "Set labels and taints", Timeout: a.Config.Timeouts.Step, Skippable: true,

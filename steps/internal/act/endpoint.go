@@ -40,7 +40,7 @@ func (a Actor) ReachEndpoint(m *cluster.Machine, mv cluster.Move) engine.Step {
 			patience, cancel := context.WithTimeout(ctx, 3*a.Config.Timeouts.Request)
 			defer cancel()
 			server := kube.Server{Name: m.Name, Address: address, Dial: a.Host(m).Dial}
-			err = engine.Await(patience, "an API server at "+address, func(ctx context.Context) error { return engine.Passing(a.API.Ready(ctx, server)) })
+			err = engine.Await(patience, "an API server at "+address, func(ctx context.Context) error { return engine.Retryable(a.API.Ready(ctx, server)) })
 			if err != nil && ctx.Err() == nil {
 				return engine.WithFix(engine.Refuse("%v", err), "Make "+address+" lead to the control planes that stay, or name another --endpoint.")
 			}

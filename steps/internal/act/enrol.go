@@ -45,14 +45,14 @@ func noRuntime(m *cluster.Machine) error {
 func followJoin(ctx context.Context, h host.Host) error {
 	err := engine.During(ctx, "the kubeadm join that is under way", func() error { return h.Follow(ctx, host.Join) })
 	if errors.As(err, new(*host.CommandError)) {
-		return engine.Passing(err)
+		return engine.Retryable(err)
 	}
 	return err
 }
 
 // blameTheWay explains a join that has run out of time, if the host cannot reach the API. kubeadm keeps trying in silence.
 func (a Actor) blameTheWay(ctx context.Context, m *cluster.Machine, server string, failure error) error {
-	if failure == nil || engine.IsPassing(failure) { // then the host itself is away
+	if failure == nil || engine.IsRetryable(failure) { // then the host itself is away
 		return failure
 	}
 	address := strings.TrimPrefix(server, "https://")

@@ -92,7 +92,7 @@ func (a Actor) remove(ctx context.Context, name string, find func(etcd.Members) 
 		}
 		// Asked again here, since etcd may put a removal off for seconds.
 		if err := all.CanRemove(own); err != nil {
-			return engine.Passing(err)
+			return engine.Retryable(err)
 		}
 		through, _ := all.Successor(own)
 		if err := a.EtcdClient.Remove(ctx, own, through); err != nil {

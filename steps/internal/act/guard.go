@@ -51,7 +51,7 @@ func (a Actor) canSpare(ctx context.Context, m *cluster.Machine, d engine.Disrup
 	if !created {
 		return nil
 	}
-	f, err := a.Host(m).Glance(ctx)
+	f, err := a.Host(m).QuickProbe(ctx)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (a Actor) guard(ctx context.Context, awaited string, rule func(etcd.Members
 		if ctx.Err() == nil || objection == nil {
 			objection = err
 		}
-		return engine.Passing(err)
+		return engine.Retryable(err)
 	})
 	if err == nil || ctx.Err() != nil {
 		return all, err

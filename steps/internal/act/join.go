@@ -82,8 +82,8 @@ func (a Actor) join(ctx context.Context, m *cluster.Machine, f *host.Facts, tain
 		return err
 	}
 
-	debt := event.Debt{Kind: tokenDebt, Object: token.ID(), Title: "Delete the join token " + token.ID()}
-	if err := engine.Owe(ctx, debt); err != nil {
+	debt := event.Cleanup{Kind: tokenDebt, Object: token.ID(), Title: "Delete the join token " + token.ID()}
+	if err := engine.AddCleanup(ctx, debt); err != nil {
 		return err
 	}
 	// The margin is for clocks that disagree.
@@ -95,8 +95,8 @@ func (a Actor) join(ctx context.Context, m *cluster.Machine, f *host.Facts, tain
 		err = a.blameTheWay(ctx, m, kube.ServerIn(discovery), err)
 	}
 	// After a lost connection the join goes on, and still needs its token.
-	if !engine.IsPassing(err) && a.API.DeleteToken(ctx, token.ID()) == nil {
-		engine.Settle(ctx, debt)
+	if !engine.IsRetryable(err) && a.API.DeleteToken(ctx, token.ID()) == nil {
+		engine.DropCleanup(ctx, debt)
 	}
 	return err
 }
@@ -136,7 +136,7 @@ func (a Actor) undoJoin(ctx context.Context, m *cluster.Machine, f *host.Facts) 
 			return err
 		}
 		// The reset has wiped the mark by which a later run knows the Node for a leftover.
-		if err := a.Host(m).Promise(ctx, host.Join); err != nil {
+		if err := a.Host(m).MarkPending(ctx, host.Join); err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ func (a Actor) joinControlPlane(ctx context.Context, m *cluster.Machine, f *host
 		return fmt.Errorf("the --secure-port of %s: %w", peer.Name, err)
 	}
 	// Without this mark, a later run would take the keys for somebody's earlier install.
-	if err := a.Host(m).Promise(ctx, host.Join); err != nil {
+	if err := a.Host(m).MarkPending(ctx, host.Join); err != nil {
 		return err
 	}
 	if err := a.copySharedKeys(ctx, peer, m, f.Etcd()); err != nil {
@@ -44,14 +44,14 @@ func (a Actor) joinControlPlane(ctx context.Context, m *cluster.Machine, f *host
 	if _, err := a.guard(ctx, "etcd to be able to take "+m.Name, etcd.Members.CanAdd); err != nil {
 		return err
 	}
-	if err := engine.Owe(ctx, owedLearner(m)); err != nil {
+	if err := engine.AddCleanup(ctx, owedLearner(m)); err != nil {
 		return err
 	}
 	defer alongside(ctx, func(ctx context.Context) { a.endBackoff(ctx, m) })()
 	if err := a.join(ctx, m, f, taints, port); err != nil {
 		return err
 	}
-	engine.Settle(ctx, owedLearner(m))
+	engine.DropCleanup(ctx, owedLearner(m))
 	return nil
 }
 
@@ -73,7 +73,7 @@ func (a Actor) endBackoff(ctx context.Context, m *cluster.Machine) {
 // votes asks only one member, since it is asked all through a join.
 func (a Actor) votes(ctx context.Context, m *cluster.Machine) bool {
 	leader, _ := a.Etcd.Leader()
-	roll, _ := a.EtcdClient.Roll(ctx, leader) // the join does without this help
+	roll, _ := a.EtcdClient.List(ctx, leader) // the join does without this help
 	own, isMember := a.MemberAmong(roll, m)
 	return isMember && !own.Learner
 }

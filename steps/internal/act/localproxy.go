@@ -47,7 +47,7 @@ func (a Actor) UseLoopback(m *cluster.Machine) engine.Step {
 			for _, wanted := range a.Loopbacks(m, f) {
 				server := kube.Server{Name: m.Name, Address: strings.TrimPrefix(wanted.Server, "https://"), Dial: h.Dial}
 				if err := a.awaitKubelet(ctx, m, "the API at "+server.Address+" on "+m.Name, func(ctx context.Context) error {
-					return engine.Passing(a.API.Certified(ctx, server))
+					return engine.Retryable(a.API.Certified(ctx, server))
 				}); err != nil {
 					return err
 				}

@@ -28,7 +28,7 @@ func (a Actor) preparing(m *cluster.Machine, step engine.Step, do func(context.C
 func (a Actor) HoldEtcd(m, model *cluster.Machine) engine.Step {
 	step := engine.Step{ID: "hold", Title: "Keep etcd from starting", Timeout: a.Config.Timeouts.Step}
 	return a.preparing(m, step, func(ctx context.Context, h host.Host, f *host.Facts) error {
-		if err := h.Promise(ctx, host.JoinEtcd); err != nil {
+		if err := h.MarkPending(ctx, host.JoinEtcd); err != nil {
 			return err
 		}
 		if err := a.stopMember(ctx, h, f.Etcd(), host.Retire); err != nil || model.Etcd().Unit == "" {
@@ -122,7 +122,7 @@ func (a Actor) installKubelet(ctx context.Context, m, model *cluster.Machine, f 
 			return err
 		}
 	}
-	if err := h.PlaceFolder(ctx, host.Manifests, nil); err != nil {
+	if err := h.PlaceDir(ctx, host.Manifests, nil); err != nil {
 		return err
 	}
 	return h.Service(ctx, host.Start, "kubelet.service")
@@ -181,5 +181,5 @@ func (a Actor) placeDataDir(ctx context.Context, m, model *cluster.Machine) erro
 	if err != nil {
 		return fmt.Errorf("%s on %s: %w", dir, model.Name, err)
 	}
-	return a.Host(m).PlaceFolder(ctx, a.Renaming(model, m).Path(dir), access)
+	return a.Host(m).PlaceDir(ctx, a.Renaming(model, m).Path(dir), access)
 }

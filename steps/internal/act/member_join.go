@@ -17,8 +17,8 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-func owedLearner(m *cluster.Machine) event.Debt {
-	return event.Debt{Kind: learnerDebt, Object: m.Name, Title: "Take " + m.Name + " out of etcd if it is still a learner"}
+func owedLearner(m *cluster.Machine) event.Cleanup {
+	return event.Cleanup{Kind: learnerDebt, Object: m.Name, Title: "Take " + m.Name + " out of etcd if it is still a learner"}
 }
 
 // TestPeerPort connects from the machine to each of the members, and from each of them back.
@@ -64,7 +64,7 @@ func (a Actor) connect(ctx context.Context, from *cluster.Machine, address strin
 		if err == nil {
 			_ = conn.Close()
 		}
-		return engine.Passing(err)
+		return engine.Retryable(err)
 	})
 	if err != nil && ctx.Err() == nil {
 		return engine.WithFix(engine.Refuse("%v", err), "Open that port in the firewalls between the members, in both directions.")
@@ -86,7 +86,7 @@ func (a Actor) AddLearner(m *cluster.Machine) engine.Step {
 		func(ctx context.Context, _ *host.Facts) (bool, error) {
 			_, own, isMember, err := a.member(ctx, m)
 			if isMember && own.Learner {
-				err = engine.Owe(ctx, owedLearner(m))
+				err = engine.AddCleanup(ctx, owedLearner(m))
 			}
 			return isMember, err
 		},
@@ -102,7 +102,7 @@ func (a Actor) AddLearner(m *cluster.Machine) engine.Step {
 			if err := a.retire(ctx, m); err != nil {
 				return err
 			}
-			if err := engine.Owe(ctx, owedLearner(m)); err != nil {
+			if err := engine.AddCleanup(ctx, owedLearner(m)); err != nil {
 				return err
 			}
 			leader, _ := all.Leader()
@@ -177,8 +177,8 @@ func (a Actor) Promote(m *cluster.Machine) engine.Step {
 				return cmp.Or(a.EtcdClient.Promote(ctx, own, leader), engine.NotYet("the member list has yet to confirm it"))
 			})
 			if err == nil {
-				engine.Settle(ctx, owedLearner(m))
-				engine.Settle(ctx, owedHiera(m))
+				engine.DropCleanup(ctx, owedLearner(m))
+				engine.DropCleanup(ctx, owedHiera(m))
 			}
 			return err
 		},
@@ -196,6 +196,6 @@ func (a Actor) FinishJoin(m *cluster.Machine) engine.Step {
 					return err
 				}
 			}
-			return h.Fulfil(ctx, host.JoinEtcd)
+			return h.ClearPending(ctx, host.JoinEtcd)
 		})
 }

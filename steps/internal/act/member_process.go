@@ -82,7 +82,7 @@ func (a Actor) awaitMember(ctx context.Context, m *cluster.Machine, what string,
 		case err == nil && !isMember:
 			return errors.New("etcd has no member with its peer URL")
 		case err == nil && own.Healthy():
-			return engine.Passing(further(all, own))
+			return engine.Retryable(further(all, own))
 		case err == nil:
 			err = engine.NotYet("%s", own.Problem)
 		}

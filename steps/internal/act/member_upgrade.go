@@ -34,7 +34,7 @@ func (a Actor) FetchEtcd(m *cluster.Machine, v release.Version) engine.Step {
 				}
 				return h.DownloadEtcdPackage(ctx, version)
 			})
-			if errors.As(err, new(*host.CommandError)) && !engine.IsPassing(err) {
+			if errors.As(err, new(*host.CommandError)) && !engine.IsRetryable(err) {
 				return engine.Refuse("%w", err)
 			}
 			return err

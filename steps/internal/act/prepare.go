@@ -62,7 +62,7 @@ func (a Actor) Prepare(m *cluster.Machine, planned prepare.Task) engine.Step {
 func (a Actor) tasksNow(ctx context.Context, m *cluster.Machine, probe bool) (_ []prepare.Task, err error) {
 	now := m.Prepared()
 	if now.Setup, err = a.ReadSetup(ctx, m); err == nil && probe {
-		now.Facts, err = a.Host(m).Glance(ctx)
+		now.Facts, err = a.Host(m).QuickProbe(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -52,7 +52,7 @@ func awaitDownload(ctx context.Context, what string, download func() error) erro
 
 // refusal makes one of what a host or the mirror said no to, ahead of any change.
 func refusal(err error) error {
-	if !engine.IsPassing(err) && (errors.As(err, new(*host.CommandError)) || errors.As(err, new(mirror.Error))) {
+	if !engine.IsRetryable(err) && (errors.As(err, new(*host.CommandError)) || errors.As(err, new(mirror.Error))) {
 		return engine.Refuse("%w", err)
 	}
 	return err

@@ -9,13 +9,13 @@ import (
 	"kwiz/steps/internal/cluster"
 )
 
-func owedHiera(m *cluster.Machine) event.Debt {
-	return event.Debt{Kind: hieraDebt, Object: m.Name, Title: "Take " + m.Name + " out of Hiera unless it has become a voter"}
+func owedHiera(m *cluster.Machine) event.Cleanup {
+	return event.Cleanup{Kind: hieraDebt, Object: m.Name, Title: "Take " + m.Name + " out of Hiera unless it has become a voter"}
 }
 
 // AddToHiera lists the machine. Unless it becomes a voter, that is undone when the run ends.
 func (a Actor) AddToHiera(m *cluster.Machine) engine.Step {
-	return a.editHiera("hiera-add", "Add it to Hiera", m, a.HieraWith, func(ctx context.Context) error { return engine.Owe(ctx, owedHiera(m)) })
+	return a.editHiera("hiera-add", "Add it to Hiera", m, a.HieraWith, func(ctx context.Context) error { return engine.AddCleanup(ctx, owedHiera(m)) })
 }
 
 // RemoveFromHiera takes the machine out of the lists.

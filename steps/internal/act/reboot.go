@@ -15,7 +15,7 @@ func (a Actor) MarkForReboot(m *cluster.Machine, withCommand bool) engine.Step {
 		ID: "mark", Title: "Mark for a reboot", Timeout: a.Config.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			if withCommand {
-				if err := a.Host(m).Promise(ctx, host.Maintenance); err != nil {
+				if err := a.Host(m).MarkPending(ctx, host.Maintenance); err != nil {
 					return err
 				}
 			}
@@ -35,7 +35,7 @@ func (a Actor) Maintain(m *cluster.Machine, command string) engine.Step {
 				return err
 			}
 			err := engine.During(ctx, "the command to finish", func() error { return h.Maintain(ctx, command) })
-			if engine.IsPassing(err) {
+			if engine.IsRetryable(err) {
 				return err
 			}
 			return engine.WithFix(err, "See its output. The host has not been rebooted.")
@@ -52,7 +52,7 @@ func (a Actor) ForgetCommand(m *cluster.Machine) engine.Step {
 			if f.Jobs[host.Maintenance] == host.Running {
 				return engine.NotYet("the --run command of an earlier reboot is still running on %s", m.Name)
 			}
-			return h.Fulfil(ctx, host.Maintenance)
+			return h.ClearPending(ctx, host.Maintenance)
 		})
 }
 

@@ -35,7 +35,7 @@ func (a Actor) RestartForCertificates(h *cluster.Holder, component string) engin
 		case len(running) == 0:
 			return engine.NotYet("it has yet to start")
 		case isAPI:
-			return engine.Passing(a.API.Ready(ctx, a.Server(m, m.Facts)))
+			return engine.Retryable(a.API.Ready(ctx, a.Server(m, m.Facts)))
 		}
 		return nil
 	}
@@ -54,7 +54,7 @@ func (a Actor) RestartForCertificates(h *cluster.Holder, component string) engin
 			if len(old) == 0 {
 				return nil
 			}
-			if f, err := a.Host(m).Glance(ctx); err != nil {
+			if f, err := a.Host(m).QuickProbe(ctx); err != nil {
 				return err
 			} else if !f.KubeletActive {
 				return engine.WithFix(engine.Refuse("the kubelet is not running, so nothing would start %s again", component), "See journalctl -u kubelet on "+m.Name+".")
@@ -148,7 +148,7 @@ func (a Actor) WakeMember(m *cluster.Machine) engine.Step {
 		Do: func(ctx context.Context) error {
 			wake, unit := a.waker(m, true), m.Etcd().Unit
 			if unit != "" {
-				f, err := a.Host(m).Glance(ctx)
+				f, err := a.Host(m).QuickProbe(ctx)
 				if err == nil && f.EtcdFailed {
 					err = a.Host(m).Service(ctx, host.Restart, unit)
 				}

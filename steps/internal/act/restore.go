@@ -27,12 +27,12 @@ type Restoring struct {
 	Bump    int64  // of the revision
 }
 
-func owedRestart(m *cluster.Machine) event.Debt {
-	return event.Debt{Kind: restoreDebt, Object: m.Name, Title: "Start what was stopped on " + m.Name + " for the restore"}
+func owedRestart(m *cluster.Machine) event.Cleanup {
+	return event.Cleanup{Kind: restoreDebt, Object: m.Name, Title: "Start what was stopped on " + m.Name + " for the restore"}
 }
 
-func owedUnstaging(m *cluster.Machine) event.Debt {
-	return event.Debt{Kind: stagedDebt, Object: m.Name, Title: "Delete the unpacked snapshot on " + m.Name}
+func owedUnstaging(m *cluster.Machine) event.Cleanup {
+	return event.Cleanup{Kind: stagedDebt, Object: m.Name, Title: "Delete the unpacked snapshot on " + m.Name}
 }
 
 // StageRestore makes the machine's new data beside the old, which stays in use.
@@ -50,7 +50,7 @@ func (a Actor) StageRestore(m *cluster.Machine, r Restoring) engine.Step {
 				return err
 			}
 			defer func() { _ = snapshot.Close() }()
-			if err := engine.Owe(ctx, owedUnstaging(m)); err != nil {
+			if err := engine.AddCleanup(ctx, owedUnstaging(m)); err != nil {
 				return err
 			}
 			engine.Logf(ctx, "with %s", tool)
@@ -72,7 +72,7 @@ func (a Actor) restoreTool(ctx context.Context, m *cluster.Machine) (string, err
 			tool, err = h.RestoreTool(ctx, m.Etcd(), v)
 		}
 	}
-	if tool == "" && !engine.IsPassing(err) {
+	if tool == "" && !engine.IsRetryable(err) {
 		refusal := engine.Refuse("no etcdutl of %s's minor is on the host or in etcd's image, nor to be had from the mirror: %v", v, err)
 		return "", engine.WithFix(refusal, "Put the etcdutl, or for 3.4 the etcdctl, of etcd "+v.String()+" on "+m.Name+"'s PATH, or set mirrors.etcd.")
 	}
@@ -86,7 +86,7 @@ func (a Actor) StopForRestore(m *cluster.Machine, member bool) engine.Step {
 		step.Title = "Stop etcd"
 	}
 	step.Do = func(ctx context.Context) error {
-		if err := engine.Owe(ctx, owedRestart(m)); err != nil {
+		if err := engine.AddCleanup(ctx, owedRestart(m)); err != nil {
 			return err
 		}
 		if member {
@@ -152,7 +152,7 @@ func (a Actor) StartAPIServer(m *cluster.Machine) engine.Step {
 				return err
 			}
 			if err := a.awaitKubelet(ctx, m, m.Name+"'s API server to be ready", func(ctx context.Context) error {
-				return engine.Passing(a.API.Ready(ctx, a.Server(m, m.Facts)))
+				return engine.Retryable(a.API.Ready(ctx, a.Server(m, m.Facts)))
 			}); err != nil {
 				return err
 			}
@@ -170,8 +170,8 @@ func (a Actor) FinishRestore(m *cluster.Machine) engine.Step {
 			if err := a.unstage(ctx, m); err != nil {
 				return err
 			}
-			engine.Settle(ctx, owedUnstaging(m))
-			engine.Settle(ctx, owedRestart(m))
+			engine.DropCleanup(ctx, owedUnstaging(m))
+			engine.DropCleanup(ctx, owedRestart(m))
 			return nil
 		},
 	}

@@ -34,9 +34,9 @@ func (a Actor) proveOrRollBack(ctx context.Context, m *cluster.Machine, first bo
 	defer cancel()
 	failure := a.awaitSettled(trial, m, settling{sameKubelet: true, onTrial: true})
 	if failure == nil {
-		return a.Host(m).Fulfil(ctx, host.Trial)
+		return a.Host(m).ClearPending(ctx, host.Trial)
 	}
-	if engine.IsPassing(failure) || ctx.Err() != nil {
+	if engine.IsRetryable(failure) || ctx.Err() != nil {
 		return failure
 	}
 	kept, err := a.Host(m).KeptManifests(ctx, upgraded)
@@ -70,8 +70,8 @@ func (a Actor) rollBack(ctx context.Context, m *cluster.Machine, kept map[string
 			return err
 		}
 	}
-	if err := h.Fulfil(ctx, host.UpgradeEtcd); err != nil {
+	if err := h.ClearPending(ctx, host.UpgradeEtcd); err != nil {
 		return err
 	}
-	return h.Fulfil(ctx, host.Trial)
+	return h.ClearPending(ctx, host.Trial)
 }

@@ -15,8 +15,8 @@ import (
 	"kwiz/steps/internal/lists"
 )
 
-func owedWelcome(node string) event.Debt {
-	return event.Debt{Kind: steerDebt, Object: node, Title: "Stop steering pods away from " + node}
+func owedWelcome(node string) event.Cleanup {
+	return event.Cleanup{Kind: steerDebt, Object: node, Title: "Stop steering pods away from " + node}
 }
 
 // SteerAway has the scheduler prefer other nodes to one that awaits its turn, until
@@ -25,10 +25,10 @@ func (a Actor) SteerAway(node string) engine.Step {
 	return engine.Step{
 		ID: "steer", Title: "Steer pods away", Timeout: a.Config.Timeouts.Step, Skippable: true,
 		Do: func(ctx context.Context) error {
-			if err := engine.Owe(ctx, owedWelcome(node)); err != nil {
+			if err := engine.AddCleanup(ctx, owedWelcome(node)); err != nil {
 				return err
 			}
-			return a.API.Taint(ctx, node, kube.AwaitsTurn)
+			return a.API.Taint(ctx, node, kube.PendingMaintenance)
 		},
 	}
 }
@@ -38,9 +38,9 @@ func (a Actor) StopSteering(node string) engine.Step {
 	return engine.Step{
 		ID: "stop-steering", Title: "Stop steering pods away", Timeout: a.Config.Timeouts.Step,
 		Do: func(ctx context.Context) error {
-			err := a.API.RemoveTaint(ctx, node, kube.AwaitsTurn)
+			err := a.API.RemoveTaint(ctx, node, kube.PendingMaintenance)
 			if err == nil {
-				engine.Settle(ctx, owedWelcome(node))
+				engine.DropCleanup(ctx, owedWelcome(node))
 			}
 			return err
 		},
@@ -100,7 +100,7 @@ func (a Actor) AwaitHealth(m *cluster.Machine, variables []string) engine.Step {
 		ID: "health", Title: "Health: " + redact.Program(command), Timeout: a.Config.Timeouts.Ready,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
-			return engine.Passing(engine.During(ctx, "the health command to pass", func() error {
+			return engine.Retryable(engine.During(ctx, "the health command to pass", func() error {
 				return a.runHere(ctx, command, about(m, variables), io.Discard)
 			}))
 		},

@@ -57,7 +57,7 @@ func (a Actor) UpgradeControlPlane(m *cluster.Machine, v release.Version, first 
 					return err
 				}
 				if a.HasStackedMember(m) {
-					if err := h.Promise(ctx, host.UpgradeEtcd); err != nil {
+					if err := h.MarkPending(ctx, host.UpgradeEtcd); err != nil {
 						return err
 					}
 				}
@@ -123,7 +123,7 @@ func (a Actor) kubeadmUpgrade(ctx context.Context, h host.Host, f *host.Facts, j
 func (a Actor) shortenOutage(ctx context.Context, m *cluster.Machine) (stop func()) {
 	a.API.Avoid(m.Name)
 	return alongside(ctx, func(ctx context.Context) {
-		if err := a.Host(m).HurryAPIServer(ctx, m.APIServer().Port(), requestGrace); err != nil && ctx.Err() == nil {
+		if err := a.Host(m).ForceAPIServerExit(ctx, m.APIServer().Port(), requestGrace); err != nil && ctx.Err() == nil {
 			engine.Logf(ctx, "cannot watch the old API server, which may take 30 s longer to go: %v", err)
 		}
 	})
@@ -135,7 +135,7 @@ func (a Actor) keepProdding(ctx context.Context, m *cluster.Machine) (stop func(
 		for {
 			select {
 			case <-time.After(prodEvery):
-				_ = a.API.ProdKubelet(ctx, m.Name)
+				_ = a.API.TouchMirrorPods(ctx, m.Name)
 			case <-ctx.Done():
 				return
 			}

@@ -27,7 +27,7 @@ const (
 )
 
 // APIServer gives the flags and mounts that the wish calls for.
-func (w Wish) APIServer() (flags map[string]string, mounts []kubeadm.Mount) {
+func (w Spec) APIServer() (flags map[string]string, mounts []kubeadm.Mount) {
 	flags = map[string]string{}
 	if w.AuditPolicy != nil {
 		flags = map[string]string{

@@ -15,8 +15,8 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// Wish is what an operator asks of a new cluster. What is zero is left to kwiz.
-type Wish struct {
+// Spec is what an operator asks of a new cluster. What is zero is left to kwiz.
+type Spec struct {
 	Version, EtcdVersion release.Version
 	Endpoint             Endpoint
 	Pods, Services       Subnets
@@ -24,9 +24,6 @@ type Wish struct {
 	Encrypt              bool
 	Network              []kube.Object
 }
-
-// Oldest is the first release whose kubeadm kwiz knows.
-var Oldest = release.Version{Major: 1, Minor: 29}
 
 // kubeadm's defaults.
 const (

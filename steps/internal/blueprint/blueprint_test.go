@@ -49,7 +49,7 @@ func TestSubnets(t *testing.T) {
 		{"127.0.0.0/8", "", "is not a range"},
 	} {
 		var (
-			w   Wish
+			w   Spec
 			err error
 		)
 		if w.Pods, err = Pods.Parse(c[0]); err == nil {
@@ -137,7 +137,7 @@ func TestAFoundingMemberReadsAsOthersDo(t *testing.T) {
 	all := []Member{{"e1", "fd00::1"}, {"e2", "fd00::2"}}
 	setup := etcdconf.FromService(etcdconf.Service{Program: EtcdProgram, EnvFiles: []string{EtcdSettings}},
 		map[string][]byte{EtcdSettings: []byte(strings.Join(all[1].Settings(all), "\n"))})
-	if !IsFounder(setup) || setup.DataDir() != EtcdData || setup.Get("initial-cluster") != "e1=https://[fd00::1]:2380,e2=https://[fd00::2]:2380" {
+	if !IsBootstrapMember(setup) || setup.DataDir() != EtcdData || setup.Get("initial-cluster") != "e1=https://[fd00::1]:2380,e2=https://[fd00::2]:2380" {
 		t.Errorf("it reads as %+v", setup)
 	}
 	ca := newCA(t)

@@ -18,7 +18,6 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/pki"
-	"kwiz/steps/internal/release"
 )
 
 // Where an external member has its things.
@@ -58,14 +57,6 @@ WantedBy=multi-user.target
 
 const etcdToken = "kwiz-create"
 
-// EtcdFor is a release of the minor that kubeadm pairs with Kubernetes v, late enough to be upgraded from.
-func EtcdFor(v release.Version) release.Version {
-	if v.Minor < 34 {
-		return release.Version{Major: 3, Minor: 5, Patch: 36}
-	}
-	return release.Version{Major: 3, Minor: 6, Patch: 17}
-}
-
 // Member is one of those that found an external etcd.
 type Member struct{ Name, Address string }
 
@@ -91,8 +82,8 @@ func (m Member) Settings(all []Member) []string {
 	}
 }
 
-// IsFounder reports whether a member is set up with such Settings.
-func IsFounder(s etcdconf.Setup) bool {
+// IsBootstrapMember reports whether a member is set up with such Settings.
+func IsBootstrapMember(s etcdconf.Setup) bool {
 	return s.Get("initial-cluster-token") == etcdToken && s.Get("initial-cluster-state") == "new"
 }
 

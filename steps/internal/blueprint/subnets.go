@@ -106,7 +106,7 @@ func (s Subnets) String() string {
 }
 
 // Families are those that the wish's ranges call for, if it has any.
-func (w Wish) Families() []Family {
+func (w Spec) Families() []Family {
 	if w.Services != nil {
 		return w.Services.Families()
 	}
@@ -114,7 +114,7 @@ func (w Wish) Families() []Family {
 }
 
 // CheckSubnets says why the pods' and the services' ranges do not go together.
-func (w Wish) CheckSubnets() error {
+func (w Spec) CheckSubnets() error {
 	pods, services := Pods.Or(w.Pods, w.Families()), Services.Or(w.Services, w.Families())
 	if !slices.Equal(pods.Families(), services.Families()) {
 		return fmt.Errorf("the pods' ranges are %v and the services' %v; give both the same families, in the same order", pods.Families(), services.Families())

@@ -27,7 +27,7 @@ func bareAnd(spoil func(world)) func(world) { return func(w world) { w.unmade();
 // creating asks behind a balancer, with a network plug-in in place, but for what change says.
 func creating(change func(*cluster.Founding)) question {
 	return func(w world) Findings {
-		n := w.Founding(blueprint.Wish{Version: current, Endpoint: blueprint.Endpoint{Host: "192.0.2.100", Port: 6443}})
+		n := w.Founding(blueprint.Spec{Version: current, Endpoint: blueprint.Endpoint{Host: "192.0.2.100", Port: 6443}})
 		n.Pods, n.Services, n.HasNetwork = subnets("10.244.0.0/16"), blueprint.Services.Or(nil, []blueprint.Family{blueprint.IPv4}), true
 		if change != nil {
 			change(n)
@@ -53,7 +53,7 @@ func founded(w world) {
 }
 
 func asFounded(change func(*cluster.Founding)) question {
-	return creating(func(n *cluster.Founding) { n.Wish = blueprint.Wish{}; change(n) })
+	return creating(func(n *cluster.Founding) { n.Spec = blueprint.Spec{}; change(n) })
 }
 
 func withMember(name string, spoil func(*cluster.Machine)) func(world) {

@@ -66,7 +66,7 @@ func (d Drains) alone(f *cluster.Facts, name string) bool {
 }
 
 // Losses finds the pods and data that a drain would destroy.
-func Losses(node string, load kube.Load, consent Consent) Findings {
+func Losses(node string, load kube.NodePods, consent Consent) Findings {
 	var (
 		fs             Findings
 		bare, withData []string

@@ -39,7 +39,7 @@ func objecting(firm bool) func(world) {
 func withFullW2(w world) { w.runOnW1(web); w.node("w2").Allocatable = nil }
 
 func withScratch(w world)   { w.runOnW1(web, scratch) }
-func withDaemonSet(w world) { w.Loads["w1"] = kube.Load{DaemonSets: []string{"kube-system/proxy"}} }
+func withDaemonSet(w world) { w.Loads["w1"] = kube.NodePods{DaemonSets: []string{"kube-system/proxy"}} }
 func withNoBudget(w world)  { w.runOnW1(web, cart); w.guard("shop", "strict", 0) }
 
 var drainStories = []story{
@@ -91,7 +91,7 @@ func TestConsentWidensOnlyToWhatWasAllowedOrShown(t *testing.T) {
 		{[]string{"bare-pods"}, nil, "emptydir-data w1"},
 		{nil, []event.Finding{{ID: "emptydir-data"}}, "bare-pods w1"},
 	} {
-		load := kube.Load{Pods: []kube.Pod{scratch}}
+		load := kube.NodePods{Pods: []kube.Pod{scratch}}
 		if got := summary(Losses("w1", load, Consent{}.Widen(c.allow, c.shown))); got != c.want {
 			t.Errorf("with %q allowed and %v shown: got %q, want %q", c.allow, c.shown, got, c.want)
 		}

@@ -152,7 +152,7 @@ func (fs *Findings) nextMinor(members etcd.Members, v release.Version, m *cluste
 	if v.Minor <= oldest.Minor {
 		return
 	}
-	for _, dropped := range etcd.Dropped[v.Minor] {
+	for _, dropped := range release.EtcdMinors[v.Minor].Removed {
 		if given := m.Etcd().Given(dropped); given != nil {
 			fs.merge(etcdVersion, m.Name, "etcd %s does not start with %s", v, some(given))
 		}
@@ -160,7 +160,7 @@ func (fs *Findings) nextMinor(members etcd.Members, v release.Version, m *cluste
 	if v.Minor == 5 && slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Auth }) {
 		fs.add(etcdVersion, "etcd", "with authentication on, members of 3.4 and 3.5 cannot run together")
 	}
-	if advised := etcd.Advised[v.Minor]; oldest.Compare(advised) < 0 && members.CanRun(v) == nil {
+	if advised := release.EtcdMinors[v.Minor].AdvisedPeer; oldest.Compare(advised) < 0 && members.CanRun(v) == nil {
 		fs.add(etcdAdvised, "etcd", "etcd's guide asks for %s before %s, and a member runs %s", advised, v, oldest)
 	}
 }

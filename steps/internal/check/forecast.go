@@ -7,16 +7,16 @@ import (
 )
 
 // Forecast says what the drains will do to every pod.
-func (d Drains) Forecast(f *cluster.Facts) (outlooks []event.Outlook) {
+func (d Drains) Forecast(f *cluster.Facts) (outlooks []event.PodForecast) {
 	for _, o := range d.play(f) {
-		outlooks = append(outlooks, o.Outlook)
+		outlooks = append(outlooks, o.PodForecast)
 	}
 	return outlooks
 }
 
-func (d Drains) play(f *cluster.Facts) []forecast.Outlook {
+func (d Drains) play(f *cluster.Facts) []forecast.Prediction {
 	return forecast.Of(
-		forecast.Cluster{Time: f.Time, Nodes: f.Nodes, Loads: f.Loads, Scene: f.Scene},
+		forecast.Cluster{Time: f.Time, Nodes: f.Nodes, Loads: f.Loads, SchedulingState: f.Scene},
 		forecast.Drain{Nodes: d.Nodes, Together: d.Together, Succeeded: d.Succeeded, Delete: d.IgnoreBudgets, DeleteLate: d.DeleteLate},
 	)
 }
@@ -53,11 +53,11 @@ var kindByCause = map[forecast.Cause]Kind{
 	forecast.Pinned: pinnedPods, forecast.NoRoom: noRoom, forecast.Tolerates: cordonTolerated,
 }
 
-func (d Drains) kindOf(f *cluster.Facts, o forecast.Outlook, cause forecast.Cause) (_ Kind, worthIt bool) {
+func (d Drains) kindOf(f *cluster.Facts, o forecast.Prediction, cause forecast.Cause) (_ Kind, worthIt bool) {
 	switch {
 	case cause == forecast.NoRoom && d.alone(f, o.Node): // the request plainly implies it, and nowhere-to-go says so
 		return Kind{}, false
-	case (cause == forecast.NoRoom || cause == forecast.Pinned) && o.Fate == event.Returns && !d.Together:
+	case (cause == forecast.NoRoom || cause == forecast.Pinned) && o.Outcome == event.Returns && !d.Together:
 		return podsReturn, true
 	}
 	return kindByCause[cause], true

@@ -87,10 +87,10 @@ func (fs *Findings) node(f *cluster.Facts, m *cluster.Machine) {
 	}
 	fs.identity(f, m)
 	switch {
-	case node.Borrowed:
+	case node.TempCordoned:
 		fs.add(unfinished, m.Name, "a run of kwiz has cordoned it for the time being")
 	case m.Facts == nil:
-	case m.KubeletDetour || m.Upgrading():
+	case m.APIOverride || m.Upgrading():
 		fs.add(unfinished, m.Name, "its upgrade has not finished")
 	case m.Restore.Hash != "":
 		fs.add(unfinished, m.Name, "the restore of a snapshot has not finished")

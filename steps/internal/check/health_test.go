@@ -27,8 +27,8 @@ var healthStories = []story{
 		w.APIProblem, w.Nodes = errDown, nil
 	}, glancing, "no-api prod; cert-expired? cp1"},
 	{"unfinished work", 3, func(w world) {
-		w.Machines["cp1"].KubeletDetour, w.Machines["cp2"].Jobs[host.UpgradeEtcd] = true, host.Running
-		w.node("w1").Borrowed, w.Machines["w2"].Jobs[host.Join] = true, host.Unfinished
+		w.Machines["cp1"].APIOverride, w.Machines["cp2"].Jobs[host.UpgradeEtcd] = true, host.Running
+		w.node("w1").TempCordoned, w.Machines["w2"].Jobs[host.Join] = true, host.Unfinished
 	}, glancing, "unfinished? cp1; unfinished? cp2; unfinished? w1; unfinished? w2"},
 
 	{"a check blocks", 3, ailing, checking("w1"), "api-unhealthy cp1; etcd-alarm cp2; node-not-ready w1"},

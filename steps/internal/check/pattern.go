@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
 )
 
@@ -35,7 +34,7 @@ func Addons(f *cluster.Facts, target release.Version) (fs Findings) {
 	if next := f.Kubeadm.Version.NextMinor(); next.Minor < target.Minor {
 		first = next
 	}
-	if len(f.Addons.Skipped) > 0 && !kubeadm.SkipsAddons(first) {
+	if len(f.Addons.Skipped) > 0 && !release.Of(first).SkipsAddons {
 		names := strings.ReplaceAll(strings.Join(f.Addons.Skipped, " and "), "addon/", "")
 		fs.add(ownAddons, f.Config.Name, "before v1.32, kubeadm cannot be kept from overwriting the cluster's own %s", names)
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
@@ -42,7 +41,7 @@ func (fs *Findings) preflight(f *cluster.Facts, target release.Version, nodes []
 	if f.Kubeadm.Version.Minor >= target.Minor {
 		return
 	}
-	for _, api := range f.Preflight.DoomedAPIs {
+	for _, api := range f.Preflight.DeprecatedAPIs {
 		if api.Removed.Compare(target) <= 0 && api.Removed.Compare(f.Kubeadm.Version) > 0 {
 			fs.add(removedAPI, api.Name, "it was used since an API server last started, and v1.%d no longer serves it", api.Removed.Minor)
 		}
@@ -94,7 +93,7 @@ func (fs *Findings) etcdFloor(f *cluster.Facts, target release.Version) {
 			fs.add(etcdFloor, "etcd", "a member runs %s, and %s wants at least %s", oldest, target, externalFloor)
 		}
 	case target.Minor >= 34 && f.Etcd.CanRun(etcd36) != nil:
-		fs.add(etcdFloor, "etcd", "kubeadm moves etcd to 3.6, where removed members can reappear after %s; it is safe from %s", oldest, etcd.Advised[etcd36.Minor])
+		fs.add(etcdFloor, "etcd", "kubeadm moves etcd to 3.6, where removed members can reappear after %s; it is safe from %s", oldest, release.EtcdMinors[etcd36.Minor].AdvisedPeer)
 	}
 }
 

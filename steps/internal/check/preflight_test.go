@@ -69,8 +69,8 @@ func withEtcd(version, pinned string) func(world) {
 
 var (
 	usingBeta = inspected(func(w world) {
-		api := kube.DoomedAPI{Name: "example/v1beta1/things", Removed: release.Reported("1.35.0")}
-		w.Preflight.DoomedAPIs = []kube.DoomedAPI{api, api}
+		api := kube.DeprecatedAPI{Name: "example/v1beta1/things", Removed: release.Reported("1.35.0")}
+		w.Preflight.DeprecatedAPIs = []kube.DeprecatedAPI{api, api}
 	})
 	tight = inspected(func(w world) {
 		w.Machines["w1"].FreeBytes, w.Machines["cp1"].Inspection.EtcdSize, w.Machines["cp1"].Inspection.FreeForBackups = 3<<29, 2<<30, 3<<30

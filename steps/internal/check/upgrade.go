@@ -19,7 +19,7 @@ func Stranded(f *cluster.Facts, node kube.Node) string {
 		return "it is not in the configuration"
 	case m.Problem != nil:
 		return m.Problem.Error()
-	case !node.Ready() && !node.Borrowed: // a borrowed one is where an earlier run stopped
+	case !node.Ready() && !node.TempCordoned: // a borrowed one is where an earlier run stopped
 		return "it is not Ready: " + node.Problem
 	}
 	return ""
@@ -69,7 +69,7 @@ func afterRestarts(f *cluster.Facts) *cluster.Facts {
 	after := *f
 	after.Machines, after.Etcd = maps.Clone(f.Machines), slices.Clone(f.Etcd)
 	for _, m := range f.ControlPlanes() {
-		if node, _ := f.Node(m.Name); !m.Upgrading() && !m.KubeletDetour && !node.Borrowed {
+		if node, _ := f.Node(m.Name); !m.Upgrading() && !m.APIOverride && !node.TempCordoned {
 			continue
 		}
 		back := *m
@@ -84,9 +84,9 @@ func afterRestarts(f *cluster.Facts) *cluster.Facts {
 }
 
 func (fs *Findings) restart(f *cluster.Facts, m *cluster.Machine, node kube.Node) {
-	if !node.Ready() && !node.Borrowed && !m.KubeletDetour {
+	if !node.Ready() && !node.TempCordoned && !m.APIOverride {
 		fs.add(nodeNotReady, node.Name, "%s", node.Problem)
-	} else if m.KubeletUnit && !m.KubeletActive && !node.Borrowed && !m.KubeletDetour { // the Node is slow to tell
+	} else if m.KubeletUnit && !m.KubeletActive && !node.TempCordoned && !m.APIOverride { // the Node is slow to tell
 		fs.add(nodeNotReady, node.Name, "its kubelet is not running, so no new static pod would start")
 	}
 	if f.EtcdProblem != nil {

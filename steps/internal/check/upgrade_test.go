@@ -48,7 +48,7 @@ var upgradeStories = []story{
 		w.Machines["cp2"].Jobs[host.UpgradeEtcd], w.Machines["cp2"].APIProblem, w.member("cp2").Problem = host.Running, errDown, "down"
 	}, upgrading, ""},
 	{"a member is down besides", 3, func(w world) {
-		w.Machines["cp2"].KubeletDetour, w.member("cp2").Problem, w.member("cp3").Problem = true, "down", "down"
+		w.Machines["cp2"].APIOverride, w.member("cp2").Problem, w.member("cp3").Problem = true, "down", "down"
 	}, upgrading, "quorum cp1; quorum cp2; etcd-unhealthy cp3"},
 	{"a member of five is down", 5, func(w world) { w.member("cp2").Problem = "down" }, upgrading, "etcd-unhealthy cp2"},
 	{"etcd cannot be read", 3, func(w world) { w.Etcd, w.EtcdProblem = nil, errDown }, upgrading, "quorum etcd; etcd-unhealthy etcd"},
@@ -56,7 +56,7 @@ var upgradeStories = []story{
 	{"a control plane is not configured", 3, func(w world) { w.unlist("cp2") }, upgrading, "not-configured cp2"},
 	{"workers out of reach", 3, func(w world) { w.cutOff("w1", errDown); w.unlist("w2") }, upgrading, "left-behind w1; left-behind w2"},
 	{"not Ready, where an earlier run stopped or not", 3, func(w world) {
-		w.node("w1").Problem, w.node("w2").Problem, w.node("w2").Borrowed = "dead", "dead", true
+		w.node("w1").Problem, w.node("w2").Problem, w.node("w2").TempCordoned = "dead", "dead", true
 	}, upgrading, "left-behind w1"},
 	{"the wrong host", 3, func(w world) { w.Machines["w1"].Foreign = true }, upgrading, "wrong-host w1"},
 	{"packages", 3, func(w world) {

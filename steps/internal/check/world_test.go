@@ -34,7 +34,7 @@ type world struct{ *cluster.Facts }
 func newWorld(planes int) world {
 	w := world{&cluster.Facts{
 		Time: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Config: &config.Config{Name: "prod", Hooks: config.Hooks{Balancer: "tell"}},
-		Machines: map[string]*cluster.Machine{}, Loads: map[string]kube.Load{},
+		Machines: map[string]*cluster.Machine{}, Loads: map[string]kube.NodePods{},
 		Kubeadm: kubeadm.ClusterConfig{Version: current, Endpoint: "api.example:6443"}, EndpointAddresses: []string{"192.0.2.100"},
 	}}
 	for i := range planes {
@@ -131,7 +131,9 @@ func (w world) powerOff(name string) {
 	w.silence(name)
 }
 
-func (w world) runOnW1(pods ...kube.Pod) { w.Loads["w1"], w.Scene.Pods = kube.Load{Pods: pods}, pods }
+func (w world) runOnW1(pods ...kube.Pod) {
+	w.Loads["w1"], w.Scene.Pods = kube.NodePods{Pods: pods}, pods
+}
 
 // guard adds a budget over all of a namespace's three healthy pods.
 func (w world) guard(namespace, name string, spare int32) {

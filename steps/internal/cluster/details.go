@@ -19,11 +19,11 @@ func (s *Survey) ReadLoads(ctx context.Context, nodes []string, filter kube.Filt
 	if s.Loads = nil; len(nodes) == 0 {
 		return
 	}
-	if s.Scene, s.APIProblem = s.API.Scene(ctx, filter.ChunkSize); s.APIProblem == nil {
-		s.Loads, s.APIProblem = s.API.Loads(ctx, s.Scene, nodes, filter)
+	if s.Scene, s.APIProblem = s.API.SchedulingState(ctx, filter.ChunkSize); s.APIProblem == nil {
+		s.Loads, s.APIProblem = s.API.PodsByNode(ctx, s.Scene, nodes, filter)
 	}
 	if s.APIProblem == nil {
-		s.Scene.Objections = s.API.Rehearse(ctx, s.Loads)
+		s.Scene.Objections = s.API.DryRunEvictions(ctx, s.Loads)
 	}
 }
 

@@ -38,8 +38,8 @@ type Facts struct {
 	Etcd        etcd.Members
 
 	// Read only for the operations that need them.
-	Loads                            map[string]kube.Load
-	Scene                            kube.Scene
+	Loads                            map[string]kube.NodePods
+	Scene                            kube.SchedulingState
 	EndpointAddresses                []string
 	ProxyConfig                      []byte // kube-proxy's kubeconfig
 	Heartbeats                       map[string]kube.Heartbeat

@@ -21,7 +21,7 @@ import (
 
 // Founding is how far the making of a cluster has come, and what it is to be.
 type Founding struct {
-	blueprint.Wish // with its defaults filled in, until the cluster is Founded
+	blueprint.Spec // with its defaults filled in, until the cluster is Founded
 
 	Founder  *Machine   // where kubeadm init runs
 	Machines []*Machine // all, in the configuration's order
@@ -36,7 +36,7 @@ type Founding struct {
 }
 
 // ReadFounding finds out whether the cluster exists. The survey must be of all hosts, with a control plane among them.
-func (s *Survey) ReadFounding(ctx context.Context, wish blueprint.Wish) *Founding {
+func (s *Survey) ReadFounding(ctx context.Context, wish blueprint.Spec) *Founding {
 	ctx, cancel := context.WithTimeout(ctx, s.Config.Timeouts.Step)
 	defer cancel()
 	each(s.Surveyed(), func(m *Machine) {
@@ -51,8 +51,8 @@ func (s *Survey) ReadFounding(ctx context.Context, wish blueprint.Wish) *Foundin
 }
 
 // Founding gives the hosts their parts. etcd is external if a host has that role without being a control plane.
-func (f *Facts) Founding(wish blueprint.Wish) *Founding {
-	n := &Founding{Wish: wish}
+func (f *Facts) Founding(wish blueprint.Spec) *Founding {
+	n := &Founding{Spec: wish}
 	for _, h := range f.Config.Hosts {
 		m := f.Machines[h.Name]
 		if n.Machines = append(n.Machines, m); m.Is(config.Etcd) {
@@ -121,7 +121,7 @@ func (s *Survey) stable(ctx context.Context, m *Machine) (v release.Version, err
 	if err != nil || !m.Downloader {
 		v = mirror.Stable(ctx, s.Config.Mirrors.Kubernetes)
 	}
-	if v = cmp.Or(v, m.Programs[host.Kubeadm].Version); v.Compare(blueprint.Oldest) >= 0 {
+	if v = cmp.Or(v, m.Programs[host.Kubeadm].Version); v.Compare(release.Oldest) >= 0 {
 		return v, nil
 	}
 	if err != nil {
@@ -132,7 +132,7 @@ func (s *Survey) stable(ctx context.Context, m *Machine) (v release.Version, err
 
 // Design fills in the defaults that follow from the version and the hosts' addresses.
 func (f *Facts) Design(n *Founding) (err error) {
-	n.EtcdVersion = cmp.Or(n.EtcdVersion, blueprint.EtcdFor(n.Version))
+	n.EtcdVersion = cmp.Or(n.EtcdVersion, release.Of(n.Version).Etcd)
 	n.Endpoint = cmp.Or(n.Endpoint, blueprint.Endpoint{Host: n.Founder.nodeIP(), Port: blueprint.APIPort})
 	f.EndpointAddresses = []string{n.Endpoint.Host}
 
@@ -180,7 +180,7 @@ const etcdTrace = blueprint.EtcdData + "/member"
 // FoundsEtcd reports whether these are the facts of a host on which kwiz is setting up a new etcd, and whether that has started.
 func FoundsEtcd(f *host.Facts) (founds, started bool) {
 	started = slices.Contains(f.Traces, etcdTrace)
-	founds = f.Jobs[host.JoinEtcd] != "" && (!started || blueprint.IsFounder(f.Etcd()))
+	founds = f.Jobs[host.JoinEtcd] != "" && (!started || blueprint.IsBootstrapMember(f.Etcd()))
 	return founds, founds && started
 }
 

@@ -23,7 +23,7 @@ func (s *Survey) ReadSetups(ctx context.Context, newcomers []*Machine) {
 	peers := s.ControlPlanes()
 	s.SetupPaths = []string{prepare.RegistryDir}
 	if len(peers) > 0 && slices.ContainsFunc(newcomers, (*Machine).IsPlane) {
-		needed, mounted := prepare.PlanePaths(peers[0].Facts)
+		needed, mounted := prepare.ControlPlanePaths(peers[0].Facts)
 		s.SetupPaths = slices.Concat(s.SetupPaths, needed, mounted)
 	} else {
 		peers = peers[:min(1, len(peers))]
@@ -103,11 +103,11 @@ func (f *Facts) KubeletSettings(m *Machine) config.Kubelet {
 }
 
 // NodeModel is how a newcomer's host should be set up.
-func (f *Facts) NodeModel(m *Machine) prepare.Model {
+func (f *Facts) NodeModel(m *Machine) prepare.Template {
 	kubelet := map[string]any{}
 	_ = yaml.Unmarshal(f.KubeletConfig, &kubelet) // kubeadm will name what is wrong with it
 	maps.Copy(kubelet, f.KubeletSettings(m))
-	model := prepare.Model{
+	model := prepare.Template{
 		Cgroupfs: kubelet["cgroupDriver"] == "cgroupfs", Swap: kubelet["failSwapOn"] == false,
 		IPv6: f.Kubeadm.Network().HasIPv6(), ImageMirrors: f.Config.Mirrors.Images, Proxy: f.runtimeProxy(m),
 	}
@@ -140,16 +140,16 @@ func (m *Machine) Prepared() prepare.Host { return prepare.Host{Setup: m.Setup, 
 
 // Share is what a new control plane, in the given state, lacks of what its peers have in common.
 func (f *Facts) Share(m *Machine, state prepare.Host) prepare.Share {
-	var peers []prepare.Plane
+	var peers []prepare.ControlPlane
 	for _, peer := range f.ControlPlanes() {
 		if node, _ := f.Node(peer.Name); peer.Setup != nil && peer != m {
 			// The endpoint stays what it is, even where it is the peer's own address.
 			own := slices.DeleteFunc(slices.Clone(node.Addresses), func(a string) bool { return a == f.Endpoint() })
-			peers = append(peers, prepare.Plane{Host: peer.Prepared(), Identity: etcdconf.Identity{Name: peer.Name, Addresses: own}})
+			peers = append(peers, prepare.ControlPlane{Host: peer.Prepared(), Identity: etcdconf.Identity{Name: peer.Name, Addresses: own}})
 		}
 	}
 	if len(peers) == 0 || state.Setup == nil || !m.IsPlane() {
 		return prepare.Share{}
 	}
-	return prepare.ShareOf(prepare.Plane{Host: state, Identity: etcdconf.Identity{Name: m.Name, Addresses: f.NodeIPs(m)}}, peers)
+	return prepare.ShareOf(prepare.ControlPlane{Host: state, Identity: etcdconf.Identity{Name: m.Name, Addresses: f.NodeIPs(m)}}, peers)
 }

@@ -20,7 +20,7 @@ import (
 // Preflight is what an upgrade needs to know of the cluster, besides each machine's Inspection.
 type Preflight struct {
 	Keys           map[string]Keys // by control plane
-	DoomedAPIs     []kube.DoomedAPI
+	DeprecatedAPIs []kube.DeprecatedAPI
 	AllowsCgroupV1 bool   // the kubelets' configuration does
 	PodsRefused    string // why kubeadm could not run its health check
 	Corefile       []byte
@@ -58,8 +58,8 @@ func (s *Survey) ReadPreflight(ctx context.Context, machines []*Machine, target 
 		})
 		if m.APIProblem == nil && m.APIServer().Version().Minor < target.Minor {
 			reading.Go(func() {
-				apis, err := s.API.DoomedAPIs(ctx, s.Server(m, m.Facts))
-				note(m, "the APIs in use", err, func() { p.DoomedAPIs = append(p.DoomedAPIs, apis...) })
+				apis, err := s.API.DeprecatedAPIs(ctx, s.Server(m, m.Facts))
+				note(m, "the APIs in use", err, func() { p.DeprecatedAPIs = append(p.DeprecatedAPIs, apis...) })
 			})
 		}
 	}

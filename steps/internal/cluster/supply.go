@@ -108,7 +108,7 @@ func (s *Survey) Fetch(ctx context.Context, m *Machine, f *host.Facts, depth hos
 		}
 	}
 	for _, p := range programs {
-		file, err := s.depot.Get(ctx, mirror.Folder(s.Config.Mirrors.Kubernetes, v, f.Arch), string(p), depth != host.Ask)
+		file, err := s.depot.Get(ctx, mirror.Dir(s.Config.Mirrors.Kubernetes, v, f.Arch), string(p), depth != host.Ask)
 		if err != nil && own != nil {
 			return false, fmt.Errorf("%w; %w", own, err)
 		}

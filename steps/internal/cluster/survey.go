@@ -32,7 +32,7 @@ type Survey struct {
 	EtcdClient *etcd.Client
 	fleet      *Fleet
 	versions   sync.Map // by host
-	depot      mirror.Depot
+	depot      mirror.Cache
 
 	mu sync.RWMutex // for those who read machines beside the steps; see Meet
 
@@ -50,7 +50,7 @@ func (f *Fleet) Survey(ctx context.Context, cfg *config.Config, hosts []config.H
 
 // Glance is a quicker Survey, for work that needs only the API. It does not know which programs the hosts have.
 func (f *Fleet) Glance(ctx context.Context, cfg *config.Config) *Survey {
-	return f.survey(ctx, cfg, nil, host.Host.Glance)
+	return f.survey(ctx, cfg, nil, host.Host.QuickProbe)
 }
 
 func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.Host, probe prober) *Survey {

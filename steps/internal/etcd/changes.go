@@ -50,7 +50,7 @@ func (c *Client) Promote(ctx context.Context, learner, through Member) error {
 // checks its own list against that of any one peer, and exits if they differ.
 func (c *Client) KnownToAll(ctx context.Context, all Members, learner Member) error {
 	for _, m := range all.Without(learner) {
-		roll, err := c.Roll(ctx, m)
+		roll, err := c.List(ctx, m)
 		if err != nil {
 			return err
 		}

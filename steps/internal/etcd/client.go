@@ -97,8 +97,8 @@ func (c *Client) Members(ctx context.Context) (Members, error) {
 	return members, nil
 }
 
-// Roll lists the members as one of them knows them, and says nothing of their health.
-func (c *Client) Roll(ctx context.Context, through Member) (members Members, err error) {
+// List lists the members as one of them knows them, and says nothing of their health.
+func (c *Client) List(ctx context.Context, through Member) (members Members, err error) {
 	err = c.ask(ctx, through, func(ctx context.Context, member *clientv3.Client) error {
 		list, err := member.MemberList(ctx, clientv3.WithSerializable())
 		if err == nil {
@@ -218,7 +218,7 @@ func (c *Client) request(ctx context.Context, endpoint string, timeout time.Dura
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		err = fmt.Errorf("no answer in %v", timeout)
 	}
-	return engine.Passing(err)
+	return engine.Retryable(err)
 }
 
 func (c *Client) connect(ctx context.Context, endpoint string) (member *clientv3.Client, hangUp func(), err error) {

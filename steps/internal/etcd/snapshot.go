@@ -16,12 +16,12 @@ import (
 func (c *Client) Snapshot(ctx context.Context, m Member, file *os.File) (int64, error) {
 	member, hangUp, err := c.connect(ctx, m.ClientURLs[0])
 	if err != nil {
-		return 0, engine.Passing(err)
+		return 0, engine.Retryable(err)
 	}
 	defer hangUp()
 	stream, err := member.Snapshot(ctx)
 	if err != nil {
-		return 0, engine.Passing(err)
+		return 0, engine.Retryable(err)
 	}
 	defer func() { _ = stream.Close() }()
 	return save(stream, file)
@@ -32,7 +32,7 @@ func save(stream io.Reader, file *os.File) (int64, error) {
 	if errors.As(err, new(*os.PathError)) {
 		return 0, err
 	} else if err != nil {
-		return 0, engine.Passing(err)
+		return 0, engine.Retryable(err)
 	}
 	return size, verify(file, size)
 }

@@ -16,8 +16,8 @@ import (
 type Cluster struct {
 	Time  time.Time
 	Nodes []kube.Node
-	Loads map[string]kube.Load // of the nodes to drain
-	kube.Scene
+	Loads map[string]kube.NodePods // of the nodes to drain
+	kube.SchedulingState
 }
 
 // Drain is what is to be played.
@@ -29,9 +29,9 @@ type Drain struct {
 	DeleteLate bool // pods that cannot be evicted are deleted in the end
 }
 
-// Outlook is a pod's fate, with what about it deserves a finding.
-type Outlook struct {
-	event.Outlook
+// Prediction is a pod's fate, with what about it deserves a finding.
+type Prediction struct {
+	event.PodForecast
 	Troubles []Trouble
 }
 
@@ -61,7 +61,7 @@ const (
 )
 
 // Of forecasts a drain: node by node, each one's pods in the order of their eviction.
-func Of(c Cluster, d Drain) []Outlook {
+func Of(c Cluster, d Drain) []Prediction {
 	if len(d.Nodes) == 0 {
 		return nil
 	}
@@ -69,7 +69,7 @@ func Of(c Cluster, d Drain) []Outlook {
 	if d.Together {
 		return w.play(names)
 	}
-	var outlooks []Outlook
+	var outlooks []Prediction
 	for _, name := range names {
 		outlooks = append(outlooks, w.play([]string{name})...)
 	}

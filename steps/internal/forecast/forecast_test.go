@@ -26,7 +26,7 @@ type stage struct {
 
 func newStage(t *testing.T) *stage {
 	s := &stage{T: t, drain: Drain{Nodes: []string{"w1"}, Together: true}}
-	s.Time, s.Loads = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), map[string]kube.Load{}
+	s.Time, s.Loads = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), map[string]kube.NodePods{}
 	for i, zone := range []string{"a", "a", "b"} {
 		name := fmt.Sprint("w", i+1)
 		s.Nodes = append(s.Nodes, kube.Node{
@@ -60,7 +60,7 @@ func (s *stage) run(app, nodes, spec string, edits ...func(*corev1.Pod)) {
 			edit(pod)
 		}
 		s.Pods = append(s.Pods, kube.NewPod(pod))
-		s.Loads[node] = kube.Load{Pods: append(s.Loads[node].Pods, kube.NewPod(pod))}
+		s.Loads[node] = kube.NodePods{Pods: append(s.Loads[node].Pods, kube.NewPod(pod))}
 	}
 }
 
@@ -208,7 +208,7 @@ func TestStories(t *testing.T) {
 			s.run("web", "w1", "")
 			s.run("web", "w2", "", s.unreadyFor(time.Hour), func(p *corev1.Pod) { p.Spec.NodeName = "" })
 			s.guard(1)
-			s.Nodes[1].Cordoned, s.Nodes[1].Borrowed, s.drain.Together = true, true, false
+			s.Nodes[1].Cordoned, s.Nodes[1].TempCordoned, s.drain.Together = true, true, false
 		}, "waits not-yet", ""},
 		{"a successor makes room", func(s *stage) { s.run("web", "w1 w2 w3", port80); s.drain.Succeeded = true }, "moves", "w1's successor"},
 		{"a successor lacks the local volume", func(s *stage) { s.mount(host, "w1"); s.drain.Succeeded = true }, "returns pinned", ""},
@@ -219,7 +219,7 @@ func TestStories(t *testing.T) {
 			outlooks := Of(s.Cluster, s.drain)
 			var got []string
 			for _, o := range outlooks {
-				summary := string(o.Fate)
+				summary := string(o.Outcome)
 				for _, trouble := range o.Troubles {
 					summary += " " + string(trouble.Cause)
 				}

@@ -24,7 +24,7 @@ type ledger struct {
 func (w *world) newLedger(b kube.Budget) *ledger {
 	l := &ledger{Budget: b, healthy: b.Healthy}
 	// Pods without a node may only be waiting for the uncordon that an interrupted run still owes.
-	reopening := !w.drain.Together && slices.ContainsFunc(w.Nodes, func(n kube.Node) bool { return n.Borrowed })
+	reopening := !w.drain.Together && slices.ContainsFunc(w.Nodes, func(n kube.Node) bool { return n.TempCordoned })
 	for _, p := range w.inNamespace[b.Namespace] {
 		if reopening && p.Object.Spec.NodeName == "" {
 			continue

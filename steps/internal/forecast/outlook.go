@@ -10,14 +10,14 @@ import (
 )
 
 // outlook puts into words where the play has left a pod.
-func (l *leaver) outlook() Outlook {
-	o := Outlook{Outlook: event.Outlook{Node: l.home.Name, Pod: l.String()}}
+func (l *leaver) outlook() Prediction {
+	o := Prediction{PodForecast: event.PodForecast{Node: l.home.Name, Pod: l.String()}}
 	switch {
 	case l.Ending:
-		o.Fate, o.Reason = event.Ends, "it has finished or is terminating"
+		o.Outcome, o.Reason = event.Ends, "it has finished or is terminating"
 		return o
 	case !l.evicted:
-		o.Fate, o.Reason, o.Troubles = event.Stays, l.barred.Why, []Trouble{l.barred}
+		o.Outcome, o.Reason, o.Troubles = event.Stays, l.barred.Why, []Trouble{l.barred}
 		return o
 	}
 
@@ -33,15 +33,15 @@ func (l *leaver) outlook() Outlook {
 	}
 	switch {
 	case l.Bare:
-		o.Fate, reasons = event.Lost, append(reasons, "no controller replaces it")
+		o.Outcome, reasons = event.Lost, append(reasons, "no controller replaces it")
 	case l.on == nil:
-		o.Fate = event.Stranded
+		o.Outcome = event.Stranded
 	case l.on == l.home:
-		o.Fate = event.Returns
+		o.Outcome = event.Returns
 	case reasons != nil:
-		o.Fate, reasons = event.Waits, append(reasons, l.destination())
+		o.Outcome, reasons = event.Waits, append(reasons, l.destination())
 	default:
-		o.Fate, reasons = event.Moves, append(reasons, l.destination())
+		o.Outcome, reasons = event.Moves, append(reasons, l.destination())
 	}
 	if l.trouble.Cause != "" {
 		o.Troubles, reasons = append(o.Troubles, l.trouble), append(reasons, l.trouble.Why)

@@ -23,7 +23,7 @@ type leaver struct {
 }
 
 // play drains the nodes at once, and leaves the world as it found it.
-func (w *world) play(names []string) []Outlook {
+func (w *world) play(names []string) []Prediction {
 	homes := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { _, found := slices.BinarySearch(names, n.Name); return !found })
 	var leavers []*leaver
 	ledgers := map[*kube.Budget]*ledger{}
@@ -45,7 +45,7 @@ func (w *world) play(names []string) []Outlook {
 	}
 	settle(homeless, func(l *leaver) { l.moveTo(w.comeBack(l.pod, l.home)) })
 
-	outlooks := make([]Outlook, len(leavers))
+	outlooks := make([]Prediction, len(leavers))
 	for i, l := range leavers {
 		outlooks[i] = l.outlook()
 	}

@@ -55,7 +55,7 @@ func amountsOf(list corev1.ResourceList) amounts {
 func newWorld(c Cluster, d Drain) *world {
 	w := &world{Cluster: c, drain: d, byName: map[string]*node{}, byUID: map[types.UID]*pod{}, inNamespace: map[string][]*pod{}}
 	for _, n := range c.Nodes {
-		n.Cordoned = n.Cordoned && (d.Together || !n.Borrowed) // a rolling run lifts its own
+		n.Cordoned = n.Cordoned && (d.Together || !n.TempCordoned) // a rolling run lifts its own
 		if w.addNode(n); d.Succeeded && slices.Contains(d.Nodes, n.Name) {
 			w.addNode(successor(n))
 		}
@@ -71,7 +71,7 @@ func successor(n kube.Node) kube.Node {
 	name, labels := n.Name+"'s successor", map[string]string{}
 	maps.Copy(labels, n.Labels)
 	labels[corev1.LabelHostname] = name
-	taints := n.Dress().Taints
+	taints := n.LabelsAndTaints().Taints
 	if n.Tainted {
 		taints = n.Taints
 	}

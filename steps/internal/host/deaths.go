@@ -16,8 +16,8 @@ var (
 	untimely = regexp.MustCompile(`no such file or directory|connection refused|context deadline exceeded|code = Unavailable|has some missing paths`)
 )
 
-// KubeletDoom is what the kubelet has died of again and again since a time, if waiting will not cure that.
-func (h Host) KubeletDoom(ctx context.Context, since time.Time) (string, error) {
+// KubeletCrashLoop is what the kubelet has died of again and again since a time, if waiting will not cure that.
+func (h Host) KubeletCrashLoop(ctx context.Context, since time.Time) (string, error) {
 	out, err := h.ask(ctx, "deaths", "kubelet", secondsSince(since))
 	last, times := "", 0
 	for line := range strings.Lines(out) {

@@ -81,7 +81,7 @@ func TestAKubeletIsDoomedOnlyByDeathsOfOneLastingCause(t *testing.T) {
 		"": "", first: "", early + early: "", early + first: "", first + second + early: "", early + first + second: flag,
 		strings.Repeat(race+"\n", 5): "", strings.Repeat(race+"\n", 6): race,
 	} {
-		if got, err := (Host{Conn: recording{output: []byte(deaths)}}).KubeletDoom(t.Context(), time.Now()); got != want || err != nil {
+		if got, err := (Host{Conn: recording{output: []byte(deaths)}}).KubeletCrashLoop(t.Context(), time.Now()); got != want || err != nil {
 			t.Errorf("%s: got %q (%v), want %q", deaths, got, err, want)
 		}
 	}
@@ -110,9 +110,9 @@ func FuzzAnswers(f *testing.F) {
 		_, _ = h.Boot(ctx)
 		_, _ = h.Processes(ctx, "etcd")
 		_, _ = h.Readers(ctx, "etcd")
-		_, _ = h.KubeletDoom(ctx, time.Now())
+		_, _ = h.KubeletCrashLoop(ctx, time.Now())
 		h.Rejection(ctx, "etcd", []string{"10.0.0.4", ""}, time.Now())
-		if err := (Host{Conn: recording{output: output, status: 1}}).Fulfil(ctx, Join); err == nil || len(err.Error()) > 500 {
+		if err := (Host{Conn: recording{output: output, status: 1}}).ClearPending(ctx, Join); err == nil || len(err.Error()) > 500 {
 			t.Errorf("a failure is reported as %v", err)
 		}
 	})

@@ -50,7 +50,7 @@ type Facts struct {
 
 	KubeletUnit   bool
 	KubeletActive bool
-	KubeletDetour bool     // see RestartKubelet
+	APIOverride   bool     // see RestartKubelet
 	KubeletFiles  []string // its unit and all that that reads, unless those are kubeadm's
 	PKILink       string   // where PKI leads, if it is a link
 
@@ -112,8 +112,8 @@ func (h Host) Probe(ctx context.Context) (*Facts, error) {
 	return facts, err
 }
 
-// Glance is a quicker Probe, whose facts lack the Programs.
-func (h Host) Glance(ctx context.Context) (*Facts, error) {
+// QuickProbe is a quicker Probe, whose facts lack the Programs.
+func (h Host) QuickProbe(ctx context.Context) (*Facts, error) {
 	asked := time.Now()
 	out, err := h.ask(ctx, "probe", "glance")
 	if err != nil {
@@ -129,7 +129,7 @@ func parseFacts(out string, asked, answered time.Time) (*Facts, error) {
 	f := &Facts{Programs: map[Program]Installed{}, Jobs: map[Job]JobState{}, Files: Files{}}
 	flags := map[string]*bool{
 		"systemd": &f.Systemd, "downloader": &f.Downloader, "installing": &f.Installing,
-		"kubelet-unit": &f.KubeletUnit, "kubelet-active": &f.KubeletActive, "kubelet-detour": &f.KubeletDetour,
+		"kubelet-unit": &f.KubeletUnit, "kubelet-active": &f.KubeletActive, "kubelet-detour": &f.APIOverride,
 	}
 	for line := range strings.Lines(out) {
 		if !strings.HasSuffix(line, "\n") {

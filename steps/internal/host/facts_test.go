@@ -70,7 +70,7 @@ func TestOnlyTroubleWithTheConnectionIsPassing(t *testing.T) {
 	for cause, want := range map[error]bool{remote.ErrLost: true, remote.ErrUnreachable: true, remote.ErrLogin: false, remote.ErrChangedKey: false} {
 		_, err := canned{err: cause}.probe(t)
 		equal(t, cause.Error()+" is kept", errors.Is(err, cause), true)
-		equal(t, cause.Error()+" is passing", engine.IsPassing(err), want)
+		equal(t, cause.Error()+" is passing", engine.IsRetryable(err), want)
 	}
 }
 

@@ -35,8 +35,8 @@ func (h Host) Place(ctx context.Context, file string, content []byte, access Acc
 	return h.place(ctx, file, content, strconv.Itoa(len(content)), access, "root:root:644")
 }
 
-// PlaceFolder is Place for a folder.
-func (h Host) PlaceFolder(ctx context.Context, dir string, access Access) error {
+// PlaceDir is Place for a folder.
+func (h Host) PlaceDir(ctx context.Context, dir string, access Access) error {
 	return h.place(ctx, dir, nil, "folder", access, "root:root:700")
 }
 

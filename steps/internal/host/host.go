@@ -75,7 +75,7 @@ func (h Host) run(ctx context.Context, script string, stdin io.Reader, stdout io
 		}
 		return diagnose(h.Name, script, exit.Status, string(output))
 	case errors.Is(err, remote.ErrLost), errors.Is(err, remote.ErrUnreachable):
-		return engine.WithFix(engine.Passing(err), "Check that "+h.Name+" is up and answers SSH.")
+		return engine.WithFix(engine.Retryable(err), "Check that "+h.Name+" is up and answers SSH.")
 	}
 	return err
 }

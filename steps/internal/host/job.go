@@ -37,13 +37,13 @@ func (h Host) RunKubeadm(ctx context.Context, f *Facts, job Job, input []byte, a
 	return h.do(ctx, "job", input, append([]string{string(job), strconv.Itoa(len(input)), f.Path(Kubeadm)}, args...)...)
 }
 
-// Promise marks a job as unfinished before it first runs, so that no later run can overlook it.
-func (h Host) Promise(ctx context.Context, job Job) error {
+// MarkPending marks a job as unfinished before it first runs, so that no later run can overlook it.
+func (h Host) MarkPending(ctx context.Context, job Job) error {
 	return h.do(ctx, "promise", nil, string(job))
 }
 
-// Fulfil ends a Promise.
-func (h Host) Fulfil(ctx context.Context, job Job) error {
+// ClearPending ends a MarkPending.
+func (h Host) ClearPending(ctx context.Context, job Job) error {
 	return h.do(ctx, "fulfil", nil, string(job))
 }
 

@@ -64,7 +64,7 @@ func TestJobThatFailsIsUnfinishedUntilItSucceeds(t *testing.T) {
 
 	must(t, s.join(t.Context(), "well"))
 	equal(t, "state", s.joinState(), "")
-	must(t, s.host.Promise(t.Context(), Join))
+	must(t, s.host.MarkPending(t.Context(), Join))
 	equal(t, "state once promised", s.joinState(), Unfinished)
 }
 
@@ -76,7 +76,7 @@ func TestJobOutlivesItsCallerAndNeverRunsTwice(t *testing.T) {
 	first := inBackground(func() error { return s.join(ctx, "first") })
 	s.await("/started")
 	kill()
-	if err := <-first; !engine.IsPassing(err) {
+	if err := <-first; !engine.IsRetryable(err) {
 		t.Fatalf("a lost connection gave %v, want a passing error", err)
 	}
 	equal(t, "state", s.joinState(), Running)

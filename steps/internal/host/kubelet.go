@@ -54,8 +54,8 @@ func (h Host) LogComplaints(ctx context.Context, unit string) {
 	_ = h.do(ctx, "journal", nil, unit)
 }
 
-// HurryAPIServer waits for the API server on port to begin shutting down, gives
+// ForceAPIServerExit waits for the API server on port to begin shutting down, gives
 // its requests in flight the grace, and then keeps it from waiting for its watches.
-func (h Host) HurryAPIServer(ctx context.Context, port string, grace time.Duration) error {
+func (h Host) ForceAPIServerExit(ctx context.Context, port string, grace time.Duration) error {
 	return h.do(ctx, "hurry", nil, port, strconv.Itoa(int(grace.Seconds())))
 }

@@ -38,7 +38,7 @@ func (l Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
 	if len(failures) < len(l.Hosts) {
 		return nil
 	}
-	return engine.Passing(errors.Join(failures...))
+	return engine.Retryable(errors.Join(failures...))
 }
 
 // Interval is that of lock.Store. It is long, since each renewal is a line in every host's log of sudo.
@@ -78,7 +78,7 @@ func (l Lock) onAny(ctx context.Context, do func(context.Context, Host) error) e
 			last = err
 		}
 	}
-	return engine.Passing(last)
+	return engine.Retryable(last)
 }
 
 func (h Host) takeLock(ctx context.Context, holder lock.Holder, dead []string) (other *lock.Holder, err error) {

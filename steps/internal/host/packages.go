@@ -125,7 +125,7 @@ func (h Host) packages(ctx context.Context, action, dir string, p Packaging, v r
 // whenBusy marks a failure as passing if another process has the package manager's lock.
 func whenBusy(err error) error {
 	if failed, ran := errors.AsType[*CommandError](err); ran && managerBusy.MatchString(failed.Cause) {
-		return engine.Passing(err)
+		return engine.Retryable(err)
 	}
 	return err
 }

@@ -48,7 +48,7 @@ func TestAnInstallThatMeetsTheLockKeepsTheHoldsForTheNextTry(t *testing.T) {
 	s.put("/busy", "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 7\nE: Unable to acquire the dpkg frontend lock\n")
 	err := install()
 	failsWith(t, err, "held by process 7")
-	equal(t, "passing", engine.IsPassing(err), true)
+	equal(t, "passing", engine.IsRetryable(err), true)
 	equal(t, "unfinished", s.probe().Installing, true)
 
 	s.stub("/tools/apt-get", "")

@@ -48,7 +48,7 @@ func TestProbeOfANode(t *testing.T) {
 	want := &Facts{
 		Arch: "arm64", MachineID: "abc", Addresses: []string{"192.0.2.21", "fd00::21"},
 		FreeBytes: 2048, Ports: []int{10250}, Systemd: true, Downloader: true,
-		KubeletUnit: true, KubeletDetour: true,
+		KubeletUnit: true, APIOverride: true,
 		Programs: map[Program]Installed{
 			Kubeadm: {Path: "/tools/kubeadm", Version: v1343},
 			Kubelet: {Path: "/opt/kubelet", Version: release.Version{Major: 1, Minor: 33, Patch: 4}},
@@ -113,7 +113,7 @@ func TestAGlanceStartsNoProgram(t *testing.T) {
 	s := newSandbox(t)
 	s.stub("/tools/kubeadm", "echo v1.33.4")
 	s.put(AdminConf, "kubeconfig")
-	f, err := s.host.Glance(t.Context())
+	f, err := s.host.QuickProbe(t.Context())
 	must(t, err)
 	if len(f.Programs) > 0 || string(f.Files[AdminConf]) != "kubeconfig" {
 		t.Errorf("a glance sees the programs %v and the files %q", f.Programs, f.Files)

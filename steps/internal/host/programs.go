@@ -70,7 +70,7 @@ func (e *CommandError) Is(target error) bool { return target == ErrChecksum && e
 
 // Download fetches those of the programs, or of all three, that the host lacks at version v, and checks their SHA-256.
 func (h Host) Download(ctx context.Context, depth Depth, f *Facts, base string, v release.Version, programs ...Program) error {
-	public, whole := splitSecret(mirror.Folder(base, v, f.Arch))
+	public, whole := splitSecret(mirror.Dir(base, v, f.Arch))
 	args := []string{string(depth), public, downloads(v)}
 	for _, p := range f.Lacks(v, programs...) {
 		args = append(args, string(p))

@@ -57,7 +57,7 @@ func (h Host) RunPuppet(ctx context.Context, command string) error {
 	case failed.Status == failures || failed.Status == both:
 		return engine.WithFix(fmt.Errorf("some of Puppet's resources failed (exit %d): %w", failed.Status, err), "Mend them on "+h.Name+", or in the manifests.")
 	case strings.Contains(failed.Cause, "already in progress") || unsigned.MatchString(failed.Cause):
-		return engine.Passing(err)
+		return engine.Retryable(err)
 	}
 	return err
 }

@@ -9,7 +9,7 @@ func keptManifest(component string) string {
 
 // KeepManifests copies the components' manifests aside, and promises the job Trial.
 func (h Host) KeepManifests(ctx context.Context, f *Facts, components []string) error {
-	if err := h.Promise(ctx, Trial); err != nil {
+	if err := h.MarkPending(ctx, Trial); err != nil {
 		return err
 	}
 	for _, component := range components {

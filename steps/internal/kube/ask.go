@@ -46,9 +46,9 @@ type Objection struct {
 	Firm    bool // it is not of the kind that asks to be tried again
 }
 
-// Rehearse asks for evictions as a dry run. Pods of one controller with equal labels are taken to get
+// DryRunEvictions asks for evictions as a dry run. Pods of one controller with equal labels are taken to get
 // equal answers. It takes one request's timeout at most, and a pod without an answer has no objection.
-func (c *Client) Rehearse(ctx context.Context, loads map[string]Load) map[types.UID]Objection {
+func (c *Client) DryRunEvictions(ctx context.Context, loads map[string]NodePods) map[types.UID]Objection {
 	alike := map[string][]Pod{}
 	for _, load := range loads {
 		for _, p := range load.Pods {
@@ -78,7 +78,7 @@ func (c *Client) Rehearse(ctx context.Context, loads map[string]Load) map[types.
 			mu.Lock()
 			defer mu.Unlock()
 			for _, p := range pods {
-				objections[p.UID] = Objection{Message: strings.ReplaceAll(err.Error(), pods[0].Name, p.Name), Firm: !engine.IsPassing(err)}
+				objections[p.UID] = Objection{Message: strings.ReplaceAll(err.Error(), pods[0].Name, p.Name), Firm: !engine.IsRetryable(err)}
 			}
 			return nil
 		})

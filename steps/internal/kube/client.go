@@ -107,12 +107,12 @@ func (c *Client) Certified(ctx context.Context, s Server) error {
 	defer cancel()
 	conn, err := s.Dial(ctx, s.Address)
 	if err != nil {
-		return engine.Passing(err)
+		return engine.Retryable(err)
 	}
 	defer func() { _ = conn.Close() }()
 	config := c.servers.tls.Clone()
 	config.ServerName, _, _ = net.SplitHostPort(s.Address)
-	return engine.Passing(tls.Client(conn, config).HandshakeContext(ctx))
+	return engine.Retryable(tls.Client(conn, config).HandshakeContext(ctx))
 }
 
 // sorted tells passing errors from permanent ones.
@@ -132,7 +132,7 @@ func sorted(err error) error {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return err
 	}
-	return engine.Passing(err)
+	return engine.Retryable(err)
 }
 
 func ignoreNotFound(err error) error {

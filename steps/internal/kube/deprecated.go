@@ -13,16 +13,16 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// DoomedAPI is one that somebody uses, and that a later minor no longer serves.
-type DoomedAPI struct {
+// DeprecatedAPI is one that somebody uses, and that a later minor no longer serves.
+type DeprecatedAPI struct {
 	Name    string // GROUP/VERSION/RESOURCE
 	Removed release.Version
 }
 
 var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
 
-// DoomedAPIs lists those that an API server has been asked for since it started.
-func (c *Client) DoomedAPIs(ctx context.Context, s Server) ([]DoomedAPI, error) {
+// DeprecatedAPIs lists those that an API server has been asked for since it started.
+func (c *Client) DeprecatedAPIs(ctx context.Context, s Server) ([]DeprecatedAPI, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes/metrics", nil)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (c *Client) DoomedAPIs(ctx context.Context, s Server) ([]DoomedAPI, error) 
 	return doomedIn(resp.Body)
 }
 
-func doomedIn(metrics io.Reader) (apis []DoomedAPI, _ error) {
+func doomedIn(metrics io.Reader) (apis []DeprecatedAPI, _ error) {
 	const metric = "apiserver_requested_deprecated_apis{"
 	lines := bufio.NewScanner(metrics)
 	for lines.Scan() {
@@ -50,7 +50,7 @@ func doomedIn(metrics io.Reader) (apis []DoomedAPI, _ error) {
 			labels[label[1]] = label[2]
 		}
 		if removed := release.Reported(labels["removed_release"] + ".0"); !removed.IsZero() {
-			apis = append(apis, DoomedAPI{path.Join(labels["group"], labels["version"], labels["resource"]), removed})
+			apis = append(apis, DeprecatedAPI{path.Join(labels["group"], labels["version"], labels["resource"]), removed})
 		}
 	}
 	return apis, lines.Err()

@@ -18,10 +18,10 @@ import (
 
 // Removal says how pods are made to leave.
 type Removal struct {
-	Delete      bool          // instead of evicting, whatever the budgets say
-	DeleteAfter time.Duration // if set, a pod is deleted when its eviction has been refused for this long
-	GracePeriod *int64
-	Patience    time.Duration // if set, a pod counts as gone when it has been terminating for longer
+	Delete        bool          // instead of evicting, whatever the budgets say
+	DeleteAfter   time.Duration // if set, a pod is deleted when its eviction has been refused for this long
+	GracePeriod   *int64
+	SkipWaitAfter time.Duration // if set, a pod counts as gone when it has been terminating for longer
 }
 
 // Evict removes the pods from a node the moment their budgets allow, reports
@@ -98,7 +98,7 @@ func (e *eviction) refresh(ctx context.Context) error {
 		switch pod := live[l.UID]; {
 		case pod == nil:
 			l.show(ctx, event.Item{State: "gone", Done: true})
-		case e.how.Patience > 0 && pod.DeletionTimestamp != nil && e.servers.now().Sub(pod.DeletionTimestamp.Time) > e.how.Patience:
+		case e.how.SkipWaitAfter > 0 && pod.DeletionTimestamp != nil && e.servers.now().Sub(pod.DeletionTimestamp.Time) > e.how.SkipWaitAfter:
 			l.show(ctx, event.Item{State: terminating, Detail: "not waited for", Done: true})
 		default:
 			l.Pod, l.accepted = NewPod(pod), l.accepted || pod.DeletionTimestamp != nil
@@ -199,7 +199,7 @@ func (e *eviction) ask(ctx context.Context, l *leaver) (err error) {
 	case byNamespace(err), e.how.DeleteAfter > 0 && !l.deleting:
 	case byOverlap(err): // not wrapped: it comes as a 500, yet waiting will not help
 		return engine.WithFix(fmt.Errorf("%s: %s", l, err.Error()), "Change the budgets so that only one selects the pod.")
-	case !engine.IsPassing(err):
+	case !engine.IsRetryable(err):
 		return fmt.Errorf("%s: %w", l, err)
 	}
 	return nil

@@ -26,8 +26,8 @@ func TestOnlyAReadyServerForbidsForGood(t *testing.T) {
 		})
 		client := Client{api: kubernetes.NewForConfigOrDie(&rest.Config{Host: "https://kubernetes", Transport: servers}), servers: servers}
 
-		if _, _, err := client.Node(t.Context(), "cp1"); err == nil || engine.IsPassing(err) == ready {
-			t.Errorf("with the server ready: %t, the error %v is passing: %t", ready, err, engine.IsPassing(err))
+		if _, _, err := client.Node(t.Context(), "cp1"); err == nil || engine.IsRetryable(err) == ready {
+			t.Errorf("with the server ready: %t, the error %v is passing: %t", ready, err, engine.IsRetryable(err))
 		}
 	}
 }

@@ -90,7 +90,7 @@ func (l Lease) Renew(ctx context.Context, h lock.Holder) error {
 	}
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(l.now()))
 	_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
-	return engine.Passing(sorted(err)) // if it has just gone, the next read says so
+	return engine.Retryable(sorted(err)) // if it has just gone, the next read says so
 }
 
 // Interval is that of lock.Store.

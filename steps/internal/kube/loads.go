@@ -14,14 +14,14 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
-// Loads is Load for each of the nodes, from the pods of a scene. Left to itself, kubectl
+// PodsByNode is NodePods for each of the nodes, from the pods of a scene. Left to itself, kubectl
 // would ask the API for every node's pods, and for the DaemonSet of each pod that has one.
-func (c *Client) Loads(ctx context.Context, s Scene, nodes []string, filter Filter) (map[string]Load, error) {
+func (c *Client) PodsByNode(ctx context.Context, s SchedulingState, nodes []string, filter Filter) (map[string]NodePods, error) {
 	byNode := map[string][]Pod{}
 	for _, p := range s.Pods {
 		byNode[p.Object.Spec.NodeName] = append(byNode[p.Object.Spec.NodeName], p)
 	}
-	loads, known := map[string]Load{}, &recollection{Interface: c.api, daemonSets: map[[2]string]error{}}
+	loads, known := map[string]NodePods{}, &recollection{Interface: c.api, daemonSets: map[[2]string]error{}}
 	for _, node := range nodes {
 		known.pods = byNode[node]
 		load, err := sift(ctx, known, node, filter)

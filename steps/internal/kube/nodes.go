@@ -24,8 +24,8 @@ const (
 	changedMark = "changed"
 )
 
-// AwaitsTurn taints a node that is yet to be drained.
-var AwaitsTurn = corev1.Taint{Key: "kwiz/awaits-turn", Effect: corev1.TaintEffectPreferNoSchedule}
+// PendingMaintenance taints a node that is yet to be drained.
+var PendingMaintenance = corev1.Taint{Key: "kwiz/awaits-turn", Effect: corev1.TaintEffectPreferNoSchedule}
 
 // Node is what kwiz uses of a Node object.
 type Node struct {
@@ -44,7 +44,7 @@ type Node struct {
 	ControlPlane bool
 	Tainted      bool // as a control plane
 	Cordoned     bool
-	Borrowed     bool // kwiz cordoned it, and has yet to put that back
+	TempCordoned bool // kwiz cordoned it, and has yet to put that back
 	Changed      bool // and has begun to work on it since
 }
 
@@ -56,25 +56,25 @@ func (n Node) Has(taint corev1.Taint) bool {
 	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
-// Dress is the labels and taints that an operator gives a node.
-type Dress struct {
+// LabelsAndTaints is the labels and taints that an operator gives a node.
+type LabelsAndTaints struct {
 	Labels map[string]string
 	Taints []corev1.Taint
 }
 
-// Dress leaves out what describes the machine or its state, and what kubeadm sets.
-func (n Node) Dress() Dress {
+// LabelsAndTaints leaves out what describes the machine or its state, and what kubeadm sets.
+func (n Node) LabelsAndTaints() LabelsAndTaints {
 	own := func(key string) bool {
 		domain, _, _ := strings.Cut(key, "/")
-		return key == controlPlaneRole || key == AwaitsTurn.Key || slices.Contains([]string{"kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "node.cloudprovider.kubernetes.io"}, domain)
+		return key == controlPlaneRole || key == PendingMaintenance.Key || slices.Contains([]string{"kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "node.cloudprovider.kubernetes.io"}, domain)
 	}
-	d := Dress{maps.Clone(n.Labels), slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return own(t.Key) })}
+	d := LabelsAndTaints{maps.Clone(n.Labels), slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return own(t.Key) })}
 	maps.DeleteFunc(d.Labels, func(key, _ string) bool { return own(key) })
 	return d
 }
 
 // With adds taints that are written KEY[=VALUE]:EFFECT. They outrank those that it has.
-func (d Dress) With(taints []string) Dress {
+func (d LabelsAndTaints) With(taints []string) LabelsAndTaints {
 	d.Taints = slices.Clone(d.Taints)
 	for _, text := range taints {
 		pair, effect, _ := strings.Cut(text, ":")
@@ -98,7 +98,7 @@ func summarize(n *corev1.Node) Node {
 		ControlPlane: controlPlane,
 		Tainted:      slices.ContainsFunc(n.Spec.Taints, isControlPlaneTaint),
 		Cordoned:     n.Spec.Unschedulable,
-		Borrowed:     n.Spec.Unschedulable && marked,
+		TempCordoned: n.Spec.Unschedulable && marked,
 		Changed:      n.Spec.Unschedulable && mark == changedMark,
 	}
 	for _, a := range n.Status.Addresses {
@@ -148,15 +148,15 @@ type Scheduling int
 
 // The states of scheduling.
 const (
-	Open     Scheduling = iota
-	Borrowed            // cordoned until kwiz puts it back
-	Changed             // cordoned until kwiz has seen the node healthy
-	Cordoned            // until an operator says otherwise
+	Open         Scheduling = iota
+	TempCordoned            // cordoned until kwiz puts it back
+	Changed                 // cordoned until kwiz has seen the node healthy
+	Cordoned                // until an operator says otherwise
 )
 
 // SetScheduling cordons or uncordons a node.
 func (c *Client) SetScheduling(ctx context.Context, name string, s Scheduling) error {
-	mark := map[Scheduling]any{Borrowed: "true", Changed: changedMark}[s]
+	mark := map[Scheduling]any{TempCordoned: "true", Changed: changedMark}[s]
 	return c.patchNode(ctx, name, object{
 		"metadata": object{"annotations": object{cordonMark: mark}},
 		"spec":     object{"unschedulable": s != Open},

@@ -88,20 +88,20 @@ func EvictionOrder(a, b Pod) int {
 	return cmp.Or(cmp.Compare(a.Priority, b.Priority), serving(a)-serving(b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// Load is what runs on a node.
-type Load struct {
+// NodePods is what runs on a node.
+type NodePods struct {
 	Pods       []Pod    // to be removed
 	DaemonSets []string // pods that stay, as NAMESPACE/NAME
 }
 
-// Load applies kubectl drain's filters to the pods of a node. It lets them all
+// NodePods applies kubectl drain's filters to the pods of a node. It lets them all
 // through and notes why kubectl would object, so that every objection can be shown at once.
-func (c *Client) Load(ctx context.Context, node string, filter Filter) (Load, error) {
+func (c *Client) NodePods(ctx context.Context, node string, filter Filter) (NodePods, error) {
 	return sift(ctx, c.api, node, filter)
 }
 
-func sift(ctx context.Context, api kubernetes.Interface, node string, filter Filter) (Load, error) {
-	var load Load
+func sift(ctx context.Context, api kubernetes.Interface, node string, filter Filter) (NodePods, error) {
+	var load NodePods
 	helper := drain.Helper{
 		Ctx: ctx, Client: api, Out: io.Discard, ErrOut: io.Discard, ChunkSize: cmp.Or(filter.ChunkSize, 500),
 		PodSelector: filter.Selector, SkipWaitForDeleteTimeoutSeconds: filter.SkipWaitForDelete,
@@ -109,7 +109,7 @@ func sift(ctx context.Context, api kubernetes.Interface, node string, filter Fil
 	}
 	list, errs := helper.GetPodsForDeletion(node)
 	if len(errs) > 0 {
-		return Load{}, sorted(errors.Join(errs...))
+		return NodePods{}, sorted(errors.Join(errs...))
 	}
 	for _, pod := range list.Pods() {
 		load.Pods = append(load.Pods, NewPod(&pod))

@@ -10,18 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Scene is what decides whether pods may leave their nodes, and where their replacements fit.
-type Scene struct {
+// SchedulingState is what decides whether pods may leave their nodes, and where their replacements fit.
+type SchedulingState struct {
 	Pods       []Pod // of all nodes, and of none
 	Budgets    []Budget
 	Volumes    map[string]*corev1.PersistentVolume // by claim, as NAMESPACE/NAME
 	Namespaces map[string]map[string]string        // their labels
-	Objections map[types.UID]Objection             // by pod; see Rehearse
+	Objections map[types.UID]Objection             // by pod; see DryRunEvictions
 }
 
-// Scene reads all but the objections.
-func (c *Client) Scene(ctx context.Context, podsPerPage int64) (Scene, error) {
-	s := Scene{Volumes: map[string]*corev1.PersistentVolume{}, Namespaces: map[string]map[string]string{}}
+// SchedulingState reads all but the objections.
+func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (SchedulingState, error) {
+	s := SchedulingState{Volumes: map[string]*corev1.PersistentVolume{}, Namespaces: map[string]map[string]string{}}
 	core := c.api.CoreV1()
 	var reading errgroup.Group
 	reading.Go(func() error {

@@ -94,7 +94,7 @@ func runningContainer(pod corev1.Pod, name, image string) (Container, error) {
 		switch {
 		case status.Name != name:
 		case status.State.Running == nil && status.RestartCount >= crashLoop:
-			return Container{}, engine.Passing(Crashing{status})
+			return Container{}, engine.Retryable(Crashing{status})
 		case status.State.Waiting != nil:
 			return Container{}, engine.NotYet("%s is waiting: %s", name, status.State.Waiting.Reason)
 		case status.State.Running == nil:
@@ -148,10 +148,10 @@ func (c *Client) PassesProbe(ctx context.Context, s Server, container Container)
 	return resp.StatusCode == http.StatusOK
 }
 
-// ProdKubelet makes a kubelet look again at the static pods that it is replacing. Having found
+// TouchMirrorPods makes a kubelet look again at the static pods that it is replacing. Having found
 // the old pod still there, it would not do so for 10 to 15 s; but it does whenever the mirror
 // pod changes. The mark goes with that mirror pod, which the kubelet is about to delete.
-func (c *Client) ProdKubelet(ctx context.Context, node string) error {
+func (c *Client) TouchMirrorPods(ctx context.Context, node string) error {
 	wanted, err := c.staticPods(ctx, node)
 	if err != nil {
 		return err

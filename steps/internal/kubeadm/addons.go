@@ -3,8 +3,6 @@ package kubeadm
 import (
 	"slices"
 	"strings"
-
-	"kwiz/steps/internal/release"
 )
 
 // The phases of kubeadm's add-ons.
@@ -12,9 +10,6 @@ const (
 	CoreDNS   = "addon/coredns"
 	KubeProxy = "addon/kube-proxy"
 )
-
-// SkipsAddons reports whether an upgrade by the kubeadm of version v can leave add-ons alone.
-func SkipsAddons(v release.Version) bool { return v.Minor >= 32 }
 
 // migrated lists the plug-ins of CoreDNS that kubeadm can carry over to a new version.
 var migrated = strings.Fields("autopath cache errors forward health hosts k8s_external kubernetes log loadbalance loop prometheus ready reload rewrite")

@@ -4,15 +4,10 @@ import "kwiz/steps/internal/release"
 
 type object = map[string]any
 
-const v1beta3, v1beta4 = "kubeadm.k8s.io/v1beta3", "kubeadm.k8s.io/v1beta4"
+const v1beta3 = "kubeadm.k8s.io/v1beta3"
 
 // apiVersion is the one that the kubeadm of version v speaks.
-func apiVersion(v release.Version) string {
-	if v.Minor < 31 {
-		return v1beta3
-	}
-	return v1beta4
-}
+func apiVersion(v release.Version) string { return "kubeadm.k8s.io/" + release.Of(v).KubeadmAPI }
 
 // arg is a flag that kubeadm passes on to a component.
 type arg struct {

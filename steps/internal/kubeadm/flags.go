@@ -26,7 +26,7 @@ func PatchFlags(settings config.Kubeadm) []string {
 
 // UpgradeFlags has the kubeadm of version v upgrade a control plane, but not the skipped add-ons.
 func UpgradeFlags(settings config.Kubeadm, v release.Version, skipped []string) []string {
-	if len(skipped) == 0 || !SkipsAddons(v) {
+	if len(skipped) == 0 || !release.Of(v).SkipsAddons {
 		return PreflightFlags(settings)
 	}
 	if slices.Contains(skipped, CoreDNS) { // kubeadm checks that it could migrate a Corefile even if it is not going to

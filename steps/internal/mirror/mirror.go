@@ -31,23 +31,23 @@ type Error struct{ error }
 
 func (e Error) Unwrap() error { return e.error }
 
-// Folder is where a mirror has the programs of a version.
-func Folder(base string, v release.Version, arch string) string {
+// Dir is where a mirror has the programs of a version.
+func Dir(base string, v release.Version, arch string) string {
 	return fmt.Sprintf("%s/release/%s/bin/linux/%s", base, v, arch)
 }
 
 // File is a program that matches its checksum.
 type File struct {
 	SHA256 string
-	file   *os.File // it has no name, so it goes with the Depot however kwiz ends
+	file   *os.File // it has no name, so it goes with the Cache however kwiz ends
 	size   int64
 }
 
 // Open reads the program from its start, beside any other reader.
 func (f File) Open() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
 
-// Depot fetches each program once, however many ask for it. The zero value is ready, and safe for concurrent use.
-type Depot struct {
+// Cache fetches each program once, however many ask for it. The zero value is ready, and safe for concurrent use.
+type Cache struct {
 	shelves sync.Map
 	flights singleflight.Group // those who ask at once share a failure too, and do not wait for one each
 }
@@ -57,8 +57,8 @@ type shelf struct {
 	File
 }
 
-// Get gives the program in a Folder. Unless whole is set, it only finds its checksum.
-func (d *Depot) Get(ctx context.Context, folder, name string, whole bool) (File, error) {
+// Get gives the program in a Dir. Unless whole is set, it only finds its checksum.
+func (d *Cache) Get(ctx context.Context, folder, name string, whole bool) (File, error) {
 	link := folder + "/" + name
 	file, err, _ := d.flights.Do(fmt.Sprint(whole, link), func() (any, error) { return d.get(ctx, link, whole) })
 	if err != nil {
@@ -67,7 +67,7 @@ func (d *Depot) Get(ctx context.Context, folder, name string, whole bool) (File,
 	return file.(File), nil
 }
 
-func (d *Depot) get(ctx context.Context, link string, whole bool) (_ File, err error) {
+func (d *Cache) get(ctx context.Context, link string, whole bool) (_ File, err error) {
 	found, _ := d.shelves.LoadOrStore(link, new(shelf))
 	s := found.(*shelf)
 	s.Lock()

@@ -32,7 +32,7 @@ func serve(t *testing.T, sum string) (folder string, sent *atomic.Int32) {
 
 func TestAProgramIsFetchedOnce(t *testing.T) {
 	folder, sent := serve(t, fmt.Sprintf("%X  kubeadm\n", sha256.Sum256([]byte("program"))))
-	var depot Depot
+	var depot Cache
 	if _, err := depot.Get(t.Context(), folder, "kubeadm", false); err != nil || sent.Load() != 0 {
 		t.Fatalf("a question got %v, and fetched %d programs", err, sent.Load())
 	}
@@ -59,7 +59,7 @@ func TestWhatCannotBeFetched(t *testing.T) {
 		{"", "kubelet", "404"},
 	} {
 		folder, _ := serve(t, c.sum)
-		_, err := new(Depot).Get(t.Context(), folder, c.name, true)
+		_, err := new(Cache).Get(t.Context(), folder, c.name, true)
 		if text := fmt.Sprint(err); !strings.Contains(text, c.want) || strings.Contains(text, "hunter2") || errors.Is(err, ErrChecksum) != (c.name == "kubeadm") {
 			t.Errorf("got %v, want %q", err, c.want)
 		}

@@ -15,7 +15,7 @@ func usesContainerd(f *host.Facts) bool {
 }
 
 // containerd puts the settings ahead of the install, which then keeps them.
-func containerd(h Host, m Model) []Task {
+func containerd(h Host, m Template) []Task {
 	settings := Task{ID: "containerd-settings", Title: "Give containerd the cluster's settings", Files: slices.Concat(configFile(h, m), registryFiles(h, m), proxyFile(h, m))}
 	packages := Task{ID: "packages", Packages: m.packages(h)}
 	programs := Task{ID: "containerd-copy", Title: "Copy containerd from a control plane"}
@@ -43,7 +43,7 @@ func containerd(h Host, m Model) []Task {
 func (h Host) installed() bool { return h.Programs["containerd"] != "" && h.Containerd.Unit != "" }
 
 // Obstacle says why the host cannot be given a container runtime.
-func Obstacle(h Host, m Model) error {
+func Obstacle(h Host, m Template) error {
 	switch {
 	case h.Facts.Runtime != "" || h.installed():
 		return nil
@@ -56,7 +56,7 @@ func Obstacle(h Host, m Model) error {
 }
 
 // copiesContainerd reports whether the peer's came from its makers' archive, and so runs on any distribution.
-func (m Model) copiesContainerd(h Host) bool {
+func (m Template) copiesContainerd(h Host) bool {
 	if m.Peer == nil || m.PeerArch != h.Facts.Arch {
 		return false
 	}
@@ -65,12 +65,12 @@ func (m Model) copiesContainerd(h Host) bool {
 }
 
 // containerdFiles ends with the unit, by which a copy is known to be whole.
-func (m Model) containerdFiles() []string {
+func (m Template) containerdFiles() []string {
 	p := m.Peer.Programs
 	return slices.DeleteFunc([]string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"], m.Peer.Containerd.Unit}, func(file string) bool { return file == "" })
 }
 
-func (m Model) packages(h Host) (choices []string) {
+func (m Template) packages(h Host) (choices []string) {
 	if len(h.Facts.Managers) == 0 {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (m Model) packages(h Host) (choices []string) {
 }
 
 // plugins are those that containerd and most network plug-ins count on finding.
-func (m Model) plugins(h Host) []string {
+func (m Template) plugins(h Host) []string {
 	if m.Peer == nil || m.PeerArch != h.Facts.Arch {
 		return nil
 	}

@@ -13,7 +13,7 @@ const (
 	sysctlFile  = "/etc/sysctl.d/zz-kwiz.conf" // after 99-sysctl.conf, where hardening guides turn forwarding off
 )
 
-func swap(h Host, m Model) Task {
+func swap(h Host, m Template) Task {
 	t := Task{ID: "swap", Title: "Turn swap off, now and at boot"}
 	if m.Swap {
 		return t
@@ -37,11 +37,11 @@ func swap(h Host, m Model) Task {
 }
 
 // bridged reports whether the network plug-in may need bridges to pass through iptables. Not all do.
-func (m Model) bridged() bool {
+func (m Template) bridged() bool {
 	return m.Peer == nil || m.Peer.Sysctls["net/bridge/bridge-nf-call-iptables"] == "1"
 }
 
-func modules(h Host, m Model) Task {
+func modules(h Host, m Template) Task {
 	wanted := []string{"overlay"}
 	if m.bridged() {
 		wanted = append(wanted, "br_netfilter")
@@ -57,7 +57,7 @@ func modules(h Host, m Model) Task {
 	return t
 }
 
-func sysctls(h Host, m Model) Task {
+func sysctls(h Host, m Template) Task {
 	wanted := map[string]string{"net/ipv4/ip_forward": "1"}
 	if m.bridged() {
 		wanted["net/bridge/bridge-nf-call-iptables"] = "1"

@@ -18,8 +18,8 @@ import (
 	"kwiz/steps/internal/pki"
 )
 
-// Plane is a control plane, or a host that is to become one.
-type Plane struct {
+// ControlPlane is a control plane, or a host that is to become one.
+type ControlPlane struct {
 	Host
 	etcdconf.Identity
 }
@@ -32,13 +32,13 @@ type Share struct {
 }
 
 // ShareOf copies only what all the peers have alike.
-func ShareOf(newcomer Plane, peers []Plane) Share {
+func ShareOf(newcomer ControlPlane, peers []ControlPlane) Share {
 	var s Share
 	first := peers[0]
-	needed, mounted := PlanePaths(first.Facts)
+	needed, mounted := ControlPlanePaths(first.Facts)
 	files := map[string]File{}
 	for name, file := range first.Files {
-		alike := !slices.ContainsFunc(peers, func(p Plane) bool {
+		alike := !slices.ContainsFunc(peers, func(p ControlPlane) bool {
 			other, has := p.Files[name]
 			return !has || !bytes.Equal(other.Content, file.Content)
 		})
@@ -57,7 +57,7 @@ func ShareOf(newcomer Plane, peers []Plane) Share {
 
 	renaming := etcdconf.Between(first.Identity, newcomer.Identity)
 	for _, name := range extraPods(first.Facts) {
-		if newcomer.Facts.Files[name] == nil && !slices.ContainsFunc(peers, func(p Plane) bool { return p.Facts.Files[name] == nil }) {
+		if newcomer.Facts.Files[name] == nil && !slices.ContainsFunc(peers, func(p ControlPlane) bool { return p.Facts.Files[name] == nil }) {
 			// Only the first control plane has super-admin.conf, which kube-vip is given to start the cluster with.
 			text := strings.ReplaceAll(renaming.Words(string(first.Facts.Files[name])), "super-admin.conf", "admin.conf")
 			s.Pods = append(s.Pods, File{name, host.File{Content: []byte(text), Mode: 0o600}, []string{"+as on the other control planes"}})
@@ -67,7 +67,7 @@ func ShareOf(newcomer Plane, peers []Plane) Share {
 }
 
 // owns reports whether a file is a certificate in the host's name, or the key of one.
-func (p Plane) owns(name string) bool {
+func (p ControlPlane) owns(name string) bool {
 	stem := func(name string) string {
 		return strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(name, path.Ext(name)), "-key"), "-cert")
 	}
@@ -89,8 +89,8 @@ var (
 	outputFlag     = regexp.MustCompile(`^--(etcd-.*|.*-(path|dir)|log-file)$`)
 )
 
-// PlanePaths lists the operator's own files that a control plane's static pods are told to read, and the folders of settings that they mount.
-func PlanePaths(f *host.Facts) (needed, mounted []string) {
+// ControlPlanePaths lists the operator's own files that a control plane's static pods are told to read, and the folders of settings that they mount.
+func ControlPlanePaths(f *host.Facts) (needed, mounted []string) {
 	manifests := extraPods(f)
 	for _, component := range components {
 		name, _ := f.Manifest(component)

@@ -36,9 +36,9 @@ const (
 `
 )
 
-func plane(t *testing.T, name, address string) Plane {
+func plane(t *testing.T, name, address string) ControlPlane {
 	t.Helper()
-	p := Plane{ready(oneX), etcdconf.Identity{Name: name, Addresses: []string{address}}}
+	p := ControlPlane{ready(oneX), etcdconf.Identity{Name: name, Addresses: []string{address}}}
 	p.Facts.Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(apiServer)
 	p.Facts.Files[host.Manifests+"/kube-vip.yaml"] = []byte(strings.Replace(kubeVIP, "NAME", name, 1))
 	own, key, err := cert.GenerateSelfSignedCertKey("webhook", []net.IP{net.ParseIP(address)}, nil)
@@ -56,13 +56,13 @@ func plane(t *testing.T, name, address string) Plane {
 
 func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
 	cp1, cp2 := plane(t, "cp1", "192.0.2.11"), plane(t, "cp2", "192.0.2.12")
-	needed, mounted := PlanePaths(cp1.Facts)
+	needed, mounted := ControlPlanePaths(cp1.Facts)
 	equal(t, needed, []string{"/etc/kubernetes/audit/policy.yaml", "/etc/kubernetes/pki/encryption.yaml", "/etc/kubernetes/pki/mine.crt"})
 	equal(t, mounted, []string{"/etc/kubernetes/audit"})
 
-	newcomer := Plane{fresh(), etcdconf.Identity{Name: "cp4", Addresses: []string{"192.0.2.14"}}}
+	newcomer := ControlPlane{fresh(), etcdconf.Identity{Name: "cp4", Addresses: []string{"192.0.2.14"}}}
 	newcomer.put("/etc/kubernetes/audit/policy.yaml", "policy")
-	for _, peers := range [][]Plane{{cp1}, {cp1, cp2}} {
+	for _, peers := range [][]ControlPlane{{cp1}, {cp1, cp2}} {
 		share := ShareOf(newcomer, peers)
 		var files []string
 		for _, f := range share.Files {
@@ -74,7 +74,7 @@ func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
 	}
 
 	delete(cp2.Facts.Files, host.Manifests+"/kube-vip.yaml")
-	equal(t, len(ShareOf(newcomer, []Plane{cp1, cp2}).Pods), 0)
+	equal(t, len(ShareOf(newcomer, []ControlPlane{cp1, cp2}).Pods), 0)
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.100"}), true)
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.10"}), false)
 }

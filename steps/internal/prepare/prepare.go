@@ -10,8 +10,8 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-// Model is what a cluster expects of a node's host.
-type Model struct {
+// Template is what a cluster expects of a node's host.
+type Template struct {
 	Peer         *host.Setup // a control plane's; nil for a cluster that is yet to be made
 	PeerArch     string
 	Cgroupfs     bool              // the kubelets' driver, rather than systemd
@@ -44,7 +44,7 @@ type File struct {
 }
 
 // Tasks lists what the host lacks, in the order to do it. What is right already is left alone.
-func Tasks(h Host, m Model) []Task {
+func Tasks(h Host, m Template) []Task {
 	tasks := []Task{swap(h, m), modules(h, m), sysctls(h, m)}
 	if usesContainerd(h.Facts) {
 		tasks = append(tasks, containerd(h, m)...)

@@ -54,7 +54,7 @@ func fresh() Host {
 	return Host{Facts: &host.Facts{Arch: "amd64", Managers: []host.Manager{host.Dnf}, Files: host.Files{}}, Setup: &host.Setup{Files: map[string]host.File{}}}
 }
 
-func like(peer Host) Model { return Model{Peer: peer.Setup, PeerArch: peer.Facts.Arch} }
+func like(peer Host) Template { return Template{Peer: peer.Setup, PeerArch: peer.Facts.Arch} }
 
 // outline gives each task as its ID, and what it installs, copies and tunes.
 func outline(tasks []Task) string {
@@ -84,36 +84,36 @@ func equal(t *testing.T, got, want any) {
 
 func TestTasks(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil func(*Host, *Model)
+		spoil func(*Host, *Template)
 		want  string
 	}{
-		"all is right":                 {func(*Host, *Model) {}, ""},
-		"right, in a newer containerd": {func(h *Host, _ *Model) { h.put(configPath, twoX) }, ""},
+		"all is right":                 {func(*Host, *Template) {}, ""},
+		"right, in a newer containerd": {func(h *Host, _ *Template) { h.put(configPath, twoX) }, ""},
 		"a fresh host": {
-			func(h *Host, _ *Model) { *h = fresh() },
+			func(h *Host, _ *Template) { *h = fresh() },
 			"modules overlay br_netfilter; sysctls net/bridge/bridge-nf-call-iptables=1 net/ipv4/ip_forward=1; containerd-settings; " +
 				"packages containerd.io,containerd iptables-nft,iptables; containerd",
 		},
-		"the peer's containerd came as an archive": {func(h *Host, m *Model) {
+		"the peer's containerd came as an archive": {func(h *Host, m *Template) {
 			delete(h.Programs, "containerd")
 			m.Peer.Programs["containerd"], m.Peer.Plugins = "/usr/local/bin/containerd", []string{"/opt/cni/bin/loopback", "/opt/cni/bin/bridge", "/usr/lib/cni/ptp"}
 		}, "containerd-copy /usr/bin/runc /usr/local/bin/containerd /lib/systemd/system/containerd.service; plugins /opt/cni/bin/bridge /opt/cni/bin/loopback"},
-		"the peers do without bridges": {func(h *Host, m *Model) {
+		"the peers do without bridges": {func(h *Host, m *Template) {
 			m.Peer.Sysctls, h.Sysctls = nil, map[string]string{"net/ipv4/ip_forward": "1"}
 			delete(h.Modules, "br_netfilter")
 		}, ""},
-		"right only until the next boot": {func(h *Host, _ *Model) {
+		"right only until the next boot": {func(h *Host, _ *Template) {
 			h.Modules["br_netfilter"], h.SysctlsAtBoot, h.Containerd.Enabled = host.Module{Live: true, Loaded: true}, nil, false
 		}, "modules; sysctls; containerd"},
 		"IPv6 keeps its default route": {
-			func(h *Host, m *Model) { m.IPv6, h.Sysctls["net/ipv6/conf/eth0/accept_ra"] = true, "1" },
+			func(h *Host, m *Template) { m.IPv6, h.Sysctls["net/ipv6/conf/eth0/accept_ra"] = true, "1" },
 			"sysctls net/ipv6/conf/eth0/accept_ra=2 net/bridge/bridge-nf-call-ip6tables=1 net/ipv6/conf/all/forwarding=1",
 		},
-		"swap":                     {func(h *Host, _ *Model) { h.Swapping = true }, "swap"},
-		"swap that is tolerated":   {func(h *Host, m *Model) { h.Swapping, m.Swap = true, true }, ""},
-		"the other driver":         {func(_ *Host, m *Model) { m.Cgroupfs = true }, "containerd-settings; containerd"},
-		"edited and not restarted": {func(h *Host, _ *Model) { h.Containerd.Outdated = true }, "containerd"},
-		"another runtime":          {func(h *Host, m *Model) { h.Facts.Runtime, m.Cgroupfs = "unix:///run/crio/crio.sock", true }, ""},
+		"swap":                     {func(h *Host, _ *Template) { h.Swapping = true }, "swap"},
+		"swap that is tolerated":   {func(h *Host, m *Template) { h.Swapping, m.Swap = true, true }, ""},
+		"the other driver":         {func(_ *Host, m *Template) { m.Cgroupfs = true }, "containerd-settings; containerd"},
+		"edited and not restarted": {func(h *Host, _ *Template) { h.Containerd.Outdated = true }, "containerd"},
+		"another runtime":          {func(h *Host, m *Template) { h.Facts.Runtime, m.Cgroupfs = "unix:///run/crio/crio.sock", true }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, m := ready(oneX), like(ready(oneX))

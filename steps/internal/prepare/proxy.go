@@ -62,7 +62,7 @@ func Exempts(list []string, entry string) bool {
 	return proxy == nil
 }
 
-func proxyFile(h Host, m Model) []File {
+func proxyFile(h Host, m Template) []File {
 	own, name := RuntimeProxy(h.Facts)
 	if !m.Proxy.IsSet() || own.HTTP == m.Proxy.HTTP && own.HTTPS == m.Proxy.HTTPS && own.Exempt != nil {
 		return Reexempt(h.Facts, m.Proxy.Exempt, nil)

@@ -34,7 +34,7 @@ func (d document) registry() registry {
 // RegistryDirs are those that a host's containerd looks in.
 func RegistryDirs(s *host.Setup) []string { return parse(s.Containerd.Effective).registry().dirs }
 
-func (m Model) registry() registry {
+func (m Template) registry() registry {
 	r := registry{inline: map[string]any{}}
 	if m.Peer != nil {
 		r = parse(m.Peer.Containerd.Effective).registry()
@@ -77,7 +77,7 @@ func (r registry) String() string {
 }
 
 // registryFiles are the peer's, and one for each mirror of the configuration.
-func registryFiles(h Host, m Model) []File {
+func registryFiles(h Host, m Template) []File {
 	dirs, files := m.registry().dirs, map[string]File{}
 	for _, dir := range dirs {
 		for _, name := range below(m.Peer, dir) {

@@ -109,7 +109,7 @@ func (d document) settings() settings {
 	return settings{systemd, d.text(d.sandboxKey()), d.registry()}
 }
 
-func (m Model) settings() settings {
+func (m Template) settings() settings {
 	var peer settings
 	if m.Peer != nil {
 		peer = parse(m.Peer.Containerd.Effective).settings()
@@ -119,18 +119,12 @@ func (m Model) settings() settings {
 
 // FirstSandbox is the sandbox image of a host in a cluster that is yet to be made: the one that its file names, or else kubeadm's.
 func FirstSandbox(s *host.Setup, v release.Version) string {
-	tag := "3.10.1"
-	if v.Minor < 31 {
-		tag = "3.9"
-	} else if v.Minor < 34 {
-		tag = "3.10"
-	}
 	var own string
 	if s != nil {
 		d := parse(s.Files[configPath].Content)
 		own = d.text(d.sandboxKey())
 	}
-	return cmp.Or(own, "registry.k8s.io/pause:"+tag)
+	return cmp.Or(own, "registry.k8s.io/pause:"+release.Of(v).Pause)
 }
 
 // adopt gives d those of the wanted settings that differ from the current, and says which.
@@ -157,7 +151,7 @@ func (d document) adopt(current, want settings) (shown []string) {
 }
 
 // configFile edits the host's own, if that is one for Kubernetes; else it starts from the peer's.
-func configFile(h Host, m Model) []File {
+func configFile(h Host, m Template) []File {
 	own, exists := h.Files[configPath]
 	file := File{Path: configPath, File: host.File{Mode: 0o644}}
 	d, current := parse(own.Content), parse(own.Content)
@@ -189,7 +183,7 @@ func configFile(h Host, m Model) []File {
 }
 
 // lendsConfig reports whether the peer's file is whole in itself, and one that the host's containerd can read.
-func (m Model) lendsConfig(h Host) bool {
+func (m Template) lendsConfig(h Host) bool {
 	if m.Peer == nil {
 		return false
 	}

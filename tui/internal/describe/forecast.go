@@ -13,7 +13,7 @@ import (
 
 // fates are the gravest first, each with how several pods are said to meet it.
 var fates = []struct {
-	event.Fate
+	event.Outcome
 	mark, plural string
 }{
 	{event.Stays, "✗", "blocked"},
@@ -26,14 +26,14 @@ var fates = []struct {
 }
 
 // gravity puts a fate that it does not know with the mildest.
-func gravity(fate event.Fate) (i int) {
-	for i < len(fates)-1 && fates[i].Fate != fate {
+func gravity(fate event.Outcome) (i int) {
+	for i < len(fates)-1 && fates[i].Outcome != fate {
 		i++
 	}
 	return i
 }
 
-func (p Page) fateStyle(fate event.Fate) lipgloss.Style {
+func (p Page) fateStyle(fate event.Outcome) lipgloss.Style {
 	switch fate {
 	case event.Stays, event.Lost:
 		return p.Bad
@@ -48,7 +48,7 @@ func (p Page) fateStyle(fate event.Fate) lipgloss.Style {
 }
 
 // Forecast is a table of every pod.
-func (p Page) Forecast(pods []event.Outlook) []string {
+func (p Page) Forecast(pods []event.PodForecast) []string {
 	if len(pods) == 0 {
 		return nil
 	}
@@ -56,20 +56,20 @@ func (p Page) Forecast(pods []event.Outlook) []string {
 }
 
 // ForecastDigest is Forecast for a screen: of very many pods, it lists those with the gravest fates.
-func (p Page) ForecastDigest(pods []event.Outlook) []string {
+func (p Page) ForecastDigest(pods []event.PodForecast) []string {
 	const most = 40
 	if len(pods) <= most {
 		return p.Forecast(pods)
 	}
-	gravest := slices.SortedStableFunc(slices.Values(pods), func(a, b event.Outlook) int { return gravity(a.Fate) - gravity(b.Fate) })[:most/4]
+	gravest := slices.SortedStableFunc(slices.Values(pods), func(a, b event.PodForecast) int { return gravity(a.Outcome) - gravity(b.Outcome) })[:most/4]
 	rest := p.Aside(fmt.Sprintf("and %d more, none worse; --dry-run --yes lists them all", len(pods)-len(gravest)))
 	return slices.Concat(p.forecastHeading(pods), p.outlooks(gravest), rest)
 }
 
-func (p Page) forecastHeading(pods []event.Outlook) []string {
+func (p Page) forecastHeading(pods []event.PodForecast) []string {
 	counts := make([]int, len(fates))
 	for _, o := range pods {
-		counts[gravity(o.Fate)]++
+		counts[gravity(o.Outcome)]++
 	}
 	rows := []string{p.Strong.Render("Forecast") + p.Dim.Render(" · "+look.Count(len(pods), "pod"))}
 	for i, fate := range slices.Backward(fates) {
@@ -78,9 +78,9 @@ func (p Page) forecastHeading(pods []event.Outlook) []string {
 		case 0:
 			continue
 		case 1:
-			word = string(fate.Fate)
+			word = string(fate.Outcome)
 		}
-		part := p.fateStyle(fate.Fate).Render(fmt.Sprint(counts[i], " ", word))
+		part := p.fateStyle(fate.Outcome).Render(fmt.Sprint(counts[i], " ", word))
 		if last := &rows[len(rows)-1]; look.Width(*last+" · "+part) <= p.Width {
 			*last += p.Dim.Render(" · ") + part
 		} else {
@@ -91,24 +91,24 @@ func (p Page) forecastHeading(pods []event.Outlook) []string {
 }
 
 // outlooks names a node once for a run of its pods. The reason gets at least half of what is left.
-func (p Page) outlooks(pods []event.Outlook) (rows []string) {
+func (p Page) outlooks(pods []event.PodForecast) (rows []string) {
 	var nodes, names, words int
 	for _, o := range pods {
 		nodes = max(nodes, look.Width(event.Plain(o.Node)))
 		names = max(names, look.Width(event.Plain(o.Pod)))
-		words = max(words, look.Width(event.Plain(string(o.Fate))))
+		words = max(words, look.Width(event.Plain(string(o.Outcome))))
 	}
 	nodes = min(nodes, p.Width/6)
 	names = min(names, max(8, (p.Width-nodes-words-look.Width("  ○     "))/2))
 	for i, o := range pods {
-		node, style := "", p.fateStyle(o.Fate)
+		node, style := "", p.fateStyle(o.Outcome)
 		if i == 0 || pods[i-1].Node != o.Node {
 			node = p.Accent.Render(look.Shorten(event.Plain(o.Node), nodes))
 		}
 		label := strings.Join([]string{
 			look.Pad(node, nodes),
-			style.Render(fates[gravity(o.Fate)].mark) + " " + look.Pad(look.Shorten(event.Plain(o.Pod), names), names),
-			look.Pad(style.Render(event.Plain(string(o.Fate))), words),
+			style.Render(fates[gravity(o.Outcome)].mark) + " " + look.Pad(look.Shorten(event.Plain(o.Pod), names), names),
+			look.Pad(style.Render(event.Plain(string(o.Outcome))), words),
 			"",
 		}, "  ")
 		rows = append(rows, look.Hang(label, p.Dim, o.Reason, p.Width)...)
@@ -117,7 +117,7 @@ func (p Page) outlooks(pods []event.Outlook) (rows []string) {
 }
 
 // Sequel is what is left of a pod's fate once it is on its way.
-func (p Page) Sequel(fate event.Fate) string {
+func (p Page) Sequel(fate event.Outcome) string {
 	switch fate {
 	case "", event.Stays: // the forecast had it stay, and knows no more
 		return ""

@@ -10,7 +10,7 @@ import (
 	"kwiz/tui/internal/look"
 )
 
-// Fate is what becomes of one of etcd's members.
+// Outcome is what becomes of one of etcd's members.
 type Fate struct {
 	Name          string
 	Before, After Standing

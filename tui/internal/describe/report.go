@@ -127,7 +127,7 @@ func (p Page) Aftermath(run *progress.Run, journal string) []string {
 		if e.Result == event.Failed && strings.Contains(run.Text, e.Text) { // the outcome has said it
 			continue
 		}
-		closing = append(closing, look.Hang(p.label("put back")+p.PutBackMark(e)+" ", p.Text, PutBack(e), p.Width)...)
+		closing = append(closing, look.Hang(p.label("put back")+p.PutBackMark(e)+" ", p.Text, CleanUp(e), p.Width)...)
 	}
 	if Resumable(run.Result) {
 		closing = append(closing, p.field("continue", run.Header.Continue)...)
@@ -168,15 +168,15 @@ func (p Page) Failure(f *event.Failure, lines int) []string {
 	return append(rows, p.field("fix", f.Fix)...)
 }
 
-// PutBack says what a Settle at a run's end repaid, or why it could not.
-func PutBack(e event.Event) string {
+// CleanUp says what a Settle at a run's end repaid, or why it could not.
+func CleanUp(e event.Event) string {
 	if e.Result == event.Failed {
-		return e.Debt.Title + " failed: " + e.Text
+		return e.Cleanup.Title + " failed: " + e.Text
 	}
-	return e.Debt.Title
+	return e.Cleanup.Title
 }
 
-// PutBackMark is the mark that goes with PutBack.
+// PutBackMark is the mark that goes with CleanUp.
 func (p Page) PutBackMark(e event.Event) string {
 	if e.Result == event.Failed {
 		return p.Mark(progress.Failed)

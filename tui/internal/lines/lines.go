@@ -85,9 +85,9 @@ func (t *Teller) tell(e event.Event) []string {
 		return t.item(e)
 	case event.Answer:
 		return t.line(e, p.Warn.Render("?"), describe.Intervention(e))
-	case event.Settle:
-		if e.Debt != nil && e.Result != event.Already {
-			return t.line(e, p.PutBackMark(e), "Put back: "+describe.PutBack(e))
+	case event.CleanupEnd:
+		if e.Cleanup != nil && e.Result != event.Already {
+			return t.line(e, p.PutBackMark(e), "Put back: "+describe.CleanUp(e))
 		}
 	}
 	return nil

@@ -26,7 +26,7 @@ func tell(s *tuitest.Story) (*lines.Teller, string) {
 func TestGolden(t *testing.T) {
 	const drain, restart, uncordon = "kubelets/w1/drain", "kubelets/w1/restart", "kubelets/w1/uncordon"
 	putBack := func(result event.Result, text string) event.Event {
-		return event.Event{Type: event.Settle, Debt: &event.Debt{Title: "Uncordon w1"}, Result: result, Text: text}
+		return event.Event{Type: event.CleanupEnd, Cleanup: &event.Cleanup{Title: "Uncordon w1"}, Result: result, Text: text}
 	}
 	practice := tuitest.Begin(tuitest.Upgrade()).Finish(event.Planned)
 	practice.Events[0].Header.Practice = true

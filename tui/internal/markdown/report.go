@@ -164,7 +164,7 @@ func outcome(step *progress.Task) string {
 func (r *report) putBacks() []string {
 	var cells [][]string
 	for _, e := range r.PutBacks {
-		cells = append(cells, []string{e.Debt.Title, look.Dotted(string(e.Result), e.Text)})
+		cells = append(cells, []string{e.Cleanup.Title, look.Dotted(string(e.Result), e.Text)})
 	}
 	return table([]string{"Change", "Result"}, cells)
 }

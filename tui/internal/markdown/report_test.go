@@ -21,7 +21,7 @@ func TestGolden(t *testing.T) {
 		Add(event.Event{Type: event.Driver, Text: "ann", By: "ann"}).
 		Add(event.Event{Type: event.Answer, Step: drain, Choice: event.Retry, By: "ann"}).
 		Start(drain).After(1).Add(event.Event{Type: event.RunStop, By: "ann"}).End(drain, event.Interrupted).
-		Add(event.Event{Type: event.Settle, Debt: &event.Debt{Title: "Uncordon w1"}, Result: event.Done}).Finish(event.Interrupted)
+		Add(event.Event{Type: event.CleanupEnd, Cleanup: &event.Cleanup{Title: "Uncordon w1"}, Result: event.Done}).Finish(event.Interrupted)
 	s.Events[0].Header.Args = []string{"upgrade", "v1.34.3"}
 	tuitest.Golden(t, "export-markdown", report(s))
 }

@@ -32,7 +32,7 @@ type Run struct {
 	Changes []string // of the plan since its review, if the run was refused for that
 
 	steps map[string]*Task
-	fates map[[2]string]event.Fate // by node and pod
+	fates map[[2]string]event.Outcome // by node and pod
 }
 
 // Unfinished is the Result of a run whose record was cut off.
@@ -41,8 +41,8 @@ const Unfinished event.Result = "unfinished"
 // Step finds a step by its path. It is nil for an event outside of any.
 func (r *Run) Step(path string) *Task { return r.steps[path] }
 
-// Fate is what was forecast for a pod of a node, if anything.
-func (r *Run) Fate(node, pod string) event.Fate { return r.fates[[2]string{node, pod}] }
+// Outcome is what was forecast for a pod of a node, if anything.
+func (r *Run) Outcome(node, pod string) event.Outcome { return r.fates[[2]string{node, pod}] }
 
 // Elapsed is the time that the run has taken.
 func (r *Run) Elapsed(now time.Time) time.Duration {
@@ -70,8 +70,8 @@ func (r *Run) Apply(e event.Event) {
 		r.Gauges = e.Gauges
 	case event.WaitStart, event.WaitEnd:
 		r.Wait = e.Wait
-	case event.Settle:
-		if e.Debt != nil && e.Result != event.Already {
+	case event.CleanupEnd:
+		if e.Cleanup != nil && e.Result != event.Already {
 			r.PutBacks = append(r.PutBacks, e)
 		}
 	case event.RunEnd:
@@ -110,9 +110,9 @@ func (r *Run) start(e event.Event) {
 	if r.steps = map[string]*Task{}; r.Logs == nil {
 		r.Logs = map[string]Log{}
 	}
-	r.fates = map[[2]string]event.Fate{}
+	r.fates = map[[2]string]event.Outcome{}
 	for _, o := range r.Plan.Forecast {
-		r.fates[[2]string{o.Node, o.Pod}] = o.Fate
+		r.fates[[2]string{o.Node, o.Pod}] = o.Outcome
 	}
 	for _, s := range r.Plan.Stages {
 		stage := r.Whole.add(s.Title, "")

@@ -168,12 +168,12 @@ func Draining() *Story {
 }
 
 // Forecast has every fate, and the pods of Draining.
-var Forecast = []event.Outlook{
-	{Node: "w1", Pod: "default/web-7d4b9-x2x8k", Fate: event.Moves, Reason: "fits on w2"},
-	{Node: "w1", Pod: "default/web-7d4b9-q7hzp", Fate: event.Waits, Reason: "budget web; fits on w3"},
-	{Node: "w1", Pod: "shop/db-0", Fate: event.Returns, Reason: "its volume data-0 is only on w1"},
-	{Node: "w1", Pod: "default/debug", Fate: event.Lost, Reason: "no controller replaces it"},
-	{Node: "w2", Pod: "monitoring/prometheus-kube-prometheus-stack-0", Fate: event.Stays, Reason: "the budget monitoring/prometheus allows no eviction even with all its pods healthy"},
-	{Node: "w2", Pod: "ml/train-5f6c8-k2m4n", Fate: event.Stranded, Reason: "fits on no other node: too little memory (w1, w3)"},
-	{Node: "w2", Pod: "default/backup-29xkq", Fate: event.Ends, Reason: "it has finished or is terminating"},
+var Forecast = []event.PodForecast{
+	{Node: "w1", Pod: "default/web-7d4b9-x2x8k", Outcome: event.Moves, Reason: "fits on w2"},
+	{Node: "w1", Pod: "default/web-7d4b9-q7hzp", Outcome: event.Waits, Reason: "budget web; fits on w3"},
+	{Node: "w1", Pod: "shop/db-0", Outcome: event.Returns, Reason: "its volume data-0 is only on w1"},
+	{Node: "w1", Pod: "default/debug", Outcome: event.Lost, Reason: "no controller replaces it"},
+	{Node: "w2", Pod: "monitoring/prometheus-kube-prometheus-stack-0", Outcome: event.Stays, Reason: "the budget monitoring/prometheus allows no eviction even with all its pods healthy"},
+	{Node: "w2", Pod: "ml/train-5f6c8-k2m4n", Outcome: event.Stranded, Reason: "fits on no other node: too little memory (w1, w3)"},
+	{Node: "w2", Pod: "default/backup-29xkq", Outcome: event.Ends, Reason: "it has finished or is terminating"},
 }

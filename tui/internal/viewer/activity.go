@@ -54,7 +54,7 @@ func (v *Viewer) drawActivity(f screen.Frame, width, height int) []string {
 		rows = drawWait(page, f, "", v.Run.Wait, room)
 	}
 	for _, e := range slices.Backward(v.Run.PutBacks) {
-		rows = append(rows, page.PutBackMark(e)+" "+describe.PutBack(e))
+		rows = append(rows, page.PutBackMark(e)+" "+describe.CleanUp(e))
 	}
 	column := 0
 	for _, step := range steps {

@@ -13,7 +13,7 @@ import (
 // pod is a row of the forecast, come to life.
 type pod struct {
 	event.Item
-	fate event.Fate
+	fate event.Outcome
 }
 
 // pods are what the lanes in view work through, the unfinished first.
@@ -25,7 +25,7 @@ func (v *Viewer) pods() (all []pod, finished int) {
 			step = v.chosen
 		}
 		for _, item := range step.Items {
-			if p := (pod{item, v.Run.Fate(lane.Host, item.Name)}); item.Done {
+			if p := (pod{item, v.Run.Outcome(lane.Host, item.Name)}); item.Done {
 				done = append(done, p)
 			} else {
 				open = append(open, p)

@@ -24,7 +24,7 @@ func TestTheReviewShowsTheForecast(t *testing.T) {
 func TestALongForecastShowsTheGravestFates(t *testing.T) {
 	const evil = tuitest.Hostile
 	c := newCluster()
-	c.preview.Forecast = append(slices.Repeat(tuitest.Forecast[:1], 100), event.Outlook{Node: evil, Pod: evil, Fate: event.Lost, Reason: evil})
+	c.preview.Forecast = append(slices.Repeat(tuitest.Forecast[:1], 100), event.PodForecast{Node: evil, Pod: evil, Outcome: event.Lost, Reason: evil})
 	open(t, c, drainTwo, func(v *visit) {
 		v.Shows("101 pods · 100 move · 1 lost", "✗ evil", "and 91 more")
 		v.Sound()

@@ -85,7 +85,7 @@ func (c rollout) Plan(context.Context, steps.Request) (engine.Plan, error) {
 		}
 		stage.Lanes = append(stage.Lanes, lane)
 		for i := range 20 {
-			plan.Preview.Forecast = append(plan.Preview.Forecast, event.Outlook{Node: node.Name, Pod: fmt.Sprint("default/", node.Name, "-", i), Fate: event.Moves})
+			plan.Preview.Forecast = append(plan.Preview.Forecast, event.PodForecast{Node: node.Name, Pod: fmt.Sprint("default/", node.Name, "-", i), Outcome: event.Moves})
 		}
 	}
 	plan.Stages = []engine.Stage{stage}

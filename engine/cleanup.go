@@ -9,10 +9,10 @@ import (
 	"kwiz/engine/event"
 )
 
-// Owe records a temporary change before it is made. Unless a step settles it,
-// the plan's PutBack is called for it when the run ends. On an error the record
+// AddCleanup records a temporary change before it is made. Unless a step settles it,
+// the plan's CleanUp is called for it when the run ends. On an error the record
 // is not safe on disk, and the change must not be made.
-func Owe(ctx context.Context, debt event.Debt) error {
+func AddCleanup(ctx context.Context, debt event.Cleanup) error {
 	t := taskOf(ctx)
 	if t == nil {
 		return nil
@@ -22,15 +22,15 @@ func Owe(ctx context.Context, debt event.Debt) error {
 	if slices.Contains(t.run.debts, debt) {
 		return nil
 	}
-	if _, err := t.run.emitLocked(event.Event{Type: event.Owe, Host: t.host, Step: t.path, Debt: &debt}); err != nil {
+	if _, err := t.run.emitLocked(event.Event{Type: event.CleanupAdd, Host: t.host, Step: t.path, Cleanup: &debt}); err != nil {
 		return err
 	}
 	t.run.debts = append(t.run.debts, debt)
 	return nil
 }
 
-// Settle closes a debt: the step has put the change back, or made it for good.
-func Settle(ctx context.Context, debt event.Debt) {
+// DropCleanup closes a debt: the step has put the change back, or made it for good.
+func DropCleanup(ctx context.Context, debt event.Cleanup) {
 	t := taskOf(ctx)
 	if t == nil {
 		return
@@ -39,12 +39,12 @@ func Settle(ctx context.Context, debt event.Debt) {
 	defer t.run.mu.Unlock()
 	if i := slices.Index(t.run.debts, debt); i >= 0 {
 		t.run.debts = slices.Delete(t.run.debts, i, i+1)
-		_, _ = t.run.emitLocked(event.Event{Type: event.Settle, Host: t.host, Step: t.path, Debt: &debt, Result: event.Already})
+		_, _ = t.run.emitLocked(event.Event{Type: event.CleanupEnd, Host: t.host, Step: t.path, Cleanup: &debt, Result: event.Already})
 	}
 }
 
-// Owes reports whether a debt is open.
-func Owes(ctx context.Context, debt event.Debt) bool {
+// HasCleanup reports whether a debt is open.
+func HasCleanup(ctx context.Context, debt event.Cleanup) bool {
 	t := taskOf(ctx)
 	if t == nil {
 		return false
@@ -58,7 +58,7 @@ func Owes(ctx context.Context, debt event.Debt) bool {
 func (r *Run) putBack() (unpaid []string) {
 	var failed []string
 	for _, debt := range slices.Backward(slices.Clone(r.debts)) {
-		settle := event.Event{Type: event.Settle, Debt: &debt, Result: event.Done}
+		settle := event.Event{Type: event.CleanupEnd, Cleanup: &debt, Result: event.Done}
 		if err := r.repay(debt); err != nil {
 			settle.Result, settle.Text = event.Failed, err.Error()
 			if kept, is := errors.AsType[KeptError](err); is {
@@ -75,12 +75,12 @@ func (r *Run) putBack() (unpaid []string) {
 	return unpaid
 }
 
-// KeptError is PutBack's reason for leaving a change in place on purpose. The run's end repeats it, with its fix.
+// KeptError is CleanUp's reason for leaving a change in place on purpose. The run's end repeats it, with its fix.
 type KeptError string
 
 func (e KeptError) Error() string { return string(e) }
 
-func (r *Run) repay(debt event.Debt) error {
+func (r *Run) repay(debt event.Cleanup) error {
 	if r.alive.Err() != nil {
 		return errKilled
 	}
@@ -91,6 +91,6 @@ func (r *Run) repay(debt event.Debt) error {
 				return err
 			}
 		}
-		return r.plan.PutBack(ctx, debt)
+		return r.plan.CleanUp(ctx, debt)
 	})
 }
