@@ -25,25 +25,25 @@ import (
 // Wizard handles no signal. When ctx ends or the terminal is lost, it drops its
 // screen and a run carries on; only one that nobody could attach to is stopped.
 // On the process's own terminal, it never returns while a run that it started is under way.
-func (t Terminal) Wizard(ctx context.Context, v *live.Visit, c *steps.Cluster, r steps.Request) (event.Result, error) {
-	return t.receive(ctx, v, func(ctx context.Context, shell *screen.Shell, guest wizard.Guest) (*wizard.Wizard, error) {
-		return wizard.Open(ctx, shell, guest, c, r), nil
+func (t Terminal) Wizard(ctx context.Context, v *live.Session, c *steps.Cluster, r steps.Request) (event.Result, error) {
+	return t.receive(ctx, v, func(ctx context.Context, shell *screen.Shell, session wizard.Session) (*wizard.Wizard, error) {
+		return wizard.Open(ctx, shell, session, c, r), nil
 	})
 }
 
 // Attach is the wizard for one run that is under way, from its first event to
-// its report. The result is empty if the visitor leaves before the end.
-func (t Terminal) Attach(ctx context.Context, v *live.Visit, run journal.Summary) (event.Result, error) {
-	return t.receive(ctx, v, func(ctx context.Context, shell *screen.Shell, guest wizard.Guest) (*wizard.Wizard, error) {
-		return wizard.Attach(ctx, shell, guest, run)
+// its report. The result is empty if the user leaves before the end.
+func (t Terminal) Attach(ctx context.Context, v *live.Session, run journal.Summary) (event.Result, error) {
+	return t.receive(ctx, v, func(ctx context.Context, shell *screen.Shell, session wizard.Session) (*wizard.Wizard, error) {
+		return wizard.Attach(ctx, shell, session, run)
 	})
 }
 
-func (t Terminal) receive(ctx context.Context, v *live.Visit, open func(context.Context, *screen.Shell, wizard.Guest) (*wizard.Wizard, error)) (event.Result, error) {
+func (t Terminal) receive(ctx context.Context, v *live.Session, open func(context.Context, *screen.Shell, wizard.Session) (*wizard.Wizard, error)) (event.Result, error) {
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	shell := &screen.Shell{Theme: t.screenTheme()}
-	w, err := open(ctx, shell, wizard.Guest{Visit: v, Served: t.Remote != nil})
+	w, err := open(ctx, shell, wizard.Session{Session: v, Served: t.Remote != nil})
 	if err != nil {
 		return "", err
 	}

@@ -24,7 +24,7 @@ const (
 type app struct {
 	terminal tui.Terminal
 	stderr   io.Writer
-	visitor  live.Visitor
+	user     live.User
 	runs     *live.Runs // of the whole process
 
 	remote   bool     // a session of kwiz serve, which may name none of the server's files
@@ -58,7 +58,7 @@ func (a *app) interactive() bool {
 // open gives a handle on the cluster. Call done once the command's runs have ended.
 func (a *app) open() (c *steps.Cluster, done func(), err error) {
 	if a.remote {
-		return a.server.open(a.visitor, a.entrance)
+		return a.server.open(a.user, a.entrance)
 	}
 	s, err := a.locate(a.interactive())
 	if err != nil {

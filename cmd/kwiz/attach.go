@@ -28,9 +28,9 @@ func (a *app) attachCommand() *cobra.Command {
 			if !a.interactive() || !run.Live {
 				return failed(a.followToEnd(cmd.Context(), run))
 			}
-			ctx, stop := a.whileSeated(cmd.Context())
+			ctx, stop := a.untilDisconnect(cmd.Context())
 			defer stop()
-			a.result, err = a.terminal.Attach(ctx, a.runs.Visit(a.visitor), run)
+			a.result, err = a.terminal.Attach(ctx, a.runs.Session(a.user), run)
 			return failed(err)
 		},
 	}
@@ -61,25 +61,25 @@ func (a *app) runToAttach(args []string) (journal.Summary, error) {
 
 // followToEnd only watches: an interrupt leaves the run alone.
 func (a *app) followToEnd(ctx context.Context, run journal.Summary) error {
-	watcher := a.visitor
+	watcher := a.user
 	watcher.ViewOnly = true
-	seat, err := a.runs.Visit(watcher).Join(run)
+	client, err := a.runs.Session(watcher).Join(run)
 	if err != nil {
 		return err
 	}
-	defer seat.Leave()
+	defer client.Leave()
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	defer a.onInterrupts(func(func() bool) { leave() })()
 
-	if err := a.follow(ctx, seat.Journal()); ctx.Err() != nil {
+	if err := a.follow(ctx, client.Journal()); ctx.Err() != nil {
 		a.result = event.Interrupted
 		_, _ = fmt.Fprintln(a.stderr, "kwiz: detached; the run goes on")
 		return nil
 	} else if err != nil {
 		return err
 	}
-	for e := range seat.Journal().After(0) {
+	for e := range client.Journal().After(0) {
 		if e.Type == event.RunEnd {
 			a.result = e.Result
 			return nil

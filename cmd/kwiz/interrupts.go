@@ -63,13 +63,13 @@ func (a *app) windDown(ctx context.Context, by string) (_ context.Context, stop 
 	return ctx, func() { unlisten(); cancel() }
 }
 
-// whileSeated ends when a screen should be dropped: at an interrupt, or at a hang-up,
+// untilDisconnect ends when a screen should be dropped: at an interrupt, or at a hang-up,
 // which stops no run. A session's own context does that already.
-func (a *app) whileSeated(ctx context.Context) (_ context.Context, stop func()) {
+func (a *app) untilDisconnect(ctx context.Context) (_ context.Context, stop func()) {
 	if a.remote {
 		return ctx, func() {}
 	}
-	ctx, unlisten := a.windDown(ctx, a.visitor.Name)
+	ctx, unlisten := a.windDown(ctx, a.user.Name)
 	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGHUP)
 	return ctx, func() {
 		outliveTerminal() // a shell may send another while the process tidies up

@@ -24,7 +24,7 @@ func TestASecondSignalKillsAtOnce(t *testing.T) {
 	}}
 	run, err := engine.Start(engine.Plan{CleanupTimeout: time.Minute, Stages: []engine.Stage{{ID: "all", Lanes: []engine.Lane{engine.On("w1", stuck)}}}}, engine.Options{Mode: engine.Unattended})
 	must(t, err)
-	_, err = a.runs.Visit(live.Visitor{Name: "ops"}).Host(run)
+	_, err = a.runs.Session(live.User{Name: "ops"}).Host(run)
 	must(t, err)
 	step := <-begun
 

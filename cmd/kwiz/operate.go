@@ -24,13 +24,13 @@ func (a *app) operate(ctx context.Context, r steps.Request) error {
 	}
 	a.redactWith(c.Redactor())
 	c.Redactor().Keep(r.Names...)
-	visit := a.runs.Visit(a.visitor)
-	defer a.afterwards(func() { visit.Wait(); done() })
+	session := a.runs.Session(a.user)
+	defer a.afterwards(func() { session.Wait(); done() })
 	if !a.interactive() {
 		if a.remote && a.practice && a.yes {
 			defer a.server.world.Steady()()
 		}
-		return failed(a.unattended(ctx, visit, c, r))
+		return failed(a.unattended(ctx, session, c, r))
 	}
 
 	if r.Operation != "" && r.Complete(c.Config()) {
@@ -38,11 +38,11 @@ func (a *app) operate(ctx context.Context, r steps.Request) error {
 			return err
 		}
 	}
-	ctx, stop := a.whileSeated(ctx)
+	ctx, stop := a.untilDisconnect(ctx)
 	defer stop()
-	a.result, err = a.terminal.Wizard(ctx, visit, c, r)
+	a.result, err = a.terminal.Wizard(ctx, session, c, r)
 	if !a.remote { // a session may leave before its run ends
-		visit.Wait()
+		session.Wait()
 		a.tellUnrecorded(c)
 	}
 	return failed(err)
@@ -67,7 +67,7 @@ func (a *app) afterwards(do func()) {
 	}
 }
 
-func (a *app) unattended(ctx context.Context, visit *live.Visit, c *steps.Cluster, r steps.Request) error {
+func (a *app) unattended(ctx context.Context, session *live.Session, c *steps.Cluster, r steps.Request) error {
 	// Listening begins before the plan, so that no interrupt falls between it and the run.
 	planning, giveUp := context.WithCancel(ctx)
 	defer giveUp()
@@ -76,7 +76,7 @@ func (a *app) unattended(ctx context.Context, visit *live.Visit, c *steps.Cluste
 	defer a.onInterrupts(func(next func() bool) {
 		giveUp()
 		if run := <-started; run != nil {
-			if run.Stop(a.visitor.Name); next() {
+			if run.Stop(a.user.Name); next() {
 				run.Kill()
 			}
 		}
@@ -94,12 +94,12 @@ func (a *app) unattended(ctx context.Context, visit *live.Visit, c *steps.Cluste
 		return err
 	}
 	started <- run
-	seat, err := visit.Host(run)
+	client, err := session.Host(run)
 	if err != nil {
 		_, _ = fmt.Fprintln(a.stderr, "kwiz:", err)
 	}
 	err = a.follow(ctx, run.Journal())
-	seat.Leave()
+	client.Leave()
 	// The exit status is the run's, whoever was listening. A session that is being dropped does not wait for it.
 	if a.remote && err != nil && ctx.Err() != nil {
 		a.result = event.Interrupted

@@ -61,8 +61,8 @@ var permits = map[string]permit{
 
 var errClosed = errors.New("not available over SSH")
 
-// confine closes, and hides from the help, all of a command tree that the visitor has no permit for.
-func confine(root *cobra.Command, v live.Visitor) *cobra.Command {
+// confine closes, and hides from the help, all of a command tree that the user has no permit for.
+func confine(root *cobra.Command, v live.User) *cobra.Command {
 	// Cobra adds commands of its own as it runs.
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return refusal(cmd, v) }
@@ -71,7 +71,7 @@ func confine(root *cobra.Command, v live.Visitor) *cobra.Command {
 	return root
 }
 
-func confineBelow(cmd *cobra.Command, v live.Visitor) {
+func confineBelow(cmd *cobra.Command, v live.User) {
 	if err := refusal(cmd, v); err != nil {
 		parent := cmd.Parent()
 		parent.RemoveCommand(cmd)
@@ -92,7 +92,7 @@ func confineBelow(cmd *cobra.Command, v live.Visitor) {
 	}
 }
 
-func refusal(cmd *cobra.Command, v live.Visitor) error {
+func refusal(cmd *cobra.Command, v live.User) error {
 	switch p, open := permits[cmd.CommandPath()]; {
 	case !open:
 		return fmt.Errorf("%s is %w", cmd.Name(), errClosed)

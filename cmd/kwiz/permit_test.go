@@ -22,7 +22,7 @@ func TestWhatIsAddedLaterIsClosedToSessions(t *testing.T) {
 
 		root.SetArgs(strings.Fields(line))
 		root.SetOut(io.Discard)
-		if err := confine(root, live.Visitor{Name: "ops"}).Execute(); !errors.Is(err, errClosed) {
+		if err := confine(root, live.User{Name: "ops"}).Execute(); !errors.Is(err, errClosed) {
 			t.Errorf("%s: got %v", line, err)
 		}
 	}

@@ -38,7 +38,7 @@ func (a *app) replayCommand() *cobra.Command {
 			if !a.interactive() {
 				return failed(a.retell(cmd.Context(), j))
 			}
-			ctx, stop := a.whileSeated(cmd.Context())
+			ctx, stop := a.untilDisconnect(cmd.Context())
 			defer stop()
 			return failed(a.terminal.Replay(ctx, j))
 		},

@@ -23,16 +23,16 @@ type server struct {
 func (s *server) handle(ctx context.Context, session sshd.Session) int {
 	host, port, _ := net.SplitHostPort(session.Server.String())
 	a := &app{
-		terminal: session.Terminal, stderr: session.Stderr, visitor: session.Visitor, runs: s.runs,
+		terminal: session.Terminal, stderr: session.Stderr, user: session.User, runs: s.runs,
 		remote: true, server: s, entrance: []string{"ssh", "-t", "-p", port, host},
 	}
-	root := confine(a.commands(), session.Visitor)
+	root := confine(a.commands(), session.User)
 	a.configPath, a.stateDir, a.practice = s.config.Path, s.stateDir, s.options.Practice
 	return a.execute(ctx, root, session.Args)
 }
 
 // open gives a session a handle of its own, so that the record has its key's name.
-func (s *server) open(v live.Visitor, entrance []string) (*steps.Cluster, func(), error) {
+func (s *server) open(v live.User, entrance []string) (*steps.Cluster, func(), error) {
 	cfg, err := s.config.Reload()
 	if err != nil {
 		return nil, nil, err

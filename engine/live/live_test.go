@@ -25,9 +25,9 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var (
-	alice = live.Visitor{Name: "alice"}
-	bob   = live.Visitor{Name: "bob"}
-	vera  = live.Visitor{Name: "vera", ViewOnly: true}
+	alice = live.User{Name: "alice"}
+	bob   = live.User{Name: "bob"}
+	vera  = live.User{Name: "vera", ViewOnly: true}
 )
 
 // hosted is a run of one step, which alice has started.
@@ -35,8 +35,8 @@ type hosted struct {
 	t       *testing.T
 	run     *engine.Run
 	runs    *live.Runs
-	visit   *live.Visit
-	starter *live.Seat
+	session *live.Session
+	starter *live.Client
 }
 
 func start(t *testing.T, dir string, work func(context.Context) error) *engine.Run {
@@ -49,29 +49,29 @@ func start(t *testing.T, dir string, work func(context.Context) error) *engine.R
 
 func host(t *testing.T, dir string, work func(context.Context) error) *hosted {
 	h := &hosted{t: t, run: start(t, dir, work), runs: new(live.Runs)}
-	h.visit = h.runs.Visit(alice)
+	h.session = h.runs.Session(alice)
 	var err error
-	h.starter, err = h.visit.Host(h.run)
+	h.starter, err = h.session.Host(h.run)
 	must(t, err)
-	t.Cleanup(func() { h.runs.Kill(); h.visit.Wait() })
+	t.Cleanup(func() { h.runs.Kill(); h.session.Wait() })
 	return h
 }
 
-func (h *hosted) join(from *live.Runs, v live.Visitor) *live.Seat {
+func (h *hosted) join(from *live.Runs, v live.User) *live.Client {
 	return join(h.t, h.run.Journal().Path(), from, v)
 }
 
-func join(t *testing.T, path string, from *live.Runs, v live.Visitor) *live.Seat {
+func join(t *testing.T, path string, from *live.Runs, v live.User) *live.Client {
 	run, err := journal.Summarize(path)
 	must(t, err)
-	seat, err := from.Visit(v).Join(run)
+	client, err := from.Session(v).Join(run)
 	must(t, err)
-	t.Cleanup(seat.Leave)
-	return seat
+	t.Cleanup(client.Leave)
+	return client
 }
 
-// eitherWay tests seats in the run's own process, and seats that come through its socket.
-func eitherWay(t *testing.T, work func() func(context.Context) error, test func(*testing.T, *hosted, *live.Runs)) {
+// localAndSocket tests clients in the run's own process, and clients that come through its socket.
+func localAndSocket(t *testing.T, work func() func(context.Context) error, test func(*testing.T, *hosted, *live.Runs)) {
 	t.Run("within", func(t *testing.T) { h := host(t, t.TempDir(), work()); test(t, h, h.runs) })
 	t.Run("socket", func(t *testing.T) { test(t, host(t, t.TempDir(), work()), new(live.Runs)) })
 }
@@ -86,12 +86,12 @@ func failOnce() func(context.Context) error {
 }
 
 // read takes in events until one is the last that is wanted, or there are no more.
-func read(t *testing.T, seat *live.Seat, last func(event.Event) bool) (all []event.Event) {
+func read(t *testing.T, client *live.Client, last func(event.Event) bool) (all []event.Event) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for {
-		events, err := seat.Journal().Read(ctx, int64(len(all)))
+		events, err := client.Journal().Read(ctx, int64(len(all)))
 		if errors.Is(err, io.EOF) {
 			return all
 		}
@@ -105,9 +105,9 @@ func read(t *testing.T, seat *live.Seat, last func(event.Event) bool) (all []eve
 
 func never(event.Event) bool { return false }
 
-func await(t *testing.T, seat *live.Seat, kind event.Type) int64 {
+func await(t *testing.T, client *live.Client, kind event.Type) int64 {
 	t.Helper()
-	return int64(len(read(t, seat, func(e event.Event) bool { return e.Type == kind })))
+	return int64(len(read(t, client, func(e event.Event) bool { return e.Type == kind })))
 }
 
 func must(t *testing.T, err error) {
@@ -124,8 +124,8 @@ func refused(t *testing.T, err error, why string) {
 	}
 }
 
-func TestOneDrivesAndTheRecordSaysWho(t *testing.T) {
-	eitherWay(t, failOnce, func(t *testing.T, h *hosted, from *live.Runs) {
+func TestOneOperatorHasControlAndTheJournalSaysWho(t *testing.T) {
+	localAndSocket(t, failOnce, func(t *testing.T, h *hosted, from *live.Runs) {
 		second := h.join(from, bob)
 		prompt := await(t, second, event.Prompt)
 		refused(t, second.Answer(prompt, event.Abort), "alice")
@@ -156,22 +156,22 @@ func TestOneDrivesAndTheRecordSaysWho(t *testing.T) {
 }
 
 func TestAViewerSeesAllAndChangesNothing(t *testing.T) {
-	eitherWay(t, failOnce, func(t *testing.T, h *hosted, from *live.Runs) {
+	localAndSocket(t, failOnce, func(t *testing.T, h *hosted, from *live.Runs) {
 		prompt := await(t, h.starter, event.Prompt)
 		must(t, h.starter.HandOver())
-		seat := h.join(from, vera)
-		for _, err := range []error{seat.Answer(prompt, event.Abort), seat.Pause(), seat.Go(), seat.Stop(), seat.Kill(), seat.TakeOver(), seat.HandOver()} {
+		client := h.join(from, vera)
+		for _, err := range []error{client.Answer(prompt, event.Abort), client.Pause(), client.Go(), client.Stop(), client.Kill(), client.TakeOver(), client.HandOver()} {
 			refused(t, err, "a viewer")
 		}
 		must(t, h.starter.Answer(prompt, event.Retry))
-		if got, want := read(t, seat, never), read(t, h.starter, never); !reflect.DeepEqual(got, want) || h.run.Wait() != event.Done {
+		if got, want := read(t, client, never), read(t, h.starter, never); !reflect.DeepEqual(got, want) || h.run.Wait() != event.Done {
 			t.Errorf("the viewer saw\n%v\nof\n%v", got, want)
 		}
 	})
 }
 
-func TestTheWheelIsFreedWithTheDriversLastSeat(t *testing.T) {
-	eitherWay(t, failOnce, func(t *testing.T, h *hosted, from *live.Runs) {
+func TestControlIsReleasedWithTheUsersLastClient(t *testing.T) {
+	localAndSocket(t, failOnce, func(t *testing.T, h *hosted, from *live.Runs) {
 		again, other := h.join(from, alice), h.join(from, bob)
 		must(t, again.Pause())
 		h.starter.Leave()
@@ -184,9 +184,9 @@ func TestTheWheelIsFreedWithTheDriversLastSeat(t *testing.T) {
 
 func TestAStalledClientHoldsUpNeitherRunNorProcess(t *testing.T) {
 	const lines = 5000 // more than a socket's buffers hold
-	seated := make(chan struct{})
+	connected := make(chan struct{})
 	h := host(t, t.TempDir(), func(ctx context.Context) error {
-		<-seated
+		<-connected
 		for i := range lines {
 			engine.Logf(ctx, "%d %s", i, strings.Repeat("-", 200))
 		}
@@ -198,11 +198,11 @@ func TestAStalledClientHoldsUpNeitherRunNorProcess(t *testing.T) {
 	defer func() { _ = stalled.Close() }()
 	_, err = io.WriteString(stalled, `{"name":"stalled"}`+"\n")
 	must(t, err)
-	seat := h.join(new(live.Runs), vera)
-	close(seated)
+	client := h.join(new(live.Runs), vera)
+	close(connected)
 
-	h.visit.Wait()
-	if events := read(t, seat, never); len(events) < lines || events[len(events)-1].Result != event.Done {
+	h.session.Wait()
+	if events := read(t, client, never); len(events) < lines || events[len(events)-1].Result != event.Done {
 		t.Errorf("a client that kept reading got %d events", len(events))
 	}
 }
@@ -215,7 +215,7 @@ func TestTheSocketIsPrivateAndGoesWithTheRun(t *testing.T) {
 		t.Fatalf("the socket: %v, %v", info, err)
 	}
 	must(t, h.join(new(live.Runs), alice).Stop())
-	h.visit.Wait()
+	h.session.Wait()
 	if _, err := os.Stat(socket); err == nil {
 		t.Error("the socket is still there")
 	}
@@ -229,14 +229,14 @@ func TestARunThatIsOverIsReadFromItsFile(t *testing.T) {
 	dead := filepath.Join(t.TempDir(), "dead.jsonl")
 	must(t, os.WriteFile(dead, append(sofar, `{"seq":`...), 0o600))
 	must(t, h.starter.Answer(prompt, event.Retry))
-	h.visit.Wait()
+	h.session.Wait()
 
 	for path, want := range map[string]event.Type{h.run.Journal().Path(): event.RunEnd, dead: event.Prompt} {
-		seat := join(t, path, new(live.Runs), bob)
-		if events := read(t, seat, never); events[len(events)-1].Type != want {
+		client := join(t, path, new(live.Runs), bob)
+		if events := read(t, client, never); events[len(events)-1].Type != want {
 			t.Errorf("%s ends with %v, want %s", path, events[len(events)-1], want)
 		}
-		refused(t, seat.Answer(prompt, event.Retry), "over")
+		refused(t, client.Answer(prompt, event.Retry), "over")
 	}
 }
 
@@ -244,12 +244,12 @@ func TestStopReachesEveryRunAndThoseToCome(t *testing.T) {
 	h := host(t, t.TempDir(), failOnce())
 	await(t, h.starter, event.Prompt)
 	h.runs.Stop("the server")
-	late, err := h.runs.Visit(bob).Host(start(t, "", failOnce()))
+	late, err := h.runs.Session(bob).Host(start(t, "", failOnce()))
 	must(t, err)
 	h.runs.Wait()
-	for _, seat := range []*live.Seat{h.starter, late} {
-		if !slices.ContainsFunc(read(t, seat, never), func(e event.Event) bool { return e.Type == event.RunStop && e.By == "the server" }) {
-			t.Errorf("%s's run was not stopped", seat.Visitor().Name)
+	for _, client := range []*live.Client{h.starter, late} {
+		if !slices.ContainsFunc(read(t, client, never), func(e event.Event) bool { return e.Type == event.RunStop && e.By == "the server" }) {
+			t.Errorf("%s's run was not stopped", client.User().Name)
 		}
 	}
 }

@@ -1,9 +1,8 @@
-// Package live seats people at runs that are under way, in this process or in
-// another one of the same user.
+// Package live connects users to runs that are under way, in this process or in another one of the same Unix user.
 //
-// Any number watch a run, each by a cursor of its own, so none slows it. One
-// operator at a time drives it: answers, pauses and stops. At first that is who
-// started it; every change of driver is an event in the run's journal.
+// Any number of clients watch a run, each with its own cursor, so none slows it. One operator at a time has control,
+// and may answer, pause and stop. At first that is the user who started the run. Every change of control is an event
+// in the run's journal.
 package live
 
 import (
@@ -16,64 +15,64 @@ import (
 // safe for concurrent use.
 type Runs struct {
 	mu        sync.Mutex
-	rooms     map[string]*room // by run
+	hubs      map[string]*hub // by run
 	stoppedBy string
 }
 
-// Visit lets somebody start runs and join them.
-func (rs *Runs) Visit(v Visitor) *Visit { return &Visit{Visitor: v, runs: rs} }
+// Session opens a session in which the user can start runs and join them.
+func (rs *Runs) Session(user User) *Session { return &Session{User: user, runs: rs} }
 
-// Stop brings every run to a safe point, whoever drives it, and also any that comes later.
+// Stop stops every run at a safe point, whoever has control. It also stops any run that starts later.
 func (rs *Runs) Stop(by string) {
 	rs.mu.Lock()
 	rs.stoppedBy = by
 	rs.mu.Unlock()
-	for _, r := range rs.all() {
-		r.run.Stop(by)
+	for _, h := range rs.all() {
+		h.run.Stop(by)
 	}
 }
 
 // Kill ends every run at once.
 func (rs *Runs) Kill() {
-	for _, r := range rs.all() {
-		r.run.Kill()
+	for _, h := range rs.all() {
+		h.run.Kill()
 	}
 }
 
 // Wait returns once no run is under way.
 func (rs *Runs) Wait() {
-	for rooms := rs.all(); len(rooms) > 0; rooms = rs.all() {
-		rooms[0].run.Wait()
-		rs.remove(rooms[0])
+	for hubs := rs.all(); len(hubs) > 0; hubs = rs.all() {
+		hubs[0].run.Wait()
+		rs.remove(hubs[0])
 	}
 }
 
-func (rs *Runs) add(r *room) {
+func (rs *Runs) add(h *hub) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.stoppedBy != "" {
-		r.run.Stop(rs.stoppedBy)
+		h.run.Stop(rs.stoppedBy)
 	}
-	if rs.rooms == nil {
-		rs.rooms = map[string]*room{}
+	if rs.hubs == nil {
+		rs.hubs = map[string]*hub{}
 	}
-	rs.rooms[r.run.ID()] = r
+	rs.hubs[h.run.ID()] = h
 }
 
-func (rs *Runs) remove(r *room) {
+func (rs *Runs) remove(h *hub) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	delete(rs.rooms, r.run.ID())
+	delete(rs.hubs, h.run.ID())
 }
 
-func (rs *Runs) find(run string) *room {
+func (rs *Runs) find(run string) *hub {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	return rs.rooms[run]
+	return rs.hubs[run]
 }
 
-func (rs *Runs) all() []*room {
+func (rs *Runs) all() []*hub {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	return slices.Collect(maps.Values(rs.rooms))
+	return slices.Collect(maps.Values(rs.hubs))
 }

@@ -15,17 +15,17 @@ import (
 	"kwiz/engine/event"
 )
 
-// On a run's socket, a client sends a Visitor and then orders, as JSON. It gets
-// messages: all of the run's events, and among them a reply to each order.
+// On a run's socket, a client sends a User and then requests, as JSON. It gets
+// messages: all of the run's events, and among them a reply to each request.
 type message struct {
 	Event   *event.Event `json:"event,omitempty"`
-	Refusal string       `json:"refusal,omitempty"` // in a reply, unless the order was carried out
+	Refusal string       `json:"refusal,omitempty"` // in a reply, unless the request was carried out
 }
 
-// gather lets events pile up, so that a flood of them costs few writes.
-const gather = 10 * time.Millisecond
+// batchDelay lets events pile up, so that a flood of them costs few writes.
+const batchDelay = 10 * time.Millisecond
 
-func socketOf(journalPath string) string {
+func socketPath(journalPath string) string {
 	return strings.TrimSuffix(journalPath, filepath.Ext(journalPath)) + ".sock"
 }
 
@@ -43,61 +43,61 @@ func withAddress[T any](path string, use func(network, address string) (T, error
 	return use("unix", fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path)))
 }
 
-// listen lets other processes in, until shut. That is safe to call after an error too.
-func (r *room) listen() (shut func(), err error) {
-	if r.run.Journal().Path() == "" {
+// listen accepts clients from other processes until closeSocket is called. That is safe after an error too.
+func (h *hub) listen() (closeSocket func(), err error) {
+	if h.run.Journal().Path() == "" {
 		return func() {}, nil
 	}
-	path := socketOf(r.run.Journal().Path())
+	path := socketPath(h.run.Journal().Path())
 	listener, err := withAddress(path, net.Listen)
 	if err != nil {
 		return func() {}, err
 	}
 	listener.(*net.UnixListener).SetUnlinkOnClose(false) // its address may mean something else by then
 	ctx, cancel := context.WithCancel(context.Background())
-	shut = func() {
+	closeSocket = func() {
 		cancel()
 		_ = listener.Close()
 		_ = os.Remove(path)
 	}
 	if err := os.Chmod(path, 0o600); err != nil {
-		shut()
-		return shut, err
+		closeSocket()
+		return closeSocket, err
 	}
 	go func() {
 		for ctx.Err() == nil {
 			if conn, err := listener.Accept(); err == nil {
-				go r.serve(ctx, conn)
+				go h.serve(ctx, conn)
 			} else {
-				time.Sleep(gather) // out of descriptors, perhaps, for now
+				time.Sleep(batchDelay) // out of descriptors, perhaps, for now
 			}
 		}
 	}()
-	return shut, nil
+	return closeSocket, nil
 }
 
 // serve is cut off when the run ends, so that no client holds up the process.
 // What a client has missed by then, it reads from the journal's file.
-func (r *room) serve(ctx context.Context, conn net.Conn) {
+func (h *hub) serve(ctx context.Context, conn net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 
 	in, out := json.NewDecoder(conn), &sender{buffer: bufio.NewWriter(conn)}
-	var v Visitor
-	if in.Decode(&v) != nil {
+	var user User
+	if in.Decode(&user) != nil {
 		return
 	}
-	p := r.admit(v)
-	defer p.leave()
-	go r.stream(ctx, out)
+	p := h.register(user)
+	defer p.close()
+	go h.stream(ctx, out)
 	for {
-		var o order
+		var req request
 		var reply message
-		if in.Decode(&o) != nil {
+		if in.Decode(&req) != nil {
 			return
 		}
-		if err := p.send(o); err != nil {
+		if err := p.send(req); err != nil {
 			reply.Refusal = err.Error()
 		}
 		if out.send(reply) != nil {
@@ -106,9 +106,9 @@ func (r *room) serve(ctx context.Context, conn net.Conn) {
 	}
 }
 
-func (r *room) stream(ctx context.Context, out *sender) {
+func (h *hub) stream(ctx context.Context, out *sender) {
 	for cursor := int64(0); ; {
-		events, err := r.run.Journal().Read(ctx, cursor)
+		events, err := h.run.Journal().Read(ctx, cursor)
 		if err != nil {
 			return
 		}
@@ -119,11 +119,11 @@ func (r *room) stream(ctx context.Context, out *sender) {
 		if out.send(batch...) != nil {
 			return
 		}
-		time.Sleep(gather)
+		time.Sleep(batchDelay)
 	}
 }
 
-// sender keeps the messages of several goroutines whole.
+// sender keeps the messages of several goroutines from interleaving.
 type sender struct {
 	mu     sync.Mutex
 	buffer *bufio.Writer

@@ -21,7 +21,7 @@ var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
 // grant is what a line of the authorized-keys file gives to its key.
 type grant struct {
-	live.Visitor
+	live.User
 	noTerminal bool
 }
 

@@ -48,8 +48,8 @@ func TestKeysReadAlikeHoweverTheyWereSaved(t *testing.T) {
 	} {
 		grants, err := readKeys(keysFile(t, text))
 		if err != nil || len(grants) != 2 ||
-			grants[a] != (grant{Visitor: live.Visitor{Name: "alice@laptop (" + a + ")"}}) ||
-			grants[v] != (grant{Visitor: live.Visitor{Name: v, ViewOnly: true}, noTerminal: true}) {
+			grants[a] != (grant{User: live.User{Name: "alice@laptop (" + a + ")"}}) ||
+			grants[v] != (grant{User: live.User{Name: v, ViewOnly: true}, noTerminal: true}) {
 			t.Errorf("%s: got %v, %v", name, grants, err)
 		}
 	}

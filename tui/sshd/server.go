@@ -45,9 +45,9 @@ type Options struct {
 	Handle func(context.Context, Session) int
 }
 
-// Session is one command, or one visit to the wizard.
+// Session is one command, or one session to the wizard.
 type Session struct {
-	Visitor  live.Visitor // the key that signed, by its comment and fingerprint
+	User     live.User // the key that signed, by its comment and fingerprint
 	Args     []string
 	Terminal tui.Terminal
 	Stderr   io.Writer

@@ -109,7 +109,7 @@ func (s *Server) handle(ctx context.Context, c *connection, session ssh.Session)
 		return 2
 	}
 	return s.options.Handle(ctx, Session{
-		Visitor: c.grant.Visitor, Args: args, Stderr: stderr, Server: session.LocalAddr(),
+		User: c.grant.User, Args: args, Stderr: stderr, Server: session.LocalAddr(),
 		Terminal: tui.Terminal{In: stream, Out: stream, Remote: remote},
 	})
 }

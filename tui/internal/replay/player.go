@@ -38,7 +38,7 @@ func Play(shell *screen.Shell, j *journal.Journal) *Player {
 	return p
 }
 
-// Within makes the player one screen among others, which is not closed. Esc then calls back, and ctx ends with the visit.
+// Within makes the player one screen among others, which is not closed. Esc then calls back, and ctx ends with the session.
 func (p *Player) Within(ctx context.Context, back func()) {
 	ctx, leave := context.WithCancel(ctx)
 	context.AfterFunc(ctx, p.relax)

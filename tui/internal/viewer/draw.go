@@ -19,14 +19,14 @@ func (v *Viewer) Draw(f screen.Frame) screen.View {
 	if v.typing != nil {
 		view.Vitals = f.Accent.Bold(true).Render("/") + v.typing.Draw(f.Theme, "search the logs", true, f.Width/3)
 	}
-	wheel := v.drawWheel(f)
-	f.Height -= len(wheel)
+	control := v.drawControl(f)
+	f.Height -= len(control)
 	if lanes := v.lanes(); v.zoomed && len(lanes) > 0 {
 		view.Body = v.drawLog(f, lanes[max(0, v.focusAmong(lanes))], 0, f.Width, f.Height)
 	} else {
 		view.Body = v.drawPanes(f)
 	}
-	view.Body = append(wheel, view.Body...)
+	view.Body = append(control, view.Body...)
 	switch v.asking {
 	case whetherToLeave:
 		view.Body = v.drawWhetherToLeave(f, view.Body)

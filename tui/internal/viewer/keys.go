@@ -64,12 +64,12 @@ func (v *Viewer) runKeys() []screen.Key {
 	case v.Run.Result != "":
 		pause.Refusal = "the run has ended"
 		return []screen.Key{pause}
-	case v.notDriving() != "":
-		pause.Refusal = v.notDriving()
+	case v.controlRefusal() != "":
+		pause.Refusal = v.controlRefusal()
 	case v.leaving || v.Run.Stopping:
 		pause.Refusal = "the run is stopping"
 	case v.Run.Paused:
 		pause.Hint, pause.Do = "go on", func() { v.order(v.Controls.Go) }
 	}
-	return append([]screen.Key{pause, v.wheelKey()}, v.leaveKeys()...)
+	return append([]screen.Key{pause, v.controlKey()}, v.leaveKeys()...)
 }

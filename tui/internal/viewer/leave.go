@@ -16,9 +16,9 @@ const (
 
 func (v *Viewer) ask(q question) func() { return func() { v.asking = q } }
 
-// leaveKeys never stop a run for somebody who does not drive it, unless they are asked and say so.
+// leaveKeys never stop a run for a user without control, unless they are asked and say so.
 func (v *Viewer) leaveKeys() []screen.Key {
-	if v.notDriving() != "" {
+	if v.controlRefusal() != "" {
 		return []screen.Key{{Names: screen.On("q", "ctrl+c", "d"), Hint: "leave", Help: "leave; the run goes on", Do: v.Shell.Quit}}
 	}
 	quit := screen.Key{Names: screen.On("q"), Hint: "quit", Help: "leave, after a question", Do: v.ask(whetherToLeave)}
@@ -26,7 +26,7 @@ func (v *Viewer) leaveKeys() []screen.Key {
 	switch {
 	case v.leaving:
 		quit.Refusal = "the run is stopping; ctrl+c ends it at once, and puts nothing back"
-	case !v.driving():
+	case !v.inControl():
 		stop.Help, stop.Do = "", quit.Do
 	}
 	return append([]screen.Key{quit, stop}, v.detachKeys()...)

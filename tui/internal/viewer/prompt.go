@@ -19,12 +19,12 @@ func (v *Viewer) promptKeys() []screen.Key {
 	prompts := v.Run.Prompts
 	answer := func(name string, choice event.Choice, help string) screen.Key {
 		key := screen.Key{Names: screen.On(name), Hint: string(choice), Help: help, Do: func() { v.answer(choice) }}
-		key.Commits = len(prompts) > 0 && v.notDriving() == ""
+		key.Commits = len(prompts) > 0 && v.controlRefusal() == ""
 		switch {
 		case len(prompts) == 0:
 			key.Refusal = "no failure awaits an answer"
-		case v.notDriving() != "":
-			key.Refusal = v.notDriving()
+		case v.controlRefusal() != "":
+			key.Refusal = v.controlRefusal()
 		case !slices.Contains(prompts[v.front()].Choices, choice):
 			key.Refusal = "it is not safe to " + string(choice) + " this step"
 		}

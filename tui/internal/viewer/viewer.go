@@ -16,9 +16,9 @@ import (
 	"kwiz/tui/internal/widget"
 )
 
-// Controls is what a viewer can do to a run, such as through a *live.Seat. No call may wait for the run.
+// Controls is what a viewer can do to a run, such as through a *live.Client. No call may wait for the run.
 type Controls interface {
-	Visitor() live.Visitor
+	User() live.User
 	Answer(prompt int64, choice event.Choice) error
 	Pause() error
 	Go() error
@@ -50,7 +50,7 @@ type Viewer struct {
 	typing   *widget.Input // a search
 	query    *regexp.Regexp
 	asking   question
-	wheel    wheel
+	control  control
 	leaving  bool
 }
 
@@ -80,7 +80,7 @@ func (v *Viewer) Watch(ctx context.Context, feed progress.Feed) {
 func (v *Viewer) Apply(events ...event.Event) {
 	for _, e := range events {
 		v.Run.Apply(e)
-		v.wheel.apply(e)
+		v.control.apply(e)
 		v.heard = e.Time
 		switch e.Type {
 		case event.Prompt: // a log that fills the window would hide it

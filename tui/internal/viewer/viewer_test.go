@@ -17,23 +17,23 @@ import (
 // bench is a viewer of a story, and the controls that it is given.
 type bench struct {
 	*tuitest.Window
-	t       *testing.T
-	story   *tuitest.Story
-	viewer  *viewer.Viewer
-	visitor live.Visitor
-	calls   []string
+	t      *testing.T
+	story  *tuitest.Story
+	viewer *viewer.Viewer
+	user   live.User
+	calls  []string
 }
 
 func (b *bench) Answer(prompt int64, choice event.Choice) error {
 	return b.call(fmt.Sprint(choice, " ", b.story.Events[prompt-1].Host))
 }
-func (b *bench) Visitor() live.Visitor { return b.visitor }
-func (b *bench) Pause() error          { return b.call("pause") }
-func (b *bench) Go() error             { return b.call("go") }
-func (b *bench) Stop() error           { return b.call("stop") }
-func (b *bench) Kill() error           { return b.call("kill") }
-func (b *bench) TakeOver() error       { return b.call("take over") }
-func (b *bench) HandOver() error       { return b.call("hand over") }
+func (b *bench) User() live.User { return b.user }
+func (b *bench) Pause() error    { return b.call("pause") }
+func (b *bench) Go() error       { return b.call("go") }
+func (b *bench) Stop() error     { return b.call("stop") }
+func (b *bench) Kill() error     { return b.call("kill") }
+func (b *bench) TakeOver() error { return b.call("take over") }
+func (b *bench) HandOver() error { return b.call("hand over") }
 
 func (b *bench) call(what string) error {
 	b.calls = append(b.calls, what)
@@ -58,7 +58,7 @@ func (b *bench) called(want ...string) {
 
 func watch(t *testing.T, story *tuitest.Story, test func(*bench)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{Window: tuitest.NewWindow(t), t: t, story: story, visitor: live.Visitor{Name: "ops@jump"}}
+		b := &bench{Window: tuitest.NewWindow(t), t: t, story: story, user: live.User{Name: "ops@jump"}}
 		b.Cluster = "prod"
 		b.viewer = &viewer.Viewer{Shell: b.Shell, Controls: b, Carries: true, Report: func() { b.calls = append(b.calls, "report") }}
 		b.Show(b.viewer)

@@ -33,7 +33,7 @@ type Seed interface {
 	Close()
 }
 
-// Adopter is the visit of an operator who has no configuration yet. It is also its first screen, which asks for a way in.
+// Adopter is the session of an operator who has no configuration yet. It is also its first screen, which asks for a way in.
 type Adopter struct {
 	*Wizard
 	base    Adoption

@@ -14,7 +14,7 @@ import (
 	"kwiz/tui/internal/progress"
 )
 
-// Close ends the visit once its window has gone and its context has ended. It
+// Close ends the session once its window has gone and its context has ended. It
 // prints what is to stay in the scrollback, and returns how the last run ended:
 // with no result if it goes on elsewhere. One that needs this process is waited for.
 func (w *Wizard) Close(p describe.Page, printRows func([]string)) (event.Result, error) {
@@ -39,7 +39,7 @@ func (w *Wizard) Close(p describe.Page, printRows func([]string)) (event.Result,
 
 // seeOut takes in what the window has missed, and if the run needs this process, all the rest.
 func (r *run) seeOut(p describe.Page, printRows func([]string)) {
-	state, record := &r.viewer.Run, r.seat.Journal()
+	state, record := &r.viewer.Run, r.client.Journal()
 	for e := range record.After(state.Cursor) {
 		state.Apply(e)
 	}
@@ -62,7 +62,7 @@ func (r *run) report(p describe.Page) []string {
 	state := &r.viewer.Run
 	banner := []string{p.Banner(r.shell.Cluster, r.shell.Practice, "run "+state.ID)}
 	if state.Result != "" {
-		return slices.Concat(banner, p.Outcome(state), p.Aftermath(state, r.seat.Journal().Path()))
+		return slices.Concat(banner, p.Outcome(state), p.Aftermath(state, r.client.Journal().Path()))
 	}
 	how := "▸ Still running"
 	if len(state.Prompts) > 0 {

@@ -40,14 +40,14 @@ type cluster struct {
 	resumed  steps.Request               // what that run was asked for
 	dir      string                      // of the journals
 	runs     live.Runs
-	visitor  live.Visitor
+	user     live.User
 	served   bool
 	started  []string      // commands
 	request  steps.Request // the latest of them
 }
 
 func newCluster() *cluster {
-	c := &cluster{visitor: live.Visitor{Name: "ops"}, config: config.Config{Name: "prod"}, work: func(context.Context) error { return nil }}
+	c := &cluster{user: live.User{Name: "ops"}, config: config.Config{Name: "prod"}, work: func(context.Context) error { return nil }}
 	c.config.Timeouts.Drain = 10 * time.Minute
 	c.status = steps.Status{
 		Cluster: "prod", Practice: true, Version: "v1.33.4", Endpoint: "192.0.2.10:6443", Findings: tuitest.Findings[:1],
@@ -132,42 +132,42 @@ func failOnce() func(context.Context) error {
 	}
 }
 
-// visit is a wizard in a window.
-type visit struct {
+// session is a wizard in a window.
+type session struct {
 	*tuitest.Window
 	t      *testing.T
 	wizard *wizard.Wizard
 	cancel context.CancelFunc
 }
 
-func open(t *testing.T, c *cluster, r steps.Request, test func(*visit)) {
-	openUnsettled(t, c, r, func(v *visit) {
+func open(t *testing.T, c *cluster, r steps.Request, test func(*session)) {
+	openUnsettled(t, c, r, func(v *session) {
 		v.Settle()
 		test(v)
 	})
 }
 
 // openUnsettled begins at the first frame.
-func openUnsettled(t *testing.T, c *cluster, r steps.Request, test func(*visit)) {
+func openUnsettled(t *testing.T, c *cluster, r steps.Request, test func(*session)) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		v := &visit{Window: tuitest.NewWindow(t), t: t, cancel: cancel}
-		v.wizard = wizard.Open(ctx, v.Shell, wizard.Guest{Visit: c.runs.Visit(c.visitor), Served: c.served}, c, r)
+		v := &session{Window: tuitest.NewWindow(t), t: t, cancel: cancel}
+		v.wizard = wizard.Open(ctx, v.Shell, wizard.Session{Session: c.runs.Session(c.user), Served: c.served}, c, r)
 		v.Pass(0)
 		test(v)
 	})
 }
 
-func (v *visit) close() (result event.Result, scrollback string, err error) {
+func (v *session) close() (result event.Result, scrollback string, err error) {
 	v.cancel()
 	page := describe.Page{Theme: look.Colour(lipgloss.NewRenderer(io.Discard)), Width: look.Unbounded}
 	result, err = v.wizard.Close(page, func(rows []string) { scrollback += strings.Join(rows, "\n") + "\n" })
 	return result, scrollback, err
 }
 
-// ends closes the visit, and checks its result and what it leaves in the scrollback.
-func (v *visit) ends(want event.Result, texts ...string) {
+// ends closes the session, and checks its result and what it leaves in the scrollback.
+func (v *session) ends(want event.Result, texts ...string) {
 	v.t.Helper()
 	result, scrollback, err := v.close()
 	if result != want || err != nil {

@@ -24,7 +24,7 @@ func newEtcd() *cluster {
 
 func TestEtcdAloneHasNoNodes(t *testing.T) {
 	c := newEtcd()
-	open(t, c, steps.Request{}, func(v *visit) {
+	open(t, c, steps.Request{}, func(v *session) {
 		v.Golden("overview-etcd")
 		v.Press("tab", "tab")
 		v.Shows("┏ Findings")
@@ -43,7 +43,7 @@ func TestEtcdAloneHasNoNodes(t *testing.T) {
 func TestAHostOfEtcdCannotBePickedForADrain(t *testing.T) {
 	c := newCluster()
 	c.status.Nodes = append(c.status.Nodes, newEtcd().status.Nodes[0])
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
 		v.Press("e1")
 		v.Shows("No name matches")
 		v.Press("esc", "2", "e1", " ")
@@ -52,7 +52,7 @@ func TestAHostOfEtcdCannotBePickedForADrain(t *testing.T) {
 }
 
 func TestAReplacementAsksForWhatIsMissing(t *testing.T) {
-	open(t, newCluster(), steps.Request{Operation: steps.ReplaceNode, Names: []string{"cp1"}, Dead: true}, func(v *visit) {
+	open(t, newCluster(), steps.Request{Operation: steps.ReplaceNode, Names: []string{"cp1"}, Dead: true}, func(v *session) {
 		v.Press("enter")
 		v.Golden("details-replace")
 		v.Press("cp1")
@@ -67,7 +67,7 @@ func TestAReplacementAsksForWhatIsMissing(t *testing.T) {
 func TestAProvisionHookNeedsNoAddress(t *testing.T) {
 	c := newCluster()
 	c.config.Hooks.Provision = "make-vm"
-	open(t, c, steps.Request{Operation: steps.AddNode}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.AddNode}, func(v *session) {
 		v.Press("w9")
 		v.Shows("the provision hook makes the host")
 		v.Press("enter", "enter")
@@ -81,7 +81,7 @@ func TestOnlyALocalSnapshotHasAHome(t *testing.T) {
 	for served, want := range map[bool][]string{false: {"on this machine", "restore /home/ops/a.db"}, true: {"the server's folder", "restore ~/a.db"}} {
 		c := newCluster()
 		c.served = served
-		open(t, c, steps.Request{Operation: steps.Restore}, func(v *visit) {
+		open(t, c, steps.Request{Operation: steps.Restore}, func(v *session) {
 			v.Press("~/a.db")
 			v.Shows(want...)
 		})
@@ -89,7 +89,7 @@ func TestOnlyALocalSnapshotHasAHome(t *testing.T) {
 }
 
 func TestEtcdsVersionIsJudgedAsTyped(t *testing.T) {
-	open(t, newCluster(), steps.Request{Operation: steps.EtcdUpgrade}, func(v *visit) {
+	open(t, newCluster(), steps.Request{Operation: steps.EtcdUpgrade}, func(v *session) {
 		v.Shows("now 3.5.21")
 		v.Press("newest")
 		v.Shows("Not yet")

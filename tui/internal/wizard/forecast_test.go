@@ -14,7 +14,7 @@ var drainTwo = steps.Request{Operation: steps.Drain, Names: []string{"w1", "w2"}
 func TestTheReviewShowsTheForecast(t *testing.T) {
 	c := newCluster()
 	c.preview.Forecast = tuitest.Forecast
-	open(t, c, drainTwo, func(v *visit) {
+	open(t, c, drainTwo, func(v *session) {
 		v.Golden("review-forecast")
 		v.Resize(160, 24)
 		v.Golden("review-forecast-wide")
@@ -25,7 +25,7 @@ func TestALongForecastShowsTheGravestFates(t *testing.T) {
 	const evil = tuitest.Hostile
 	c := newCluster()
 	c.preview.Forecast = append(slices.Repeat(tuitest.Forecast[:1], 100), event.PodForecast{Node: evil, Pod: evil, Outcome: event.Lost, Reason: evil})
-	open(t, c, drainTwo, func(v *visit) {
+	open(t, c, drainTwo, func(v *session) {
 		v.Shows("101 pods · 100 move · 1 lost", "✗ evil", "and 91 more")
 		v.Sound()
 	})

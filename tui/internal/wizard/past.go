@@ -16,7 +16,7 @@ type past struct {
 	*Wizard
 	reading inquiry
 	listed  []journal.Summary
-	unsaved map[string]*journal.Journal // by run: those of this visit that have no file, as in practice
+	unsaved map[string]*journal.Journal // by run: those of this session that have no file, as in practice
 	err     error
 	at      int
 	scroll  widget.Scroll
@@ -25,7 +25,7 @@ type past struct {
 func (w *Wizard) showPast() {
 	p := &past{Wizard: w, unsaved: map[string]*journal.Journal{}}
 	for _, r := range w.runs {
-		if state, record := &r.viewer.Run, r.seat.Journal(); record.Path() == "" {
+		if state, record := &r.viewer.Run, r.client.Journal(); record.Path() == "" {
 			p.unsaved[state.ID] = record
 			p.listed = append(p.listed, journal.Summary{
 				Run: state.ID, Title: state.Plan.Title, Header: state.Header, Started: state.Began, Ended: state.Ended, Result: state.Result,

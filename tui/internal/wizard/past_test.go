@@ -32,8 +32,8 @@ func keep(t *testing.T, dir, cluster, run string) string {
 
 func TestPastRunsArePlayedFromTheMenu(t *testing.T) {
 	c := newCluster()
-	c.dir, c.visitor.ViewOnly = t.TempDir(), true
-	open(t, c, steps.Request{}, func(v *visit) {
+	c.dir, c.user.ViewOnly = t.TempDir(), true
+	open(t, c, steps.Request{}, func(v *session) {
 		v.Press("enter", "end", "enter")
 		v.Shows("No runs yet")
 		v.Press("enter")
@@ -67,7 +67,7 @@ func TestPastRunsArePlayedFromTheMenu(t *testing.T) {
 }
 
 func TestARunWithoutAFileIsPlayedToo(t *testing.T) {
-	open(t, newCluster(), drainW1, func(v *visit) {
+	open(t, newCluster(), drainW1, func(v *session) {
 		v.Press("enter", "enter", "enter", "end", "enter")
 		v.Shows("drain w1", "✓ done")
 		v.Press("enter")
@@ -79,7 +79,7 @@ func TestARunWithoutAFileIsPlayedToo(t *testing.T) {
 }
 
 func TestTheMenuFollowsItsCursorInTheSmallestWindow(t *testing.T) {
-	open(t, newCluster(), steps.Request{}, func(v *visit) {
+	open(t, newCluster(), steps.Request{}, func(v *session) {
 		v.Resize(60, 20)
 		v.Press("enter", "end")
 		v.Shows("❯   Replay a past run")

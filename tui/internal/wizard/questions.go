@@ -53,7 +53,7 @@ func (d *details) versionNow() string {
 
 func (d *details) askFile() {
 	file, help := form.NewText(d.base.File, "such as snapshot.db"), "a path on this machine"
-	if d.guest.Served {
+	if d.session.Served {
 		help = "a name in the server's folder of snapshots"
 	}
 	if d.base.Operation == steps.Restore {
@@ -66,7 +66,7 @@ func (d *details) askFile() {
 		if r.File = file.Text(); r.File == "" {
 			return lack{file, "the snapshot's file"}
 		}
-		if !d.guest.Served {
+		if !d.session.Served {
 			r.File = atHome(r.File)
 		}
 		return nil

@@ -28,7 +28,7 @@ func (d *details) askCreation() {
 		form.Row{Label: "Audit", Field: audit, Help: "--audit"},
 		form.Row{Label: "Secrets", Field: encrypt, Help: "--encrypt-secrets"},
 	)
-	if d.guest.Served { // the files would be the server's
+	if d.session.Served { // the files would be the server's
 		return
 	}
 	policy, network, kubeconfig := form.NewText(given.AuditPolicy, "kwiz's own"), form.NewText(given.Network, "none"), form.NewText(given.Kubeconfig, "none")

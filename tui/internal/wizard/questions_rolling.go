@@ -23,7 +23,7 @@ func (d *details) offerUpgrades(version *form.Text) {
 }
 
 func (d *details) askCommand() {
-	if d.guest.Served {
+	if d.session.Served {
 		return // a session gets no shell
 	}
 	command := form.NewText(d.base.Command, "nothing")

@@ -15,7 +15,7 @@ var replaceE1 = steps.Request{Operation: steps.ReplaceNode, Names: []string{"e1"
 func TestTheReviewShowsMembersAndEdits(t *testing.T) {
 	c := newCluster()
 	c.preview = tuitest.Replacement
-	open(t, c, replaceE1, func(v *visit) {
+	open(t, c, replaceE1, func(v *session) {
 		v.Golden("review-members")
 		v.Resize(60, 20)
 		v.Golden("review-members-narrow")
@@ -35,13 +35,13 @@ func TestSevenMembersWithLongNamesFit(t *testing.T) {
 	c := newCluster()
 	c.findings = tuitest.Findings[:1]
 	c.preview.Members = &event.Membership{Before: event.Quorum{Members: before, Survives: 2}, After: event.Quorum{Members: after, Survives: 2}}
-	open(t, c, replaceE1, func(v *visit) { v.Golden("review-members-seven") })
+	open(t, c, replaceE1, func(v *session) { v.Golden("review-members-seven") })
 }
 
 func TestMembersThatDoNotAnswerAreNotNew(t *testing.T) {
 	c := newCluster()
 	c.preview.Members = &event.Membership{Before: event.Quorum{Survives: -1}, After: tuitest.Replacement.Members.After}
-	open(t, c, steps.Request{Operation: steps.Restore, File: "prod.db"}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Restore, File: "prod.db"}, func(v *session) {
 		v.Shows("no quorum", "unknown", "survives 1 failure")
 		v.Lacks("new voter")
 	})
@@ -51,7 +51,7 @@ func TestAStaleMemberIsRemovedByTypingItsID(t *testing.T) {
 	c := newCluster()
 	c.preview = tuitest.Replacement
 	c.findings = []event.Finding{{ID: "stale-member", Severity: event.Block, Object: "e9", Message: "It has never started."}}
-	open(t, c, replaceE1, func(v *visit) {
+	open(t, c, replaceE1, func(v *session) {
 		v.Shows("✗ blocks stale-member", "survives no failure")
 		v.Press("stale-member", "enter", "enter")
 		wantStarted(t, c)
@@ -68,7 +68,7 @@ func TestEscapesInAPreviewNeverReachTheScreen(t *testing.T) {
 		Members: &event.Membership{Before: event.Quorum{Members: []event.Member{{Name: evil, Version: evil}}}, After: tuitest.Replacement.Members.After},
 		Edits:   []event.Edit{{File: evil, Diff: []string{"+" + evil, "\x1b[2J", ""}}},
 	}
-	open(t, c, replaceE1, func(v *visit) {
+	open(t, c, replaceE1, func(v *session) {
 		v.Shows("- evil", "+ │ evil")
 		v.Sound()
 	})

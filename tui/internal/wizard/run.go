@@ -14,47 +14,47 @@ import (
 	"kwiz/tui/internal/widget"
 )
 
-// run is a run that the guest has started or joined. As a screen it is the
+// run is a run that the user has started or joined. As a screen it is the
 // report; until the end, the window belongs to its viewer.
 type run struct {
 	*Wizard
 	request steps.Request // for what it leaves undone
-	seat    *live.Seat
+	client  *live.Client
 	viewer  *viewer.Viewer
 	scroll  widget.Scroll
 }
 
 func (w *Wizard) host(started *engine.Run, request steps.Request) {
-	seat, err := w.guest.Host(started)
-	w.showRun(seat, request, !w.guest.Served)
+	client, err := w.session.Host(started)
+	w.showRun(client, request, !w.session.Served)
 	if err != nil {
 		w.shell.Notify(err.Error())
 	}
-	// Not left to Close: a terminal that has stalled must hold neither the wheel nor the run.
+	// Not left to Close: a terminal that has stalled must hold neither control nor the run.
 	context.AfterFunc(w.ctx, func() {
 		if err != nil || started.Journal().Path() == "" { // nobody could ever answer it
-			started.Stop(w.guest.Name)
+			started.Stop(w.session.Name)
 		}
-		seat.Leave()
+		client.Leave()
 	})
 }
 
 func (w *Wizard) join(run journal.Summary) error {
-	seat, err := w.guest.Join(run)
+	client, err := w.session.Join(run)
 	if err == nil {
-		w.showRun(seat, steps.Request{Operation: steps.Resume, Run: run.Run}, false)
-		context.AfterFunc(w.ctx, seat.Leave)
+		w.showRun(client, steps.Request{Operation: steps.Resume, Run: run.Run}, false)
+		context.AfterFunc(w.ctx, client.Leave)
 	}
 	return err
 }
 
-func (w *Wizard) showRun(seat *live.Seat, request steps.Request, carries bool) {
-	r := &run{Wizard: w, request: request, seat: seat}
-	r.viewer = &viewer.Viewer{Shell: w.shell, Controls: seat, Carries: carries, Report: r.showReport}
+func (w *Wizard) showRun(client *live.Client, request steps.Request, carries bool) {
+	r := &run{Wizard: w, request: request, client: client}
+	r.viewer = &viewer.Viewer{Shell: w.shell, Controls: client, Carries: carries, Report: r.showReport}
 	w.glance.drop()
 	w.runs, w.status = append(w.runs, r), nil
 	w.shell.Show(r.viewer)
-	r.viewer.Watch(w.ctx, seat.Journal())
+	r.viewer.Watch(w.ctx, client.Journal())
 }
 
 func (r *run) showReport() {
@@ -103,7 +103,7 @@ func (r *run) Keys() screen.Keys {
 func (r *run) Draw(f screen.Frame) screen.View {
 	state, page := &r.viewer.Run, f.Inside(f.Width)
 	_, style := f.Verdict(state.Result)
-	rows := page.Report(state, r.seat.Journal().Path(), f.Height-look.BoxRows)
+	rows := page.Report(state, r.client.Journal().Path(), f.Height-look.BoxRows)
 	return screen.View{
 		Title: state.Plan.Title, Vitals: r.vitals(f),
 		Body: r.scroll.Draw(f.Theme, look.Alert("Report", style), rows, f.Width, f.Height),

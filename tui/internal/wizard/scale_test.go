@@ -34,7 +34,7 @@ func newCrowd() *cluster {
 }
 
 func TestACrowdShowsItsTroublesFirstAndCanBeFiltered(t *testing.T) {
-	open(t, newCrowd(), steps.Request{}, func(v *visit) {
+	open(t, newCrowd(), steps.Request{}, func(v *session) {
 		v.Golden("overview-crowd")
 		v.Press("/", "notready")
 		v.Shows("n777")
@@ -55,7 +55,7 @@ func TestOneKeyLeadsToARepair(t *testing.T) {
 			c := newCluster()
 			c.findings = []event.Finding{{ID: id, Severity: event.Block, Object: "cp1", Message: "It is so."}}
 			c.status.Findings = c.findings
-			open(t, c, from, func(v *visit) {
+			open(t, c, from, func(v *session) {
 				c.findings = nil
 				v.Press("f")
 				v.Shows("Ready to start", want)
@@ -128,7 +128,7 @@ func BenchmarkFrames(b *testing.B) {
 			}
 		})
 	}
-	wizard.Open(b.Context(), shell, wizard.Guest{Visit: c.runs.Visit(c.visitor)}, c, steps.Request{})
+	wizard.Open(b.Context(), shell, wizard.Session{Session: c.runs.Session(c.user)}, c, steps.Request{})
 	send(tea.WindowSizeMsg{Width: 200, Height: 50})
 	enter := tea.KeyMsg{Type: tea.KeyEnter}
 	measure("overview", "n777")

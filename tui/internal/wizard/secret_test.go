@@ -22,7 +22,7 @@ func TestASecretIsTypedUnseen(t *testing.T) {
 		c.secrets, c.findings = nil, nil
 		return nil
 	}}}
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Press("esc")
 		v.Shows("Blocked")
 		v.Press("r", "q", "?", "x", "backspace", "enter")
@@ -40,5 +40,5 @@ func TestASessionIsNeverAskedForASecret(t *testing.T) {
 	c := newCluster()
 	c.served, c.findings = true, tuitest.Findings[2:]
 	c.secrets = []*remote.SecretError{{Name: "the passphrase of the server's key"}}
-	open(t, c, drainW1, func(v *visit) { v.Shows("Blocked") })
+	open(t, c, drainW1, func(v *session) { v.Shows("Blocked") })
 }

@@ -18,11 +18,11 @@ import (
 const ms = time.Millisecond
 
 // withEachKeyboard holds keys as keyboards do, from a single repeat to many.
-func withEachKeyboard(test func(hold func(v *visit, key string))) {
+func withEachKeyboard(test func(hold func(v *session, key string))) {
 	for _, delay := range []time.Duration{200 * ms, 500 * ms, 660 * ms} {
 		for _, gap := range []time.Duration{20 * ms, 100 * ms} {
 			for _, repeats := range []int{1, 12} {
-				test(func(v *visit, key string) {
+				test(func(v *session, key string) {
 					v.Hold(key, delay, gap, repeats)
 					v.Settle()
 				})
@@ -33,10 +33,10 @@ func withEachKeyboard(test func(hold func(v *visit, key string))) {
 
 func TestAHeldEnterStartsNothing(t *testing.T) {
 	for _, planTime := range []time.Duration{0, 600 * ms} {
-		withEachKeyboard(func(hold func(*visit, string)) {
+		withEachKeyboard(func(hold func(*session, string)) {
 			c := newCluster()
 			c.planTime = planTime
-			open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
+			open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
 				v.Press("w1", " ")
 				hold(v, "enter")
 				v.Pass(time.Second)
@@ -51,7 +51,7 @@ func TestAHeldEnterStartsNothing(t *testing.T) {
 
 func TestTheEnterThatStartedKwizStartsNothing(t *testing.T) {
 	c := newCluster()
-	openUnsettled(t, c, drainW1, func(v *visit) {
+	openUnsettled(t, c, drainW1, func(v *session) {
 		v.Pass(660 * ms)
 		v.Tap("enter", time.Second)
 		v.Shows("Ready to start", "enter was ignored")
@@ -61,7 +61,7 @@ func TestTheEnterThatStartedKwizStartsNothing(t *testing.T) {
 
 func TestAKeyHeldOverAStallingNetworkStartsNothing(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
 		v.Press("w1", " ")
 		v.Hold("enter", 3*time.Second, 0, 80)
 		v.Settle()
@@ -72,7 +72,7 @@ func TestAKeyHeldOverAStallingNetworkStartsNothing(t *testing.T) {
 
 func TestAReviewThatShowsCanBeStartedAtOnce(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
 		v.Press("w1", " ")
 		for v.Tap("enter", 0); !strings.Contains(v.Text(), "Review"); {
 			v.Pass(ms)
@@ -85,7 +85,7 @@ func TestAReviewThatShowsCanBeStartedAtOnce(t *testing.T) {
 }
 
 func TestKeysTypedAheadAnswerNothing(t *testing.T) {
-	typeAhead := func(v *visit, keys ...string) {
+	typeAhead := func(v *session, keys ...string) {
 		for range 10 {
 			for _, key := range keys {
 				v.Tap(key, 130*ms)
@@ -95,7 +95,7 @@ func TestKeysTypedAheadAnswerNothing(t *testing.T) {
 	}
 	c := newCluster()
 	c.planTime = time.Second
-	openUnsettled(t, c, steps.Request{Operation: steps.RemoveNode, Names: []string{"w1"}}, func(v *visit) {
+	openUnsettled(t, c, steps.Request{Operation: steps.RemoveNode, Names: []string{"w1"}}, func(v *session) {
 		typeAhead(v, "ctrl+u", "w1", "enter")
 		v.Shows("Type w1 to remove it")
 	})
@@ -103,17 +103,17 @@ func TestKeysTypedAheadAnswerNothing(t *testing.T) {
 
 	trust := func() error { t.Error("a key was trusted"); return nil }
 	c.unknown = map[string]*remote.UnknownKeyError{"w1": {Trust: trust}}
-	openUnsettled(t, c, drainW1, func(v *visit) {
+	openUnsettled(t, c, drainW1, func(v *session) {
 		typeAhead(v, "x", "y")
 		v.Shows("Trust them?")
 	})
 }
 
 func TestAHeldKeyAnswersOneFailureOnly(t *testing.T) {
-	withEachKeyboard(func(hold func(*visit, string)) {
+	withEachKeyboard(func(hold func(*session, string)) {
 		c, tries := newCluster(), 0
 		c.work = func(context.Context) error { tries++; return errors.New("it fails") }
-		open(t, c, drainW1, func(v *visit) {
+		open(t, c, drainW1, func(v *session) {
 			v.Press("enter")
 			hold(v, "r")
 			v.Shows("it fails", "r  retry", "r was ignored")
@@ -130,17 +130,17 @@ func TestAHeldEnterGivesNoSecret(t *testing.T) {
 	c := newCluster()
 	give := func(string) error { t.Error("a secret was given"); return nil }
 	c.secrets = []*remote.SecretError{{Name: "the sudo password", Give: give}}
-	open(t, c, drainW1, func(v *visit) { v.Hold("enter", 500*ms, 30*ms, 5) })
+	open(t, c, drainW1, func(v *session) { v.Hold("enter", 500*ms, 30*ms, 5) })
 }
 
 func TestNoNodeIsPreselected(t *testing.T) {
 	for _, operation := range []steps.Operation{steps.RemoveNode, steps.ReplaceNode, steps.Drain, steps.RebootNode} {
-		open(t, newCluster(), steps.Request{Operation: operation}, func(v *visit) {
+		open(t, newCluster(), steps.Request{Operation: operation}, func(v *session) {
 			v.Press("down", "enter")
 			v.Shows("0 of 6 picked", "still needed", "space ticks it")
 		})
 	}
-	open(t, newCluster(), steps.Request{Operation: steps.Restore}, func(v *visit) {
+	open(t, newCluster(), steps.Request{Operation: steps.Restore}, func(v *session) {
 		v.Press("enter")
 		v.Shows("still needed: the snapshot's file")
 	})
@@ -157,7 +157,7 @@ func TestWhatCannotBeUndoneNeedsItsNameTyped(t *testing.T) {
 		for _, asked := range []steps.Request{request, {Operation: steps.Resume, Run: "earlier"}} {
 			c := newCluster()
 			c.resumed = request
-			open(t, c, asked, func(v *visit) {
+			open(t, c, asked, func(v *session) {
 				v.Shows("Type " + name)
 				v.Press("enter", word+"0", "enter")
 				v.Shows("first type " + name)
@@ -173,7 +173,7 @@ func TestWhatCannotBeUndoneNeedsItsNameTyped(t *testing.T) {
 func TestAnAbortNeedsNoName(t *testing.T) {
 	c := newCluster()
 	c.resumed = replaceE1
-	open(t, c, steps.Request{Operation: steps.Resume, Run: "earlier", Abort: true}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Resume, Run: "earlier", Abort: true}, func(v *session) {
 		v.Press("enter")
 		v.ends(event.Done)
 	})
@@ -190,7 +190,7 @@ func TestGoingBackKeepsWhatTheCommandLineSaid(t *testing.T) {
 	} {
 		for _, keys := range [][]string{{"esc", "enter"}, {"esc", "esc", "enter", "enter"}} {
 			c := newCluster()
-			open(t, c, request, func(v *visit) {
+			open(t, c, request, func(v *session) {
 				v.Press(keys...)
 				v.Press("enter")
 				v.ends(event.Done)
@@ -204,7 +204,7 @@ func TestGoingBackKeepsWhatTheCommandLineSaid(t *testing.T) {
 
 func TestAnEmptiedSelectorDoesNotMeanAll(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Upgrade, Version: "1.34.3", Selector: "pool=a"}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Upgrade, Version: "1.34.3", Selector: "pool=a"}, func(v *session) {
 		v.Press("esc", "tab", "ctrl+u", "enter")
 		v.Shows("still needed: a label selector, or * for all workers")
 		v.Press("*", "shift+tab", "shift+tab", "shift+tab", "shift+tab", "shift+tab", " ", "enter")
@@ -221,7 +221,7 @@ func TestARefusedRunIsReviewedAgain(t *testing.T) {
 	c.locker = func(context.Context, string, event.Header, func(error)) (engine.Lock, error) {
 		return engine.Lock{}, engine.Refuse("another run has it")
 	}
-	open(t, c, steps.Request{Operation: steps.RemoveNode, Names: []string{"w1"}}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.RemoveNode, Names: []string{"w1"}}, func(v *session) {
 		v.Golden("review-confirm")
 		v.Press("w1", "enter")
 		v.Shows("Refused", "r review again")

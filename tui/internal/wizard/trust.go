@@ -23,7 +23,7 @@ type trust struct {
 // that wants a secret. If they are trusted, or it is given, the screen looks again.
 func (w *Wizard) offerKeys(from screen.Screen, again func()) {
 	switch keys, secrets := w.cluster.UnknownKeys(), w.cluster.Secrets(); {
-	case w.guest.Served || !w.shell.Showing(from):
+	case w.session.Served || !w.shell.Showing(from):
 	case len(keys) > 0:
 		w.shell.Show(&trust{Wizard: w, keys: maps.Clone(keys), back: from, again: again})
 	case len(secrets) > 0:

@@ -24,7 +24,7 @@ func earlierRun() journal.Summary {
 func TestAnUnfinishedRunIsOfferedFirst(t *testing.T) {
 	c := newCluster()
 	c.open = earlierRun()
-	open(t, c, steps.Request{}, func(v *visit) {
+	open(t, c, steps.Request{}, func(v *session) {
 		v.Golden("welcome-resume")
 		v.Press("a")
 		v.Shows("kwiz resume 19991231-230000-abcd --abort")
@@ -40,7 +40,7 @@ func TestARunThatCannotBeResumedSaysWhy(t *testing.T) {
 	c := newCluster()
 	c.open, c.planErr = earlierRun(), misuse(c)
 	c.open.Title, c.open.Header.Operator, c.open.Header.Ticket = tuitest.Hostile, tuitest.Hostile, tuitest.Hostile
-	open(t, c, steps.Request{}, func(v *visit) {
+	open(t, c, steps.Request{}, func(v *session) {
 		v.Sound()
 		v.Press("enter")
 		v.Shows("Cannot go on", "dance")
@@ -52,14 +52,14 @@ func TestALiveRunIsJoinedAndLeftRunning(t *testing.T) {
 	c := newCluster()
 	c.open, c.work = earlierRun(), failOnce()
 	c.open.Live = true
-	open(t, c, steps.Request{}, func(v *visit) {
+	open(t, c, steps.Request{}, func(v *session) {
 		v.Golden("welcome-join")
 	})
 	c.open.Live, c.open.Run = false, ""
-	open(t, c, steps.Request{}, func(v *visit) {
+	open(t, c, steps.Request{}, func(v *session) {
 		plan, _ := c.Plan(v.t.Context(), drainW1)
 		run, _ := c.Start(plan, drainW1, engine.Attended)
-		starter, err := c.runs.Visit(live.Visitor{Name: "bob"}).Host(run)
+		starter, err := c.runs.Session(live.User{Name: "bob"}).Host(run)
 		starter.Leave()
 		c.open = journal.Summary{Run: run.ID(), Live: true}
 		v.Press("r", "o", "enter")
@@ -77,15 +77,15 @@ func TestALiveRunIsJoinedAndLeftRunning(t *testing.T) {
 
 func TestAViewerStartsNothing(t *testing.T) {
 	c := newCluster()
-	c.visitor.ViewOnly, c.open = true, earlierRun()
-	open(t, c, steps.Request{}, func(v *visit) {
+	c.user.ViewOnly, c.open = true, earlierRun()
+	open(t, c, steps.Request{}, func(v *session) {
 		v.Shows("Overview")
 		v.Press("enter", "3")
 		v.Shows("a viewer can change nothing")
 		v.Press("8")
 		v.Shows("Every check has passed")
 	})
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Press("enter")
 		v.Shows("a viewer can change nothing")
 	})
@@ -96,7 +96,7 @@ func TestASessionIsNeverAskedToTrustAHost(t *testing.T) {
 	c := newCluster()
 	c.served, c.findings = true, tuitest.Findings[2:]
 	c.unknown = map[string]*remote.UnknownKeyError{"w1": {Trust: func() error { t.Error("a key was trusted"); return nil }}}
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Shows("Blocked")
 		v.Press("y")
 	})

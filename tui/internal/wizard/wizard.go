@@ -37,18 +37,18 @@ type Cluster interface {
 	Start(engine.Plan, steps.Request, engine.Mode) (*engine.Run, error)
 }
 
-// Guest is who sits at the wizard.
-type Guest struct {
-	*live.Visit
+// Session is the session of the user of the wizard.
+type Session struct {
+	*live.Session
 	Served bool // over SSH: the server carries their runs, and they vouch for no host's key
 }
 
-// Wizard is one operator's visit.
+// Wizard is the screens of one session.
 type Wizard struct {
-	ctx     context.Context // ends with the visit
+	ctx     context.Context // ends with the session
 	shell   *screen.Shell
-	guest   Guest
-	cluster Cluster       // nil on a visit to one run
+	session Session
+	cluster Cluster       // nil when attached to one run
 	asked   steps.Request // on the command line
 
 	glance   inquiry
@@ -60,9 +60,9 @@ type Wizard struct {
 }
 
 // Open shows the first screen that the request calls for.
-func Open(ctx context.Context, shell *screen.Shell, guest Guest, cluster Cluster, r steps.Request) *Wizard {
+func Open(ctx context.Context, shell *screen.Shell, session Session, cluster Cluster, r steps.Request) *Wizard {
 	shell.Cluster, shell.Practice = cluster.Config().Name, cluster.Practice()
-	w := &Wizard{ctx: ctx, shell: shell, guest: guest, cluster: cluster, asked: r}
+	w := &Wizard{ctx: ctx, shell: shell, session: session, cluster: cluster, asked: r}
 	switch {
 	case r.Operation == "":
 		w.welcome()
@@ -75,9 +75,9 @@ func Open(ctx context.Context, shell *screen.Shell, guest Guest, cluster Cluster
 }
 
 // Attach shows one run and its report, and nothing else of its cluster.
-func Attach(ctx context.Context, shell *screen.Shell, guest Guest, run journal.Summary) (*Wizard, error) {
+func Attach(ctx context.Context, shell *screen.Shell, session Session, run journal.Summary) (*Wizard, error) {
 	shell.Cluster, shell.Practice = run.Header.Cluster, run.Header.Practice
-	w := &Wizard{ctx: ctx, shell: shell, guest: guest}
+	w := &Wizard{ctx: ctx, shell: shell, session: session}
 	return w, w.join(run)
 }
 
@@ -145,9 +145,9 @@ func (w *Wizard) quitKey() screen.Key {
 	return screen.Key{Names: screen.On("q", "ctrl+c"), Hint: "quit", Help: "leave kwiz", Do: w.shell.Quit}
 }
 
-// barred says why the guest cannot change the cluster, or is empty.
+// barred says why the user cannot change the cluster, or is empty.
 func (w *Wizard) barred() string {
-	if w.guest.ViewOnly {
+	if w.session.ViewOnly {
 		return "a viewer can change nothing"
 	}
 	return ""

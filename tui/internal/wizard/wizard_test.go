@@ -29,7 +29,7 @@ func wantStarted(t *testing.T, c *cluster, commands ...string) {
 func TestFromOverviewToReport(t *testing.T) {
 	c := newCluster()
 	c.findings, c.work = tuitest.Findings[:1], failOnce()
-	open(t, c, steps.Request{Ticket: "T1234"}, func(v *visit) {
+	open(t, c, steps.Request{Ticket: "T1234"}, func(v *session) {
 		v.Golden("overview")
 		v.Resize(160, 24)
 		v.Golden("overview-wide")
@@ -58,7 +58,7 @@ func TestFromOverviewToReport(t *testing.T) {
 func TestAbortAndTryAgain(t *testing.T) {
 	c := newCluster()
 	c.work = failOnce()
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Press("enter", "a")
 		v.Golden("report-failed")
 		v.Press("r", "enter")
@@ -69,7 +69,7 @@ func TestAbortAndTryAgain(t *testing.T) {
 func TestTryingAgainResumesARunThatIsOnRecord(t *testing.T) {
 	c := newCluster()
 	c.work, c.dir, c.resumed = failOnce(), t.TempDir(), drainW1
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Press("enter", "a", "r", "enter")
 		v.Shows("Done")
 	})
@@ -109,7 +109,7 @@ func TestFormsMakeRequests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster()
-			open(t, c, steps.Request{}, func(v *visit) {
+			open(t, c, steps.Request{}, func(v *session) {
 				v.Press("enter")
 				v.Press(test.keys...)
 				v.Press("enter", "esc", "enter") // going back loses nothing
@@ -126,7 +126,7 @@ func TestFormsMakeRequests(t *testing.T) {
 
 func TestDetailsAreJudgedAsTyped(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
 		v.Golden("details-drain")
 		v.Press(" ", "shift+tab", "shift+tab", "soon")
 		v.Shows("the timeout is a duration")
@@ -141,13 +141,13 @@ func TestDetailsAreJudgedAsTyped(t *testing.T) {
 func TestAUsageErrorGoesBackToItsSource(t *testing.T) {
 	c := newCluster()
 	c.planErr = misuse(c)
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *visit) {
+	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
 		v.Press(" ", "enter")
 		v.Shows("Details", `unknown operation "dance"`)
 		v.Press("down", " ")
 		v.Lacks("dance")
 	})
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		if _, _, err := v.close(); !v.Closed || !errors.As(err, new(steps.UsageError)) {
 			t.Errorf("closed: %v, with %v", v.Closed, err)
 		}
@@ -157,7 +157,7 @@ func TestAUsageErrorGoesBackToItsSource(t *testing.T) {
 func TestAFindingIsLiftedOnlyByItsID(t *testing.T) {
 	c := newCluster()
 	c.findings = append(slices.Clone(tuitest.Findings[:2]), event.Finding{ID: "quiet-hours", Severity: event.Block, Object: "w1", Message: "It is night."})
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Press("bare")
 		v.Golden("review-blocked")
 		v.Press("enter")
@@ -177,7 +177,7 @@ func TestAFinalFindingIsNeverLifted(t *testing.T) {
 	c.findings = tuitest.Findings
 	request := drainW1
 	request.Allow = []string{"quorum", "bare-pod"}
-	open(t, c, request, func(v *visit) {
+	open(t, c, request, func(v *session) {
 		v.Press("enter")
 		v.Shows("no way around quorum")
 		v.ends(event.Refused, "Repair cp3 first")
@@ -188,7 +188,7 @@ func TestAFinalFindingIsNeverLifted(t *testing.T) {
 func TestNothingStartsBeforeThePlanShows(t *testing.T) {
 	c := newCluster()
 	c.planTime = 5 * time.Second
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Press("enter")
 		v.Shows("the plan is not ready yet")
 		v.Lacks("Review")
@@ -203,29 +203,29 @@ func TestNothingStartsBeforeThePlanShows(t *testing.T) {
 
 func TestResultsWithoutARun(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{}, func(v *visit) { v.ends("", "nodes 5/6", "Nothing was changed") })
-	open(t, c, drainW1, func(v *visit) { v.ends(event.Interrupted, "Not started: kwiz drain w1 --yes") })
+	open(t, c, steps.Request{}, func(v *session) { v.ends("", "nodes 5/6", "Nothing was changed") })
+	open(t, c, drainW1, func(v *session) { v.ends(event.Interrupted, "Not started: kwiz drain w1 --yes") })
 
 	c.work = nil
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Shows("Nothing to do")
 		v.ends(event.Already, "Nothing to do")
 	})
 
 	c.findings = tuitest.Findings[:2]
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		if v.Press("q"); !v.Closed {
 			t.Error("q did not leave")
 		}
 		v.ends(event.Refused, "--allow bare-pod")
 	})
-	open(t, c, steps.Request{}, func(v *visit) {
+	open(t, c, steps.Request{}, func(v *session) {
 		v.Press("enter", "4", " ", "enter")
 		v.ends("", "--allow bare-pod")
 	})
 
 	c.planErr = errors.New("no API server answers")
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Shows("no API server answers")
 		if _, _, err := v.close(); !errors.Is(err, c.planErr) {
 			t.Errorf("got %v", err)
@@ -240,7 +240,7 @@ func TestLosingTheWindowStopsAtASafePoint(t *testing.T) {
 		finished = true
 		return nil
 	}
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Press("enter")
 		v.ends(event.Done, "Stopping at the next safe point")
 		if !finished {
@@ -256,7 +256,7 @@ func TestUnknownKeysAreTrustedOnlyByAYes(t *testing.T) {
 		Trust: func() error { c.unknown, c.findings = nil, nil; return nil },
 	}}
 	c.findings = tuitest.Findings[2:]
-	open(t, c, drainW1, func(v *visit) {
+	open(t, c, drainW1, func(v *session) {
 		v.Golden("trust")
 		v.Press("enter", "n")
 		v.Shows("Blocked")
@@ -278,7 +278,7 @@ func TestEscapesNeverReachTheScreen(t *testing.T) {
 	}
 	c.unknown = map[string]*remote.UnknownKeyError{evil: {Address: evil, Fingerprint: evil}}
 	c.work = func(context.Context) error { return errors.New(evil) }
-	open(t, c, steps.Request{Ticket: evil}, func(v *visit) {
+	open(t, c, steps.Request{Ticket: evil}, func(v *session) {
 		for _, key := range []string{"n", "enter", "8", "n", "esc", "4", " ", "shift+tab"} {
 			v.Sound()
 			v.Press(key)

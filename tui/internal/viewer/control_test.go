@@ -8,7 +8,7 @@ import (
 	"kwiz/tui/internal/tuitest"
 )
 
-func (b *bench) passWheel(to string) {
+func (b *bench) giveControl(to string) {
 	b.story.Add(event.Event{Type: event.Driver, Text: to})
 	b.catchUp()
 }
@@ -22,9 +22,9 @@ func (b *bench) left() {
 
 func TestAViewerCanOnlyLeave(t *testing.T) {
 	watch(t, twoFailures(), func(b *bench) {
-		b.visitor = live.Visitor{Name: "vera", ViewOnly: true}
+		b.user = live.User{Name: "vera", ViewOnly: true}
 		b.Golden("run-viewer")
-		b.passWheel("")
+		b.giveControl("")
 		for _, key := range []string{"r", "a", "p", "t"} {
 			b.Press(key)
 			b.Shows("a viewer can change nothing")
@@ -35,10 +35,10 @@ func TestAViewerCanOnlyLeave(t *testing.T) {
 	})
 }
 
-func TestTheWheelChangesHands(t *testing.T) {
+func TestControlChangesHands(t *testing.T) {
 	watch(t, twoFailures(), func(b *bench) {
 		b.Press("h")
-		b.passWheel("bob (SHA256:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU)")
+		b.giveControl("bob (SHA256:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU)")
 		b.Press("r")
 		b.Shows("bob drives this run")
 		b.Press("t")
@@ -46,19 +46,19 @@ func TestTheWheelChangesHands(t *testing.T) {
 		b.Press("n")
 		b.called("hand over")
 		b.Press("t", "y")
-		b.passWheel("ops@jump")
+		b.giveControl("ops@jump")
 		b.Shows("You drive")
 		b.Press("r")
 		b.called("hand over", "take over", "retry cp2")
-		b.passWheel(tuitest.Hostile)
+		b.giveControl(tuitest.Hostile)
 		b.Sound()
 	})
 }
 
-func TestCtrlCAsksWhoDoesNotDrive(t *testing.T) {
+func TestCtrlCAsksAUserWithoutControl(t *testing.T) {
 	watch(t, tuitest.Upgrading(), func(b *bench) {
 		b.viewer.Carries = false
-		b.passWheel("")
+		b.giveControl("")
 		b.Press("ctrl+c")
 		b.Golden("run-detach")
 		b.Press("d")

@@ -1,0 +1,96 @@
+package viewer
+
+import (
+	"kwiz/engine/event"
+	"kwiz/tui/internal/describe"
+	"kwiz/tui/internal/look"
+	"kwiz/tui/internal/screen"
+)
+
+// control tracks which user may answer, pause and stop the run.
+type control struct {
+	holder  string // empty while any operator may take it
+	changed bool   // control has changed hands
+}
+
+func (w *control) apply(e event.Event) {
+	switch {
+	case e.Type == event.RunStart && e.Header != nil:
+		*w = control{holder: e.Header.Operator}
+	case e.Type == event.Driver:
+		*w = control{holder: e.Text, changed: true}
+	}
+}
+
+func (v *Viewer) inControl() bool {
+	me := v.Controls.User()
+	return !me.ViewOnly && me.Name == v.control.holder
+}
+
+// controlRefusal says why the keys that act on the run are refused, or is empty.
+func (v *Viewer) controlRefusal() string {
+	switch {
+	case v.Controls == nil:
+		return ""
+	case v.Controls.User().ViewOnly:
+		return "a viewer can change nothing"
+	case v.control.holder != "" && !v.inControl():
+		return describe.Person(v.control.holder) + " drives this run; t takes over"
+	}
+	return ""
+}
+
+func (v *Viewer) controlKey() screen.Key {
+	take := screen.Key{Names: screen.On("t"), Help: "take the wheel: answer, pause and stop", Do: v.takeOver}
+	switch {
+	case v.inControl():
+		return screen.Key{Names: screen.On("h"), Help: "hand over to the next operator who acts", Do: func() { v.order(v.Controls.HandOver) }}
+	case v.Controls.User().ViewOnly:
+		take.Refusal = v.controlRefusal()
+	case v.control.holder != "":
+		take.Do = v.ask(whetherToTakeOver)
+	}
+	return take
+}
+
+func (v *Viewer) takeOver() {
+	v.asking = noQuestion
+	v.order(v.Controls.TakeOver)
+}
+
+func (v *Viewer) whetherToTakeOverKeys() []screen.Key {
+	return []screen.Key{
+		{Names: screen.On("y"), Hint: "take over", Help: "drive this run from now on", Do: v.takeOver},
+		{Names: screen.On("n", "esc", "ctrl+c"), Hint: "watch", Help: "go on watching", Do: v.ask(noQuestion)},
+	}
+}
+
+func (v *Viewer) drawWhetherToTakeOver(f screen.Frame, behind []string) []string {
+	return v.drawQuestion(f, behind, "Take over?", []string{
+		v.drawHolder(f) + " drives this run, and has not handed over.", "The record will say that you took it.",
+	})
+}
+
+func (v *Viewer) drawHolder(f screen.Frame) string {
+	if v.control.holder == "" {
+		return f.Warn.Bold(true).Render("Nobody")
+	}
+	return f.Strong.Render(look.Shorten(describe.Person(v.control.holder), f.Width/3))
+}
+
+// drawControl draws a row that says who has control. A user who has had control from the start needs none.
+func (v *Viewer) drawControl(f screen.Frame) []string {
+	if v.Controls == nil || v.Run.Result != "" || v.inControl() && !v.control.changed {
+		return nil
+	}
+	mark, holder, offer := f.Dim.Render("○"), v.drawHolder(f)+" drives", f.Hint("t", "take over")
+	switch {
+	case v.inControl():
+		mark, holder, offer = f.Good.Render("●"), f.Strong.Render("You")+" drive", f.Hint("h", "hand over")
+	case v.Controls.User().ViewOnly:
+		offer = f.Dim.Render("you watch, with a viewer's key")
+	case v.control.holder == "":
+		holder += f.Dim.Render(" · the first to act does")
+	}
+	return []string{look.Spread(" "+mark+" "+holder, offer+" ", f.Width)}
+}
