@@ -99,8 +99,8 @@ func (r *rig) planLine(line string) (_ engine.Plan, start func(engine.Mode) *eng
 	return plan, func(mode engine.Mode) *engine.Run { return r.start(plan, request, mode) }, err
 }
 
-// killAt runs a command line, and kills the run at a point: a step's path, once the step has
-// done its work but has not recorded that, or HOST:SCRIPT, just before the script runs.
+// killAt runs a command line, and kills the run at a point: a step's path, once the step has done
+// its work but has not recorded that; "before PATH"; or HOST:SCRIPT, just before the script runs.
 func (r *rig) killAt(line, point string) {
 	plan, start, err := r.planLine(line)
 	r.must(err)
@@ -112,7 +112,10 @@ func (r *rig) killAt(line, point string) {
 	for _, stage := range plan.Stages {
 		for _, lane := range stage.Lanes {
 			for i, step := range lane.Steps {
-				if stage.ID+"/"+lane.Host+"/"+step.ID == point {
+				switch path := stage.ID + "/" + lane.Host + "/" + step.ID; point {
+				case "before " + path:
+					lane.Steps[i].Do = func(context.Context) error { return kill() }
+				case path:
 					lane.Steps[i].Do = func(ctx context.Context) error {
 						if err := step.Do(ctx); err != nil {
 							return err
