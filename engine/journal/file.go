@@ -11,9 +11,8 @@ import (
 	"os"
 	"reflect"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"kwiz/engine/event"
+	"kwiz/engine/textfile"
 )
 
 // maxLine leaves room for the plan of an upgrade of many thousands of nodes.
@@ -91,7 +90,7 @@ func scan(path string, each func(*record) error) error {
 	}
 	defer func() { _ = file.Close() }()
 
-	lines := bufio.NewScanner(inUTF8(file))
+	lines := bufio.NewScanner(textfile.NewReader(bufio.NewReaderSize(file, 64<<10)))
 	lines.Buffer(make([]byte, 64<<10), maxLine)
 	var (
 		r      record
@@ -99,7 +98,7 @@ func scan(path string, each func(*record) error) error {
 		number int
 	)
 	for number = 1; lines.Scan(); number++ {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		line := bytes.TrimSpace(lines.Bytes())
 		if len(line) == 0 {
 			continue
 		}
@@ -132,13 +131,4 @@ func torn(line []byte) bool {
 	closed := bytes.HasSuffix(bytes.TrimSuffix(line, []byte(",")), []byte("}"))
 	holed := bytes.IndexByte(line, 0) >= 0 // by a power cut
 	return !closed || holed || errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(new(any)), io.ErrUnexpectedEOF)
-}
-
-// inUTF8 also reads UTF-16, as which a Windows shell saves redirected output.
-func inUTF8(file io.Reader) io.Reader {
-	text := bufio.NewReader(file)
-	if mark, _ := text.Peek(2); string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff" {
-		return unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(text)
-	}
-	return text
 }

@@ -12,6 +12,7 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/redact"
+	"kwiz/engine/textfile"
 )
 
 const (
@@ -167,7 +168,7 @@ func firstLineOf(command string, r *redact.Redactor) (string, error) {
 	cmd, stderr := local(ctx, command), newOutput(nil, newMarks().start, nil)
 	cmd.Stdout, cmd.Stderr = out, stderr
 	err := cmd.Run()
-	text, _, _ := strings.Cut(strings.TrimPrefix(string(out.text), "\ufeff"), "\n")
+	text, _, _ := strings.Cut(string(textfile.Decode(out.text)), "\n")
 	text = strings.TrimSuffix(text, "\r")
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return text, nil

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 
 	"golang.org/x/crypto/ssh"
+
+	"kwiz/engine/textfile"
 )
 
 // checkRevocation holds a key against the file that RevokedHostKeys names. As in ssh, one that cannot be read admits nobody.
@@ -35,7 +37,7 @@ func revokes(file string, key ssh.PublicKey) (bool, error) {
 		return false, err
 	}
 	certificate := parseCertificate(key)
-	for line := range bytes.Lines(bytes.TrimPrefix(list, []byte("\ufeff"))) {
+	for line := range bytes.Lines(textfile.Decode(list)) {
 		listed := parsePublicKey(line)
 		if listed != nil && (sameKey(listed, key) || certificate != nil && (sameKey(listed, certificate.Key) || sameKey(listed, certificate.SignatureKey))) {
 			return true, nil

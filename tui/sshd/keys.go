@@ -8,11 +8,10 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"kwiz/engine/event"
 	"kwiz/engine/live"
+	"kwiz/engine/textfile"
 )
 
 const maxKeysFile = 1 << 20
@@ -53,21 +52,11 @@ func readKeys(path string) (map[string]grant, error) {
 	return grants, errors.Join(problems...)
 }
 
-// readText also reads what editors on Windows write: a byte-order mark, and UTF-16.
 func readText(path string) (string, error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return "", err
-	case !info.Mode().IsRegular():
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a plain file", path)
-	case info.Size() > maxKeysFile:
-		return "", fmt.Errorf("%s is larger than %d MiB", path, maxKeysFile>>20)
 	}
-	text, err := os.ReadFile(path)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
-	return string(text), err
+	return textfile.Read(path, maxKeysFile)
 }
 
 func parseLine(line string) (fingerprint string, g grant, err error) {

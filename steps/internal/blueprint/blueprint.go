@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kwiz/engine/textfile"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/release"
@@ -66,7 +67,7 @@ func (e Endpoint) String() string {
 	return net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
 }
 
-// Tidy takes off what an editor on Windows adds to a file.
+// Tidy converts a file that was saved on Windows to UTF-8 with LF line endings.
 func Tidy(text []byte) []byte {
-	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(textfile.Decode(text), []byte("\r\n"), []byte("\n"))
 }

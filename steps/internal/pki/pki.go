@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+
+	"kwiz/engine/textfile"
 )
 
 const certificateBlock = "CERTIFICATE"
@@ -36,7 +38,7 @@ func ForClients(c *x509.Certificate) bool {
 
 func blocks(text []byte) iter.Seq[*pem.Block] {
 	return func(yield func(*pem.Block) bool) {
-		block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff")))
+		block, rest := pem.Decode(textfile.Decode(text))
 		for block != nil && yield(block) {
 			block, rest = pem.Decode(rest)
 		}

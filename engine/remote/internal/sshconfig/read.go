@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"kwiz/engine/textfile"
 )
 
 // Limits on what is read.
@@ -115,20 +116,11 @@ func (r *reader) include(ctx context.Context, patterns []string, in scope) error
 }
 
 func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
 	// The file can name commands, so ssh too refuses one that anybody can write.
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode()&0o002 != 0 {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o002 != 0 {
 		return "", fmt.Errorf("%s can be written by anybody; mend that with chmod o-w", path)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(data) > maxFileSize {
-		return "", fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
-	}
-	return strings.TrimPrefix(string(data), "\ufeff"), err
+	return textfile.Read(path, maxFileSize)
 }
 
 // line is a keyword, in lower case, and at least one word. It is zero for a line that says nothing.

@@ -124,7 +124,7 @@ func TestProblemsNameTheirPlace(t *testing.T) {
 		`User "ops`:                        ":1: a quote is not closed",
 		"Match host":                       ":1: host has no value",
 		"Include " + file:                  ":1: more than 16 levels of Include",
-		strings.Repeat("#", maxFileSize+1): " is larger than 4 MiB",
+		strings.Repeat("#", maxFileSize+1): ": larger than 4 MiB",
 	} {
 		write(t, file, text)
 		if err := resolve(); err == nil || err.Error() != file+want {
