@@ -41,6 +41,10 @@ var bans = []ban{
 		reason: "the engine knows nothing of Kubernetes or etcd; that belongs in steps",
 	},
 	{
+		from: []string{"kwiz/steps/config"}, to: []string{"kwiz/steps/inventory"},
+		reason: "config knows nothing of Ansible: an inventory reaches it as a config.Source",
+	},
+	{
 		from: []string{"kwiz/engine", "kwiz/steps", "kwiz/cmd"}, to: drawing, except: []string{"kwiz/tui", ansiParser},
 		reason: "only tui draws, so that a new major version of its libraries changes nothing else",
 	},

@@ -11,6 +11,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/inventory"
 	"kwiz/steps/practice"
 )
 
@@ -81,7 +82,7 @@ func (a *app) load() (*config.Config, error) {
 }
 
 func (a *app) loadInventory() (*config.Config, error) {
-	cfg, err := config.LoadInventory(a.inventoryPath)
+	cfg, err := inventory.Load(a.inventoryPath)
 	if err != nil {
 		return nil, err
 	}

@@ -1,42 +1,48 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"kwiz/engine/redact"
 )
 
-const (
-	maxDNSName   = 253
-	maxLabelPart = 63
-)
+// DefaultPort is the port of SSH where nothing names another.
+const DefaultPort = 22
+
+const maxDNSName = 253
 
 var (
 	roles = []Role{ControlPlane, Worker, Etcd}
 
-	subdomain = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
 	// Resolvers take underscores and a final dot, though Kubernetes does not.
 	dnsName = regexp.MustCompile(`^\w([-\w]{0,61}\w)?(\.\w([-\w]{0,61}\w)?)*\.?$`)
 	// A name that ends in a number is a mistyped IP address, or is taken for one.
 	endsInNumber = regexp.MustCompile(`(^|\.)(\d+|0[xX][[:xdigit:]]+)\.?$`)
 	ipZone       = regexp.MustCompile(`^[-\w.]*$`)
-	labelPart    = regexp.MustCompile(`^[[:alnum:]]([-\w.]*[[:alnum:]])?$`)
 )
 
 // ParseRole reads a role's name, in any letter case.
 func ParseRole(s string) (Role, error) {
 	role := Role(strings.ToLower(strings.TrimSpace(s)))
 	if !slices.Contains(roles, role) {
-		return "", fmt.Errorf("%s is not a role: use %s, %s or %s", quote(s), ControlPlane, Worker, Etcd)
+		return "", fmt.Errorf("%s is not a role: use %s, %s or %s", redact.Quote(s), ControlPlane, Worker, Etcd)
 	}
 	return role, nil
 }
@@ -44,8 +50,8 @@ func ParseRole(s string) (Role, error) {
 // CheckName accepts what Kubernetes accepts as the name of a node.
 func CheckName(name string) error {
 	if !isSubdomain(name) {
-		return fmt.Errorf("%s is not a node name: use up to %d lower-case letters, digits, '-' and '.', with a letter or digit at each end",
-			quote(name), maxDNSName)
+		const rule = "lower-case letters, digits, '-' and '.', with a letter or digit at each end"
+		return fmt.Errorf("%s is not a node name: use up to %d %s", redact.Quote(name), maxDNSName, rule)
 	}
 	return nil
 }
@@ -59,124 +65,133 @@ func CheckAddress(address string) error {
 		return nil
 	}
 	if _, port, err := net.SplitHostPort(address); err == nil && endsInNumber.MatchString(port) {
-		return fmt.Errorf("%s is not an IP address or a DNS name: the port belongs in ssh.port", quote(address))
+		return fmt.Errorf("%s is not an IP address or a DNS name: the port belongs in ssh.port", redact.Quote(address))
 	}
-	return fmt.Errorf("%s is not an IP address or a DNS name", quote(address))
+	return fmt.Errorf("%s is not an IP address or a DNS name", redact.Quote(address))
 }
 
 // CheckSAN accepts what a certificate can name: an IP address, or a DNS name that may start with "*.".
 func CheckSAN(name string) error {
-	if _, err := parseIP(name); err != nil && (!isSubdomain(strings.TrimPrefix(strings.ToLower(name), "*.")) || endsInNumber.MatchString(name)) {
-		return fmt.Errorf("%s is not an IP address or a DNS name", quote(name))
+	isName := isSubdomain(strings.TrimPrefix(strings.ToLower(name), "*.")) && !endsInNumber.MatchString(name)
+	if _, err := ParseIP(name); err != nil && !isName {
+		return fmt.Errorf("%s is not an IP address or a DNS name", redact.Quote(name))
 	}
 	return nil
 }
 
-func isSubdomain(s string) bool { return len(s) <= maxDNSName && subdomain.MatchString(s) }
+func isSubdomain(s string) bool { return len(validation.IsDNS1123Subdomain(s)) == 0 }
 
-func isLabelPart(s string) bool { return len(s) <= maxLabelPart && labelPart.MatchString(s) }
+// IsDNSName reports whether s has the form of a name that a resolver takes.
+func IsDNSName(s string) bool { return dnsName.MatchString(s) }
 
-func checkLabel(key, value string) error {
+// CheckLabel accepts what Kubernetes accepts as a label.
+func CheckLabel(key, value string) error {
 	const rule = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
-	name := key
-	if prefix, rest, ok := strings.Cut(key, "/"); ok && isSubdomain(prefix) {
-		name = rest
+	if len(validation.IsQualifiedName(key)) > 0 {
+		return fmt.Errorf("%s is not a label key: after an optional DNS name and '/', use %s", redact.Quote(key), rule)
 	}
-	if !isLabelPart(name) {
-		return fmt.Errorf("%s is not a label key: after an optional DNS name and '/', use %s", quote(key), rule)
-	}
-	if value != "" && !isLabelPart(value) {
-		return fmt.Errorf("%s is not a label value: use %s", quote(value), rule)
+	if len(validation.IsValidLabelValue(value)) > 0 {
+		return fmt.Errorf("%s is not a label value: use %s", redact.Quote(value), rule)
 	}
 	return nil
 }
 
 var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 
-func checkTaint(taint string) error {
+// CheckTaint accepts KEY[=VALUE]:EFFECT.
+func CheckTaint(taint string) error {
 	pair, effect, _ := strings.Cut(taint, ":")
 	key, value, _ := strings.Cut(pair, "=")
-	if !slices.Contains(taintEffects, effect) || checkLabel(key, value) != nil {
-		return fmt.Errorf("%s is not a taint: write KEY[=VALUE]:EFFECT, where EFFECT is one of %s", quote(taint), strings.Join(taintEffects, ", "))
+	if !slices.Contains(taintEffects, effect) || CheckLabel(key, value) != nil {
+		return fmt.Errorf("%s is not a taint: write KEY[=VALUE]:EFFECT, where EFFECT is one of %s",
+			redact.Quote(taint), strings.Join(taintEffects, ", "))
 	}
 	return nil
 }
 
-func checkEtcdName(name string) error {
+// CheckEtcdName accepts the name of an etcd member.
+func CheckEtcdName(name string) error {
 	if !dnsName.MatchString(name) {
-		return fmt.Errorf("%s is not a member's name: use letters, digits, '-', '_' and '.'", quote(name))
+		return fmt.Errorf("%s is not a member's name: use letters, digits, '-', '_' and '.'", redact.Quote(name))
 	}
 	return nil
 }
 
-func checkNoProxy(entry string) error {
+// CheckNoProxy accepts one entry of no_proxy.
+func CheckNoProxy(entry string) error {
 	if strings.ContainsAny(entry, ", \"'\\") {
-		return fmt.Errorf("%s is not one name, address or range: write a list", quote(entry))
+		return fmt.Errorf("%s is not one name, address or range: write a list", redact.Quote(entry))
 	}
 	return nil
 }
 
-func checkUser(user string) error {
+// CheckUser accepts the name of an SSH user.
+func CheckUser(user string) error {
 	if user == "" || user[0] == '-' || strings.ContainsFunc(user, unicode.IsSpace) {
-		return fmt.Errorf("%s is not a user name", quote(user))
+		return fmt.Errorf("%s is not a user name", redact.Quote(user))
 	}
 	return nil
 }
 
-func checkBastion(bastion string) error {
+// CheckBastion accepts [USER@]HOST[:PORT].
+func CheckBastion(bastion string) error {
 	host, valid := bastion, true
 	if at := strings.LastIndex(host, "@"); at >= 0 {
-		host, valid = host[at+1:], checkUser(host[:at]) == nil
+		host, valid = host[at+1:], CheckUser(host[:at]) == nil
 	}
 	if name, port, err := net.SplitHostPort(host); err == nil {
-		_, err := parsePort(port)
+		_, err := ParsePort(port)
 		host, valid = name, valid && err == nil
 	} else if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
 		host = host[1 : len(host)-1]
 	}
 	if !valid || CheckAddress(host) != nil {
-		return fmt.Errorf("%s is not a bastion: write one [USER@]HOST[:PORT]", quote(bastion))
+		return fmt.Errorf("%s is not a bastion: write one [USER@]HOST[:PORT]", redact.Quote(bastion))
 	}
 	return nil
 }
 
 func checkHostPath(p string) error {
 	if !path.IsAbs(p) {
-		return fmt.Errorf("%s is not an absolute path: name a folder on the hosts", quote(p))
+		return fmt.Errorf("%s is not an absolute path: name a folder on the hosts", redact.Quote(p))
 	}
 	return nil
 }
 
-func parseIP(s string) (string, error) {
+// ParseIP returns an IP address in its canonical form.
+func ParseIP(s string) (string, error) {
 	ip, err := netip.ParseAddr(s)
 	if err != nil || ip.Zone() != "" {
-		return "", fmt.Errorf("%s is not an IP address", quote(s))
+		return "", fmt.Errorf("%s is not an IP address", redact.Quote(s))
 	}
 	return ip.Unmap().String(), nil
 }
 
-func parseSwitch(s string) (bool, error) {
+// ParseSwitch reads true, yes or on, or their opposites, in any letter case.
+func ParseSwitch(s string) (bool, error) {
 	switch strings.ToLower(s) {
 	case "true", "yes", "on":
 		return true, nil
 	case "false", "no", "off":
 		return false, nil
 	}
-	return false, fmt.Errorf("%s is neither true nor false", quote(s))
+	return false, fmt.Errorf("%s is neither true nor false", redact.Quote(s))
 }
 
-func parsePort(s string) (int, error) {
+// ParsePort reads a TCP port.
+func ParsePort(s string) (int, error) {
 	port, err := strconv.ParseUint(s, 10, 16)
 	if err != nil || port == 0 {
-		return 0, fmt.Errorf("%s is not a port: use a number from 1 to 65535", quote(s))
+		return 0, fmt.Errorf("%s is not a port: use a number from 1 to 65535", redact.Quote(s))
 	}
 	return int(port), nil
 }
 
-func parseTimeout(s string) (time.Duration, error) {
+// ParseTimeout reads a positive duration.
+func ParseTimeout(s string) (time.Duration, error) {
 	d, err := time.ParseDuration(s)
 	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%s is not a positive duration, such as 30s, 5m or 1h30m", quote(s))
+		return 0, fmt.Errorf("%s is not a positive duration, such as 30s, 5m or 1h30m", redact.Quote(s))
 	}
 	return d, nil
 }
@@ -187,7 +202,7 @@ func parseRetention(s string) (time.Duration, error) {
 	}
 	days, err := strconv.ParseUint(strings.TrimSuffix(s, "d"), 10, 16)
 	if err != nil || days == 0 || !strings.HasSuffix(s, "d") {
-		return 0, fmt.Errorf("%s is neither forever nor a number of days, such as 90d", quote(s))
+		return 0, fmt.Errorf("%s is neither forever nor a number of days, such as 90d", redact.Quote(s))
 	}
 	return time.Duration(days) * 24 * time.Hour, nil
 }
@@ -197,25 +212,64 @@ func isWebURL(s string) bool {
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
 
-// parseWebhook repeats no part of the URL, which is a secret.
+// parseWebhook reads a URL. Its error repeats no part of the URL, which is a secret.
 func parseWebhook(s string) (string, error) {
-	if !isWebURL(s) || !printable(s) {
+	if !isWebURL(s) || !Printable(s) {
 		return "", errors.New("use an http:// or https:// URL")
 	}
 	return s, nil
 }
 
-// parseProxy repeats no part of the URL, which may hold a password.
-func parseProxy(s string) (string, error) {
-	if !isWebURL(s) || !printable(s) || strings.ContainsAny(s, " \"'\\") {
+// ParseProxy reads a URL. Its error repeats no part of the URL, which may hold a password.
+func ParseProxy(s string) (string, error) {
+	if !isWebURL(s) || !Printable(s) || strings.ContainsAny(s, " \"'\\") {
 		return "", errors.New("use an http:// or https:// URL, with spaces and quotes percent-encoded")
 	}
 	return s, nil
 }
 
-func parseMirror(s string) (string, error) {
+// ParseMirror reads a mirror's URL, and drops its trailing slash.
+func ParseMirror(s string) (string, error) {
 	if isWebURL(s) && !strings.ContainsAny(s, "?# ") {
 		return strings.TrimRight(s, "/"), nil
 	}
-	return "", fmt.Errorf("%s is not a mirror: use an http:// or https:// URL without a query", quote(s))
+	return "", fmt.Errorf("%s is not a mirror: use an http:// or https:// URL without a query", redact.Quote(s))
+}
+
+// AsIs is the parser that accepts any text.
+func AsIs(s string) (string, error) { return s, nil }
+
+// Checked makes a parser of a check.
+func Checked(check func(string) error) func(string) (string, error) {
+	return func(s string) (string, error) { return s, check(s) }
+}
+
+// Printable reports whether s is free of control characters and of bytes that are not UTF-8.
+func Printable(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool {
+		return r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+	})
+}
+
+// LocalPath makes a path on this machine absolute. A relative path starts from dir.
+func LocalPath(dir, path string) (string, error) {
+	switch first, rest, _ := strings.Cut(path, "/"); {
+	case first == "~":
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, rest), err
+	case strings.HasPrefix(first, "~"):
+		return "", fmt.Errorf("%s: only ~/ is expanded; write the whole path", redact.Quote(path))
+	case filepath.IsAbs(path):
+		return path, nil
+	default:
+		return filepath.Join(dir, path), nil
+	}
+}
+
+// Endpoint returns HOST:PORT in a canonical form, so that equal addresses compare equal.
+func Endpoint(address string, port int) string {
+	if ip, err := netip.ParseAddr(address); err == nil {
+		address = ip.Unmap().String()
+	}
+	return net.JoinHostPort(strings.ToLower(strings.TrimSuffix(address, ".")), strconv.Itoa(cmp.Or(port, DefaultPort)))
 }

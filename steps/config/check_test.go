@@ -21,7 +21,7 @@ func TestChecks(t *testing.T) {
 			[]string{"", "-oProxyCommand", "10.0.0.300", "10.0.1", "010.0.0.1", "0x7f000001", "a:22", "[::1]", "a..b", "me@a", "a\n", "fe80::1%$(x)"},
 		},
 		"bastion": {
-			checkBastion,
+			CheckBastion,
 			[]string{"a", "me@a", "me@corp@a:23", "2001:db8::1", "[2001:db8::1]", "me@[2001:db8::1]:23"},
 			[]string{"@a", "me@", "a:", "a:ssh", "a,b", "-J", "ssh://a"},
 		},

@@ -1,4 +1,4 @@
-// Package config reads and updates kwiz.yaml, or an Ansible inventory in its place.
+// Package config reads and updates kwiz.yaml.
 // The file says how to reach hosts; the cluster says what they are.
 package config
 
@@ -10,8 +10,9 @@ import (
 // Config is a kwiz.yaml with its defaults filled in and its paths made absolute.
 type Config struct {
 	Path      string   // the file it was read from
-	Inventory bool     // that file is an Ansible inventory
-	Notes     []string // on what the file says, and kwiz cannot use
+	Source    Source   // reads and updates that file; nil for a kwiz.yaml
+	Inventory bool     // that file lists hosts in groups, so Add gives a host roles and never takes one away
+	Notes     []string // on settings in the file that kwiz cannot use
 	Name      string
 	SSH       SSH
 	Mirrors   Mirrors
@@ -36,7 +37,7 @@ type Host struct {
 	Taints  []string          `json:"taints,omitempty"` // each KEY[=VALUE]:EFFECT
 	// NodeIPs are the addresses by which the cluster knows the host, at most one of each family.
 	NodeIPs  []string `json:"nodeIPs,omitempty"`
-	EtcdName string   `json:"etcdName,omitempty"` // of its member, if that is yet to join
+	EtcdName string   `json:"etcdName,omitempty"` // the name for its etcd member, when that joins
 	// InventoryName is the host's name in an inventory, where that is not its node's.
 	InventoryName string  `json:"inventoryName,omitempty"`
 	Kubelet       Kubelet `json:"-"` // only what differs from Config.Kubelet
@@ -65,7 +66,7 @@ type SSH struct {
 	SudoPasswordCommand string // shell that prints the password
 }
 
-// Mirrors says where programs are downloaded from.
+// Mirrors says where binaries are downloaded from.
 type Mirrors struct {
 	Kubernetes string            // without a trailing slash
 	Etcd       string            // likewise
@@ -89,7 +90,7 @@ type Certs struct {
 
 // Kubeadm is passed to every kubeadm run that takes it.
 type Kubeadm struct {
-	Patches               string // a folder on the hosts
+	Patches               string // a directory on the hosts
 	IgnorePreflightErrors []string
 }
 
@@ -98,7 +99,7 @@ type Timeouts struct {
 	Connect  time.Duration // reaching a host, and a silent connection
 	Request  time.Duration // one request to one API server or etcd member
 	Step     time.Duration // a step that has no deadline of its own below
-	Download time.Duration // programs or images, per host
+	Download time.Duration // binaries or images, per host
 	Join     time.Duration // kubeadm join
 	Ready    time.Duration // a node or a control plane becoming healthy
 	Drain    time.Duration // emptying one node
@@ -117,7 +118,7 @@ type History struct {
 
 // AdminLog says where the lines go that mark a run's start and end.
 type AdminLog struct {
-	File    string   // empty for the one in the state folder
+	File    string   // empty for the one in the state directory
 	Command []string // a program and its arguments
 	Webhook string   // a URL, and a secret
 }
@@ -138,6 +139,7 @@ func (c *Config) index(name string) int {
 // Is reports whether h has the role.
 func (h Host) Is(role Role) bool { return slices.Contains(h.Roles, role) }
 
-func (h Host) has(roles []Role) bool {
+// Has reports whether h has all of the roles.
+func (h Host) Has(roles []Role) bool {
 	return !slices.ContainsFunc(roles, func(r Role) bool { return !h.Is(r) })
 }

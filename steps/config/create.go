@@ -9,14 +9,16 @@ import (
 	"strconv"
 	"strings"
 
+	"kwiz/engine/redact"
+	"kwiz/engine/textfile"
+	"kwiz/steps/internal/atomicfile"
 	"kwiz/steps/internal/lists"
 )
 
-// Seed is a configuration that is in no file yet, of the one control plane at
-// [USER@]HOST[:PORT].
+// Seed returns a configuration that is in no file yet. Its only host is the control plane at [USER@]HOST[:PORT].
 func Seed(from string, ssh SSH) (*Config, error) {
-	if checkBastion(from) != nil || !printable(from) {
-		return nil, fmt.Errorf("%s is not a host: write [USER@]HOST[:PORT]", quote(from))
+	if CheckBastion(from) != nil || !Printable(from) {
+		return nil, fmt.Errorf("%s is not a host: write [USER@]HOST[:PORT]", redact.Quote(from))
 	}
 	address := from
 	if at := strings.LastIndex(from, "@"); at >= 0 {
@@ -24,11 +26,11 @@ func Seed(from string, ssh SSH) (*Config, error) {
 	}
 	if host, port, err := net.SplitHostPort(address); err == nil {
 		address = host
-		ssh.Port, _ = parsePort(port) // it has been checked
+		ssh.Port, _ = ParsePort(port) // it has been checked
 	}
 	address = strings.Trim(address, "[]")
 
-	c := defaults()
+	c := Defaults()
 	c.Hosts = []Host{{Name: address, Address: address, Roles: []Role{ControlPlane}}}
 	return c, c.Override(ssh)
 }
@@ -40,10 +42,11 @@ type Draft struct {
 	Remarks map[string]string // by host
 }
 
-// Text has only what differs from the defaults, of all that an inventory or a cluster can tell.
+// Text writes the settings that an inventory or a cluster can supply, where they differ from the defaults.
 func (d Draft) Text() string {
-	c, standard, s := d.Config, defaults(), style{flow: true}
-	text := comment("Written by kwiz init, from "+d.Origin+".") + "\n# This file says how to reach the hosts; the cluster says what they are.\n"
+	c, standard, s := d.Config, Defaults(), style{flow: true}
+	text := comment("Written by kwiz init, from "+d.Origin+".") + "\n"
+	text += "# This file says how to reach the hosts; the cluster says what they are.\n"
 	for _, note := range c.Notes {
 		text += comment(note) + "\n"
 	}
@@ -57,13 +60,14 @@ func (d Draft) Text() string {
 		if value == usual {
 			return ""
 		}
-		return s.pair(key, s.scalar(value))
+		return s.text(key, value)
 	}
 	section("ssh", "for every host; one can override a key under its own ssh", s.sshPairs(c.SSH.abridged())...)
 	section("mirrors", "where programs are downloaded from",
-		unless(standard.Mirrors.Kubernetes, "kubernetes", c.Mirrors.Kubernetes), unless(standard.Mirrors.Etcd, "etcd", c.Mirrors.Etcd))
+		unless(standard.Mirrors.Kubernetes, "kubernetes", c.Mirrors.Kubernetes),
+		unless(standard.Mirrors.Etcd, "etcd", c.Mirrors.Etcd))
 	section("proxy", "by which the hosts reach the outside",
-		unless("", "http", c.Proxy.HTTP), unless("", "https", c.Proxy.HTTPS), s.list("noProxy", c.Proxy.NoProxy),
+		s.text("http", c.Proxy.HTTP), s.text("https", c.Proxy.HTTPS), s.list("noProxy", c.Proxy.NoProxy),
 		unless("false", "excludeWorkers", strconv.FormatBool(c.Proxy.ExcludeWorkers)))
 	section("certs", "further names for the API servers", s.list("extraSANs", c.Certs.ExtraSANs))
 	section("timeouts", "deadlines", unless(standard.Timeouts.Drain.String(), "drain", c.Timeouts.Drain.String()))
@@ -83,9 +87,9 @@ func (d Draft) Text() string {
 	return text
 }
 
-// comment keeps any text on its one line.
+// comment turns any text into a comment of one short line.
 func comment(text string) string {
-	if text = strings.Join(strings.Fields(text), " "); !printable(text) {
+	if text = strings.Join(strings.Fields(text), " "); !Printable(text) {
 		text = strconv.QuoteToASCII(text)
 	}
 	if runes, most := []rune(text), maxScalar/4; len(runes) > most {
@@ -94,7 +98,7 @@ func comment(text string) string {
 	return "# " + text
 }
 
-// abridged spells paths in the home folder with ~, so that the file serves a colleague too.
+// abridged spells paths in the home directory with ~, so that the file serves a colleague too.
 func (s SSH) abridged() SSH {
 	home, err := os.UserHomeDir()
 	for _, path := range []*string{&s.Key, &s.KnownHosts, &s.Config} {
@@ -105,20 +109,20 @@ func (s SSH) abridged() SSH {
 	return s
 }
 
-// Write makes the file, having read its text back. Unless told to overwrite, it leaves
-// one that exists alone, with an error that is fs.ErrExist.
+// Write checks that the text is valid, and creates the file. If the file exists and overwrite
+// is false, the error is fs.ErrExist.
 func (d Draft) Write(path string, overwrite bool) error {
 	data := []byte(d.Text())
-	if _, err := parse(path, data); err != nil {
+	if _, err := parse(path, string(data)); err != nil {
 		return fmt.Errorf("%s was not written, as it would be invalid:\n%w", path, err)
 	}
 	mode := fs.FileMode(0o644)
 	if d.RedactedText() != string(data) {
 		mode = 0o600 // it holds a secret
 	}
-	err := create(path, data, mode)
+	err := atomicfile.Create(path, data, mode)
 	if overwrite && errors.Is(err, fs.ErrExist) {
-		err = recreate(path, data, mode)
+		err = atomicfile.Overwrite(path, data, mode)
 	}
-	return withPath(path, err)
+	return textfile.WithPath(path, err)
 }

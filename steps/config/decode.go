@@ -2,47 +2,85 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/yamledit"
 )
 
-// decoder reads nodes into values, noting each problem and carrying on.
+// decoder reads nodes into values. It records each problem and carries on.
 type decoder struct {
-	*problems
-	folder string // where relative paths start
+	file    string
+	folder  string            // where relative paths start
+	anchors map[string]string // the anchors' names, by their masked spelling
+	found   []problem
+}
+
+var kindNames = map[yaml.Kind]string{
+	yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "a mapping",
+}
+
+// decodeValue checks a value that comes from no file, by the rules of the file. It returns the first problem.
+func decodeValue(text, folder string, decode func(*decoder, *yaml.Node)) error {
+	doc, err := yamledit.Parse(text, yamledit.Options{MaxDepth: maxDepth, MaxValues: maxValues})
+	if err != nil {
+		return errors.New(err.Message)
+	}
+	d := &decoder{folder: folder}
+	if decode(d, doc.Root()); len(d.found) > 0 {
+		return errors.New(d.found[0].message)
+	}
+	return nil
+}
+
+// isBlank reports whether n counts as left out.
+func isBlank(n *yaml.Node) bool {
+	return yamledit.IsNull(n) || n.Kind == yaml.ScalarNode && strings.TrimSpace(n.Value) == ""
+}
+
+// literal returns n for a place where "null" is a word like any other.
+func literal(n *yaml.Node) *yaml.Node {
+	word := *n
+	word.Tag = ""
+	return &word
 }
 
 // field reads the value of one key. name is the key, for messages.
-type field func(name string, value *node)
+type field func(name string, value *yaml.Node)
 
 // fields reads a mapping whose keys are fixed, in any letter case.
-func (d *decoder) fields(name string, n *node, known map[string]field) {
+func (d *decoder) fields(name string, n *yaml.Node, known map[string]field) {
 	for _, p := range d.pairs(name, n, strings.ToLower) {
-		if key := nearest(p.key.text, slices.Sorted(maps.Keys(known))); strings.EqualFold(key, p.key.text) {
-			known[key](key, p.value)
+		written := p.Key.Value
+		if key := nearest(written, slices.Sorted(maps.Keys(known))); strings.EqualFold(key, written) {
+			known[key](key, p.Value)
 		} else {
-			d.add(p.key.line(), "unknown key %s in %s; the nearest known key is %q", quote(p.key.text), name, key)
+			d.add(p.Key.Line, "unknown key %s in %s; the nearest known key is %q", redact.Quote(written), name, key)
 		}
 	}
 }
 
 // pairs lists a mapping's pairs, merged ones included. Keys with one identity are the same key.
-func (d *decoder) pairs(name string, n *node, identity func(string) string) []pair {
-	if !d.expect(name, n, mapping) {
+func (d *decoder) pairs(name string, n *yaml.Node, identity func(string) string) []yamledit.Pair {
+	if !d.expect(name, n, yaml.MappingNode) {
 		return nil
 	}
-	var pairs []pair
+	var pairs []yamledit.Pair
 	seen := map[string]int{}
-	for i, p := range slices.Concat(n.pairs, n.merged) {
-		id := identity(p.key.text)
+	for _, p := range yamledit.Pairs(n) {
+		id := identity(p.Key.Value)
 		if line, again := seen[id]; !again {
-			seen[id] = p.key.line()
+			seen[id] = p.Key.Line
 			pairs = append(pairs, p)
-		} else if i < len(n.pairs) {
-			d.add(p.key.line(), "duplicate key %s, first on line %d", quote(p.key.text), line)
+		} else if !p.Merged {
+			d.add(p.Key.Line, "duplicate key %s, first on line %d", redact.Quote(p.Key.Value), line)
 		}
 	}
 	return pairs
@@ -52,31 +90,31 @@ func (d *decoder) pairs(name string, n *node, identity func(string) string) []pa
 func exact(key string) string { return key }
 
 // expect reports whether n is of that kind. A key without a value counts as left out.
-func (d *decoder) expect(name string, n *node, want kind) bool {
+func (d *decoder) expect(name string, n *yaml.Node, want yaml.Kind) bool {
 	switch {
-	case n.null:
-	case n.kind == want:
+	case yamledit.IsNull(n):
+	case n.Kind == want:
 		return true
-	case n.kind == scalar:
-		d.add(n.line(), "%s must be %s, not %s", name, want, quote(n.text))
+	case n.Kind == yaml.ScalarNode:
+		d.add(n.Line, "%s must be %s, not %s", name, kindNames[want], redact.Quote(n.Value))
 	default:
-		d.add(n.line(), "%s must be %s, not %s", name, want, n.kind)
+		d.add(n.Line, "%s must be %s, not %s", name, kindNames[want], kindNames[n.Kind])
 	}
 	return false
 }
 
 // value reads a scalar into to, which keeps its default if the scalar is empty.
 func value[T any](d *decoder, to *T, parse func(string) (T, error)) field {
-	return func(name string, n *node) {
-		if !d.expect(name, n, scalar) || n.text == "" {
+	return func(name string, n *yaml.Node) {
+		if !d.expect(name, n, yaml.ScalarNode) || n.Value == "" {
 			return
 		}
-		parsed, err := parse(n.text)
+		parsed, err := parse(n.Value)
 		switch {
 		case err != nil:
-			d.add(n.line(), "%s: %v", name, err)
-		case !printable(n.text):
-			d.add(n.line(), "%s: %s holds a character that is unprintable or not UTF-8", name, quote(n.text))
+			d.add(n.Line, "%s: %v", name, err)
+		case !Printable(n.Value):
+			d.add(n.Line, "%s: %s holds a character that is unprintable or not UTF-8", name, redact.Quote(n.Value))
 		default:
 			*to = parsed
 		}
@@ -85,35 +123,22 @@ func value[T any](d *decoder, to *T, parse func(string) (T, error)) field {
 
 // values reads a list of scalars, or a single one, dropping repeats.
 func values[T comparable](d *decoder, to *[]T, parse func(string) (T, error)) field {
-	return func(name string, n *node) {
-		items := n.items
-		if n.kind == scalar {
-			items = []item{{node: n}}
-		} else if !d.expect(name, n, list) {
+	return func(name string, n *yaml.Node) {
+		if n.Kind != yaml.ScalarNode && !d.expect(name, n, yaml.SequenceNode) {
 			return
 		}
-		var zero T
-		seen := map[T]bool{zero: true}
-		for _, item := range items {
+		for _, item := range yamledit.Items(n) {
 			var v T
-			value(d, &v, parse)(name, item.node)
-			if !seen[v] {
-				seen[v] = true
-				*to = append(*to, v)
-			}
+			value(d, &v, parse)(name, item)
+			*to = append(*to, v)
 		}
+		*to = lists.Distinct(*to)
 	}
 }
 
 // section reads a nested mapping.
 func (d *decoder) section(known map[string]field) field {
-	return func(name string, n *node) { d.fields(name, n, known) }
-}
-
-func asIs(s string) (string, error) { return s, nil }
-
-func checked(check func(string) error) func(string) (string, error) {
-	return func(s string) (string, error) { return s, check(s) }
+	return func(name string, n *yaml.Node) { d.fields(name, n, known) }
 }
 
 func nearest(key string, known []string) string {

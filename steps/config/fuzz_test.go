@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"strings"
 	"testing"
 )
@@ -19,28 +18,28 @@ func FuzzFile(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		doc, err := parse("f", []byte(text))
+		doc, err := parse("f", text)
 		if err != nil {
 			for line := range strings.SplitSeq(err.Error(), "\n") {
-				if !strings.HasPrefix(line, "f:") || !printable(strings.ReplaceAll(line, "\ufffd", "")) {
+				if !strings.HasPrefix(line, "f:") || !Printable(strings.ReplaceAll(line, "\ufffd", "")) {
 					t.Fatalf("badly formed error %q", line)
 				}
 			}
 			return
 		}
-		hosts := doc.config.Hosts
-		for _, h := range hosts {
+		for _, h := range doc.config.Hosts {
 			must(t, CheckName(h.Name))
 			must(t, CheckAddress(h.Address))
 		}
-		added := Host{Name: "added"}.withDefaults()
-		for _, c := range []change{
-			{hosts: append(slices.Clone(hosts), added), edit: func(e *editor) { e.add(added) }},
-			{hosts: hosts[1:], edit: func(e *editor) { e.remove(0) }},
-			{hosts: hosts, edit: func(e *editor) { e.setAddress(0, hosts[0].Address); e.setRoles(0, hosts[0].Roles) }},
+		for _, edit := range []func(*document){
+			func(doc *document) { doc.add(newHost.WithDefaults(), newHost.WithDefaults()) },
+			func(doc *document) { doc.remove(0) },
+			func(doc *document) { doc.correct(0, Host{Address: "moved", Roles: roles}, roles) },
 		} {
-			if data, err := c.apply(doc); err == nil {
-				equal(t, load(t, string(data)).Hosts, c.hosts)
+			doc, _ := parse("f", text)
+			edit(doc)
+			if edited, err := doc.result(); err == nil {
+				equal(t, load(t, edited).Hosts, doc.config.Hosts)
 			}
 		}
 	})

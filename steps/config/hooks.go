@@ -4,6 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/yamledit"
 )
 
 // Hooks are the operator's own shell commands.
@@ -44,29 +49,28 @@ func (d *decoder) hooks(h *Hooks) field {
 
 // hookList reads a list of hooks, or a single one.
 func (d *decoder) hookList(to *[]Hook) field {
-	return func(name string, n *node) {
-		items := n.items
-		if n.kind != list && !n.blank() {
-			items = []item{{node: n}}
+	return func(name string, n *yaml.Node) {
+		if isBlank(n) {
+			return
 		}
-		for _, item := range items {
-			*to = append(*to, d.hook(name, item.node))
+		for _, item := range yamledit.Items(n) {
+			*to = append(*to, d.hook(name, item))
 		}
 	}
 }
 
-func (d *decoder) hook(name string, n *node) (h Hook) {
+func (d *decoder) hook(name string, n *yaml.Node) (h Hook) {
 	run := n
-	if n.kind == mapping {
+	if n.Kind == yaml.MappingNode {
 		run = nil
 		d.fields("a hook", n, map[string]field{
-			"run":        func(_ string, n *node) { run = n },
+			"run":        func(_ string, n *yaml.Node) { run = n },
 			"on":         value(d, &h.OnHost, parseOnHost),
 			"operations": values(d, &h.Operations, parseOperation),
 		})
 	}
-	if run == nil || run.blank() {
-		d.add(n.line(), "%s: this hook has no command to run", name)
+	if run == nil || isBlank(run) {
+		d.add(n.Line, "%s: this hook has no command to run", name)
 	} else {
 		d.script(&h.Run)(name, run)
 	}
@@ -75,15 +79,16 @@ func (d *decoder) hook(name string, n *node) (h Hook) {
 
 // script reads shell commands, on one line or many. It does not repeat them, as they may hold a secret.
 func (d *decoder) script(to *string) field {
-	return func(name string, n *node) {
+	return func(name string, n *yaml.Node) {
 		switch {
-		case n.blank():
-		case n.kind != scalar:
-			d.add(n.line(), "%s must be a shell command, not %s; quote one that starts with a bracket or holds ': '", name, n.kind)
-		case !printable(strings.NewReplacer("\n", "", "\t", "").Replace(n.text)):
-			d.add(n.line(), "%s: the command holds a character that is unprintable or not UTF-8", name)
+		case isBlank(n):
+		case n.Kind != yaml.ScalarNode:
+			const hint = "quote one that starts with a bracket or holds ': '"
+			d.add(n.Line, "%s must be a shell command, not %s; %s", name, kindNames[n.Kind], hint)
+		case !Printable(strings.NewReplacer("\n", "", "\t", "").Replace(n.Value)):
+			d.add(n.Line, "%s: the command holds a character that is unprintable or not UTF-8", name)
 		default:
-			*to = n.text
+			*to = n.Value
 		}
 	}
 }
@@ -91,7 +96,7 @@ func (d *decoder) script(to *string) field {
 func parseOnHost(s string) (bool, error) {
 	onHost := strings.EqualFold(s, "host")
 	if !onHost && !strings.EqualFold(s, "local") {
-		return false, fmt.Errorf("%s is neither local nor host", quote(s))
+		return false, fmt.Errorf("%s is neither local nor host", redact.Quote(s))
 	}
 	return onHost, nil
 }
@@ -99,7 +104,7 @@ func parseOnHost(s string) (bool, error) {
 func parseOperation(s string) (string, error) {
 	operation := strings.Join(strings.Fields(strings.ToLower(s)), " ")
 	if !slices.Contains(operations, operation) {
-		return "", fmt.Errorf("%s is not an operation: use one of %s", quote(s), strings.Join(operations, ", "))
+		return "", fmt.Errorf("%s is not an operation: use one of %s", redact.Quote(s), strings.Join(operations, ", "))
 	}
 	return operation, nil
 }

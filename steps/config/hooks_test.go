@@ -60,7 +60,7 @@ func TestColonsInAListInsideBraces(t *testing.T) {
 	path := fileWith(t, "puppet: {hiera: e, keys: [a::b::c, d:1 ,\n  e::f]}\n"+oneHost)
 	must(t, AddHost(path, Host{Name: "b"}))
 	equal(t, load(t, contents(t, path)).Puppet.Keys, []string{"a::b::c", "d:1", "e::f"})
-	_, err := parse("f", []byte(oneHost+"puppet: {hiera: e, keys: [a: b]}"))
+	_, err := parse("f", oneHost+"puppet: {hiera: e, keys: [a: b]}")
 	wantError(t, err, "keys must be a single value, not a mapping")
 }
 
@@ -77,7 +77,7 @@ func TestUpdatesLeaveScriptsAlone(t *testing.T) {
 func TestAScriptMayBeLongerThanOtherValues(t *testing.T) {
 	const start, line = oneHost + "hooks:\n  provision: | # long\n", "    echo 1234567890\n"
 	equal(t, len(load(t, start+strings.Repeat(line, 1024)).Hooks.Provision), maxBlock-1)
-	_, err := parse("f", []byte(start+strings.Repeat(line, 1025)))
+	_, err := parse("f", start+strings.Repeat(line, 1025))
 	wantError(t, err, "longer than 16 KiB")
 }
 
@@ -95,7 +95,7 @@ func TestPuppet(t *testing.T) {
 			Hiera: "/e", Host: "192.0.2.5", Keys: []string{"a::b", "c.d"}, Command: defaultPuppetCommand,
 		},
 	} {
-		doc, err := parse("/site/kwiz.yaml", []byte(hosts+text))
+		doc, err := parse("/site/kwiz.yaml", hosts+text)
 		must(t, err)
 		equal(t, doc.config.Puppet, want)
 	}
@@ -121,7 +121,7 @@ func TestMistakesInHooksAndPuppet(t *testing.T) {
 		"puppet: {hiera: /e, keys: k, host: a b}":     `2: host: "a b" is not an IP address`,
 		"puppet:\n  keys: k\n  hiera: ~/e\n  host: a": `4: hiera: "~/e" is not an absolute path`,
 	} {
-		_, err := parse("f", []byte(oneHost+text))
+		_, err := parse("f", oneHost+text)
 		if wantError(t, err, "f:"+want); err != nil && (strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "secret")) {
 			t.Errorf("%q: more than the one problem: %v", text, err)
 		}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +69,10 @@ func TestTheSchemaHasTheDecodersKeysAndWords(t *testing.T) {
 	words := func(of any) string { text, _ := json.Marshal(of); return string(text) }
 	equal(t, words(schema.Defs["hook"].Properties["operations"].AnyOf[0].Enum), words(operations))
 	equal(t, words(schema.Defs["host"].Properties["roles"].AnyOf[0].Enum), words(roles))
-	equal(t, schema.Defs["host"].Properties["name"].Pattern, subdomain.String())
+	pattern := regexp.MustCompile(schema.Defs["host"].Properties["name"].Pattern)
+	for _, name := range []string{"w1", "010", "a-b.example", "W1", "a_b", "-a", "a-", "a..b", "a.", "a b"} {
+		equal(t, pattern.MatchString(name), CheckName(name) == nil)
+	}
 }
 
 func TestTheSchemasDefaultsChangeNothing(t *testing.T) {
@@ -111,7 +115,7 @@ func TestTheSchemaRefusesWhatKwizDoes(t *testing.T) {
 		hosts + "mirrors: {etcd: 'ftp://a'}", hosts + "kubeadm: {patches: here}", hosts + "puppet: {hiera: /a}", hosts + "proxy: {excludeWorkers: some}",
 		hosts + "hooks: {before: {operations: drain}}", hosts + "hooks: {before: [{run: a, on: moon}]}",
 	} {
-		if _, err := parse("kwiz.yaml", []byte(text)); err == nil || validate(t, text) == nil {
+		if _, err := parse("kwiz.yaml", text); err == nil || validate(t, text) == nil {
 			t.Errorf("%q: kwiz says %v, and the schema %v", text, err, validate(t, text))
 		}
 	}

@@ -2,9 +2,25 @@ package config
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 
-	"github.com/goccy/go-yaml/token"
-	"golang.org/x/text/encoding"
+	"go.yaml.in/yaml/v3"
+
+	"kwiz/engine/event"
+	"kwiz/engine/redact"
+	"kwiz/engine/textfile"
+	"kwiz/steps/internal/yamledit"
+)
+
+// These limits, far above real use, keep a hostile file from exhausting time or memory.
+const (
+	maxFileSize = 1 << 20
+	maxDepth    = 32
+	maxEntries  = 10_000   // in one list or mapping
+	maxScalar   = 1024     // bytes in one key or value
+	maxBlock    = 16 << 10 // bytes in a block scalar, which may be a script
+	maxValues   = 200_000  // keys and values, with every alias written out
 )
 
 // Load reads a kwiz.yaml. Its error has one line, "FILE:LINE: …", for each problem in the file.
@@ -18,45 +34,96 @@ func Load(path string) (*Config, error) {
 
 // document is a valid file: what it means, and how it is written.
 type document struct {
-	config   *Config
-	text     string
-	encoding encoding.Encoding
-	tokens   token.Tokens
-	hosts    *node // its items match config.Hosts
+	*yamledit.Document
+	config *Config
+	hosts  *yaml.Node // its items match config.Hosts
 }
 
 func read(path string) (*document, error) {
-	data, err := readLimited(path, maxFileSize)
+	text, err := textfile.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, data)
+	return parse(path, text)
 }
 
-func parse(path string, data []byte) (*document, error) {
-	text, encoding, err := decodeText(path, data, maxFileSize)
-	if err != nil {
-		return nil, err
-	}
+func parse(path, text string) (*document, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-
-	doc := &document{text: text, encoding: encoding}
-	p := &problems{file: path}
-	doc.tokens = lex(tidy(doc.text, p))
-	checkShape(doc.tokens, p)
-	if err := p.err(); err != nil {
+	d := &decoder{file: path, folder: filepath.Dir(absolute)}
+	parsed, syntax := yamledit.Parse(text, yamledit.Options{
+		MaxDepth: maxDepth, MaxValues: maxValues, Prepare: d.tidy, Visit: d.visit,
+	})
+	if syntax != nil && len(d.found) == 0 {
+		d.add(syntax.Line, "%s", syntax.Message)
+	}
+	if err := d.err(); err != nil {
 		return nil, err
 	}
-	if root := parseTree(doc.tokens, p); root != nil {
-		d := decoder{problems: p, folder: filepath.Dir(absolute)}
-		doc.config, doc.hosts = d.config(root)
+
+	doc := &document{Document: parsed}
+	switch roots := slices.DeleteFunc(slices.Clone(parsed.Roots()), yamledit.IsOmitted); len(roots) {
+	case 0:
+		d.add(1, "the file is empty: it needs a list of hosts")
+	case 1:
+		doc.config, doc.hosts = d.config(roots[0])
 		doc.config.Path = absolute
+	default:
+		d.add(roots[1].Line, "a second YAML document: the file must hold only one")
 	}
-	if err := p.err(); err != nil {
+	if err := d.err(); err != nil {
 		return nil, err
 	}
 	return doc, nil
+}
+
+// visit prepares a node for decoding, and reports what no kwiz.yaml may hold under any key.
+func (d *decoder) visit(n *yaml.Node) {
+	d.unmask(n)
+	if n.Style&yaml.TaggedStyle != 0 {
+		d.dropTag(n)
+	}
+	if n.Value == "<<" {
+		n.Tag = "!!merge" // also in quotes, as JSON has it
+	}
+	isScript := n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0
+	pairs := yamledit.Written(n)
+	switch {
+	case len(n.Content)-len(pairs) > maxEntries:
+		d.add(n.Line, "more than %d entries in one list or mapping", maxEntries)
+	case isScript && len(n.Value) > maxBlock:
+		d.add(n.Line, "a block of text is longer than %d KiB", maxBlock>>10)
+	case isScript:
+		n.Value = strings.TrimSpace(n.Value)
+	case len(n.Value) > maxScalar:
+		d.add(n.Line, "%s is longer than %d bytes", redact.Quote(n.Value), maxScalar)
+	}
+	for _, p := range pairs {
+		if !yamledit.IsBlock(n) {
+			splitTightPair(p)
+		}
+		if p.Key.Kind != yaml.ScalarNode {
+			d.add(p.Key.Line, "a key must be a single value, not %s", kindNames[p.Key.Kind])
+		}
+		for _, source := range yamledit.Items(p.Value) {
+			if p.IsMerge() && source.Kind != yaml.MappingNode {
+				d.add(p.Value.Line, `"<<" merges mappings, not %s`, kindNames[source.Kind])
+			}
+		}
+	}
+}
+
+// dropTag ignores a standard tag, such as !!str, and reports any other.
+func (d *decoder) dropTag(n *yaml.Node) {
+	if tag := n.Tag; !strings.HasPrefix(tag, "!!") || tag == "!!binary" {
+		if strings.Trim(tag, "!abcdefghijklmnopqrstuvwxyz-_") != "" { // it may be a password that starts with "!"
+			tag = "!" + event.Redacted
+		}
+		d.add(n.Line, "the tag %s is not supported", redact.Quote(tag))
+		return
+	}
+	n.Tag = ""
+	n.Tag = n.ShortTag() // which is now the one that YAML infers
 }

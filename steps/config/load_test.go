@@ -17,6 +17,7 @@ import (
 	"unicode/utf16"
 
 	"kwiz/engine/remote"
+	"kwiz/engine/textfile"
 )
 
 const sample = "../../testdata/config/v1/kwiz.yaml"
@@ -92,6 +93,22 @@ func TestScalarsKeepTheirText(t *testing.T) {
 	equal(t, h.Labels, map[string]string{"a": "true", "b": "1.10", "c": "null", "d": "0x1F", "e": "1_0", "1e3": "no", "f": ""})
 }
 
+func TestWhatOnlyYAML12OrJSONAllows(t *testing.T) {
+	for text, same := range map[string]string{
+		"adminLog: {webhook: https://a.example/?b=c}":     "adminLog: {webhook: 'https://a.example/?b=c'}",
+		"ssh: {bastion: ::1}":                             "ssh: {bastion: '::1'}",
+		"ssh: {user:, port:23, key:'/k'}":                 "ssh: {port: 23, key: /k}",
+		`hooks: {before:[a], after: "jq {a:[1]}"}`:        "hooks:\n  before: a\n  after: jq {a:[1]}",
+		`name: "a\/b\\/\ud83c\udfa8"`:                     `name: a/b\/🎨`,
+		"name: &é.1 a\nhooks: {before: *é.1}":             "name: a\nhooks: {before: a}",
+		"hooks:\n  before:\n  -\ta # \x1b\u2028name: b\n": "hooks: {before: a}",
+	} {
+		equal(t, load(t, oneHost+text), load(t, oneHost+same))
+	}
+	const command = `a && ls *a.b &a.b ? \/ \ud ::`
+	equal(t, load(t, oneHost+"name: &a.b a\nhooks:\n  health: '"+command+"'").Hooks.Health, command)
+}
+
 func TestOwnKeysBeatMergedOnesAndEarlierMergesBeatLater(t *testing.T) {
 	c := load(t, `hosts:
 - {name: a, labels: &a {x: a, y: a}}
@@ -105,7 +122,7 @@ var savings = map[string]func(string) string{
 	"as it is":         func(s string) string { return s },
 	"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 	"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-	"BOM":              func(s string) string { return byteOrderMark + s },
+	"BOM":              func(s string) string { return "\ufeff" + s },
 	"UTF-16LE":         func(s string) string { return inUTF16(strings.ReplaceAll(s, "\n", "\r\n"), 0, 8) },
 	"UTF-16BE":         func(s string) string { return inUTF16(s, 8, 0) },
 	"Latin-1 comment":  func(s string) string { return "# caf\xe9\n" + s },
@@ -123,7 +140,7 @@ var savings = map[string]func(string) string{
 
 func inUTF16(s string, firstShift, secondShift int) string {
 	var out []byte
-	for _, unit := range utf16.Encode([]rune(byteOrderMark + s)) {
+	for _, unit := range utf16.Encode([]rune("\ufeff" + s)) {
 		out = append(out, byte(unit>>firstShift), byte(unit>>secondShift))
 	}
 	return string(out)
@@ -164,8 +181,8 @@ var mistakes = map[string][]string{
 	oneHost + "---\nname: b":        {"3: a second YAML document"},
 	oneHost + "---\n---\nname: b":   {"4: a second YAML document"},
 	oneHost + "name: a\nName: b":    {`3: duplicate key "Name", first on line 2`},
-	oneHost + "name: *gone":         {`2: the alias "*gone" has no anchor`},
-	oneHost + "ssh: &a {<<: *a}":    {`2: the alias "*a" has no anchor`},
+	oneHost + "name: *gone":         {"2: not valid YAML: an alias has no anchor"},
+	oneHost + "ssh: &a {<<: *a}":    {"2: nested more than 32 deep"},
 	oneHost + "ssh: {<<: a}":        {`2: "<<" merges mappings`},
 	oneHost + "name: !vault abc":    {`2: the tag "!vault" is not supported`},
 	oneHost + `name: "a\e[2J"`:      {`2: name: "a\x1b[2J" holds a character`},
@@ -182,6 +199,8 @@ var mistakes = map[string][]string{
 	oneHost + "adminLog: {command: logger -t kwiz}":   {"2: command: no shell splits it"},
 	oneHost + "adminLog: {command: ['', a]}":          {"2: command: the program has no name"},
 	oneHost + "adminLog: {webhook: chat.example/key}": {"2: webhook: use an http:// or https:// URL"},
+
+	"hosts:\n- name: a\n- name: b\n  roles: etcd\n address: c\n- name: d": {"5: not valid YAML"},
 
 	"hosts:\n- &a {name: a, roles: boss}\n- {<<: *a, name: b}": {`2: roles: "boss" is not a role`},
 
@@ -214,7 +233,7 @@ hosts:
 
 func TestMistakes(t *testing.T) {
 	for text, want := range mistakes {
-		_, err := parse("f", []byte(text))
+		_, err := parse("f", text)
 		got := strings.Split(fmt.Sprint(err), "\n")
 		ok := len(got) == len(want)
 		for i := 0; ok && i < len(got); i++ {
@@ -254,11 +273,11 @@ func TestLimits(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ text, want string }{
 		"size":        {strings.Repeat("#", maxFileSize+1), "larger than 1 MiB"},
-		"flow depth":  {strings.Repeat("[", 10_000), "nested more than 32 deep"},
+		"flow depth":  {strings.Repeat("[", 5000) + strings.Repeat("]", 5000), "nested more than 32 deep"},
 		"dash depth":  {strings.Repeat("- ", 10_000) + "a", "nested more than 32 deep"},
 		"block depth": {repeat(100, func(i int) string { return strings.Repeat(" ", i) + "a:\n" }), "nested more than 32 deep"},
 		"width":       {strings.Repeat("a: b\n", maxEntries+1), "more than 10000 entries"},
-		"anchors":     {strings.Repeat("&a ", 100) + "b", "nested more than 32 deep"},
+		"anchors":     {strings.Repeat("&a ", 100) + "b", "not valid YAML"},
 		"scalar":      {"name: " + strings.Repeat("a", maxScalar+1), "longer than 1024 bytes"},
 		"alias bomb":  {bomb("a%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]\n"), "counting what aliases stand for"},
 		"merge bomb":  {bomb("a%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d]}\n"), "counting what aliases stand for"},
@@ -290,7 +309,7 @@ func TestUnreadableFile(t *testing.T) {
 
 func load(t *testing.T, text string) *Config {
 	t.Helper()
-	doc, err := parse("kwiz.yaml", []byte(text))
+	doc, err := parse("kwiz.yaml", string(textfile.Decode([]byte(text))))
 	must(t, err)
 	return doc.config
 }

@@ -6,12 +6,12 @@ import (
 )
 
 func TestSettingsOfNodes(t *testing.T) {
-	doc, err := parse("kwiz.yaml", []byte(`
+	doc, err := parse("kwiz.yaml", `
 proxy: {https: "http://ops:pw@proxy.example:3128", noProxy: [.example, 10.0.0.0/8], excludeWorkers: Yes}
 mirrors: {images: {Docker.io: "https://cache.example/"}}
 kubelet: {maxPods: &n 200, failSwapOn: false, systemReserved: {cpu: "1"}, podsPerCore: *n}
 hosts:
-- {name: w1, taints: gpu=yes:NoSchedule, nodeIPs: ["2001:DB8::21", 192.0.2.21], kubelet: {maxPods: 50}}`))
+- {name: w1, taints: gpu=yes:NoSchedule, nodeIPs: ["2001:DB8::21", 192.0.2.21], kubelet: {maxPods: 50}}`)
 	must(t, err)
 	c := doc.config
 	equal(t, c.Proxy, Proxy{HTTPS: "http://ops:pw@proxy.example:3128", NoProxy: []string{".example", "10.0.0.0/8"}, ExcludeWorkers: true})
@@ -38,7 +38,7 @@ func TestBadSettingsOfNodes(t *testing.T) {
 		if !strings.HasPrefix(text, "hosts") {
 			text += "\nhosts: [{name: a}]"
 		}
-		if _, err := parse("kwiz.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := parse("kwiz.yaml", text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}

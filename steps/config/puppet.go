@@ -4,9 +4,14 @@ import (
 	"path"
 
 	"al.essio.dev/pkg/shellescape"
+	"go.yaml.in/yaml/v3"
+
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/yamledit"
 )
 
-const defaultPuppetCommand = "puppet agent --onetime --no-daemonize --no-usecacheonfailure --no-splay --no-show_diff --verbose --detailed-exitcodes"
+const defaultPuppetCommand = "puppet agent --onetime --no-daemonize --no-usecacheonfailure --no-splay " +
+	"--no-show_diff --verbose --detailed-exitcodes"
 
 // Puppet says how to run Puppet, and where Hiera lists the members.
 type Puppet struct {
@@ -16,50 +21,50 @@ type Puppet struct {
 	Command string   // for a shell
 }
 
-// puppet reads the section, if there is one. c has its hosts already.
-func (d *decoder) puppet(n *node, c *Config) *Puppet {
-	if n == nil || n.null {
+// puppet reads the section, if there is one. The hosts of c must be read already.
+func (d *decoder) puppet(n *yaml.Node, c *Config) *Puppet {
+	if n == nil || yamledit.IsNull(n) {
 		return nil
 	}
 	p := &Puppet{Command: defaultPuppetCommand}
 	known, hieraLine := len(d.found), 0
 	d.fields("puppet", n, map[string]field{
-		"hiera": func(name string, n *node) {
-			hieraLine = n.line()
-			value(d, &p.Hiera, asIs)(name, n)
+		"hiera": func(name string, n *yaml.Node) {
+			hieraLine = n.Line
+			value(d, &p.Hiera, AsIs)(name, n)
 		},
-		"host":    value(d, &p.Host, checked(c.checkHost)),
-		"keys":    values(d, &p.Keys, asIs),
+		"host":    value(d, &p.Host, Checked(c.checkHost)),
+		"keys":    values(d, &p.Keys, AsIs),
 		"command": d.puppetCommand(&p.Command),
 	})
 	var err error
 	switch {
 	case len(d.found) > known: // a bad value would pass for a missing one
 	case p.Hiera == "" && (len(p.Keys) > 0 || p.Host != ""):
-		d.add(n.line(), `puppet: the key "hiera" is missing: name the file that lists the members`)
+		d.add(n.Line, `puppet: the key "hiera" is missing: name the file that lists the members`)
 	case p.Hiera == "":
 	case len(p.Keys) == 0:
-		d.add(n.line(), `puppet: the key "keys" is missing: name the lists of members in the Hiera file`)
+		d.add(n.Line, `puppet: the key "keys" is missing: name the lists of members in the Hiera file`)
 	case p.Host == "":
 		if p.Hiera, err = d.localPath(p.Hiera); err != nil {
 			d.add(hieraLine, "hiera: %v", err)
 		}
 	case !path.IsAbs(p.Hiera):
-		d.add(hieraLine, "hiera: %s is not an absolute path, as one on %s must be", quote(p.Hiera), p.Host)
+		d.add(hieraLine, "hiera: %s is not an absolute path, as one on %s must be", redact.Quote(p.Hiera), p.Host)
 	}
 	return p
 }
 
 // puppetCommand reads a shell command, or makes one of a program and its arguments.
 func (d *decoder) puppetCommand(to *string) field {
-	return func(name string, n *node) {
-		if n.kind != list {
+	return func(name string, n *yaml.Node) {
+		if n.Kind != yaml.SequenceNode {
 			d.script(to)(name, n)
 			return
 		}
-		words := make([]string, len(n.items))
-		for i, item := range n.items {
-			value(d, &words[i], asIs)(name, literal(item.node))
+		words := make([]string, len(n.Content))
+		for i, item := range n.Content {
+			value(d, &words[i], AsIs)(name, literal(item))
 		}
 		if len(words) > 0 {
 			*to = shellescape.QuoteCommand(words)

@@ -2,19 +2,17 @@ package config
 
 import (
 	"cmp"
-	"fmt"
-	"net"
-	"net/netip"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/yamledit"
 )
 
-const defaultPort = 22
-
-func defaults() *Config {
+// Defaults returns the configuration of a file that sets nothing.
+func Defaults() *Config {
 	return &Config{
 		Name:    "cluster",
 		Mirrors: Mirrors{Kubernetes: "https://dl.k8s.io", Etcd: "https://github.com/etcd-io/etcd/releases/download"},
@@ -36,7 +34,8 @@ func defaults() *Config {
 	}
 }
 
-func (h Host) withDefaults() Host {
+// WithDefaults fills in the address and the roles, if h lacks them.
+func (h Host) WithDefaults() Host {
 	h.Address = cmp.Or(h.Address, h.Name)
 	if len(h.Roles) == 0 {
 		h.Roles = []Role{Worker}
@@ -45,45 +44,45 @@ func (h Host) withDefaults() Host {
 }
 
 // config reads the whole file. It also returns the list of hosts as it is written.
-func (d *decoder) config(root *node) (c *Config, hosts *node) {
-	c = defaults()
-	var puppet *node
+func (d *decoder) config(root *yaml.Node) (c *Config, hosts *yaml.Node) {
+	c = Defaults()
+	var puppet *yaml.Node
 	d.fields("the file", root, map[string]field{
-		"name": value(d, &c.Name, asIs),
+		"name": value(d, &c.Name, AsIs),
 		"ssh":  d.ssh(&c.SSH),
 		"mirrors": d.section(map[string]field{
-			"kubernetes": value(d, &c.Mirrors.Kubernetes, parseMirror),
-			"etcd":       value(d, &c.Mirrors.Etcd, parseMirror),
+			"kubernetes": value(d, &c.Mirrors.Kubernetes, ParseMirror),
+			"etcd":       value(d, &c.Mirrors.Etcd, ParseMirror),
 			"images":     d.imageMirrors(&c.Mirrors.Images),
 		}),
 		"proxy": d.section(map[string]field{
-			"http":           value(d, &c.Proxy.HTTP, parseProxy),
-			"https":          value(d, &c.Proxy.HTTPS, parseProxy),
-			"noProxy":        values(d, &c.Proxy.NoProxy, checked(checkNoProxy)),
-			"excludeWorkers": value(d, &c.Proxy.ExcludeWorkers, parseSwitch),
+			"http":           value(d, &c.Proxy.HTTP, ParseProxy),
+			"https":          value(d, &c.Proxy.HTTPS, ParseProxy),
+			"noProxy":        values(d, &c.Proxy.NoProxy, Checked(CheckNoProxy)),
+			"excludeWorkers": value(d, &c.Proxy.ExcludeWorkers, ParseSwitch),
 		}),
 		"kubelet": d.kubelet(&c.Kubelet),
 		"certs": d.section(map[string]field{
-			"extraSANs": values(d, &c.Certs.ExtraSANs, checked(CheckSAN)),
+			"extraSANs": values(d, &c.Certs.ExtraSANs, Checked(CheckSAN)),
 		}),
 		"kubeadm": d.section(map[string]field{
-			"patches":               value(d, &c.Kubeadm.Patches, checked(checkHostPath)),
-			"ignorePreflightErrors": values(d, &c.Kubeadm.IgnorePreflightErrors, asIs),
+			"patches":               value(d, &c.Kubeadm.Patches, Checked(checkHostPath)),
+			"ignorePreflightErrors": values(d, &c.Kubeadm.IgnorePreflightErrors, AsIs),
 		}),
 		"timeouts": d.section(map[string]field{
-			"connect":  value(d, &c.Timeouts.Connect, parseTimeout),
-			"request":  value(d, &c.Timeouts.Request, parseTimeout),
-			"step":     value(d, &c.Timeouts.Step, parseTimeout),
-			"download": value(d, &c.Timeouts.Download, parseTimeout),
-			"join":     value(d, &c.Timeouts.Join, parseTimeout),
-			"ready":    value(d, &c.Timeouts.Ready, parseTimeout),
-			"drain":    value(d, &c.Timeouts.Drain, parseTimeout),
-			"snapshot": value(d, &c.Timeouts.Snapshot, parseTimeout),
-			"upgrade":  value(d, &c.Timeouts.Upgrade, parseTimeout),
-			"reboot":   value(d, &c.Timeouts.Reboot, parseTimeout),
-			"hook":     value(d, &c.Timeouts.Hook, parseTimeout),
-			"puppet":   value(d, &c.Timeouts.Puppet, parseTimeout),
-			"catchUp":  value(d, &c.Timeouts.CatchUp, parseTimeout),
+			"connect":  value(d, &c.Timeouts.Connect, ParseTimeout),
+			"request":  value(d, &c.Timeouts.Request, ParseTimeout),
+			"step":     value(d, &c.Timeouts.Step, ParseTimeout),
+			"download": value(d, &c.Timeouts.Download, ParseTimeout),
+			"join":     value(d, &c.Timeouts.Join, ParseTimeout),
+			"ready":    value(d, &c.Timeouts.Ready, ParseTimeout),
+			"drain":    value(d, &c.Timeouts.Drain, ParseTimeout),
+			"snapshot": value(d, &c.Timeouts.Snapshot, ParseTimeout),
+			"upgrade":  value(d, &c.Timeouts.Upgrade, ParseTimeout),
+			"reboot":   value(d, &c.Timeouts.Reboot, ParseTimeout),
+			"hook":     value(d, &c.Timeouts.Hook, ParseTimeout),
+			"puppet":   value(d, &c.Timeouts.Puppet, ParseTimeout),
+			"catchUp":  value(d, &c.Timeouts.CatchUp, ParseTimeout),
 		}),
 		"history": d.section(map[string]field{
 			"keep": value(d, &c.History.Keep, parseRetention),
@@ -93,19 +92,19 @@ func (d *decoder) config(root *node) (c *Config, hosts *node) {
 			"command": d.command(&c.AdminLog.Command),
 			"webhook": value(d, &c.AdminLog.Webhook, parseWebhook),
 		}),
-		"puppet": func(_ string, n *node) { puppet = n },
+		"puppet": func(_ string, n *yaml.Node) { puppet = n },
 		"hooks":  d.hooks(&c.Hooks),
-		"hosts":  func(_ string, n *node) { hosts = n },
+		"hosts":  func(_ string, n *yaml.Node) { hosts = n },
 	})
 	switch {
 	case hosts == nil:
-		if root.kind == mapping || root.null {
-			d.add(root.line(), `the key "hosts" is missing`)
+		if root.Kind == yaml.MappingNode || yamledit.IsNull(root) {
+			d.add(root.Line, `the key "hosts" is missing`)
 		}
-	case hosts.null || hosts.kind == list && len(hosts.items) == 0:
-		d.add(hosts.line(), "hosts is empty: list at least one")
-	case d.expect("hosts", hosts, list):
-		c.Hosts = d.hosts(hosts, cmp.Or(c.SSH.Port, defaultPort))
+	case yamledit.IsNull(hosts) || hosts.Kind == yaml.SequenceNode && len(hosts.Content) == 0:
+		d.add(hosts.Line, "hosts is empty: list at least one")
+	case d.expect("hosts", hosts, yaml.SequenceNode):
+		c.Hosts = d.hosts(hosts, c.SSH.Port)
 	}
 	c.Puppet = d.puppet(puppet, c)
 	return c, hosts
@@ -113,11 +112,11 @@ func (d *decoder) config(root *node) (c *Config, hosts *node) {
 
 func (d *decoder) ssh(s *SSH) field {
 	return d.section(map[string]field{
-		"user":                value(d, &s.User, checked(checkUser)),
-		"port":                value(d, &s.Port, parsePort),
+		"user":                value(d, &s.User, Checked(CheckUser)),
+		"port":                value(d, &s.Port, ParsePort),
 		"key":                 value(d, &s.Key, d.localPath),
 		"knownHosts":          value(d, &s.KnownHosts, d.localPath),
-		"bastion":             value(d, &s.Bastion, checked(checkBastion)),
+		"bastion":             value(d, &s.Bastion, Checked(CheckBastion)),
 		"proxyCommand":        d.script(&s.ProxyCommand),
 		"config":              value(d, &s.Config, d.localPath),
 		"sudoPasswordCommand": d.script(&s.SudoPasswordCommand),
@@ -126,120 +125,97 @@ func (d *decoder) ssh(s *SSH) field {
 
 // command reads a program and its arguments, or a program alone. No shell reads them.
 func (d *decoder) command(words *[]string) field {
-	return func(name string, n *node) {
-		items := n.items
+	return func(name string, n *yaml.Node) {
+		var items []*yaml.Node
 		switch {
-		case n.null || n.kind == scalar && n.text == "":
-		case n.kind == scalar && strings.Contains(n.text, " "):
-			d.add(n.line(), "%s: no shell splits it; write a list, such as [logger, -t, kwiz]", name)
-		case n.kind == scalar:
-			items = []item{{node: n}}
-		default:
-			d.expect(name, n, list)
+		case yamledit.IsNull(n) || n.Kind == yaml.ScalarNode && n.Value == "":
+		case n.Kind == yaml.ScalarNode && strings.Contains(n.Value, " "):
+			d.add(n.Line, "%s: no shell splits it; write a list, such as [logger, -t, kwiz]", name)
+		case n.Kind == yaml.ScalarNode || d.expect(name, n, yaml.SequenceNode):
+			items = yamledit.Items(n)
 		}
 		for i, item := range items {
 			var word string
-			parse := asIs
-			if i == 0 && strings.Contains(item.text, "/") {
+			parse := AsIs
+			if i == 0 && strings.Contains(item.Value, "/") {
 				parse = d.localPath
-			} else if i == 0 && item.kind == scalar && item.text == "" {
-				d.add(item.line(), "%s: the program has no name", name)
+			} else if i == 0 && item.Kind == yaml.ScalarNode && item.Value == "" {
+				d.add(item.Line, "%s: the program has no name", name)
 			}
-			value(d, &word, parse)(name, literal(item.node))
+			value(d, &word, parse)(name, literal(item))
 			*words = append(*words, word)
 		}
 	}
 }
 
-func (d *decoder) hosts(n *node, port int) []Host {
-	hosts := make([]Host, len(n.items))
+func (d *decoder) hosts(n *yaml.Node, port int) []Host {
+	hosts := make([]Host, len(n.Content))
 	names, endpoints := map[string]int{}, map[string]int{}
-	for i, entry := range n.items {
+	for i, entry := range n.Content {
 		known := len(d.found)
-		h := d.host(entry.node)
+		h := d.host(entry)
 		hosts[i] = h
 		sound := len(d.found) == known // else a default may stand in for a bad address or port
-		at := endpoint(h.Address, cmp.Or(h.SSH.Port, port))
+		at := Endpoint(h.Address, cmp.Or(h.SSH.Port, port))
 		if line, again := names[h.Name]; again && h.Name != "" {
-			d.add(entry.line(), "duplicate host %s, first on line %d", quote(h.Name), line)
+			d.add(entry.Line, "duplicate host %s, first on line %d", redact.Quote(h.Name), line)
 			continue
 		}
-		names[h.Name] = entry.line()
+		names[h.Name] = entry.Line
 		if line, again := endpoints[at]; again && sound && h.Name != "" {
-			d.add(entry.line(), "duplicate address %s, first on line %d", quote(at), line)
+			d.add(entry.Line, "duplicate address %s, first on line %d", redact.Quote(at), line)
 		} else if sound {
-			endpoints[at] = entry.line()
+			endpoints[at] = entry.Line
 		}
 	}
 	return hosts
 }
 
-func (d *decoder) host(n *node) Host {
+func (d *decoder) host(n *yaml.Node) Host {
 	var h Host
 	var named, addressed bool
 	d.fields("a host", n, map[string]field{
-		"name": func(name string, n *node) {
-			named = n.kind != scalar || n.text != ""
-			value(d, &h.Name, checked(CheckName))(name, literal(n))
+		"name": func(name string, n *yaml.Node) {
+			named = n.Kind != yaml.ScalarNode || n.Value != ""
+			value(d, &h.Name, Checked(CheckName))(name, literal(n))
 		},
-		"address": func(name string, n *node) {
-			addressed = n.kind != scalar || !n.null && n.text != ""
-			value(d, &h.Address, checked(CheckAddress))(name, n)
+		"address": func(name string, n *yaml.Node) {
+			addressed = n.Kind != yaml.ScalarNode || !yamledit.IsNull(n) && n.Value != ""
+			value(d, &h.Address, Checked(CheckAddress))(name, n)
 		},
 		"roles":    values(d, &h.Roles, ParseRole),
-		"labels":   func(name string, n *node) { h.Labels = d.labels(name, n) },
-		"taints":   values(d, &h.Taints, checked(checkTaint)),
+		"labels":   func(name string, n *yaml.Node) { h.Labels = d.labels(name, n) },
+		"taints":   values(d, &h.Taints, Checked(CheckTaint)),
 		"nodeIPs":  d.nodeIPs(&h.NodeIPs),
-		"etcdName": value(d, &h.EtcdName, checked(checkEtcdName)),
+		"etcdName": value(d, &h.EtcdName, Checked(CheckEtcdName)),
 		"kubelet":  d.kubelet(&h.Kubelet),
 		"ssh":      d.ssh(&h.SSH),
 	})
-	if !named && (n.kind == mapping || n.null) {
-		d.add(n.line(), "this host has no name")
+	if !named && (n.Kind == yaml.MappingNode || yamledit.IsNull(n)) {
+		d.add(n.Line, "this host has no name")
 	}
 	if !addressed && h.Name != "" && CheckAddress(h.Name) != nil {
-		d.add(n.line(), "the host %s needs an address, as its name is not one", quote(h.Name))
+		d.add(n.Line, "the host %s needs an address, as its name is not one", redact.Quote(h.Name))
 	}
-	return h.withDefaults()
+	return h.WithDefaults()
 }
 
-func (d *decoder) labels(name string, n *node) map[string]string {
+func (d *decoder) labels(name string, n *yaml.Node) map[string]string {
 	pairs := d.pairs(name, n, exact)
 	if len(pairs) == 0 {
 		return nil
 	}
 	labels := make(map[string]string, len(pairs))
 	for _, p := range pairs {
-		if !d.expect("the label "+quote(p.key.text), literal(p.value), scalar) {
+		if !d.expect("the label "+redact.Quote(p.Key.Value), literal(p.Value), yaml.ScalarNode) {
 			continue
 		}
-		if err := checkLabel(p.key.text, p.value.text); err != nil {
-			d.add(p.key.line(), "%s: %v", name, err)
+		if err := CheckLabel(p.Key.Value, p.Value.Value); err != nil {
+			d.add(p.Key.Line, "%s: %v", name, err)
 		}
-		labels[p.key.text] = p.value.text
+		labels[p.Key.Value] = p.Value.Value
 	}
 	return labels
 }
 
-// localPath makes a path on this machine absolute.
-func (d *decoder) localPath(path string) (string, error) {
-	switch first, rest, _ := strings.Cut(path, "/"); {
-	case first == "~":
-		home, err := os.UserHomeDir()
-		return filepath.Join(home, rest), err
-	case strings.HasPrefix(first, "~"):
-		return "", fmt.Errorf("%s: only ~/ is expanded; write the whole path", quote(path))
-	case filepath.IsAbs(path):
-		return path, nil
-	default:
-		return filepath.Join(d.folder, path), nil
-	}
-}
-
-// endpoint spells equal addresses alike.
-func endpoint(address string, port int) string {
-	if ip, err := netip.ParseAddr(address); err == nil {
-		address = ip.Unmap().String()
-	}
-	return net.JoinHostPort(strings.ToLower(strings.TrimSuffix(address, ".")), strconv.Itoa(port))
-}
+func (d *decoder) localPath(path string) (string, error) { return LocalPath(d.folder, path) }

@@ -41,7 +41,7 @@ func (c *Config) Announce(r *redact.Redactor) {
 	}
 }
 
-// RedactedText is Text for showing, without the secrets that the file will hold.
+// RedactedText returns Text with its secrets redacted, for display.
 func (d Draft) RedactedText() string {
 	var r redact.Redactor
 	d.Config.Announce(&r)

@@ -2,15 +2,16 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"os"
+
+	"go.yaml.in/yaml/v3"
 
 	"kwiz/engine/remote"
 )
 
 // Target says how to reach h, which need not be in the file.
 func (c *Config) Target(h Host) remote.Target {
-	ssh := h.SSH.over(c.SSH)
+	ssh := h.SSH.Over(c.SSH)
 	return remote.Target{
 		Name:                h.Name,
 		Address:             cmp.Or(h.Address, h.Name),
@@ -33,30 +34,28 @@ func (c *Config) Override(ssh SSH) error {
 		return err
 	}
 	var own SSH
-	d := decoder{problems: new(problems), folder: folder}
-	if n := parseTree(lex(style{quoted: true}.ssh(ssh)), d.problems); n != nil {
-		d.ssh(&own)("ssh", n)
-	}
-	if len(d.found) > 0 {
-		return errors.New(d.found[0].message)
+	s := style{quoted: true}
+	err = decodeValue(s.braces(s.sshPairs(ssh)), folder, func(d *decoder, n *yaml.Node) { d.ssh(&own)("ssh", n) })
+	if err != nil {
+		return err
 	}
 	for i, h := range c.Hosts {
-		c.Hosts[i].SSH = own.over(h.SSH.over(c.SSH))
+		c.Hosts[i].SSH = own.Over(h.SSH.Over(c.SSH))
 	}
 	c.SSH = SSH{}
-	c.shareSSH()
+	c.ShareSSH()
 	return nil
 }
 
-// shareSSH moves the usual value of each setting from the hosts to the top, where a host that is yet to be listed finds it too.
-func (c *Config) shareSSH() {
+// ShareSSH moves the most common value of each setting from the hosts to c.SSH, where a new host gets it too.
+func (c *Config) ShareSSH() {
 	share(c, func(s *SSH) *int { return &s.Port })
 	for _, field := range sshTexts {
 		share(c, field.of)
 	}
 }
 
-// share leaves a setting alone that some host lacks, for no host can unset one.
+// share leaves a setting with the hosts if any host lacks it, because a host cannot unset a shared setting.
 func share[T comparable](c *Config, field func(*SSH) *T) {
 	var none, usual T
 	counts := map[T]int{}
@@ -91,9 +90,9 @@ var sshTexts = []struct {
 	{"sudoPasswordCommand", func(s *SSH) *string { return &s.SudoPasswordCommand }},
 }
 
-// over fills the settings that s lacks from base.
-func (s SSH) over(base SSH) SSH {
-	if s.Bastion != "" || s.ProxyCommand != "" { // two answers to one question
+// Over fills the settings that s lacks from base.
+func (s SSH) Over(base SSH) SSH {
+	if s.Bastion != "" || s.ProxyCommand != "" { // either one replaces both
 		base.Bastion, base.ProxyCommand = "", ""
 	}
 	s.Port = cmp.Or(s.Port, base.Port)

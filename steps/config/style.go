@@ -7,86 +7,99 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v3"
 
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/yamledit"
 )
-
-// plainScalar matches text that needs no quotes for the sake of its characters, in block or flow.
-var plainScalar = regexp.MustCompile(`^(~/|[\w/])[-\w./@]*$`)
 
 // style is a way to write a host's entry.
 type style struct {
-	flow   bool   // {name: w1, …} on one line
-	pad    string // inside the braces
-	quoted bool   // as in JSON
+	flow     bool   // {name: w1, …} on one line
+	pad      string // inside the braces
+	quoted   bool   // as in JSON
+	nextRole string // the line break and indentation before a role's dash; empty writes [a, b]
+}
 
-	nextKey  string // in a block entry: the line break and indentation before a key
-	nextRole string // the same before a role's dash; empty writes [a, b]
+var paddedBrace = regexp.MustCompile(`\S[ \t]* }$`)
+
+// styleOf returns the style of an entry of hosts.
+func (doc *document) styleOf(entry *yaml.Node) style {
+	s := style{flow: !yamledit.IsBlock(entry), quoted: entry.Content[0].Style == yaml.DoubleQuotedStyle}
+	if s.flow && paddedBrace.MatchString(doc.Source(entry)) {
+		s.pad = " "
+	}
+	if p, ok := ownPair(entry, "roles"); ok && yamledit.IsBlock(p.Value) && p.Value.Anchor == "" {
+		s.nextRole = "\n" + strings.Repeat(" ", max(0, p.Value.Column-p.Key.Column))
+	}
+	return s
 }
 
 func (s style) host(h Host) string {
-	pairs := []string{s.pair("name", s.scalar(h.Name)), s.pair("address", s.scalar(h.Address))}
-	if s.nextRole == "" {
-		pairs = append(pairs, s.pair("roles", s.roles(h.Roles)))
-	} else {
-		pairs = append(pairs, "roles:"+s.nextRole+s.roles(h.Roles))
+	roles := s.pair("roles", s.roles(h.Roles))
+	if s.nextRole != "" {
+		roles = "roles:" + s.nextRole + s.roles(h.Roles)
 	}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(h.Labels)) {
 		labels = append(labels, s.pair(key, s.scalar(h.Labels[key])))
 	}
-	if len(labels) > 0 {
-		pairs = append(pairs, s.pair("labels", s.braces(labels)))
-	}
-	pairs = append(pairs, lists.Distinct([]string{s.list("taints", h.Taints), s.list("nodeIPs", h.NodeIPs)})...)
-	if h.EtcdName != "" {
-		pairs = append(pairs, s.pair("etcdName", s.scalar(h.EtcdName)))
-	}
-	if h.SSH != (SSH{}) {
-		pairs = append(pairs, s.pair("ssh", s.ssh(h.SSH)))
-	}
+	pairs := lists.Distinct([]string{
+		s.text("name", h.Name), s.text("address", h.Address), roles,
+		s.mapping("labels", labels), s.list("taints", h.Taints), s.list("nodeIPs", h.NodeIPs),
+		s.text("etcdName", h.EtcdName), s.mapping("ssh", s.sshPairs(h.SSH)),
+	})
 	if s.flow {
 		return s.braces(pairs)
 	}
-	return strings.Join(pairs, s.nextKey)
+	return strings.Join(pairs, "\n")
 }
-
-func (s style) ssh(ssh SSH) string { return s.braces(s.sshPairs(ssh)) }
 
 func (s style) sshPairs(ssh SSH) (pairs []string) {
 	for _, field := range sshTexts {
-		if value := *field.of(&ssh); value != "" {
-			pairs = append(pairs, s.pair(field.key, s.scalar(value)))
-		}
+		pairs = append(pairs, s.text(field.key, *field.of(&ssh)))
 		if field.key == "user" && ssh.Port != 0 {
 			pairs = append(pairs, s.pair("port", strconv.Itoa(ssh.Port)))
 		}
 	}
-	return pairs
+	return lists.Distinct(pairs)
 }
 
-// list is empty for one without items.
+func (s style) roles(roles []Role) string {
+	if s.nextRole != "" {
+		return "- " + lists.Join(roles, s.nextRole+"- ")
+	}
+	return brackets(s, roles)
+}
+
+// text writes a key with its value, or nothing if the value is empty. So do list and mapping.
+func (s style) text(key, value string) string {
+	if value == "" {
+		return ""
+	}
+	return s.pair(key, s.scalar(value))
+}
+
 func (s style) list(key string, items []string) string {
 	if len(items) == 0 {
 		return ""
 	}
-	words := make([]string, len(items))
-	for i, item := range items {
-		words[i] = s.scalar(item)
-	}
-	return s.pair(key, "["+strings.Join(words, ", ")+"]")
+	return s.pair(key, brackets(s, items))
 }
 
-func (s style) roles(roles []Role) string {
-	names := make([]string, len(roles))
-	for i, role := range roles {
-		names[i] = s.scalar(string(role))
+func (s style) mapping(key string, pairs []string) string {
+	if len(pairs) == 0 {
+		return ""
 	}
-	if s.nextRole == "" {
-		return "[" + strings.Join(names, ", ") + "]"
+	return s.pair(key, s.braces(pairs))
+}
+
+func brackets[T ~string](s style, items []T) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = s.scalar(string(item))
 	}
-	return "- " + strings.Join(names, s.nextRole+"- ")
+	return "[" + strings.Join(words, ", ") + "]"
 }
 
 func (s style) braces(pairs []string) string {
@@ -95,10 +108,9 @@ func (s style) braces(pairs []string) string {
 
 func (s style) pair(key, value string) string { return s.scalar(key) + ": " + value }
 
-// scalar also quotes what other YAML readers would take for a number or a boolean.
 func (s style) scalar(text string) string {
-	if s.quoted || !plainScalar.MatchString(text) || token.IsNeedQuoted(text) {
+	if s.quoted {
 		return strconv.Quote(text)
 	}
-	return text
+	return yamledit.Scalar(text)
 }

@@ -1,139 +1,135 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
-	"github.com/goccy/go-yaml/lexer"
+	"go.yaml.in/yaml/v3"
+
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/atomicfile"
+	"kwiz/steps/internal/yamledit"
 )
 
 // AddHost appends h to the file's hosts. If a host of that name is there, only
 // its address and roles are brought in line. It is safe to repeat.
 //
-// The rest of the file stays as it is, byte for byte. Where that cannot be
-// done, the file is left alone and the error gives the edit to make by hand.
+// The file is written as plain UTF-8, and the rest of its text stays as it is. Where that
+// cannot be done, the file is left alone and the error gives the edit to make by hand.
 func AddHost(path string, h Host) error {
-	h = h.withDefaults()
-	return update(path, func(doc *document) (*change, error) {
-		loaded, err := asLoaded(h, filepath.Dir(doc.config.Path))
+	h = h.WithDefaults()
+	return update(path, func(doc *document) (string, error) {
+		var loaded Host
+		written, dir := style{flow: true, quoted: true}.host(h), filepath.Dir(doc.config.Path)
+		err := decodeValue(written, dir, func(d *decoder, n *yaml.Node) { loaded = d.host(n) })
 		if err != nil {
-			return nil, err
+			return "", fmt.Errorf("cannot add the host %s: %w", redact.Quote(h.Name), err)
 		}
-		hosts := slices.Clone(doc.config.Hosts)
-		i := doc.config.index(h.Name)
-		if i < 0 {
-			return &change{
-				hosts:  append(hosts, loaded),
-				edit:   func(e *editor) { e.add(h) },
-				byHand: "add this entry to hosts: " + style{flow: true}.host(h),
-			}, nil
+		if i := doc.config.index(h.Name); i >= 0 {
+			return doc.correct(i, h, loaded.Roles), nil
 		}
-		moved, recast := hosts[i].Address != h.Address, !hosts[i].has(loaded.Roles) || !loaded.has(hosts[i].Roles)
-		if !moved && !recast {
-			return nil, nil
-		}
-		if hosts[i].Address = h.Address; recast {
-			hosts[i].Roles = loaded.Roles
-		}
-		return &change{
-			hosts: hosts,
-			edit: func(e *editor) {
-				if moved {
-					e.setAddress(i, h.Address)
-				}
-				if recast {
-					e.setRoles(i, h.Roles)
-				}
-			},
-			byHand: fmt.Sprintf("give the host %q on line %d \"address: %s\" and \"roles: %s\"",
-				h.Name, doc.hosts.items[i].line(), style{}.scalar(h.Address), style{}.roles(h.Roles)),
-		}, nil
+		return doc.add(h, loaded), nil
 	})
+}
+
+// add writes h in the style of the last entry. loaded is h as Load will return it.
+func (doc *document) add(h, loaded Host) (byHand string) {
+	s := doc.styleOf(doc.hosts.Content[len(doc.hosts.Content)-1])
+	doc.config.Hosts = append(doc.config.Hosts, loaded)
+	doc.Append(doc.hosts, s.host(h))
+	return "add this entry to hosts: " + style{flow: true}.host(h)
+}
+
+// correct gives host i the address of h, and these roles.
+func (doc *document) correct(i int, h Host, roles []Role) (byHand string) {
+	old, entry := &doc.config.Hosts[i], doc.hosts.Content[i]
+	moved, sameRoles := old.Address != h.Address, old.Has(roles) && h.Has(old.Roles)
+	if !moved && sameRoles {
+		return ""
+	}
+	s := doc.styleOf(entry)
+	if s.nextRole != "" {
+		s.nextRole = "\n" // the editor indents a value to the column of the old one
+	}
+	set := func(key, value string) {
+		if p, ok := ownPair(entry, key); ok {
+			doc.Replace(p.Value, value)
+		} else {
+			doc.Append(entry, s.pair(key, value))
+		}
+	}
+	if moved {
+		old.Address = h.Address
+		set("address", s.scalar(h.Address))
+	}
+	if !sameRoles {
+		old.Roles = roles
+		set("roles", s.roles(roles))
+	}
+	return fmt.Sprintf(`give the host %q on line %d "address: %s" and "roles: %s"`,
+		h.Name, entry.Line, yamledit.Scalar(h.Address), style{}.roles(h.Roles))
+}
+
+// ownPair finds a key, in any letter case, that is written in the mapping itself.
+func ownPair(mapping *yaml.Node, key string) (yamledit.Pair, bool) {
+	for _, p := range yamledit.Written(mapping) {
+		if strings.EqualFold(p.Key.Value, key) {
+			return p, mapping.Alias == nil
+		}
+	}
+	return yamledit.Pair{}, false
 }
 
 // RemoveHost takes the named host out of the file, with the care of AddHost. It is safe to repeat.
 func RemoveHost(path, name string) error {
-	return update(path, func(doc *document) (*change, error) {
-		i := doc.config.index(name)
-		if i < 0 {
-			return nil, nil
+	return update(path, func(doc *document) (string, error) {
+		if i := doc.config.index(name); i >= 0 {
+			return doc.remove(i), nil
 		}
-		return &change{
-			hosts:  slices.Delete(slices.Clone(doc.config.Hosts), i, i+1),
-			edit:   func(e *editor) { e.remove(i) },
-			byHand: fmt.Sprintf("delete the host %q, which starts on line %d", name, doc.hosts.items[i].line()),
-		}, nil
+		return "", nil
 	})
 }
 
-// change is one update, said three ways.
-type change struct {
-	hosts  []Host // what the file must mean afterwards
-	edit   func(*editor)
-	byHand string
+func (doc *document) remove(i int) (byHand string) {
+	name, entry := doc.config.Hosts[i].Name, doc.hosts.Content[i]
+	doc.config.Hosts = slices.Delete(doc.config.Hosts, i, i+1)
+	doc.Remove(entry)
+	return fmt.Sprintf("delete the host %q, which starts on line %d", name, entry.Line)
 }
 
-// update carries out the change that plan returns, if any.
-func update(path string, plan func(*document) (*change, error)) error {
-	// A file that cannot be written is no obstacle until it needs a change.
-	file, lockErr := lock(path)
-	if lockErr == nil {
-		defer file.unlock()
-	}
-	doc, err := read(path)
-	if err != nil {
-		return err
-	}
-	c, err := plan(doc)
-	if c == nil {
-		return err
-	}
-	data, err := c.apply(doc)
-	if err = cmp.Or(err, lockErr); err == nil {
-		err = file.replace(data)
-	}
-	if err != nil {
-		return fmt.Errorf("%s was left as it is: %w\nby hand, %s", path, err, c.byHand)
-	}
-	return nil
+// update lets change edit both the text and the configuration of a document. change returns
+// the edit as an instruction for the operator, or "" if it had nothing to do.
+func update(path string, change func(*document) (byHand string, _ error)) error {
+	return atomicfile.Update(path, func() (edit atomicfile.Edit, _ error) {
+		doc, err := read(path)
+		if err != nil {
+			return edit, err
+		}
+		if edit.ByHand, err = change(doc); edit.ByHand != "" {
+			edit.Text, edit.Err = doc.result()
+		}
+		return edit, err
+	})
 }
 
-// apply returns the file's new content, having read it back to see that nothing else changed.
-func (c *change) apply(doc *document) ([]byte, error) {
-	e, err := newEditor(doc)
+// result returns the edited text, if it reads back as the edited configuration.
+func (doc *document) result() (string, error) {
+	text, err := doc.Text()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	c.edit(e)
-	data, err := doc.encoding.NewEncoder().Bytes([]byte(e.result()))
-	if err != nil {
-		return nil, err
+	got, err := parse(doc.config.Path, text)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("the edit would make it invalid (%w)", err)
+	case len(text) > maxFileSize:
+		return "", fmt.Errorf("the edit would make it larger than %d MiB", maxFileSize>>20)
+	case !reflect.DeepEqual(got.config, doc.config):
+		return "", errors.New("the edit would change more than this host")
 	}
-	got, err := parse(doc.config.Path, data)
-	if err != nil {
-		return nil, fmt.Errorf("the edit would make it invalid (%w)", err)
-	}
-	want := *doc.config
-	want.Hosts = c.hosts
-	if !reflect.DeepEqual(got.config, &want) {
-		return nil, errors.New("the edit would change more than this host")
-	}
-	return data, nil
-}
-
-// asLoaded checks h, and returns it as Load would from a file in folder.
-func asLoaded(h Host, folder string) (Host, error) {
-	d := decoder{problems: new(problems), folder: folder}
-	var loaded Host
-	if entry := parseTree(lexer.Tokenize(style{flow: true, quoted: true}.host(h)), d.problems); entry != nil {
-		loaded = d.host(entry)
-	}
-	if len(d.found) > 0 {
-		return Host{}, fmt.Errorf("cannot add the host %s: %s", quote(h.Name), d.found[0].message)
-	}
-	return loaded, nil
+	return text, nil
 }

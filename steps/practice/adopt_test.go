@@ -12,6 +12,7 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/inventory"
 )
 
 // discover reaches the hosts by way of route, which may lead an address elsewhere.
@@ -103,7 +104,7 @@ node_labels={"from": "inventory"}
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		path := filepath.Join(r.TempDir(), "hosts.ini")
 		r.must(os.WriteFile(path, fmt.Appendf(nil, text, "", "", ""), 0o600))
-		cfg, err := config.LoadInventory(path)
+		cfg, err := inventory.Load(path)
 		r.must(err)
 		r.kwiz = steps.Open(cfg, steps.Options{JournalDir: r.journals, SnapshotDir: r.dir, Open: r.Open})
 		r.Cleanup(r.kwiz.Close)

@@ -12,10 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/inventory"
 )
 
 // Hosts as kubespray lays them out, well enough to plan on. testdata/plans/README.md lists what is missing.
@@ -145,7 +145,7 @@ func init() {
 func (r *rig) useInventory() {
 	r.must(os.Mkdir(filepath.Join(r.dir, "practice"), 0o700)) // the cluster takes the directory's name
 	r.writeLocal("practice/inventory.ini", sprayedInventory)
-	cfg, err := config.LoadInventory(filepath.Join(r.dir, "practice/inventory.ini"))
+	cfg, err := inventory.Load(filepath.Join(r.dir, "practice/inventory.ini"))
 	r.must(err)
 	r.config = cfg
 	r.kwiz = r.open("ops", r.journals, r.Open)

@@ -4,6 +4,9 @@ import (
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
+
+	"kwiz/engine/textfile"
+	"kwiz/steps/internal/yamledit"
 )
 
 // Diff returns the lines that differ, after "-" or "+", and one on either side, after " ".
@@ -22,9 +25,9 @@ func Diff(before, after []byte) []string {
 	return lines
 }
 
-// evenEndings ends every line alike, the last too, and drops the byte order mark.
+// evenEndings decodes text, and ends every line with LF, the last line too.
 func evenEndings(text []byte) []byte {
-	even := lineBreak.ReplaceAllString(strings.TrimPrefix(string(text), byteOrderMark), "\n")
+	even := strings.Join(yamledit.Lines(string(textfile.Decode(text))), "\n")
 	if even != "" && !strings.HasSuffix(even, "\n") {
 		even += "\n"
 	}

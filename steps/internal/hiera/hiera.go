@@ -1,17 +1,20 @@
 // Package hiera reads and edits lists in the text of a Hiera YAML file. It does no I/O.
 //
-// A key is a top-level key or, failing that, a dotted path into mappings. An
-// edit keeps every other byte. No error repeats a value from the file, as any
-// may be a secret.
+// A key is a top-level key or, failing that, a dotted path into mappings. An edit writes plain UTF-8,
+// and keeps every other byte. No error repeats a value from the file, since any value may be a secret.
 package hiera
 
 import (
-	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"kwiz/steps/internal/yamledit"
 )
 
 // List returns the items under key. A key without a value has none.
@@ -21,8 +24,8 @@ func List(text []byte, key string) ([]string, error) {
 		return nil, err
 	}
 	var items []string
-	for _, item := range list.children {
-		items = append(items, item.text)
+	for _, item := range list.Value.Content {
+		items = append(items, item.Value)
 	}
 	return items, nil
 }
@@ -32,13 +35,7 @@ func Append(text []byte, key, item string) ([]byte, error) {
 	if item == "" || !utf8.ValidString(item) {
 		return nil, fmt.Errorf("%q cannot be an item of %s", item, key)
 	}
-	edited, err := edit(text, key, func(e *editor, items []*node) []*node {
-		if slices.ContainsFunc(items, is(item)) {
-			return items
-		}
-		e.append(item)
-		return append(items, &node{kind: yaml.ScalarNode, tag: stringTag, text: item})
-	})
+	edited, err := edit(text, key, item, true)
 	if err != nil {
 		return nil, fmt.Errorf("%w; by hand, add %q to %s", err, item, key)
 	}
@@ -47,38 +44,78 @@ func Append(text []byte, key, item string) ([]byte, error) {
 
 // Remove takes item out of the list under key, as often as it is there.
 func Remove(text []byte, key, item string) ([]byte, error) {
-	edited, err := edit(text, key, func(e *editor, items []*node) []*node {
-		e.remove(is(item))
-		return slices.DeleteFunc(items, is(item))
-	})
+	edited, err := edit(text, key, item, false)
 	if err != nil {
 		return nil, fmt.Errorf("%w; by hand, remove %q from %s", err, item, key)
 	}
 	return edited, nil
 }
 
-func is(text string) func(*node) bool { return func(n *node) bool { return n.text == text } }
-
-// edit lets change work on the text, and then reads that back: it must
-// mean what it did, but for the list having the items that change returns.
-func edit(text []byte, key string, change func(*editor, []*node) []*node) ([]byte, error) {
-	root, list, err := parseList(text, key)
+// edit makes item present in the list, or absent from it. With nothing to do, it returns the very same text.
+func edit(text []byte, key, item string, present bool) ([]byte, error) {
+	doc, pair, err := parseList(text, key)
 	if err != nil {
 		return nil, err
 	}
-	e := &editor{source: source(text), list: list}
-	want := change(e, slices.Clone(list.children))
-	if len(want) == len(list.children) {
+	list, isItem := pair.Value, func(n *yaml.Node) bool { return n.Value == item }
+	tied := fmt.Errorf("line %d: the list is tied to other values by an anchor, and an edit would change them too",
+		pair.Key.Line)
+	switch {
+	case slices.ContainsFunc(list.Content, isItem) == present:
 		return text, nil
+	case list.Alias != nil || uses(doc.Root(), list) > 1:
+		return nil, tied
+	case !present:
+		for _, n := range slices.Backward(slices.Clone(list.Content)) {
+			if !isItem(n) {
+				continue
+			}
+			if n.Anchor != "" && uses(doc.Root(), n) > 1 {
+				return nil, tied
+			}
+			doc.Remove(n)
+		}
+	case yamledit.IsNull(list):
+		doc.Replace(list, "["+spell(item, nil)+"]")
+	default:
+		doc.Append(list, spell(item, list.Content))
 	}
-	list.kind, list.tag, list.children = yaml.SequenceNode, listTag, want
-	edited := []byte(e.source)
-	if got, err := parse(edited); err == nil && got.equal(root) {
-		return edited, nil
+	edited, err := doc.Text()
+	if err != nil || slices.ContainsFunc(list.Content, isItem) != present {
+		return nil, fmt.Errorf("line %d: the list is written in a way that cannot be edited safely", pair.Key.Line)
 	}
-	why := "the list is written in a way that cannot be edited safely"
-	if root.shares(list) {
-		why = "the list is tied to other values by an anchor, and an edit would change them too"
+	return []byte(edited), nil
+}
+
+// uses counts the places under root that have the value n, directly or through an alias.
+func uses(root, n *yaml.Node) (count int) {
+	if root == n || root.Alias == n {
+		return 1
 	}
-	return nil, errors.New(atLine(list.key.written.Line, why))
+	for _, child := range root.Content {
+		count += uses(child, n)
+	}
+	return count
+}
+
+// word matches text whose characters need no quotes, in a block or in brackets.
+var word = regexp.MustCompile(`^[\w/]([-\w./@=:]*[\w/])?$`)
+
+// spell quotes item like the last of its neighbours, unless it needs stronger quotes.
+func spell(item string, neighbours []*yaml.Node) string {
+	var style yaml.Style
+	if len(neighbours) > 0 {
+		style = neighbours[len(neighbours)-1].Style
+	} else if strings.Contains(item, ":") {
+		style = yaml.SingleQuotedStyle // an old libyaml takes no bare colon in brackets
+	}
+	needsEscapes := strings.ContainsFunc(item, func(r rune) bool { return !strconv.IsPrint(r) })
+	switch {
+	case style&yaml.DoubleQuotedStyle != 0 || needsEscapes:
+		return strconv.Quote(item)
+	case style&yaml.SingleQuotedStyle != 0 || !word.MatchString(item) || yamledit.Ambiguous(item):
+		return "'" + strings.ReplaceAll(item, "'", "''") + "'"
+	default:
+		return item
+	}
 }

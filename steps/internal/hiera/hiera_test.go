@@ -12,7 +12,6 @@ var savings = map[string]func(string) string{
 	"as it is":         func(s string) string { return s },
 	"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 	"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-	"BOM":              func(s string) string { return byteOrderMark + s },
 	"no final newline": func(s string) string { return strings.TrimSuffix(s, "\n") },
 	"document marks":   func(s string) string { return "%YAML 1.1\n---\n" + s + "...\n---\nk: [z]\n" },
 	"among others": func(s string) string {
@@ -92,6 +91,17 @@ func TestRemove(t *testing.T) {
 	})
 }
 
+func TestAFileFromWindowsIsWrittenBackAsUTF8(t *testing.T) {
+	for _, saved := range []string{"\ufeffk:\r\n- a", "\xff\xfek\x00:\x00\r\x00\n\x00-\x00 \x00a\x00"} {
+		if got, err := Append([]byte(saved), "k", "b"); string(got) != "k:\r\n- a\r\n- b" {
+			t.Errorf("%q: got %q, %v", saved, got, err)
+		}
+		if got, err := Append([]byte(saved), "k", "a"); string(got) != saved {
+			t.Errorf("%q, with nothing to do: got %q, %v", saved, got, err)
+		}
+	}
+}
+
 func TestItemsAreQuotedWhereYAMLWouldMisreadThem(t *testing.T) {
 	for item, want := range map[string]string{
 		"e1.example": "e1.example", "10.0.0.1": "10.0.0.1", "e1=https://10.0.0.1:2380": "e1=https://10.0.0.1:2380",
@@ -142,12 +152,12 @@ func TestUnreadableLists(t *testing.T) {
 		{"key: [a]\nx: secret\nkey: [b]\n", "line 3: the key key is also on line 1"},
 		{"key: [a]\nx: secret: secret\n", "line 2: not valid YAML"},
 		{"key: secret: secret\n", "line 1: not valid YAML"},
-		{"key: [a]\nx:\n\t- secret\n", "(line 3 has a tab in the indentation)"},
-		{"x:\u00a0secret\nkey: [a]\n", "(line 1 has a no-break space)"},
-		{"```yaml\nkey: [a]\n", "(line 1 has a Markdown fence)"},
+		{"key: [a]\nx:\n\t- secret\n", "(line 3 has a tab in the indentation"},
+		{"x:\u00a0secret\nkey: [a]\n", "(line 1 has a no-break space"},
+		{"```yaml\nkey: [a]\n", "(line 1 has a Markdown fence"},
 		{"key: [a]\n\nx: *secret\n", "line 3: not valid YAML: an alias has no anchor"},
 		{"key: [a]\nx: secret\xe9\n", "line 2: this is not plain UTF-8"},
-		{"\xff\xfek\x00", "line 1: this is not plain UTF-8"},
+		{"k\x00e\x00", "line 1: not valid YAML"},
 		{strings.Repeat("#", maxFileSize+1), "larger than 1 MiB"},
 		{"key: [" + strings.Repeat("a,", maxItems+1) + "]", "more than 1000 items"},
 		{"key: &a [*a]\n", "nested more than 100 deep"},
@@ -190,7 +200,7 @@ func TestDiff(t *testing.T) {
 		{"", "a\n", "+a"},
 		{"a\nb\nc\nd\ne\n", "a\nb\nd\ne\n", " b|-c| d"},
 		{"---\nk:\n- a", "---\nk:\n- a\n- b", " - a|+- b"},
-		{byteOrderMark + "k: [a]\r\nj: 1\r\n", byteOrderMark + "k: [a, b]\r\nj: 1\r\n", "-k: [a]|+k: [a, b]| j: 1"},
+		{"\ufeffk: [a]\r\nj: 1\r\n", "k: [a, b]\r\nj: 1\r\n", "-k: [a]|+k: [a, b]| j: 1"},
 		{"k:\n- a\nx\ny\nz\nj:\n- a\n\n", "k:\n- a\n- b\nx\ny\nz\nj:\n- a\n- b\n\n", " - a|+- b| x| - a|+- b| "},
 	} {
 		if got := strings.Join(Diff([]byte(c[0]), []byte(c[1])), "|"); got != c[2] {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
 )
 
 func oneOf(t *rapid.T, label string, choices ...string) string {
