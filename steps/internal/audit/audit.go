@@ -1,5 +1,5 @@
 // Package audit writes the admin log: a line at each run's start and end, to a
-// file, a command and a webhook. A run waits for none of them, nor they for each other.
+// file, a command and a webhook. A run waits for none of these, and none waits for another.
 package audit
 
 import (
@@ -16,15 +16,15 @@ import (
 )
 
 const (
-	patience = 5 * time.Second // with the delivery of one line
-	grace    = 2 * time.Second // with all that is undelivered when the run ends
+	sendTimeout = 5 * time.Second // for the delivery of one line
+	grace       = 2 * time.Second // for all that is undelivered when the run ends
 )
 
-// outlet takes lines away from this machine's file.
-type outlet func(context.Context, entry) error
+// sink sends a line to a place other than the local log file.
+type sink func(context.Context, entry) error
 
 // Follow logs a run's start and end. It returns soon after the end, whatever the
-// outlets do. A line that is not delivered is not sent again, but returned as an
+// sinks do. A line that is not delivered is not sent again, but returned as an
 // error, noted in the file, and while the run lasts in its journal too.
 func Follow(run *engine.Run, to config.AdminLog) (missed []error) {
 	var start entry
@@ -33,7 +33,7 @@ func Follow(run *engine.Run, to config.AdminLog) (missed []error) {
 		break
 	}
 	var mu sync.Mutex
-	tell := func(problem string) {
+	report := func(problem string) {
 		mu.Lock()
 		defer mu.Unlock()
 		if !slices.ContainsFunc(missed, func(err error) bool { return err.Error() == problem }) {
@@ -43,33 +43,34 @@ func Follow(run *engine.Run, to config.AdminLog) (missed []error) {
 	}
 	write := func(n entry) {
 		if err := appendLine(to.File, n); err != nil {
-			tell(fmt.Sprintf("the admin log cannot be written: %v", err))
+			report(fmt.Sprintf("the admin log cannot be written: %v", err))
 		}
 	}
 	write(start)
 
-	ctx, giveUp := context.WithCancel(context.Background())
-	defer giveUp()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	end := sync.OnceValue(func() entry { return start.ended(run.Wait()) })
 	var sending sync.WaitGroup
-	for name, send := range outlets(to) {
+	for name, send := range sinks(to) {
 		deliver := func(n entry) {
-			if err := send.promptly(ctx, n); err != nil {
-				n.Time, n.Line = time.Now().UTC(), event.Plain(fmt.Sprintf("the admin log's %s missed the %s: %v", name, n.Event, err))
-				tell(n.Line)
+			if err := send.withTimeout(ctx, n); err != nil {
+				n.Time = time.Now().UTC()
+				n.Line = event.Plain(fmt.Sprintf("the admin log's %s missed the %s: %v", name, n.Event, err))
+				report(n.Line)
 				write(n)
 			}
 		}
 		sending.Go(func() { deliver(start); deliver(end()) })
 	}
 	write(end())
-	defer time.AfterFunc(grace, giveUp).Stop()
+	defer time.AfterFunc(grace, cancel).Stop()
 	sending.Wait()
 	return missed
 }
 
-func outlets(to config.AdminLog) map[string]outlet {
-	all := map[string]outlet{}
+func sinks(to config.AdminLog) map[string]sink {
+	all := map[string]sink{}
 	if len(to.Command) > 0 {
 		all["command"] = command(to.Command)
 	}
@@ -79,12 +80,51 @@ func outlets(to config.AdminLog) map[string]outlet {
 	return all
 }
 
-func (send outlet) promptly(ctx context.Context, n entry) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (send sink) withTimeout(ctx context.Context, n entry) error {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	err := send(ctx, n)
 	if err != nil && ctx.Err() != nil {
 		return errors.New("it took too long")
 	}
 	return err
+}
+
+// entry is a line of the admin log, and its fields for a webhook.
+type entry struct {
+	Line     string       `json:"line"`
+	Event    event.Type   `json:"event"`
+	Time     time.Time    `json:"time"`
+	Run      string       `json:"run"`
+	Cluster  string       `json:"cluster"`
+	Operator string       `json:"operator"`
+	Title    string       `json:"title"`
+	Ticket   string       `json:"ticket,omitempty"`
+	Result   event.Result `json:"result,omitempty"`
+	ExitCode *int         `json:"exitCode,omitempty"`
+}
+
+// started is the entry for a RunStart, whose texts the journal has made one plain line each.
+func started(e event.Event) entry {
+	h := e.Header
+	n := entry{Event: e.Type, Time: e.Time, Run: e.Run, Title: e.Plan.Title}
+	n.Cluster, n.Operator, n.Ticket = h.Cluster, h.Operator, h.Ticket
+	return n.withLine("START", "")
+}
+
+func (n entry) ended(result event.Result) entry {
+	code, verdict := result.ExitStatus(), "FAIL"
+	if code == 0 {
+		verdict = "PASS"
+	}
+	n.Event, n.Time, n.Result, n.ExitCode = event.RunEnd, time.Now().UTC(), result, &code
+	return n.withLine("END ("+verdict+")", fmt.Sprintf(" (exit_code=%d)", code))
+}
+
+func (n entry) withLine(mark, detail string) entry {
+	n.Line = n.Operator + " " + mark + " - " + n.Title + detail
+	if n.Ticket != "" {
+		n.Line += " (" + n.Ticket + ")"
+	}
+	return n
 }

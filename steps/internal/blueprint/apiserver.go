@@ -13,30 +13,31 @@ import (
 	"kwiz/steps/internal/kubeadm"
 )
 
-// The API servers' files. Each has a folder to itself: a mounted file would not show a later edit.
+// The API servers' files. Each has its own directory, because a mounted file would not show a later edit.
 const (
 	AuditPolicyFile = "/etc/kubernetes/audit/policy.yaml"
 	EncryptionFile  = "/etc/kubernetes/encryption/config.yaml"
 	auditLog        = "/var/log/kubernetes/audit/audit.log"
 )
 
-// The API server's flags for them.
+// The API server's flags for those files.
 const (
 	AuditFlag      = "audit-policy-file"
 	EncryptionFlag = "encryption-provider-config"
 )
 
-// APIServer gives the flags and mounts that the wish calls for.
-func (w Spec) APIServer() (flags map[string]string, mounts []kubeadm.Mount) {
+// APIServer returns the flags and mounts that the spec needs.
+func (s Spec) APIServer() (flags map[string]string, mounts []kubeadm.Mount) {
 	flags = map[string]string{}
-	if w.AuditPolicy != nil {
+	if s.AuditPolicy != nil {
 		flags = map[string]string{
 			AuditFlag: AuditPolicyFile, "audit-log-path": auditLog,
 			"audit-log-maxage": "30", "audit-log-maxbackup": "10", "audit-log-maxsize": "100",
 		}
-		mounts = []kubeadm.Mount{{Name: "audit-policy", Dir: path.Dir(AuditPolicyFile)}, {Name: "audit-log", Dir: path.Dir(auditLog), Writable: true}}
+		mounts = append(mounts, kubeadm.Mount{Name: "audit-policy", Dir: path.Dir(AuditPolicyFile)})
+		mounts = append(mounts, kubeadm.Mount{Name: "audit-log", Dir: path.Dir(auditLog), Writable: true})
 	}
-	if w.Encrypt {
+	if s.Encrypt {
 		flags[EncryptionFlag] = EncryptionFile
 		mounts = append(mounts, kubeadm.Mount{Name: "encryption", Dir: path.Dir(EncryptionFile)})
 	}
@@ -96,7 +97,8 @@ func CheckAuditPolicy(text []byte) error {
 	stages := p.OmitStages
 	for i, rule := range p.Rules {
 		if !slices.Contains([]string{"None", "Metadata", "Request", "RequestResponse"}, rule.Level) {
-			return fmt.Errorf("rule %d has the level %.40q, and not None, Metadata, Request or RequestResponse", i+1, rule.Level)
+			return fmt.Errorf("rule %d has the level %.40q, and not None, Metadata, Request or RequestResponse",
+				i+1, rule.Level)
 		}
 		if len(rule.NonResourceURLs) > 0 && len(rule.Resources)+len(rule.Namespaces) > 0 {
 			return fmt.Errorf("rule %d is for both resources and other URLs", i+1)
@@ -111,7 +113,7 @@ func CheckAuditPolicy(text []byte) error {
 	return nil
 }
 
-// NewEncryption makes up a key, and the EncryptionFile that has Secrets stored under it.
+// NewEncryption generates a key, and returns an EncryptionFile that encrypts Secrets with it.
 func NewEncryption() []byte {
 	key := make([]byte, 32)
 	_, _ = rand.Read(key) // it never fails

@@ -16,7 +16,7 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// Spec is what an operator asks of a new cluster. What is zero is left to kwiz.
+// Spec is what an operator asks of a new cluster. kwiz chooses a default for each zero field.
 type Spec struct {
 	Version, EtcdVersion release.Version
 	Endpoint             Endpoint
@@ -32,7 +32,7 @@ const (
 	certsDir = "/etc/kubernetes/pki"
 )
 
-// MarkFile tells that kwiz began the cluster on this host. It lies where any kubeadm reset takes it away.
+// MarkFile shows that kwiz bootstrapped the cluster on this host. Any kubeadm reset removes it.
 const MarkFile = certsDir + "/created-by-kwiz"
 
 // Endpoint is where nodes reach the API.
@@ -41,7 +41,7 @@ type Endpoint struct {
 	Port int
 }
 
-// ParseEndpoint reads HOST or HOST:PORT. Nothing is the zero Endpoint.
+// ParseEndpoint reads HOST or HOST:PORT. Empty text gives the zero Endpoint.
 func ParseEndpoint(text string) (Endpoint, error) {
 	if text == "" {
 		return Endpoint{}, nil

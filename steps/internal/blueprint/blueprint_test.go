@@ -133,7 +133,7 @@ func TestOldKeys(t *testing.T) {
 	wantIn(t, "damaged", nil, find(now, map[string][]byte{"service-account-key.pem": []byte("?")}).Problem, "service-account-key.pem is missing, or")
 }
 
-func TestAFoundingMemberReadsAsOthersDo(t *testing.T) {
+func TestABootstrapMemberReadsAsOthersDo(t *testing.T) {
 	all := []Member{{"e1", "fd00::1"}, {"e2", "fd00::2"}}
 	setup := etcdconf.FromService(etcdconf.Service{Program: EtcdProgram, EnvFiles: []string{EtcdSettings}},
 		map[string][]byte{EtcdSettings: []byte(strings.Join(all[1].Settings(all), "\n"))})

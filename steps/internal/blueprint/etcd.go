@@ -20,7 +20,7 @@ import (
 	"kwiz/steps/internal/pki"
 )
 
-// Where an external member has its things.
+// The paths of an external etcd member.
 const (
 	EtcdProgram  = "/usr/local/bin/etcd"
 	EtcdUnit     = "etcd.service"
@@ -33,7 +33,7 @@ const (
 	EtcdData     = "/var/lib/etcd"
 )
 
-// EtcdUnitText has systemd make the folder for the data.
+// EtcdUnitText is the member's unit. It has systemd create the data directory.
 const EtcdUnitText = `[Unit]
 Description=etcd
 Wants=network-online.target
@@ -57,16 +57,16 @@ WantedBy=multi-user.target
 
 const etcdToken = "kwiz-create"
 
-// Member is one of those that found an external etcd.
+// Member is one of the members that bootstrap an external etcd.
 type Member struct{ Name, Address string }
 
-// PeerURL is the one that it advertises.
+// PeerURL is the URL that the member advertises to its peers.
 func (m Member) PeerURL() string { return "https://" + net.JoinHostPort(m.Address, "2380") }
 
-// ClientURL likewise.
+// ClientURL is the URL that the member advertises to clients.
 func (m Member) ClientURL() string { return "https://" + net.JoinHostPort(m.Address, "2379") }
 
-// Settings are the lines of its EtcdSettings.
+// Settings returns the lines of the member's EtcdSettings file.
 func (m Member) Settings(all []Member) []string {
 	var cluster []string
 	for _, other := range all {
@@ -75,14 +75,17 @@ func (m Member) Settings(all []Member) []string {
 	return []string{
 		"ETCD_NAME=" + m.Name, "ETCD_DATA_DIR=" + EtcdData,
 		"ETCD_LISTEN_PEER_URLS=" + m.PeerURL(), "ETCD_INITIAL_ADVERTISE_PEER_URLS=" + m.PeerURL(),
-		"ETCD_LISTEN_CLIENT_URLS=" + m.ClientURL() + ",https://127.0.0.1:2379", "ETCD_ADVERTISE_CLIENT_URLS=" + m.ClientURL(),
-		"ETCD_INITIAL_CLUSTER=" + strings.Join(cluster, ","), "ETCD_INITIAL_CLUSTER_STATE=new", "ETCD_INITIAL_CLUSTER_TOKEN=" + etcdToken,
-		"ETCD_CLIENT_CERT_AUTH=true", "ETCD_TRUSTED_CA_FILE=" + EtcdCA, "ETCD_CERT_FILE=" + EtcdCert, "ETCD_KEY_FILE=" + EtcdKey,
-		"ETCD_PEER_CLIENT_CERT_AUTH=true", "ETCD_PEER_TRUSTED_CA_FILE=" + EtcdCA, "ETCD_PEER_CERT_FILE=" + EtcdCert, "ETCD_PEER_KEY_FILE=" + EtcdKey,
+		"ETCD_LISTEN_CLIENT_URLS=" + m.ClientURL() + ",https://127.0.0.1:2379",
+		"ETCD_ADVERTISE_CLIENT_URLS=" + m.ClientURL(),
+		"ETCD_INITIAL_CLUSTER=" + strings.Join(cluster, ","), "ETCD_INITIAL_CLUSTER_STATE=new",
+		"ETCD_INITIAL_CLUSTER_TOKEN=" + etcdToken, "ETCD_CLIENT_CERT_AUTH=true",
+		"ETCD_TRUSTED_CA_FILE=" + EtcdCA, "ETCD_CERT_FILE=" + EtcdCert, "ETCD_KEY_FILE=" + EtcdKey,
+		"ETCD_PEER_CLIENT_CERT_AUTH=true", "ETCD_PEER_TRUSTED_CA_FILE=" + EtcdCA,
+		"ETCD_PEER_CERT_FILE=" + EtcdCert, "ETCD_PEER_KEY_FILE=" + EtcdKey,
 	}
 }
 
-// IsBootstrapMember reports whether a member is set up with such Settings.
+// IsBootstrapMember reports whether a member was set up with Member.Settings.
 func IsBootstrapMember(s etcdconf.Setup) bool {
 	return s.Get("initial-cluster-token") == etcdToken && s.Get("initial-cluster-state") == "new"
 }
@@ -92,7 +95,8 @@ func ExternalEtcd(all []Member) *kubeadm.ExternalEtcd {
 	if all == nil {
 		return nil
 	}
-	e := &kubeadm.ExternalEtcd{CAFile: certsDir + "/etcd/ca.crt", CertFile: certsDir + "/apiserver-etcd-client.crt", KeyFile: certsDir + "/apiserver-etcd-client.key"}
+	const client = certsDir + "/apiserver-etcd-client"
+	e := &kubeadm.ExternalEtcd{CAFile: certsDir + "/etcd/ca.crt", CertFile: client + ".crt", KeyFile: client + ".key"}
 	for _, m := range all {
 		e.Endpoints = append(e.Endpoints, m.ClientURL())
 	}
@@ -102,7 +106,7 @@ func ExternalEtcd(all []Member) *kubeadm.ExternalEtcd {
 // Pair is a certificate and its key, in PEM.
 type Pair struct{ Certificate, Key []byte }
 
-// NewEtcdCA makes one for ten years, as kubeadm does.
+// NewEtcdCA creates a CA that is valid for ten years, as kubeadm does.
 func NewEtcdCA(now time.Time) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -116,7 +120,8 @@ func NewEtcdCA(now time.Time) (Pair, error) {
 	return Pair{pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: ca.Raw}), text}, err
 }
 
-// Issue has a CA sign for a client, which with names is a server too. The certificate lasts as long as the CA: kubeadm would never renew it.
+// Issue signs a client certificate, which is a server certificate too if it has names.
+// The certificate lasts as long as the CA, because kubeadm would never renew it.
 func (ca Pair) Issue(now time.Time, commonName string, names ...string) (issued Pair, _ error) {
 	own, err := pki.Parse(ca.Certificate)
 	if err != nil {

@@ -19,16 +19,16 @@ import (
 const KeptKeysDir = "/etc/kubernetes/pki-before-kwiz"
 
 const (
-	oldSign  = "apiserver.pem" // kubeadm's is apiserver.crt
-	oldCA    = "ca.pem"
-	oldCAKey = "ca-key.pem"
+	oldMarker = "apiserver.pem" // kubeadm's is apiserver.crt
+	oldCA     = "ca.pem"
+	oldCAKey  = "ca-key.pem"
 )
 
 var (
 	oldDirs = []string{"/etc/kubernetes/ssl", "/etc/kubernetes/pki", "/var/lib/kubernetes", KeptKeysDir}
 	// Without a key of their own, service accounts were signed with the API server's.
 	oldAccountKeys = []string{"service-account-key.pem", "sa-key.pem", "apiserver-key.pem"}
-	oldNames       = slices.Concat([]string{oldCA, oldCAKey}, oldAccountKeys, []string{oldSign})
+	oldNames       = slices.Concat([]string{oldCA, oldCAKey}, oldAccountKeys, []string{oldMarker})
 )
 
 // OldKeyPaths lists the files that FindOldKeys looks at.
@@ -44,21 +44,21 @@ func OldKeyPaths() (paths []string) {
 // OldKeys is a certificate layout from before kubeadm's.
 type OldKeys struct {
 	Dir     string // empty if there is none
-	Problem error  // why they cannot be carried over
+	Problem error  // why the keys cannot be carried over
 	Copies  []File // of the originals, in KeptKeysDir; the last marks the set as whole
 	Carried []File // where and as kubeadm looks for them
 }
 
-// File is one to write on a host.
+// File is a file to write on a host.
 type File struct {
 	Path    string
 	Content []byte
 	Mode    int
 }
 
-// FindOldKeys looks among a host's files.
+// FindOldKeys looks for a certificate layout from before kubeadm among a host's files.
 func FindOldKeys(files map[string][]byte, now time.Time) (old OldKeys) {
-	at := slices.IndexFunc(oldDirs, func(dir string) bool { return len(files[path.Join(dir, oldSign)]) > 0 })
+	at := slices.IndexFunc(oldDirs, func(dir string) bool { return len(files[path.Join(dir, oldMarker)]) > 0 })
 	if at < 0 {
 		return old
 	}
@@ -69,11 +69,11 @@ func FindOldKeys(files map[string][]byte, now time.Time) (old OldKeys) {
 			old.Copies = append(old.Copies, File{path.Join(KeptKeysDir, name), read(name), 0o600})
 		}
 	}
-	old.Carried, old.Problem = carry(read, now)
+	old.Carried, old.Problem = convertKeys(read, now)
 	return old
 }
 
-func carry(read func(name string) []byte, now time.Time) ([]File, error) {
+func convertKeys(read func(name string) []byte, now time.Time) ([]File, error) {
 	ca, err := pki.Parse(read(oldCA))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", oldCA, err)
@@ -88,7 +88,8 @@ func carry(read func(name string) []byte, now time.Time) ([]File, error) {
 	case caKey == nil || own == nil || !own.Equal(caKey.Public()):
 		return nil, errors.New(oldCAKey + " is missing, or is not the CA's key in the clear")
 	}
-	name := oldAccountKeys[max(0, slices.IndexFunc(oldAccountKeys, func(name string) bool { return read(name) != nil }))]
+	found := slices.IndexFunc(oldAccountKeys, func(name string) bool { return read(name) != nil })
+	name := oldAccountKeys[max(0, found)]
 	accounts, accountsText := signer(read(name))
 	if accounts == nil {
 		return nil, errors.New(name + " is missing, or is not a key in the clear")

@@ -17,7 +17,7 @@ const (
 	IPv6 Family = "IPv6"
 )
 
-// FamilyOf is empty for what is no IP address.
+// FamilyOf returns an address's family, or nothing if the text is not an IP address.
 func FamilyOf(address string) Family {
 	switch ip, _ := netip.ParseAddr(address); {
 	case ip.Is4():
@@ -34,10 +34,10 @@ type Subnets []netip.Prefix
 // Use is what a range is for: the prefix lengths that kubeadm takes for it, and kwiz's default.
 type Use map[Family]struct {
 	widest, narrowest int
-	usual             string
+	standard          string
 }
 
-// The uses. Each node takes a share of the narrowest length out of the pods' range.
+// The two uses. Each node takes a subnet of the narrowest length out of the pods' range.
 var (
 	Pods     = Use{IPv4: {8, 24, "10.244.0.0/16"}, IPv6: {48, 64, "fd00:10:244::/56"}}
 	Services = Use{IPv4: {12, 28, "10.96.0.0/12"}, IPv6: {108, 124, "fd00:10:96::/112"}}
@@ -48,7 +48,7 @@ func (u Use) Parse(text string) (subnets Subnets, _ error) {
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' }) {
 		subnet, err := netip.ParsePrefix(word)
 		if err != nil || subnet.Addr().Is4In6() || !subnet.Addr().IsGlobalUnicast() {
-			return nil, fmt.Errorf("%.60q is not a range of addresses such as %s", word, u[IPv4].usual)
+			return nil, fmt.Errorf("%.60q is not a range of addresses such as %s", word, u[IPv4].standard)
 		}
 		switch family := FamilyOf(subnet.Addr().String()); {
 		case subnet != subnet.Masked():
@@ -63,18 +63,18 @@ func (u Use) Parse(text string) (subnets Subnets, _ error) {
 	return subnets, nil
 }
 
-// Or is the given ranges, or else the usual ones of the families.
-func (u Use) Or(given Subnets, families []Family) (usual Subnets) {
+// Or returns the given ranges, or else the default range of each family.
+func (u Use) Or(given Subnets, families []Family) (standard Subnets) {
 	if given != nil {
 		return given
 	}
 	for _, family := range families {
-		usual = append(usual, netip.MustParsePrefix(u[family].usual))
+		standard = append(standard, netip.MustParsePrefix(u[family].standard))
 	}
-	return usual
+	return standard
 }
 
-// Families lists those of the ranges.
+// Families lists the family of each range.
 func (s Subnets) Families() (families []Family) {
 	for _, subnet := range s {
 		families = append(families, FamilyOf(subnet.Addr().String()))
@@ -82,7 +82,7 @@ func (s Subnets) Families() (families []Family) {
 	return families
 }
 
-// Nodes is how many get their share, if these are the pods' ranges.
+// Nodes is how many nodes can get a pod subnet from these ranges.
 func (s Subnets) Nodes() int {
 	most := 1 << 16
 	for i, family := range s.Families() {
@@ -105,19 +105,20 @@ func (s Subnets) String() string {
 	return strings.Join(words, ",")
 }
 
-// Families are those that the wish's ranges call for, if it has any.
-func (w Spec) Families() []Family {
-	if w.Services != nil {
-		return w.Services.Families()
+// Families lists the IP families of the spec's ranges, if it has any.
+func (s Spec) Families() []Family {
+	if s.Services != nil {
+		return s.Services.Families()
 	}
-	return w.Pods.Families()
+	return s.Pods.Families()
 }
 
 // CheckSubnets says why the pods' and the services' ranges do not go together.
-func (w Spec) CheckSubnets() error {
-	pods, services := Pods.Or(w.Pods, w.Families()), Services.Or(w.Services, w.Families())
+func (s Spec) CheckSubnets() error {
+	pods, services := Pods.Or(s.Pods, s.Families()), Services.Or(s.Services, s.Families())
 	if !slices.Equal(pods.Families(), services.Families()) {
-		return fmt.Errorf("the pods' ranges are %v and the services' %v; give both the same families, in the same order", pods.Families(), services.Families())
+		return fmt.Errorf("the pods' ranges are %v and the services' %v; "+
+			"give both the same families, in the same order", pods.Families(), services.Families())
 	}
 	for i := range pods {
 		if pods[i].Overlaps(services[i]) {

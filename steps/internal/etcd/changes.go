@@ -13,7 +13,7 @@ import (
 	"kwiz/engine"
 )
 
-// MoveLeader asks the leader to hand over.
+// MoveLeader asks the leader to transfer the leadership to successor.
 func (c *Client) MoveLeader(ctx context.Context, leader, successor Member) error {
 	return c.ask(ctx, leader, func(ctx context.Context, member *clientv3.Client) error {
 		_, err := member.MoveLeader(ctx, successor.ID)
@@ -21,7 +21,7 @@ func (c *Client) MoveLeader(ctx context.Context, leader, successor Member) error
 	})
 }
 
-// Remove asks a member that stays to take m out.
+// Remove removes m from the cluster, through a member that stays.
 func (c *Client) Remove(ctx context.Context, m, through Member) error {
 	return c.ask(ctx, through, func(ctx context.Context, member *clientv3.Client) error {
 		_, err := member.MemberRemove(ctx, m.ID)
@@ -37,11 +37,12 @@ func (c *Client) AddLearner(ctx context.Context, peerURLs []string, through Memb
 	})
 }
 
-// Promote makes a learner a voter. etcd declines until it has caught up.
+// Promote makes a learner a voter. etcd refuses until the learner has caught up.
 func (c *Client) Promote(ctx context.Context, learner, through Member) error {
 	return c.ask(ctx, through, func(ctx context.Context, member *clientv3.Client) error {
-		// Not through the client's own method, which would retry in silence.
-		_, err := etcdserverpb.NewClusterClient(member.ActiveConnection()).MemberPromote(ctx, &etcdserverpb.MemberPromoteRequest{ID: learner.ID})
+		// clientv3's own MemberPromote would retry silently.
+		cluster := etcdserverpb.NewClusterClient(member.ActiveConnection())
+		_, err := cluster.MemberPromote(ctx, &etcdserverpb.MemberPromoteRequest{ID: learner.ID})
 		return rpctypes.Error(err)
 	})
 }
@@ -50,11 +51,11 @@ func (c *Client) Promote(ctx context.Context, learner, through Member) error {
 // checks its own list against that of any one peer, and exits if they differ.
 func (c *Client) KnownToAll(ctx context.Context, all Members, learner Member) error {
 	for _, m := range all.Without(learner) {
-		roll, err := c.List(ctx, m)
+		known, err := c.List(ctx, m)
 		if err != nil {
 			return err
 		}
-		if _, knows := roll.ByID(learner.ID); !knows {
+		if _, knows := known.ByID(learner.ID); !knows {
 			return engine.NotYet("%s has not heard of it", m)
 		}
 	}
@@ -63,7 +64,7 @@ func (c *Client) KnownToAll(ctx context.Context, all Members, learner Member) er
 
 // Compact discards all history, which is what frees space for Defragment to give back.
 func (c *Client) Compact(ctx context.Context, through Member) error {
-	return c.askAtLength(ctx, through, func(ctx context.Context, member *clientv3.Client) error {
+	return c.askUntilDeadline(ctx, through, func(ctx context.Context, member *clientv3.Client) error {
 		_, err := member.Compact(ctx, through.Revision, clientv3.WithCompactPhysical())
 		if errors.Is(err, rpctypes.ErrCompacted) {
 			return nil
@@ -72,10 +73,10 @@ func (c *Client) Compact(ctx context.Context, through Member) error {
 	})
 }
 
-// Defragment rewrites m's database. It serves nobody meanwhile.
+// Defragment rewrites m's database. The member serves no requests meanwhile.
 func (c *Client) Defragment(ctx context.Context, m Member) error {
-	return c.askAtLength(ctx, m, func(ctx context.Context, member *clientv3.Client) error {
-		_, err := etcdserverpb.NewMaintenanceClient(member.ActiveConnection()).Defragment(ctx, &etcdserverpb.DefragmentRequest{})
+	return c.askUntilDeadline(ctx, m, func(ctx context.Context, member *clientv3.Client) error {
+		_, err := maintenance(member).Defragment(ctx, &etcdserverpb.DefragmentRequest{})
 		return err
 	})
 }
@@ -101,6 +102,10 @@ func (c *Client) DisarmSpace(ctx context.Context, through Member) error {
 // Full reports whether etcd refuses writes because a database has reached its quota.
 func (ms Members) Full() bool {
 	return slices.ContainsFunc(ms, func(m Member) bool {
-		return slices.ContainsFunc(m.Alarms, func(alarm string) bool { return strings.Contains(alarm, etcdserverpb.AlarmType_NOSPACE.String()) })
+		return strings.Contains(strings.Join(m.Alarms, " "), etcdserverpb.AlarmType_NOSPACE.String())
 	})
+}
+
+func maintenance(member *clientv3.Client) etcdserverpb.MaintenanceClient {
+	return etcdserverpb.NewMaintenanceClient(member.ActiveConnection())
 }

@@ -33,12 +33,12 @@ type Client struct {
 	Timeout   time.Duration // of one request
 
 	mu      sync.Mutex
-	cluster uint64 // the first to answer; any other is some stray's own
+	cluster uint64 // the ID of the first cluster that answered; a member of any other is refused
 	learned []string
 	dead    []uint64
 }
 
-// Forget makes the client fit for a cluster that was restored, and has a new ID.
+// Forget clears the cluster ID that the client expects. A restored cluster has a new one.
 func (c *Client) Forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -58,7 +58,7 @@ func (c *Client) endpoints() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Endpoints, c.learned))))
 }
 
-// learn lets the client outlast all the members that it began with.
+// learn records the members' URLs, so that the client still works when its first endpoints have been removed.
 func (c *Client) learn(list *clientv3.MemberListResponse) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -74,20 +74,20 @@ func (c *Client) learn(list *clientv3.MemberListResponse) error {
 	return nil
 }
 
-// Members lists the members, and asks each how it is.
+// Members lists the members, and asks each for its status.
 func (c *Client) Members(ctx context.Context) (Members, error) {
 	list, err := c.list(ctx)
 	if err != nil {
-		// Without quorum, a member can still say whom it knows.
+		// Without quorum, a member can still give its own view of the membership.
 		if list, err = c.list(ctx, clientv3.WithSerializable()); err != nil {
 			return nil, err
 		}
 	}
-	members := named(list)
+	members := toMembers(list)
 	var asking sync.WaitGroup
 	for i := range members {
 		asking.Go(func() {
-			if err := c.examine(ctx, &members[i]); err != nil {
+			if err := c.readStatus(ctx, &members[i]); err != nil {
 				members[i].Problem = err.Error()
 			}
 		})
@@ -102,16 +102,17 @@ func (c *Client) List(ctx context.Context, through Member) (members Members, err
 	err = c.ask(ctx, through, func(ctx context.Context, member *clientv3.Client) error {
 		list, err := member.MemberList(ctx, clientv3.WithSerializable())
 		if err == nil {
-			members = named(list.Members)
+			members = toMembers(list.Members)
 		}
 		return err
 	})
 	return members, err
 }
 
-func named(list []*etcdserverpb.Member) (members Members) {
+func toMembers(list []*etcdserverpb.Member) (members Members) {
 	for _, m := range list {
-		members = append(members, Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Learner: m.IsLearner})
+		members = append(members,
+			Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Learner: m.IsLearner})
 	}
 	return members
 }
@@ -139,7 +140,8 @@ func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) ([]*etc
 	err := errors.New("no endpoint is known")
 	for range endpoints {
 		r := <-replies
-		if err = r.err; err == nil {
+		err = r.err
+		if err == nil {
 			err = c.learn(r.list)
 		}
 		if err == nil {
@@ -149,7 +151,7 @@ func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) ([]*etc
 	return nil, fmt.Errorf("no etcd member answers: %w", err)
 }
 
-func (c *Client) examine(ctx context.Context, m *Member) error {
+func (c *Client) readStatus(ctx context.Context, m *Member) error {
 	c.mu.Lock()
 	dead := slices.Contains(c.dead, m.ID)
 	c.mu.Unlock()
@@ -157,7 +159,7 @@ func (c *Client) examine(ctx context.Context, m *Member) error {
 		return errors.New("its host is dead")
 	}
 	return c.ask(ctx, *m, func(ctx context.Context, member *clientv3.Client) error {
-		status, err := etcdserverpb.NewMaintenanceClient(member.ActiveConnection()).Status(ctx, &etcdserverpb.StatusRequest{})
+		status, err := maintenance(member).Status(ctx, &etcdserverpb.StatusRequest{})
 		switch {
 		case err != nil:
 			return err
@@ -175,14 +177,15 @@ func (c *Client) examine(ctx context.Context, m *Member) error {
 		}
 		// Only a read through the leader shows that the member is not cut off.
 		_, err = member.Get(ctx, "health")
-		if m.Auth = errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty); m.Auth {
+		m.Auth = errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty)
+		if m.Auth {
 			return nil
 		}
 		return err
 	})
 }
 
-// AuthEnabled tries to log in as nobody, since 3.4 cannot be asked.
+// AuthEnabled tries to log in as an unknown user, because etcd 3.4 has no AuthStatus call.
 func (c *Client) AuthEnabled(ctx context.Context, m Member) (enabled bool) {
 	_ = c.ask(ctx, m, func(ctx context.Context, member *clientv3.Client) error {
 		_, err := member.Authenticate(ctx, "kwiz-nobody", "")
@@ -192,27 +195,29 @@ func (c *Client) AuthEnabled(ctx context.Context, m Member) (enabled bool) {
 	return enabled
 }
 
-func (c *Client) ask(ctx context.Context, m Member, call func(context.Context, *clientv3.Client) error) error {
+type memberCall func(context.Context, *clientv3.Client) error
+
+func (c *Client) ask(ctx context.Context, m Member, call memberCall) error {
 	if len(m.ClientURLs) == 0 {
 		return engine.NotYet("it has never started")
 	}
 	return c.request(ctx, m.ClientURLs[0], c.Timeout, call)
 }
 
-// askAtLength is ask for work that takes as long as the database is large.
-func (c *Client) askAtLength(ctx context.Context, m Member, call func(context.Context, *clientv3.Client) error) error {
+// askUntilDeadline is ask with the context's deadline, for work whose time grows with the database.
+func (c *Client) askUntilDeadline(ctx context.Context, m Member, call memberCall) error {
 	deadline, _ := ctx.Deadline()
 	return c.request(ctx, m.ClientURLs[0], max(time.Until(deadline), c.Timeout), call)
 }
 
-// request makes one call to one member. Its errors are passing ones: etcd's own
-// are those of elections and of peers that have only just connected.
-func (c *Client) request(ctx context.Context, endpoint string, timeout time.Duration, call func(context.Context, *clientv3.Client) error) error {
+// request makes one call to one member. Its errors are retryable: etcd's own
+// come from elections and from peers that have only just connected.
+func (c *Client) request(ctx context.Context, endpoint string, timeout time.Duration, call memberCall) error {
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	member, hangUp, err := c.connect(bounded, endpoint)
+	member, disconnect, err := c.connect(bounded, endpoint)
 	if err == nil {
-		defer hangUp()
+		defer disconnect()
 		err = call(bounded, member)
 	}
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
@@ -221,7 +226,7 @@ func (c *Client) request(ctx context.Context, endpoint string, timeout time.Dura
 	return engine.Retryable(err)
 }
 
-func (c *Client) connect(ctx context.Context, endpoint string) (member *clientv3.Client, hangUp func(), err error) {
+func (c *Client) connect(ctx context.Context, endpoint string) (member *clientv3.Client, disconnect func(), err error) {
 	u, err := url.Parse(endpoint)
 	if err != nil {
 		return nil, nil, err
@@ -240,10 +245,11 @@ func (c *Client) connect(ctx context.Context, endpoint string) (member *clientv3
 		}
 		conn = secure
 	}
+	dial := grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return conn, nil })
 	member, err = clientv3.New(clientv3.Config{
 		Endpoints:   []string{"http://" + u.Host}, // TLS is done already
 		Logger:      zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return conn, nil })},
+		DialOptions: []grpc.DialOption{dial},
 	})
 	if err != nil {
 		_ = conn.Close()

@@ -21,7 +21,7 @@ type Member struct {
 	Problem string // why it is not healthy; empty if it is
 	Leader  bool
 	Version release.Version // zero if it does not answer
-	Auth    bool            // it asks for users
+	Auth    bool            // etcd's authentication is enabled
 
 	DBSize, DBInUse, Revision int64
 	Alarms                    []string
@@ -43,7 +43,7 @@ func (ms Members) ByPeerURL(urls ...string) (Member, bool) {
 	})
 }
 
-// ByID finds a member that is known already.
+// ByID finds the member with that ID.
 func (ms Members) ByID(id uint64) (Member, bool) {
 	return ms.find(func(m Member) bool { return m.ID == id })
 }
@@ -56,7 +56,7 @@ func (ms Members) Leader() (Member, bool) {
 	return ms.Successor(Member{})
 }
 
-// Freshest finds the member to take a snapshot from: the leader or, without a quorum, the one that has come furthest.
+// Freshest finds the member to take a snapshot from: the leader or, without quorum, the one at the highest revision.
 func (ms Members) Freshest() (Member, bool) {
 	if leader, found := ms.Leader(); found || len(ms) == 0 {
 		return leader, found
@@ -75,7 +75,7 @@ func (ms Members) Oldest() (oldest release.Version) {
 	return oldest
 }
 
-// InitialCluster spells the members as etcd's setting of that name. One that has not started is called unnamed.
+// InitialCluster formats the members for --initial-cluster. A member that has not started gets the name unnamed.
 func (ms Members) InitialCluster(unnamed string) string {
 	var entries []string
 	for _, m := range ms {
@@ -124,7 +124,7 @@ func (ms Members) CanPromote(learner Member) error {
 	}
 	learner.Learner = false
 	if after := append(ms.Without(learner), learner); !ms.HasQuorum() || !after.HasQuorum() {
-		return after.short(fmt.Sprintf("with %s voting, etcd would have no quorum", learner))
+		return after.quorumError(fmt.Sprintf("with %s voting, etcd would have no quorum", learner))
 	}
 	return nil
 }
@@ -132,7 +132,7 @@ func (ms Members) CanPromote(learner Member) error {
 // CanServe says why etcd takes no writes.
 func (ms Members) CanServe() error {
 	if !ms.HasQuorum() {
-		return ms.short("etcd has no quorum")
+		return ms.quorumError("etcd has no quorum")
 	}
 	return nil
 }
@@ -143,20 +143,20 @@ func (ms Members) CanRemove(m Member) error {
 		return err
 	}
 	if rest := ms.Without(m); !rest.HasQuorum() {
-		return rest.short(fmt.Sprintf("without %s, etcd would have no quorum", m))
+		return rest.quorumError(fmt.Sprintf("without %s, etcd would have no quorum", m))
 	}
 	return nil
 }
 
-// CanRestart says why m cannot be away for a moment. One or two voters cannot
-// help a short outage, so there it is enough that all are healthy.
+// CanRestart says why m cannot restart. With one or two voters a short outage
+// is unavoidable, so there it is enough that all are healthy.
 func (ms Members) CanRestart(m Member) error {
 	if healthy, all := ms.Voters(); all <= 2 && healthy == all {
 		return nil
 	}
 	m.Problem = "restarting"
 	if during := append(ms.Without(m), m); !during.HasQuorum() {
-		return during.short(fmt.Sprintf("while %s restarts, etcd would have no quorum", m))
+		return during.quorumError(fmt.Sprintf("while %s restarts, etcd would have no quorum", m))
 	}
 	return nil
 }
@@ -167,12 +167,12 @@ func (ms Members) CanAdd() error {
 		return fmt.Errorf("etcd already has a learner, %s", m)
 	}
 	if healthy, all := ms.Voters(); healthy < all || all == 0 {
-		return ms.short("etcd takes a new member only while all are healthy")
+		return ms.quorumError("etcd takes a new member only while all are healthy")
 	}
 	return nil
 }
 
-func (ms Members) short(what string) error {
+func (ms Members) quorumError(what string) error {
 	healthy, all := ms.Voters()
 	var problems string
 	for _, m := range ms {
@@ -195,7 +195,7 @@ func (ms Members) find(is func(Member) bool) (Member, bool) {
 	return Member{}, false
 }
 
-// BumpFrom is what takes a snapshot's revision beyond any that a watcher has seen, so that each reads everything anew.
+// BumpFrom is how far to raise a snapshot's revision to pass any that a watcher has seen, so that each lists again.
 // Members that are down, or have lost their data, cannot say how far that is. So the revision becomes the time in
 // microseconds: no cluster takes writes that fast, and tools that read numbers as floats still get it right.
 func (ms Members) BumpFrom(snapshot int64, now time.Time) int64 {
@@ -205,4 +205,28 @@ func (ms Members) BumpFrom(snapshot int64, now time.Time) int64 {
 		latest = max(latest, m.Revision)
 	}
 	return max(latest+margin, now.UnixMicro()) - snapshot
+}
+
+// CanRun says why a member of version v cannot run in this cluster.
+func (ms Members) CanRun(v release.Version) error {
+	oldest := ms.Oldest()
+	switch row, known := release.EtcdMinors[v.Minor]; {
+	case v.Major != 3 || !known:
+		return fmt.Errorf("kwiz knows etcd 3.4 to 3.%d, and not %s", 3+len(release.EtcdMinors), v)
+	case v.Minor < oldest.Minor:
+		return fmt.Errorf("%s is of an older minor than the members' %s", v, oldest)
+	case v.Minor > oldest.Minor+1:
+		return fmt.Errorf("%s is more than one minor ahead of the members' %s", v, oldest)
+	case v.Minor > oldest.Minor && oldest.Compare(row.MinPeer) < 0:
+		return fmt.Errorf("%s needs every member at %s or later, and one runs %s", v, row.MinPeer, oldest)
+	}
+	return nil
+}
+
+// ToolsFor is the release whose tools restore a snapshot for members of version v.
+func ToolsFor(v release.Version) release.Version {
+	if first := release.EtcdMinors[v.Minor].MinRestore; v.Compare(first) < 0 {
+		return first
+	}
+	return v
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// File is one of those that set a member up.
+// File is one of a member's configuration files.
 type File struct {
 	Path, Text string
 	Kind       Kind
@@ -71,7 +71,7 @@ func (fs Files) SetAll(settings map[string]string) (_ Files, err error) {
 	return fs, nil
 }
 
-// Variables spells settings as NAME=VALUE.
+// Variables formats settings as environment variables, NAME=VALUE.
 func Variables(settings map[string]string) (all []string) {
 	for _, setting := range slices.Sorted(maps.Keys(settings)) {
 		all = append(all, variable(setting)+"="+settings[setting])

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Identity is all that a host goes by. Whatever is not known is empty.
+// Identity is a host's names and addresses. Those that are unknown are empty.
 type Identity struct {
 	Name           string // in the configuration
 	Hostname, FQDN string
@@ -27,9 +27,8 @@ func (id Identity) Is(word string) bool {
 	if first, _, _ := strings.Cut(word, "."); id.FQDN == "" && first != "" && first == id.Name {
 		return true
 	}
-	return word != "" && slices.ContainsFunc(append([]string{id.Name, id.Hostname, id.FQDN}, id.Addresses...), func(own string) bool {
-		return strings.EqualFold(own, word)
-	})
+	own := append([]string{id.Name, id.Hostname, id.FQDN}, id.Addresses...)
+	return word != "" && slices.ContainsFunc(own, func(name string) bool { return strings.EqualFold(name, word) })
 }
 
 // words matches a name or an address, in a URL or a list, say.
@@ -40,7 +39,7 @@ func (id Identity) In(text string) bool {
 	return slices.ContainsFunc(words.FindAllString(text, -1), id.Is)
 }
 
-// Renaming turns what names one host into what names another.
+// Renaming maps one host's names and addresses to another's.
 type Renaming map[string]string
 
 // Between pairs each name with the other host's of its kind, and each address with the nearest.
@@ -51,7 +50,7 @@ func Between(from, to Identity) Renaming {
 			r[ip.String()] = nearest(ip, to.Addresses)
 		}
 	}
-	// Where one word is of several kinds, the later ones count.
+	// If one word is several kinds of name, the last assignment wins.
 	r[from.Name], r[from.FQDN], r[from.Hostname] = to.Name, to.FQDN, to.Hostname
 	if strings.Contains(from.Hostname, ".") {
 		r[from.Hostname] = to.FQDN
@@ -89,16 +88,18 @@ func (r Renaming) Path(file string) string {
 		return whole
 	}
 	dir, base := path.Split(file)
-	for _, old := range slices.SortedFunc(maps.Keys(r), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
-		// A host may well be called etcd, and its files would have that name anyway.
-		if within := regexp.MustCompile(`(^|[-_.])` + regexp.QuoteMeta(old) + `($|[-_.])`); old != "etcd" && within.MatchString(base) {
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
+	for _, old := range slices.SortedFunc(maps.Keys(r), longestFirst) {
+		within := regexp.MustCompile(`(^|[-_.])` + regexp.QuoteMeta(old) + `($|[-_.])`)
+		if old != "etcd" && within.MatchString(base) { // on a host called etcd, the files would have that name anyway
 			return dir + within.ReplaceAllString(base, "${1}"+r[old]+"${2}")
 		}
 	}
 	return file
 }
 
-var places = regexp.MustCompile(`\w+://(\[[0-9A-Fa-f:]+\]|[\w.-]+)|\b\d+\.\d+\.\d+\.\d+\b|\b[0-9A-Fa-f]+:[0-9A-Fa-f]*:[0-9A-Fa-f:]+|(/[\w.@-]+)+`)
+var places = regexp.MustCompile(`\w+://(\[[0-9A-Fa-f:]+\]|[\w.-]+)|` +
+	`\b\d+\.\d+\.\d+\.\d+\b|\b[0-9A-Fa-f]+:[0-9A-Fa-f]*:[0-9A-Fa-f:]+|(/[\w.@-]+)+`)
 
 // Text renames the host in a file of settings: in URLs, addresses and paths, and nowhere else.
 func (r Renaming) Text(text string) string {

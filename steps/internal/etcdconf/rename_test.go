@@ -33,7 +33,7 @@ func TestRenamingText(t *testing.T) {
 	}
 }
 
-func TestAHostCalledEtcdKeepsItsPrograms(t *testing.T) {
+func TestAHostCalledEtcdKeepsItsBinaries(t *testing.T) {
 	const rest = " /usr/bin/etcd /var/lib/etcd /etc/etcd/etcd.env image: registry.k8s.io/etcd:3.5.21-0 name: etcd"
 	r := Between(Identity{Name: "etcd", Hostname: "etcd", FQDN: "etcd.example"}, e4)
 	equal(t, "text", r.Text("https://etcd:2380 /ssl/etcd.example.pem"+rest), "https://e4:2380 /ssl/e4.example.pem"+rest)

@@ -14,6 +14,7 @@ import (
 	"github.com/anmitsu/go-shlex"
 
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -57,7 +58,7 @@ func FromManifest(file string, manifest []byte) Setup {
 	if !pod.Exists() {
 		return Setup{}
 	}
-	s := Setup{Layout: StaticPod, Image: pod.Image, Files: Files{{Path: file, Text: string(manifest), Kind: Manifest}}, args: pod.Args()}
+	s := Setup{Layout: StaticPod, Image: pod.Image, Files: Files{{file, string(manifest), Manifest}}, args: pod.Args()}
 	s.Version = pod.Version()
 	return s.ifUnderstood()
 }
@@ -117,16 +118,13 @@ func (s Setup) Given(prefix string) []string {
 		}
 	}
 	for name, value := range s.env {
-		if name, isSetting := strings.CutPrefix(name, "ETCD_"); isSetting && value != "" && value != "false" && value != "off" {
+		name, isSetting := strings.CutPrefix(name, "ETCD_")
+		if isSetting && value != "" && value != "false" && value != "off" {
 			names = append(names, strings.ReplaceAll(strings.ToLower(name), "_", "-"))
 		}
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
-	if len(names) == 0 {
-		return nil
-	}
 	slices.Sort(names)
-	return names
+	return lists.Filter(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // IsFlag reports whether the setting is on the command line. etcd will not start if it is in the environment too.
@@ -136,16 +134,16 @@ func variable(setting string) string {
 	return "ETCD_" + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
 }
 
-// Name is the member's.
+// Name is the member's name.
 func (s Setup) Name() string { return cmp.Or(s.Get("name"), "default") }
 
-// PeerURLs are those that it advertises. A fresh package has none.
+// PeerURLs are the URLs that the member advertises to peers. A newly installed package has none.
 func (s Setup) PeerURLs() []string { return s.List("initial-advertise-peer-urls") }
 
-// ClientURLs are those that it advertises.
+// ClientURLs are the URLs that the member advertises to clients.
 func (s Setup) ClientURLs() []string { return s.List("advertise-client-urls") }
 
-// DataDir holds the folder named member. It is empty if it depends on the working directory.
+// DataDir is the parent of the directory named member. It is empty if it depends on the working directory.
 func (s Setup) DataDir() string {
 	if dir := s.Get("data-dir"); path.IsAbs(dir) {
 		return path.Clean(dir)
@@ -170,7 +168,7 @@ func (s Setup) ImageAt(v release.Version) string {
 	return image + ":" + s.TagAt(v)
 }
 
-// Alone reports whether it is set up to found a cluster of one.
+// Alone reports whether the member is set up to bootstrap a cluster of one.
 func (s Setup) Alone() bool {
 	return len(s.List("initial-cluster")) <= 1 && s.Get("initial-cluster-state") != "existing"
 }
@@ -178,7 +176,7 @@ func (s Setup) Alone() bool {
 // Pair is the paths of a certificate, its key, and the CAs that it is checked against.
 type Pair struct{ Certificate, Key, CA string }
 
-// Pairs lists the member's certificates, its clients' port's first.
+// Pairs lists the member's certificates, starting with that of the client port.
 func (s Setup) Pairs() []Pair {
 	clients, peers := s.Get("trusted-ca-file"), s.Get("peer-trusted-ca-file")
 	clients, peers = cmp.Or(clients, peers), cmp.Or(peers, clients)
@@ -190,7 +188,8 @@ func (s Setup) Pairs() []Pair {
 		{s.Get("peer-client-cert-file"), s.Get("peer-client-key-file"), peers},
 		{s.env["ETCDCTL_CERT"], s.env["ETCDCTL_KEY"], clients},
 	} {
-		if p.Certificate != "" && !slices.ContainsFunc(pairs, func(o Pair) bool { return o.Certificate == p.Certificate }) {
+		listed := slices.ContainsFunc(pairs, func(o Pair) bool { return o.Certificate == p.Certificate })
+		if p.Certificate != "" && !listed {
 			pairs = append(pairs, p)
 		}
 	}
@@ -199,9 +198,10 @@ func (s Setup) Pairs() []Pair {
 
 // Trust lists the files, CAs and revocation lists, that are the same on every member.
 func (s Setup) Trust() []string {
-	files := []string{s.Get("trusted-ca-file"), s.Get("peer-trusted-ca-file"), s.Get("client-crl-file"), s.Get("peer-crl-file")}
+	cas := []string{s.Get("trusted-ca-file"), s.Get("peer-trusted-ca-file")}
+	files := lists.Distinct(append(cas, s.Get("client-crl-file"), s.Get("peer-crl-file")))
 	slices.Sort(files)
-	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })
+	return files
 }
 
 // Hosts lists the names and addresses in URLs.

@@ -6,10 +6,11 @@ import (
 )
 
 var (
-	// assignment matches one in an environment file: all before the value, the name, and the value with any quotes.
-	assignment = regexp.MustCompile(`(?m)^([ \t]*(\w+)[ \t]*=[ \t]*)("(?:\\(?s:.)|[^"\\])*"|'[^']*'|(?:\\\r?\n|[^\r\n])*)`)
-	unescaper  = strings.NewReplacer("\\\r\n", "", "\\\n", "", `\"`, `"`, `\\`, `\`)
-	firstFlag  = regexp.MustCompile(`(?m)^([ \t]*- +)["']?--`)
+	// assignment matches a line of an environment file. Its groups are the prefix, the name, and the quoted value.
+	assignment = regexp.MustCompile(`(?m)^([ \t]*(\w+)[ \t]*=[ \t]*)` +
+		`("(?:\\(?s:.)|[^"\\])*"|'[^']*'|(?:\\\r?\n|[^\r\n])*)`)
+	unescaper = strings.NewReplacer("\\\r\n", "", "\\\n", "", `\"`, `"`, `\\`, `\`)
+	firstFlag = regexp.MustCompile(`(?m)^([ \t]*- +)["']?--`)
 )
 
 func readEnvironment(text string) map[string]string {
@@ -29,7 +30,7 @@ func quoteOf(text string) string {
 	return ""
 }
 
-// edit replaces each match in the file with what change makes of its groups. found says that change took any.
+// edit replaces each match with what change makes of its groups. found reports whether change accepted any.
 func (f File) edit(pattern *regexp.Regexp, change func(groups []string) (string, bool)) (text string, found bool) {
 	text = pattern.ReplaceAllStringFunc(f.Text, func(match string) string {
 		if changed, taken := change(pattern.FindStringSubmatch(match)); taken {
@@ -49,7 +50,8 @@ func (f File) setVariable(setting, value string) (string, bool) {
 	}
 	// After Environment=, the quotes are around the whole assignment, or its value, or absent.
 	name := variable(setting) + "="
-	given := regexp.MustCompile(`(?m)^([^#;\n]*?)(?:(["'])` + name + `[^"'\n]*|\b` + name + `("[^"\n]*"|'[^'\n]*'|[^\s\\]*))`)
+	given := regexp.MustCompile(`(?m)^([^#;\n]*?)(?:(["'])` + name +
+		`[^"'\n]*|\b` + name + `("[^"\n]*"|'[^'\n]*'|[^\s\\]*))`)
 	return f.edit(given, func(g []string) (string, bool) {
 		return g[1] + g[2] + name + quoteOf(g[3]) + value + quoteOf(g[3]), f.Kind == Unit
 	})
@@ -69,7 +71,8 @@ func (f File) setFlag(setting, value string) (string, bool) {
 	if f.Kind == Manifest {
 		gap = nextItem + "|" + nextWord
 	}
-	given := regexp.MustCompile(`(?m)^([^#;\n]*?)(["']?)--` + setting + `(?:=(` + quoted + `|` + bare + `?)|(` + gap + `)(` + nextValue + `)|([\s"'\\,\]]|$))`)
+	given := regexp.MustCompile(`(?m)^([^#;\n]*?)(["']?)--` + setting +
+		`(?:=(` + quoted + `|` + bare + `?)|(` + gap + `)(` + nextValue + `)|([\s"'\\,\]]|$))`)
 	return f.edit(given, func(g []string) (string, bool) {
 		flag, opened, attached, gap, apart, after := g[1]+g[2]+"--"+setting, g[2], g[3], g[4], g[5], g[6]
 		switch {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// A filter says what a node has against one pod, or nothing.
+// A filter returns the reason why one pod does not fit on a node, or nothing if it fits.
 type (
 	filter  func(*node) string
 	filters []filter
@@ -27,13 +27,14 @@ func unless(fine bool, objection string) string {
 	return objection
 }
 
-// filters hold until a pod moves. With preempting, pods of lower priority give up their resources.
-func (w *world) filters(p *pod, preempting bool) filters {
+// filters are valid until a pod moves. With preempting, pods of lower priority give up their resources.
+func (s *simulation) filters(p *pod, preempting bool) filters {
 	fs := filters{stateFilter(p), taintFilter(p), selectorFilter(p)}
-	for _, volume := range w.volumesOf(p) {
+	for _, volume := range s.volumesOf(p) {
 		fs = append(fs, volumeFilter(volume))
 	}
-	return slices.Concat(fs, filters{portFilter(p), resourceFilter(p, preempting), w.affinityFilter(p), w.antiAffinityFilter(p)}, w.spreadFilters(p))
+	fs = append(fs, portFilter(p), resourceFilter(p, preempting), s.affinityFilter(p), s.antiAffinityFilter(p))
+	return append(fs, s.spreadFilters(p)...)
 }
 
 var cordon = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
@@ -42,19 +43,17 @@ func tolerates(p *pod, taint corev1.Taint) bool {
 	return scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Object.Spec.Tolerations, &taint, true)
 }
 
-func (n *node) closed() bool { return n.Cordoned || n.draining }
-
 func stateFilter(p *pod) filter {
-	unmoved := tolerates(p, cordon)
+	toleratesCordon := tolerates(p, cordon)
 	return func(n *node) string {
 		if !n.Ready() {
 			return "not Ready"
 		}
-		return unless(!n.closed() || unmoved, "cordoned")
+		return unless(toleratesCordon || !n.Cordoned && !n.draining, "cordoned")
 	}
 }
 
-// taintFilter leaves the cordon's taint to stateFilter, since the play sets and lifts cordons.
+// taintFilter leaves the cordon's taint to stateFilter, because the simulation sets and removes cordons.
 func taintFilter(p *pod) filter {
 	return func(n *node) string {
 		for _, taint := range n.Taints {
@@ -75,12 +74,13 @@ func selectorFilter(p *pod) filter {
 }
 
 // volumesOf lists the pod's volumes that not every node can reach.
-func (w *world) volumesOf(p *pod) (volumes []*corev1.PersistentVolume) {
+func (s *simulation) volumesOf(p *pod) (volumes []*corev1.PersistentVolume) {
 	for _, v := range p.Object.Spec.Volumes {
 		if v.PersistentVolumeClaim == nil {
 			continue
 		}
-		if pv := w.Volumes[p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName]; pv != nil && pv.Spec.NodeAffinity != nil && pv.Spec.NodeAffinity.Required != nil {
+		pv := s.Volumes[p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName]
+		if pv != nil && pv.Spec.NodeAffinity != nil && pv.Spec.NodeAffinity.Required != nil {
 			volumes = append(volumes, pv)
 		}
 	}
@@ -100,12 +100,13 @@ func portFilter(p *pod) filter {
 	everywhere := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
 	clashes := func(a corev1.ContainerPort) bool {
 		return slices.ContainsFunc(wanted, func(b corev1.ContainerPort) bool {
-			return a.HostPort == b.HostPort && a.Protocol == b.Protocol && (a.HostIP == b.HostIP || everywhere(a.HostIP) || everywhere(b.HostIP))
+			sameIP := a.HostIP == b.HostIP || everywhere(a.HostIP) || everywhere(b.HostIP)
+			return sameIP && a.HostPort == b.HostPort && a.Protocol == b.Protocol
 		})
 	}
+	usesPort := func(o *pod) bool { return slices.ContainsFunc(hostPorts(o), clashes) }
 	return func(n *node) string {
-		taken := wanted != nil && slices.ContainsFunc(n.pods, func(o *pod) bool { return slices.ContainsFunc(hostPorts(o), clashes) })
-		return unless(!taken, "host port taken")
+		return unless(wanted == nil || !slices.ContainsFunc(n.pods, usesPort), "host port taken")
 	}
 }
 
@@ -124,7 +125,7 @@ func resourceFilter(p *pod, preempting bool) filter {
 	names := slices.Sorted(maps.Keys(p.requests))
 	return func(n *node) string {
 		for _, name := range names {
-			free := n.room[name] - n.used[name]
+			free := n.allocatable[name] - n.used[name]
 			for i := 0; preempting && i < len(n.pods); i++ {
 				if n.pods[i].Priority < p.Priority {
 					free += n.pods[i].requests[name]

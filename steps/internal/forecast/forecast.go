@@ -1,4 +1,4 @@
-// Package forecast plays a drain through, with the rules of the eviction API and
+// Package forecast simulates a drain, with the rules of the eviction API and
 // the scheduler's filters, and says what becomes of every pod. It does no I/O.
 //
 // It knows where a replacement fits, not which of those nodes the scheduler will prefer.
@@ -6,7 +6,10 @@ package forecast
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"kwiz/engine/event"
 	"kwiz/steps/internal/kube"
@@ -20,16 +23,16 @@ type Cluster struct {
 	kube.SchedulingState
 }
 
-// Drain is what is to be played.
+// Drain is the drain to simulate.
 type Drain struct {
 	Nodes      []string
 	Together   bool // all stay cordoned; else each is drained alone, from the cluster as it is now, and uncordoned
-	Succeeded  bool // a node like each of them joins first
+	Succeeded  bool // a replacement for each node joins first
 	Delete     bool // pods are deleted instead of evicted
 	DeleteLate bool // pods that cannot be evicted are deleted in the end
 }
 
-// Prediction is a pod's fate, with what about it deserves a finding.
+// Prediction is a pod's outcome, and the problems that deserve a finding.
 type Prediction struct {
 	event.PodForecast
 	Troubles []Trouble
@@ -46,10 +49,10 @@ type Cause string
 
 // What keeps a pod from leaving.
 const (
-	NeverAllows Cause = "never-allows" // its budget, even with all pods healthy
-	Overlap     Cause = "overlap"      // it has several budgets
-	Exhausted   Cause = "exhausted"    // its budget is used up by pods that will not come back
-	Denied      Cause = "denied"       // a webhook or a policy
+	NeverAllows Cause = "never-allows" // its PodDisruptionBudget (PDB) allows no eviction, even with all pods healthy
+	Overlap     Cause = "overlap"      // it has several PDBs
+	Exhausted   Cause = "exhausted"    // its PDB is used up by pods that will not come back
+	Denied      Cause = "denied"       // a webhook or a policy refuses the eviction
 	NotYet      Cause = "not-yet"      // something that time may cure, and the drain cannot
 )
 
@@ -57,7 +60,7 @@ const (
 const (
 	Pinned    Cause = "pinned"
 	NoRoom    Cause = "no-room"
-	Tolerates Cause = "tolerates" // the cordon
+	Tolerates Cause = "tolerates" // it tolerates the cordon
 )
 
 // Of forecasts a drain: node by node, each one's pods in the order of their eviction.
@@ -65,13 +68,68 @@ func Of(c Cluster, d Drain) []Prediction {
 	if len(d.Nodes) == 0 {
 		return nil
 	}
-	w, names := newWorld(c, d), slices.Sorted(slices.Values(d.Nodes))
+	s, names := newSimulation(c, d), slices.Sorted(slices.Values(d.Nodes))
 	if d.Together {
-		return w.play(names)
+		return s.simulate(names)
 	}
-	var outlooks []Prediction
+	var predictions []Prediction
 	for _, name := range names {
-		outlooks = append(outlooks, w.play([]string{name})...)
+		predictions = append(predictions, s.simulate([]string{name})...)
 	}
-	return outlooks
+	return predictions
+}
+
+// prediction describes where the simulation has left a pod.
+func (l *drainedPod) prediction() Prediction {
+	o := Prediction{PodForecast: event.PodForecast{Node: l.home.Name, Pod: l.String()}}
+	switch {
+	case l.Ending:
+		o.Outcome, o.Reason = event.Ends, "it has finished or is terminating"
+		return o
+	case !l.evicted:
+		o.Outcome, o.Reason, o.Troubles = event.Stays, l.blocked.Why, []Trouble{l.blocked}
+		return o
+	}
+
+	var reasons []string
+	switch {
+	case l.forced:
+		o.Troubles = []Trouble{{NotYet, l.blocked.Why + "; --delete-after deletes it"}}
+		reasons = []string{"to be deleted, since " + l.blocked.Why}
+	case l.doubt != "":
+		o.Troubles, reasons = []Trouble{{NotYet, l.doubt}}, []string{l.doubt}
+	case l.waited:
+		reasons = []string{"budget " + l.pdbState.Name}
+	}
+	switch {
+	case l.Bare:
+		o.Outcome, reasons = event.Lost, append(reasons, "no controller replaces it")
+	case l.on == nil:
+		o.Outcome = event.Stranded
+	case l.on == l.home:
+		o.Outcome = event.Returns
+	case reasons != nil:
+		o.Outcome, reasons = event.Waits, append(reasons, l.destination())
+	default:
+		o.Outcome, reasons = event.Moves, append(reasons, l.destination())
+	}
+	if l.trouble.Cause != "" {
+		o.Troubles, reasons = append(o.Troubles, l.trouble), append(reasons, l.trouble.Why)
+	}
+	if l.EmptyDir {
+		reasons = append(reasons, "its emptyDir data is lost")
+	}
+	isHostPath := func(v corev1.Volume) bool { return v.HostPath != nil }
+	if l.on != l.home && slices.ContainsFunc(l.Object.Spec.Volumes, isHostPath) {
+		reasons = append(reasons, "its hostPath data stays behind")
+	}
+	o.Reason = strings.Join(reasons, "; ")
+	return o
+}
+
+func (l *drainedPod) destination() string {
+	if l.preempts {
+		return "fits on " + l.on.Name + " by preempting"
+	}
+	return "fits on " + l.on.Name
 }

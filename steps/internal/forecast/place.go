@@ -5,26 +5,29 @@ import (
 	"slices"
 	"strings"
 
+	"kwiz/steps/internal/lists"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
-// placement is what there is to say of where a replacement went.
+// placement describes how a replacement pod was scheduled.
 type placement struct {
 	preempts bool
 	trouble  Trouble
 }
 
 // place puts a replacement on the emptiest node that suits it, if there is one.
-func (w *world) place(p *pod, home *node) placement {
+func (s *simulation) place(p *pod, home *node) placement {
 	if p.NamesNode {
 		p.moveTo(home)
-		return placement{trouble: Trouble{Pinned, "its template names the node, so it comes back in spite of the cordon"}}
+		why := "its template names the node, so it comes back in spite of the cordon"
+		return placement{trouble: Trouble{Pinned, why}}
 	}
-	filters := w.filters(p, false)
+	filters := s.filters(p, false)
 	var at placement
-	best := w.emptiest(filters)
+	best := s.emptiest(filters)
 	if policy := p.Object.Spec.PreemptionPolicy; best == nil && (policy == nil || *policy != corev1.PreemptNever) {
-		best = w.emptiest(w.filters(p, true))
+		best = s.emptiest(s.filters(p, true))
 		at.preempts = best != nil
 	}
 	if best != nil && filters.pass(home) {
@@ -34,10 +37,11 @@ func (w *world) place(p *pod, home *node) placement {
 	return at
 }
 
-// emptiest takes a node that is being drained only for want of another.
-func (w *world) emptiest(fs filters) (best *node) {
-	for _, n := range w.nodes {
-		better := best == nil || best.draining && !n.draining || best.draining == n.draining && n.fullness < best.fullness
+// emptiest finds the least full node that passes. It picks a draining node only if no other passes.
+func (s *simulation) emptiest(fs filters) (best *node) {
+	for _, n := range s.nodes {
+		better := best == nil || best.draining && !n.draining ||
+			best.draining == n.draining && n.fullness < best.fullness
 		if better && fs.pass(n) {
 			best = n
 		}
@@ -46,23 +50,23 @@ func (w *world) emptiest(fs filters) (best *node) {
 }
 
 // comeBack is the pod's own node if, after the drain, it would take the replacement.
-func (w *world) comeBack(p *pod, home *node) *node {
+func (s *simulation) comeBack(p *pod, home *node) *node {
 	after := *home
 	after.Problem = ""
-	after.Cordoned = home.Cordoned && !w.drain.Together // a rolling run leaves an operator's cordon
-	if w.filters(p, false).pass(&after) {
+	after.Cordoned = home.Cordoned && !s.drain.Together // a rolling run leaves an operator's cordon
+	if s.filters(p, false).pass(&after) {
 		return home
 	}
 	return nil
 }
 
 // whyNot says why no other node takes the pod.
-func (w *world) whyNot(p *pod, home *node) Trouble {
-	others := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n == home })
+func (s *simulation) whyNot(p *pod, home *node) Trouble {
+	others := lists.Filter(s.nodes, func(n *node) bool { return n != home })
 	if len(others) == 0 {
 		return Trouble{NoRoom, "there is no other node"}
 	}
-	for _, volume := range w.volumesOf(p) {
+	for _, volume := range s.volumesOf(p) {
 		if !slices.ContainsFunc(others, filters{volumeFilter(volume)}.pass) {
 			return Trouble{Pinned, fmt.Sprintf("its volume %s is only on %s", volume.Name, home.Name)}
 		}
@@ -74,7 +78,7 @@ func (w *world) whyNot(p *pod, home *node) Trouble {
 	// The nodes that came nearest are named first.
 	var objections []string
 	nodes := map[string][]string{}
-	for _, filter := range w.filters(p, false) {
+	for _, filter := range s.filters(p, false) {
 		others = slices.DeleteFunc(others, func(n *node) bool {
 			objection := filter(n)
 			if objection != "" && nodes[objection] == nil {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"kwiz/steps/internal/lists"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,18 +20,18 @@ func (n *node) domain(key string) (_ domain, has bool) {
 	return domain{key, value}, has
 }
 
-// term is one of a pod's affinity or anti-affinity.
+// term is a pod affinity or anti-affinity term.
 type term struct {
 	key        string
 	namespaces []string
 	selector   labels.Selector
 }
 
-func (w *world) terms(p *pod, given []corev1.PodAffinityTerm) (terms []term) {
+func (s *simulation) terms(p *pod, given []corev1.PodAffinityTerm) (terms []term) {
 	for _, t := range given {
 		namespaces, byLabel := slices.Clone(t.Namespaces), selectorOf(t.NamespaceSelector)
 		if t.NamespaceSelector != nil {
-			for name, has := range w.Namespaces {
+			for name, has := range s.Namespaces {
 				if byLabel.Matches(labels.Set(has)) {
 					namespaces = append(namespaces, name)
 				}
@@ -54,10 +56,10 @@ func (t term) matches(p *pod) bool {
 	return slices.Contains(t.namespaces, p.Namespace) && t.selector.Matches(labels.Set(p.Labels))
 }
 
-// mark adds the domains, by the term's key, in which a pod of its namespaces runs that is wanted.
-func (w *world) mark(domains map[domain]bool, t term, wanted func(*pod) bool) {
+// mark adds to domains each topology domain of the term in which a wanted pod runs.
+func (s *simulation) mark(domains map[domain]bool, t term, wanted func(*pod) bool) {
 	for _, namespace := range t.namespaces {
-		for _, o := range w.inNamespace[namespace] {
+		for _, o := range s.inNamespace[namespace] {
 			if o.on == nil || !wanted(o) {
 				continue
 			}
@@ -69,46 +71,46 @@ func (w *world) mark(domains map[domain]bool, t term, wanted func(*pod) bool) {
 }
 
 // affinityFilter counts, as the scheduler does, only the pods that match all the terms.
-func (w *world) affinityFilter(p *pod) filter {
+func (s *simulation) affinityFilter(p *pod) filter {
 	var terms []term
 	if a := p.Object.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		terms = w.terms(p, a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		terms = s.terms(p, a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
 	matchesAll := func(o *pod) bool { return !slices.ContainsFunc(terms, func(t term) bool { return !t.matches(o) }) }
-	company := map[domain]bool{}
+	matching := map[domain]bool{}
 	for _, t := range terms {
-		w.mark(company, t, matchesAll)
+		s.mark(matching, t, matchesAll)
 	}
-	first := len(company) == 0 && matchesAll(p) // of pods that seek each other
+	first := len(matching) == 0 && matchesAll(p) // the first of some pods with mutual affinity may go anywhere
 	return func(n *node) string {
-		lonely := slices.ContainsFunc(terms, func(t term) bool {
+		unmatched := slices.ContainsFunc(terms, func(t term) bool {
 			d, has := n.domain(t.key)
-			return !has || !company[d] && !first
+			return !has || !matching[d] && !first
 		})
-		return unless(!lonely, "pod affinity")
+		return unless(!unmatched, "pod affinity")
 	}
 }
 
 // antiAffinityFilter heeds the pod's own terms, and those of others against it.
-func (w *world) antiAffinityFilter(p *pod) filter {
-	shunned := map[domain]bool{}
-	for _, t := range p.repels {
-		w.mark(shunned, t, t.matches)
+func (s *simulation) antiAffinityFilter(p *pod) filter {
+	excluded := map[domain]bool{}
+	for _, t := range p.antiAffinity {
+		s.mark(excluded, t, t.matches)
 	}
-	for _, o := range w.repellers {
-		for _, t := range o.repels {
+	for _, o := range s.withAntiAffinity {
+		for _, t := range o.antiAffinity {
 			if o.on == nil || !t.matches(p) {
 				continue
 			}
 			if d, has := o.on.domain(t.key); has {
-				shunned[d] = true
+				excluded[d] = true
 			}
 		}
 	}
 	return func(n *node) string {
-		if len(shunned) > 0 {
+		if len(excluded) > 0 {
 			for key, value := range n.Labels {
-				if shunned[domain{key, value}] {
+				if excluded[domain{key, value}] {
 					return "pod anti-affinity"
 				}
 			}
@@ -117,12 +119,14 @@ func (w *world) antiAffinityFilter(p *pod) filter {
 	}
 }
 
-func (w *world) spreadFilters(p *pod) (fs filters) {
-	hard := slices.DeleteFunc(slices.Clone(p.Object.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool {
-		return c.WhenUnsatisfiable != corev1.DoNotSchedule
+type constraint = corev1.TopologySpreadConstraint
+
+func (s *simulation) spreadFilters(p *pod) (fs filters) {
+	hard := lists.Filter(p.Object.Spec.TopologySpreadConstraints, func(c constraint) bool {
+		return c.WhenUnsatisfiable == corev1.DoNotSchedule
 	})
 	for _, c := range hard {
-		counts, self := w.spread(p, c, hard)
+		counts, self := s.spread(p, c, hard)
 		least := 0
 		if len(counts) > 0 && (c.MinDomains == nil || len(counts) >= int(*c.MinDomains)) {
 			least = slices.Min(slices.Collect(maps.Values(counts)))
@@ -137,11 +141,12 @@ func (w *world) spreadFilters(p *pod) (fs filters) {
 
 // spread counts a constraint's pods in each domain, and says whether p is one. Unless the
 // constraint honours taints, a drained node remains a domain, and one with the fewest pods.
-func (w *world) spread(p *pod, c corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint) (counts map[domain]int, self int) {
+func (s *simulation) spread(p *pod, c constraint, all []constraint) (counts map[domain]int, self int) {
 	selector := selectorOf(c.LabelSelector)
 	counted := func(o *pod) bool {
 		differs := func(key string) bool { value, has := p.Labels[key]; return has && o.Labels[key] != value }
-		return o.Namespace == p.Namespace && selector.Matches(labels.Set(o.Labels)) && !slices.ContainsFunc(c.MatchLabelKeys, differs)
+		return o.Namespace == p.Namespace && selector.Matches(labels.Set(o.Labels)) &&
+			!slices.ContainsFunc(c.MatchLabelKeys, differs)
 	}
 	var eligible filters
 	if c.NodeAffinityPolicy == nil || *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor {
@@ -151,9 +156,9 @@ func (w *world) spread(p *pod, c corev1.TopologySpreadConstraint, all []corev1.T
 		eligible = append(eligible, stateFilter(p), taintFilter(p))
 	}
 	counts = map[domain]int{}
-	for _, n := range w.nodes {
-		unlabelled := slices.ContainsFunc(all, func(c corev1.TopologySpreadConstraint) bool { _, has := n.domain(c.TopologyKey); return !has })
-		if unlabelled || !eligible.pass(n) {
+	for _, n := range s.nodes {
+		lacksLabel := func(c constraint) bool { _, has := n.domain(c.TopologyKey); return !has }
+		if slices.ContainsFunc(all, lacksLabel) || !eligible.pass(n) {
 			continue
 		}
 		d, _ := n.domain(c.TopologyKey)

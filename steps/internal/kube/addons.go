@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kwiz/steps/internal/localproxy"
@@ -29,7 +30,7 @@ func (c *Client) ProxiedNodes(ctx context.Context) (nodes []string, _ error) {
 	return slices.Compact(nodes), nil
 }
 
-// DNSIsManaged reports whether CoreDNS is marked as an add-on that something other than kubeadm keeps.
+// DNSIsManaged reports whether CoreDNS is labelled as an add-on that something other than kubeadm manages.
 func (c *Client) DNSIsManaged(ctx context.Context) (bool, error) {
 	dns, err := c.api.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, "coredns", metav1.GetOptions{})
 	if err != nil {
@@ -38,7 +39,7 @@ func (c *Client) DNSIsManaged(ctx context.Context) (bool, error) {
 	return dns.Labels["addonmanager.kubernetes.io/mode"] != "", nil
 }
 
-// UpgradeKubeProxy gives its image the tag of version v, and changes nothing else.
+// UpgradeKubeProxy sets the tag of kube-proxy's image to version v, and changes nothing else.
 func (c *Client) UpgradeKubeProxy(ctx context.Context, v release.Version) error {
 	sets := c.api.AppsV1().DaemonSets(metav1.NamespaceSystem)
 	set, err := sets.Get(ctx, "kube-proxy", metav1.GetOptions{})
@@ -48,17 +49,38 @@ func (c *Client) UpgradeKubeProxy(ctx context.Context, v release.Version) error 
 	for i, container := range set.Spec.Template.Spec.Containers {
 		image, _, _ := strings.Cut(container.Image, "@")
 		colon := strings.LastIndexByte(image, ':')
-		if now := release.Reported(image[colon+1:]); container.Name == "kube-proxy" && !now.IsZero() && now.Compare(v) < 0 {
+		current := release.Reported(image[colon+1:])
+		if container.Name == "kube-proxy" && !current.IsZero() && current.Compare(v) < 0 {
 			set.Spec.Template.Spec.Containers[i].Image = image[:colon+1] + v.String()
 			_, err = sets.Update(ctx, set, metav1.UpdateOptions{})
 		}
 	}
-	return sorted(err)
+	return classify(err)
 }
 
 // RestartProxies has kube-proxy read its settings again. Its rules stay in the kernel meanwhile.
 // A rolling restart would stall on any node that is down.
 func (c *Client) RestartProxies(ctx context.Context) error {
 	proxies := metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"}
-	return sorted(c.api.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, proxies))
+	return classify(c.api.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, proxies))
+}
+
+// RefusesTrialPod says why a pod like that of kubeadm's health check would not be admitted, by a dry run.
+func (c *Client) RefusesTrialPod(ctx context.Context) (why string) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "upgrade-health-check-"},
+		Spec: corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever,
+			SecurityContext: &corev1.PodSecurityContext{
+				RunAsNonRoot: new(true), RunAsUser: new(int64(999)), RunAsGroup: new(int64(999)),
+			},
+			Containers: []corev1.Container{{Name: "upgrade-health-check", Image: "registry.k8s.io/pause:3.10"}},
+		},
+	}
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	_, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).Create(ctx, pod, dryRun)
+	if apierrors.IsForbidden(err) {
+		return err.Error()
+	}
+	return ""
 }

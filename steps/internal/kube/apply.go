@@ -22,7 +22,7 @@ import (
 	"kwiz/engine"
 )
 
-// Object is one of a manifest's.
+// Object is one object of a manifest.
 type Object struct {
 	APIVersion, Kind string
 	Metadata         struct{ Name, Namespace string }
@@ -33,7 +33,7 @@ type Object struct {
 
 func (o Object) String() string { return o.Kind + " " + o.Metadata.Name }
 
-// ParseManifest reads documents of YAML or JSON. It puts first the objects that others can live in or be kinds of.
+// ParseManifest reads documents of YAML or JSON. It puts CustomResourceDefinitions and Namespaces first.
 func ParseManifest(text []byte) (objects []Object, _ error) {
 	// Without a final line break, the reader drops a last line that just fills its buffer.
 	documents := yaml.NewYAMLReader(bufio.NewReader(io.MultiReader(bytes.NewReader(text), strings.NewReader("\n"))))
@@ -68,7 +68,8 @@ func appendObjects(objects []Object, text []byte, outermost bool) (_ []Object, e
 	case err == nil && outermost && strings.HasSuffix(o.Kind, "List") && o.Metadata.Name == "":
 	case err != nil || o.APIVersion == "" || o.Kind == "" || o.Metadata.Name == "":
 		return nil, errors.New("it is not an object with an apiVersion, a kind and a name")
-	case strings.Count(o.APIVersion, "/") > 1 || rest.IsValidPathSegmentName(o.Metadata.Name) != nil || rest.IsValidPathSegmentName(o.Metadata.Namespace) != nil:
+	case strings.Count(o.APIVersion, "/") > 1 ||
+		rest.IsValidPathSegmentName(o.Metadata.Name) != nil || rest.IsValidPathSegmentName(o.Metadata.Namespace) != nil:
 		return nil, fmt.Errorf("%q has an apiVersion, a name or a namespace that none can have", o)
 	default:
 		return append(objects, o), nil
@@ -81,7 +82,7 @@ func appendObjects(objects []Object, text []byte, outermost bool) (_ []Object, e
 	return objects, nil
 }
 
-// HasAll reports whether every one of the objects exists, whatever has become of it.
+// HasAll reports whether every one of the objects exists. It does not compare their contents.
 func (c *Client) HasAll(ctx context.Context, objects []Object) (bool, error) {
 	kinds := map[string][]metav1.APIResource{}
 	for _, o := range objects {
@@ -103,11 +104,11 @@ func (c *Client) Apply(ctx context.Context, objects []Object) error {
 		err := engine.Await(ctx, "the API to take "+o.String(), func(ctx context.Context) error {
 			at, err := c.locate(ctx, kinds, o)
 			if err != nil {
-				return sorted(err)
+				return classify(err)
 			} else if at == "" {
 				return engine.NotYet("it has no kind %s in %s", o.Kind, o.APIVersion)
 			}
-			return sorted(c.api.Discovery().RESTClient().Patch(types.ApplyPatchType).AbsPath(at).
+			return classify(c.api.Discovery().RESTClient().Patch(types.ApplyPatchType).AbsPath(at).
 				Param("fieldManager", "kwiz").Param("force", "true").Body(o.text).Do(ctx).Error())
 		})
 		if err != nil {
@@ -127,7 +128,8 @@ func (c *Client) locate(ctx context.Context, kinds map[string][]metav1.APIResour
 	fits := func(r metav1.APIResource) bool { return r.Kind == o.Kind && !strings.Contains(r.Name, "/") }
 	if !slices.ContainsFunc(kinds[base], fits) {
 		var list metav1.APIResourceList
-		text, err := c.api.Discovery().RESTClient().Get().AbsPath(base).SetHeader("Accept", "application/json").DoRaw(ctx)
+		text, err := c.api.Discovery().RESTClient().Get().AbsPath(base).
+			SetHeader("Accept", "application/json").DoRaw(ctx)
 		if err == nil {
 			err = json.Unmarshal(text, &list)
 		}

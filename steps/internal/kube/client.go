@@ -35,15 +35,15 @@ type Server struct {
 }
 
 // Client uses one API server for as long as it answers, then another. All its
-// requests are safe to repeat. Errors that time may cure are marked as passing.
+// requests are safe to repeat. Errors that time may cure are marked as retryable.
 type Client struct {
 	api     kubernetes.Interface
 	servers *failover
 
 	// What all drains watch.
-	budgets     *mirror[*policyv1.PodDisruptionBudget]
-	unscheduled *mirror[*corev1.Pod]
-	attachments *mirror[*storagev1.VolumeAttachment]
+	budgets     *watchCache[*policyv1.PodDisruptionBudget]
+	unscheduled *watchCache[*corev1.Pod]
+	attachments *watchCache[*storagev1.VolumeAttachment]
 }
 
 // Connect makes a client with the credentials in a kubeconfig. timeout bounds the wait for one server's answer.
@@ -61,11 +61,12 @@ func Connect(admin Kubeconfig, servers []Server, timeout time.Duration) (*Client
 	if err != nil {
 		return nil, err
 	}
+	pdbs := api.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll)
 	return &Client{
 		api: api, servers: f,
-		budgets:     newMirror[*policyv1.PodDisruptionBudget](api.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll), ""),
-		unscheduled: newMirror[*corev1.Pod](api.CoreV1().Pods(metav1.NamespaceAll), onNode("")),
-		attachments: newMirror[*storagev1.VolumeAttachment](api.StorageV1().VolumeAttachments(), ""),
+		budgets:     newWatchCache[*policyv1.PodDisruptionBudget](pdbs, ""),
+		unscheduled: newWatchCache[*corev1.Pod](api.CoreV1().Pods(metav1.NamespaceAll), onNode("")),
+		attachments: newWatchCache[*storagev1.VolumeAttachment](api.StorageV1().VolumeAttachments(), ""),
 	}, nil
 }
 
@@ -78,14 +79,20 @@ func (c *Client) Avoid(host string) { c.servers.demote(host) }
 // Ready says why the API server at address is not ready, asking it and no other.
 func (c *Client) Ready(ctx context.Context, s Server) error { return c.servers.route(s).ready(ctx) }
 
-func (r *route) ready(ctx context.Context) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes/readyz", nil)
+// get requests a path from this API server alone.
+func (r *route) get(ctx context.Context, path string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes"+path, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	resp, err := r.send(req)
+	return resp, classify(err)
+}
+
+func (r *route) ready(ctx context.Context) error {
+	resp, err := r.get(ctx, "/readyz")
 	if err != nil {
-		return sorted(err)
+		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
@@ -115,18 +122,16 @@ func (c *Client) Certified(ctx context.Context, s Server) error {
 	return engine.Retryable(tls.Client(conn, config).HandshakeContext(ctx))
 }
 
-// sorted tells passing errors from permanent ones.
-func sorted(err error) error {
-	var (
-		status  apierrors.APIStatus
-		wrapper *url.Error
-	)
-	if errors.As(err, &wrapper) {
+// classify marks the errors that time may cure as retryable.
+func classify(err error) error {
+	if wrapper, wrapped := errors.AsType[*url.Error](err); wrapped {
 		err = wrapper.Err // its URL names no real server
 	}
+	var status apierrors.APIStatus
 	switch {
 	case errors.As(err, &status):
-		if code := status.Status().Code; code < 500 && code != http.StatusConflict && code != http.StatusTooManyRequests {
+		code := status.Status().Code
+		if code < 500 && code != http.StatusConflict && code != http.StatusTooManyRequests {
 			return err
 		}
 	case errors.As(err, new(*tls.CertificateVerificationError)):
@@ -139,5 +144,5 @@ func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	return sorted(err)
+	return classify(err)
 }

@@ -34,7 +34,7 @@ func (c *Client) Read(ctx context.Context, s Setting) ([]byte, error) {
 	return value, err
 }
 
-// ReadIfAny reads a setting, or nothing.
+// ReadIfAny reads a setting. It returns nothing if the ConfigMap or the key is absent.
 func (c *Client) ReadIfAny(ctx context.Context, s Setting) ([]byte, error) {
 	cm, err := c.api.CoreV1().ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
 	if err != nil {
@@ -43,12 +43,12 @@ func (c *Client) ReadIfAny(ctx context.Context, s Setting) ([]byte, error) {
 	return []byte(cm.Data[s.Key]), nil
 }
 
-// Edit changes a setting. If somebody else does meanwhile, it ends with a passing error.
+// Edit changes a setting. A concurrent change gives a retryable error.
 func (c *Client) Edit(ctx context.Context, s Setting, edit func([]byte) ([]byte, error)) error {
 	maps := c.api.CoreV1().ConfigMaps(s.Namespace)
 	cm, err := maps.Get(ctx, s.Name, metav1.GetOptions{})
 	if err != nil {
-		return sorted(err)
+		return classify(err)
 	}
 	value, err := edit([]byte(cm.Data[s.Key]))
 	if err != nil || string(value) == cm.Data[s.Key] {
@@ -56,10 +56,10 @@ func (c *Client) Edit(ctx context.Context, s Setting, edit func([]byte) ([]byte,
 	}
 	cm.Data[s.Key] = string(value)
 	_, err = maps.Update(ctx, cm, metav1.UpdateOptions{})
-	return sorted(err)
+	return classify(err)
 }
 
-// Mentions lists the keys of kube-system's ConfigMaps that have a text, by that text.
+// Mentions lists, for each text, the keys of kube-system's ConfigMaps that contain it.
 func (c *Client) Mentions(ctx context.Context, texts []string) (map[string][]Setting, error) {
 	patterns, found := map[string]*regexp.Regexp{}, map[string][]Setting{}
 	for _, text := range texts {

@@ -13,7 +13,7 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// DeprecatedAPI is one that somebody uses, and that a later minor no longer serves.
+// DeprecatedAPI is an API that some client uses, and that a later minor version no longer serves.
 type DeprecatedAPI struct {
 	Name    string // GROUP/VERSION/RESOURCE
 	Removed release.Version
@@ -21,24 +21,20 @@ type DeprecatedAPI struct {
 
 var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
 
-// DeprecatedAPIs lists those that an API server has been asked for since it started.
+// DeprecatedAPIs lists the deprecated APIs that an API server has been asked for since it started.
 func (c *Client) DeprecatedAPIs(ctx context.Context, s Server) ([]DeprecatedAPI, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes/metrics", nil)
+	resp, err := c.servers.route(s).get(ctx, "/metrics")
 	if err != nil {
 		return nil, err
-	}
-	resp, err := c.servers.route(s).send(req)
-	if err != nil {
-		return nil, sorted(err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("its metrics answer %s", resp.Status)
 	}
-	return doomedIn(resp.Body)
+	return parseDeprecatedAPIs(resp.Body)
 }
 
-func doomedIn(metrics io.Reader) (apis []DeprecatedAPI, _ error) {
+func parseDeprecatedAPIs(metrics io.Reader) (apis []DeprecatedAPI, _ error) {
 	const metric = "apiserver_requested_deprecated_apis{"
 	lines := bufio.NewScanner(metrics)
 	for lines.Scan() {
@@ -50,7 +46,8 @@ func doomedIn(metrics io.Reader) (apis []DeprecatedAPI, _ error) {
 			labels[label[1]] = label[2]
 		}
 		if removed := release.Reported(labels["removed_release"] + ".0"); !removed.IsZero() {
-			apis = append(apis, DeprecatedAPI{path.Join(labels["group"], labels["version"], labels["resource"]), removed})
+			name := path.Join(labels["group"], labels["version"], labels["resource"])
+			apis = append(apis, DeprecatedAPI{name, removed})
 		}
 	}
 	return apis, lines.Err()

@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-func TestDoomedAPIsAreThoseWithADate(t *testing.T) {
-	apis, err := doomedIn(strings.NewReader(`# TYPE apiserver_requested_deprecated_apis gauge
+func TestDeprecatedAPIsAreThoseWithARemovalRelease(t *testing.T) {
+	apis, err := parseDeprecatedAPIs(strings.NewReader(`# TYPE apiserver_requested_deprecated_apis gauge
 apiserver_requested_deprecated_apis{group="",removed_release="",resource="endpoints",subresource="",version="v1"} 1
 apiserver_requested_deprecated_apis{group="flowcontrol.apiserver.k8s.io",removed_release="1.32",resource="flowschemas",subresource="",version="v1beta3"} 1
 another_metric{removed_release="1.30"} 1

@@ -79,8 +79,10 @@ func (f *failover) demote(host string) {
 	}
 }
 
-// unfit are the answers of a server that is starting, stopping, or without its etcd.
-var unfit = []int{http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+// unavailable are the status codes of an API server that is starting, stopping, or without its etcd.
+var unavailable = []int{
+	http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+}
 
 // readTries is how often a read that gets no answer is sent, where the servers are fewer than that. An API server
 // takes etcd's members in turn, on connections of their own for each kind of object, and gives up a dead one only
@@ -109,7 +111,8 @@ func (f *failover) RoundTrip(req *http.Request) (*http.Response, error) {
 			if answer != nil {
 				_ = answer.Body.Close()
 			}
-			if answer = resp; !slices.Contains(unfit, resp.StatusCode) {
+			answer = resp
+			if !slices.Contains(unavailable, resp.StatusCode) {
 				break
 			}
 		}
@@ -130,7 +133,7 @@ func (f *failover) RoundTrip(req *http.Request) (*http.Response, error) {
 // now is the time by the API servers' clock, to about a second.
 func (f *failover) now() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
 
-// serve takes no for an answer only from a server that is ready. One that has yet to load its roles forbids everything.
+// serve accepts a 403 only from a ready server. A server that has not loaded its RBAC roles yet forbids everything.
 func (r *route) serve(req *http.Request) (*http.Response, error) {
 	resp, err := r.send(req)
 	if err != nil || resp.StatusCode != http.StatusForbidden {

@@ -52,7 +52,7 @@ func ServerIn(kubeconfig []byte) string {
 	return ""
 }
 
-// CA is the cluster's, in PEM.
+// CA is the cluster's CA certificate, in PEM.
 func (k Kubeconfig) CA() []byte {
 	if k.cluster == nil {
 		return nil
@@ -67,7 +67,7 @@ func (k Kubeconfig) OtherCluster(o Kubeconfig) bool {
 	return !bytes.Contains(a, b) && !bytes.Contains(b, a)
 }
 
-// Certificate is the user's, in PEM.
+// Certificate is the user's client certificate, in PEM.
 func (k Kubeconfig) Certificate() []byte { return k.user.ClientCertificateData }
 
 // Through renders the kubeconfig with another API server in place of its own.
@@ -99,7 +99,7 @@ func ClientTLS(ca, certificate, key []byte) (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
 }
 
-// CertificateFile is where the user's certificate is, if it is not embedded. The path is the host's.
+// CertificateFile is the path on the host of the user's certificate, if that is not embedded.
 func (k Kubeconfig) CertificateFile() string {
 	if len(k.Certificate()) > 0 {
 		return ""

@@ -21,10 +21,10 @@ const leaseName = "kwiz"
 // Lease is the lock.Store that is the Lease kube-system/kwiz.
 type Lease struct {
 	leases coordination.LeaseInterface
-	now    func() time.Time // by the API server's clock, as every holder goes: theirs may disagree
+	now    func() time.Time // the API server's clock, because the holders' own clocks may disagree
 }
 
-// Lease connects to nothing yet.
+// Lease returns the cluster's lock store. It makes no request.
 func (c *Client) Lease() Lease {
 	return Lease{c.api.CoordinationV1().Leases(metav1.NamespaceSystem), c.servers.now}
 }
@@ -56,12 +56,12 @@ func (l Lease) lapsed(lease *coordinationv1.Lease) bool {
 		l.now().Sub(s.RenewTime.Time) > time.Duration(*s.LeaseDurationSeconds)*time.Second
 }
 
-// Take is that of lock.Store.
+// Take implements lock.Store.
 func (l Lease) Take(ctx context.Context, h lock.Holder, dead []string) error {
 	lease, err := l.leases.Get(ctx, leaseName, metav1.GetOptions{})
 	free := apierrors.IsNotFound(err)
 	if err != nil && !free {
-		return sorted(err)
+		return classify(err)
 	}
 	if other := holderOf(lease); !free && !l.lapsed(lease) && other.Run != h.Run && !slices.Contains(dead, other.Run) {
 		return engine.Refuse("%s", other)
@@ -71,18 +71,19 @@ func (l Lease) Take(ctx context.Context, h lock.Holder, dead []string) error {
 	lease.Name = leaseName
 	lease.Annotations = map[string]string{"kwiz/run": h.Run, "kwiz/operation": h.Operation, "kwiz/ticket": h.Ticket}
 	lease.Spec = coordinationv1.LeaseSpec{
-		HolderIdentity: &h.Operator, AcquireTime: now, RenewTime: now, LeaseDurationSeconds: new(int32(lock.Duration.Seconds())),
+		HolderIdentity: &h.Operator, AcquireTime: now, RenewTime: now,
+		LeaseDurationSeconds: new(int32(lock.Duration.Seconds())),
 	}
-	// Of two who race, one gets a conflict: a passing error, and on its next try a refusal.
+	// Of two runs that race, one gets a retryable conflict, and on its next try a refusal.
 	if free {
 		_, err = l.leases.Create(ctx, lease, metav1.CreateOptions{})
 	} else {
 		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	}
-	return sorted(err)
+	return classify(err)
 }
 
-// Renew is that of lock.Store.
+// Renew implements lock.Store.
 func (l Lease) Renew(ctx context.Context, h lock.Holder) error {
 	lease, err := l.own(ctx, h)
 	if err != nil {
@@ -90,13 +91,13 @@ func (l Lease) Renew(ctx context.Context, h lock.Holder) error {
 	}
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(l.now()))
 	_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
-	return engine.Retryable(sorted(err)) // if it has just gone, the next read says so
+	return engine.Retryable(classify(err)) // if it has just gone, the next read says so
 }
 
-// Interval is that of lock.Store.
+// Interval implements lock.Store.
 func (Lease) Interval() time.Duration { return 2 * time.Second }
 
-// Release is that of lock.Store.
+// Release implements lock.Store.
 func (l Lease) Release(ctx context.Context, h lock.Holder) error {
 	lease, err := l.own(ctx, h)
 	if errors.Is(err, lock.ErrLost) {
@@ -120,7 +121,7 @@ func (l Lease) own(ctx context.Context, h lock.Holder) (*coordinationv1.Lease, e
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%w: the Lease was deleted", lock.ErrLost)
 	case err != nil:
-		return nil, sorted(err)
+		return nil, classify(err)
 	case holderOf(lease).Run != h.Run:
 		return nil, engine.Refuse("%w: %s", lock.ErrLost, holderOf(lease))
 	}

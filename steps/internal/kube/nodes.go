@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,8 +18,8 @@ import (
 
 const (
 	controlPlaneRole = "node-role.kubernetes.io/control-plane" // a label and a taint
-	// cordonMark is set together with a cordon that is meant to be lifted again. It lets
-	// a later run tell the cordon of one that was killed from an operator's own.
+	// cordonMark is the annotation that is set with a temporary cordon. It lets a later run
+	// tell the cordon of a run that was killed from an operator's own.
 	cordonMark = "kwiz/temporary-cordon"
 	// changedMark is its value once work on the node has begun. From then on only a healthy node is uncordoned.
 	changedMark = "changed"
@@ -40,12 +41,12 @@ type Node struct {
 	Taints       []corev1.Taint
 	Allocatable  corev1.ResourceList
 	Problem      string // why it is not Ready; empty if it is
-	Silent       bool   // the cluster has given up hearing from it
+	Silent       bool   // its Ready condition is Unknown: the kubelet has stopped reporting
 	ControlPlane bool
-	Tainted      bool // as a control plane
+	Tainted      bool // it has the control plane taint
 	Cordoned     bool
-	TempCordoned bool // kwiz cordoned it, and has yet to put that back
-	Changed      bool // and has begun to work on it since
+	TempCordoned bool // kwiz cordoned it, and the cleanup has not uncordoned it yet
+	Changed      bool // kwiz has begun to change it since that cordon
 }
 
 // Ready reports whether the node's Ready condition holds.
@@ -62,18 +63,23 @@ type LabelsAndTaints struct {
 	Taints []corev1.Taint
 }
 
-// LabelsAndTaints leaves out what describes the machine or its state, and what kubeadm sets.
+// LabelsAndTaints leaves out those that describe the machine or its state, and those that kubeadm sets.
 func (n Node) LabelsAndTaints() LabelsAndTaints {
-	own := func(key string) bool {
-		domain, _, _ := strings.Cut(key, "/")
-		return key == controlPlaneRole || key == PendingMaintenance.Key || slices.Contains([]string{"kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "node.cloudprovider.kubernetes.io"}, domain)
-	}
-	d := LabelsAndTaints{maps.Clone(n.Labels), slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return own(t.Key) })}
-	maps.DeleteFunc(d.Labels, func(key, _ string) bool { return own(key) })
-	return d
+	labels := maps.Clone(n.Labels)
+	maps.DeleteFunc(labels, func(key, _ string) bool { return isSystemKey(key) })
+	taints := slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return isSystemKey(t.Key) })
+	return LabelsAndTaints{labels, taints}
 }
 
-// With adds taints that are written KEY[=VALUE]:EFFECT. They outrank those that it has.
+func isSystemKey(key string) bool {
+	switch domain, _, _ := strings.Cut(key, "/"); domain {
+	case "kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "node.cloudprovider.kubernetes.io":
+		return true
+	}
+	return key == controlPlaneRole || key == PendingMaintenance.Key
+}
+
+// With adds taints that are written KEY[=VALUE]:EFFECT. Each replaces any of the same key and effect.
 func (d LabelsAndTaints) With(taints []string) LabelsAndTaints {
 	d.Taints = slices.Clone(d.Taints)
 	for _, text := range taints {
@@ -88,12 +94,12 @@ func (d LabelsAndTaints) With(taints []string) LabelsAndTaints {
 func summarize(n *corev1.Node) Node {
 	_, controlPlane := n.Labels[controlPlaneRole]
 	mark, marked := n.Annotations[cordonMark]
+	info := n.Status.NodeInfo
 	node := Node{
-		Name: n.Name, Labels: n.Labels, Taints: n.Spec.Taints, MachineID: n.Status.NodeInfo.MachineID, BootID: n.Status.NodeInfo.BootID,
-		UUID:         n.Status.NodeInfo.SystemUUID,
-		Kubelet:      release.Reported(n.Status.NodeInfo.KubeletVersion),
-		Runtime:      n.Status.NodeInfo.ContainerRuntimeVersion,
-		Allocatable:  n.Status.Allocatable,
+		Name: n.Name, Labels: n.Labels, Taints: n.Spec.Taints, Allocatable: n.Status.Allocatable,
+		MachineID: info.MachineID, BootID: info.BootID, UUID: info.SystemUUID,
+		Kubelet:      release.Reported(info.KubeletVersion),
+		Runtime:      info.ContainerRuntimeVersion,
 		Problem:      "it has not reported yet",
 		ControlPlane: controlPlane,
 		Tainted:      slices.ContainsFunc(n.Spec.Taints, isControlPlaneTaint),
@@ -109,7 +115,8 @@ func summarize(n *corev1.Node) Node {
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			node.Silent = c.Status == corev1.ConditionUnknown
-			if node.Problem = c.Reason + ": " + c.Message; c.Status == corev1.ConditionTrue {
+			node.Problem = c.Reason + ": " + c.Message
+			if c.Status == corev1.ConditionTrue {
 				node.Problem = ""
 			}
 		}
@@ -122,7 +129,8 @@ func isControlPlaneTaint(t corev1.Taint) bool { return t.Key == controlPlaneRole
 // Nodes lists the nodes by name.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	var nodes []Node
-	err := eachItem(ctx, c.api.CoreV1().Nodes().List, metav1.ListOptions{}, func(n *corev1.Node) { nodes = append(nodes, summarize(n)) })
+	add := func(n *corev1.Node) { nodes = append(nodes, summarize(n)) }
+	err := eachItem(ctx, c.api.CoreV1().Nodes().List, metav1.ListOptions{}, add)
 	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes, err
 }
@@ -139,8 +147,9 @@ func (c *Client) Node(ctx context.Context, name string) (node Node, exists bool,
 // Remembers reports whether the cluster still has events of a node; it keeps them for about an hour.
 func (c *Client) Remembers(ctx context.Context, name string) (bool, error) {
 	selector := fields.SelectorFromSet(fields.Set{"involvedObject.kind": "Node", "involvedObject.name": name})
-	events, err := c.api.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: selector.String(), Limit: 1})
-	return err == nil && len(events.Items) > 0, sorted(err)
+	options := metav1.ListOptions{FieldSelector: selector.String(), Limit: 1}
+	events, err := c.api.CoreV1().Events(metav1.NamespaceDefault).List(ctx, options)
+	return err == nil && len(events.Items) > 0, classify(err)
 }
 
 // Scheduling is whether a node takes new pods.
@@ -149,7 +158,7 @@ type Scheduling int
 // The states of scheduling.
 const (
 	Open         Scheduling = iota
-	TempCordoned            // cordoned until kwiz puts it back
+	TempCordoned            // cordoned until the cleanup uncordons it
 	Changed                 // cordoned until kwiz has seen the node healthy
 	Cordoned                // until an operator says otherwise
 )
@@ -168,33 +177,29 @@ func (c *Client) Label(ctx context.Context, name string, labels map[string]strin
 	return c.patchNode(ctx, name, object{"metadata": object{"labels": labels}})
 }
 
-// Untaint lets workloads onto a control plane.
+// Untaint removes the control plane taint from a node.
 func (c *Client) Untaint(ctx context.Context, name string) error {
-	return c.editTaints(ctx, name, func(taints []corev1.Taint) []corev1.Taint { return slices.DeleteFunc(taints, isControlPlaneTaint) })
+	return c.editTaints(ctx, name, isControlPlaneTaint)
 }
 
 // Taint adds taints to a node.
 func (c *Client) Taint(ctx context.Context, name string, more ...corev1.Taint) error {
-	return c.editTaints(ctx, name, func(taints []corev1.Taint) []corev1.Taint {
-		return append(slices.DeleteFunc(taints, Node{Taints: more}.Has), more...)
-	})
+	return c.editTaints(ctx, name, Node{Taints: more}.Has, more...)
 }
 
-// RemoveTaint takes a taint off a node, if there are both.
+// RemoveTaint removes a taint from a node. It is no error if the node or the taint is absent.
 func (c *Client) RemoveTaint(ctx context.Context, name string, taint corev1.Taint) error {
-	return ignoreNotFound(c.editTaints(ctx, name, func(taints []corev1.Taint) []corev1.Taint {
-		return slices.DeleteFunc(taints, Node{Taints: []corev1.Taint{taint}}.Has)
-	}))
+	return ignoreNotFound(c.editTaints(ctx, name, Node{Taints: []corev1.Taint{taint}}.Has))
 }
 
-func (c *Client) editTaints(ctx context.Context, name string, edit func([]corev1.Taint) []corev1.Taint) error {
+func (c *Client) editTaints(ctx context.Context, name string, drop func(corev1.Taint) bool, add ...corev1.Taint) error {
 	n, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return sorted(err)
+		return classify(err)
 	}
 	return c.patchNode(ctx, name, object{
 		"metadata": object{"resourceVersion": n.ResourceVersion}, // the list is replaced whole
-		"spec":     object{"taints": edit(n.Spec.Taints)},
+		"spec":     object{"taints": append(slices.DeleteFunc(n.Spec.Taints, drop), add...)},
 	})
 }
 
@@ -211,8 +216,46 @@ func (c *Client) patchNode(ctx context.Context, name string, patch object) error
 		return err
 	}
 	_, err = c.api.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{})
-	return sorted(err)
+	return classify(err)
 }
 
-// LacksNetwork reports whether the node's kubelet is waiting for a network plug-in.
+// LacksNetwork reports whether the node's kubelet is waiting for a CNI plugin.
 func (n Node) LacksNetwork() bool { return strings.Contains(n.Problem, "NetworkReady=false") }
+
+// OutOfService tells Kubernetes that a node is off, so that its volumes may go elsewhere at once.
+var OutOfService = corev1.Taint{
+	Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute,
+}
+
+// Heartbeat is when a node's kubelet last renewed its lease, by its own clock, and how often it does.
+type Heartbeat struct {
+	Last  time.Time
+	Every time.Duration
+}
+
+// Heartbeat reads a node's lease. Without one it is zero.
+func (c *Client) Heartbeat(ctx context.Context, node string) (Heartbeat, error) {
+	lease, err := c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node, metav1.GetOptions{})
+	if err != nil || lease.Spec.RenewTime == nil || lease.Spec.LeaseDurationSeconds == nil {
+		return Heartbeat{}, ignoreNotFound(err)
+	}
+	return Heartbeat{lease.Spec.RenewTime.Time, time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second / 4}, nil
+}
+
+// ForgetPods deletes a node's pods without waiting for a kubelet to confirm it, and names them.
+func (c *Client) ForgetPods(ctx context.Context, node string) ([]string, error) {
+	pods, err := c.podsOn(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, pod := range pods {
+		now := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+		now.GracePeriodSeconds = new(int64(0))
+		if err := ignoreNotFound(c.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *now)); err != nil {
+			return names, err
+		}
+		names = append(names, pod.Namespace+"/"+pod.Name)
+	}
+	return names, nil
+}

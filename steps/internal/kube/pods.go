@@ -10,10 +10,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/kubectl/pkg/drain"
 )
@@ -33,7 +36,7 @@ type Pod struct {
 	Owner           types.UID // its controller
 	Bare            bool      // nothing will replace it
 	EmptyDir        bool      // it has data that goes with it
-	Guarded         bool      // budgets apply to it
+	Guarded         bool      // PodDisruptionBudgets apply to it
 	Ending          bool      // it has finished, or is terminating
 	Ready           bool
 	NamesNode       bool // it was created with its nodeName
@@ -43,17 +46,20 @@ type Pod struct {
 
 // NewPod summarizes a pod.
 func NewPod(pod *corev1.Pod) Pod {
-	staying := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed && pod.DeletionTimestamp == nil
+	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	staying := !finished && pod.DeletionTimestamp == nil
+	isEmptyDir := func(v corev1.Volume) bool { return v.EmptyDir != nil }
 	p := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Object: pod,
 		Bare: staying, Ending: !staying, Priority: scheduling.PodPriority(pod),
-		EmptyDir: staying && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
+		EmptyDir: staying && slices.ContainsFunc(pod.Spec.Volumes, isEmptyDir),
 		Guarded:  staying && pod.Status.Phase != corev1.PodPending,
 	}
 	p.Ready = p.Condition(corev1.PodReady).Status == corev1.ConditionTrue
 	// A nodeName that the scheduler has bound has no manager.
 	p.NamesNode = slices.ContainsFunc(pod.ManagedFields, func(m metav1.ManagedFieldsEntry) bool {
-		return m.Subresource == "" && m.FieldsV1 != nil && bytes.Contains(m.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
+		return m.Subresource == "" && m.FieldsV1 != nil &&
+			bytes.Contains(m.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
 	})
 	// A DaemonSet's pod passes a drain's filters only when its DaemonSet is gone.
 	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind != "DaemonSet" {
@@ -64,7 +70,7 @@ func NewPod(pod *corev1.Pod) Pod {
 
 func (p Pod) String() string { return p.Namespace + "/" + p.Name }
 
-// Condition is zero if the pod does not have it.
+// Condition returns the pod's condition of that type, or zero.
 func (p Pod) Condition(kind corev1.PodConditionType) corev1.PodCondition {
 	for _, c := range p.Object.Status.Conditions {
 		if c.Type == kind {
@@ -77,7 +83,7 @@ func (p Pod) Condition(kind corev1.PodConditionType) corev1.PodCondition {
 // Critical reports whether the pod is of the class system-cluster-critical or system-node-critical.
 func (p Pod) Critical() bool { return p.Priority >= 2_000_000_000 }
 
-// EvictionOrder puts low priority first, and then the unready, who serve nobody.
+// EvictionOrder sorts pods of low priority first, and among those the unready ones, which serve no traffic.
 func EvictionOrder(a, b Pod) int {
 	serving := func(p Pod) int {
 		if p.Ready {
@@ -85,7 +91,8 @@ func EvictionOrder(a, b Pod) int {
 		}
 		return 0
 	}
-	return cmp.Or(cmp.Compare(a.Priority, b.Priority), serving(a)-serving(b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), serving(a)-serving(b),
+		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // NodePods is what runs on a node.
@@ -97,11 +104,11 @@ type NodePods struct {
 // NodePods applies kubectl drain's filters to the pods of a node. It lets them all
 // through and notes why kubectl would object, so that every objection can be shown at once.
 func (c *Client) NodePods(ctx context.Context, node string, filter Filter) (NodePods, error) {
-	return sift(ctx, c.api, node, filter)
+	return drainFilter(ctx, c.api, node, filter)
 }
 
-func sift(ctx context.Context, api kubernetes.Interface, node string, filter Filter) (NodePods, error) {
-	var load NodePods
+func drainFilter(ctx context.Context, api kubernetes.Interface, node string, filter Filter) (NodePods, error) {
+	var nodePods NodePods
 	helper := drain.Helper{
 		Ctx: ctx, Client: api, Out: io.Discard, ErrOut: io.Discard, ChunkSize: cmp.Or(filter.ChunkSize, 500),
 		PodSelector: filter.Selector, SkipWaitForDeleteTimeoutSeconds: filter.SkipWaitForDelete,
@@ -109,19 +116,59 @@ func sift(ctx context.Context, api kubernetes.Interface, node string, filter Fil
 	}
 	list, errs := helper.GetPodsForDeletion(node)
 	if len(errs) > 0 {
-		return NodePods{}, sorted(errors.Join(errs...))
+		return NodePods{}, classify(errors.Join(errs...))
 	}
 	for _, pod := range list.Pods() {
-		load.Pods = append(load.Pods, NewPod(&pod))
+		nodePods.Pods = append(nodePods.Pods, NewPod(&pod))
 	}
-	// kubectl tells of the pods that it passed over only in words.
+	// kubectl reports the pods that it skipped only in a warning's text.
 	for warning := range strings.SplitSeq(list.Warnings(), "; ") {
 		if pods, found := strings.CutPrefix(warning, "ignoring DaemonSet-managed Pods: "); found {
-			load.DaemonSets = strings.Split(pods, ", ")
+			nodePods.DaemonSets = strings.Split(pods, ", ")
 		}
 	}
-	return load, nil
+	return nodePods, nil
 }
 
-// onNode selects a node's pods; with no name, those that await one.
+// onNode is the field selector for a node's pods, or with an empty name for unscheduled pods.
 func onNode(name string) string { return fields.OneTermEqualSelector("spec.nodeName", name).String() }
+
+type lister[L runtime.Object] = func(context.Context, metav1.ListOptions) (L, error)
+
+// pages reads a list in pages, of 500 items unless the options have a Limit.
+func pages[L runtime.Object](list lister[L]) *pager.ListPager {
+	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+}
+
+// eachItem keeps no page, so that take can keep less than it is given.
+func eachItem[T, L runtime.Object](ctx context.Context, list lister[L], opts metav1.ListOptions, take func(T)) error {
+	return classify(pages(list).EachListItem(ctx, opts, func(item runtime.Object) error {
+		take(item.(T))
+		return nil
+	}))
+}
+
+// allItems returns the items, and the resourceVersion from which a watch continues.
+func allItems[T, L runtime.Object](ctx context.Context, list lister[L], opts metav1.ListOptions) ([]T, string, error) {
+	var items []T
+	whole, _, err := pages(list).List(ctx, opts)
+	if err != nil {
+		return nil, "", classify(err)
+	}
+	err = meta.EachListItem(whole, func(item runtime.Object) error {
+		items = append(items, item.(T))
+		return nil
+	})
+	return items, whole.(metav1.ListInterface).GetResourceVersion(), err
+}
+
+func (c *Client) pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]*corev1.Pod, error) {
+	pods, _, err := allItems[*corev1.Pod](ctx, c.api.CoreV1().Pods(namespace).List, options)
+	return pods, err
+}
+
+func (c *Client) podsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
+	return c.pods(ctx, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: onNode(node)})
+}

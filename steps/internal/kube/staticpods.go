@@ -21,7 +21,7 @@ import (
 	"kwiz/engine"
 )
 
-// What a kubelet notes on its static pods.
+// The annotations that a kubelet puts on its static pods.
 const (
 	configSource = "kubernetes.io/config.source"
 	configHash   = "kubernetes.io/config.hash"
@@ -36,7 +36,7 @@ type Container struct {
 	probe     string
 }
 
-// crashLoop is more restarts than a component needs whose API server is slow to start. They take over a minute.
+// crashLoop is more restarts than a component needs while its API server starts. So many take over a minute.
 const crashLoop = 4
 
 // Crashing is a container that is down after many restarts.
@@ -53,9 +53,10 @@ func (c Crashing) Error() string {
 // staticPods asks the node's kubelet. Mirror pods will not do: they lag behind,
 // and after a restart still show what the kubelet before saw.
 func (c *Client) staticPods(ctx context.Context, node string) ([]corev1.Pod, error) {
-	body, err := c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("pods").MaxRetries(0).DoRaw(ctx)
+	body, err := c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").
+		Suffix("pods").MaxRetries(0).DoRaw(ctx)
 	if err != nil {
-		return nil, engine.NotYet("its kubelet does not answer: %v", sorted(err))
+		return nil, engine.NotYet("its kubelet does not answer: %v", classify(err))
 	}
 	var pods corev1.PodList
 	if err := json.Unmarshal(body, &pods); err != nil {
@@ -86,8 +87,8 @@ func (c *Client) StaticContainers(ctx context.Context, node string, images map[s
 }
 
 func runningContainer(pod corev1.Pod, name, image string) (Container, error) {
-	spec := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == name && c.Image == image })
-	if spec < 0 {
+	spec := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == name })
+	if spec < 0 || pod.Spec.Containers[spec].Image != image {
 		return Container{}, engine.NotYet("its kubelet has not read the new manifest of %s", name)
 	}
 	for _, status := range pod.Status.ContainerStatuses {
@@ -110,7 +111,7 @@ func runningContainer(pod corev1.Pod, name, image string) (Container, error) {
 	return Container{}, engine.NotYet("%s has not started", name)
 }
 
-// probeURL is where the kubelet asks after the container's health, if it does so by HTTP.
+// probeURL is the URL of the container's HTTP probe, if it has one.
 func probeURL(c corev1.Container) string {
 	probe := cmp.Or(c.ReadinessProbe, c.LivenessProbe)
 	if probe == nil || probe.HTTPGet == nil {
@@ -123,10 +124,11 @@ func probeURL(c corev1.Container) string {
 			port = strconv.Itoa(int(p.ContainerPort))
 		}
 	}
-	return strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP))) + "://" + net.JoinHostPort(cmp.Or(get.Host, "localhost"), port) + get.Path
+	scheme := strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP)))
+	return scheme + "://" + net.JoinHostPort(cmp.Or(get.Host, "localhost"), port) + get.Path
 }
 
-// PassesProbe asks a container on the server's host what its kubelet will ask later.
+// PassesProbe runs a container's HTTP probe on the server's host, without waiting for the kubelet to do so.
 func (c *Client) PassesProbe(ctx context.Context, s Server, container Container) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.servers.timeout)
 	defer cancel()
@@ -134,8 +136,9 @@ func (c *Client) PassesProbe(ctx context.Context, s Server, container Container)
 	if err != nil {
 		return false
 	}
+	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return s.Dial(ctx, address) }
 	transport := http.Transport{
-		DialContext:       func(ctx context.Context, _, address string) (net.Conn, error) { return s.Dial(ctx, address) },
+		DialContext:       dial,
 		DisableKeepAlives: true,
 		// As for the kubelet: the certificate is self-signed, and nothing is sent or read but a status.
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
@@ -159,16 +162,18 @@ func (c *Client) TouchMirrorPods(ctx context.Context, node string) error {
 	pods := c.api.CoreV1().Pods(metav1.NamespaceSystem)
 	mirrors, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "tier=control-plane", FieldSelector: onNode(node)})
 	if err != nil {
-		return sorted(err)
+		return classify(err)
 	}
 	for _, mirror := range mirrors.Items {
-		if slices.ContainsFunc(wanted, func(p corev1.Pod) bool {
+		outdated := slices.ContainsFunc(wanted, func(p corev1.Pod) bool {
 			return p.Name == mirror.Name && p.Annotations[configHash] != mirror.Annotations[configHash]
-		}) {
-			// The UID keeps the mark off the successor.
-			patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{"kwiz/outdated":%q}}}`, mirror.UID, mirror.ResourceVersion)
+		})
+		if outdated {
+			// The UID keeps the annotation off the next mirror pod.
+			const format = `{"metadata":{"uid":%q,"annotations":{"kwiz/outdated":%q}}}`
+			patch := fmt.Appendf(nil, format, mirror.UID, mirror.ResourceVersion)
 			if _, err := pods.Patch(ctx, mirror.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-				return sorted(err)
+				return classify(err)
 			}
 		}
 	}

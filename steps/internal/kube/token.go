@@ -15,7 +15,7 @@ import (
 // Token is a bootstrap token, ID.SECRET.
 type Token string
 
-// NewToken makes up a token, which is good for nothing until it is created.
+// NewToken generates a token. It is not valid until CreateToken stores it.
 func NewToken() (Token, error) {
 	token, err := tokenutil.GenerateBootstrapToken()
 	return Token(token), err
@@ -24,7 +24,7 @@ func NewToken() (Token, error) {
 // ID is the token's public part.
 func (t Token) ID() string { id, _, _ := strings.Cut(string(t), "."); return id }
 
-// Secret is the rest.
+// Secret is the token's secret part.
 func (t Token) Secret() string { _, secret, _ := strings.Cut(string(t), "."); return secret }
 
 // CreateToken lets a node join with t, until it expires.
@@ -44,16 +44,18 @@ func (c *Client) CreateToken(ctx context.Context, t Token, node string, expires 
 	if apierrors.IsAlreadyExists(err) { // a server took it, and failed before it could say so
 		return nil
 	}
-	return sorted(err)
+	return classify(err)
 }
 
 // DeleteToken deletes a token, if it exists.
 func (c *Client) DeleteToken(ctx context.Context, id string) error {
-	return ignoreNotFound(c.api.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.DeleteOptions{}))
+	name := tokenutil.BootstrapTokenSecretName(id)
+	return ignoreNotFound(c.api.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, name, metav1.DeleteOptions{}))
 }
 
 // HasToken reports whether a token exists.
 func (c *Client) HasToken(ctx context.Context, id string) (bool, error) {
-	_, err := c.api.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+	name := tokenutil.BootstrapTokenSecretName(id)
+	_, err := c.api.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
 	return err == nil, ignoreNotFound(err)
 }

@@ -12,14 +12,15 @@ import (
 	"kwiz/engine"
 )
 
-// AwaitDetached waits until no volume is attached to a node, but those of the pods that are still there, such as a DaemonSet's.
+// AwaitDetached waits until a node has no attached volumes but those of its remaining pods, such as a DaemonSet's.
 func (c *Client) AwaitDetached(ctx context.Context, node string) error {
 	changed := make(chan struct{}, 1)
 	defer c.attachments.follow(changed)()
 	return engine.Watch(ctx, node+"'s volumes to be detached", changed, func(ctx context.Context) error {
 		volumes, err := c.Detaching(ctx, node)
 		if len(volumes) > 0 {
-			return engine.WithFix(engine.NotYet("still attached: %s", strings.Join(volumes, ", ")), "See kubectl describe volumeattachment, and the storage driver's log.")
+			return engine.WithFix(engine.NotYet("still attached: %s", strings.Join(volumes, ", ")),
+				"See kubectl describe volumeattachment, and the storage driver's log.")
 		}
 		return err
 	})
@@ -51,7 +52,7 @@ func (c *Client) Detaching(ctx context.Context, node string) ([]string, error) {
 	for _, name := range attached {
 		volume, err := c.api.CoreV1().PersistentVolumes().Get(ctx, name, metav1.GetOptions{})
 		if ignoreNotFound(err) != nil {
-			return nil, sorted(err)
+			return nil, classify(err)
 		}
 		if err != nil || !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return uses(pod, claimOn(volume)) }) {
 			unused = append(unused, name)

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/steps/internal/lists"
 )
 
 // Workload is a ReplicaSet or a StatefulSet, and how many of its pods were ready at one time.
@@ -22,7 +22,7 @@ func (w Workload) String() string { return w.namespace + "/" + w.name }
 
 const readyPods = " pods ready"
 
-// Item is the workload for a run's record, from which ParseWorkload reads it again.
+// Item encodes the workload for a run's journal. ParseWorkload decodes it.
 func (w Workload) Item() event.Item {
 	return event.Item{Name: w.String(), State: strconv.Itoa(w.ready) + readyPods, Detail: w.kind, Done: true}
 }
@@ -35,7 +35,7 @@ func ParseWorkload(item event.Item) Workload {
 	return w
 }
 
-// Workloads counts the ready pods of those that have one on the node.
+// Workloads lists the workloads that have a pod on the node, with their counts of ready pods.
 func (c *Client) Workloads(ctx context.Context, node string) ([]Workload, error) {
 	pods, err := c.podsOn(ctx, node)
 	if err != nil {
@@ -43,12 +43,12 @@ func (c *Client) Workloads(ctx context.Context, node string) ([]Workload, error)
 	}
 	var workloads []Workload
 	for _, pod := range pods {
-		if owner := metav1.GetControllerOf(pod); owner != nil && owner.APIVersion == "apps/v1" && owner.Kind != "DaemonSet" {
-			if w := (Workload{kind: owner.Kind, namespace: pod.Namespace, name: owner.Name}); !slices.Contains(workloads, w) {
-				workloads = append(workloads, w)
-			}
+		owner := metav1.GetControllerOf(pod)
+		if owner != nil && owner.APIVersion == "apps/v1" && owner.Kind != "DaemonSet" {
+			workloads = append(workloads, Workload{kind: owner.Kind, namespace: pod.Namespace, name: owner.Name})
 		}
 	}
+	workloads = lists.Distinct(workloads)
 	for i, w := range workloads {
 		if workloads[i].ready, _, err = c.replicas(ctx, w); err != nil {
 			return nil, err
@@ -66,7 +66,7 @@ func (c *Client) Recovered(ctx context.Context, w Workload) error {
 	return err
 }
 
-// replicas counts the pods themselves: the workload's status stands still while controller managers hand over.
+// replicas counts the pods themselves: a workload's status is stale while the controller manager's leader changes.
 func (c *Client) replicas(ctx context.Context, w Workload) (ready, wanted int, _ error) {
 	size, selector, err := c.scale(ctx, w)
 	if err != nil {
@@ -84,7 +84,8 @@ func (c *Client) replicas(ctx context.Context, w Workload) (ready, wanted int, _
 	return ready, int(*size), nil
 }
 
-// scale answers for a ReplicaSet with its Deployment's, since in a rollout the pods come back in another set.
+// scale reads a workload's replicas and selector. For a ReplicaSet it reads the Deployment's,
+// because in a rollout the pods come back in another ReplicaSet.
 func (c *Client) scale(ctx context.Context, w Workload) (*int32, *metav1.LabelSelector, error) {
 	apps := c.api.AppsV1()
 	if w.kind == "StatefulSet" {

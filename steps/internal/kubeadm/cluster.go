@@ -4,9 +4,13 @@ package kubeadm
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"path"
 	"slices"
+	"strings"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"kwiz/steps/internal/release"
@@ -107,13 +111,59 @@ func Set(text []byte, value any, field ...string) ([]byte, error) {
 
 // SharedKeys lists the files that are the same on every control plane.
 func (c ClusterConfig) SharedKeys() []string {
-	files := []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key"}
-	for i, name := range files {
-		files[i] = path.Join(c.CertsDir, name)
+	names := []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key"}
+	var files []string
+	for _, name := range append(names, "etcd/ca.crt", "etcd/ca.key") {
+		files = append(files, path.Join(c.CertsDir, name))
 	}
 	if !c.External {
 		return files
 	}
-	files = append(files[:len(files)-2], c.Etcd.CAFile, c.Etcd.CertFile, c.Etcd.KeyFile)
+	files = append(files[:len(names)], c.Etcd.CAFile, c.Etcd.CertFile, c.Etcd.KeyFile)
 	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
+}
+
+// Network is a cluster's own ranges, and the domain of its services.
+type Network struct {
+	Subnets []string // the services', then the pods'
+	Domain  string
+}
+
+// Network reads the configuration's networking section.
+func (c ClusterConfig) Network() Network {
+	var doc struct {
+		Networking struct{ ServiceSubnet, PodSubnet, DNSDomain string }
+	}
+	_ = yaml.Unmarshal(c.text, &doc) // it has been read before
+	n := doc.Networking
+	both := cmp.Or(n.ServiceSubnet, "10.96.0.0/12") + "," + n.PodSubnet
+	subnets := strings.FieldsFunc(both, func(r rune) bool { return r == ',' || r == ' ' })
+	return Network{subnets, cmp.Or(n.DNSDomain, "cluster.local")}
+}
+
+// HasIPv6 reports whether pods or services have IPv6 addresses.
+func (n Network) HasIPv6() bool { return strings.Contains(strings.Join(n.Subnets, ","), ":") }
+
+// CertificateLife is the certificateValidityPeriod, or kubeadm's default of a year.
+func (c ClusterConfig) CertificateLife() time.Duration {
+	var doc struct {
+		Life metav1.Duration `json:"certificateValidityPeriod"`
+	}
+	_ = yaml.Unmarshal(c.text, &doc) // what cannot be read is unset
+	return cmp.Or(max(0, doc.Life.Duration), 365*24*time.Hour)
+}
+
+// ServiceNames are the names and the address by which pods reach an API server.
+// Without a configuration, the name with the cluster's domain is unknown.
+func (c ClusterConfig) ServiceNames(api StaticPod) []string {
+	names := []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc"}
+	if c.text != nil {
+		names = append(names, "kubernetes.default.svc."+c.Network().Domain)
+	}
+	// With two families, the Service has an address in the first alone.
+	first, _, _ := strings.Cut(api.Flag("service-cluster-ip-range"), ",")
+	if services, err := netip.ParsePrefix(first); err == nil {
+		names = append(names, services.Masked().Addr().Next().String())
+	}
+	return names
 }

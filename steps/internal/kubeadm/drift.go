@@ -23,7 +23,8 @@ func (c ClusterConfig) ForManifests(node, runtime, patches string, apiServer []b
 		return nil, err
 	}
 	pod := ParseStaticPod(APIServer, apiServer)
-	address := cmp.Or(annotated.Annotations["kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"], pod.Address())
+	const annotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
+	address := cmp.Or(annotated.Annotations[annotation], pod.Address())
 	colon := strings.LastIndexByte(address, ':')
 	port, _ := strconv.Atoi(address[colon+1:])
 	doc := object{
@@ -47,17 +48,21 @@ func (c ClusterConfig) ForManifests(node, runtime, patches string, apiServer []b
 	return slices.Concat(first, []byte("---\n"), cluster), err
 }
 
-// HasOwnClient reports whether a node's API server shows etcd a certificate in the node's name, where kubeadm would name another.
+// HasOwnClient reports whether a node's API server uses a per-node etcd client certificate, not the configured one.
 func (c ClusterConfig) HasOwnClient(node string, apiServer StaticPod) bool {
 	own := apiServer.Flag("etcd-certfile")
-	return c.External && own != c.Etcd.CertFile && path.Dir(own) == path.Dir(c.Etcd.CertFile) && strings.Contains(path.Base(own), node)
+	return c.External && own != c.Etcd.CertFile && path.Dir(own) == path.Dir(c.Etcd.CertFile) &&
+		strings.Contains(path.Base(own), node)
 }
 
 var (
-	// These say how a member once joined, or follow etcd's version.
-	incidental = regexp.MustCompile(`^--(initial-cluster|(experimental-)?(initial-corrupt-check|watch-progress-notify-interval)|feature-gates=InitialCorruptCheck=true$)`)
-	secret     = regexp.MustCompile(`(?i)(\benv\[.*\]\.value: |^--[\w-]*(?:secret|password|token|key)=)[^/].*|(://)[^/\s]*@`)
-	imageTag   = regexp.MustCompile(`:[^/]*$`)
+	// incidental matches the flags that say how a member once joined, or that follow etcd's version.
+	incidental = regexp.MustCompile(`^--(initial-cluster|` +
+		`(experimental-)?(initial-corrupt-check|watch-progress-notify-interval)|` +
+		`feature-gates=InitialCorruptCheck=true$)`)
+	secret = regexp.MustCompile(`(?i)(\benv\[.*\]\.value: |^--[\w-]*(?:secret|password|token|key)=)[^/].*|` +
+		`(://)[^/\s]*@`)
+	imageTag = regexp.MustCompile(`:[^/]*$`)
 )
 
 // Drift lists what a manifest would lose, after "-", and get in its place, after "+", if stock replaced it.
@@ -67,7 +72,7 @@ func Drift(component string, manifest, stock []byte) (diff []string) {
 	keys := slices.Concat(slices.Collect(maps.Keys(have)), slices.Collect(maps.Keys(want)))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		// kubeadm mounts whichever folders of certificates a host has by now, and nothing is lost by that.
+		// kubeadm mounts whichever directories of certificates a host has by now, and nothing is lost by that.
 		if slices.Equal(have[key], want[key]) || have[key] == nil && !strings.HasPrefix(key, "--") {
 			continue
 		}
@@ -105,7 +110,7 @@ func settings(component string, manifest []byte) map[string][]string {
 	return lines
 }
 
-// walk visits every value that is set. It knows the objects in a list by their names.
+// walk visits every value that is set. It identifies the objects in a list by their names.
 func walk(field string, node any, visit func(field, value string)) {
 	switch node := node.(type) {
 	case nil:

@@ -17,7 +17,7 @@ type File struct {
 	changed bool
 }
 
-// ParseFile reads one. Like kubeadm, it makes nothing of a broken one.
+// ParseFile reads a kubeadm configuration. Like kubeadm, it treats a broken file as empty.
 func ParseFile(text []byte) *File {
 	f := &File{text: text}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -83,7 +83,7 @@ func (f *File) set(n *yaml.Node, value string) {
 	}
 }
 
-// SetList changes a field that holds a list, whose order does not count.
+// SetList changes a field that holds a list, in any order.
 func (f *File) SetList(items []string, kind string, field ...string) {
 	n, old := f.find(kind, field...), f.List(kind, field...)
 	if n.Kind != yaml.SequenceNode || len(items) == 0 {
@@ -92,13 +92,14 @@ func (f *File) SetList(items []string, kind string, field ...string) {
 	n.Content = slices.DeleteFunc(n.Content, func(item *yaml.Node) bool { return !slices.Contains(items, item.Value) })
 	for _, item := range items {
 		if !slices.Contains(old, item) {
-			n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: item})
+			node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: item}
+			n.Content = append(n.Content, node)
 		}
 	}
 	f.changed = f.changed || !slices.Equal(old, f.List(kind, field...))
 }
 
-// Adopt makes a peer's file another host's: it renames the peer where the file speaks of its own host, and drops its secrets.
+// Adopt adapts a peer's file to another host. It renames the fields that name the peer, and drops its secrets.
 func (f *File) Adopt(words, path func(string) string) {
 	var rename func(*yaml.Node)
 	rename = func(n *yaml.Node) {
@@ -125,7 +126,8 @@ func (f *File) Adopt(words, path func(string) string) {
 
 // Skipped lists the phases that the file has kubeadm leave out of an init or an upgrade.
 func (f *File) Skipped() []string {
-	return slices.Concat(f.List(InitKind, "skipPhases"), f.List(UpgradeKind, "apply", "skipPhases"), f.List(UpgradeKind, "node", "skipPhases"))
+	return slices.Concat(f.List(InitKind, "skipPhases"),
+		f.List(UpgradeKind, "apply", "skipPhases"), f.List(UpgradeKind, "node", "skipPhases"))
 }
 
 // Text is the very text that was read, unless a field has changed.

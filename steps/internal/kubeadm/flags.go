@@ -35,11 +35,35 @@ func UpgradeFlags(settings config.Kubeadm, v release.Version, skipped []string) 
 	return append(PreflightFlags(settings), "--skip-phases="+strings.Join(skipped, ","))
 }
 
-// Ignoring has kubeadm pass over more of its preflight checks. It takes no name beside "all".
+// Ignoring adds to the preflight checks that kubeadm ignores. kubeadm accepts no other name together with "all".
 func Ignoring(settings config.Kubeadm, checks ...string) config.Kubeadm {
 	isAll := func(name string) bool { return strings.EqualFold(name, "all") }
 	if !slices.ContainsFunc(settings.IgnorePreflightErrors, isAll) {
 		settings.IgnorePreflightErrors = slices.Concat(settings.IgnorePreflightErrors, checks)
 	}
 	return settings
+}
+
+// The phases of kubeadm's add-ons.
+const (
+	CoreDNS   = "addon/coredns"
+	KubeProxy = "addon/kube-proxy"
+)
+
+// migrated lists the CoreDNS plugins that kubeadm can migrate to a new version.
+var migrated = strings.Fields("autopath cache errors forward health hosts k8s_external " +
+	"kubernetes log loadbalance loop prometheus ready reload rewrite")
+
+// Unmigrated lists the plugins in a Corefile that kubeadm cannot migrate.
+func Unmigrated(corefile []byte) (plugins []string) {
+	depth := 0
+	for line := range strings.Lines(string(corefile)) {
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.Fields(line)
+		if depth == 1 && len(words) > 0 && words[0] != "}" && !slices.Contains(migrated, words[0]) {
+			plugins = append(plugins, words[0])
+		}
+		depth += strings.Count(line, "{") - strings.Count(line, "}")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(plugins)))
 }

@@ -11,7 +11,7 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// NewCluster is what goes into the ClusterConfiguration of one that is yet to be made.
+// NewCluster is what goes into the ClusterConfiguration of a cluster that is not yet created.
 type NewCluster struct {
 	Version        release.Version
 	Endpoint       string
@@ -19,16 +19,16 @@ type NewCluster struct {
 	SANs           []string
 	Etcd           *ExternalEtcd     // nil for a stacked one
 	Flags          map[string]string // the API servers' extra ones
-	Mounts         []Mount           // likewise
+	Mounts         []Mount           // the API servers' extra ones
 }
 
-// Mount is a folder of the host's that a static pod sees under the same path.
+// Mount is a host directory that a static pod sees under the same path.
 type Mount struct {
 	Name, Dir string
 	Writable  bool
 }
 
-// Config is the cluster's, in the API version that its kubeadm speaks.
+// Config renders the ClusterConfiguration, in the API version of the cluster's kubeadm.
 func (n NewCluster) Config() (ClusterConfig, error) {
 	api := object{"certSANs": n.SANs}
 	doc := object{
@@ -43,7 +43,10 @@ func (n NewCluster) Config() (ClusterConfig, error) {
 		}
 		var volumes []object
 		for _, m := range n.Mounts {
-			volumes = append(volumes, object{"name": m.Name, "hostPath": m.Dir, "mountPath": m.Dir, "readOnly": !m.Writable, "pathType": "DirectoryOrCreate"})
+			volumes = append(volumes, object{
+				"name": m.Name, "hostPath": m.Dir, "mountPath": m.Dir,
+				"readOnly": !m.Writable, "pathType": "DirectoryOrCreate",
+			})
 		}
 		api["extraArgs"], api["extraVolumes"] = extraArgs(n.Version, args), volumes
 	}
@@ -67,8 +70,8 @@ type Init struct {
 // Render writes the documents for kubeadm init.
 func (i Init) Render() ([]byte, error) {
 	doc := i.Node.document()
-	plane, _ := doc["controlPlane"].(object)
-	doc["kind"], doc["localAPIEndpoint"] = "InitConfiguration", plane["localAPIEndpoint"]
+	controlPlane, _ := doc["controlPlane"].(object)
+	doc["kind"], doc["localAPIEndpoint"] = "InitConfiguration", controlPlane["localAPIEndpoint"]
 	// kubeadm insists on a token, and would leave one for a day. Each join gets its own.
 	doc["bootstrapTokens"] = []object{{"ttl": "1s"}}
 	delete(doc, "controlPlane")

@@ -16,7 +16,7 @@ type Join struct {
 	Version    release.Version // of the kubeadm that will read this
 	Name       string
 	Addresses  []string // one of each family, the leading one first
-	KubeletDir string   // a folder of further settings
+	KubeletDir string   // the kubelet's --config-dir
 	Runtime    string
 	CAFile     string // where the cluster's CA goes, unless that is kubeadm's usual place
 	Discovery  string // a kubeconfig on the host that names the endpoint and the CA
@@ -49,7 +49,8 @@ func (j Join) document() object {
 		endpoint["advertiseAddress"] = j.Addresses[0]
 	}
 	args := []arg{{"node-ip", strings.Join(j.Addresses, ",")}, {"config-dir", j.KubeletDir}}
-	if args = slices.DeleteFunc(args, func(a arg) bool { return a.Value == "" }); len(args) > 0 {
+	args = slices.DeleteFunc(args, func(a arg) bool { return a.Value == "" })
+	if len(args) > 0 {
 		node["kubeletExtraArgs"] = extraArgs(j.Version, args)
 	}
 	if j.APIPort != 0 {
@@ -58,7 +59,8 @@ func (j Join) document() object {
 	if j.Untainted || len(j.Taints) > 0 {
 		taints := append([]corev1.Taint{}, j.Taints...)
 		if j.APIPort != 0 && !j.Untainted {
-			taints = append(taints, corev1.Taint{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule})
+			const role = "node-role.kubernetes.io/control-plane"
+			taints = append(taints, corev1.Taint{Key: role, Effect: corev1.TaintEffectNoSchedule})
 		}
 		node["taints"] = taints
 	}
@@ -69,4 +71,29 @@ func (j Join) document() object {
 		doc["patches"] = object{"directory": j.Settings.Patches}
 	}
 	return doc
+}
+
+type object = map[string]any
+
+const v1beta3 = "kubeadm.k8s.io/v1beta3"
+
+// apiVersion is the configuration API version of kubeadm v.
+func apiVersion(v release.Version) string { return "kubeadm.k8s.io/" + release.Of(v).KubeadmAPI }
+
+// arg is a flag that kubeadm passes on to a component.
+type arg struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// extraArgs is a list from v1beta4 on, and a mapping before.
+func extraArgs(v release.Version, args []arg) any {
+	if apiVersion(v) != v1beta3 {
+		return args
+	}
+	mapping := object{}
+	for _, a := range args {
+		mapping[a.Name] = a.Value
+	}
+	return mapping
 }

@@ -27,7 +27,7 @@ type StaticPod struct {
 	args  []string
 }
 
-// ParseStaticPod reads a component's manifest. Like the kubelet, it makes nothing of a broken one.
+// ParseStaticPod reads a component's manifest. Like the kubelet, it ignores a broken manifest.
 func ParseStaticPod(component string, manifest []byte) StaticPod {
 	var pod corev1.Pod
 	if yaml.Unmarshal(manifest, &pod) != nil {
@@ -44,7 +44,7 @@ func ParseStaticPod(component string, manifest []byte) StaticPod {
 // Exists reports whether the host runs the component.
 func (p StaticPod) Exists() bool { return p.Image != "" }
 
-// Version is the one in the image's tag.
+// Version is the version in the image's tag.
 func (p StaticPod) Version() release.Version {
 	image, _, _ := strings.Cut(p.Image, "@")
 	return release.Reported(image[strings.LastIndexByte(image, ':')+1:])
@@ -80,7 +80,7 @@ func (p StaticPod) List(name string) []string {
 	return strings.FieldsFunc(p.Flag(name), func(r rune) bool { return r == ',' })
 }
 
-// Port is the one that an API server listens on.
+// Port is the port that an API server listens on.
 func (p StaticPod) Port() string { return cmp.Or(p.Flag("secure-port"), "6443") }
 
 // Address is the HOST:PORT at which an API server is reached.

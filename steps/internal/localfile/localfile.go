@@ -12,14 +12,14 @@ import (
 	"kwiz/engine"
 )
 
-// Exists reports whether anything has that name, be it empty or a link to nowhere.
+// Exists reports whether anything has that name, even an empty file or a dangling symlink.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-// Save makes a file that only its owner can read. It appears whole and on the disk, or not at all.
-// Unless replace is set, it never takes the place of another, not even of one that has come meanwhile.
+// Save writes a file that only its owner can read. The file appears complete and synced, or not at all.
+// Unless replace is set, Save never replaces another file, not even one that is created while it writes.
 func Save(path string, replace bool, write func(*os.File) error) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -45,11 +45,12 @@ func Save(path string, replace bool, write func(*os.File) error) error {
 	return nil
 }
 
-// reserve does not use a hard link, which some file systems lack.
+// reserve creates the file empty, or refuses if it exists. It uses no hard link, which some file systems lack.
 func reserve(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return engine.WithFix(engine.Refuse("%s exists, and was not replaced", path), "Choose another name, or move it away.")
+		return engine.WithFix(engine.Refuse("%s exists, and was not replaced", path),
+			"Choose another name, or move it away.")
 	}
 	if err != nil {
 		return err

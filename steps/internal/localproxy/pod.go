@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Program is the proxy's, as its processes are called.
+// Program is the name of the proxy's processes.
 type Program string
 
 // The programs.
@@ -20,7 +20,7 @@ const (
 	HAProxy Program = "haproxy"
 )
 
-// defaults has, for each program, the flag that names its settings, and where its official image looks without.
+// defaults has, for each proxy, the flag that names its configuration file, and the official image's default.
 var defaults = map[Program]struct{ flag, file string }{
 	Nginx:   {"-c", "/etc/nginx/nginx.conf"},
 	HAProxy: {"-f", "/usr/local/etc/haproxy/haproxy.cfg"},
@@ -30,10 +30,10 @@ var defaults = map[Program]struct{ flag, file string }{
 type Pod struct {
 	Program Program
 	File    string // on the host
-	Inside  string // the same, as the program sees it
+	Inside  string // the same file, in the container
 }
 
-// InManifest reads a static pod's.
+// InManifest finds the proxy in a static pod's manifest.
 func InManifest(manifest []byte) (Pod, bool) {
 	var pod corev1.Pod
 	if yaml.Unmarshal(manifest, &pod) != nil {
@@ -67,7 +67,8 @@ func onHost(spec corev1.PodSpec, c corev1.Container, inside string) (file string
 	for _, mount := range c.VolumeMounts {
 		point := path.Clean(mount.MountPath)
 		rest, holds := strings.CutPrefix(inside+"/", point+"/")
-		at := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil })
+		isVolume := func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil }
+		at := slices.IndexFunc(spec.Volumes, isVolume)
 		if holds && at >= 0 && len(point) > deepest {
 			file, deepest = path.Join("/", spec.Volumes[at].HostPath.Path, mount.SubPath, rest), len(point)
 		}

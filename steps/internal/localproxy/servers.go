@@ -54,7 +54,7 @@ func (p Proxy) entries() (all []entry) {
 	return all
 }
 
-// Lists reports whether any of the API servers is on a host that is as wanted.
+// Lists reports whether wanted accepts the host of any listed API server.
 func (p Proxy) Lists(wanted func(host string) bool) bool {
 	return slices.ContainsFunc(p.entries(), func(e entry) bool { return wanted(e.Host) })
 }
@@ -77,7 +77,6 @@ func (p Proxy) With(s Server) (_ Proxy, added string) {
 	return p, added
 }
 
-// errLast is the answer to taking out every API server.
 var errLast = errors.New("it would list no API server")
 
 // Without takes out the API servers on the unwanted hosts. It also gives their lines.

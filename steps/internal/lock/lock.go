@@ -1,4 +1,4 @@
-// Package lock keeps operators out of each other's way, with a lease that lapses unless it is renewed.
+// Package lock makes runs on a cluster exclude each other, with a lease that expires unless it is renewed.
 package lock
 
 import (
@@ -21,11 +21,12 @@ type Holder struct {
 	Operation string    `json:"operation"`
 	Ticket    string    `json:"ticket,omitempty"`
 	Since     time.Time `json:"since"`
-	Leased    bool      `json:"leased,omitempty"` // on a host: the run holds the Lease too, and has ended if it does not
+	Leased    bool      `json:"leased,omitempty"` // in a host's lock: the run is alive only while it holds the Lease
 }
 
 func (h Holder) String() string {
-	text := fmt.Sprintf("%s has been running %q since %s (run %s", h.Operator, h.Operation, h.Since.UTC().Format("15:04:05 MST"), h.Run)
+	text := fmt.Sprintf("%s has been running %q since %s (run %s",
+		h.Operator, h.Operation, h.Since.UTC().Format("15:04:05 MST"), h.Run)
 	if h.Ticket != "" {
 		text += ", ticket " + h.Ticket
 	}
@@ -45,23 +46,23 @@ type Store interface {
 	Interval() time.Duration
 }
 
-// Hold takes the lease and keeps renewing it. A store that is away does not lose it; only ErrLost does.
+// Hold takes the lease and keeps renewing it. An unreachable store does not lose the lease; only ErrLost does.
 func Hold(ctx context.Context, store Store, h Holder, dead []string, lost func(error)) (engine.Lock, error) {
 	if err := store.Take(ctx, h, dead); err != nil {
 		return engine.Lock{}, err
 	}
-	k := &keeper{store: store, holder: h, lost: lost, renewed: time.Now().Round(0)}
+	k := &renewer{store: store, holder: h, lost: lost, renewed: time.Now().Round(0)}
 	renewing, stop := context.WithCancel(context.Background())
-	var renewer sync.WaitGroup
-	renewer.Go(func() { k.keep(renewing) })
+	var running sync.WaitGroup
+	running.Go(func() { k.renewUntilDone(renewing) })
 	return engine.Lock{Confirm: k.confirm, Release: func(ctx context.Context) error {
 		stop()
-		renewer.Wait()
+		running.Wait()
 		return store.Release(ctx, h)
 	}}, nil
 }
 
-type keeper struct {
+type renewer struct {
 	store  Store
 	holder Holder
 	lost   func(error)
@@ -71,7 +72,7 @@ type keeper struct {
 	loss    error
 }
 
-func (k *keeper) keep(ctx context.Context) {
+func (k *renewer) renewUntilDone(ctx context.Context) {
 	for {
 		select {
 		case <-time.After(k.store.Interval()):
@@ -84,7 +85,7 @@ func (k *keeper) keep(ctx context.Context) {
 	}
 }
 
-func (k *keeper) confirm(ctx context.Context) error {
+func (k *renewer) confirm(ctx context.Context) error {
 	k.mu.Lock()
 	loss, fresh := k.loss, time.Since(k.renewed) < Duration/2
 	k.mu.Unlock()
@@ -94,7 +95,7 @@ func (k *keeper) confirm(ctx context.Context) error {
 	return k.renew(ctx)
 }
 
-func (k *keeper) renew(ctx context.Context) error {
+func (k *renewer) renew(ctx context.Context) error {
 	asked := time.Now().Round(0)
 	err := k.store.Renew(ctx, k.holder)
 	k.mu.Lock()

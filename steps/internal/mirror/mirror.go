@@ -1,4 +1,4 @@
-// Package mirror fetches Kubernetes' programs to the operator's machine, for hosts that cannot.
+// Package mirror downloads Kubernetes binaries to the operator's machine, for hosts that cannot download them.
 package mirror
 
 import (
@@ -23,43 +23,43 @@ import (
 // checksumTimeout bounds the wait for a mirror that takes a connection and says nothing.
 const checksumTimeout = 30 * time.Second
 
-// ErrChecksum is a download that is not what the mirror promised.
+// ErrChecksum is a download that does not match the mirror's checksum.
 var ErrChecksum = errors.New("wrong checksum")
 
-// Error is a program that could not be had. It does not name the mirror, whose URL may hold a password.
+// Error is a failed download. It does not name the mirror, whose URL may hold a password.
 type Error struct{ error }
 
 func (e Error) Unwrap() error { return e.error }
 
-// Dir is where a mirror has the programs of a version.
+// Dir is where a mirror has the binaries of a version.
 func Dir(base string, v release.Version, arch string) string {
 	return fmt.Sprintf("%s/release/%s/bin/linux/%s", base, v, arch)
 }
 
-// File is a program that matches its checksum.
+// File is a binary that matches its checksum.
 type File struct {
 	SHA256 string
 	file   *os.File // it has no name, so it goes with the Cache however kwiz ends
 	size   int64
 }
 
-// Open reads the program from its start, beside any other reader.
+// Open returns a new reader of the binary, independent of any other.
 func (f File) Open() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
 
-// Cache fetches each program once, however many ask for it. The zero value is ready, and safe for concurrent use.
+// Cache fetches each binary once, however many ask for it. The zero value is ready, and safe for concurrent use.
 type Cache struct {
-	shelves sync.Map
-	flights singleflight.Group // those who ask at once share a failure too, and do not wait for one each
+	entries sync.Map
+	flights singleflight.Group // concurrent callers share a failure too, and do not each wait for one
 }
 
-type shelf struct {
+type entry struct {
 	sync.Mutex
 	File
 }
 
-// Get gives the program in a Dir. Unless whole is set, it only finds its checksum.
-func (d *Cache) Get(ctx context.Context, folder, name string, whole bool) (File, error) {
-	link := folder + "/" + name
+// Get downloads a binary from a Dir. Unless whole is set, it only downloads the checksum.
+func (d *Cache) Get(ctx context.Context, dir, name string, whole bool) (File, error) {
+	link := dir + "/" + name
 	file, err, _ := d.flights.Do(fmt.Sprint(whole, link), func() (any, error) { return d.get(ctx, link, whole) })
 	if err != nil {
 		return File{}, Error{fmt.Errorf("kwiz cannot fetch %s itself: %w", name, err)}
@@ -68,15 +68,15 @@ func (d *Cache) Get(ctx context.Context, folder, name string, whole bool) (File,
 }
 
 func (d *Cache) get(ctx context.Context, link string, whole bool) (_ File, err error) {
-	found, _ := d.shelves.LoadOrStore(link, new(shelf))
-	s := found.(*shelf)
+	found, _ := d.entries.LoadOrStore(link, new(entry))
+	s := found.(*entry)
 	s.Lock()
 	defer s.Unlock()
 	if s.SHA256 == "" {
 		s.SHA256, err = checksum(ctx, link)
 	}
 	if err == nil && whole && s.file == nil {
-		err = s.fill(ctx, link)
+		err = s.download(ctx, link)
 	}
 	return s.File, err
 }
@@ -96,7 +96,7 @@ func checksum(ctx context.Context, link string) (string, error) {
 	return "", fmt.Errorf("%w: the mirror's .sha256 file holds no SHA-256", ErrChecksum)
 }
 
-func (f *File) fill(ctx context.Context, link string) error {
+func (f *File) download(ctx context.Context, link string) error {
 	file, err := os.CreateTemp("", "kwiz-")
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func (f *File) fill(ctx context.Context, link string) error {
 	return nil
 }
 
-func get(ctx context.Context, link string, to io.Writer, most int64) (_ int64, err error) {
+func get(ctx context.Context, link string, to io.Writer, limit int64) (_ int64, err error) {
 	defer func() {
 		if wrapper, wrapped := errors.AsType[*url.Error](err); wrapped {
 			err = wrapper.Err
@@ -134,5 +134,17 @@ func get(ctx context.Context, link string, to io.Writer, most int64) (_ int64, e
 	if response.StatusCode != http.StatusOK {
 		return 0, fmt.Errorf("the mirror answers %s", response.Status)
 	}
-	return io.Copy(to, io.LimitReader(response.Body, most))
+	return io.Copy(to, io.LimitReader(response.Body, limit))
+}
+
+// Stable reads the version in a mirror's stable.txt. It is zero if that cannot be read.
+func Stable(ctx context.Context, base string) release.Version {
+	ctx, cancel := context.WithTimeout(ctx, checksumTimeout)
+	defer cancel()
+	var text strings.Builder
+	if _, err := get(ctx, base+"/release/stable.txt", &text, 1<<10); err != nil {
+		return release.Version{}
+	}
+	v, _ := release.Parse(text.String())
+	return v
 }

@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -12,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 )
 
@@ -35,12 +37,14 @@ func FindAuthority(bundle []byte, issued *x509.Certificate, keys [][]byte) (Auth
 // CA is the authority's own certificate, or nil.
 func (a Authority) CA() *x509.Certificate { return a.certificate }
 
-// CanSign reports whether its key is at hand.
+// CanSign reports whether the CA's key was found.
 func (a Authority) CanSign() bool { return a.key != nil }
 
-// Issue makes a key and a certificate, in PEM, modelled on like: the same kind
-// of key, organisation, usages and length of validity, but not past the CA's end.
-func (a Authority) Issue(like *x509.Certificate, commonName string, names []string, now time.Time) (certificate, key []byte, err error) {
+// Issue creates a key and a certificate, in PEM, with like as the template: the same kind
+// of key, organisation, usages and length of validity, but not past the CA's expiry.
+func (a Authority) Issue(
+	like *x509.Certificate, commonName string, names []string, now time.Time,
+) (certificate, key []byte, err error) {
 	if err := a.signsAt(now); err != nil {
 		return nil, nil, err
 	}
@@ -61,26 +65,26 @@ func (a Authority) Issue(like *x509.Certificate, commonName string, names []stri
 	return certificate, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
 }
 
-// Rename signs old again with these names in place of its own. Its key stays good.
+// Rename signs old again with these SANs in place of its own. Its key stays valid.
 func (a Authority) Rename(old *x509.Certificate, names []string) ([]byte, error) {
-	return a.again(old, old.NotBefore, old.NotAfter, names)
+	return a.resign(old, old.NotBefore, old.NotAfter, names)
 }
 
-// Renew is Rename for a new term.
+// Renew is Rename with a new validity period.
 func (a Authority) Renew(old *x509.Certificate, names []string, term Term) ([]byte, error) {
 	if err := a.signsAt(term.From); err != nil {
 		return nil, err
 	}
-	return a.again(old, term.From.Add(-clockSkew), a.End(term), names)
+	return a.resign(old, term.From.Add(-clockSkew), a.End(term), names)
 }
 
-// Term is a time for certificates to last.
+// Term is a validity period.
 type Term struct {
 	From time.Time
 	Life time.Duration
 }
 
-// End is that of a certificate signed for the term. None outlasts its CA.
+// End is when a certificate that is signed for the term expires. No certificate outlasts its CA.
 func (a Authority) End(term Term) time.Time {
 	end := term.From.Add(term.Life)
 	if a.certificate != nil && a.certificate.NotAfter.Before(end) {
@@ -89,7 +93,7 @@ func (a Authority) End(term Term) time.Time {
 	return end
 }
 
-func (a Authority) again(old *x509.Certificate, from, until time.Time, names []string) ([]byte, error) {
+func (a Authority) resign(old *x509.Certificate, from, until time.Time, names []string) ([]byte, error) {
 	if a.key == nil {
 		return nil, errNoAuthority
 	}
@@ -101,7 +105,7 @@ func (a Authority) again(old *x509.Certificate, from, until time.Time, names []s
 
 var errNoAuthority = errors.New("there is no CA key to sign with")
 
-// signsAt says why the authority cannot begin a term at that time.
+// signsAt says why the CA cannot sign a certificate at that time.
 func (a Authority) signsAt(t time.Time) error {
 	switch {
 	case a.key == nil:
@@ -149,4 +153,34 @@ func keyLike(public crypto.PublicKey) (crypto.Signer, error) {
 	default:
 		return nil, errors.New("the certificate's key is not RSA, ECDSA or Ed25519")
 	}
+}
+
+// Ring is the CAs that a cluster trusts.
+type Ring []Authority
+
+// NewRing reads CAs from PEM bundles, and pairs them with the keys among other PEM files.
+func NewRing(bundles, keys [][]byte) (ring Ring) {
+	candidates := privateKeys(keys...)
+	for _, bundle := range bundles {
+		for _, ca := range certificates(bundle) {
+			if !slices.ContainsFunc(ring, func(a Authority) bool { return a.certificate.Equal(ca) }) {
+				key, _ := keyOf(ca, candidates)
+				ring = append(ring, Authority{ca, key})
+			}
+		}
+	}
+	return ring
+}
+
+// Issuer finds the CA that signed a certificate, whatever the dates of either. Without one it is zero.
+func (r Ring) Issuer(issued *x509.Certificate) (found Authority) {
+	for _, a := range r {
+		// A CA that was renewed with the same key may be there twice.
+		later := found.certificate == nil || a.certificate.NotAfter.After(found.certificate.NotAfter)
+		if later && bytes.Equal(a.certificate.RawSubject, issued.RawIssuer) &&
+			issued.CheckSignatureFrom(a.certificate) == nil {
+			found = a
+		}
+	}
+	return found
 }

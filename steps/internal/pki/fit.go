@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/netip"
+	"slices"
 	"strings"
 	"time"
 )
@@ -43,7 +45,8 @@ func Fit(certificate, key, bundle []byte, now time.Time, names ...string) error 
 	}
 	for _, name := range names {
 		if c.VerifyHostname(name) != nil {
-			return fmt.Errorf("the certificate does not cover %s; it covers %s", name, cmp.Or(strings.Join(Names(c), ", "), "no name"))
+			covered := cmp.Or(strings.Join(Names(c), ", "), "no name")
+			return fmt.Errorf("the certificate does not cover %s; it covers %s", name, covered)
 		}
 	}
 	return nil
@@ -59,3 +62,31 @@ func pool(text []byte) *x509.CertPool {
 }
 
 func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+
+// Names lists the DNS names that c is for, and then the IP addresses.
+func Names(c *x509.Certificate) []string {
+	names := slices.Clone(c.DNSNames)
+	for _, ip := range c.IPAddresses {
+		names = append(names, ip.String())
+	}
+	return names
+}
+
+// Union lists each name and address once, in the order given, and spelt as Names spells it.
+func Union(lists ...[]string) (names []string) {
+	for _, name := range slices.Concat(lists...) {
+		if address, err := netip.ParseAddr(strings.Trim(name, "[]")); err == nil {
+			name = address.WithZone("").Unmap().String()
+		}
+		if name = strings.ToLower(strings.TrimSuffix(name, ".")); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Beyond lists the wanted names that are not in had. A wildcard matches only itself.
+func Beyond(had, wanted []string) []string {
+	had = Union(had)
+	return Union(had, wanted)[len(had):]
+}

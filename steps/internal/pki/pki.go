@@ -32,8 +32,8 @@ func Parse(pem []byte) (*x509.Certificate, error) {
 
 // ForClients reports whether c can authenticate a client. One that names no use is good for all.
 func ForClients(c *x509.Certificate) bool {
-	return len(c.ExtKeyUsage)+len(c.UnknownExtKeyUsage) == 0 ||
-		slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageClientAuth) || slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageAny)
+	return len(c.ExtKeyUsage)+len(c.UnknownExtKeyUsage) == 0 || slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageAny) ||
+		slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
 }
 
 func blocks(text []byte) iter.Seq[*pem.Block] {
@@ -45,7 +45,7 @@ func blocks(text []byte) iter.Seq[*pem.Block] {
 	}
 }
 
-// certificates passes over whatever is not one, as etcd does in a bundle.
+// certificates parses a PEM bundle. Like etcd, it skips the blocks that are not certificates.
 func certificates(text []byte) []*x509.Certificate {
 	var all []*x509.Certificate
 	for block := range blocks(text) {
@@ -56,7 +56,7 @@ func certificates(text []byte) []*x509.Certificate {
 	return all
 }
 
-// privateKeys passes over whatever is not an unencrypted key that can sign.
+// privateKeys parses PEM files. It skips the blocks that are not unencrypted signing keys.
 func privateKeys(texts ...[]byte) []crypto.Signer {
 	var all []crypto.Signer
 	for _, text := range texts {
@@ -82,7 +82,7 @@ func parseKey(der []byte) any {
 	return nil
 }
 
-// keyOf picks c's own among keys.
+// keyOf finds the private key of c among keys.
 func keyOf(c *x509.Certificate, keys []crypto.Signer) (crypto.Signer, bool) {
 	if public, ok := c.PublicKey.(interface{ Equal(crypto.PublicKey) bool }); ok {
 		for _, key := range keys {

@@ -158,7 +158,7 @@ func TestIssueStaysWithinTheCA(t *testing.T) {
 	same(t, "Rename without a CA", err, errNoAuthority)
 }
 
-func TestNewKeysAreOfTheModelsKind(t *testing.T) {
+func TestNewKeysAreOfTheTemplatesKind(t *testing.T) {
 	for bits, want := range map[uint]int{1024: 2048, 2056: 2056} {
 		key := sure(keyLike(&rsa.PublicKey{N: new(big.Int).Lsh(big.NewInt(1), bits-1)}))
 		same(t, "RSA bits", key.(*rsa.PrivateKey).N.BitLen(), want)

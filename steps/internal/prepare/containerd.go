@@ -6,21 +6,17 @@ import (
 	"slices"
 	"strings"
 
-	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 )
 
-// usesContainerd reports whether that is the host's runtime, or is to be.
-func usesContainerd(f *host.Facts) bool {
-	return f.Runtime == "" || strings.Contains(f.Runtime, "containerd")
-}
-
-// containerd puts the settings ahead of the install, which then keeps them.
+// containerd lists the tasks for containerd. The settings come before the install, which then keeps them.
 func containerd(h Host, m Template) []Task {
-	settings := Task{ID: "containerd-settings", Title: "Give containerd the cluster's settings", Files: slices.Concat(configFile(h, m), registryFiles(h, m), proxyFile(h, m))}
+	settings := Task{ID: "containerd-settings", Title: "Give containerd the cluster's settings"}
+	settings.Files = slices.Concat(configFile(h, m), registryFiles(h, m), proxyFile(h, m))
 	packages := Task{ID: "packages", Packages: m.packages(h)}
-	programs := Task{ID: "containerd-copy", Title: "Copy containerd from a control plane"}
+	binaries := Task{ID: "containerd-copy", Title: "Copy containerd from a control plane"}
 	if !h.installed() && m.copiesContainerd(h) {
-		programs.Copies = m.containerdFiles()
+		binaries.Copies = m.containerdFiles()
 	}
 	var names []string
 	for _, choice := range packages.Packages {
@@ -33,11 +29,12 @@ func containerd(h Host, m Template) []Task {
 	if c.Running {
 		start.Title = "Restart containerd"
 	}
-	rereads := slices.ContainsFunc(settings.Files, func(f File) bool { return f.Path == configPath || path.Dir(f.Path) == dropIns })
-	if !c.Running || !c.Enabled || c.Outdated || rereads {
+	needsRestart := func(f File) bool { return f.Path == configPath || path.Dir(f.Path) == dropIns }
+	if !c.Running || !c.Enabled || c.Outdated || slices.ContainsFunc(settings.Files, needsRestart) {
 		start.Tune = []string{"containerd"}
 	}
-	return []Task{settings, packages, programs, {ID: "plugins", Title: "Copy the standard network plug-ins", Copies: m.plugins(h)}, start}
+	plugins := Task{ID: "plugins", Title: "Copy the standard network plug-ins", Copies: m.plugins(h)}
+	return []Task{settings, packages, binaries, plugins, start}
 }
 
 func (h Host) installed() bool { return h.Programs["containerd"] != "" && h.Containerd.Unit != "" }
@@ -55,19 +52,20 @@ func Obstacle(h Host, m Template) error {
 	return nil
 }
 
-// copiesContainerd reports whether the peer's came from its makers' archive, and so runs on any distribution.
+// copiesContainerd reports whether the peer's containerd is from the upstream archive, and so runs on any distribution.
 func (m Template) copiesContainerd(h Host) bool {
 	if m.Peer == nil || m.PeerArch != h.Facts.Arch {
 		return false
 	}
-	program := m.Peer.Programs["containerd"]
-	return strings.HasPrefix(program, "/usr/local/") || strings.HasPrefix(program, "/opt/")
+	binary := m.Peer.Programs["containerd"]
+	return strings.HasPrefix(binary, "/usr/local/") || strings.HasPrefix(binary, "/opt/")
 }
 
-// containerdFiles ends with the unit, by which a copy is known to be whole.
+// containerdFiles lists the files to copy. The unit comes last: its presence shows that the copy is complete.
 func (m Template) containerdFiles() []string {
 	p := m.Peer.Programs
-	return slices.DeleteFunc([]string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"], m.Peer.Containerd.Unit}, func(file string) bool { return file == "" })
+	files := []string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"], m.Peer.Containerd.Unit}
+	return lists.Distinct(files)
 }
 
 func (m Template) packages(h Host) (choices []string) {
@@ -75,30 +73,34 @@ func (m Template) packages(h Host) (choices []string) {
 		return nil
 	}
 	if !h.installed() && !m.copiesContainerd(h) {
-		choices = append(choices, "containerd.io,containerd") // Docker's build is the newer, where its source is set up
+		choices = append(choices, "containerd.io,containerd") // Docker's build is newer, if its repository is set up
 	}
-	// What kubeadm insists on. Newer ones do without some, and so the peer may.
-	for _, tool := range [][2]string{{"iptables", "iptables-nft,iptables"}, {"conntrack", "conntrack-tools,conntrack"}, {"ip", "iproute,iproute2"}} {
-		if h.Programs[tool[0]] == "" && (m.Peer == nil || m.Peer.Programs[tool[0]] != "") {
-			choices = append(choices, tool[1])
+	// kubeadm requires these tools. Newer versions do without some, so the peer may lack them.
+	for _, tool := range []struct{ binary, packages string }{
+		{"iptables", "iptables-nft,iptables"}, {"conntrack", "conntrack-tools,conntrack"}, {"ip", "iproute,iproute2"},
+	} {
+		if h.Programs[tool.binary] == "" && (m.Peer == nil || m.Peer.Programs[tool.binary] != "") {
+			choices = append(choices, tool.packages)
 		}
 	}
 	return choices
 }
 
-// plugins are those that containerd and most network plug-ins count on finding.
+// plugins lists the standard CNI plugins to copy, which containerd and most CNI providers expect to find.
 func (m Template) plugins(h Host) []string {
 	if m.Peer == nil || m.PeerArch != h.Facts.Arch {
 		return nil
 	}
 	dir := parse(m.Peer.Containerd.Effective).pluginDir()
-	if own := parse(h.Containerd.Effective); h.installed() && own.servesKubernetes() && own.pluginDir() != dir {
+	if own := parse(h.Containerd.Effective); h.installed() && own.enablesCRI() && own.pluginDir() != dir {
 		return nil
 	}
 	if slices.Contains(h.Plugins, path.Join(dir, "loopback")) {
 		return nil
 	}
-	plugins := slices.DeleteFunc(slices.Clone(m.Peer.Plugins), func(plugin string) bool { return path.Dir(plugin) != dir || slices.Contains(h.Plugins, plugin) })
-	slices.Reverse(plugins) // loopback last, by which a copy is known to be whole
+	plugins := lists.Filter(m.Peer.Plugins, func(plugin string) bool {
+		return path.Dir(plugin) == dir && !slices.Contains(h.Plugins, plugin)
+	})
+	slices.Reverse(plugins) // loopback comes last: its presence shows that the copy is complete
 	return plugins
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"kwiz/steps/internal/host"
 )
 
 const (
@@ -18,10 +20,11 @@ func swap(h Host, m Template) Task {
 	if m.Swap {
 		return t
 	}
-	edited := File{Path: fstab}
-	edited.Mode = h.Files[fstab].Mode
+	edited := File{Path: fstab, File: host.File{Mode: h.Files[fstab].Mode}}
 	for line := range strings.Lines(string(h.Files[fstab].Content)) {
-		if f := strings.Fields(line); len(f) > 2 && f[0][0] != '#' && f[2] == "swap" && (len(f) == 3 || !slices.Contains(strings.Split(f[3], ","), "noauto")) {
+		f := strings.Fields(line)
+		isSwap := len(f) > 2 && f[0][0] != '#' && f[2] == "swap"
+		if isSwap && (len(f) == 3 || !slices.Contains(strings.Split(f[3], ","), "noauto")) {
 			edited.Shown = append(edited.Shown, "-"+strings.Join(f, " "), "+# "+strings.Join(f, " "))
 			line = "# " + line
 		}
@@ -36,7 +39,7 @@ func swap(h Host, m Template) Task {
 	return t
 }
 
-// bridged reports whether the network plug-in may need bridges to pass through iptables. Not all do.
+// bridged reports whether the CNI plugin may need bridges to pass through iptables. Not all do.
 func (m Template) bridged() bool {
 	return m.Peer == nil || m.Peer.Sysctls["net/bridge/bridge-nf-call-iptables"] == "1"
 }
@@ -46,10 +49,11 @@ func modules(h Host, m Template) Task {
 	if m.bridged() {
 		wanted = append(wanted, "br_netfilter")
 	}
-	wanted = slices.DeleteFunc(wanted, func(name string) bool { return h.Modules[name].Live && !h.Modules[name].Loaded })
+	builtIn := func(name string) bool { return h.Modules[name].Live && !h.Modules[name].Loaded }
+	wanted = slices.DeleteFunc(wanted, builtIn)
 	t := Task{ID: "modules", Title: "Load " + strings.Join(wanted, " and ") + ", now and at boot"}
 	if slices.ContainsFunc(wanted, func(name string) bool { return !h.Modules[name].AtBoot }) {
-		t.Files = written(modulesFile, wanted)
+		t.Files = ownFile(modulesFile, wanted)
 	}
 	if absent := slices.DeleteFunc(wanted, func(name string) bool { return h.Modules[name].Live }); len(absent) > 0 {
 		t.Tune = append([]string{"modules"}, absent...)
@@ -78,17 +82,20 @@ func sysctls(h Host, m Template) Task {
 	t := Task{ID: "sysctls", Title: "Turn forwarding on, now and at boot"}
 	var lines, live []string
 	persistent := true
-	first := func(key string) int { return -strings.Count(key, "accept_ra") }
-	for _, key := range slices.SortedFunc(maps.Keys(wanted), func(a, b string) int { return cmp.Or(first(a)-first(b), cmp.Compare(a, b)) }) {
+	acceptRAFirst := func(a, b string) int {
+		return cmp.Or(strings.Count(b, "accept_ra")-strings.Count(a, "accept_ra"), cmp.Compare(a, b))
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(wanted), acceptRAFirst) {
 		lines = append(lines, strings.NewReplacer("/", ".", ".", "/").Replace(key)+" = "+wanted[key])
 		atBoot, said := h.SysctlsAtBoot[key]
-		persistent = persistent && (atBoot == wanted[key] || !said && strings.HasPrefix(key, "net/bridge/")) // those start at 1
+		onByDefault := !said && strings.HasPrefix(key, "net/bridge/")
+		persistent = persistent && (atBoot == wanted[key] || onByDefault)
 		if h.Sysctls[key] != wanted[key] {
 			live = append(live, key+"="+wanted[key])
 		}
 	}
 	if !persistent {
-		t.Files = written(sysctlFile, lines)
+		t.Files = ownFile(sysctlFile, lines)
 	}
 	if live == nil {
 		t.Title = "Keep forwarding on at boot"

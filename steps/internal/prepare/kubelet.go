@@ -13,12 +13,12 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-// Kubelet is how a newcomer's is to be set up, where the nodes' kubelets read files of their own and not kubeadm's.
+// Kubelet describes a new node's kubelet, in a cluster whose kubelets read their own files and not kubeadm's.
 type Kubelet struct {
-	Like      *host.Facts // a node's
+	Like      *host.Facts // the template node
 	LikeName  string
-	Program   string            // the newcomer's path to it
-	Addresses etcdconf.Renaming // from that node's to the newcomer's
+	Program   string            // the path of the kubelet binary on the new node
+	Addresses etcdconf.Renaming // from the template node's to the new node's
 	Flags     map[string]string // those that are each node's own; an empty one is not given
 }
 
@@ -41,18 +41,19 @@ func KubeletConfig(f *host.Facts) (name string, text []byte) {
 	return "", nil
 }
 
-// needs are what the configuration expects of a host.
-func (k Kubelet) needs() (n struct {
+// kubeletNeeds is what a KubeletConfiguration expects of a host.
+type kubeletNeeds struct {
 	ProtectKernelDefaults bool
 	ResolvConf            string
-},
-) {
+}
+
+func (k Kubelet) needs() (n kubeletNeeds) {
 	_, text := KubeletConfig(k.Like)
 	_ = yaml.Unmarshal(text, &n) // the kubelet will name what is wrong with it
 	return n
 }
 
-// Paths lists the files of the newcomer's that Task goes by.
+// Paths lists the files that Task needs to have read from the new node.
 func (k Kubelet) Paths() []string {
 	paths := append(slices.Clone(k.Like.KubeletFiles), kubeletSysctlFile, k.needs().ResolvConf)
 	for key := range kernelDefaults {
@@ -61,7 +62,7 @@ func (k Kubelet) Paths() []string {
 	return slices.DeleteFunc(paths, func(name string) bool { return !path.IsAbs(name) })
 }
 
-// Task is what a newcomer with these files lacks.
+// Task is what a new node with these files lacks.
 func (k Kubelet) Task(have host.Files) Task {
 	t := Task{Files: k.files(have)}
 	if k.needs().ProtectKernelDefaults {
@@ -72,7 +73,8 @@ func (k Kubelet) Task(have host.Files) Task {
 				t.Tune = append(t.Tune, key+"="+kernelDefaults[key])
 			}
 		}
-		if t.Files = append(t.Files, written(kubeletSysctlFile, lines)...); t.Tune != nil {
+		t.Files = append(t.Files, ownFile(kubeletSysctlFile, lines)...)
+		if t.Tune != nil {
 			t.Tune = slices.Insert(t.Tune, 0, "sysctls")
 		}
 	}
@@ -94,7 +96,7 @@ func (k Kubelet) files(have host.Files) (files []File) {
 		switch {
 		case name == config:
 			text = ownTaints.ReplaceAllString(providerID.ReplaceAllString(k.Addresses.Text(text), ""), "")
-			// Only a host with systemd-resolved has the file that such a host names.
+			// The template node may name systemd-resolved's file, which only a host with systemd-resolved has.
 			if resolver := k.needs().ResolvConf; resolver != "" && have[resolver] == nil {
 				text = strings.Replace(text, resolver, "/etc/resolv.conf", 1)
 			}
@@ -103,7 +105,8 @@ func (k Kubelet) files(have host.Files) (files []File) {
 		default:
 			text = k.Addresses.Text(text)
 		}
-		files = append(files, File{name, host.File{Content: []byte(text), Mode: mode}, []string{"+as on " + k.LikeName + ", with this host's name and address"}})
+		shown := []string{"+as on " + k.LikeName + ", with this host's name and address"}
+		files = append(files, File{name, host.File{Content: []byte(text), Mode: mode}, shown})
 	}
 	for _, flag := range slices.Sorted(maps.Keys(k.Flags)) {
 		setFlag(files, flag, k.Flags[flag])

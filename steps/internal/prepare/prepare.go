@@ -12,16 +12,16 @@ import (
 
 // Template is what a cluster expects of a node's host.
 type Template struct {
-	Peer         *host.Setup // a control plane's; nil for a cluster that is yet to be made
+	Peer         *host.Setup // a control plane's setup; nil if the cluster is not yet created
 	PeerArch     string
 	Cgroupfs     bool              // the kubelets' driver, rather than systemd
-	Sandbox      string            // the image, where there is no peer to go by
-	Swap, IPv6   bool              // the kubelets tolerate it; the pods have it
+	Sandbox      string            // the pause image, if there is no peer
+	Swap, IPv6   bool              // the kubelets tolerate swap; the pods have IPv6 addresses
 	ImageMirrors map[string]string // by registry
 	Proxy        host.Proxy
 }
 
-// Host is one that is to join.
+// Host is a host that is to join.
 type Host struct {
 	*host.Setup
 	Facts *host.Facts
@@ -32,11 +32,11 @@ type Task struct {
 	ID, Title string
 	Files     []File
 	Packages  []string // for host.GetOSPackages
-	Copies    []string // programs and units, from the peer
+	Copies    []string // binaries and units, from the peer
 	Tune      []string // for host.Tune
 }
 
-// File is one to write.
+// File is a file to write.
 type File struct {
 	Path string
 	host.File
@@ -46,7 +46,7 @@ type File struct {
 // Tasks lists what the host lacks, in the order to do it. What is right already is left alone.
 func Tasks(h Host, m Template) []Task {
 	tasks := []Task{swap(h, m), modules(h, m), sysctls(h, m)}
-	if usesContainerd(h.Facts) {
+	if h.Facts.Runtime == "" || strings.Contains(h.Facts.Runtime, "containerd") {
 		tasks = append(tasks, containerd(h, m)...)
 	}
 	return slices.DeleteFunc(tasks, Task.empty)
@@ -54,8 +54,8 @@ func Tasks(h Host, m Template) []Task {
 
 func (t Task) empty() bool { return len(t.Files)+len(t.Packages)+len(t.Copies)+len(t.Tune) == 0 }
 
-// written is a file of kwiz's own, all of which can be shown.
-func written(path string, lines []string) []File {
+// ownFile is a file that kwiz generates. It holds no secrets, so the review shows every line.
+func ownFile(path string, lines []string) []File {
 	f := File{Path: path, File: host.File{Mode: 0o644}}
 	for _, line := range lines {
 		f.Content, f.Shown = append(f.Content, line+"\n"...), append(f.Shown, "+"+line)

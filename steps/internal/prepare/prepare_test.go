@@ -142,7 +142,7 @@ func TestEveryConfigurationEndsWithTheClustersSettings(t *testing.T) {
 			d := parse(h.Files[configPath].Content)
 			got, proxy := d.settings(), string(h.Facts.Files[dropIns+"/http-proxy.conf"])
 			switch {
-			case !got.systemd || got.sandbox != "images.example/pause:3.10" || !d.servesKubernetes() || d["imports"] != nil,
+			case !got.systemd || got.sandbox != "images.example/pause:3.10" || !d.enablesCRI() || d["imports"] != nil,
 				(got.registry.inline["configs"] != nil) != strings.Contains(peer, login), !slices.Contains(got.registry.dirs, RegistryDir),
 				!strings.Contains(string(h.Files[RegistryDir+"/docker.io/hosts.toml"].Content), `[host."https://cache.example"]`),
 				!strings.Contains(proxy, `"HTTPS_PROXY=http://ops:hunter2%%21@proxy.example"`):

@@ -13,11 +13,12 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 )
 
 const dropIns = "/etc/systemd/system/containerd.service.d"
 
-// variable matches a proxy's in a unit's file, where a percent sign is doubled.
+// variable matches a proxy variable in a unit file, where a percent sign is doubled.
 var variable = regexp.MustCompile(`(?i)\b(https?|no)_proxy=([^"'\s]*)`)
 
 // RuntimeProxy is the proxy that a host's containerd is given, and the file that says so.
@@ -49,12 +50,13 @@ func entries(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
-// Exempts reports whether a no_proxy list keeps an entry of another from the proxy, as Go's programs read it.
+// Exempts reports whether a no_proxy list covers an entry of another list, as Go programs read it.
 func Exempts(list []string, entry string) bool {
 	if slices.Contains(list, entry) {
 		return true
 	}
-	if strings.Contains(entry, "/") || entry == "localhost" || net.ParseIP(entry).IsLoopback() { // other programs need these spelt out
+	// Programs that are not written in Go need these entries spelt out.
+	if strings.Contains(entry, "/") || entry == "localhost" || net.ParseIP(entry).IsLoopback() {
 		return false
 	}
 	route := (&httpproxy.Config{HTTPSProxy: "http://proxy.invalid", NoProxy: strings.Join(list, ",")}).ProxyFunc()
@@ -67,13 +69,15 @@ func proxyFile(h Host, m Template) []File {
 	if !m.Proxy.IsSet() || own.HTTP == m.Proxy.HTTP && own.HTTPS == m.Proxy.HTTPS && own.Exempt != nil {
 		return Reexempt(h.Facts, m.Proxy.Exempt, nil)
 	}
-	file := File{Path: cmp.Or(name, dropIns+"/http-proxy.conf"), File: host.File{Content: []byte("[Service]\n"), Mode: 0o600}}
+	file := File{Path: cmp.Or(name, dropIns+"/http-proxy.conf")}
+	file.Content, file.Mode = []byte("[Service]\n"), 0o600
 	if name != "" {
 		// The later of two settings counts, so whatever else the file holds can stay.
 		file.Content = append(slices.Clone(h.Facts.Files[name]), "\n[Service]\n"...)
 	}
-	exempt := slices.Concat(own.Exempt, slices.DeleteFunc(slices.Clone(m.Proxy.Exempt), func(entry string) bool { return slices.Contains(own.Exempt, entry) }))
-	for _, v := range [][2]string{{"HTTP_PROXY", m.Proxy.HTTP}, {"HTTPS_PROXY", m.Proxy.HTTPS}, {"NO_PROXY", strings.Join(exempt, ",")}} {
+	added := lists.Filter(m.Proxy.Exempt, func(entry string) bool { return !slices.Contains(own.Exempt, entry) })
+	exempt := strings.Join(slices.Concat(own.Exempt, added), ",")
+	for _, v := range [][2]string{{"HTTP_PROXY", m.Proxy.HTTP}, {"HTTPS_PROXY", m.Proxy.HTTPS}, {"NO_PROXY", exempt}} {
 		file.Content = fmt.Appendf(file.Content, "Environment=\"%s=%s\"\n", v[0], strings.ReplaceAll(v[1], "%", "%%"))
 		if at := strings.LastIndexByte(v[1], '@'); at >= 0 {
 			v[1] = "…" + v[1][at:]

@@ -11,10 +11,10 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-// RegistryDir is where containerd usually has a folder for each registry.
+// RegistryDir is where containerd usually has a directory for each registry.
 const RegistryDir = "/etc/containerd/certs.d"
 
-// registry is how containerd reaches registries: by files in folders, by tables of its configuration, or both.
+// registry is containerd's registry settings: files in directories, tables in its configuration, or both.
 type registry struct {
 	dirs   []string
 	inline map[string]any
@@ -22,7 +22,8 @@ type registry struct {
 
 func (d document) registry() registry {
 	r := registry{inline: map[string]any{}}
-	r.dirs = strings.FieldsFunc(d.text(d.key(ofImages, "registry", "config_path")), func(r rune) bool { return r == ':' })
+	dirs := d.text(d.key(ofImages, "registry", "config_path"))
+	r.dirs = strings.FieldsFunc(dirs, func(r rune) bool { return r == ':' })
 	for _, name := range []string{"mirrors", "configs", "auths", "headers"} {
 		if table, _ := d.get(d.key(ofImages, "registry", name)).(map[string]any); len(table) > 0 {
 			r.inline[name] = table
@@ -31,7 +32,7 @@ func (d document) registry() registry {
 	return r
 }
 
-// RegistryDirs are those that a host's containerd looks in.
+// RegistryDirs lists the directories in which a host's containerd looks for registry settings.
 func RegistryDirs(s *host.Setup) []string { return parse(s.Containerd.Effective).registry().dirs }
 
 func (m Template) registry() registry {
@@ -71,12 +72,12 @@ func (r registry) table() map[string]any {
 	return table
 }
 
-// String gives no values, among which are passwords.
+// String leaves out the values, because some are passwords.
 func (r registry) String() string {
 	return "registry settings: " + strings.Join(append(slices.Sorted(maps.Keys(r.inline)), r.dirs...), ", ")
 }
 
-// registryFiles are the peer's, and one for each mirror of the configuration.
+// registryFiles lists the peer's registry files, and a hosts.toml for each configured mirror.
 func registryFiles(h Host, m Template) []File {
 	dirs, files := m.registry().dirs, map[string]File{}
 	for _, dir := range dirs {
@@ -92,7 +93,7 @@ func registryFiles(h Host, m Template) []File {
 		if strings.Contains(mirror, "/v2/") { // a registry that keeps the mirror below a path of its own
 			lines = append(lines, "override_path = true")
 		}
-		file := written(path.Join(dirs[0], name, "hosts.toml"), lines)[0]
+		file := ownFile(path.Join(dirs[0], name, "hosts.toml"), lines)[0]
 		files[file.Path] = file
 	}
 	return lacking(h.Setup, files)

@@ -17,7 +17,7 @@ const configPath = "/etc/containerd/config.toml"
 // document is a configuration of containerd, in any of its versions.
 type document map[string]any
 
-// parse makes nothing of a broken one.
+// parse treats a broken configuration as empty.
 func parse(text []byte) document {
 	d := document{}
 	if toml.Unmarshal(text, &d) != nil {
@@ -91,13 +91,14 @@ func (d document) pluginDir() string {
 	return cmp.Or(d.text(d.key(ofRuntime, "cni", "bin_dir")), first, "/opt/cni/bin")
 }
 
-// servesKubernetes is false for the file that Docker's package brings.
-func (d document) servesKubernetes() bool {
+// enablesCRI is false for the file that Docker's package brings.
+func (d document) enablesCRI() bool {
 	disabled, _ := d["disabled_plugins"].([]any)
-	return len(d) > 0 && !slices.ContainsFunc(disabled, func(name any) bool { return name == "cri" || strings.HasSuffix(fmt.Sprint(name), ".cri") })
+	isCRI := func(name any) bool { return name == "cri" || strings.HasSuffix(fmt.Sprint(name), ".cri") }
+	return len(d) > 0 && !slices.ContainsFunc(disabled, isCRI)
 }
 
-// settings are those that must be the cluster's.
+// settings are the containerd settings that must match the cluster's.
 type settings struct {
 	systemd  bool
 	sandbox  string
@@ -117,7 +118,7 @@ func (m Template) settings() settings {
 	return settings{!m.Cgroupfs, cmp.Or(peer.sandbox, m.Sandbox), m.registry()}
 }
 
-// FirstSandbox is the sandbox image of a host in a cluster that is yet to be made: the one that its file names, or else kubeadm's.
+// FirstSandbox is a host's sandbox image in a cluster not yet created: the one in its file, or else kubeadm's.
 func FirstSandbox(s *host.Setup, v release.Version) string {
 	var own string
 	if s != nil {
@@ -134,7 +135,8 @@ func (d document) adopt(current, want settings) (shown []string) {
 			d.set(d.runtimeKey("runtime_type"), "io.containerd.runc.v2")
 		}
 		d.set(d.runtimeKey("options", "SystemdCgroup"), want.systemd)
-		shown = append(shown, fmt.Sprint("-SystemdCgroup = ", current.systemd), fmt.Sprint("+SystemdCgroup = ", want.systemd))
+		shown = append(shown, fmt.Sprint("-SystemdCgroup = ", current.systemd),
+			fmt.Sprint("+SystemdCgroup = ", want.systemd))
 	}
 	if want.sandbox != "" && current.sandbox != want.sandbox {
 		d.set(d.sandboxKey(), want.sandbox)
@@ -150,7 +152,7 @@ func (d document) adopt(current, want settings) (shown []string) {
 	return shown
 }
 
-// configFile edits the host's own, if that is one for Kubernetes; else it starts from the peer's.
+// configFile edits the host's own config.toml if that enables the CRI. Otherwise it starts from the peer's.
 func configFile(h Host, m Template) []File {
 	own, exists := h.Files[configPath]
 	file := File{Path: configPath, File: host.File{Mode: 0o644}}
@@ -159,15 +161,15 @@ func configFile(h Host, m Template) []File {
 		current = parse(h.Containerd.Effective)
 	}
 	switch {
-	case exists && current.servesKubernetes():
+	case exists && current.enablesCRI():
 		file.Mode = own.Mode
-	case current.servesKubernetes() && (document{}).adopt(current.settings(), m.settings()) == nil:
+	case current.enablesCRI() && (document{}).adopt(current.settings(), m.settings()) == nil:
 		return nil // its defaults are right
-	case m.lendsConfig(h):
+	case m.canCopyConfig(h):
 		file.File, file.Shown = m.Peer.Files[configPath], []string{"+a control plane's file"}
 		d, current = parse(file.Content), parse(file.Content)
 	default:
-		d, current, file.Shown = document{"version": int64(2)}, nil, []string{"+version = 2"} // which every containerd reads
+		d, current, file.Shown = document{"version": int64(2)}, nil, []string{"+version = 2"} // any containerd reads it
 	}
 	changed := d.adopt(current.settings(), m.settings())
 	if file.Shown = append(file.Shown, changed...); file.Shown == nil {
@@ -182,14 +184,16 @@ func configFile(h Host, m Template) []File {
 	return []File{file}
 }
 
-// lendsConfig reports whether the peer's file is whole in itself, and one that the host's containerd can read.
-func (m Template) lendsConfig(h Host) bool {
+// canCopyConfig reports whether the peer's config.toml is self-contained, and readable by the host's containerd.
+func (m Template) canCopyConfig(h Host) bool {
 	if m.Peer == nil {
 		return false
 	}
 	d := parse(m.Peer.Files[configPath].Content)
 	imports, _ := d["imports"].([]any)
 	readable := max(2, parse(h.Containerd.Effective).version())
-	return d.servesKubernetes() && (d.version() <= readable || !h.installed() && m.copiesContainerd(h)) &&
-		!slices.ContainsFunc(imports, func(name any) bool { return name != configPath && !strings.Contains(fmt.Sprint(name), "*") })
+	isOtherFile := func(name any) bool { return name != configPath && !strings.Contains(fmt.Sprint(name), "*") }
+	sameContainerd := !h.installed() && m.copiesContainerd(h)
+	return d.enablesCRI() && (d.version() <= readable || sameContainerd) &&
+		!slices.ContainsFunc(imports, isOtherFile)
 }

@@ -31,7 +31,7 @@ func appendLine(path string, n entry) error {
 }
 
 // command hands the line to a program, whose output is dropped: it may quote a secret of its own.
-func command(words []string) outlet {
+func command(words []string) sink {
 	return func(ctx context.Context, n entry) error {
 		cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 		cmd.Stdin = strings.NewReader(n.Line + "\n")
@@ -43,17 +43,17 @@ func command(words []string) outlet {
 	}
 }
 
-// forChat keeps Slack and its like from reading <!channel> or a link into a ticket.
-var forChat = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+// chatEscaper keeps Slack and similar services from reading a ticket as <!channel> or as a link.
+var chatEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // webhook posts the entry. Its errors leave out the URL, which is a secret.
-func webhook(address string) outlet {
+func webhook(address string) sink {
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return func(ctx context.Context, n entry) error {
 		body, _ := json.Marshal(struct { // it holds nothing that cannot be encoded
 			Text string `json:"text"`
 			entry
-		}{forChat.Replace(n.Line), n})
+		}{chatEscaper.Replace(n.Line), n})
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 		if err != nil {
 			return withoutURL(err)

@@ -36,7 +36,7 @@ const (
 `
 )
 
-func plane(t *testing.T, name, address string) ControlPlane {
+func controlPlane(t *testing.T, name, address string) ControlPlane {
 	t.Helper()
 	p := ControlPlane{ready(oneX), etcdconf.Identity{Name: name, Addresses: []string{address}}}
 	p.Facts.Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(apiServer)
@@ -55,7 +55,7 @@ func plane(t *testing.T, name, address string) ControlPlane {
 }
 
 func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
-	cp1, cp2 := plane(t, "cp1", "192.0.2.11"), plane(t, "cp2", "192.0.2.12")
+	cp1, cp2 := controlPlane(t, "cp1", "192.0.2.11"), controlPlane(t, "cp2", "192.0.2.12")
 	needed, mounted := ControlPlanePaths(cp1.Facts)
 	equal(t, needed, []string{"/etc/kubernetes/audit/policy.yaml", "/etc/kubernetes/pki/encryption.yaml", "/etc/kubernetes/pki/mine.crt"})
 	equal(t, mounted, []string{"/etc/kubernetes/audit"})

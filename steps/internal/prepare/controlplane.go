@@ -31,7 +31,7 @@ type Share struct {
 	Missing []string // files that it needs, and that are each host's own
 }
 
-// ShareOf copies only what all the peers have alike.
+// ShareOf works out a new control plane's Share. It copies only what is the same on all the peers.
 func ShareOf(newcomer ControlPlane, peers []ControlPlane) Share {
 	var s Share
 	first := peers[0]
@@ -42,7 +42,8 @@ func ShareOf(newcomer ControlPlane, peers []ControlPlane) Share {
 			other, has := p.Files[name]
 			return !has || !bytes.Equal(other.Content, file.Content)
 		})
-		wanted := slices.Contains(needed, name) || !transient.MatchString(name) && slices.ContainsFunc(mounted, func(dir string) bool { return within(name, dir) })
+		inMount := slices.ContainsFunc(mounted, func(dir string) bool { return within(name, dir) })
+		wanted := slices.Contains(needed, name) || inMount && !transient.MatchString(name)
 		if wanted && alike && (len(peers) > 1 || !first.owns(name)) {
 			files[name] = File{name, file, []string{"+as on the other control planes"}}
 		}
@@ -57,10 +58,12 @@ func ShareOf(newcomer ControlPlane, peers []ControlPlane) Share {
 
 	renaming := etcdconf.Between(first.Identity, newcomer.Identity)
 	for _, name := range extraPods(first.Facts) {
-		if newcomer.Facts.Files[name] == nil && !slices.ContainsFunc(peers, func(p ControlPlane) bool { return p.Facts.Files[name] == nil }) {
+		lacks := func(p ControlPlane) bool { return p.Facts.Files[name] == nil }
+		if lacks(newcomer) && !slices.ContainsFunc(peers, lacks) {
 			// Only the first control plane has super-admin.conf, which kube-vip is given to start the cluster with.
-			text := strings.ReplaceAll(renaming.Words(string(first.Facts.Files[name])), "super-admin.conf", "admin.conf")
-			s.Pods = append(s.Pods, File{name, host.File{Content: []byte(text), Mode: 0o600}, []string{"+as on the other control planes"}})
+			text := renaming.Words(string(first.Facts.Files[name]))
+			file := host.File{Content: []byte(strings.ReplaceAll(text, "super-admin.conf", "admin.conf")), Mode: 0o600}
+			s.Pods = append(s.Pods, File{name, file, []string{"+as on the other control planes"}})
 		}
 	}
 	return s
@@ -81,15 +84,18 @@ func (p ControlPlane) owns(name string) bool {
 
 var (
 	components = []string{kubeadm.APIServer, kubeadm.ControllerManager, kubeadm.Scheduler}
-	// settingsFolder is where a mount holds configuration, rather than data, logs or the system's own files.
-	settingsFolder = regexp.MustCompile(`^/(etc|opt|srv)/.`)
-	systemPath     = regexp.MustCompile(`^/etc/(ssl|pki|ca-certificates|hosts|localtime|resolv\.conf|machine-id|cni)(/|$)|^/opt/cni/|^/etc/kubernetes(/pki|/ssl|/manifests)?$`)
-	kubeadmsOwn    = regexp.MustCompile(`^/etc/kubernetes/[^/]+\.conf$|/(ca|sa|front-proxy-\w+|apiserver[-\w]*)\.(crt|key|pub)$`)
-	transient      = regexp.MustCompile(`\.(log|db|sock|pid|bak)\b|/(logs?|data)/|~$`)
-	outputFlag     = regexp.MustCompile(`^--(etcd-.*|.*-(path|dir)|log-file)$`)
+	// configDir is where a mount holds configuration, rather than data, logs or the system's own files.
+	configDir  = regexp.MustCompile(`^/(etc|opt|srv)/.`)
+	systemPath = regexp.MustCompile(`^/etc/(ssl|pki|ca-certificates|hosts|localtime|resolv\.conf|machine-id|cni)` +
+		`(/|$)|^/opt/cni/|^/etc/kubernetes(/pki|/ssl|/manifests)?$`)
+	kubeadmsOwn = regexp.MustCompile(`^/etc/kubernetes/[^/]+\.conf$|` +
+		`/(ca|sa|front-proxy-\w+|apiserver[-\w]*)\.(crt|key|pub)$`)
+	transient  = regexp.MustCompile(`\.(log|db|sock|pid|bak)\b|/(logs?|data)/|~$`)
+	outputFlag = regexp.MustCompile(`^--(etcd-.*|.*-(path|dir)|log-file)$`)
 )
 
-// ControlPlanePaths lists the operator's own files that a control plane's static pods are told to read, and the folders of settings that they mount.
+// ControlPlanePaths lists the operator's own files that a control plane's static pods are told to read,
+// and the configuration directories that they mount.
 func ControlPlanePaths(f *host.Facts) (needed, mounted []string) {
 	manifests := extraPods(f)
 	for _, component := range components {
@@ -100,16 +106,18 @@ func ControlPlanePaths(f *host.Facts) (needed, mounted []string) {
 		pod := readPod(f.Files[name])
 		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			for _, mount := range c.VolumeMounts {
-				at := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil })
+				isVolume := func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil }
+				at := slices.IndexFunc(pod.Spec.Volumes, isVolume)
 				if at < 0 {
 					continue
 				}
 				source := pod.Spec.Volumes[at].HostPath
 				root := path.Join("/", source.Path, mount.SubPath)
 				needed = append(needed, filesNamed(slices.Concat(c.Command, c.Args), mount.MountPath, root)...)
-				switch file := path.Ext(root) != "" && path.Ext(root) != ".d" || source.Type != nil && strings.HasPrefix(string(*source.Type), "File"); {
-				case !settingsFolder.MatchString(root) || systemPath.MatchString(root):
-				case file:
+				hasExtension := path.Ext(root) != "" && path.Ext(root) != ".d"
+				switch {
+				case !configDir.MatchString(root) || systemPath.MatchString(root):
+				case hasExtension, source.Type != nil && strings.HasPrefix(string(*source.Type), "File"):
 					needed = append(needed, root)
 				case mount.ReadOnly:
 					mounted = append(mounted, root)
@@ -126,7 +134,8 @@ func ControlPlanePaths(f *host.Facts) (needed, mounted []string) {
 // filesNamed finds the flags that name a file to read within a mount, and gives its path on the host.
 func filesNamed(args []string, inside, outside string) (files []string) {
 	for _, arg := range args {
-		if flag, value, _ := strings.Cut(arg, "="); !outputFlag.MatchString(flag) && path.IsAbs(value) && within(path.Clean(value), inside) {
+		flag, value, _ := strings.Cut(arg, "=")
+		if !outputFlag.MatchString(flag) && path.IsAbs(value) && within(path.Clean(value), inside) {
 			files = append(files, path.Join(outside, strings.TrimPrefix(path.Clean(value), path.Clean(inside))))
 		}
 	}
@@ -139,8 +148,9 @@ func extraPods(f *host.Facts) []string {
 		if path.Dir(name) != host.Manifests {
 			return true
 		}
-		pod := readPod(f.Files[name])
-		return len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name == kubeadm.Etcd || slices.Contains(components, pod.Spec.Containers[0].Name)
+		containers := readPod(f.Files[name]).Spec.Containers
+		return len(containers) == 0 || containers[0].Name == kubeadm.Etcd ||
+			slices.Contains(components, containers[0].Name)
 	})
 }
 

@@ -46,7 +46,7 @@ func (c *crowd) Watch(ctx context.Context, o metav1.ListOptions) (watch.Interfac
 func TestFollowersShareOnePagedListAndOneWatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := new(crowd)
-		m := newMirror[*corev1.Pod](api, "")
+		m := newWatchCache[*corev1.Pod](api, "")
 		wantPods := func(want int) {
 			t.Helper()
 			synctest.Wait()

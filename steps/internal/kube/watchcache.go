@@ -29,9 +29,9 @@ type source[L runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// mirror is a copy of some objects, kept current by one watch for as long as anybody follows it.
-// Whenever that ends it lists them again, from whichever server answers.
-type mirror[T apiObject] struct {
+// watchCache is a copy of some objects, kept current by one watch for as long as it has followers.
+// Whenever the watch ends, it lists the objects again, from whichever server answers.
+type watchCache[T apiObject] struct {
 	list  func(context.Context) ([]T, string, error)
 	watch func(ctx context.Context, version string) (watch.Interface, error)
 
@@ -43,8 +43,8 @@ type mirror[T apiObject] struct {
 	err       error // of the last listing
 }
 
-func newMirror[T apiObject, L runtime.Object](from source[L], selector string) *mirror[T] {
-	return &mirror[T]{
+func newWatchCache[T apiObject, L runtime.Object](from source[L], selector string) *watchCache[T] {
+	return &watchCache[T]{
 		followers: map[chan<- struct{}]bool{},
 		list: func(ctx context.Context) ([]T, string, error) {
 			return allItems[T](ctx, from.List, metav1.ListOptions{FieldSelector: selector})
@@ -55,11 +55,12 @@ func newMirror[T apiObject, L runtime.Object](from source[L], selector string) *
 	}
 }
 
-// follow tells changed, without ever waiting for it, of every change until leave is called.
-func (m *mirror[T]) follow(changed chan<- struct{}) (leave func()) {
+// follow signals every change on the channel, without blocking, until leave is called.
+func (m *watchCache[T]) follow(changed chan<- struct{}) (leave func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.followers[changed] = true; len(m.followers) == 1 {
+	m.followers[changed] = true
+	if len(m.followers) == 1 {
 		var ctx context.Context
 		ctx, m.stop = context.WithCancel(context.Background())
 		m.listed, m.objects = make(chan struct{}), nil
@@ -68,14 +69,15 @@ func (m *mirror[T]) follow(changed chan<- struct{}) (leave func()) {
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if delete(m.followers, changed); len(m.followers) == 0 {
+		delete(m.followers, changed)
+		if len(m.followers) == 0 {
 			m.stop()
 		}
 	}
 }
 
-// read is for followers, and waits for the first listing.
-func (m *mirror[T]) read(ctx context.Context) (map[types.UID]T, error) {
+// read returns the objects, once they have been listed. The caller must be following.
+func (m *watchCache[T]) read(ctx context.Context) (map[types.UID]T, error) {
 	m.mu.Lock()
 	listed := m.listed
 	m.mu.Unlock()
@@ -89,7 +91,7 @@ func (m *mirror[T]) read(ctx context.Context) (map[types.UID]T, error) {
 	return maps.Clone(m.objects), m.err
 }
 
-func (m *mirror[T]) keepCurrent(ctx context.Context) {
+func (m *watchCache[T]) keepCurrent(ctx context.Context) {
 	for {
 		items, version, err := m.list(ctx)
 		m.update(ctx, func() {
@@ -113,7 +115,7 @@ func (m *mirror[T]) keepCurrent(ctx context.Context) {
 }
 
 // watchFrom leaves it to the next listing to say what went wrong.
-func (m *mirror[T]) watchFrom(ctx context.Context, version string) {
+func (m *watchCache[T]) watchFrom(ctx context.Context, version string) {
 	ctx, cancel := context.WithTimeout(ctx, watchLife)
 	defer cancel()
 	events, err := m.watch(ctx, version)
@@ -134,7 +136,7 @@ func (m *mirror[T]) watchFrom(ctx context.Context, version string) {
 }
 
 // update does nothing for a watch that has been stopped, since another may have taken its place.
-func (m *mirror[T]) update(ctx context.Context, change func()) {
+func (m *watchCache[T]) update(ctx context.Context, change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if ctx.Err() != nil {
