@@ -9,70 +9,72 @@ import (
 	"kwiz/engine/event"
 )
 
-// AddCleanup records a temporary change before it is made. Unless a step settles it,
+// AddCleanup records a temporary change before it is made. Unless a step drops the cleanup,
 // the plan's CleanUp is called for it when the run ends. On an error the record
 // is not safe on disk, and the change must not be made.
-func AddCleanup(ctx context.Context, debt event.Cleanup) error {
+func AddCleanup(ctx context.Context, cleanup event.Cleanup) error {
 	t := taskOf(ctx)
 	if t == nil {
 		return nil
 	}
 	t.run.mu.Lock()
 	defer t.run.mu.Unlock()
-	if slices.Contains(t.run.debts, debt) {
+	if slices.Contains(t.run.cleanups, cleanup) {
 		return nil
 	}
-	if _, err := t.run.emitLocked(event.Event{Type: event.CleanupAdd, Host: t.host, Step: t.path, Cleanup: &debt}); err != nil {
+	added := event.Event{Type: event.CleanupAdd, Host: t.host, Step: t.path, Cleanup: &cleanup}
+	if _, err := t.run.emitLocked(added); err != nil {
 		return err
 	}
-	t.run.debts = append(t.run.debts, debt)
+	t.run.cleanups = append(t.run.cleanups, cleanup)
 	return nil
 }
 
-// DropCleanup closes a debt: the step has put the change back, or made it for good.
-func DropCleanup(ctx context.Context, debt event.Cleanup) {
+// DropCleanup cancels a pending cleanup: the step has undone the change, or made it permanent.
+func DropCleanup(ctx context.Context, cleanup event.Cleanup) {
 	t := taskOf(ctx)
 	if t == nil {
 		return
 	}
 	t.run.mu.Lock()
 	defer t.run.mu.Unlock()
-	if i := slices.Index(t.run.debts, debt); i >= 0 {
-		t.run.debts = slices.Delete(t.run.debts, i, i+1)
-		_, _ = t.run.emitLocked(event.Event{Type: event.CleanupEnd, Host: t.host, Step: t.path, Cleanup: &debt, Result: event.Already})
+	if i := slices.Index(t.run.cleanups, cleanup); i >= 0 {
+		t.run.cleanups = slices.Delete(t.run.cleanups, i, i+1)
+		e := event.Event{Type: event.CleanupEnd, Host: t.host, Step: t.path, Cleanup: &cleanup, Result: event.Already}
+		_, _ = t.run.emitLocked(e)
 	}
 }
 
-// HasCleanup reports whether a debt is open.
-func HasCleanup(ctx context.Context, debt event.Cleanup) bool {
+// HasCleanup reports whether a cleanup is pending.
+func HasCleanup(ctx context.Context, cleanup event.Cleanup) bool {
 	t := taskOf(ctx)
 	if t == nil {
 		return false
 	}
 	t.run.mu.Lock()
 	defer t.run.mu.Unlock()
-	return slices.Contains(t.run.debts, debt)
+	return slices.Contains(t.run.cleanups, cleanup)
 }
 
-// putBack repays the open debts, newest first. It returns sentences on those that it did not.
-func (r *Run) putBack() (unpaid []string) {
+// runCleanups runs the pending cleanups, newest first. It returns sentences about those that were not done.
+func (r *Run) runCleanups() (notDone []string) {
 	var failed []string
-	for _, debt := range slices.Backward(slices.Clone(r.debts)) {
-		settle := event.Event{Type: event.CleanupEnd, Cleanup: &debt, Result: event.Done}
-		if err := r.repay(debt); err != nil {
-			settle.Result, settle.Text = event.Failed, err.Error()
+	for _, cleanup := range slices.Backward(slices.Clone(r.cleanups)) {
+		ended := event.Event{Type: event.CleanupEnd, Cleanup: &cleanup, Result: event.Done}
+		if err := r.runCleanup(cleanup); err != nil {
+			ended.Result, ended.Text = event.Failed, err.Error()
 			if kept, is := errors.AsType[KeptError](err); is {
-				unpaid = append(unpaid, string(kept)+". "+fixFor(err))
+				notDone = append(notDone, string(kept)+". "+fixFor(err))
 			} else {
-				failed = append(failed, debt.Title)
+				failed = append(failed, cleanup.Title)
 			}
 		}
-		_ = r.emit(settle)
+		_ = r.emit(ended)
 	}
 	if failed != nil {
-		unpaid = append(unpaid, "Not put back: "+strings.Join(failed, "; ")+".")
+		notDone = append(notDone, "Not put back: "+strings.Join(failed, "; ")+".")
 	}
-	return unpaid
+	return notDone
 }
 
 // KeptError is CleanUp's reason for leaving a change in place on purpose. The run's end repeats it, with its fix.
@@ -80,17 +82,17 @@ type KeptError string
 
 func (e KeptError) Error() string { return string(e) }
 
-func (r *Run) repay(debt event.Cleanup) error {
+func (r *Run) runCleanup(cleanup event.Cleanup) error {
 	if r.alive.Err() != nil {
 		return errKilled
 	}
-	return r.chore(r.alive, func(ctx context.Context) error {
-		// What this run changed may by now be what the run that has the lock relies on.
+	return r.outsideStep(r.alive, func(ctx context.Context) error {
+		// If another run has the lock by now, it may rely on the change that this cleanup would undo.
 		if r.lock.Confirm != nil {
 			if err := r.lock.Confirm(ctx); isRefusal(err) {
 				return err
 			}
 		}
-		return r.plan.CleanUp(ctx, debt)
+		return r.plan.CleanUp(ctx, cleanup)
 	})
 }

@@ -25,9 +25,10 @@ func (r *Run) Answer(seq int64, choice event.Choice, by string) error {
 		return fmt.Errorf("%q is not on offer for this step", choice)
 	}
 	delete(r.prompts, seq)
-	_, _ = r.emitLocked(event.Event{Type: event.Answer, Host: p.host, Step: p.step, Prompt: seq, Choice: choice, By: by})
+	answered := event.Event{Type: event.Answer, Host: p.host, Step: p.step, Prompt: seq, Choice: choice, By: by}
+	_, _ = r.emitLocked(answered)
 	if choice == event.Abort {
-		r.halt() // here and now, or a waiting lane could start in between
+		r.halt() // under the lock, or a waiting lane could start in between
 	}
 	r.wake.Broadcast()
 	p.answer <- choice
@@ -37,22 +38,23 @@ func (r *Run) Answer(seq int64, choice event.Choice, by string) error {
 // ask turns a failure into a prompt and waits for its answer, with no deadline:
 // a person is deciding. With nobody to ask, the answer is Abort.
 func (r *Run) ask(failure *event.Failure, skippable bool) event.Choice {
-	if !r.attended || r.going.Err() != nil {
+	if !r.attended || r.active.Err() != nil {
 		return event.Abort
 	}
 	p := prompt{failure.Host, failure.Step, []event.Choice{event.Retry, event.Abort}, make(chan event.Choice, 1)}
 	if skippable {
 		p.choices = slices.Insert(p.choices, 1, event.Skip)
 	}
+	asked := event.Event{Type: event.Prompt, Host: p.host, Step: p.step, Failure: failure, Choices: p.choices}
 	r.mu.Lock()
-	seq, _ := r.emitLocked(event.Event{Type: event.Prompt, Host: p.host, Step: p.step, Failure: failure, Choices: p.choices})
+	seq, _ := r.emitLocked(asked)
 	r.prompts[seq] = p
 	r.mu.Unlock()
 
 	select {
 	case choice := <-p.answer:
 		return choice
-	case <-r.going.Done():
+	case <-r.active.Done():
 		_ = r.Answer(seq, event.Abort, "kwiz") // so that no viewer is left with an open prompt
 		return <-p.answer
 	}
@@ -67,7 +69,7 @@ func (r *Run) Go(by string) { r.setPaused(false, event.RunGo, by) }
 func (r *Run) setPaused(paused bool, kind event.Type, by string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.paused != paused && r.going.Err() == nil {
+	if r.paused != paused && r.active.Err() == nil {
 		r.paused = paused
 		_, _ = r.emitLocked(event.Event{Type: kind, By: by})
 		r.wake.Broadcast()
@@ -75,18 +77,18 @@ func (r *Run) setPaused(paused bool, kind event.Type, by string) {
 }
 
 // Stop ends the run at its next safe point: interruptible steps end now, the
-// others finish, no new one begins, and what is owed is put back.
+// others finish, no new one begins, and the pending cleanups run.
 func (r *Run) Stop(by string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.going.Err() == nil {
+	if r.active.Err() == nil {
 		_, _ = r.emitLocked(event.Event{Type: event.RunStop, By: by})
 		r.halt()
 		r.wake.Broadcast()
 	}
 }
 
-// Kill ends the run at once, and puts nothing back.
+// Kill ends the run at once, without its cleanups.
 func (r *Run) Kill() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

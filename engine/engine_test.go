@@ -242,10 +242,10 @@ func TestPause(t *testing.T) {
 }
 
 func TestStopAndKill(t *testing.T) {
-	debts := []event.Cleanup{{Kind: "k", Object: "1", Title: "Undo 1"}, {Kind: "k", Object: "2", Title: "Undo 2"}, {Kind: "k", Object: "3", Title: "Undo 3"}}
+	cleanups := []event.Cleanup{{Kind: "k", Object: "1", Title: "Undo 1"}, {Kind: "k", Object: "2", Title: "Undo 2"}, {Kind: "k", Object: "3", Title: "Undo 3"}}
 	for _, c := range []struct {
 		kill         bool
-		ends, repaid string
+		ends, undone string
 		text         string
 	}{
 		{false, "b/wait=interrupted a/owe=done", "3 1", ""},
@@ -254,19 +254,19 @@ func TestStopAndKill(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			wait := step("wait", takes(time.Hour))
 			wait.Interruptible = true
-			var repaid []string
+			var undone []string
 			p := plan(0, engine.On("b", wait), engine.On("a", step("owe", func(ctx context.Context) error {
-				for _, debt := range debts {
-					_ = engine.AddCleanup(ctx, debt)
+				for _, cleanup := range cleanups {
+					_ = engine.AddCleanup(ctx, cleanup)
 				}
-				engine.DropCleanup(ctx, debts[1])
+				engine.DropCleanup(ctx, cleanups[1])
 				return takes(30 * time.Second)(ctx)
 			}), step("never", succeed)))
 			busy := failing(1, engine.NotYet("busy"))
-			p.CleanUp = func(ctx context.Context, debt event.Cleanup) error {
+			p.CleanUp = func(ctx context.Context, cleanup event.Cleanup) error {
 				err := busy(ctx)
 				if err == nil {
-					repaid = append(repaid, debt.Object)
+					undone = append(undone, cleanup.Object)
 				}
 				return err
 			}
@@ -277,14 +277,14 @@ func TestStopAndKill(t *testing.T) {
 				run.Kill()
 			}
 			expect(t, run, event.Interrupted, c.ends)
-			if text := last(run, event.RunEnd).Text; strings.Join(repaid, " ") != c.repaid || text != c.text {
-				t.Errorf("repaid %v and said %q; want %q and %q", repaid, text, c.repaid, c.text)
+			if text := last(run, event.RunEnd).Text; strings.Join(undone, " ") != c.undone || text != c.text {
+				t.Errorf("undid %v and said %q; want %q and %q", undone, text, c.undone, c.text)
 			}
 		})
 	}
 }
 
-func TestADebtThatCannotBeRepaidFailsTheRun(t *testing.T) {
+func TestACleanupThatFailsFailsTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := plan(0, engine.On("a", step("x", func(ctx context.Context) error { return engine.AddCleanup(ctx, event.Cleanup{Title: "Uncordon a"}) })))
 		p.CleanUp = func(context.Context, event.Cleanup) error { return errors.New("forbidden") }

@@ -23,10 +23,10 @@ func Retryable(err error) error {
 	return retryableError{err}
 }
 
-// NotYet is a passing error that says what was seen instead of what is awaited.
+// NotYet is a retryable error that says what was seen instead of what is awaited.
 func NotYet(format string, args ...any) error { return Retryable(fmt.Errorf(format, args...)) }
 
-// Refuse says that a check or a guard said no. While nothing has been changed,
+// Refuse is the error of a check or a guard that fails. If nothing has been changed yet,
 // it ends a run as refused rather than failed.
 func Refuse(format string, args ...any) error { return refusalError{fmt.Errorf(format, args...)} }
 

@@ -2,19 +2,20 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"kwiz/engine/event"
 )
 
-// Locker takes whatever keeps other runs away. It returns a refusal if another
-// run has it, and calls lost, once, if it is taken away before Release.
+// Locker takes the lock that keeps other runs off the cluster. It returns a refusal if another
+// run has the lock, and calls lost, once, if the lock is taken away before Release.
 type Locker func(ctx context.Context, run string, header event.Header, lost func(error)) (Lock, error)
 
-// Lock is held from before a run's first step until all is put back.
+// Lock is held from before a run's first step until its cleanups have run.
 type Lock struct {
-	Confirm func(context.Context) error // is it still held? Asked before every change; a refusal if another has it
+	Confirm func(context.Context) error // called before every change; it refuses if another run has the lock
 	Release func(context.Context) error
 }
 
@@ -23,16 +24,16 @@ func (r *Run) acquire(header event.Header) bool {
 	if r.plan.Locker == nil {
 		return true
 	}
-	lost := func(err error) { r.endShort(shortEnd{result: event.Failed, text: fmt.Sprintf("Stopped: %v.", err)}) }
-	err := r.chore(r.going, func(ctx context.Context) (err error) {
+	lost := func(err error) { r.endEarly(runEnd{result: event.Failed, text: fmt.Sprintf("Stopped: %v.", err)}) }
+	err := r.outsideStep(r.active, func(ctx context.Context) (err error) {
 		r.lock, err = r.plan.Locker(ctx, r.id, header, lost)
 		return err
 	})
 	switch {
-	case err != nil && r.going.Err() != nil:
-		r.endShort(shortEnd{result: event.Interrupted})
+	case err != nil && r.active.Err() != nil:
+		r.endEarly(runEnd{result: event.Interrupted})
 	case err != nil:
-		r.endShort(shortEnd{result: event.Refused, text: fmt.Sprintf("Cannot lock the cluster: %v.", err)})
+		r.endEarly(runEnd{result: event.Refused, text: fmt.Sprintf("Cannot lock the cluster: %v.", err)})
 	}
 	return err == nil
 }
@@ -47,16 +48,52 @@ func (r *Run) release() {
 	}
 	ctx, cancel := context.WithTimeout(r.alive, releaseTimeout)
 	defer cancel()
-	if err := r.chore(ctx, r.lock.Release); err != nil && r.alive.Err() == nil {
-		_ = r.emit(event.Event{Type: event.Log, Text: fmt.Sprintf("the lock could not be released, and will lapse: %v", err)})
+	if err := r.outsideStep(ctx, r.lock.Release); err != nil && r.alive.Err() == nil {
+		text := fmt.Sprintf("the lock could not be released, and will lapse: %v", err)
+		_ = r.emit(event.Event{Type: event.Log, Text: text})
 	}
 }
 
-// chore is work of the run's own, outside any step: retried and bounded all the same.
-func (r *Run) chore(parent context.Context, do func(context.Context) error) error {
+// outsideStep does the run's own work, such as a cleanup, with retries and within CleanupTimeout.
+func (r *Run) outsideStep(parent context.Context, do func(context.Context) error) error {
 	t := &task{run: r}
 	defer t.endWait()
 	ctx, cancel := context.WithTimeout(context.WithValue(parent, taskKey{}, t), r.plan.CleanupTimeout)
 	defer cancel()
 	return t.retry(ctx, parent, func() error { return do(ctx) })
+}
+
+// freshFor is how old an unattended run's plan may be, and still be used without planning again.
+const freshFor = 5 * time.Second
+
+// ChangedError is how a plan differs from the one that was reviewed: lines after "- " are gone, those after "+ " new.
+type ChangedError []string
+
+func (ChangedError) Error() string { return "the plan has changed" }
+
+// replan plans again, and reports whether the plan is unchanged. If so, the run uses the fresh plan.
+func (r *Run) replan() bool {
+	age := time.Since(r.plan.Read)
+	if r.plan.Replan == nil || !r.attended && age >= 0 && age < freshFor {
+		return true
+	}
+	t := &task{run: r}
+	t.showWait(r.active, "the cluster to be read again", "")
+	fresh, err := r.plan.Replan(r.active, r.id)
+	t.endWait()
+
+	changes, changed := errors.AsType[ChangedError](err)
+	switch {
+	case r.active.Err() != nil:
+		r.endEarly(runEnd{result: event.Interrupted})
+	case changed:
+		text := "Nothing was started: the plan has changed since it was shown. Review it again."
+		r.endEarly(runEnd{result: event.Refused, text: text, changes: changes})
+	case err != nil:
+		r.endEarly(runEnd{result: event.Refused, text: fmt.Sprintf("Nothing was started: %v.", err)})
+	default:
+		r.plan = fresh
+		return true
+	}
+	return false
 }

@@ -22,12 +22,12 @@ type Plan struct {
 	Omits    string // what was asked for and is left undone, as a sentence for the run's end
 
 	Read   time.Time         // when the reading of its facts began
-	Inputs map[string]string // a digest of each thing that its work depends on and its outline does not show
+	Inputs map[string]string // a digest of each input to the steps that the outline does not show
 
 	Resumes  string          // the run that this one continues
-	Cleanups []event.Cleanup // by that run, and now by this one
+	Cleanups []event.Cleanup // those that the resumed run left pending
 
-	// CleanUp repays a debt that a step took on with AddCleanup, and that is still open
+	// CleanUp undoes a change that a step recorded with AddCleanup, and that is still pending
 	// when the run ends. It must be safe to repeat, and to call for a change that was never made.
 	CleanUp func(context.Context, event.Cleanup) error
 	// Locker, if set, keeps other runs away for as long as this one lasts.
@@ -54,7 +54,7 @@ type Stage struct {
 // Lane is the steps of one host.
 type Lane struct {
 	Host   string
-	NoHost bool // the work is no host's, and Host is only a label
+	NoHost bool // the steps run on no host, and Host is only a label
 	Steps  []Step
 }
 
@@ -73,7 +73,7 @@ type Step struct {
 
 	Timeout       time.Duration // for all attempts together
 	Skippable     bool          // later steps are safe without it
-	Interruptible bool          // a stop need not wait for it to finish; any step is while it is in Await or Watch
+	Interruptible bool          // a stop need not wait for it; any step is interruptible within Await or Watch
 	Harmless      bool          // it only prepares or looks: the cluster stays as it was
 	Disrupts      Disruption    // for the planner to derive a guard from
 }
@@ -88,12 +88,13 @@ const (
 	WholeHost             // it may stop any service
 )
 
-// Outline describes the plan, with the findings named in allow lifted where they can be.
+// Outline describes the plan. It overrides the findings named in allow, unless they are final.
 func (p Plan) Outline(allow []string) event.Plan {
-	outline := event.Plan{Title: p.Title, Findings: event.Allow(p.Findings, allow), Cleanups: p.Cleanups, Preview: p.Preview}
+	outline := event.Plan{Title: p.Title, Cleanups: p.Cleanups, Preview: p.Preview}
+	outline.Findings = event.Allow(p.Findings, allow)
 	for _, stage := range p.Stages {
 		var lanes []event.Lane
-		for _, lane := range stage.busyLanes() {
+		for _, lane := range stage.nonEmptyLanes() {
 			steps := make([]event.Step, len(lane.Steps))
 			for i, step := range lane.Steps {
 				steps[i] = event.Step{Path: stepPath(stage, lane, step), Title: step.Title}
@@ -101,13 +102,14 @@ func (p Plan) Outline(allow []string) event.Plan {
 			lanes = append(lanes, event.Lane{Host: lane.Host, Steps: steps})
 		}
 		if lanes != nil {
-			outline.Stages = append(outline.Stages, event.Stage{ID: stage.ID, Title: stage.Title, Window: stage.Window, Lanes: lanes})
+			shown := event.Stage{ID: stage.ID, Title: stage.Title, Window: stage.Window, Lanes: lanes}
+			outline.Stages = append(outline.Stages, shown)
 		}
 	}
 	return outline
 }
 
-// Harmless reports whether every step is.
+// Harmless reports whether every step is harmless.
 func (p Plan) Harmless() bool {
 	return !slices.ContainsFunc(p.Stages, func(s Stage) bool {
 		return slices.ContainsFunc(s.Lanes, func(l Lane) bool {
@@ -116,8 +118,8 @@ func (p Plan) Harmless() bool {
 	})
 }
 
-// busyLanes leaves out the lanes without steps, so that a planner need not.
-func (s Stage) busyLanes() []Lane {
+// nonEmptyLanes leaves out the lanes without steps, so that a planner need not.
+func (s Stage) nonEmptyLanes() []Lane {
 	return slices.DeleteFunc(slices.Clone(s.Lanes), func(l Lane) bool { return len(l.Steps) == 0 })
 }
 

@@ -30,7 +30,7 @@ const (
 type Options struct {
 	Mode   Mode
 	Header event.Header
-	Allow  []string // IDs of the findings that the operator lifts
+	Allow  []string // IDs of the findings that the operator overrides
 	Dir    string   // where a run that gets to its first step keeps its journal; empty keeps it in memory
 	// Resume, if set, gives the Header's Continue for a run that has a journal there.
 	Resume func(run string) string
@@ -46,26 +46,26 @@ type Run struct {
 	attended bool
 	journal  *journal.Journal
 
-	alive    context.Context // ends with Kill
-	going    context.Context // ends with Kill, Stop or a failure
+	alive    context.Context // Kill cancels it
+	active   context.Context // Kill, Stop or a failure cancels it
 	kill     context.CancelFunc
 	halt     context.CancelFunc
 	finished chan struct{}
 	lock     Lock
 
-	mu      sync.Mutex
-	wake    *sync.Cond // the pause ended, a prompt closed, or the run halted
-	paused  bool
-	prompts map[int64]prompt
-	debts   []event.Cleanup
-	changed bool      // a step that is not harmless has begun its work
-	worked  bool      // some step did not find its work there already
-	skipped []string  // the steps that an operator has skipped, as HOST: TITLE
-	ending  *shortEnd // why the run ends before its last step
-	result  event.Result
+	mu       sync.Mutex
+	wake     *sync.Cond // the pause ended, a prompt closed, or the run halted
+	paused   bool
+	prompts  map[int64]prompt
+	cleanups []event.Cleanup
+	changed  bool     // a step that is not harmless has begun its work
+	worked   bool     // some step did not find its work there already
+	skipped  []string // the steps that an operator has skipped, as HOST: TITLE
+	ending   *runEnd  // why the run ends before its last step
+	result   event.Result
 }
 
-type shortEnd struct {
+type runEnd struct {
 	result  event.Result
 	text    string
 	failure *event.Failure
@@ -76,12 +76,12 @@ type shortEnd struct {
 // to be shown makes a run too, which has ended by then.
 func Start(plan Plan, o Options) (*Run, error) {
 	outline := plan.Outline(o.Allow)
-	verdict := verdictOn(outline, o.Mode)
+	verdict := resultWithoutSteps(outline, o.Mode)
 	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
 
 	r := &Run{
 		id: id, plan: plan, attended: o.Mode == Attended, journal: new(journal.Journal),
-		finished: make(chan struct{}), prompts: map[int64]prompt{}, debts: slices.Clone(plan.Cleanups),
+		finished: make(chan struct{}), prompts: map[int64]prompt{}, cleanups: slices.Clone(plan.Cleanups),
 	}
 	var err error
 	if verdict == "" && o.Dir != "" {
@@ -101,17 +101,17 @@ func Start(plan Plan, o Options) (*Run, error) {
 
 	r.wake = sync.NewCond(&r.mu)
 	r.alive, r.kill = context.WithCancel(context.Background())
-	r.going, r.halt = context.WithCancel(r.alive)
+	r.active, r.halt = context.WithCancel(r.alive)
 	if verdict != "" {
-		r.end(r.withOmissions(shortEnd{result: verdict}))
+		r.end(r.withOmissions(runEnd{result: verdict}))
 	} else {
 		go r.run(o.Header)
 	}
 	return r, nil
 }
 
-// verdictOn is the result of a run that will take no step, or empty.
-func verdictOn(outline event.Plan, mode Mode) event.Result {
+// resultWithoutSteps is the result of a run that will take no step. It is empty for any other run.
+func resultWithoutSteps(outline event.Plan, mode Mode) event.Result {
 	switch {
 	case event.Blocked(outline.Findings):
 		return event.Refused
@@ -151,14 +151,14 @@ func (r *Run) run(header event.Header) {
 	for _, stage := range r.plan.Stages {
 		r.runStage(stage)
 	}
-	unpaid := r.putBack()
+	notDone := r.runCleanups()
 	stopWatching()
 	r.release()
-	r.end(r.outcome(unpaid))
+	r.end(r.outcome(notDone))
 }
 
 func (r *Run) runStage(stage Stage) {
-	lanes := stage.busyLanes()
+	lanes := stage.nonEmptyLanes()
 	window := len(lanes)
 	if stage.Window > 0 {
 		window = min(window, stage.Window)
@@ -184,29 +184,29 @@ func (r *Run) runStage(stage Stage) {
 	running.Wait()
 }
 
-// proceed is a safe point. It waits out a pause and for ready, which is called
-// under the lock, and reports whether the run goes on.
+// proceed is a safe point. It waits until the run is not paused and ready, which is called
+// under the lock, is true. It reports whether the run continues.
 func (r *Run) proceed(ready func() bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.going.Err() == nil && (r.paused || !ready()) {
+	for r.active.Err() == nil && (r.paused || !ready()) {
 		r.wake.Wait()
 	}
-	if r.going.Err() != nil {
-		r.endShortLocked(shortEnd{result: event.Interrupted})
+	if r.active.Err() != nil {
+		r.endEarlyLocked(runEnd{result: event.Interrupted})
 	}
-	return r.going.Err() == nil
+	return r.active.Err() == nil
 }
 
-// endShort lets no further step begin. The first reason given is the one reported,
+// endEarly lets no further step begin. The first reason given is the one reported,
 // except that a failure outranks an interruption.
-func (r *Run) endShort(why shortEnd) {
+func (r *Run) endEarly(why runEnd) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.endShortLocked(why)
+	r.endEarlyLocked(why)
 }
 
-func (r *Run) endShortLocked(why shortEnd) {
+func (r *Run) endEarlyLocked(why runEnd) {
 	if r.ending == nil || r.ending.result == event.Interrupted && why.result != event.Interrupted {
 		r.ending = &why
 	}
@@ -214,10 +214,10 @@ func (r *Run) endShortLocked(why shortEnd) {
 	r.wake.Broadcast()
 }
 
-func (r *Run) outcome(unpaid []string) shortEnd {
+func (r *Run) outcome(notDone []string) runEnd {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	end := shortEnd{result: event.Already}
+	end := runEnd{result: event.Already}
 	switch {
 	case r.ending != nil:
 		end = *r.ending
@@ -227,8 +227,8 @@ func (r *Run) outcome(unpaid []string) shortEnd {
 	if end.result == event.Refused && r.changed {
 		end.result = event.Failed
 	}
-	if len(unpaid) > 0 {
-		end.text = strings.TrimSpace(end.text + " " + strings.Join(unpaid, " "))
+	if len(notDone) > 0 {
+		end.text = strings.TrimSpace(end.text + " " + strings.Join(notDone, " "))
 		if end.result != event.Interrupted {
 			end.result = event.Failed
 		}
@@ -236,8 +236,8 @@ func (r *Run) outcome(unpaid []string) shortEnd {
 	return r.withOmissions(end)
 }
 
-// withOmissions has a run that succeeded say what it has left undone.
-func (r *Run) withOmissions(end shortEnd) shortEnd {
+// withOmissions adds to a successful run's last message what the run has left undone.
+func (r *Run) withOmissions(end runEnd) runEnd {
 	if end.result != event.Done && end.result != event.Already {
 		return end
 	}
@@ -248,7 +248,7 @@ func (r *Run) withOmissions(end shortEnd) shortEnd {
 	return end
 }
 
-func (r *Run) end(end shortEnd) {
+func (r *Run) end(end runEnd) {
 	r.result = end.result
 	_, _ = r.journal.Append(event.Event{
 		Type: event.RunEnd, Result: end.result, Text: end.text, Failure: end.failure, Changes: end.changes,
@@ -257,7 +257,7 @@ func (r *Run) end(end shortEnd) {
 	close(r.finished)
 }
 
-// emit records e. A run that cannot keep its record stops at the next safe point.
+// emit records e. A run that cannot write its journal stops at the next safe point.
 func (r *Run) emit(e event.Event) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -268,7 +268,7 @@ func (r *Run) emit(e event.Event) error {
 func (r *Run) emitLocked(e event.Event) (int64, error) {
 	seq, err := r.journal.Append(e)
 	if err != nil {
-		r.endShortLocked(shortEnd{result: event.Failed, text: fmt.Sprintf("Stopped: %v.", err)})
+		r.endEarlyLocked(runEnd{result: event.Failed, text: fmt.Sprintf("Stopped: %v.", err)})
 	}
 	return seq, err
 }

@@ -23,12 +23,15 @@ func (r *Run) runStep(host, path string, step Step) {
 		if err == nil {
 			t.emit(event.Event{Type: event.StepEnd, Result: result})
 			if result == event.Interrupted {
-				r.endShort(shortEnd{result: result})
+				r.endEarly(runEnd{result: result})
 			}
 			return
 		}
 
-		failure := &event.Failure{Host: host, Step: path, Title: step.Title, Cause: err.Error(), Output: t.lastLines(), Fix: fixFor(err)}
+		failure := &event.Failure{
+			Host: host, Step: path, Title: step.Title,
+			Cause: err.Error(), Output: t.lastLines(), Fix: fixFor(err),
+		}
 		t.emit(event.Event{Type: event.StepEnd, Result: event.Failed, Failure: failure})
 		switch r.ask(failure, step.Skippable) {
 		case event.Retry:
@@ -39,11 +42,11 @@ func (r *Run) runStep(host, path string, step Step) {
 			r.skipped = append(r.skipped, host+": "+step.Title)
 			r.mu.Unlock()
 		case event.Abort:
-			end := shortEnd{result: event.Failed, failure: failure}
+			end := runEnd{result: event.Failed, failure: failure}
 			if isRefusal(err) {
 				end.result = event.Refused
 			}
-			r.endShort(end)
+			r.endEarly(end)
 		}
 		return
 	}
@@ -53,33 +56,34 @@ func (r *Run) runStep(host, path string, step Step) {
 func (t *task) perform(step Step) (event.Result, error) {
 	parent := t.run.alive
 	if step.Interruptible {
-		parent = t.run.going
+		parent = t.run.active
 	}
 	parent, interrupt := context.WithCancel(parent)
 	defer interrupt()
-	ctx := context.WithValue(parent, interrupterKey{}, interrupter{t.run.going, interrupt})
+	ctx := context.WithValue(parent, interrupterKey{}, interrupter{t.run.active, interrupt})
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, taskKey{}, t), step.Timeout)
 	defer cancel()
 
 	result := event.Done
 	// Between attempts nothing is under way, so there a stop need not wait.
-	err := t.retry(ctx, t.run.going, func() (err error) {
+	err := t.retry(ctx, t.run.active, func() (err error) {
 		result, err = t.attempt(ctx, step)
 		return err
 	})
 	switch {
 	case err == nil:
 		return result, nil
-	case parent.Err() != nil || errors.Is(err, errGaveWay):
+	case parent.Err() != nil || errors.Is(err, errInterrupted):
 		return event.Interrupted, nil
 	case ctx.Err() != nil:
-		return event.Failed, WithFix(fmt.Errorf("not done after %v: %w", step.Timeout, err), "See what holds it up. If it is only slow, give it a longer timeout.")
+		err = fmt.Errorf("not done after %v: %w", step.Timeout, err)
+		return event.Failed, WithFix(err, "See what holds it up. If it is only slow, give it a longer timeout.")
 	}
 	return event.Failed, err
 }
 
 func (t *task) attempt(ctx context.Context, step Step) (result event.Result, err error) {
-	// A bug in one step must not take the run's putting back down with it.
+	// A panic in one step must not prevent the run's cleanups.
 	defer func() {
 		if bug := recover(); bug != nil {
 			result, err = event.Failed, fmt.Errorf("a bug in kwiz: %v", bug)
@@ -108,12 +112,12 @@ func (t *task) attempt(ctx context.Context, step Step) (result event.Result, err
 }
 
 var (
-	errGaveWay = errors.New("interrupted between attempts")
-	errKilled  = errors.New("the run was stopped at once")
+	errInterrupted = errors.New("interrupted between attempts")
+	errKilled      = errors.New("the run was stopped at once")
 )
 
-// retry repeats try while its errors are passing, until ctx or patience ends.
-func (t *task) retry(ctx, patience context.Context, try func() error) error {
+// retry repeats try while its errors are retryable. It ends with ctx, or between two attempts with stop.
+func (t *task) retry(ctx, stop context.Context, try func() error) error {
 	var last error
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		err := try()
@@ -131,8 +135,8 @@ func (t *task) retry(ctx, patience context.Context, try func() error) error {
 		case <-time.After(backoff):
 		case <-ctx.Done():
 			return err
-		case <-patience.Done():
-			return errGaveWay
+		case <-stop.Done():
+			return errInterrupted
 		}
 	}
 }

@@ -1,10 +1,16 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
 	"sync"
 
 	"kwiz/engine/event"
+	"kwiz/engine/redact"
 )
 
 // task is a step while it runs. It travels in the context, so that code far
@@ -34,7 +40,7 @@ func (t *task) emit(e event.Event) {
 	}
 }
 
-// Report says how far one of the things that the step works through has come.
+// Report records the progress of one item that the step works through, such as a pod.
 func Report(ctx context.Context, item event.Item) {
 	taskOf(ctx).emit(event.Event{Type: event.Progress, Item: &item})
 }
@@ -44,4 +50,88 @@ func Hide(ctx context.Context, secret string) {
 	if t := taskOf(ctx); t != nil {
 		t.run.journal.Hide(secret)
 	}
+}
+
+// Limits that keep a host's output from exhausting memory or disk.
+const (
+	maxLine      = 4 << 10 // bytes kept of a line
+	maxStepLog   = 8 << 20 // bytes recorded of a step; a failure still shows the very last lines
+	lineOverhead = 150     // what a line costs beyond its text
+	tailLines    = 12
+)
+
+// Logf adds a line to the step's log.
+func Logf(ctx context.Context, format string, args ...any) {
+	taskOf(ctx).log(fmt.Sprintf(format, args...))
+}
+
+// Output is a writer into the step's log, for one stream of a command.
+// Close logs a last line that lacks its newline.
+func Output(ctx context.Context) io.WriteCloser { return &lineWriter{task: taskOf(ctx)} }
+
+func (t *task) log(line string) {
+	if t == nil || strings.TrimSpace(line) == "" {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tail = append(t.tail[max(0, len(t.tail)+1-tailLines):], line)
+	if t.logged > maxStepLog {
+		return
+	}
+	t.logged += len(line) + lineOverhead
+	if t.logged > maxStepLog {
+		line = "… the rest of this step's output is not recorded"
+	}
+	t.emit(event.Event{Type: event.Log, Text: line})
+}
+
+func (t *task) lastLines() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.tail)
+}
+
+type lineWriter struct {
+	task *task
+	line []byte
+	cut  bool
+	key  redact.KeyBlock
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		// A carriage return ends a line too: progress bars print nothing else.
+		end := bytes.IndexAny(rest, "\r\n")
+		if end < 0 {
+			w.add(rest)
+			break
+		}
+		w.add(rest[:end])
+		w.flush()
+		rest = rest[end+1:]
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) add(text []byte) {
+	room := maxLine - len(w.line)
+	w.cut = w.cut || len(text) > room
+	w.line = append(w.line, text[:min(len(text), room)]...)
+}
+
+func (w *lineWriter) flush() {
+	if w.cut {
+		// Half a secret would not be recognised, so the cut word goes whole.
+		w.line = append(w.line[:bytes.LastIndexByte(w.line, ' ')+1], "…"...)
+	}
+	if line := string(w.line); !w.key.Holds(event.Plain(line)) {
+		w.task.log(line)
+	}
+	w.line, w.cut = w.line[:0], false
+}
+
+func (w *lineWriter) Close() error {
+	w.flush()
+	return nil
 }

@@ -14,23 +14,23 @@ const (
 	maxPoll   = 250 * time.Millisecond
 )
 
-// Await polls look until it returns nil, and meanwhile shows what is awaited
-// and, from look's passing errors, what was last seen. Any other error ends the
+// Await polls check until it returns nil, and meanwhile shows what is awaited
+// and, from check's retryable errors, what was last seen. Any other error ends the
 // wait, as does the step's deadline. what completes "waiting for …".
 //
-// A run that stops does not sit a wait out: the step's context ends.
-func Await(ctx context.Context, what string, look func(context.Context) error) error {
+// A stop ends the wait, by cancelling the step's context.
+func Await(ctx context.Context, what string, check func(context.Context) error) error {
 	next := firstPoll
-	return await(ctx, what, look, func() bool {
+	return await(ctx, what, check, func() bool {
 		poll := next
 		next = min(poll*3/2, maxPoll)
 		return pause(ctx, poll)
 	})
 }
 
-// Watch is Await for what announces its changes: it looks at each, and otherwise once a second.
-func Watch(ctx context.Context, what string, changed <-chan struct{}, look func(context.Context) error) error {
-	return await(ctx, what, look, func() bool {
+// Watch is Await for a state that signals its changes: it checks at each signal, and otherwise once a second.
+func Watch(ctx context.Context, what string, changed <-chan struct{}, check func(context.Context) error) error {
+	return await(ctx, what, check, func() bool {
 		select {
 		case <-changed:
 		case <-time.After(time.Second):
@@ -40,28 +40,28 @@ func Watch(ctx context.Context, what string, changed <-chan struct{}, look func(
 	})
 }
 
-// await calls rest between two looks, which reports whether there is time for another.
-func await(ctx context.Context, what string, look func(context.Context) error, rest func() bool) error {
+// await calls sleep between two checks. sleep reports whether there is time for another check.
+func await(ctx context.Context, what string, check func(context.Context) error, sleep func() bool) error {
 	t := taskOf(ctx)
 	defer t.endWait()
 	if i, found := ctx.Value(interrupterKey{}).(interrupter); found {
-		defer context.AfterFunc(i.going, i.interrupt)()
+		defer context.AfterFunc(i.active, i.interrupt)()
 	}
 	var seen error
 	for {
-		err := look(ctx)
+		err := check(ctx)
 		switch {
 		case err == nil:
 			return nil
-		case ctx.Err() != nil && seen != nil: // this look was cut short
+		case ctx.Err() != nil && seen != nil: // this check was cut short
 		case ctx.Err() != nil || IsRetryable(err):
 			seen = err
 			t.showWait(ctx, what, err.Error())
 		default:
 			return err
 		}
-		if !rest() {
-			// Not wrapped: the wait is over, so the error is no longer a passing one.
+		if !sleep() {
+			// Not wrapped: the wait is over, so the error is no longer retryable.
 			return WithFix(fmt.Errorf("waited for %s; last seen: %s", what, seen.Error()), fixFor(seen))
 		}
 	}
@@ -69,13 +69,13 @@ func await(ctx context.Context, what string, look func(context.Context) error, r
 
 // interrupter lets a wait end its step, once the run no longer goes on.
 type interrupter struct {
-	going     context.Context
+	active    context.Context
 	interrupt context.CancelFunc
 }
 
 type interrupterKey struct{}
 
-// Uninterrupted is for waits that a stop must sit out, such as those of a rollback.
+// Uninterrupted is for waits that a stop must not end, such as those of a rollback.
 func Uninterrupted(ctx context.Context) context.Context {
 	return context.WithValue(ctx, interrupterKey{}, nil)
 }

@@ -24,7 +24,7 @@ const (
 	RunStop    Type = "run.stop"   // By; the run ends at the next safe point
 	RunEnd     Type = "run.end"    // Result, Text, and Failure if a step failed or Changes if the plan did; always last
 	StepStart  Type = "step.start" // again at each retry that an operator asks for
-	StepRetry  Type = "step.retry" // Text: the passing error that is being retried
+	StepRetry  Type = "step.retry" // Text: the retryable error that is being retried
 	StepEnd    Type = "step.end"   // Result, and Failure if it failed
 	Log        Type = "log"        // Text: one line
 	WaitStart  Type = "wait"       // Wait; sent again whenever Seen changes
@@ -32,10 +32,10 @@ const (
 	Progress   Type = "progress"   // Item
 	Prompt     Type = "prompt"     // Failure, Choices; its Seq names the prompt
 	Answer     Type = "answer"     // Prompt, Choice, By
-	Driver     Type = "driver"     // Text: who may answer from now on, or empty for nobody; By
+	Driver     Type = "driver"     // Text: the user who has control from now on, or empty for nobody; By
 	Vitals     Type = "vitals"     // Gauges; sent whenever one changes
 	CleanupAdd Type = "owe"        // Cleanup, recorded before the change that it undoes
-	CleanupEnd Type = "settle"     // Cleanup, Result: Already if a step closed it; at the run's end Done, or Failed with Text
+	CleanupEnd Type = "settle"     // Cleanup, Result: Already if a step dropped it, else Done, or Failed with Text
 )
 
 // Event is one line of a run's journal. Its text is free of terminal escapes
@@ -68,7 +68,7 @@ type Event struct {
 // Header says who ran what, and where.
 type Header struct {
 	Cluster  string   `json:"cluster"`
-	Config   string   `json:"config,omitempty"` // its file, which tells it from another of the same name
+	Config   string   `json:"config,omitempty"` // the cluster's file; two clusters may have one name
 	Practice bool     `json:"practice,omitempty"`
 	Operator string   `json:"operator"`
 	Ticket   string   `json:"ticket,omitempty"`
@@ -127,11 +127,11 @@ type Gauge struct {
 	Total   int    `json:"total"`
 }
 
-// Cleanup is a temporary change that the run must put back, however it ends.
+// Cleanup is a temporary change that the run must undo, however it ends.
 type Cleanup struct {
 	Kind   string `json:"kind"`
 	Object string `json:"object"`
-	Title  string `json:"title"` // the putting back, such as "Uncordon w1"
+	Title  string `json:"title"` // the action that undoes it, such as "Uncordon w1"
 }
 
 // Choice is an answer to a prompt.
@@ -143,3 +143,8 @@ const (
 	Skip  Choice = "skip"
 	Abort Choice = "abort"
 )
+
+// ExitStatus is kwiz's exit status after a run with this result. Scripts rely on it.
+func (r Result) ExitStatus() int {
+	return map[Result]int{Failed: 1, Unconfirmed: 2, Refused: 3, Interrupted: 130}[r]
+}

@@ -11,7 +11,7 @@ type Finding struct {
 	Fix      string   `json:"fix"`
 	Diff     string   `json:"diff,omitempty"`    // lines that would go, after "-", and come, after "+"
 	Final    bool     `json:"final,omitempty"`   // it blocks, and cannot be allowed
-	Allowed  bool     `json:"allowed,omitempty"` // the operator lifted it
+	Allowed  bool     `json:"allowed,omitempty"` // the operator overrode it
 }
 
 // Severity says whether a finding stops a run.
@@ -23,13 +23,13 @@ const (
 	Block   Severity = "block"
 )
 
-// Blocks reports whether f stands in the way of a run.
+// Blocks reports whether f prevents a run.
 func (f Finding) Blocks() bool { return f.Severity == Block && !f.Allowed }
 
-// Blocked reports whether any of the findings stands in the way of a run.
+// Blocked reports whether any of the findings prevents a run.
 func Blocked(findings []Finding) bool { return slices.ContainsFunc(findings, Finding.Blocks) }
 
-// Allow returns the findings, with those of the given IDs lifted where they can be.
+// Allow returns the findings, with those of the given IDs overridden unless they are final.
 func Allow(findings []Finding, ids []string) []Finding {
 	findings = slices.Clone(findings)
 	for i, f := range findings {

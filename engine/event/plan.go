@@ -5,7 +5,7 @@ type Plan struct {
 	Title    string    `json:"title"`
 	Findings []Finding `json:"findings,omitempty"`
 	Stages   []Stage   `json:"stages,omitempty"`
-	Cleanups []Cleanup `json:"owed,omitempty"` // from the start, by the run that this one continues
+	Cleanups []Cleanup `json:"owed,omitempty"` // those that the resumed run left pending
 	Preview
 }
 
@@ -17,7 +17,7 @@ type Preview struct {
 	Forecast []PodForecast `json:"forecast,omitempty"`
 }
 
-// Membership is etcd's, as it is and as it will be.
+// Membership is etcd's membership before and after the run.
 type Membership struct {
 	Before Quorum `json:"before"`
 	After  Quorum `json:"after"`
@@ -29,7 +29,7 @@ type Quorum struct {
 	Survives int      `json:"survives"` // further failures; negative if it has no quorum
 }
 
-// Member is one of etcd's.
+// Member is an etcd member.
 type Member struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
@@ -64,3 +64,25 @@ type Step struct {
 	Path  string `json:"path"`
 	Title string `json:"title"`
 }
+
+// PodForecast is what a drain is expected to do to one pod.
+type PodForecast struct {
+	Node    string  `json:"node"`
+	Pod     string  `json:"pod"` // NAMESPACE/NAME, as in the Item that reports on it later
+	Outcome Outcome `json:"fate"`
+	Reason  string  `json:"reason"`
+}
+
+// Outcome sums up a PodForecast in a word.
+type Outcome string
+
+// The outcomes.
+const (
+	Moves    Outcome = "moves"    // it leaves at once, and its replacement fits elsewhere
+	Waits    Outcome = "waits"    // it moves, but not yet
+	Returns  Outcome = "returns"  // its replacement can run only on the same node
+	Stranded Outcome = "stranded" // its replacement fits nowhere, not even there
+	Lost     Outcome = "lost"     // nothing replaces it
+	Stays    Outcome = "blocked"  // it can never be evicted
+	Ends     Outcome = "ends"     // it has finished, or is terminating already
+)

@@ -30,7 +30,7 @@ func (w Rewriter) Rewrite(e Event) Event {
 		each(w.Name, &i.Name)
 		each(w.Prose, &i.State, &i.Detail)
 	})
-	e.Cleanup = edit(e.Cleanup, w.debt)
+	e.Cleanup = edit(e.Cleanup, w.cleanup)
 	e.Gauges = editEach(e.Gauges, func(g *Gauge) { each(w.Term, &g.Name) })
 	return e
 }
@@ -44,7 +44,7 @@ func (w Rewriter) header(h *Header) {
 
 func (w Rewriter) plan(p *Plan) {
 	each(w.Prose, &p.Title)
-	p.Cleanups = editEach(p.Cleanups, w.debt)
+	p.Cleanups = editEach(p.Cleanups, w.cleanup)
 	p.Findings = editEach(p.Findings, w.finding)
 	p.Stages = editEach(p.Stages, w.stage)
 	p.Edits = editEach(p.Edits, func(e *Edit) {
@@ -93,7 +93,7 @@ func (w Rewriter) failure(f *Failure) {
 	f.Output = w.lines(f.Output)
 }
 
-func (w Rewriter) debt(d *Cleanup) {
+func (w Rewriter) cleanup(d *Cleanup) {
 	each(w.Name, &d.Object)
 	each(w.Prose, &d.Title)
 	each(w.Term, &d.Kind)

@@ -24,3 +24,6 @@ func Plain(text string) string {
 		return r
 	}, ansi.Strip(strings.ToValidUTF8(text, "\uFFFD")))
 }
+
+// Redacted stands where a secret was removed. A command that holds it is not the one that was given, and must not run.
+const Redacted = "[redacted]"

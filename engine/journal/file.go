@@ -20,7 +20,7 @@ const maxLine = 16 << 20
 
 var (
 	errNoJournal = errors.New("not the journal of a run")
-	errEnough    = errors.New("the reader has had enough")
+	errStopScan  = errors.New("the reader has had enough")
 )
 
 // Events reads a journal's file as it is stored, with any secrets that an earlier
@@ -28,7 +28,7 @@ var (
 // other damage ends the sequence with an error.
 func Events(path string) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		if err := scan(path, func(r *record) error { return goOn(yield(r.Event, nil)) }); err != nil {
+		if err := scan(path, func(r *record) error { return stopUnless(yield(r.Event, nil)) }); err != nil {
 			yield(event.Event{}, err)
 		}
 	}
@@ -47,9 +47,9 @@ func Lines(path string) iter.Seq2[[]byte, error] {
 				e = reread.redact(e)
 			}
 			if e.Text == r.Text && (r.plain || reflect.DeepEqual(e, r.Event)) {
-				return goOn(yield(r.line, nil))
+				return stopUnless(yield(r.line, nil))
 			}
-			return goOn(yield(json.Marshal(e)))
+			return stopUnless(yield(json.Marshal(e)))
 		})
 		if err != nil {
 			yield(nil, err)
@@ -57,19 +57,20 @@ func Lines(path string) iter.Seq2[[]byte, error] {
 	}
 }
 
-func goOn(wanted bool) error {
+func stopUnless(wanted bool) error {
 	if wanted {
 		return nil
 	}
-	return errEnough
+	return errStopScan
 }
 
 // scanRun is scan for a file that must begin as a run does.
 func scanRun(path string, each func(*record) error) error {
 	opened := false
 	err := scan(path, func(r *record) error {
-		if opened = opened || opens(&r.Event); !opened {
-			return errEnough
+		opened = opened || isRunStart(&r.Event)
+		if !opened {
+			return errStopScan
 		}
 		return each(r)
 	})
@@ -79,10 +80,12 @@ func scanRun(path string, each func(*record) error) error {
 	return err
 }
 
-// opens reports whether e is fit to be a journal's first event.
-func opens(e *event.Event) bool { return e.Type == event.RunStart && e.Header != nil && e.Plan != nil }
+// isRunStart reports whether e is valid as a journal's first event.
+func isRunStart(e *event.Event) bool {
+	return e.Type == event.RunStart && e.Header != nil && e.Plan != nil
+}
 
-// scan hands each record of a file to each, which returns errEnough to stop early.
+// scan hands each record of a file to each, which returns errStopScan to stop early.
 func scan(path string, each func(*record) error) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -106,7 +109,8 @@ func scan(path string, each func(*record) error) error {
 			return damage
 		}
 		if err := r.decode(line); err != nil {
-			if damage = fmt.Errorf("%s:%d: not an event: %w", path, number, err); !torn(line) {
+			damage = fmt.Errorf("%s:%d: not an event: %w", path, number, err)
+			if !torn(line) {
 				return damage
 			}
 			continue
@@ -114,7 +118,7 @@ func scan(path string, each func(*record) error) error {
 		if r.Format > event.Format {
 			return fmt.Errorf("%s: format %d needs a newer kwiz", path, r.Format)
 		}
-		if err := each(&r); errors.Is(err, errEnough) {
+		if err := each(&r); errors.Is(err, errStopScan) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("%s:%d: %w", path, number, err)
@@ -126,7 +130,7 @@ func scan(path string, each func(*record) error) error {
 	return lines.Err()
 }
 
-// torn tells a line that is no event from one that was written whole, and spoiled later.
+// torn reports whether a line that is not an event was cut off by a crash, rather than damaged later.
 func torn(line []byte) bool {
 	closed := bytes.HasSuffix(bytes.TrimSuffix(line, []byte(",")), []byte("}"))
 	holed := bytes.IndexByte(line, 0) >= 0 // by a power cut

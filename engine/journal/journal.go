@@ -56,7 +56,7 @@ func Create(path string) (*Journal, error) {
 // Path is the journal's file, or empty if it has none.
 func (j *Journal) Path() string { return j.path }
 
-// absolute lets a run and its replay name their file alike.
+// absolute makes a run and its replay show the same path.
 func absolute(path string) string {
 	if whole, err := filepath.Abs(path); err == nil {
 		return whole
@@ -64,7 +64,7 @@ func absolute(path string) string {
 	return path
 }
 
-// RedactWith has the journal share what r knows, now and later. Call it before Hide and Append.
+// RedactWith has the journal use r, with the secrets that r learns later. Call it before Hide and Append.
 func (j *Journal) RedactWith(r *redact.Redactor) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -115,18 +115,22 @@ func (j *Journal) Append(e event.Event) (int64, error) {
 	if j.file != nil && j.closed {
 		_ = j.file.Close() // all was synced, or has failed already
 	}
+	j.wakeReaders()
+	return e.Seq, j.err
+}
+
+func (j *Journal) wakeReaders() {
 	if j.grown != nil {
 		close(j.grown)
 		j.grown = nil
 	}
-	return e.Seq, j.err
 }
 
 func (j *Journal) write(e event.Event) error {
 	if err := json.NewEncoder(j.file).Encode(e); err != nil {
 		return err
 	}
-	// Steps can be asked again after a power cut; what the run is and owes cannot.
+	// After a power cut, a step's Done can be asked again. The request, the cleanups and the result cannot.
 	if e.Type == event.RunStart || e.Type == event.CleanupAdd || e.Type == event.RunEnd {
 		return j.file.Sync()
 	}

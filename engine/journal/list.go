@@ -18,7 +18,7 @@ import (
 	"kwiz/engine/redact"
 )
 
-// Summary is what the two ends of a journal say of its run.
+// Summary is what a journal's first and last events say of its run.
 type Summary struct {
 	Path    string
 	Run     string
@@ -49,7 +49,7 @@ func (s Summary) Took(now time.Time) time.Duration {
 	return now.Sub(s.Started)
 }
 
-// List summarizes the journals in a folder, oldest first. It passes over files that are none.
+// List summarizes the journals in a directory, oldest first. It skips the files that are not journals.
 func List(dir string) ([]Summary, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -68,7 +68,7 @@ func List(dir string) ([]Summary, error) {
 	return runs, nil
 }
 
-// Find looks a run up in a folder: by its ID, by a part that only one ID has, or as "last".
+// Find looks a run up in a directory: by its ID, by a part that only one ID has, or as "last".
 func Find(dir, run string) (Summary, error) {
 	runs, err := List(dir)
 	if err != nil {
@@ -80,7 +80,8 @@ func Find(dir, run string) (Summary, error) {
 	if run == "last" {
 		return runs[len(runs)-1], nil
 	}
-	switch runs = slices.DeleteFunc(runs, func(s Summary) bool { return !strings.Contains(s.Run, run) }); len(runs) {
+	runs = slices.DeleteFunc(runs, func(s Summary) bool { return !strings.Contains(s.Run, run) })
+	switch len(runs) {
 	case 0:
 		return Summary{}, fmt.Errorf("there is no run %q; kwiz history lists them", run)
 	case 1:
@@ -96,7 +97,7 @@ func Summarize(path string) (Summary, error) {
 		if err != nil {
 			return Summary{}, err
 		}
-		if opens(&start) {
+		if isRunStart(&start) {
 			start.Plan = &event.Plan{Title: start.Plan.Title}
 			shown := new(redact.Redactor).Event(start)
 			s.Run, s.Started, s.Ended = start.Run, start.Time, start.Time
@@ -117,7 +118,8 @@ func Summarize(path string) (Summary, error) {
 	// Asked first: a run that ends in between is then seen with its end, never as dead.
 	s.Live = errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 	if last, found := lastEvent(file); found {
-		if s.Ended = last.Time; last.Type == event.RunEnd {
+		s.Ended = last.Time
+		if last.Type == event.RunEnd {
 			s.Result, s.Live = last.Result, false
 		}
 	}
@@ -134,7 +136,8 @@ func lastEvent(file *os.File) (e event.Event, found bool) {
 		tail := make([]byte, min(window, info.Size()))
 		n, _ := file.ReadAt(tail, info.Size()-int64(len(tail)))
 		for _, line := range slices.Backward(bytes.Split(tail[:n], []byte("\n"))) {
-			if e = (event.Event{}); json.Unmarshal(line, &e) == nil && e.Type != "" {
+			var e event.Event
+			if json.Unmarshal(line, &e) == nil && e.Type != "" {
 				return e, true
 			}
 		}

@@ -13,8 +13,8 @@ import (
 	"kwiz/engine/journal"
 )
 
-// folder holds a run in each state, oldest first, and files that are no journals.
-func folder(t *testing.T) string {
+// journalDir holds a run in each state, oldest first, and files that are no journals.
+func journalDir(t *testing.T) string {
 	dir := t.TempDir()
 	begun := func(run, second string) string {
 		return strings.NewReplacer("r1", run, ":05Z", ":"+second+"Z").Replace(start) + "\n"
@@ -43,7 +43,7 @@ func folder(t *testing.T) string {
 }
 
 func TestListTellsEachState(t *testing.T) {
-	runs, err := journal.List(folder(t))
+	runs, err := journal.List(journalDir(t))
 	var got []string
 	for _, run := range runs {
 		got = append(got, run.Run+" "+run.State())
@@ -57,7 +57,7 @@ func TestListTellsEachState(t *testing.T) {
 }
 
 func TestFind(t *testing.T) {
-	dir := folder(t)
+	dir := journalDir(t)
 	for name, want := range map[string]string{"last": "run-live", "run-done": "run-done", "fail": "run-failed", "run-d": "fits 2 runs", "../a": "there is no run"} {
 		run, err := journal.Find(dir, name)
 		if run.Run != want && (err == nil || !strings.Contains(err.Error(), want)) {
@@ -65,6 +65,6 @@ func TestFind(t *testing.T) {
 		}
 	}
 	if _, err := journal.Find(filepath.Join(dir, "missing"), "last"); err == nil {
-		t.Error("found a run in a folder that does not exist")
+		t.Error("found a run in a directory that does not exist")
 	}
 }

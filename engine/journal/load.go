@@ -51,7 +51,8 @@ type loader struct {
 
 func (l *loader) take(r *record) error {
 	e := &r.Event
-	if l.size += len(r.line) + 1; !isOutput(e) {
+	l.size += len(r.line) + 1
+	if !isOutput(e) {
 		l.others++
 	}
 	if !r.plain || len(e.Text) > maxText {
@@ -67,7 +68,7 @@ func (l *loader) take(r *record) error {
 		l.events.add(e)
 	}
 	if e.Type == event.RunEnd {
-		return errEnough
+		return errStopScan
 	}
 	return l.excess()
 }
@@ -89,7 +90,8 @@ func (l *loader) bound(e *event.Event) error {
 			return errors.New("the plan has a stage without hosts")
 		}
 		for _, lane := range stage.Lanes {
-			if steps += len(lane.Steps); len(lane.Steps) == 0 {
+			steps += len(lane.Steps)
+			if len(lane.Steps) == 0 {
 				return errors.New("the plan has a host without steps")
 			}
 			if slices.ContainsFunc(lane.Steps, func(step event.Step) bool { return step.Path == "" }) {

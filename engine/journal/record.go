@@ -11,22 +11,23 @@ import (
 
 // record is the line of a file that is being read.
 //
-// encoding/json takes seconds over a million lines, so a log line that is spelled
-// exactly as Append spells it is cut apart here. Every other line is left to it.
+// encoding/json takes seconds over a million lines, so a log line that is encoded
+// exactly as Append encodes it is parsed here. encoding/json gets every other line.
 type record struct {
 	event.Event
 	line  []byte
 	plain bool // it is a log line whose every text is printable ASCII
 
 	sources map[string]source // by their spelling
-	texts   strings.Builder   // of many lines, which so cost one allocation
+	texts   strings.Builder   // holds the texts of many lines in one allocation
 }
 
 var sourceSpelling = regexp.MustCompile(`^,"type":"log"(?:,"host":"([\w.-]{1,253})")?(?:,"step":"([\w./-]{1,400})")?$`)
 
 func (r *record) decode(line []byte) error {
 	r.Event, r.line = event.Event{}, line
-	if r.plain = r.cutLog(line); r.plain {
+	r.plain = r.cutLog(line)
+	if r.plain {
 		return nil
 	}
 	r.Event = event.Event{}

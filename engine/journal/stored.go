@@ -45,3 +45,32 @@ func (r *rereader) line(step, text string) string {
 	}
 	return r.redactor.Text(text)
 }
+
+// Mirror is a copy, in memory, of a journal that another process writes.
+type Mirror struct {
+	Journal
+	reread rereader
+}
+
+// NewMirror returns an empty copy of the journal in that file.
+func NewMirror(path string) *Mirror { return &Mirror{Journal: Journal{path: absolute(path)}} }
+
+// Copy stores e, with its number and time, if it is the next event. So the copying may start over.
+func (m *Mirror) Copy(e event.Event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.closed && e.Seq == m.events.count+1 {
+		e = m.reread.redact(e)
+		m.events.add(&e)
+		m.closed = e.Type == event.RunEnd
+		m.wakeReaders()
+	}
+}
+
+// Close tells the readers that no more events will come, even without a RunEnd.
+func (m *Mirror) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	m.wakeReaders()
+}

@@ -24,46 +24,42 @@ type localTransport struct {
 	User
 }
 
-func newHub(run *engine.Run, starter string) *hub {
-	return &hub{run: run, controller: starter, operators: map[*localTransport]bool{}}
-}
-
 func (h *hub) connect(user User) *Client { return &Client{user, h.run.Journal(), h.register(user)} }
 
 func (h *hub) register(user User) *localTransport {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	p := &localTransport{h, user}
+	t := &localTransport{h, user}
 	if !user.ViewOnly && user.Name != "" {
-		h.operators[p] = true
+		h.operators[t] = true
 	}
-	return p
+	return t
 }
 
-func (p *localTransport) send(req request) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (t *localTransport) send(req request) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	switch {
-	case !p.operators[p]:
+	case !t.operators[t]:
 		return errors.New("a viewer can change nothing")
-	case req.Verb != takeOver && p.controller != "" && p.controller != p.Name:
-		return fmt.Errorf("somebody else drives this run: %s", p.controller)
+	case req.Verb != takeOver && t.controller != "" && t.controller != t.Name:
+		return fmt.Errorf("somebody else drives this run: %s", t.controller)
 	case req.Verb == handOver:
-		p.setController("")
+		t.setController("")
 		return nil
 	}
-	p.setController(p.Name)
+	t.setController(t.Name)
 	switch req.Verb {
 	case answer:
-		return p.run.Answer(req.Prompt, req.Choice, p.Name)
+		return t.run.Answer(req.Prompt, req.Choice, t.Name)
 	case pause:
-		p.run.Pause(p.Name)
+		t.run.Pause(t.Name)
 	case unpause:
-		p.run.Go(p.Name)
+		t.run.Go(t.Name)
 	case stop:
-		p.run.Stop(p.Name)
+		t.run.Stop(t.Name)
 	case kill:
-		p.run.Kill()
+		t.run.Kill()
 	case takeOver:
 	default:
 		return fmt.Errorf("the run's kwiz does not know %q", req.Verb)
@@ -71,24 +67,24 @@ func (p *localTransport) send(req request) error {
 	return nil
 }
 
-func (p *localTransport) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.operators, p)
-	for other := range p.operators {
-		if other.Name == p.Name {
+func (t *localTransport) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.operators, t)
+	for other := range t.operators {
+		if other.Name == t.Name {
 			return
 		}
 	}
-	if p.controller == p.Name {
-		p.setController("")
+	if t.controller == t.Name {
+		t.setController("")
 	}
 }
 
-func (p *localTransport) setController(to string) {
-	if p.controller != to {
-		p.controller = to
+func (t *localTransport) setController(to string) {
+	if t.controller != to {
+		t.controller = to
 		// If Append fails, the run has ended or will meet the same error at its next event.
-		_, _ = p.run.Journal().Append(event.Event{Type: event.Driver, Text: to, By: p.Name})
+		_, _ = t.run.Journal().Append(event.Event{Type: event.Driver, Text: to, By: t.Name})
 	}
 }

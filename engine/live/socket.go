@@ -69,7 +69,7 @@ func (h *hub) listen() (closeSocket func(), err error) {
 			if conn, err := listener.Accept(); err == nil {
 				go h.serve(ctx, conn)
 			} else {
-				time.Sleep(batchDelay) // out of descriptors, perhaps, for now
+				time.Sleep(batchDelay) // the process may be out of file descriptors for now
 			}
 		}
 	}()

@@ -3,12 +3,13 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"kwiz/engine/event"
 )
 
-// Event removes the secrets from every field of e. It first learns from e: its
-// identifiers stay whole in later texts too, and the secrets of its request go from them.
+// Event removes the secrets from every field of e. It first learns from e: its identifiers
+// are kept in later texts too, and the secrets in its request are removed from later texts.
 func (r *Redactor) Event(e event.Event) event.Event {
 	keep := func(name string) string {
 		r.Keep(name)
@@ -76,6 +77,7 @@ func (r *Redactor) request(request json.RawMessage) json.RawMessage {
 		return request
 	}
 	encoded, _ := json.Marshal(redacted) // any string can be encoded
-	before, after, _ := bytes.Cut(request, []byte(`"`+commandKey+`"`))
-	return bytes.Join([][]byte{before, bytes.Replace(after, fields[commandKey], encoded, 1)}, []byte(`"`+commandKey+`"`))
+	key := []byte(`"` + commandKey + `"`)
+	before, after, _ := bytes.Cut(request, key)
+	return slices.Concat(before, key, bytes.Replace(after, fields[commandKey], encoded, 1))
 }

@@ -33,7 +33,7 @@ func (r *Redactor) LearnCommand(command string) {
 	})
 }
 
-// LearnPasswordCommand is LearnCommand for one that prints a password, perhaps by echoing it.
+// LearnPasswordCommand is LearnCommand for a command that prints a password, perhaps by echoing it.
 func (r *Redactor) LearnPasswordCommand(command string) {
 	r.LearnCommand(command)
 	if words := wordsOf(command); len(words) > 1 && (words[0] == "echo" || words[0] == "printf") {

@@ -110,7 +110,7 @@ func isKey(text string, alone bool) bool {
 	if len(text) < keyLine {
 		return false
 	}
-	if alone { // kubeadm prints a certificate key so
+	if alone { // kubeadm prints a certificate key on a line of its own
 		return !filePath.MatchString(text)
 	}
 	// Digests and paths have few capitals, or no small letters.

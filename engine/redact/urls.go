@@ -2,7 +2,10 @@ package redact
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
+
+	"kwiz/engine/event"
 )
 
 // shortestUserToken is longer than the names that people log in with.
@@ -61,4 +64,26 @@ func lastAt(text string) int {
 
 func isDigest(text string) bool {
 	return strings.HasPrefix(text, "sha256:") || strings.HasPrefix(text, "sha512:")
+}
+
+var (
+	anyLogin = regexp.MustCompile(`(?s)\S*:.*@`)
+	anyPath  = regexp.MustCompile(`(?s)(:/+[^/?#\s]+[/?#]).+`)
+)
+
+// Quote makes a malformed input fit for an error message: short, harmless to a terminal,
+// and without secrets. As it may be a misplaced webhook or proxy, a URL keeps only its host.
+func Quote(input string) string {
+	const most = 80
+	text := input
+	if scheme, rest, isURL := strings.Cut(text, "://"); isURL && strings.Contains(rest, "@") {
+		text = scheme + "://" + event.Redacted + rest[strings.LastIndexByte(rest, '@'):]
+	} else if !isURL {
+		text = anyLogin.ReplaceAllString(text, event.Redacted+"@")
+	}
+	text = new(Redactor).Text(anyPath.ReplaceAllString(text, "${1}"+event.Redacted))
+	if runes := []rune(text); len(runes) > most {
+		text = string(runes[:most]) + "…"
+	}
+	return strconv.Quote(text)
 }

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	shortestValue = 4  // a shorter secret would be found in every other line; only a shape can tell it
-	shortestPart  = 8  // of a secret's lines, to count as a secret by itself
-	shortestKey   = 12 // of a URL's segments, likewise
+	shortestValue = 4  // a shorter secret would match too many lines; it is found only by its shape
+	shortestPart  = 8  // one line of a secret counts as a secret from this length on
+	shortestKey   = 12 // one segment of a secret URL counts as a secret from this length on
 )
 
 // Hide removes a secret from every later text: as it is, quoted, URL-encoded or in base64.

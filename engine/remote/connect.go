@@ -15,14 +15,14 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// maxKnocks is how often a server is tried that hangs up before it has shown its key,
+// maxLoginTries is how often a server is tried that disconnects before it has shown its key,
 // as sshd does when more than MaxStartups are logging in.
-const maxKnocks = 5
+const maxLoginTries = 5
 
-// turnedAway marks such a failure.
-type turnedAway struct{ error }
+// droppedError marks such a disconnect.
+type droppedError struct{ error }
 
-func (t turnedAway) Unwrap() error { return t.error }
+func (t droppedError) Unwrap() error { return t.error }
 
 type dialFunc func(ctx context.Context, address string) (net.Conn, error)
 
@@ -37,14 +37,14 @@ func (c *Client) connect(life context.Context, hops []hop, timeout time.Duration
 		}
 		dial = via.dial
 	}
-	for knocks, pause := 1, 100*time.Millisecond; ; knocks, pause = knocks+1, 2*pause {
-		leave, err := c.gate.enter(life, h.entrance(), timeout/4)
+	for tries, pause := 1, 100*time.Millisecond; ; tries, pause = tries+1, 2*pause {
+		leave, err := c.gate.enter(life, h.firstServer(), timeout/4)
 		if err != nil {
 			return nil, err
 		}
 		l, err := c.login(life, dial, h, timeout)
 		leave()
-		if _, again := errors.AsType[turnedAway](err); !again || knocks == maxKnocks {
+		if _, again := errors.AsType[droppedError](err); !again || tries == maxLoginTries {
 			return l, err
 		}
 		select {
@@ -77,7 +77,7 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 	if err != nil {
 		return nil, err
 	}
-	keys, err := openKeyring(ctx, h, &c.vault, timeout/2)
+	keys, err := openKeyring(ctx, h, &c.keyCache, timeout/2)
 	if err != nil {
 		return nil, err
 	}
@@ -94,9 +94,9 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 	} else if err != nil {
 		return nil, unreachable(err)
 	}
-	hangUp := func() { _ = wire.Close() }
-	context.AfterFunc(life, hangUp)
-	spare := context.AfterFunc(ctx, hangUp)
+	disconnect := func() { _ = wire.Close() }
+	context.AfterFunc(life, disconnect)
+	spare := context.AfterFunc(ctx, disconnect)
 
 	var trusted atomic.Bool
 	l := newLink(life, end, timeout)
@@ -124,25 +124,25 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 	_, unknown := errors.AsType[*UnknownKeyError](err)
 	_, incompatible := errors.AsType[*ssh.AlgorithmNegotiationError](err)
 	deadline, _ := ctx.Deadline()
-	dropped := brokeOff(err) && time.Now().Before(deadline)
+	dropped := isNetworkError(err) && time.Now().Before(deadline)
 	switch {
 	case unknown || errors.Is(err, ErrChangedKey):
 		return nil, errors.Unwrap(err) // without the library's preamble
 	case incompatible:
 		return nil, fmt.Errorf("%w at %s: %s", ErrLogin, h.Address(), reason(err))
-	case trusted.Load() && !brokeOff(err):
+	case trusted.Load() && !isNetworkError(err):
 		return nil, keys.refused(h, err)
 	case proxy != nil:
 		err = unreachable(err)
 		end(err)
-		words := withoutSecrets(c.redactor, proxy.lastWords())
-		err = fmt.Errorf("%w; the proxy command said %s", err, quoteWords(words))
-		dropped = strings.Contains(words, "_exchange_identification") // ssh was turned away itself
+		words := withoutSecrets(c.redactor, proxy.errorOutput())
+		err = fmt.Errorf("%w; the proxy command said %s", err, quoteMessage(words))
+		dropped = strings.Contains(words, "_exchange_identification") // ssh was itself dropped by the server
 	default:
 		err = unreachable(err)
 	}
 	if dropped && !trusted.Load() {
-		return nil, turnedAway{err}
+		return nil, droppedError{err}
 	}
 	return nil, err
 }
@@ -151,20 +151,20 @@ func dialTCP(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-// brokeOff tells a failure of the network from a refusal by the server.
-func brokeOff(err error) bool {
+// isNetworkError tells a failure of the network from a refusal by the server.
+func isNetworkError(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	_, silent := errors.AsType[silenceError](err)
-	return network || silent || hungUp(err) || errors.Is(err, ErrLost)
+	return network || silent || isDisconnect(err) || errors.Is(err, ErrLost)
 }
 
-func hungUp(err error) bool {
+func isDisconnect(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe)
 }
 
 // reason gives the part of a network error that a person needs.
 func reason(err error) string {
-	if hungUp(err) {
+	if isDisconnect(err) {
 		return "closed by the other side"
 	}
 	if call, ok := errors.AsType[*os.SyscallError](err); ok {

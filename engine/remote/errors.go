@@ -41,7 +41,7 @@ type SecretError struct {
 	Give func(secret string) error
 
 	kind   error
-	advice string // for one who cannot be asked
+	advice string // shown when nobody can be asked
 }
 
 func (e *SecretError) Error() string {

@@ -17,13 +17,13 @@ const (
 type gate struct {
 	mu       sync.Mutex
 	next     time.Time                // the earliest for the next one
-	startups map[string]chan struct{} // by entrance, a token per login
+	startups map[string]chan struct{} // by first server, a token per login
 }
 
 // enter waits for a turn to log in. A turn lasts until leave is called, but
-// for patience at most, so that hosts that are off do not hold up the others.
-func (g *gate) enter(ctx context.Context, entrance string, patience time.Duration) (leave func(), err error) {
-	startups := g.startupsAt(entrance)
+// for maxHold at most, so that hosts that are off do not hold up the others.
+func (g *gate) enter(ctx context.Context, firstServer string, maxHold time.Duration) (leave func(), err error) {
+	startups := g.startupsAt(firstServer)
 	select {
 	case startups <- struct{}{}:
 	case <-ctx.Done():
@@ -36,20 +36,20 @@ func (g *gate) enter(ctx context.Context, entrance string, patience time.Duratio
 		free()
 		return nil, context.Cause(ctx)
 	}
-	timer := time.AfterFunc(patience, free)
+	timer := time.AfterFunc(maxHold, free)
 	return func() { timer.Stop(); free() }, nil
 }
 
-func (g *gate) startupsAt(entrance string) chan struct{} {
+func (g *gate) startupsAt(firstServer string) chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.startups == nil {
 		g.startups = map[string]chan struct{}{}
 	}
-	if g.startups[entrance] == nil {
-		g.startups[entrance] = make(chan struct{}, maxStartups)
+	if g.startups[firstServer] == nil {
+		g.startups[firstServer] = make(chan struct{}, maxStartups)
 	}
-	return g.startups[entrance]
+	return g.startups[firstServer]
 }
 
 func (g *gate) reserve() time.Time {

@@ -3,11 +3,13 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/skeema/knownhosts"
@@ -33,7 +35,7 @@ var certificateAlgorithms = []string{
 // knownHosts is known-hosts files, which need not exist. New keys go to the first.
 type knownHosts struct {
 	files   []string
-	hashed  bool   // the names of new keys
+	hashed  bool   // new entries get hashed host names
 	revoked string // the file of RevokedHostKeys, if any
 }
 
@@ -66,7 +68,8 @@ func (h hostKeys) algorithms() (algorithms []string) {
 	if slices.ContainsFunc(h.known(), func(k knownhosts.PublicKey) bool { return k.Cert }) {
 		algorithms = slices.Clone(certificateAlgorithms) // an authority of one type signs keys of any
 	}
-	for _, a := range slices.Concat(h.db.HostKeyAlgorithms(h.address), h.db.HostKeyAlgorithms(h.portless()), plainAlgorithms) {
+	known := slices.Concat(h.db.HostKeyAlgorithms(h.address), h.db.HostKeyAlgorithms(h.portless()))
+	for _, a := range append(known, plainAlgorithms...) {
 		if !slices.Contains(algorithms, a) {
 			algorithms = append(algorithms, a)
 		}
@@ -104,7 +107,8 @@ func (h hostKeys) check(key ssh.PublicKey) error {
 		if h.fitsByWildcard(certificate) {
 			return nil
 		}
-		return fmt.Errorf("%w: the certificate of %s is refused: %s", ErrChangedKey, h.address, strings.TrimPrefix(refusal.Error(), "ssh: "))
+		why := strings.TrimPrefix(refusal.Error(), "ssh: ")
+		return fmt.Errorf("%w: the certificate of %s is refused: %s", ErrChangedKey, h.address, why)
 	}
 	return err
 }
@@ -130,7 +134,8 @@ func (h hostKeys) checkPlain(key ssh.PublicKey) error {
 		return fmt.Errorf("cannot check the host key of %s: %w", h.address, err)
 	}
 	// An authority that covers the host says nothing about its plain key.
-	if want := slices.DeleteFunc(mismatch.Want, func(k xknownhosts.KnownKey) bool { return h.isAuthority(k.Key) }); len(want) > 0 {
+	want := slices.DeleteFunc(mismatch.Want, func(k xknownhosts.KnownKey) bool { return h.isAuthority(k.Key) })
+	if len(want) > 0 {
 		sameType := slices.IndexFunc(want, func(k xknownhosts.KnownKey) bool { return k.Key.Type() == key.Type() })
 		return h.changed(key, "differs from", want[max(sameType, 0)])
 	}
@@ -147,14 +152,15 @@ func (h hostKeys) checkPlain(key ssh.PublicKey) error {
 func fingerprint(key ssh.PublicKey) string { return key.Type() + " " + ssh.FingerprintSHA256(key) }
 
 func (h hostKeys) changed(key ssh.PublicKey, verdict string, at xknownhosts.KnownKey) error {
-	return fmt.Errorf("%w: %s shows %s, which %s %s:%d", ErrChangedKey, h.address, fingerprint(key), verdict, at.Filename, at.Line)
+	return fmt.Errorf("%w: %s shows %s, which %s %s:%d",
+		ErrChangedKey, h.address, fingerprint(key), verdict, at.Filename, at.Line)
 }
 
 func (h hostKeys) isAuthority(key ssh.PublicKey) bool {
 	return slices.ContainsFunc(h.known(), func(k knownhosts.PublicKey) bool { return k.Cert && sameKey(k, key) })
 }
 
-// add records key, unless the file has come to know the address meanwhile.
+// add records key, unless the file has got an entry for the address meanwhile.
 func (f knownHosts) add(address string, key ssh.PublicKey) (err error) {
 	path := f.files[0]
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -191,4 +197,41 @@ func (f knownHosts) add(address string, key ssh.PublicKey) (err error) {
 	}
 	_, err = file.WriteString(line)
 	return err
+}
+
+// hostFiles keeps known-hosts files as they were last parsed. A copy for each of
+// a thousand connections would take seconds, and hundreds of megabytes.
+type hostFiles struct {
+	mu     sync.Mutex
+	parsed map[string]parsedHosts // by the files' names
+}
+
+type parsedHosts struct {
+	text string // of all the files, to detect a change
+	db   *knownhosts.HostKeyDB
+}
+
+// read parses the files, unless they are unchanged. It skips those that do not exist.
+func (c *hostFiles) read(files []string) (*knownhosts.HostKeyDB, error) {
+	var present, texts []string
+	for _, file := range files {
+		if text, err := os.ReadFile(file); !errors.Is(err, fs.ErrNotExist) {
+			present, texts = append(present, file), append(texts, string(text), fmt.Sprint(err))
+		}
+	}
+	key, text := strings.Join(present, "\x00"), strings.Join(texts, "\x00")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last, known := c.parsed[key]; known && last.text == text {
+		return last.db, nil
+	}
+	db, err := knownhosts.NewDB(present...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the known hosts: %w", err)
+	}
+	if c.parsed == nil {
+		c.parsed = map[string]parsedHosts{}
+	}
+	c.parsed[key] = parsedHosts{text, db}
+	return db, nil
 }

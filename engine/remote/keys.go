@@ -30,7 +30,7 @@ type keyring struct {
 }
 
 // openKeyring gathers keys. Those of the agent can sign until ctx ends.
-func openKeyring(ctx context.Context, h hop, v *vault, agentTimeout time.Duration) (*keyring, error) {
+func openKeyring(ctx context.Context, h hop, v *keyCache, agentTimeout time.Duration) (*keyring, error) {
 	k := &keyring{certificates: h.Certificates}
 	held, err := agentKeys(ctx, h.Agent, agentTimeout)
 	if err != nil {
@@ -81,7 +81,8 @@ func openKeyring(ctx context.Context, h hop, v *vault, agentTimeout time.Duratio
 	case len(k.locked) > 0:
 		return nil, k.locked[0].need()
 	}
-	return nil, fmt.Errorf("%w: %s", ErrLogin, k.withSkipped("no key is configured, and neither the agent nor ~/.ssh has a usable one"))
+	const why = "no key is configured, and neither the agent nor ~/.ssh has a usable one"
+	return nil, fmt.Errorf("%w: %s", ErrLogin, k.withSkipped(why))
 }
 
 // addFile offers a file's key, after the certificates for it that lie beside it or that the agent holds.
@@ -118,9 +119,9 @@ func (k *keyring) offer(signer ssh.Signer, name string) {
 	}
 }
 
-// refused says why a server that was offered these keys let nobody in.
+// refused says why a server accepted none of these keys.
 func (k *keyring) refused(h hop, err error) error {
-	why := quoteWords(reason(err))
+	why := quoteMessage(reason(err))
 	crowded := strings.Contains(strings.ToLower(why), "too many authentication failures")
 	// A key that the server would take, or else one that it has not been shown.
 	for _, worthAsking := range []func(*lockedKey) bool{
@@ -155,10 +156,10 @@ func agentKeys(ctx context.Context, socket string, timeout time.Duration) ([]ssh
 	if err != nil {
 		return nil, err
 	}
-	hangUp := func() { _ = conn.Close() }
-	context.AfterFunc(ctx, hangUp)
+	disconnect := func() { _ = conn.Close() }
+	context.AfterFunc(ctx, disconnect)
 	// A stale forwarded agent hangs; leave time for the key files.
-	defer time.AfterFunc(timeout, hangUp).Stop()
+	defer time.AfterFunc(timeout, disconnect).Stop()
 	return agent.NewClient(conn).Signers()
 }
 

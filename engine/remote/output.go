@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"sync"
@@ -66,4 +67,70 @@ func (o *output) preamble() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return string(o.before)
+}
+
+// input feeds a command. sudo and the script read the same stream, so each gets its part only at
+// its turn: sudo gets the password when it has asked, and the script its data when it has started.
+type input struct {
+	data     io.Reader
+	prompt   []byte
+	password *passwordTry // nil where sudo is not to ask
+
+	prompts                    int
+	asked, askedAgain, started chan struct{}
+}
+
+func newInput(data io.Reader, prompt string, password *passwordTry) *input {
+	if sized, ok := data.(interface{ Len() int }); ok && sized.Len() == 0 {
+		data = nil
+	}
+	return &input{
+		data: data, prompt: []byte(prompt), password: password,
+		asked: make(chan struct{}), askedAgain: make(chan struct{}), started: make(chan struct{}),
+	}
+}
+
+// watch looks for sudo's prompts and the start mark in standard error.
+func (in *input) watch(preamble []byte, started bool) {
+	if started {
+		in.password.passed(in.prompts > 0)
+		close(in.started)
+		return
+	}
+	signals := []chan struct{}{in.asked, in.askedAgain}
+	for seen := min(bytes.Count(preamble, in.prompt), len(signals)); in.prompts < seen; in.prompts++ {
+		close(signals[in.prompts])
+	}
+}
+
+func (in *input) feed(ctx context.Context, to io.Writer) {
+	if in.password != nil {
+		select {
+		case <-in.asked:
+		case <-in.started:
+		case <-ctx.Done():
+			return
+		}
+		if !closed(in.started) {
+			_, _ = io.WriteString(to, in.password.text+"\n")
+		}
+	}
+	if in.data == nil {
+		return
+	}
+	select {
+	case <-in.started:
+		_, _ = io.Copy(to, in.data)
+	case <-in.askedAgain: // the end of the input makes sudo give up
+	case <-ctx.Done():
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"kwiz/engine/event"
@@ -33,12 +34,12 @@ type account struct {
 	host          string // empty for all that have no password of their own
 }
 
-// password is an account's, or what became of it.
+// password is an account's sudo password, or the reason why there is none.
 type password struct {
 	account
 	redactor *redact.Redactor // may be nil
 	// turn is held while a password is tried that no host has accepted yet. So a
-	// wrong one costs one failure, and a directory does not lock the account.
+	// wrong one costs one failure, and a directory service does not lock the account.
 	turn chan struct{}
 
 	mu      sync.Mutex
@@ -69,8 +70,8 @@ func (ps *passwords) find(a account) *password {
 	return ps.all[a]
 }
 
-// refused sees to it that the host never gets this password again, nor any other host unless it is proven.
-func (ps *passwords) refused(tried *trial, t Target, user string) {
+// refused ensures that this host never gets the password again. Nor does any other, unless one has accepted it.
+func (ps *passwords) refused(tried *passwordTry, t Target, user string) {
 	p, problem := tried.password, fmt.Sprintf("sudo on %s refused the password of %s", hostOf(t), user)
 	if tried.proven {
 		ps.mu.Lock()
@@ -87,8 +88,8 @@ func (ps *passwords) refused(tried *trial, t Target, user string) {
 	}
 }
 
-// try lends the password to one command.
-func (p *password) try(ctx context.Context) (*trial, error) {
+// try hands the password to one command.
+func (p *password) try(ctx context.Context) (*passwordTry, error) {
 	if fetched := p.fetch(); fetched != nil {
 		select {
 		case <-fetched:
@@ -103,12 +104,12 @@ func (p *password) try(ctx context.Context) (*trial, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	lent := &trial{password: p, text: p.text, proven: p.proven, release: sync.OnceFunc(func() { <-p.turn })}
+	use := &passwordTry{password: p, text: p.text, proven: p.proven, release: sync.OnceFunc(func() { <-p.turn })}
 	if p.proven || p.text == "" {
-		lent.release()
+		use.release()
 	}
 	if p.text != "" {
-		return lent, nil
+		return use, nil
 	}
 	name := "the sudo password of " + p.user
 	if p.host != "" {
@@ -165,7 +166,7 @@ func firstLineOf(command string, r *redact.Redactor) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), passwordTimeout)
 	defer cancel()
 	out := &head{room: 4 * maxPassword}
-	cmd, stderr := local(ctx, command), newOutput(nil, newMarks().start, nil)
+	cmd, stderr := localCommand(ctx, command), newOutput(nil, newMarks().start, nil)
 	cmd.Stdout, cmd.Stderr = out, stderr
 	err := cmd.Run()
 	text, _, _ := strings.Cut(string(textfile.Decode(out.text)), "\n")
@@ -177,7 +178,7 @@ func firstLineOf(command string, r *redact.Redactor) (string, error) {
 	if text != "" {
 		words = strings.ReplaceAll(words, text, event.Redacted)
 	}
-	return "", fmt.Errorf("%w: %s", err, quoteWords(words))
+	return "", fmt.Errorf("%w: %s", err, quoteMessage(words))
 }
 
 // head keeps the start of a stream.
@@ -191,8 +192,8 @@ func (h *head) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// trial is a password on loan to a command. A nil one does nothing.
-type trial struct {
+// passwordTry is one command's use of a password. A nil one does nothing.
+type passwordTry struct {
 	password *password
 	text     string
 	proven   bool
@@ -200,7 +201,7 @@ type trial struct {
 }
 
 // passed notes that the script has started, and whether sudo had asked.
-func (t *trial) passed(asked bool) {
+func (t *passwordTry) passed(asked bool) {
 	if t == nil {
 		return
 	}
@@ -211,8 +212,61 @@ func (t *trial) passed(asked bool) {
 	t.release()
 }
 
-func (t *trial) end() {
+func (t *passwordTry) end() {
 	if t != nil {
 		t.release()
 	}
 }
+
+// sudo learns from its refusals what a host's sudo wants.
+type sudo struct {
+	target    Target
+	passwords *passwords
+
+	wantsPassword, wantsTerminal atomic.Bool
+}
+
+// sudoMode is how one command is to become root.
+type sudoMode struct {
+	terminal bool
+	password *passwordTry // nil forbids sudo to ask
+}
+
+func (s *sudo) run(ctx context.Context, l *link, cmd Command) (err error) {
+	for {
+		a := sudoMode{terminal: s.wantsTerminal.Load()}
+		if s.wantsPassword.Load() {
+			if a.password, err = s.passwords.of(s.target, l.user).try(ctx); err != nil {
+				return err
+			}
+		}
+		err = l.run(ctx, cmd, a)
+		refusal, _ := errors.AsType[*sudoError](err)
+		wrong := a.password != nil && (refusal.says("incorrect password") || refusal != nil && refusal.prompts > 1)
+		if wrong {
+			s.passwords.refused(a.password, s.target, l.user)
+		}
+		a.password.end()
+		switch {
+		case wrong: // the next try explains it
+		case !a.terminal && refusal.says("must have a tty"):
+			s.wantsTerminal.Store(true)
+		case a.password == nil && (refusal.says("password is required") || refusal.says("authentication is required")):
+			s.wantsPassword.Store(true)
+		default:
+			return err
+		}
+	}
+}
+
+// sudoError is a sudo that did not start the script.
+type sudoError struct {
+	words   string
+	prompts int
+}
+
+func (e *sudoError) says(part string) bool { return e != nil && strings.Contains(e.words, part) }
+
+func (e *sudoError) Error() string { return fmt.Sprintf("%v: %s", ErrSudo, quoteMessage(e.words)) }
+
+func (e *sudoError) Unwrap() error { return ErrSudo }

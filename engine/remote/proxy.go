@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// local prepares a command of the operator's on this machine. It has no terminal: it cannot
+// localCommand prepares an operator's command on this machine. It has no terminal: it cannot
 // draw over the wizard, and neither an interrupt nor a lost terminal ends it before a run does.
-func local(ctx context.Context, script string) *exec.Cmd {
+func localCommand(ctx context.Context, script string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -19,7 +19,7 @@ func local(ctx context.Context, script string) *exec.Cmd {
 	return cmd
 }
 
-// proxy is a ProxyCommand at work, whose streams lead to a server.
+// proxy is a running ProxyCommand, whose streams lead to a server.
 type proxy struct {
 	io.ReadCloser
 	io.WriteCloser
@@ -37,7 +37,7 @@ func startProxy(life context.Context, command string) (*proxy, error) {
 	defer func() { _ = far.Close() }()
 	context.AfterFunc(life, func() { _ = stdout.Close() })
 	p := &proxy{ReadCloser: stdout, stderr: newOutput(nil, newMarks().start, nil), exited: make(chan struct{})}
-	cmd := local(life, command)
+	cmd := localCommand(life, command)
 	cmd.Stdout, cmd.Stderr = far, p.stderr
 	if p.WriteCloser, err = cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func startProxy(life context.Context, command string) (*proxy, error) {
 		return nil, err
 	}
 	go func() {
-		_ = cmd.Wait() // its words say more than its status
+		_ = cmd.Wait() // its standard error says more than its status
 		close(p.exited)
 	}()
 	return p, nil
@@ -54,8 +54,8 @@ func startProxy(life context.Context, command string) (*proxy, error) {
 
 func (p *proxy) Close() error { return p.WriteCloser.Close() }
 
-// lastWords is what the command has complained of. Call it once the link has ended.
-func (p *proxy) lastWords() string {
+// errorOutput is the command's standard error. Call it once the link has ended.
+func (p *proxy) errorOutput() string {
 	<-p.exited
 	return p.stderr.preamble()
 }

@@ -16,7 +16,7 @@ func TestAClientTellsItsRedactorEverySecret(t *testing.T) {
 	if err := conn.Run(t.Context(), Command{Script: "true"}); err != nil {
 		t.Fatal(err)
 	}
-	if err := (&lockedKey{vault: &client.vault}).open("a mistyped passphrase"); err == nil {
+	if err := (&lockedKey{keyCache: &client.keyCache}).open("a mistyped passphrase"); err == nil {
 		t.Fatal("an empty file was opened as a key")
 	}
 	for _, secret := range []string{"for sudo", "a mistyped passphrase"} {

@@ -15,14 +15,14 @@ import (
 type Target struct {
 	Name       string
 	Address    string        // or an alias of that configuration
-	Port       int           // at last 22
-	User       string        // at last the local user's name
-	Key        string        // a private key file; at last the agent's keys and the usual files in ~/.ssh
-	KnownHosts string        // at last ~/.ssh/known_hosts
+	Port       int           // the default is 22
+	User       string        // the default is the local user's name
+	Key        string        // a private key file; the default is the agent's keys and the usual files in ~/.ssh
+	KnownHosts string        // the default is ~/.ssh/known_hosts
 	Bastion    string        // [USER@]HOST[:PORT] to jump through, or several with commas between
 	Timeout    time.Duration // bounds connecting to each server on the way, and how long a connection may stay silent
 
-	ProxyCommand        string // as in ssh_config; it goes before Bastion
+	ProxyCommand        string // as in ssh_config; it overrides Bastion
 	Config              string // OpenSSH's configuration; empty for the user's and the system's
 	SudoPasswordCommand string // shell that prints the password, run on this machine if sudo wants one
 }

@@ -11,7 +11,7 @@ import (
 	"kwiz/engine/textfile"
 )
 
-// checkRevocation holds a key against the file that RevokedHostKeys names. As in ssh, one that cannot be read admits nobody.
+// checkRevocation looks a key up in the RevokedHostKeys file. As in ssh, an unreadable file revokes every key.
 func checkRevocation(file, address string, key ssh.PublicKey) error {
 	if file == "" {
 		return nil
@@ -39,7 +39,8 @@ func revokes(file string, key ssh.PublicKey) (bool, error) {
 	certificate := parseCertificate(key)
 	for line := range bytes.Lines(textfile.Decode(list)) {
 		listed := parsePublicKey(line)
-		if listed != nil && (sameKey(listed, key) || certificate != nil && (sameKey(listed, certificate.Key) || sameKey(listed, certificate.SignatureKey))) {
+		if listed != nil && (sameKey(listed, key) ||
+			certificate != nil && (sameKey(listed, certificate.Key) || sameKey(listed, certificate.SignatureKey))) {
 			return true, nil
 		}
 	}

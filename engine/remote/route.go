@@ -19,8 +19,8 @@ import (
 // maxHops bounds the servers on the way to a host, and counts the host.
 const maxHops = 8
 
-// systemFolder has the system's ssh_config and ssh_known_hosts.
-var systemFolder = "/etc/ssh"
+// systemDir has the system's ssh_config and ssh_known_hosts.
+var systemDir = "/etc/ssh"
 
 // hop is one SSH server on the way: a bastion or the host itself. Its ProxyCommand is ready for a shell.
 type hop struct {
@@ -33,7 +33,7 @@ type hop struct {
 func route(ctx context.Context, t Target) ([]hop, error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.Timeout, defaultTimeout))
 	defer cancel()
-	r := router{Target: t, source: sshconfig.Source{File: t.Config, System: systemFolder}}
+	r := router{Target: t, source: sshconfig.Source{File: t.Config, System: systemDir}}
 	r.source.Home, _ = os.UserHomeDir() // without one, keys and known hosts must be named
 	if me, err := user.Current(); err == nil {
 		r.source.LocalUser = me.Username
@@ -92,8 +92,10 @@ func (r *router) to(ctx context.Context, h hop, user string) (_ []hop, err error
 }
 
 func (r *router) resolve(ctx context.Context, q sshconfig.Query) (hop, error) {
-	if r.hops++; r.hops > maxHops {
-		return hop{}, fmt.Errorf("the way leads through more than %d servers; does ProxyJump send %s through itself?", maxHops, q.Alias)
+	r.hops++
+	if r.hops > maxHops {
+		const format = "the way leads through more than %d servers; does ProxyJump send %s through itself?"
+		return hop{}, fmt.Errorf(format, maxHops, q.Alias)
 	}
 	host, err := r.source.Resolve(ctx, q)
 	switch {
@@ -119,13 +121,14 @@ func parseJump(jump string) (q sshconfig.Query, err error) {
 		q.Alias = host
 		q.Port, err = strconv.Atoi(port)
 	}
-	if q.Alias = strings.Trim(q.Alias, "[]"); q.Alias == "" || err != nil {
+	q.Alias = strings.Trim(q.Alias, "[]")
+	if q.Alias == "" || err != nil {
 		return q, fmt.Errorf("%q is not a bastion: write [USER@]HOST[:PORT]", jump)
 	}
 	return q, nil
 }
 
-// knownHosts never forgets a key, as a configuration that sends them to /dev/null would.
+// knownHosts lists the hop's files. It ignores /dev/null, so that an accepted key is always recorded.
 func (h hop) knownHosts() knownHosts {
 	own := slices.DeleteFunc(slices.Clone(h.UserKnownHosts), func(file string) bool { return file == os.DevNull })
 	if len(own) == 0 {
@@ -142,8 +145,8 @@ func (h hop) keyName() string {
 	return h.Address()
 }
 
-// entrance is where a connection first has to log in. Proxy commands may all lead to one bastion.
-func (h hop) entrance() string {
+// firstServer is where a connection first has to log in. Proxy commands may all lead to one bastion.
+func (h hop) firstServer() string {
 	if h.ProxyCommand != "" {
 		return "proxy"
 	}

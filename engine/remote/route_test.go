@@ -47,7 +47,7 @@ func TestBadRoutes(t *testing.T) {
 
 func TestGate(t *testing.T) {
 	// entries gives the times at which n logins begin that never end.
-	entries := func(n int, entrance func(int) string) (times []time.Duration) {
+	entries := func(n int, firstServer func(int) string) (times []time.Duration) {
 		synctest.Test(t, func(t *testing.T) {
 			var g gate
 			var group sync.WaitGroup
@@ -55,7 +55,7 @@ func TestGate(t *testing.T) {
 			times = make([]time.Duration, n)
 			for i := range n {
 				group.Go(func() {
-					if _, err := g.enter(t.Context(), entrance(i), time.Second); err != nil {
+					if _, err := g.enter(t.Context(), firstServer(i), time.Second); err != nil {
 						t.Error(err)
 					}
 					times[i] = time.Since(begin)

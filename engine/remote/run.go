@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
 
 // run leaves cmd.Stdin unread unless the script starts.
-func (l *link) run(ctx context.Context, cmd Command, a ascent) error {
+func (l *link) run(ctx context.Context, cmd Command, a sudoMode) error {
 	marks := newMarks()
 	line, err := commandLine(cmd, marks, a)
 	if err != nil {
@@ -57,11 +59,13 @@ func (l *link) exec(ctx context.Context, line string, feed func(io.Writer), stdo
 	if err != nil {
 		return err
 	}
-	return l.converse(ctx, session, line, feed, stdout, stderr)
+	return l.runSession(ctx, session, line, feed, stdout, stderr)
 }
 
-// converse runs line, and closes the session. feed writes the input.
-func (l *link) converse(ctx context.Context, session *ssh.Session, line string, feed func(io.Writer), stdout, stderr *output) error {
+// runSession runs line, and closes the session. feed writes the input.
+func (l *link) runSession(
+	ctx context.Context, session *ssh.Session, line string, feed func(io.Writer), stdout, stderr *output,
+) error {
 	defer func() { _ = session.Close() }()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -75,7 +79,7 @@ func (l *link) converse(ctx context.Context, session *ssh.Session, line string, 
 		return err
 	}
 	if err := session.Start(line); err != nil {
-		if brokeOff(err) {
+		if isNetworkError(err) {
 			return l.interrupted()
 		}
 		return fmt.Errorf("%w: the server does not run commands", ErrLogin)
@@ -96,8 +100,76 @@ func (l *link) converse(ctx context.Context, session *ssh.Session, line string, 
 
 // interrupted explains a session that ended without an exit status.
 func (l *link) interrupted() error {
-	if l.ping(); l.life.Err() != nil {
+	l.ping()
+	if l.life.Err() != nil {
 		return context.Cause(l.life)
 	}
 	return fmt.Errorf("%w: the session ended without an exit status", ErrLost)
+}
+
+// maxSessions stays below sshd's default MaxSessions of 10.
+const maxSessions = 8
+
+// errSessionsExhausted says that a command was not started, and needs a new link.
+var errSessionsExhausted = errors.New("every session is held by an abandoned command")
+
+// awaitTurn takes one of the link's session tokens. Those of a link that has ended do not matter.
+func (l *link) awaitTurn(ctx context.Context) error {
+	select {
+	case l.sessions <- struct{}{}:
+	case <-l.life.Done():
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if l.life.Err() != nil && l.abandoned.Load() == maxSessions {
+		return errSessionsExhausted
+	}
+	return context.Cause(l.life)
+}
+
+// newSession asks again when it is refused: sshd frees a session only a moment
+// after closing it, and may allow fewer than usual.
+func (l *link) newSession(ctx context.Context) (*ssh.Session, error) {
+	giveUp := time.Now().Add(l.timeout)
+	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		session, err := l.client.NewSession()
+		if err == nil {
+			return session, nil
+		}
+		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused {
+			return nil, l.lose(err)
+		}
+		if time.Now().After(giveUp) {
+			return nil, fmt.Errorf("%w: sshd has refused a session for %s; its MaxSessions may be too low",
+				ErrUnreachable, l.timeout)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// abandonWith closes the session when ctx ends; call over when the server has closed it too.
+// sshd keeps a session until its command exits, so a link full of hung commands must be replaced.
+func (l *link) abandonWith(ctx context.Context, session *ssh.Session) (over func()) {
+	var counted sync.WaitGroup
+	counted.Add(1)
+	stop := context.AfterFunc(ctx, func() {
+		if l.abandoned.Add(1) == maxSessions {
+			_ = l.lose(errSessionsExhausted)
+		}
+		counted.Done()
+		_ = session.Close()
+	})
+	return func() {
+		if stop() {
+			return
+		}
+		counted.Wait()
+		if l.life.Err() == nil {
+			l.abandoned.Add(-1)
+		}
+	}
 }

@@ -26,7 +26,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// No test reads this machine's own settings.
-	systemFolder = "/nonexistent"
+	systemDir = "/nonexistent"
 	_ = os.Setenv("HOME", "/nonexistent")
 	goleak.VerifyTestMain(m)
 }
@@ -104,7 +104,7 @@ func newServer(t *testing.T, options ...func(*server)) *server {
 		daemon.AddHostKey(key)
 	}
 	go func() { _ = daemon.Serve(listener) }()
-	t.Cleanup(s.hangUp)
+	t.Cleanup(s.disconnect)
 	return s
 }
 
@@ -144,8 +144,8 @@ func (s *server) knownAs(key ssh.Signer) string {
 	return knownhosts.Line([]string{s.address}, key.PublicKey()) + "\n"
 }
 
-// hangUp drops the present connections.
-func (s *server) hangUp() { s.eachWire(func(w *wire) { _ = w.Close() }) }
+// disconnect drops the present connections.
+func (s *server) disconnect() { s.eachWire(func(w *wire) { _ = w.Close() }) }
 
 // freeze silences the present connections, and leaves them open.
 func (s *server) freeze() { s.eachWire(func(w *wire) { w.frozen.Store(true) }) }

@@ -3,6 +3,7 @@ package remote
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -27,8 +28,10 @@ const (
 // demands. One from sshd would merge the streams, mangle binary data and never end
 // the input; the streams go round this one.
 const onTerminal = `command -v script >/dev/null || { ` +
-	`printf "%s:login\n%s\n" "$1" "sudo requires a terminal, and script of util-linux is not there to make one" >&2; exit 1; }; ` +
-	`export SHELL=/bin/sh; exec script -qec "$2 <&3 >&4 2>&5 3<&- 4>&- 5>&-" /dev/null 3<&0 4>&1 5>&2 </dev/null >/dev/null`
+	`printf "%s:login\n%s\n" "$1" "sudo requires a terminal, and script of util-linux is not there to make one" ` +
+	`>&2; exit 1; }; ` +
+	`export SHELL=/bin/sh; ` +
+	`exec script -qec "$2 <&3 >&4 2>&5 3<&- 4>&- 5>&-" /dev/null 3<&0 4>&1 5>&2 </dev/null >/dev/null`
 
 // maxCommandLine is Linux's limit on one argument, which is how the login shell gets the line.
 const maxCommandLine = 128<<10 - 1
@@ -41,12 +44,13 @@ func newMarks() marks {
 }
 
 // commandLine is what the login shell is asked to run.
-func commandLine(cmd Command, m marks, a ascent) (string, error) {
+func commandLine(cmd Command, m marks, a sudoMode) (string, error) {
 	how := "-n"
 	if a.password != nil {
 		how = "-S"
 	}
-	words := append([]string{"sh", "-c", becomeRoot, "sh", m.nonce, how, "sh", "-c", startScript, "sh", m.nonce, cmd.Script, cmd.Name}, cmd.Args...)
+	words := slices.Concat([]string{"sh", "-c", becomeRoot, "sh", m.nonce, how},
+		[]string{"sh", "-c", startScript, "sh", m.nonce, cmd.Script, cmd.Name}, cmd.Args)
 	if strings.ContainsRune(strings.Join(words, ""), 0) {
 		return "", fmt.Errorf("command %q holds a NUL byte", cmd.Name)
 	}
@@ -85,11 +89,11 @@ func notStarted(m marks, stdout, stderr string) error {
 	if _, words, ok := strings.Cut(stderr, m.login); ok {
 		return &sudoError{words: strings.ReplaceAll(words, m.prompt, ""), prompts: strings.Count(words, m.prompt)}
 	}
-	return fmt.Errorf("%w: the login shell did not run the command: %s", ErrLogin, quoteWords(stdout+"\n"+stderr))
+	return fmt.Errorf("%w: the login shell did not run the command: %s", ErrLogin, quoteMessage(stdout+"\n"+stderr))
 }
 
-// quoteWords makes one short, harmless line of a host's message.
-func quoteWords(s string) string {
+// quoteMessage makes one short, harmless line of a host's message.
+func quoteMessage(s string) string {
 	const most = 400
 	s = strings.Join(strings.Fields(withoutSecrets(nil, s)), " ") // a secret that is cut has lost its shape
 	if len(s) > most {

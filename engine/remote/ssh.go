@@ -25,7 +25,7 @@ type Client struct {
 
 	redactor  *redact.Redactor // may be nil
 	gate      gate
-	vault     vault
+	keyCache  keyCache
 	passwords passwords
 	hostFiles hostFiles
 
@@ -33,10 +33,10 @@ type Client struct {
 	bastions map[string]*bastion
 }
 
-// NewClient is a Client that tells r every password and passphrase that it is
-// given, and keeps what r knows out of what the operator's own commands complain of.
+// NewClient returns a Client that tells r every password and passphrase that it is given.
+// It removes the secrets that r knows from the error output of the operator's own commands.
 func NewClient(r *redact.Redactor) *Client {
-	return &Client{redactor: r, vault: vault{redactor: r}, passwords: passwords{redactor: r}}
+	return &Client{redactor: r, keyCache: keyCache{redactor: r}, passwords: passwords{redactor: r}}
 }
 
 // Open is an Opener. Once closed, its Conn stays closed.
@@ -88,7 +88,7 @@ func (c *sshConn) Run(ctx context.Context, cmd Command) error {
 		if err != nil {
 			return err
 		}
-		if err := c.sudo.run(ctx, l, cmd); !errors.Is(err, errClogged) {
+		if err := c.sudo.run(ctx, l, cmd); !errors.Is(err, errSessionsExhausted) {
 			return err
 		}
 	}
@@ -141,10 +141,42 @@ func (c *line) attempt() *attempt {
 
 // spent reports whether the attempt failed, or its link has ended since.
 func (a *attempt) spent() bool {
-	select {
-	case <-a.done:
-		return a.err != nil || a.link.life.Err() != nil
-	default:
-		return false
+	return closed(a.done) && (a.err != nil || a.link.life.Err() != nil)
+}
+
+// bastion is one connection for all the hosts behind it.
+type bastion struct {
+	line
+	users map[context.Context]bool // by the contexts that end with them
+	end   context.CancelFunc
+}
+
+// bastion returns the shared connection to the last hop, and keeps it at least until life ends.
+func (c *Client) bastion(life context.Context, hops []hop, timeout time.Duration) *line {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bastions == nil {
+		c.bastions = map[string]*bastion{}
 	}
+	key := fmt.Sprintf("%#v", hops)
+	b := c.bastions[key]
+	if b == nil {
+		b = &bastion{users: map[context.Context]bool{}}
+		b.life, b.end = context.WithCancel(context.Background())
+		b.connect = func() (*link, error) { return c.connect(b.life, hops, timeout) }
+		c.bastions[key] = b
+	}
+	if !b.users[life] {
+		b.users[life] = true
+		context.AfterFunc(life, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			delete(b.users, life)
+			if len(b.users) == 0 {
+				delete(c.bastions, key)
+				b.end()
+			}
+		})
+	}
+	return &b.line
 }

@@ -17,7 +17,7 @@ func TestReconnectsAfterALoss(t *testing.T) {
 	s := newServer(t)
 	conn := open(t, s.target)
 	result := hang(t.Context(), t, conn)
-	s.hangUp()
+	s.disconnect()
 	wantError(t, <-result, ErrLost)
 	must(t, touch(t.Context(), conn))
 	if n := s.connects.Load(); n != 2 {
@@ -80,7 +80,7 @@ func TestBastion(t *testing.T) {
 		bastion, target := behind(t, false)
 		conn := open(t, target)
 		result := hang(t.Context(), t, conn)
-		bastion.hangUp()
+		bastion.disconnect()
 		wantError(t, <-result, ErrLost)
 		must(t, touch(t.Context(), conn))
 	})
@@ -155,7 +155,7 @@ func TestFrozenServerEndsCommandsAndTunnels(t *testing.T) {
 		must(t, err)
 		var users sync.WaitGroup
 		var runErr, readErr error
-		users.Go(func() { runErr = l.run(t.Context(), Command{}, ascent{}) })
+		users.Go(func() { runErr = l.run(t.Context(), Command{}, sudoMode{}) })
 		users.Go(func() { _, readErr = tunnel.Read(make([]byte, 1)) })
 
 		time.Sleep(10 * silence)

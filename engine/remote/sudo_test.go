@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// askingSudo behaves as sudo does, by files in the server's folder. The lab has the real one.
+// askingSudo behaves as sudo does, by files in the server's directory. The lab has the real one.
 const askingSudo = `how=$1 prompt=$3; shift 4
 if [ -e requiretty ] && ! (: </dev/tty) 2>/dev/null; then echo "sudo: sorry, you must have a tty to run sudo" >&2; exit 1; fi
 [ -e password ] || exec "$@"

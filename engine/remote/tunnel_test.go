@@ -79,7 +79,7 @@ func TestLostTunnelIsNotTheEndOfItsData(t *testing.T) {
 	s := newServer(t)
 	tunnel, err := open(t, s.target).Dial(t.Context(), serve(t, stayMute).String())
 	must(t, err)
-	s.hangUp()
+	s.disconnect()
 	_, err = io.ReadAll(tunnel)
 	wantError(t, err, ErrLost)
 }

@@ -117,7 +117,7 @@ func TestStories(t *testing.T) {
 	for _, story := range []struct {
 		name  string
 		set   func(*stage)
-		want  string // each pod's fate, with its troubles
+		want  string // each pod's outcome, with its troubles
 		words string // in the last pod's reason
 	}{
 		{"no budget", func(s *stage) { s.run("web", "w1 w1", "") }, "moves, moves", "fits on w"},
@@ -204,7 +204,7 @@ func TestStories(t *testing.T) {
 		{"two nodes share a budget", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1); s.drain.Nodes = []string{"w2", "w1"} }, "moves, waits", "w3"},
 		{"in turn, each has the whole budget", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1); s.drain = Drain{Nodes: []string{"w1", "w2"}} }, "moves, moves", ""},
 		{"in turn, an operator's cordon stays", func(s *stage) { s.run("web", "w1", onW1); s.Nodes[0].Cordoned, s.drain.Together = true, false }, "stranded pinned", ""},
-		{"in turn, a sibling awaits an owed uncordon", func(s *stage) {
+		{"in turn, a sibling awaits a pending uncordon", func(s *stage) {
 			s.run("web", "w1", "")
 			s.run("web", "w2", "", s.unreadyFor(time.Hour), func(p *corev1.Pod) { p.Spec.NodeName = "" })
 			s.guard(1)

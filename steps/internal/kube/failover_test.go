@@ -27,7 +27,7 @@ func TestOnlyAReadyServerForbidsForGood(t *testing.T) {
 		client := Client{api: kubernetes.NewForConfigOrDie(&rest.Config{Host: "https://kubernetes", Transport: servers}), servers: servers}
 
 		if _, _, err := client.Node(t.Context(), "cp1"); err == nil || engine.IsRetryable(err) == ready {
-			t.Errorf("with the server ready: %t, the error %v is passing: %t", ready, err, engine.IsRetryable(err))
+			t.Errorf("with the server ready: %t, the error %v is retryable: %t", ready, err, engine.IsRetryable(err))
 		}
 	}
 }

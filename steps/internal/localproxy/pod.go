@@ -14,7 +14,7 @@ import (
 // Program is the name of the proxy's processes.
 type Program string
 
-// The programs.
+// The proxies.
 const (
 	Nginx   Program = "nginx"
 	HAProxy Program = "haproxy"

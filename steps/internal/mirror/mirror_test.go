@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-func serve(t *testing.T, sum string) (folder string, sent *atomic.Int32) {
+func serve(t *testing.T, sum string) (dir string, sent *atomic.Int32) {
 	sent = new(atomic.Int32)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch _, password, _ := r.BasicAuth(); {
@@ -31,15 +31,15 @@ func serve(t *testing.T, sum string) (folder string, sent *atomic.Int32) {
 }
 
 func TestAProgramIsFetchedOnce(t *testing.T) {
-	folder, sent := serve(t, fmt.Sprintf("%X  kubeadm\n", sha256.Sum256([]byte("program"))))
-	var depot Cache
-	if _, err := depot.Get(t.Context(), folder, "kubeadm", false); err != nil || sent.Load() != 0 {
-		t.Fatalf("a question got %v, and fetched %d programs", err, sent.Load())
+	dir, sent := serve(t, fmt.Sprintf("%X  kubeadm\n", sha256.Sum256([]byte("program"))))
+	var cache Cache
+	if _, err := cache.Get(t.Context(), dir, "kubeadm", false); err != nil || sent.Load() != 0 {
+		t.Fatalf("a question got %v, and fetched %d binaries", err, sent.Load())
 	}
 	var hosts sync.WaitGroup
 	for range 8 {
 		hosts.Go(func() {
-			file, err := depot.Get(t.Context(), folder, "kubeadm", true)
+			file, err := cache.Get(t.Context(), dir, "kubeadm", true)
 			if err != nil {
 				t.Error(err)
 			} else if got, _ := io.ReadAll(file.Open()); string(got) != "program" {
@@ -58,8 +58,8 @@ func TestWhatCannotBeFetched(t *testing.T) {
 		{"<html>", "kubeadm", "wrong checksum: the mirror's .sha256"},
 		{"", "kubelet", "404"},
 	} {
-		folder, _ := serve(t, c.sum)
-		_, err := new(Cache).Get(t.Context(), folder, c.name, true)
+		dir, _ := serve(t, c.sum)
+		_, err := new(Cache).Get(t.Context(), dir, c.name, true)
 		if text := fmt.Sprint(err); !strings.Contains(text, c.want) || strings.Contains(text, "hunter2") || errors.Is(err, ErrChecksum) != (c.name == "kubeadm") {
 			t.Errorf("got %v, want %q", err, c.want)
 		}

@@ -140,7 +140,7 @@ func TestIssue(t *testing.T) {
 	same(t, "names", Names(c), []string{"e4", "localhost", "192.0.2.4", "2001:db8::4"})
 	same(t, "usages", []any{c.KeyUsage, c.ExtKeyUsage}, []any{like.KeyUsage, like.ExtKeyUsage})
 	same(t, "validity", []time.Time{c.NotBefore, c.NotAfter}, []time.Time{now.Add(-5 * time.Minute), now.Add(year)})
-	same(t, "shares the model's key", like.PublicKey.(*ecdsa.PublicKey).Equal(c.PublicKey), false)
+	same(t, "shares the template's key", like.PublicKey.(*ecdsa.PublicKey).Equal(c.PublicKey), false)
 }
 
 func TestIssueStaysWithinTheCA(t *testing.T) {

@@ -104,7 +104,8 @@ func (r *reader) include(ctx context.Context, patterns []string, in scope) error
 			if info, err := os.Stat(file); hidden || err != nil || info.IsDir() {
 				continue
 			}
-			if r.files++; r.files > maxFiles {
+			r.files++
+			if r.files > maxFiles {
 				return fmt.Errorf("more than %d files are included", maxFiles)
 			}
 			if err := r.read(ctx, file, in); err != nil {

@@ -40,15 +40,15 @@ type Host struct {
 type Source struct {
 	File      string // empty for the user's and then the system's, which need not exist
 	Home      string
-	System    string // the folder of the system's files
+	System    string // the directory of the system's files
 	LocalUser string
 }
 
-// Query is a host as ssh's command line would give it. What it sets goes before the files.
+// Query is a host as ssh's command line would give it. What it sets overrides the files.
 type Query struct {
 	Alias, User  string
 	Port         int
-	FallbackUser string // goes after them; empty for the local user
+	FallbackUser string // used if the files set no user; empty for the local user
 }
 
 // Resolve reads the files for a host. Like ssh, it runs the commands of Match exec.
@@ -150,7 +150,8 @@ func (r *reader) host() (Host, error) {
 	h.ProxyJump, h.ProxyCommand = unlessNone("proxyjump"), unlessNone("proxycommand")
 	h.HashKnownHosts, h.IdentitiesOnly = yes("hashknownhosts"), yes("identitiesonly")
 	h.UserKnownHosts = paths("userknownhostsfile", "~/.ssh/known_hosts", "~/.ssh/known_hosts2")
-	h.GlobalKnownHosts = paths("globalknownhostsfile", filepath.Join(r.System, "ssh_known_hosts"), filepath.Join(r.System, "ssh_known_hosts2"))
+	globalFile := filepath.Join(r.System, "ssh_known_hosts")
+	h.GlobalKnownHosts = paths("globalknownhostsfile", globalFile, globalFile+"2")
 	h.RevokedHostKeys = strings.Join(paths("revokedhostkeys"), "")
 	h.Identities, h.Certificates = paths("identityfile"), paths("certificatefile")
 	switch agent := r.first("identityagent"); {
@@ -167,7 +168,10 @@ func (r *reader) host() (Host, error) {
 }
 
 func (r *reader) basics() Host {
-	return Host{Alias: r.query.Alias, Name: r.hostName(), User: r.user(), Port: r.port(), HostKeyAlias: r.first("hostkeyalias")}
+	return Host{
+		Alias: r.query.Alias, Name: r.hostName(), User: r.user(), Port: r.port(),
+		HostKeyAlias: r.first("hostkeyalias"),
+	}
 }
 
 // Address is HOST:PORT.

@@ -13,17 +13,21 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
-// tokens are the values of %h and its kin.
+// tokens are the values of %h and the other percent tokens.
 type tokens map[string]string
 
 func (h Host) tokens() tokens {
-	return tokens{"%%": "%", "%h": h.Name, "%n": h.Alias, "%p": strconv.Itoa(h.Port), "%r": h.User, "%k": cmp.Or(h.HostKeyAlias, h.Alias)}
+	return tokens{
+		"%%": "%", "%h": h.Name, "%n": h.Alias,
+		"%p": strconv.Itoa(h.Port), "%r": h.User, "%k": cmp.Or(h.HostKeyAlias, h.Alias),
+	}
 }
 
 func (r *reader) tokens() tokens {
 	t := r.basics().tokens()
 	machine, _ := os.Hostname()
-	t["%d"], t["%u"], t["%i"], t["%l"], t["%j"] = r.Home, r.LocalUser, strconv.Itoa(os.Getuid()), machine, r.first("proxyjump")
+	t["%d"], t["%u"], t["%i"] = r.Home, r.LocalUser, strconv.Itoa(os.Getuid())
+	t["%l"], t["%j"] = machine, r.first("proxyjump")
 	t["%L"], _, _ = strings.Cut(machine, ".")
 	t["%C"] = fmt.Sprintf("%x", sha1.Sum([]byte(machine+t["%h"]+t["%p"]+t["%r"])))
 	return t
@@ -75,5 +79,6 @@ func (r *reader) path(text string) (string, error) {
 			text = escape(other.HomeDir) + "/" + rest
 		}
 	}
-	return expand(variable.ReplaceAllStringFunc(text, func(v string) string { return escape(os.Getenv(v[2 : len(v)-1])) }), t)
+	lookUp := func(v string) string { return escape(os.Getenv(v[2 : len(v)-1])) }
+	return expand(variable.ReplaceAllStringFunc(text, lookUp), t)
 }

@@ -13,15 +13,15 @@ import (
 	"kwiz/engine/redact"
 )
 
-// vault keeps the keys that a passphrase has opened, by the text of their files.
-type vault struct {
+// keyCache keeps the keys that a passphrase has decrypted, by the text of their files.
+type keyCache struct {
 	opened   sync.Map
 	redactor *redact.Redactor // may be nil
 }
 
 // load reads a private key, or finds it among the agent's if the file alone cannot sign.
 // One that takes a passphrase yet to be given is a *lockedKey.
-func (v *vault) load(path string, held []ssh.Signer) (ssh.Signer, error) {
+func (v *keyCache) load(path string, held []ssh.Signer) (ssh.Signer, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("the key %s cannot be read: %w", path, errors.Unwrap(err))
@@ -45,20 +45,21 @@ func (v *vault) load(path string, held []ssh.Signer) (ssh.Signer, error) {
 	case signer != nil:
 		return signer, nil
 	case itself != nil:
-		return nil, fmt.Errorf("%s is a public key, and not one of the agent's; name the private one, usually the same path without .pub", path)
+		return nil, fmt.Errorf("%s is a public key, and not one of the agent's; "+
+			"name the private one, usually the same path without .pub", path)
 	case encrypted:
-		return &lockedKey{vault: v, path: path, data: data, public: public}, nil
+		return &lockedKey{keyCache: v, path: path, data: data, public: public}, nil
 	}
 	return nil, fmt.Errorf("%s is not a usable private key: %w", path, err)
 }
 
-// lockedKey can be offered, but cannot sign. A server that lets it try would take it.
+// lockedKey is an encrypted key: it can be offered, but cannot sign. A server that asks it to sign would accept it.
 type lockedKey struct {
-	vault  *vault
-	path   string
-	data   []byte
-	public ssh.PublicKey // nil if the file does not say
-	wanted bool
+	keyCache *keyCache
+	path     string
+	data     []byte
+	public   ssh.PublicKey // nil if the file does not say
+	wanted   bool
 }
 
 func (k *lockedKey) PublicKey() ssh.PublicKey { return k.public }
@@ -68,7 +69,7 @@ func (k *lockedKey) Sign(io.Reader, []byte) (*ssh.Signature, error) {
 	return nil, k.need()
 }
 
-// SignWithAlgorithm has an RSA key offered with SHA-2.
+// SignWithAlgorithm makes the library offer an RSA key with SHA-2.
 func (k *lockedKey) SignWithAlgorithm(rand io.Reader, data []byte, _ string) (*ssh.Signature, error) {
 	return k.Sign(rand, data)
 }
@@ -81,8 +82,8 @@ func (k *lockedKey) need() error {
 }
 
 func (k *lockedKey) open(passphrase string) error {
-	if k.vault.redactor != nil {
-		k.vault.redactor.Hide(passphrase)
+	if k.keyCache.redactor != nil {
+		k.keyCache.redactor.Hide(passphrase)
 	}
 	signer, err := ssh.ParsePrivateKeyWithPassphrase(k.data, []byte(passphrase))
 	switch {
@@ -91,6 +92,6 @@ func (k *lockedKey) open(passphrase string) error {
 	case err != nil:
 		return fmt.Errorf("the key cannot be opened: %w", err)
 	}
-	k.vault.opened.Store(string(k.data), signer)
+	k.keyCache.opened.Store(string(k.data), signer)
 	return nil
 }
