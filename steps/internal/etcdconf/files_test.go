@@ -20,7 +20,7 @@ func TestSetChangesOneSettingAndNothingElse(t *testing.T) {
 	eachSetup(t, func(t *testing.T, _ Layout, files Files) {
 		before := read(files)
 		for setting, value := range map[string]string{
-			"name": "e4", "data-dir": "/srv/etcd", "initial-cluster": "e4=https://[fd00::4]:2380," + founders,
+			"name": "e4", "data-dir": "/srv/etcd", "initial-cluster": "e4=https://[fd00::4]:2380," + initialCluster,
 			"initial-cluster-state": "existing", "initial-cluster-token": "", "snapshot-count": "7",
 		} {
 			edited, err := files.Set(setting, value)

@@ -41,7 +41,7 @@ func TestAHostCalledEtcdKeepsItsBinaries(t *testing.T) {
 
 func TestACopyIsTheNewHosts(t *testing.T) {
 	eachSetup(t, func(t *testing.T, _ Layout, files Files) {
-		copied, err := files.Rename(Between(e1, e4)).SetAll(map[string]string{"name": "e4", "initial-cluster": founders})
+		copied, err := files.Rename(Between(e1, e4)).SetAll(map[string]string{"name": "e4", "initial-cluster": initialCluster})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -64,7 +64,7 @@ func inManifest(text string) Files {
 	return Files{{"/etc/kubernetes/manifests/etcd.yaml", text, Manifest}}
 }
 
-const founders = "e1=https://10.0.0.3:2380,e10=https://10.0.0.31:2380"
+const initialCluster = "e1=https://10.0.0.3:2380,e10=https://10.0.0.31:2380"
 
 // setups are all of the member e1 at 10.0.0.3, beside e10 at 10.0.0.31.
 var setups = map[string]struct {
@@ -85,7 +85,7 @@ e10=https://10.0.0.31:2380"
 ETCD_INITIAL_CLUSTER_TOKEN = "t"`)},
 	"DAEMON_ARGS": {Package, inEnvironment(`ETCD_DATA_DIR=/var/lib/etcd
 DAEMON_ARGS="--initial-advertise-peer-urls https://10.0.0.3:2380
-  --initial-cluster-token=t --initial-cluster=` + founders + `"
+  --initial-cluster-token=t --initial-cluster=` + initialCluster + `"
 `)},
 	"kubespray": {Binaries, append(inUnit("[Service]\nEnvironmentFile=-/etc/etcd.env\nExecStart=/usr/local/bin/etcd\n"), inEnvironment(`# Environment file for etcd
 ETCD_DATA_DIR=/var/lib/etcd
@@ -93,7 +93,7 @@ ETCD_INITIAL_ADVERTISE_PEER_URLS=https://10.0.0.3:2380
 ETCD_INITIAL_CLUSTER_STATE=new
 ETCD_INITIAL_CLUSTER_TOKEN=t
 ETCD_NAME=e1
-ETCD_INITIAL_CLUSTER=`+founders+`
+ETCD_INITIAL_CLUSTER=`+initialCluster+`
 
 # CLI settings
 ETCDCTL_ENDPOINTS=https://127.0.0.1:2379
@@ -105,7 +105,7 @@ ExecStart=/usr/local/bin/etcd \
   --initial-advertise-peer-urls https://10.0.0.3:2380 \
   --initial-cluster-token t \
   --initial-cluster \
-    ` + founders + ` \
+    ` + initialCluster + ` \
   --initial-cluster-state=new\
   --data-dir=/var/lib/etcd
 
@@ -116,7 +116,7 @@ WantedBy=multi-user.target
 Environment="ETCD_INITIAL_CLUSTER_STATE=" "ETCD_NAME=e1" ETCD_INITIAL_CLUSTER_TOKEN=t
 Environment=ETCD_DATA_DIR=/var/lib/etcd \
   ETCD_INITIAL_ADVERTISE_PEER_URLS=https://10.0.0.3:2380
-Environment=ETCD_INITIAL_CLUSTER="` + founders + `"
+Environment=ETCD_INITIAL_CLUSTER="` + initialCluster + `"
 ExecStart=/opt/etcd/etcd
 `)},
 	"kubeadm": {StaticPod, inManifest(`apiVersion: v1
@@ -127,7 +127,7 @@ spec:
     - etcd
     - --data-dir=/var/lib/etcd
     - --initial-advertise-peer-urls=https://10.0.0.3:2380
-    - --initial-cluster=` + founders + `
+    - --initial-cluster=` + initialCluster + `
     - --initial-cluster-token=t
     # - --name=other
     - --name=e1
@@ -144,7 +144,7 @@ spec:
     - "e1"
     - --initial-advertise-peer-urls
     - https://10.0.0.3:2380
-    - '--initial-cluster=` + founders + `'
+    - '--initial-cluster=` + initialCluster + `'
 `)},
 }
 
@@ -171,7 +171,7 @@ func TestReading(t *testing.T) {
 		equal(t, "name", s.Name(), "e1")
 		equal(t, "data", s.DataDir(), "/var/lib/etcd")
 		equal(t, "peer URLs", s.PeerURLs(), []string{"https://10.0.0.3:2380"})
-		equal(t, "founders", s.Get("initial-cluster"), founders)
+		equal(t, "initialCluster", s.Get("initial-cluster"), initialCluster)
 		equal(t, "token", s.Get("initial-cluster-token"), "t")
 		equal(t, "alone", s.Alone(), false)
 	})
