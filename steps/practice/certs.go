@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 )
 
@@ -49,8 +48,11 @@ func (m *machine) endBackOff() {
 
 func (c call) recertify() error {
 	file := c.args[0]
+	if !c.exists(file) {
+		return fmt.Errorf("cp: cannot stat '%s': No such file or directory", file)
+	}
 	c.world.locked(func() {
-		if aside := path.Join(path.Dir(host.OldCertificates(time.Time{})), c.args[2], file); c.files[aside] == nil {
+		if aside := path.Join(oldCertificates, c.args[2], file); c.files[aside] == nil {
 			c.files[aside] = c.files[file]
 		}
 		c.readings.changes++
@@ -58,8 +60,7 @@ func (c call) recertify() error {
 	})
 	c.world.pause(c.ctx, 1)
 	if len(c.args) > 3 {
-		c.args = nil
-		return c.restartKubelet()
+		c.startKubelet()
 	}
 	return nil
 }
@@ -69,15 +70,39 @@ func (m *machine) processID(component string) string {
 	return strconv.Itoa(1000*(m.restarts+1) + 10*m.readings.ended[component] + slices.Index(components, component))
 }
 
-func (c call) readers() error {
-	component := c.args[0]
-	running := c.staticPod(component).Exists() && (component != kubeadm.Etcd || c.world.etcd.Running(c.name))
-	c.world.locked(func() {
-		stale := slices.ContainsFunc(c.args[1:], func(file string) bool { return c.readings.changed[file] > c.readings.started[component] })
-		if running && (component != kubeadm.APIServer || c.server != nil) {
-			c.print("%s %s", c.processID(component), map[bool]string{true: "stale"}[stale])
+// restartProcess gives a component a new process, which reads its files anew. The world's lock must be held.
+func (m *machine) restartProcess(component string) {
+	m.readings.started[component] = m.readings.changes
+	m.readings.ended[component]++
+}
+
+// process is the ID of a component's process, or empty if none is running.
+func (m *machine) process(component string) (id string) {
+	running := m.staticPod(component).Exists() && (component != kubeadm.Etcd || m.world.etcd.Running(m.name))
+	m.world.locked(func() {
+		if running && (component != kubeadm.APIServer || m.server != nil) {
+			id = m.processID(component)
 		}
 	})
+	return id
+}
+
+func (c call) processes() error {
+	id := c.process(c.args[0])
+	c.printIf(id != "", "%s %s", id, strings.Join(c.staticPod(c.args[0]).Args(), " "))
+	return nil
+}
+
+func (c call) readers() error {
+	id, state := c.process(c.args[0]), ""
+	c.world.locked(func() {
+		for _, file := range c.args[1:] {
+			if c.readings.changed[file] > c.readings.started[c.args[0]] {
+				state = "stale"
+			}
+		}
+	})
+	c.printIf(id != "", "%s %s", id, state)
 	return nil
 }
 
@@ -86,8 +111,7 @@ func (c call) terminate() error {
 	component, found := c.args[0], false
 	c.world.locked(func() {
 		if found = c.processID(component) == c.args[1]; found {
-			c.readings.started[component] = c.readings.changes
-			c.readings.ended[component]++
+			c.restartProcess(component)
 		}
 	})
 	switch {

@@ -59,7 +59,7 @@ func (r *rig) failLate(name string) {
 		if err := run(); err != nil {
 			return err
 		}
-		_ = call{machine: r.machine(name), args: []string{string(host.Join)}}.promise()
+		_ = instant(call.markPending)(call{machine: r.machine(name), args: []string{string(host.Join)}})
 		return failWith(1, "error execution phase addon")(cmd, nil)
 	})
 }

@@ -26,6 +26,9 @@ const (
 	unitFile = "/etc/systemd/system/kubelet.service"
 	etcdDir  = "/var/lib/etcd"
 
+	jobsDir         = "/var/lib/kwiz/jobs/"
+	oldCertificates = "/var/lib/kwiz/old-certificates/"
+
 	firstEndpoint = "10.77.0.11:6443"
 )
 

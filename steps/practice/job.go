@@ -2,8 +2,6 @@ package practice
 
 import (
 	"errors"
-	"maps"
-	"path"
 	"sync"
 
 	"kwiz/steps/internal/host"
@@ -43,40 +41,39 @@ func (j *job) state() host.JobState {
 	return ""
 }
 
-func (c call) promise() error {
-	c.world.locked(func() { c.jobs[c.args[0]] = &job{ended: true, err: errors.New("it never ran")} })
-	return nil
+// markPending leaves a job that is running alone. Its status will be that of the run.
+func (c call) markPending() {
+	if j := c.jobs[c.args[0]]; j == nil || j.state() != host.Running {
+		c.jobs[c.args[0]] = &job{ended: true, err: errors.New(c.args[0] + " was cut short on the host")}
+	}
 }
 
-func (c call) fulfil() error {
-	c.world.locked(func() {
-		delete(c.jobs, c.args[0])
-		maps.DeleteFunc(c.files, func(name string, _ []byte) bool { return path.Dir(name) == "/var/lib/kwiz/jobs/"+c.args[0] })
-	})
-	return nil
+func (c call) clearPending() {
+	delete(c.jobs, c.args[0])
+	c.remove(jobsDir + c.args[0])
 }
 
 func (c call) job() error {
 	name, command := c.args[0], c.args[2:]
 	var j *job
 	c.world.locked(func() {
-		if j = c.jobs[name]; len(command) == 0 || j != nil && j.state() == host.Running {
+		if c.jobs[name] == nil {
+			c.markPending()
+		}
+		if j = c.jobs[name]; len(command) == 0 || j.state() == host.Running {
 			return
 		}
 		j = &job{changed: make(chan struct{})}
 		c.jobs[name] = j
 		c.world.background.Go(func() {
-			play := call.kubeadm
+			simulate := call.kubeadm
 			if command[0] == "sh" {
-				play = call.hook
+				simulate = call.hook
 			}
-			err := play(call{c.machine, c.world.ctx, command[1:], c.stdin, j})
+			err := simulate(call{c.machine, c.world.ctx, command[1:], c.stdin, j})
 			j.update(func() { j.ended, j.err = true, err })
 		})
 	})
-	if j == nil {
-		return errors.New(name + " was cut short on the host")
-	}
 	for shown := 0; ; {
 		j.mu.Lock()
 		output, ended, err, changed := j.output[shown:], j.ended, j.err, j.changed

@@ -14,23 +14,18 @@ type hostLock struct {
 
 func (l hostLock) age() int { return int(time.Since(l.renewed).Seconds()) }
 
-func (c call) takeLock() error {
-	c.world.mu.Lock()
-	defer c.world.mu.Unlock()
+func (c call) takeLock() {
 	if c.args[0] == "release" {
 		if c.lock.run == c.args[1] {
 			c.lock = hostLock{}
 		}
-		return nil
+		return
 	}
-	seconds, err := strconv.Atoi(c.args[1])
-	if err != nil {
-		return err
-	}
-	if holder, ours := c.args[2], c.args[3:]; c.lock.run == "" || slices.Contains(ours, c.lock.run) || c.lock.age() > seconds {
+	seconds, _ := strconv.Atoi(c.args[1])
+	holder, ours := c.args[2], c.args[3:]
+	if c.lock.run == "" || slices.Contains(ours, c.lock.run) || c.lock.age() > seconds {
 		c.lock = hostLock{ours[0], holder, time.Now()}
 	} else {
 		c.print("%s", c.lock.holder)
 	}
-	return nil
 }

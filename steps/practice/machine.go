@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/test/bufconn"
 	corev1 "k8s.io/api/core/v1"
@@ -29,7 +32,7 @@ type machine struct {
 	name, address string
 
 	off       bool
-	files     map[string][]byte
+	files     map[string][]byte          // by path; one that ends in a slash is an empty directory
 	programs  map[string]release.Version // by path
 	owners    map[string]string          // likewise, as MANAGER:PACKAGE
 	kubelet   release.Version            // the one that is running
@@ -65,14 +68,46 @@ func (m *machine) file(name string) (content []byte) {
 	return content
 }
 
-// move renames a file, if there is one.
+func (m *machine) put(name string, content []byte) {
+	m.world.locked(func() { m.files[name] = content })
+}
+
+// below reports whether name is dir, or lies somewhere in it.
+func below(name, dir string) bool { return strings.HasPrefix(name+"/", path.Clean(dir)+"/") }
+
+// paths lists the files and binaries at or below dir. The world's lock must be held.
+func (m *machine) paths(dir string) (found []string) {
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(m.files)), maps.Keys(m.programs)) {
+		if below(name, dir) {
+			found = append(found, name)
+		}
+	}
+	return found
+}
+
+// remove deletes files, binaries and directories. The world's lock must be held.
+func (m *machine) remove(names ...string) {
+	for _, name := range names {
+		for _, file := range m.paths(name) {
+			delete(m.files, file)
+			delete(m.programs, file)
+		}
+	}
+}
+
+// move renames a file or a directory, if there is one.
 func (m *machine) move(from, to string) (found bool) {
 	m.world.locked(func() {
-		if _, found = m.files[from]; found {
-			m.files[to] = m.files[from]
-			delete(m.files, from)
+		for _, file := range m.paths(from) {
+			m.files[to+strings.TrimPrefix(file, from)], found = m.files[file], true
 		}
+		m.remove(from)
 	})
+	return found
+}
+
+func (m *machine) exists(name string) (found bool) {
+	m.world.locked(func() { found = m.paths(name) != nil })
 	return found
 }
 

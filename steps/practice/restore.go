@@ -26,16 +26,23 @@ func (c call) restoreEtcd() error {
 		if err != nil {
 			return err
 		}
-		swapIn, err := c.world.etcd.Unpack(c.name, c.stdin, kubeadm.FlagIn(c.args, "initial-cluster"), kubeadm.FlagIn(c.args, "initial-cluster-token"), bump)
+		peers, token := kubeadm.FlagIn(c.args, "initial-cluster"), kubeadm.FlagIn(c.args, "initial-cluster-token")
+		swapIn, err := c.world.etcd.Unpack(c.name, c.stdin, peers, token, bump)
 		if err != nil {
 			return err
 		}
-		c.world.locked(func() { c.restore, c.files[staged] = restore{c.args[2], "staged", swapIn}, []byte("restored data") })
+		c.world.locked(func() {
+			state := "staged"
+			if c.restore.state == "committed" || c.restore.state == "restaged" {
+				state = "restaged"
+			}
+			c.restore, c.files[staged] = restore{c.args[2], state, swapIn}, []byte("restored data")
+		})
 		c.world.pause(c.ctx, 4)
 	case "commit":
 		c.world.locked(func() { c.restore.hash, c.restore.state = c.args[2], "committed" })
 	case "swap":
-		if c.file(data) != nil || !c.move(staged, data) {
+		if c.exists(data) || !c.move(staged, data) {
 			return errors.New("mv: cannot move " + staged + " to " + data)
 		}
 		var swapIn func()
@@ -51,8 +58,19 @@ func (c call) aside() error {
 	if c.world.etcd.Running(c.name) {
 		return errors.New("the data was moved from under a running etcd")
 	}
-	if aside := c.args[0] + ".removed"; c.move(c.args[0]+"/member", aside) {
+	data, wal := c.args[0], c.args[1]
+	if aside := c.unusedName(data + ".removed"); c.move(data+"/member", aside) {
 		c.say("etcd's data is kept in " + aside)
 	}
+	if aside := c.unusedName(wal + ".removed"); wal != "" && c.move(wal, aside) {
+		c.say("etcd's write-ahead log is kept in " + aside)
+	}
 	return nil
+}
+
+func (m *machine) unusedName(name string) string {
+	for m.exists(name) {
+		name += "-again"
+	}
+	return name
 }

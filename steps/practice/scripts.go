@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,25 +18,26 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// scripts plays each of the scripts that kwiz runs on real hosts, with the same arguments and output.
+// scripts simulates the scripts that kwiz runs on real hosts, with the same arguments and output.
+// TestScripts in steps/internal/host runs the same cases on both.
 var scripts = map[string]func(call) error{
 	"probe":           call.probe,
-	"read":            call.read,
-	"write":           call.write,
+	"read":            instant(call.read),
+	"write":           instant(call.write),
 	"download":        call.download,
 	"install":         call.install,
 	"receive":         call.receive,
 	"packages":        call.packages,
-	"discard":         call.discard,
+	"discard":         instant(call.discard),
 	"inspect":         call.inspect,
 	"images":          call.images,
 	"restart-kubelet": call.restartKubelet,
 	"job":             call.job,
-	"promise":         call.promise,
-	"fulfil":          call.fulfil,
+	"promise":         instant(call.markPending),
+	"fulfil":          instant(call.clearPending),
 	"reset":           call.reset,
-	"list":            call.list,
-	"access":          call.access,
+	"list":            instant(call.list),
+	"access":          instant(call.access),
 	"place":           call.place,
 	"park":            call.park,
 	"processes":       call.processes,
@@ -43,133 +45,136 @@ var scripts = map[string]func(call) error{
 	"repoint":         call.repoint,
 	"listen":          call.listen,
 	"hook":            call.hook,
-	"lock":            call.takeLock,
+	"lock":            instant(call.takeLock),
 	"etcd-tool":       call.restoreTool,
 	"etcd-restore":    call.restoreEtcd,
-	"latest":          call.latest,
+	"latest":          instant(call.latest),
 	"reboot":          call.reboot,
-	"setup":           call.setup,
-	"tune":            call.tune,
+	"setup":           instant(call.setup),
+	"tune":            instant(call.tune),
 	"os-packages":     call.osPackages,
 	"recertify":       call.recertify,
 	"readers":         call.readers,
 	"terminate":       call.terminate,
 	"aside":           call.aside,
-	"link":            call.link,
+	"link":            instant(call.link),
 	"reload-proxy":    call.reloadProxy,
-	"enable-kubelet":  call.nothing,
-	"renew-etcd":      call.nothing,
-	"hurry":           call.nothing,
-	"deaths":          call.nothing,
-	"rejections":      call.nothing,
-	"state":           call.nothing,
-	"halt":            call.nothing,
-	"journal":         call.nothing,
-	"resolve":         call.nothing,
+	"state":           instant(call.unitState),
+	"resolve":         call.resolveName,
+
+	// These only reach programs and logs that a practice host does not have.
+	"enable-kubelet": call.nothing,
+	"renew-etcd":     call.nothing,
+	"hurry":          call.nothing,
+	"deaths":         call.nothing,
+	"rejections":     call.nothing,
+	"halt":           call.nothing,
+	"journal":        call.nothing,
+}
+
+// instant is a script that takes no time and cannot fail. It runs under the world's lock.
+func instant(simulate func(call)) func(call) error {
+	return func(c call) error {
+		c.world.locked(func() { simulate(c) })
+		return nil
+	}
 }
 
 func (call) nothing() error { return nil }
 
 func (c call) print(format string, args ...any) { _, _ = fmt.Fprintf(c.out, format+"\n", args...) }
 
+func (c call) printIf(condition bool, format string, args ...any) {
+	if condition {
+		c.print(format, args...)
+	}
+}
+
 func (c call) printFile(name string) {
 	c.print("file %s %s", base64.StdEncoding.EncodeToString(c.files[name]), name)
 }
 
+var (
+	joinTraces = []string{
+		host.KubeletConf, "/etc/kubernetes/bootstrap-kubelet.conf", pkiDir + "ca.crt",
+		manifestPath(kubeadm.APIServer), manifestPath(kubeadm.Etcd), etcdDir + "/member",
+	}
+	probedFile = regexp.MustCompile(`/http-proxy\.conf$|^/etc/apt/sources\.list\.d/|` +
+		`^/etc/kubernetes/(admin\.conf$|kubelet\.conf$|kubeadm-config\.yaml$|manifests/.|kwiz-parked/.)`)
+	serverLine = regexp.MustCompile(`(?m)^ *server:.*$`)
+)
+
 func (c call) probe() error {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
-	c.print("arch x86_64\nclock %d\nmachine %s\naddresses %s\nfree %d", time.Now().Unix(), c.id(), c.address, 40<<20)
-	if c.print("systemd\ndownloader"); !c.bare.stopped {
-		c.print("runtime /run/containerd/containerd.sock")
-	}
-	for flag, set := range map[string]bool{"kubelet-unit": c.files[unitFile] != nil, "kubelet-active": !c.kubelet.IsZero(), "kubelet-detour": c.detour} {
-		if set {
-			c.print("%s", flag)
-		}
-	}
+	c.print("arch x86_64\nclock %d\nmachine %s\naddresses %s", time.Now().Unix(), c.id(), c.address)
+	c.print("free %d\nsystemd\ndownloader\nmanager apt", 40<<20)
+	c.printIf(!c.bare.stopped, "runtime /run/containerd/containerd.sock")
+	c.printIf(c.files[unitFile] != nil, "kubelet-unit")
+	c.printIf(!c.kubelet.IsZero(), "kubelet-active")
+	c.printIf(c.detour, "kubelet-detour")
+	c.printIf(c.files[installingFile] != nil, "installing")
+	c.printIf(c.restore.hash != "", "restore %s %s", c.restore.hash, c.restore.state)
+	c.printIf(c.lock.run != "", "lock %d %s", c.lock.age(), c.lock.holder)
 	for file, v := range c.programs {
-		if strings.HasPrefix(file, binDir) {
-			c.print("program %s %s %s %s", path.Base(file), v, cmp.Or(c.owners[file], "none"), file)
-		}
+		c.printIf(below(file, binDir), "program %s %s %s %s", path.Base(file), v, cmp.Or(c.owners[file], "none"), file)
 	}
-	c.probePackages()
 	for name, j := range c.jobs {
-		if state := j.state(); state != "" {
-			c.print("job %s %s", name, state)
-		}
+		state := j.state()
+		c.printIf(state != "", "job %s %s", name, state)
 	}
-	for _, name := range []string{host.KubeletConf, pkiDir + "ca.crt", manifestPath(kubeadm.APIServer)} {
-		if c.files[name] != nil {
-			c.print("trace %s", name)
-		}
-	}
-	if c.restore.hash != "" {
-		c.print("restore %s %s", c.restore.hash, c.restore.state)
-	}
-	if c.lock.run != "" {
-		c.print("lock %d %s", c.lock.age(), c.lock.holder)
+	for _, name := range joinTraces {
+		c.printIf(c.paths(name) != nil, "trace %s", name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.files)) {
-		switch {
-		case name == host.AdminConf || name == host.KubeletConf:
-			c.print("server %s %s", kube.ServerIn(c.files[name]), name)
-			c.printFile(name)
-		case path.Dir(name) == host.Manifests || path.Dir(name) == host.Parked || strings.HasSuffix(name, "/http-proxy.conf"):
-			c.printFile(name)
+		if isKubeconfig, _ := path.Match("/etc/kubernetes/*.conf", name); isKubeconfig {
+			server := kube.ServerIn(c.files[name])
+			c.printIf(server != "", "server %s %s", server, name)
 		}
-	}
-	return nil
-}
-
-func (c call) read() error {
-	c.world.mu.Lock()
-	defer c.world.mu.Unlock()
-	for name := range c.files {
-		if slices.ContainsFunc(c.args, func(asked string) bool {
-			return name == asked || strings.HasPrefix(name, asked+"/") && path.Ext(name) == ".crt"
-		}) {
+		if probedFile.MatchString(name) {
 			c.printFile(name)
 		}
 	}
 	return nil
 }
 
-func (c call) write() error {
-	c.world.locked(func() { c.files[c.args[0]] = c.stdin })
-	return nil
-}
-
-func (c call) list() error {
-	c.world.mu.Lock()
-	defer c.world.mu.Unlock()
-	for name := range c.files {
-		if path.Dir(name) == c.args[0] {
-			c.print("%s", path.Base(name))
+func (c call) read() {
+	for _, asked := range c.args {
+		for _, name := range c.paths(asked) {
+			rest := strings.TrimPrefix(name, asked)
+			if rest == "" || path.Ext(rest) == ".crt" && strings.Count(rest, "/") <= 2 {
+				c.printFile(name)
+			}
 		}
 	}
-	return nil
 }
 
-func (c call) access() error {
-	c.world.mu.Lock()
-	defer c.world.mu.Unlock()
-	names, reached := slices.Collect(maps.Keys(c.files)), ""
-	for part := range strings.SplitSeq(c.args[0][1:], "/") {
-		reached += "/" + part
-		if !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name+"/", reached+"/") }) {
-			break
-		}
-		c.print("root:root:700")
+func (c call) write() { c.files[c.args[0]] = c.stdin }
+
+func (c call) list() {
+	names := map[string]bool{}
+	for _, file := range c.paths(c.args[0]) {
+		name, _, _ := strings.Cut(strings.TrimPrefix(file, c.args[0]+"/"), "/")
+		names[name] = true
 	}
-	return nil
+	c.print("%s", strings.Join(slices.Sorted(maps.Keys(names)), "\n"))
 }
 
-// place has the kubelet restart a static pod whose manifest it changes.
+func (c call) access() {
+	for name := c.args[0]; name != "/"; name = path.Dir(name) {
+		c.printIf(c.paths(name) != nil, "root:root:700")
+	}
+}
+
+// place also does what the kubelet does when a manifest changes: it restarts the static pod.
 func (c call) place() error {
 	name, old := c.args[0], c.file(c.args[0])
-	if err := c.write(); err != nil || path.Dir(name) != host.Manifests || bytes.Equal(old, c.stdin) {
-		return err
+	if c.args[1] == "folder" {
+		name += "/"
+	}
+	c.put(name, c.stdin)
+	if !below(c.args[0], host.Manifests) || bytes.Equal(old, c.stdin) {
+		return nil
 	}
 	return c.restartStaticPods(name == manifestPath(kubeadm.Etcd))
 }
@@ -177,26 +182,40 @@ func (c call) place() error {
 func (c call) repoint() error {
 	for pair := range slices.Chunk(c.args[1:], 2) {
 		old, name := pair[0], pair[1]
-		c.world.locked(func() { c.files[name] = bytes.ReplaceAll(c.files[name], []byte(old), []byte(c.args[0])) })
+		c.world.locked(func() {
+			c.files[name] = serverLine.ReplaceAllFunc(c.files[name], func(line []byte) []byte {
+				return bytes.Replace(line, []byte(old), []byte(c.args[0]), 1)
+			})
+			if component := "kube-" + strings.TrimSuffix(path.Base(name), ".conf"); slices.Contains(components, component) {
+				c.restartProcess(component)
+			}
+		})
 		c.say(name + ": " + old + " is now " + c.args[0])
 	}
 	c.later(3, c.report)
 	return nil
 }
 
-// link makes a copy, since practice hosts have no links.
-func (c call) link() error {
-	target, name := c.args[0], c.args[1]
-	c.world.locked(func() {
-		if content := c.files[path.Clean(target)]; content != nil && c.files[name] == nil {
-			c.files[name] = content
-		}
-	})
+// link copies a file, since practice hosts have no links.
+func (c call) link() {
+	if content := c.files[path.Clean(c.args[0])]; content != nil && c.files[c.args[1]] == nil {
+		c.files[c.args[1]] = content
+	}
+}
+
+func (c call) unitState() {
+	c.printIf(c.args[0] == "kubelet" && c.kubelet.IsZero(), "inactive")
+}
+
+func (c call) resolveName() error {
+	if m, _ := c.world.resolve(c.args[0]); m != nil {
+		c.print("%s", m.address)
+	}
 	return nil
 }
 
 func (c call) reloadProxy() error {
-	c.world.locked(func() { c.files[c.args[1]] = c.stdin })
+	c.put(c.args[1], c.stdin)
 	c.say(c.args[0] + " has reloaded")
 	return nil
 }
@@ -214,37 +233,45 @@ func (c call) hook() error {
 	return nil
 }
 
-// restartKubelet plays the trap of the real one: at a new minor it reports Ready, and only then restarts the static pods.
 func (c call) restartKubelet() error {
-	var disturbs bool
-	c.world.locked(func() {
-		next := c.programs[binDir+"kubelet"]
-		disturbs = next.Minor != c.kubelet.Minor && (c.server != nil || c.files[manifestPath(kubeadm.Etcd)] != nil)
-		c.kubelet, c.detour = next, len(c.args) > 0
-	})
-	c.later(3, func() {
-		c.endBackOff()
-		c.report()
-		if disturbs {
-			c.later(3, func() { _ = c.restartStaticPods(true) })
-		}
-	})
+	c.world.locked(func() { c.detour = len(c.args) > 0 })
+	c.startKubelet()
 	return nil
 }
 
+// startKubelet acts as a real kubelet: at a new minor it reports Ready first, and only then restarts the static pods.
+func (m *machine) startKubelet() {
+	var restartsPods bool
+	m.world.locked(func() {
+		next := m.programs[binDir+"kubelet"]
+		hasPods := m.server != nil || m.files[manifestPath(kubeadm.Etcd)] != nil
+		m.kubelet, restartsPods = next, hasPods && next.Minor != m.kubelet.Minor
+	})
+	m.later(3, func() {
+		m.endBackOff()
+		m.report()
+		if restartsPods {
+			m.later(3, func() { _ = m.restartStaticPods(true) })
+		}
+	})
+}
+
+// reset deletes what kubeadm reset does, and kwiz's own jobs and old certificates. It keeps all else, etcd's data too.
 func (c call) reset() error {
 	c.say("[preflight] Running pre-flight checks", "[reset] Stopping the kubelet service")
 	c.stopAPIServer()
 	c.world.etcd.Stop(c.name)
+	dirs := []string{host.Manifests, "/var/lib/kubelet", cmp.Or(kubeadm.FlagIn(c.args, "cert-dir"), host.PKI)}
 	c.world.locked(func() {
-		maps.DeleteFunc(c.files, func(name string, _ []byte) bool {
-			kept := strings.HasPrefix(name, etcdDir) || strings.HasPrefix(name, "/var/lib/kwiz/old-keys/")
-			return !kept && name != unitFile && name != containerdConfig
-		})
-		c.kubelet = release.Version{}
+		c.remove(dirs...)
+		for name := range strings.FieldsSeq("admin super-admin kubelet bootstrap-kubelet controller-manager scheduler") {
+			c.remove(kubeconfigOf(name))
+		}
+		c.remove(jobsDir, oldCertificates)
+		c.kubelet, c.detour = release.Version{}, false
 		clear(c.jobs)
 	})
 	c.report()
-	c.say("[reset] Deleting contents of directories: [/etc/kubernetes/manifests /var/lib/kubelet /etc/kubernetes/pki]")
+	c.say(fmt.Sprint("[reset] Deleting contents of directories: ", dirs))
 	return nil
 }

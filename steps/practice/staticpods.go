@@ -2,7 +2,6 @@ package practice
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,18 +70,6 @@ func (c call) park() error {
 		}
 	}
 	c.world.pause(c.ctx, 4)
-	return nil
-}
-
-func (c call) processes() error {
-	component := c.args[0]
-	pod := c.staticPod(component)
-	running := pod.Exists() && (component != kubeadm.Etcd || c.world.etcd.Running(c.name))
-	c.world.locked(func() {
-		if running && (component != kubeadm.APIServer || c.server != nil) {
-			c.print("%d %s", 100*(c.restarts+1)+slices.Index(components, component), strings.Join(pod.Args(), " "))
-		}
-	})
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package practice
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
@@ -16,27 +17,24 @@ const (
 	installingFile = "/var/lib/kwiz/installing"
 )
 
-// probePackages is called under the world's lock.
-func (c call) probePackages() {
-	c.print("manager apt")
-	if c.files[sourceFile] != nil {
-		c.printFile(sourceFile)
-	}
-	if c.files[installingFile] != nil {
-		c.print("installing")
-	}
-}
-
 // packages plays a repository for each minor, with the versions that the mirror has.
 func (c call) packages() error {
 	action, manager, dir, v, names := c.args[0], c.args[1], c.args[2], release.Reported(c.args[5]), c.args[6:]
+	if action == "install" {
+		c.put(installingFile, []byte{})
+	}
 	if !slices.Contains(onMirror, v) || !strings.Contains(string(c.stdin), fmt.Sprintf("/v1.%d/", v.Minor)) {
 		return exit{100, fmt.Sprintf("E: Version '%s-*' for '%s' was not found", c.args[5], names[0])}
 	}
 	for _, name := range names {
 		switch action {
 		case string(host.Keep):
-			c.world.locked(func() { c.programs[path.Join(dir, name)] = v })
+			c.world.locked(func() {
+				c.programs[path.Join(dir, name)] = v
+				if name == "kubeadm" { // it is also unpacked, to list the images
+					c.programs[c.args[3]] = v
+				}
+			})
 			c.say("Get: " + name + " " + c.args[5])
 		case "install":
 			c.world.locked(func() {
@@ -49,19 +47,13 @@ func (c call) packages() error {
 	return nil
 }
 
-func (c call) discard() error {
-	c.world.locked(func() {
-		for file := range c.programs {
-			if path.Dir(file) == c.args[0] {
-				delete(c.programs, file)
-			}
-		}
-	})
-	return nil
-}
+func (c call) discard() { c.remove(c.args...) }
 
 // receive takes a program's content for the version that it reports.
 func (c call) receive() error {
+	if fmt.Sprintf("%x", sha256.Sum256(c.stdin)) != c.args[1] {
+		return fmt.Errorf("%s arrived incomplete", path.Base(c.args[0]))
+	}
 	c.world.locked(func() { c.programs[c.args[0]] = release.Reported(string(c.stdin)) })
 	c.say(path.Base(c.args[0]) + ": sent by kwiz, SHA-256 verified")
 	return nil
@@ -84,14 +76,13 @@ func (c call) download() error {
 	return nil
 }
 
-func (c call) latest() error {
+func (c call) latest() {
 	for _, v := range slices.Backward(onMirror) {
 		if c.args[1] == "" || strings.HasPrefix(v.String(), "v"+c.args[1]+".") {
 			c.print("%s", v)
 			break
 		}
 	}
-	return nil
 }
 
 func (c call) install() error {

@@ -123,10 +123,9 @@ func TestEtcdIsUnpackedOnlyWithItsOwnChecksum(t *testing.T) {
 
 // withRestoreTool has old data, and a tool that takes any snapshot but "damaged".
 func withRestoreTool(t *testing.T) *sandbox {
-	s := newSandbox(t, "uname")
+	s := newSandbox(t, "uname", "stat")
 	s.stub("/tools/chown", "")
 	s.stub("/tools/sync", "")
-	s.stub("/tools/stat", `[ "$4" = /. ] || { [ -e ".$4" ] && echo root:root:700; }`) // looks below the sandbox's root
 	s.stub("/tools/etcdutl", `! grep damaged "$3" && mkdir -p "$5/member/wal" && cat "$3" >"$5/member/db" && echo new >"$5/member/wal/0.wal"`)
 	s.put(dataDir+"/member/db", "old")
 	return s

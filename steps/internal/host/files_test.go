@@ -44,11 +44,7 @@ func TestRead(t *testing.T) {
 func TestAFileIsOnTheDiskBeforeItTakesItsName(t *testing.T) {
 	for script, write := range map[string]func(*sandbox) error{
 		"write": func(s *sandbox) error { return s.host.Write(t.Context(), "/etc/key", []byte("new"), 0o600) },
-		"place": func(s *sandbox) error { // it begins at the real root, so it gets the whole path, in a form that the sandbox leaves alone
-			file := s.path("/etc/key")
-			access := slices.Repeat([]string{"root:root:600"}, depth(file))
-			return s.host.do(t.Context(), "place", []byte("new"), append([]string{file[1:], "3"}, access...)...)
-		},
+		"place": func(s *sandbox) error { return s.host.Place(t.Context(), "/etc/key", []byte("new"), nil) },
 		"repoint": func(s *sandbox) error {
 			return s.host.Repoint(t.Context(), []Reference{{Server: "old", File: "/etc/key"}}, "new")
 		},

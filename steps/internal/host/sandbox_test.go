@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,18 +28,28 @@ const awkward = "a b'c\"d $(touch pwned) `touch pwned` * \\c\n-e"
 // the local sh, their absolute paths made relative, and only the tools that it was given.
 // Tests that use one are not parallel: a fork elsewhere would find a fresh stub busy.
 type sandbox struct {
-	remote.Conn // only Run is used
+	remote.Conn // Close is never called
 
 	host Host
 	t    *testing.T
 	root string
 	// dropInput loses the end of standard input, as a dropped connection does.
 	dropInput bool
+	// dropOutput gives a script a pipe that nobody reads, as a dropped connection does.
+	dropOutput bool
+	// searched holds the directories of the script's PATH.
+	searched []string
 }
+
+// harmlessTools are those of this machine's that a sandbox may be given: they touch only what their arguments name.
+// Whatever controls users, services, processes, packages or the kernel must be a stub.
+var harmlessTools = strings.Fields(`sh awk base64 cat chmod cp curl cut date dd find flock grep gzip head ln ls mkdir
+	mktemp mv openssl readlink rm rmdir sed seq setsid sha256sum sleep sort stat sync tail tar touch tr true uname wc
+	wget xargs`)
 
 func newSandbox(t *testing.T, tools ...string) *sandbox {
 	t.Helper()
-	s := &sandbox{t: t, root: t.TempDir()}
+	s := &sandbox{t: t, root: t.TempDir(), searched: []string{"/tools"}}
 	s.host = Host{Name: "w1", Conn: s}
 	s.mkdir("/tools")
 	s.give(strings.Fields("sh awk base64 cat chmod cut date dd grep head mkdir mktemp mv rm rmdir sed sleep sync tail touch tr wc true")...)
@@ -54,6 +65,9 @@ func newSandbox(t *testing.T, tools ...string) *sandbox {
 func (s *sandbox) give(tools ...string) {
 	s.t.Helper()
 	for _, tool := range tools {
+		if !slices.Contains(harmlessTools, tool) {
+			s.t.Fatalf("%s could change this machine: use a stub", tool)
+		}
 		path, err := exec.LookPath(tool)
 		if err != nil && os.Getenv("CI") == "" {
 			s.t.Skipf("this test needs %s", tool)
@@ -66,29 +80,63 @@ func (s *sandbox) give(tools ...string) {
 // stub stands in for a program, and notes its calls in /calls.
 func (s *sandbox) stub(path, body string) {
 	s.t.Helper()
-	s.put(path, "#!/bin/sh\nprintf '%s\\n' \"${0##*/} $*\" >>calls\n"+body+"\n")
+	s.quietStub(path, noteCall+"\n"+body)
+}
+
+const noteCall = `printf '%s\n' "${0##*/} $*" >>calls`
+
+// quietStub is a stub that does not note its calls.
+func (s *sandbox) quietStub(path, body string) {
+	s.t.Helper()
+	s.put(path, "#!/bin/sh\n"+body+"\n")
 	must(s.t, os.Chmod(s.path(path), 0o755))
 }
 
 var (
-	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt/cni|usr/lib|usr/libexec)\b`)
-	absolutePath = regexp.MustCompile(`[\s=<>](/[a-z][\w/*.-]*)`)
+	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt/cni|opt/puppetlabs|usr/lib|usr/libexec)\b`)
+	absolutePath = regexp.MustCompile(`(?:[\s=<>]"?|PATH:)(/[a-z][\w/*.-]*)`)
 	harmless     = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*"} // the last two are only patterns
 )
 
+// confinedKill replaces the shell's own kill, which no stub on the PATH could. Only a process that runs in the sandbox
+// gets the signal. For one in the sandbox's /proc the call is noted, and /on-signal, if there is one, acts it out.
+const confinedKill = `kill() (
+	for pid; do :; done
+	if [ -d "proc/$pid" ]; then
+		[ "$1" != -0 ] || exit 0
+		echo "kill $*" >>calls
+		[ ! -e on-signal ] || ./on-signal "$pid"
+	else
+		[ "/proc/$pid/cwd" -ef . ] && command kill "$@"
+	fi
+)
+`
+
 func (s *sandbox) Run(ctx context.Context, c remote.Command) error {
 	script := systemPath.ReplaceAllString(c.Script, "$1./$2")
+	// These two walk down from the root, a directory at a time.
+	walks := c.Name == "access" || c.Name == "place"
+	if walks {
+		if strings.Count(script, " path=\n") != 1 {
+			return fmt.Errorf("%s would start its walk outside the sandbox", c.Name)
+		}
+		script = strings.Replace(script, " path=\n", " path=.\n", 1)
+	}
 	for _, found := range absolutePath.FindAllStringSubmatch(script, -1) {
 		if !slices.Contains(harmless, found[1]) {
 			return fmt.Errorf("%s names %s, which is outside the sandbox", c.Name, found[1])
 		}
 	}
-	args := []string{"-c", script, c.Name}
-	for _, arg := range c.Args {
+	args := []string{"-c", confinedKill + script, c.Name}
+	for i, arg := range c.Args {
 		if strings.Contains(arg, "hunter2") {
 			s.t.Errorf("%s gets a password as an argument", c.Name)
 		}
-		if strings.HasPrefix(arg, "/") {
+		switch {
+		case walks || !strings.HasPrefix(arg, "/"):
+		case c.Name == "link" && i == 0: // a relative target would be read from the link's directory
+			arg = s.path(arg)
+		default:
 			arg = "." + arg
 		}
 		args = append(args, arg)
@@ -97,10 +145,20 @@ func (s *sandbox) Run(ctx context.Context, c remote.Command) error {
 	if s.dropInput {
 		stdin = stdin[:len(stdin)/2]
 	}
+	var searched []string
+	for _, dir := range s.searched {
+		searched = append(searched, s.path(dir))
+	}
 	var stdout bytes.Buffer
 	cmd := exec.CommandContext(ctx, s.path("/tools/sh"), args...)
-	cmd.Dir, cmd.Env = s.root, []string{"PATH=" + s.path("/tools"), "HOME=" + s.root, "LC_ALL=C"}
+	cmd.Dir, cmd.Env = s.root, []string{"PATH=" + strings.Join(searched, ":"), "HOME=" + s.root, "LC_ALL=C"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, c.Stderr
+	if s.dropOutput {
+		unread, pipe, err := os.Pipe()
+		must(s.t, errors.Join(err, unread.Close()))
+		defer func() { _ = pipe.Close() }()
+		cmd.Stdout = pipe
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err := cmd.Run()
@@ -114,6 +172,35 @@ func (s *sandbox) Run(ctx context.Context, c remote.Command) error {
 		return &remote.ExitError{Status: exit.ExitCode()}
 	}
 	return err
+}
+
+// Dial opens no socket. It succeeds once a stub has been told to listen on the address.
+func (s *sandbox) Dial(_ context.Context, address string) (net.Conn, error) {
+	if !strings.Contains(s.content("/calls"), "--listen="+address+" ") {
+		return nil, syscall.ECONNREFUSED
+	}
+	near, far := net.Pipe()
+	return near, far.Close()
+}
+
+// process adds one to the sandbox's /proc. It is on the host's own network, and started an hour ago.
+func (s *sandbox) process(id, parent int, command ...string) {
+	s.t.Helper()
+	dir, name := fmt.Sprint("/proc/", id), fmt.Sprintf("%.15s", command[0])
+	s.put("/proc/uptime", "3600.00 0.00\n")
+	s.put(dir+"/comm", name+"\n")
+	s.put(dir+"/cmdline", strings.Join(command, "\x00")+"\x00")
+	s.put(dir+"/stat", fmt.Sprintf("%d (%s) S %d%s\n", id, name, parent, strings.Repeat(" 0", 19)))
+	s.link("net:[host]", dir+"/ns/net")
+	s.link("net:[host]", "/proc/self/ns/net")
+}
+
+// link makes or replaces a symbolic link.
+func (s *sandbox) link(target, path string) {
+	s.t.Helper()
+	s.mkdir(filepath.Dir(path))
+	_ = os.Remove(s.path(path))
+	must(s.t, os.Symlink(target, s.path(path)))
 }
 
 func (s *sandbox) path(path string) string { return filepath.Join(s.root, path) }
@@ -189,4 +276,10 @@ func failsWith(t *testing.T, err error, words string) {
 	if err == nil || !strings.Contains(err.Error(), words) {
 		t.Errorf("got the error %v, want one with %q", err, words)
 	}
+}
+
+// age makes a file look as if it was last changed some time ago.
+func (s *sandbox) age(path string, by time.Duration) {
+	s.t.Helper()
+	must(s.t, os.Chtimes(s.path(path), time.Time{}, time.Now().Add(-by)))
 }

@@ -8,6 +8,7 @@ dir=/var/lib/kwiz/jobs/$name input=/run/kwiz/$name.yaml
 mask=$(umask)
 umask 077
 mkdir -p "$dir" /run/kwiz
+: >>"$dir/log" # for a caller that follows a job which has not run yet
 exec 9>>"$dir/lock"
 # A probe shares the lock for a moment; only a job holds it alone.
 claim() {
