@@ -81,7 +81,7 @@ func edit(text []byte, key, item string, present bool) ([]byte, error) {
 		doc.Append(list, spell(item, list.Content))
 	}
 	edited, err := doc.Text()
-	if err != nil || slices.ContainsFunc(list.Content, isItem) != present {
+	if err != nil || list.Tag != "!!seq" || slices.ContainsFunc(list.Content, isItem) != present {
 		return nil, fmt.Errorf("line %d: the list is written in a way that cannot be edited safely", pair.Key.Line)
 	}
 	return []byte(edited), nil
