@@ -153,7 +153,7 @@ func CheckBastion(bastion string) error {
 
 func checkHostPath(p string) error {
 	if !path.IsAbs(p) {
-		return fmt.Errorf("%s is not an absolute path: name a folder on the hosts", redact.Quote(p))
+		return fmt.Errorf("%s is not an absolute path: name a directory on the hosts", redact.Quote(p))
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func (d Draft) Text() string {
 		return s.text(key, value)
 	}
 	section("ssh", "for every host; one can override a key under its own ssh", s.sshPairs(c.SSH.abridged())...)
-	section("mirrors", "where programs are downloaded from",
+	section("mirrors", "where binaries are downloaded from",
 		unless(standard.Mirrors.Kubernetes, "kubernetes", c.Mirrors.Kubernetes),
 		unless(standard.Mirrors.Etcd, "etcd", c.Mirrors.Etcd))
 	section("proxy", "by which the hosts reach the outside",

@@ -18,7 +18,7 @@ import (
 // decoder reads nodes into values. It records each problem and carries on.
 type decoder struct {
 	file    string
-	folder  string            // where relative paths start
+	dir     string            // where relative paths start
 	anchors map[string]string // the anchors' names, by their masked spelling
 	found   []problem
 }
@@ -28,12 +28,12 @@ var kindNames = map[yaml.Kind]string{
 }
 
 // decodeValue checks a value that comes from no file, by the rules of the file. It returns the first problem.
-func decodeValue(text, folder string, decode func(*decoder, *yaml.Node)) error {
+func decodeValue(text, dir string, decode func(*decoder, *yaml.Node)) error {
 	doc, err := yamledit.Parse(text, yamledit.Options{MaxDepth: maxDepth, MaxValues: maxValues})
 	if err != nil {
 		return errors.New(err.Message)
 	}
-	d := &decoder{folder: folder}
+	d := &decoder{dir: dir}
 	if decode(d, doc.Root()); len(d.found) > 0 {
 		return errors.New(d.found[0].message)
 	}

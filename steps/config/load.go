@@ -52,7 +52,7 @@ func parse(path, text string) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{file: path, folder: filepath.Dir(absolute)}
+	d := &decoder{file: path, dir: filepath.Dir(absolute)}
 	parsed, syntax := yamledit.Parse(text, yamledit.Options{
 		MaxDepth: maxDepth, MaxValues: maxValues, Prepare: d.tidy, Visit: d.visit,
 	})

@@ -218,4 +218,4 @@ func (d *decoder) labels(name string, n *yaml.Node) map[string]string {
 	return labels
 }
 
-func (d *decoder) localPath(path string) (string, error) { return LocalPath(d.folder, path) }
+func (d *decoder) localPath(path string) (string, error) { return LocalPath(d.dir, path) }

@@ -29,13 +29,13 @@ func (c *Config) Target(h Host) remote.Target {
 
 // Override checks settings that come from a command line, and gives them to every host.
 func (c *Config) Override(ssh SSH) error {
-	folder, err := os.Getwd()
+	dir, err := os.Getwd()
 	if err != nil {
 		return err
 	}
 	var own SSH
 	s := style{quoted: true}
-	err = decodeValue(s.braces(s.sshPairs(ssh)), folder, func(d *decoder, n *yaml.Node) { d.ssh(&own)("ssh", n) })
+	err = decodeValue(s.braces(s.sshPairs(ssh)), dir, func(d *decoder, n *yaml.Node) { d.ssh(&own)("ssh", n) })
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ type inventory struct {
 
 func read(path string) (inventory, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return inventory{}, fmt.Errorf("%s is a folder: name the inventory's file in it", path)
+		return inventory{}, fmt.Errorf("%s is a directory: name the inventory's file in it", path)
 	}
 	text, err := textfile.Read(path, ansible.MaxFileSize)
 	if err != nil {

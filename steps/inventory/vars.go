@@ -91,8 +91,8 @@ func (r *reader) cluster(c *config.Config, names []string) {
 	first := names[0]
 	if c.Name = setting(r, first, config.AsIs, "cluster_name"); c.Name == "" || c.Name == "cluster.local" {
 		c.Name = config.Defaults().Name
-		if folder := filepath.Base(filepath.Dir(r.path)); config.IsDNSName(folder) {
-			c.Name = folder
+		if dir := filepath.Base(filepath.Dir(r.path)); config.IsDNSName(dir) {
+			c.Name = dir
 		}
 	}
 	c.Timeouts.Drain = cmp.Or(setting(r, first, parseSeconds, "drain_timeout"), c.Timeouts.Drain)

@@ -21,7 +21,7 @@ const (
 
 // varFiles reads group_vars and host_vars.
 type varFiles struct {
-	folder              string
+	dir                 string
 	notes               []string
 	files, bytes, items int
 }
@@ -32,7 +32,7 @@ func (f *varFiles) load(kind, name string) (vars, error) {
 		return nil, nil
 	}
 	for _, extension := range yamlExtensions {
-		path := filepath.Join(f.folder, kind, name+extension)
+		path := filepath.Join(f.dir, kind, name+extension)
 		if info, err := os.Stat(path); err == nil {
 			found := vars{}
 			return found, f.read(path, info, found, 0)
@@ -46,26 +46,26 @@ func (f *varFiles) load(kind, name string) (vars, error) {
 func (f *varFiles) read(path string, info fs.FileInfo, into vars, depth int) error {
 	switch {
 	case depth > maxDepth:
-		return Place{File: path}.Errorf("folders are nested more than %d deep", maxDepth)
+		return Place{File: path}.Errorf("directories are nested more than %d deep", maxDepth)
 	case info.IsDir():
-		return f.readFolder(path, into, depth)
+		return f.readDir(path, into, depth)
 	case info.Mode().IsRegular():
 		return f.readFile(path, into)
 	}
 	return nil
 }
 
-func (f *varFiles) readFolder(folder string, into vars, depth int) error {
-	entries, err := os.ReadDir(folder)
+func (f *varFiles) readDir(dir string, into vars, depth int) error {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return textfile.WithPath(folder, err)
+		return textfile.WithPath(dir, err)
 	}
 	if f.files += len(entries); f.files > maxVarFiles {
-		return Place{File: folder}.Errorf("more than %d files of variables", maxVarFiles)
+		return Place{File: dir}.Errorf("more than %d files of variables", maxVarFiles)
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		path, extension := filepath.Join(folder, name), filepath.Ext(name)
+		path, extension := filepath.Join(dir, name), filepath.Ext(name)
 		info, err := os.Stat(path)
 		ignored := name[0] == '.' || strings.HasSuffix(name, "~") || !slices.Contains(yamlExtensions, extension)
 		if err != nil || ignored || info.IsDir() && extension != "" {

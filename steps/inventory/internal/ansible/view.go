@@ -40,7 +40,7 @@ func (inv *Inventory) View(implied map[string][]string) (*View, error) {
 	}
 
 	v := &View{layers: map[string][]vars{}}
-	files, filed := varFiles{folder: filepath.Dir(inv.path)}, map[*group]vars{}
+	files, filed := varFiles{dir: filepath.Dir(inv.path)}, map[*group]vars{}
 	for _, h := range inv.order {
 		groups, err := inv.ancestry(h, extra[h.name])
 		if err != nil {
