@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"kwiz/engine"
+	"kwiz/engine/localfile"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/act"
 	"kwiz/steps/internal/check"
-	"kwiz/steps/internal/localfile"
 )
 
 // snapshot needs neither the API nor a quorum. It replaces no file unasked.

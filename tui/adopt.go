@@ -12,8 +12,8 @@ import (
 type Adoption = wizard.Adoption
 
 // Adopt takes over the terminal to ask for a control plane, show the cluster behind it, and write
-// its configuration. open gives a handle on the config.Seed of a request, and Adopt closes it.
-func (t Terminal) Adopt(ctx context.Context, r Adoption, open func(Adoption) (*steps.Cluster, error)) (written bool, _ error) {
+// its configuration. It reports whether it wrote one. open connects to the request's config.Seed; Adopt closes it.
+func (t Terminal) Adopt(ctx context.Context, r Adoption, open func(Adoption) (*steps.Cluster, error)) (bool, error) {
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	shell := &screen.Shell{Theme: t.screenTheme()}

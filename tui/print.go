@@ -17,7 +17,7 @@ import (
 	"kwiz/tui/internal/look"
 )
 
-// Status prints a cluster at a glance.
+// Status prints a cluster's status.
 func (t Terminal) Status(s steps.Status) error {
 	return t.print(t.page().Status(s, time.Now()))
 }
@@ -48,12 +48,12 @@ func (t Terminal) JSON(v any) error {
 	if err != nil {
 		return err
 	}
-	return t.print([]string{inert(text)})
+	return t.print([]string{escapeControls(text)})
 }
 
-// inert escapes the control characters that JSON allows in a string, but that a
-// terminal would obey. Those that it allows between values become spaces.
-func inert(encoded []byte) string {
+// escapeControls escapes the control characters that JSON allows in a string, but that a
+// terminal would obey. Those that JSON allows between values become spaces.
+func escapeControls(encoded []byte) string {
 	var line strings.Builder
 	line.Grow(len(encoded))
 	for _, r := range string(encoded) {

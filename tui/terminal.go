@@ -28,7 +28,7 @@ import (
 // By now Bubble Tea's own init has run.
 func init() { hush.Restore() }
 
-// Terminal is where one operator sits. Out gets colour only if it is a terminal
+// Terminal is one operator's input and output. Out gets colour only if it is a terminal
 // and NO_COLOR is unset. Only what takes over the whole screen reads In.
 type Terminal struct {
 	In     io.Reader
@@ -40,7 +40,7 @@ type Terminal struct {
 type Remote struct {
 	Env    map[string]string // TERM, NO_COLOR and the like
 	Sizes  <-chan Size       // the size, and each later one; nil if the session has no terminal
-	Active func()            // is told of news for the terminal, as against a screen's mere redrawing
+	Active func()            // is called for new output, but not when a screen only redraws
 	Crowd  func() int        // counts the sessions that have a terminal; the more, the less often each is redrawn
 }
 
@@ -67,8 +67,8 @@ func (t Terminal) show(ctx context.Context, shell *screen.Shell) error {
 	ctx, gone := context.WithCancel(ctx)
 	defer gone()
 	program := tea.NewProgram(shell,
-		tea.WithInput(untilEnd(t.In, gone)), tea.WithOutput(t.Out), tea.WithAltScreen(), tea.WithContext(ctx), tea.WithoutSignalHandler(),
-		tea.WithFPS(framesPerSecond),
+		tea.WithInput(untilEnd(t.In, gone)), tea.WithOutput(t.Out), tea.WithAltScreen(), tea.WithContext(ctx),
+		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond),
 	)
 	if t.Remote != nil {
 		shell.News, shell.Crowd = t.Remote.Active, t.Remote.Crowd
@@ -93,7 +93,8 @@ func (t Terminal) renderer() *lipgloss.Renderer {
 	if t.Remote == nil {
 		return lipgloss.NewRenderer(t.Out)
 	}
-	return lipgloss.NewRenderer(t.Out, termenv.WithEnvironment(environment(t.Remote.Env)), termenv.WithTTY(t.HasScreen()))
+	env := termenv.WithEnvironment(environment(t.Remote.Env))
+	return lipgloss.NewRenderer(t.Out, env, termenv.WithTTY(t.HasScreen()))
 }
 
 // environment is a termenv.Environ.
@@ -133,3 +134,33 @@ func (t Terminal) print(rows []string) error {
 	_, err := io.WriteString(t.Out, strings.Join(rows, "\n")+"\n")
 	return err
 }
+
+// untilEnd wraps in, and calls gone when its input ends, which Bubble Tea would not notice.
+func untilEnd(in io.Reader, gone func()) io.Reader {
+	watched := watchedReader{in, gone}
+	if file, isFile := in.(*os.File); isFile {
+		return watchedFile{file, watched}
+	}
+	return watched
+}
+
+type watchedReader struct {
+	in   io.Reader
+	gone func()
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	n, err := r.in.Read(p)
+	if err != nil {
+		r.gone()
+	}
+	return n, err
+}
+
+// watchedFile exposes the file's descriptor, which Bubble Tea needs for raw mode.
+type watchedFile struct {
+	*os.File
+	watched watchedReader
+}
+
+func (f watchedFile) Read(p []byte) (int, error) { return f.watched.Read(p) }

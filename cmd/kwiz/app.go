@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"kwiz/engine/event"
 	"kwiz/engine/live"
@@ -20,16 +22,16 @@ const (
 	defaultSize   = 3
 )
 
-// app is the flags that every command takes, and how the command came out.
+// app holds the flags that every command takes, and the command's result.
 type app struct {
 	terminal tui.Terminal
 	stderr   io.Writer
 	user     live.User
 	runs     *live.Runs // of the whole process
 
-	remote   bool     // a session of kwiz serve, which may name none of the server's files
-	server   *server  // of such a session
-	entrance []string // the words with which its client gets in
+	remote     bool     // a session of kwiz serve, which may name none of the server's files
+	server     *server  // the server of such a session
+	sshCommand []string // the ssh command that opens such a session
 
 	root  *cobra.Command
 	words []string // of the command line
@@ -40,7 +42,7 @@ type app struct {
 	ticket               string
 	allow                []string
 	acceptNewHostKeys    bool
-	practice, bare       bool // bare: the practice cluster is yet to be created
+	practice, bare       bool // bare: the practice cluster is not yet created
 	size                 int
 	pace                 time.Duration
 
@@ -58,7 +60,7 @@ func (a *app) interactive() bool {
 // open gives a handle on the cluster. Call done once the command's runs have ended.
 func (a *app) open() (c *steps.Cluster, done func(), err error) {
 	if a.remote {
-		return a.server.open(a.user, a.entrance)
+		return a.server.open(a.user, a.sshCommand)
 	}
 	s, err := a.locate(a.interactive())
 	if err != nil {
@@ -83,4 +85,46 @@ func (a *app) findStateDir() (string, error) {
 		return "", fmt.Errorf("%w; name a folder with --state-dir", err)
 	}
 	return filepath.Join(home, ".local", "state", "kwiz"), nil
+}
+
+// askOnTerminal lets a command that opens no wizard ask for passwords, if somebody is there to type them.
+func (a *app) askOnTerminal(c *steps.Cluster) {
+	if !a.yes && isTerminal(a.terminal.In) && isTerminal(a.stderr) {
+		c.AskWith(a.readSecret)
+	}
+}
+
+func isTerminal(stream any) bool {
+	if d, wrapped := stream.(*diagnostics); wrapped {
+		stream = d.Writer
+	}
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// readSecret reads a secret without echo. It restores the terminal's echo even if it is interrupted.
+func (a *app) readSecret(ctx context.Context, name, problem string) (string, error) {
+	in := int(a.terminal.In.(*os.File).Fd())
+	before, err := term.GetState(in)
+	if err != nil {
+		return "", err
+	}
+	if problem != "" {
+		_, _ = fmt.Fprintln(a.stderr, "kwiz:", event.Plain(problem))
+	}
+	_, _ = fmt.Fprintf(a.stderr, "Enter %s: ", event.Plain(name))
+	defer func() { _, _ = fmt.Fprintln(a.stderr) }()
+
+	typed := make(chan []byte, 1)
+	go func() {
+		secret, _ := term.ReadPassword(in) // a terminal that is gone gives none
+		typed <- secret
+	}()
+	select {
+	case secret := <-typed:
+		return string(secret), nil
+	case <-ctx.Done():
+		_ = term.Restore(in, before)
+		return "", ctx.Err()
+	}
 }

@@ -46,9 +46,11 @@ func (a *app) runToAttach(args []string) (journal.Summary, error) {
 		return journal.Summary{}, errors.Join(errors.New("no run is under way"), err)
 	}
 	last := runs[len(runs)-1]
-	switch runs = slices.DeleteFunc(runs, func(run journal.Summary) bool { return !run.Live }); len(runs) {
+	runs = slices.DeleteFunc(runs, func(run journal.Summary) bool { return !run.Live })
+	switch len(runs) {
 	case 0:
-		return last, fmt.Errorf("no run is under way; the last was %s (%s), which kwiz attach %s shows", last.Title, last.State(), last.Run)
+		return last, fmt.Errorf("no run is under way; the last was %s (%s), which kwiz attach %s shows",
+			last.Title, last.State(), last.Run)
 	case 1:
 		return runs[0], nil
 	}
@@ -72,7 +74,8 @@ func (a *app) followToEnd(ctx context.Context, run journal.Summary) error {
 	defer leave()
 	defer a.onInterrupts(func(func() bool) { leave() })()
 
-	if err := a.follow(ctx, client.Journal()); ctx.Err() != nil {
+	err = a.follow(ctx, client.Journal())
+	if ctx.Err() != nil {
 		a.result = event.Interrupted
 		_, _ = fmt.Fprintln(a.stderr, "kwiz: detached; the run goes on")
 		return nil

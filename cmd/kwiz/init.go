@@ -22,9 +22,11 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Write kwiz.yaml from a running cluster, or from an Ansible inventory",
 		Long: "Write the file that --config names. From a control plane, kwiz finds the nodes and etcd's members,\n" +
 			"and tries SSH to each; it changes nothing on them. From an inventory, it connects to nothing.",
-		Example: "  kwiz init --from ops@192.0.2.11\n  kwiz init --from cp1 --bastion ops@jump.example --key ~/.ssh/prod\n  kwiz init --inventory hosts.ini",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.initialize(cmd.Context(), r) },
+		Example: "  kwiz init --from ops@192.0.2.11\n" +
+			"  kwiz init --from cp1 --bastion ops@jump.example --key ~/.ssh/prod\n" +
+			"  kwiz init --inventory hosts.ini",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.initialize(cmd.Context(), r) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&r.From, "from", "", "a control plane, as `[USER@]HOST[:PORT]`")
@@ -37,7 +39,8 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&r.SSH.Bastion, "bastion", "", "jump through this `[USER@]HOST[:PORT]`")
 	flags.StringVar(&r.SSH.ProxyCommand, "proxy-command", "", "connect through this `COMMAND`, as in ssh_config")
 	flags.StringVar(&r.SSH.Config, "ssh-config", "", "OpenSSH's configuration `FILE`, instead of ~/.ssh/config")
-	flags.StringVar(&r.SSH.SudoPasswordCommand, "sudo-password-command", "", "a shell `COMMAND` that prints the password for sudo")
+	flags.StringVar(&r.SSH.SudoPasswordCommand, "sudo-password-command", "",
+		"a shell `COMMAND` that prints the password for sudo")
 	return cmd
 }
 
@@ -147,7 +150,8 @@ func (a *app) adopt(ctx context.Context, r tui.Adoption) (written bool, err erro
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	r.Path, r.Invocation = a.configPath, a.invocation(false)
-	if written, err = a.terminal.Adopt(ctx, r, a.openSeed); !written && r.From != "" {
+	written, err = a.terminal.Adopt(ctx, r, a.openSeed)
+	if !written && r.From != "" {
 		a.result = event.Interrupted
 	}
 	return written, failed(err)

@@ -13,8 +13,8 @@ func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc)
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
-// onInterrupts calls first at the first SIGINT or SIGTERM, or in a session at the first
-// Ctrl-C. That can await another with next, which is false once stop has been called.
+// onInterrupts calls first at the first SIGINT or SIGTERM, or in a session at the first Ctrl-C.
+// first can wait for another interrupt by calling next, which returns false once stop has been called.
 func (a *app) onInterrupts(first func(next func() bool)) (stop func()) {
 	interrupts, stopped := make(chan os.Signal, 2), make(chan struct{})
 	if !a.remote {
@@ -38,7 +38,7 @@ func (a *app) onInterrupts(first func(next func() bool)) (stop func()) {
 	return func() { signal.Stop(interrupts); close(stopped) }
 }
 
-// readInterrupts does for a session what a terminal's driver does for a process.
+// readInterrupts turns Ctrl-C in an SSH session into interrupts, as a terminal driver does for a process.
 func (a *app) readInterrupts(interrupts chan<- os.Signal) {
 	const ctrlC = 3
 	for keys := bufio.NewReader(a.terminal.In); len(interrupts) < cap(interrupts); {
@@ -50,26 +50,27 @@ func (a *app) readInterrupts(interrupts chan<- os.Signal) {
 	}
 }
 
-// windDown brings the process's runs to a safe point at the first SIGINT or SIGTERM,
-// and then ends its context. The second ends the runs at once.
-func (a *app) windDown(ctx context.Context, by string) (_ context.Context, stop func()) {
+// stopOnInterrupt stops the process's runs at a safe point at the first SIGINT or SIGTERM,
+// and then cancels the returned context. The second signal kills the runs.
+func (a *app) stopOnInterrupt(ctx context.Context, by string) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	unlisten := a.onInterrupts(func(next func() bool) {
 		a.runs.Stop(by)
-		if cancel(); next() {
+		cancel()
+		if next() {
 			a.runs.Kill()
 		}
 	})
 	return ctx, func() { unlisten(); cancel() }
 }
 
-// untilDisconnect ends when a screen should be dropped: at an interrupt, or at a hang-up,
-// which stops no run. A session's own context does that already.
+// untilDisconnect returns a context that ends when the screen should close: at an interrupt, or at
+// SIGHUP, which stops no run. An SSH session's own context does that already.
 func (a *app) untilDisconnect(ctx context.Context) (_ context.Context, stop func()) {
 	if a.remote {
 		return ctx, func() {}
 	}
-	ctx, unlisten := a.windDown(ctx, a.user.Name)
+	ctx, unlisten := a.stopOnInterrupt(ctx, a.user.Name)
 	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGHUP)
 	return ctx, func() {
 		outliveTerminal() // a shell may send another while the process tidies up
@@ -78,5 +79,5 @@ func (a *app) untilDisconnect(ctx context.Context) (_ context.Context, stop func
 	}
 }
 
-// outliveTerminal catches the signals of a terminal or a reader that goes away. If they were ignored, hooks would inherit that.
+// outliveTerminal catches SIGHUP and SIGPIPE. It does not ignore them, because hooks would inherit that.
 func outliveTerminal() { signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE) }

@@ -14,7 +14,7 @@ import (
 
 func TestASecondSignalKillsAtOnce(t *testing.T) {
 	a := &app{runs: new(live.Runs)}
-	ctx, stop := a.windDown(t.Context(), "ops")
+	ctx, stop := a.stopOnInterrupt(t.Context(), "ops")
 	defer stop()
 	begun := make(chan context.Context)
 	stuck := engine.Step{ID: "stuck", Timeout: patience, Do: func(ctx context.Context) error {

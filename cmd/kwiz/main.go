@@ -22,7 +22,8 @@ import (
 const exitUsage = 2
 
 func main() {
-	a := &app{terminal: tui.Terminal{In: os.Stdin, Out: os.Stdout}, stderr: os.Stderr, runs: new(live.Runs), user: live.User{Name: new(steps.Cluster).Operator()}}
+	a := &app{terminal: tui.Terminal{In: os.Stdin, Out: os.Stdout}, stderr: os.Stderr, runs: new(live.Runs)}
+	a.user.Name = new(steps.Cluster).Operator()
 	os.Exit(a.execute(context.Background(), a.commands(), os.Args[1:]))
 }
 

@@ -12,7 +12,7 @@ import (
 	"kwiz/engine/redact"
 )
 
-// output remembers the first write that failed, since not all who print look at errors.
+// output remembers the first write that failed, because not every caller checks for errors.
 type output struct {
 	io.Writer
 	failed atomic.Pointer[error]
@@ -26,8 +26,8 @@ func (o *output) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// lost is why output was lost, if it was. err is the command's own, which
-// tells of a write that went past o: to a terminal, or by cobra's completion.
+// lost returns the write error that lost output, if any. err is the command's own error, which
+// reports a write that bypassed o: one to a terminal, or one by cobra's completion.
 func (o *output) lost(err error) error {
 	if failed := o.failed.Load(); failed != nil {
 		return *failed
@@ -38,7 +38,7 @@ func (o *output) lost(err error) error {
 	return nil
 }
 
-// cause leaves out the call and the path.
+// cause returns a path error's cause, without the system call and the path.
 func cause(err error) error {
 	if call, isCall := errors.AsType[*fs.PathError](err); isCall {
 		return call.Err
@@ -79,7 +79,7 @@ func (d *diagnostics) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// redactWith has standard error also do without the secrets that r knows by value.
+// redactWith also removes from standard error the secrets that r knows by value.
 func (a *app) redactWith(r *redact.Redactor) {
 	if d, redacts := a.stderr.(*diagnostics); redacts {
 		d.redactor.Store(r)

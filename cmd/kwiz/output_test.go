@@ -2,11 +2,9 @@ package main
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"kwiz/engine/event"
@@ -70,9 +68,9 @@ func TestAnExportIsWholeOrAbsent(t *testing.T) {
 
 	dir := t.TempDir()
 	path := filepath.Join(dir, "report.md")
-	err := createWhole(path, func(io.Writer) error { return os.WriteFile(path, []byte("another's"), 0o600) })
+	err := saveExport(path, func(*os.File) error { return os.WriteFile(path, []byte("another's"), 0o600) })
 	files, _ := os.ReadDir(dir)
-	if text, _ := os.ReadFile(path); !errors.Is(err, syscall.EEXIST) || string(text) != "another's" || len(files) != 1 {
+	if text, _ := os.ReadFile(path); !errors.As(err, new(failure)) || string(text) != "another's" || len(files) != 1 {
 		t.Errorf("a file that appeared meanwhile holds %q, among %v: %v", text, files, err)
 	}
 }

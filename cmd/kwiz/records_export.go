@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kwiz/engine/journal"
+	"kwiz/engine/localfile"
 	"kwiz/tui"
 )
 
@@ -52,7 +51,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if output == "" || output == "-" || a.dryRun {
 				return failed(write(a.terminal, j))
 			}
-			return createWhole(output, func(file io.Writer) error { return write(tui.Terminal{Out: file}, j) })
+			return saveExport(output, func(file *os.File) error { return write(tui.Terminal{Out: file}, j) })
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "markdown", "markdown, or asciicast (version 2)")
@@ -60,41 +59,20 @@ func (a *app) exportCommand() *cobra.Command {
 	return cmd
 }
 
-// createWhole names a file only once all of it is on disk. It never replaces another, which might be the journal.
-func createWhole(path string, write func(io.Writer) error) error {
-	if _, err := os.Lstat(path); err == nil {
+// saveExport writes a new file in an existing directory. It never replaces a file, which might be the journal.
+func saveExport(path string, write func(*os.File) error) error {
+	if localfile.Exists(path) {
 		return fmt.Errorf("--output: %s: file exists", path)
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".kwiz-export-")
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+	_, err := os.Stat(filepath.Dir(path))
+	if err == nil {
+		err = localfile.Save(path, false, write)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("--output: %s: %w", path, cause(err))
-	}
-	if err == nil {
-		defer func() { _ = os.Remove(draft.Name()) }()
-		err = cmp.Or(write(draft), draft.Sync(), draft.Close())
-	}
-	if err == nil {
-		err = publish(draft.Name(), path)
-	}
-	if err != nil {
+	case err != nil:
 		return failure{fmt.Errorf("cannot write %s: %w", path, cause(err))}
 	}
 	return nil
-}
-
-// publish gives a file a name that nothing has yet.
-func publish(draft, path string) error {
-	err := os.Link(draft, path)
-	if err == nil || errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	// The file system has no hard links. Claim the name, and then fill it.
-	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err = cmp.Or(claim.Close(), os.Rename(draft, path)); err != nil {
-		_ = os.Remove(path)
-	}
-	return err
 }

@@ -14,19 +14,21 @@ import (
 )
 
 func (a *app) historyCommand() *cobra.Command {
-	var (
-		f     runFilter
-		limit int
-	)
+	var f runFilter
+	var limit int
+	states := strings.Join(runStates, ", ")
 	cmd := &cobra.Command{
-		Use:     "history [WORD...]",
-		Short:   "List past runs: who, what, when, result, duration and ticket",
-		Long:    "List the recorded runs, oldest first. Each WORD must be a whole word of what was done.\n--ticket keeps the runs of one ticket.",
+		Use:   "history [WORD...]",
+		Short: "List past runs: who, what, when, result, duration and ticket",
+		Long: "List the recorded runs, oldest first. Each WORD must be a whole word of what was done.\n" +
+			"--ticket keeps the runs of one ticket.",
 		Example: "  kwiz history --since 7d --result failed,died\n  kwiz history drain w1 --json",
 		RunE: func(cmd *cobra.Command, words []string) error {
 			f.words, f.ticket = words, a.ticket
-			if i := slices.IndexFunc(f.results, func(result string) bool { return !slices.Contains(runStates, result) }); i >= 0 {
-				return fmt.Errorf("--result: %q is none of %s", f.results[i], strings.Join(runStates, ", "))
+			for _, result := range f.results {
+				if !slices.Contains(runStates, result) {
+					return fmt.Errorf("--result: %q is none of %s", result, states)
+				}
 			}
 			if cmd.Flags().Changed("limit") && limit < 1 {
 				return errors.New("--limit must be 1 or more")
@@ -37,17 +39,20 @@ func (a *app) historyCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			if runs = slices.DeleteFunc(runs, func(run journal.Summary) bool { return !f.keeps(run) }); limit > 0 {
+			runs = slices.DeleteFunc(runs, func(run journal.Summary) bool { return !f.keeps(run) })
+			if limit > 0 {
 				runs = runs[max(0, len(runs)-limit):]
 			}
-			return a.print(map[string]any{"runs": historyEntries(runs)}, func() error { return a.terminal.History(runs) })
+			plain := func() error { return a.terminal.History(runs) }
+			return a.print(map[string]any{"runs": historyEntries(runs)}, plain)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.cluster, "cluster", "", "only the runs on the cluster of this `NAME`")
 	flags.StringVar(&f.operator, "operator", "", "only the runs of this `USER` or USER@MACHINE")
-	flags.StringSliceVar(&f.results, "result", nil, "only the runs with such a `RESULT`: "+strings.Join(runStates, ", "))
-	flags.Var(&f.since, "since", "only the runs begun since a `TIME`: 2025-06-30 (UTC), RFC 3339, or an age such as 36h or 7d")
+	flags.StringSliceVar(&f.results, "result", nil, "only the runs with such a `RESULT`: "+states)
+	flags.Var(&f.since, "since",
+		"only the runs begun since a `TIME`: 2025-06-30 (UTC), RFC 3339, or an age such as 36h or 7d")
 	flags.Var(&f.until, "until", "only the runs begun before a `TIME`")
 	flags.IntVarP(&limit, "limit", "n", 0, "only the latest `N`")
 	return cmd
@@ -59,7 +64,7 @@ var runStates = []string{"done", "already", "failed", "interrupted", "refused", 
 type runFilter struct {
 	cluster, operator, ticket string
 	words, results            []string
-	since, until              moment
+	since, until              timeFlag
 }
 
 func (f runFilter) keeps(run journal.Summary) bool {
@@ -74,17 +79,18 @@ func (f runFilter) keeps(run journal.Summary) bool {
 		!slices.ContainsFunc(f.words, func(word string) bool { return !slices.Contains(said, word) })
 }
 
-// moment is a flag's value: a date, a time, or so long ago.
-type moment struct{ time.Time }
+// timeFlag is a flag's value: a date, a time, or an age.
+type timeFlag struct{ time.Time }
 
-func (m *moment) Set(text string) error {
+func (m *timeFlag) Set(text string) error {
 	for _, layout := range []string{time.DateOnly, time.DateTime, time.RFC3339} {
 		if at, err := time.Parse(layout, text); err == nil {
 			m.Time = at
 			return nil
 		}
 	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+	count, inDays := strings.CutSuffix(text, "d")
+	if days, err := strconv.ParseUint(count, 10, 16); err == nil && inDays {
 		text = fmt.Sprint(24*days, "h")
 	}
 	age, err := time.ParseDuration(text)
@@ -95,9 +101,9 @@ func (m *moment) Set(text string) error {
 	return nil
 }
 
-func (m *moment) String() string { return "" }
+func (m *timeFlag) String() string { return "" }
 
-func (m *moment) Type() string { return "time" }
+func (m *timeFlag) Type() string { return "time" }
 
 // historyEntry is a run under --json. Fields are only ever added.
 type historyEntry struct {
@@ -121,8 +127,9 @@ func historyEntries(runs []journal.Summary) []historyEntry {
 	for i, run := range runs {
 		h := run.Header
 		entries[i] = historyEntry{
-			Run: run.Run, Cluster: h.Cluster, Practice: h.Practice, Operator: h.Operator, Title: run.Title, Args: h.Args, Ticket: h.Ticket,
-			Resumes: h.Resumes, Result: run.State(), Started: run.Started, Seconds: float64(run.Took(time.Now()).Milliseconds()) / 1000, Journal: run.Path,
+			Run: run.Run, Cluster: h.Cluster, Practice: h.Practice, Operator: h.Operator, Title: run.Title,
+			Args: h.Args, Ticket: h.Ticket, Resumes: h.Resumes, Result: run.State(), Started: run.Started,
+			Seconds: float64(run.Took(time.Now()).Milliseconds()) / 1000, Journal: run.Path,
 		}
 		if !run.Live {
 			entries[i].Ended = run.Ended

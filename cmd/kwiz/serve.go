@@ -9,10 +9,14 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"kwiz/engine/journal"
+	"kwiz/engine/live"
+	"kwiz/steps"
 	"kwiz/tui/sshd"
 )
 
@@ -24,8 +28,9 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Offer the wizard and its commands over SSH",
 		Long: "Let the holders of certain keys open the wizard with ssh -p PORT HOST, or run a command.\n" +
 			"A key whose line begins with the option viewer can watch, and change nothing.",
-		Example: "  kwiz serve --authorized-keys ~/.ssh/authorized_keys\n  kwiz serve --listen 0.0.0.0:2222 --authorized-keys operators",
-		Args:    cobra.NoArgs,
+		Example: "  kwiz serve --authorized-keys ~/.ssh/authorized_keys\n" +
+			"  kwiz serve --listen 0.0.0.0:2222 --authorized-keys operators",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case o.AuthorizedKeys == "":
@@ -49,11 +54,12 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:2222", "listen on this `ADDR`; without a host, on loopback")
 	cmd.Flags().StringVar(&o.AuthorizedKeys, "authorized-keys", "", "the `FILE` of the public keys that may enter")
-	cmd.Flags().DurationVar(&o.IdleTimeout, "idle-timeout", 30*time.Minute, "hang up after so long without a key pressed or news from a run")
+	cmd.Flags().DurationVar(&o.IdleTimeout, "idle-timeout", 30*time.Minute,
+		"hang up after so long without a key pressed or news from a run")
 	return cmd
 }
 
-// listenAddress takes PORT and :PORT for loopback, so that every interface is opened only by name.
+// listenAddress takes PORT and :PORT for loopback, so that listening on every interface must be asked for.
 func listenAddress(address string) (string, error) {
 	if !strings.Contains(address, ":") {
 		address = ":" + address
@@ -72,7 +78,7 @@ func listenAddress(address string) (string, error) {
 
 func (a *app) serve(ctx context.Context, listener net.Listener, o sshd.Options) error {
 	outliveTerminal()
-	ctx, stop := a.windDown(ctx, "kwiz serve")
+	ctx, stop := a.stopOnInterrupt(ctx, "kwiz serve")
 	defer stop()
 
 	stateDir, err := a.findStateDir()
@@ -81,7 +87,7 @@ func (a *app) serve(ctx context.Context, listener net.Listener, o sshd.Options) 
 	}
 	s := &server{stateDir: stateDir, runs: a.runs}
 	o.HostKey, o.Handle, o.Log = filepath.Join(stateDir, "ssh_host_ed25519_key"), s.handle, a.logger()
-	door, err := sshd.New(o)
+	sshServer, err := sshd.New(o)
 	if err != nil {
 		return err
 	}
@@ -94,11 +100,11 @@ func (a *app) serve(ctx context.Context, listener net.Listener, o sshd.Options) 
 		s.options.JournalDir = filepath.Join(s.stateDir, "runs")
 	}
 
-	err = door.Serve(ctx, listener)
+	err = sshServer.Serve(ctx, listener)
 	o.Log.Info("stopping; runs end at their next safe point")
 	a.runs.Stop("kwiz serve")
 	a.runs.Wait()
-	door.Close()
+	sshServer.Close()
 	s.chores.Wait()
 	return failed(err)
 }
@@ -108,4 +114,40 @@ func (a *app) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(a.stderr, nil))
 	}
 	return slog.New(slog.NewTextHandler(a.stderr, nil))
+}
+
+// server is what the sessions of kwiz serve share.
+type server struct {
+	site
+	stateDir string
+	runs     *live.Runs
+	chores   sync.WaitGroup // the work that sessions leave for when their runs have ended
+}
+
+// handle runs a session's command line as the process would run its own, within the session's permit.
+func (s *server) handle(ctx context.Context, session sshd.Session) int {
+	host, port, _ := net.SplitHostPort(session.Server.String())
+	a := &app{
+		terminal: session.Terminal, stderr: session.Stderr, user: session.User, runs: s.runs,
+		remote: true, server: s, sshCommand: []string{"ssh", "-t", "-p", port, host},
+	}
+	root := confine(a.commands(), session.User)
+	a.configPath, a.stateDir, a.practice = s.config.Path, s.stateDir, s.options.Practice
+	return a.execute(ctx, root, session.Args)
+}
+
+// open gives a session its own handle on the cluster, so that the journal names the session's key.
+func (s *server) open(v live.User, sshCommand []string) (*steps.Cluster, func(), error) {
+	cfg, err := s.config.Reload()
+	if err != nil {
+		return nil, nil, err
+	}
+	options := s.options
+	options.Operator, options.Invocation, options.Served = v.Name, sshCommand, true
+	c := steps.Open(cfg, options)
+	return c, c.Close, nil
+}
+
+func (s *server) serves(run journal.Summary) bool {
+	return steps.Open(s.config, s.options).Owns(run)
 }

@@ -177,7 +177,7 @@ func TestSessionsGetNothingButKwiz(t *testing.T) {
 	s.exits(255, s.ssh("alice", "-N -o ExitOnForwardFailure=yes -R 127.0.0.1:0:127.0.0.1:"+s.port), "forwarding failed")
 }
 
-func TestSessionsKeepToTheFolderOfSnapshots(t *testing.T) {
+func TestSessionsKeepToTheSnapshotDirectory(t *testing.T) {
 	s := newServed(t, "--pace 0")
 	s.exits(2, s.ssh("vera", "etcd snapshot monday.db"), "a viewer can change nothing")
 	s.exits(0, s.ssh("alice", "etcd snapshot monday.db"), "Done · etcd snapshot monday.db")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -76,7 +77,8 @@ func (a *app) load() (*config.Config, error) {
 	}
 	cfg, err := config.Load(a.configPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w\nwrite it with kwiz init --from HOST, name the configuration with --config or --inventory, or try kwiz demo", err)
+		err = fmt.Errorf("%w\nwrite it with kwiz init --from HOST, "+
+			"name the configuration with --config or --inventory, or try kwiz demo", err)
 	}
 	return cfg, err
 }
@@ -92,8 +94,8 @@ func (a *app) loadInventory() (*config.Config, error) {
 	return cfg, nil
 }
 
-// startPractice keeps practice out of the real history, unless a state folder is named.
-func (a *app) startPractice(stumble bool) (site, error) {
+// startPractice keeps practice out of the real history, unless a state directory is named.
+func (a *app) startPractice(injectFailure bool) (site, error) {
 	if err := a.checkUnlessGiven("state-dir", "KWIZ_STATE_DIR"); err != nil {
 		return site{}, err
 	}
@@ -103,7 +105,7 @@ func (a *app) startPractice(stumble bool) (site, error) {
 	case a.pace < 0 || a.pace > time.Second:
 		return site{}, errors.New("--pace must be between 0 and 1s")
 	}
-	world, err := practice.Start(practice.Options{Workers: a.size, Stumble: stumble, Pace: a.pace, Bare: a.bare})
+	world, err := practice.Start(practice.Options{Workers: a.size, Stumble: injectFailure, Pace: a.pace, Bare: a.bare})
 	if err != nil {
 		return site{}, failure{err}
 	}
@@ -125,4 +127,34 @@ func (s site) close() {
 	if s.world != nil {
 		s.world.Close()
 	}
+}
+
+// checkVariable refuses a variable that is set but empty: KWIZ_CONFIG=$UNSET must not fall back to ./kwiz.yaml.
+func checkVariable(name string) error {
+	if value, set := os.LookupEnv(name); set && isBlank(value) {
+		return fmt.Errorf("%s is set but empty; give it a value, or unset it", name)
+	}
+	return nil
+}
+
+// checkClusterVariables makes sure that the environment names one cluster at most, unless a flag outranks it.
+func (a *app) checkClusterVariables() error {
+	if a.given("config") || a.given("inventory") {
+		return nil
+	}
+	if err := errors.Join(checkVariable("KWIZ_CONFIG"), checkVariable("KWIZ_INVENTORY")); err != nil {
+		return err
+	}
+	if os.Getenv("KWIZ_CONFIG") != "" && os.Getenv("KWIZ_INVENTORY") != "" {
+		return errors.New("KWIZ_CONFIG and KWIZ_INVENTORY are both set; unset one, or give --config or --inventory")
+	}
+	return nil
+}
+
+// checkUnlessGiven is checkVariable for a variable that its flag does not outrank.
+func (a *app) checkUnlessGiven(flag, variable string) error {
+	if a.remote || a.given(flag) { // a session takes both from its server
+		return nil
+	}
+	return checkVariable(variable)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// mayBeEmpty is the annotation of a flag whose empty value asks for nothing more, such as --allow.
-// It lists the commands on which that does not hold.
+// mayBeEmpty annotates a flag whose empty value is harmless, such as --allow.
+// The annotation lists the commands on which an empty value is refused all the same.
 const mayBeEmpty = "may-be-empty"
 
 var (
@@ -63,7 +63,7 @@ func checkFlags(cmd *cobra.Command, uses []flagUse) error {
 	return nil
 }
 
-// checkNeighbour finds a flag that has taken the next word in place of a value that was lost, and the reverse.
+// checkNeighbour refuses a flag that took the next word in place of a lost value, and a boolean flag followed by one.
 func (u flagUse) checkNeighbour() error {
 	switch {
 	case u.joined:

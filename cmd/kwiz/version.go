@@ -12,7 +12,8 @@ func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  kwiz version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return a.print(map[string]any{"version": version()}, func() error { _, err := fmt.Fprintln(a.terminal.Out, "kwiz", version()); return err })
+			plain := func() error { _, err := fmt.Fprintln(a.terminal.Out, "kwiz", version()); return err }
+			return a.print(map[string]any{"version": version()}, plain)
 		},
 	}
 }
@@ -20,7 +21,7 @@ func (a *app) versionCommand() *cobra.Command {
 // stamp is make's VERSION, for a source tree without its history.
 var stamp string
 
-// version is otherwise what Go reads from git: the tag, or the commit's time and hash, and +dirty after an edit.
+// version is stamp, or what Go reads from git: the tag, or the commit's time and hash, and +dirty after an edit.
 func version() string {
 	if info, built := debug.ReadBuildInfo(); built && info.Main.Version != "(devel)" {
 		return cmp.Or(stamp, info.Main.Version, "unknown")

@@ -19,10 +19,10 @@ type connection struct {
 	conn     net.Conn
 	log      *slog.Logger
 	sessions slots
-	active   atomic.Pointer[time.Time] // when it last was
+	active   atomic.Pointer[time.Time] // when the client was last active
 
-	welcome context.Context // of its sessions
-	dismiss context.CancelCauseFunc
+	sessionsCtx context.Context // ends all its sessions
+	dismiss     context.CancelCauseFunc
 
 	admitted    chan struct{} // closed once the two below are set
 	fingerprint string
@@ -46,9 +46,9 @@ func (s *Server) accept(ctx ssh.Context, conn net.Conn) net.Conn {
 		ctx: ctx, server: s, conn: conn, log: s.options.Log.With("from", conn.RemoteAddr().String()),
 		sessions: make(slots, maxSessions), admitted: make(chan struct{}),
 	}
-	c.welcome, c.dismiss = context.WithCancelCause(s.closing)
+	c.sessionsCtx, c.dismiss = context.WithCancelCause(s.closing)
 	ctx.SetValue(connectionKey{}, c)
-	go c.oversee()
+	go c.supervise()
 	return conn
 }
 
@@ -60,8 +60,10 @@ func (c *connection) offered(key ssh.PublicKey) bool {
 	return known
 }
 
-// signed is told of the one key that the client has proved to hold.
-func (c *connection) signed(_ gossh.ConnMetadata, key gossh.PublicKey, p *gossh.Permissions, _ string) (*gossh.Permissions, error) {
+// signed is called with the one key that the client has proved to hold.
+func (c *connection) signed(
+	_ gossh.ConnMetadata, key gossh.PublicKey, p *gossh.Permissions, _ string,
+) (*gossh.Permissions, error) {
 	fingerprint := gossh.FingerprintSHA256(key)
 	g, known := c.server.lookUp(fingerprint)
 	if !known {
@@ -84,23 +86,20 @@ func (c *connection) stillGranted() bool {
 	return known && g == c.grant
 }
 
-func (c *connection) touch() {
-	now := time.Now()
-	c.active.Store(&now)
-}
+func (c *connection) touch() { c.active.Store(new(time.Now())) }
 
-// oversee holds a connection to the server's bounds, for as long as it lasts.
-func (c *connection) oversee() {
+// supervise enforces the server's timeouts and key checks for as long as the connection lasts.
+func (c *connection) supervise() {
 	why := c.awaitKey()
 	if why != "" {
 		c.dismiss(nil)
 	} else {
 		why = c.watch()
-		// Its sessions go first, so that they leave their terminals in order.
+		// Its sessions end first, so that they can restore their terminals.
 		c.dismiss(dismissal(why))
 		select {
 		case <-c.ctx.Done():
-		case <-time.After(c.server.pace.farewell):
+		case <-time.After(c.server.timeouts.shutdown):
 		}
 	}
 	if c.ctx.Err() == nil {
@@ -115,7 +114,7 @@ func (c *connection) awaitKey() (whyNot string) {
 		return ""
 	case <-c.ctx.Done():
 		return "gone"
-	case <-time.After(c.server.pace.handshake):
+	case <-time.After(c.server.timeouts.handshake):
 		return "no key in time"
 	}
 }
@@ -126,7 +125,7 @@ func (c *connection) watch() (whyEnded string) {
 		select {
 		case <-c.ctx.Done():
 			return "gone"
-		case <-time.After(min(c.server.pace.pulse, idleTimeout)):
+		case <-time.After(min(c.server.timeouts.checkEvery, idleTimeout)):
 		}
 		switch {
 		case !c.stillGranted():
@@ -135,7 +134,7 @@ func (c *connection) watch() (whyEnded string) {
 			return "idle for " + idleTimeout.String()
 		}
 		if client, ready := c.ctx.Value(ssh.ContextKeyConn).(gossh.Conn); ready {
-			silent := time.AfterFunc(c.server.pace.silence, func() { c.hangUp("no answer") })
+			silent := time.AfterFunc(c.server.timeouts.silence, func() { c.hangUp("no answer") })
 			_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil) // even a refusal is a sign of life
 			silent.Stop()
 		}

@@ -38,7 +38,8 @@ func readKeys(path string) (map[string]grant, error) {
 			continue
 		}
 		fingerprint, g, err := parseLine(line)
-		if earlier, again := grants[fingerprint]; err == nil && again && earlier.ViewOnly == g.ViewOnly && earlier.noTerminal == g.noTerminal {
+		earlier, again := grants[fingerprint]
+		if err == nil && again && earlier.ViewOnly == g.ViewOnly && earlier.noTerminal == g.noTerminal {
 			continue
 		} else if err == nil && seen[fingerprint] > 0 {
 			err = fmt.Errorf("line %d has the same key, with other options", seen[fingerprint])
@@ -68,7 +69,8 @@ func parseLine(line string) (fingerprint string, g grant, err error) {
 	if _, certified := key.(*ssh.Certificate); certified {
 		return fingerprint, g, errors.New("kwiz takes plain keys, not certificates")
 	}
-	if g.Name = fingerprint; comment != "" {
+	g.Name = fingerprint
+	if comment != "" {
 		g.Name = event.Plain(comment) + " (" + fingerprint + ")"
 	}
 	for _, option := range options {
@@ -82,7 +84,8 @@ func parseLine(line string) (fingerprint string, g grant, err error) {
 		case "no-port-forwarding", "no-agent-forwarding", "no-x11-forwarding", "no-user-rc": // no key gets these
 		default:
 			name, _, _ := strings.Cut(option, "=")
-			return fingerprint, g, fmt.Errorf("kwiz cannot honour the option %q; it knows viewer, restrict, pty and no-…", name)
+			err = fmt.Errorf("kwiz cannot honour the option %q; it knows viewer, restrict, pty and no-…", name)
+			return fingerprint, g, err
 		}
 	}
 	return fingerprint, g, nil

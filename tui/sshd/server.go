@@ -4,15 +4,22 @@ package sshd
 
 import (
 	"context"
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gliderlabs/ssh"
+	"github.com/google/renameio/v2"
 	gossh "golang.org/x/crypto/ssh"
 
 	"kwiz/engine/live"
@@ -25,12 +32,12 @@ const (
 	maxSessions    = 10  // on one connection
 )
 
-// pace is how long a server gives its clients.
-type pace struct {
-	handshake time.Duration
-	pulse     time.Duration // between two looks at a connection
-	silence   time.Duration // for a client to answer a keepalive
-	farewell  time.Duration // for sessions to print their reports
+// timeouts is how long a server gives its clients.
+type timeouts struct {
+	handshake  time.Duration
+	checkEvery time.Duration // between two checks of a connection
+	silence    time.Duration // for a client to answer a keepalive
+	shutdown   time.Duration // for sessions to print their reports
 }
 
 // Options are the circumstances of a server.
@@ -45,7 +52,7 @@ type Options struct {
 	Handle func(context.Context, Session) int
 }
 
-// Session is one command, or one session to the wizard.
+// Session is one command, or one use of the wizard.
 type Session struct {
 	User     live.User // the key that signed, by its comment and fingerprint
 	Args     []string
@@ -56,18 +63,18 @@ type Session struct {
 
 // Server is an SSH server.
 type Server struct {
-	options Options
-	ssh     *ssh.Server
-	pace    pace
+	options  Options
+	ssh      *ssh.Server
+	timeouts timeouts
 
 	handshakes, connections slots
 	terminals               atomic.Int32 // sessions that have one
 	closing                 context.Context
 	closeSessions           context.CancelFunc
 
-	mu       sync.Mutex // orders the start of a session and the wait for all
-	sessions sync.WaitGroup
-	trouble  string // with the keys, as last logged
+	mu          sync.Mutex // orders the start of a session and the wait for all
+	sessions    sync.WaitGroup
+	keysProblem string // the problem with the keys file that was last logged
 }
 
 // New reads the keys. It wants at least one that may enter, and no faulty line.
@@ -82,7 +89,10 @@ func New(o Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{options: o, handshakes: make(slots, maxHandshakes), connections: make(slots, maxConnections)}
-	s.pace = pace{handshake: 30 * time.Second, pulse: 10 * time.Second, silence: 30 * time.Second, farewell: 3 * time.Second}
+	s.timeouts = timeouts{
+		handshake: 30 * time.Second, checkEvery: 10 * time.Second,
+		silence: 30 * time.Second, shutdown: 3 * time.Second,
+	}
 	s.closing, s.closeSessions = context.WithCancel(context.Background())
 	s.ssh = &ssh.Server{
 		Version: "kwiz", HostSigners: []ssh.Signer{signer},
@@ -102,7 +112,8 @@ func New(o Options) (*Server, error) {
 
 // Serve lets clients in until ctx ends. Those who are in stay until Close.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	s.options.Log.Info("listening", "address", listener.Addr().String(), "hostKey", gossh.FingerprintSHA256(s.ssh.HostSigners[0].PublicKey()))
+	fingerprint := gossh.FingerprintSHA256(s.ssh.HostSigners[0].PublicKey())
+	s.options.Log.Info("listening", "address", listener.Addr().String(), "hostKey", fingerprint)
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	if err := s.ssh.Serve(listener); ctx.Err() == nil {
 		return err
@@ -115,9 +126,9 @@ func (s *Server) Close() {
 	s.mu.Lock()
 	s.closeSessions()
 	s.mu.Unlock()
-	farewell, cancel := context.WithTimeout(context.Background(), s.pace.farewell)
+	shutdown, cancel := context.WithTimeout(context.Background(), s.timeouts.shutdown)
 	defer cancel()
-	_ = s.ssh.Shutdown(farewell) // clients hang up once they have their exit status
+	_ = s.ssh.Shutdown(shutdown) // clients hang up once they have their exit status
 	_ = s.ssh.Close()
 	s.sessions.Wait()
 }
@@ -128,10 +139,10 @@ func (s *Server) lookUp(fingerprint string) (grant, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
-		s.trouble = ""
-	} else if s.trouble != err.Error() {
-		s.trouble = err.Error()
-		s.options.Log.Error("keys are shut out", "why", s.trouble)
+		s.keysProblem = ""
+	} else if s.keysProblem != err.Error() {
+		s.keysProblem = err.Error()
+		s.options.Log.Error("keys are shut out", "why", s.keysProblem)
 	}
 	g, found := grants[fingerprint]
 	return g, found
@@ -150,3 +161,35 @@ func (s slots) take() bool {
 }
 
 func (s slots) free() { <-s }
+
+// hostKey reads the server's key, and makes one the first time.
+func hostKey(path string) (gossh.Signer, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		text, err = newHostKey(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the host key: %w", err)
+	}
+	signer, err := gossh.ParsePrivateKey(text)
+	if err != nil {
+		return nil, fmt.Errorf("the host key %s: %w", path, err)
+	}
+	return signer, nil
+}
+
+func newHostKey(path string) ([]byte, error) {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	block, err := gossh.MarshalPrivateKey(key, "kwiz serve")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	text := pem.EncodeToMemory(block)
+	return text, renameio.WriteFile(path, text, 0o600)
+}

@@ -39,7 +39,7 @@ func newRig(t *testing.T, adjust func(*Server)) *rig {
 		Handle: func(ctx context.Context, s Session) int { r.sessions <- s; <-ctx.Done(); return 0 },
 	})
 	must(t, err)
-	r.server.pace.farewell = 100 * time.Millisecond
+	r.server.timeouts.shutdown = 100 * time.Millisecond
 	adjust(r.server)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -90,13 +90,13 @@ func hungUp(t *testing.T, err error) {
 }
 
 func TestHandshakesAreBoundedInTime(t *testing.T) {
-	r := newRig(t, func(s *Server) { s.pace.handshake = 10 * time.Millisecond })
+	r := newRig(t, func(s *Server) { s.timeouts.handshake = 10 * time.Millisecond })
 	_, err := io.ReadAll(r.dial())
 	hungUp(t, err)
 }
 
 func TestHandshakesAreBoundedInNumber(t *testing.T) {
-	r := newRig(t, func(s *Server) { s.pace.handshake = time.Hour })
+	r := newRig(t, func(s *Server) { s.timeouts.handshake = time.Hour })
 	for range maxHandshakes {
 		_, err := r.dial().Read(make([]byte, 1))
 		must(t, err)
@@ -127,14 +127,14 @@ func TestIdleClientsAreDropped(t *testing.T) {
 }
 
 func TestSilentClientsAreDropped(t *testing.T) {
-	r := newRig(t, func(s *Server) { s.pace.pulse, s.pace.silence = 100*time.Millisecond, 10*time.Millisecond })
+	r := newRig(t, func(s *Server) { s.timeouts.checkEvery, s.timeouts.silence = 100*time.Millisecond, 10*time.Millisecond })
 	conn, _, _, err := r.handshake() // and nobody answers its requests
 	must(t, err)
 	hungUp(t, conn.Wait())
 }
 
 func TestAWithdrawnKeyLosesItsSessionAndIsToldWhy(t *testing.T) {
-	r := newRig(t, func(s *Server) { s.pace.pulse, s.pace.farewell = 10*time.Millisecond, patience })
+	r := newRig(t, func(s *Server) { s.timeouts.checkEvery, s.timeouts.shutdown = 10*time.Millisecond, patience })
 	client := r.enter()
 	defer func() { _ = client.Close() }()
 	session, err := client.NewSession()

@@ -29,7 +29,7 @@ func (c channelContext) Err() error            { return c.channel.Err() }
 
 func (s *Server) openSession(server *ssh.Server, conn *gossh.ServerConn, channel gossh.NewChannel, ctx ssh.Context) {
 	c := connectionOf(ctx)
-	defer c.survive()
+	defer c.recoverPanic()
 	if !c.sessions.take() {
 		_ = channel.Reject(gossh.ResourceShortage, "too many sessions")
 		return
@@ -40,8 +40,8 @@ func (s *Server) openSession(server *ssh.Server, conn *gossh.ServerConn, channel
 	ssh.DefaultSessionHandler(server, conn, channel, channelContext{ctx, open})
 }
 
-// survive keeps a bug that one client meets from ending the runs of all.
-func (c *connection) survive() {
+// recoverPanic keeps a panic in one client's session from ending everybody's runs.
+func (c *connection) recoverPanic() {
 	if bug := recover(); bug != nil {
 		c.log.Error("a bug in kwiz", "panic", bug, "stack", string(debug.Stack()))
 		c.hangUp("a bug")
@@ -50,7 +50,7 @@ func (c *connection) survive() {
 
 func (s *Server) runSession(session ssh.Session) {
 	c := connectionOf(session.Context())
-	defer c.survive()
+	defer c.recoverPanic()
 	switch {
 	case !c.stillGranted():
 		c.hangUp("the key was changed or withdrawn")
@@ -62,13 +62,14 @@ func (s *Server) runSession(session ssh.Session) {
 	defer s.sessions.Done()
 	ctx, cancel := context.WithCancel(session.Context())
 	defer cancel()
-	defer context.AfterFunc(c.welcome, cancel)()
+	defer context.AfterFunc(c.sessionsCtx, cancel)()
 
 	c.touch()
 	log := c.log.With("key", c.grant.Name, "command", session.RawCommand())
 	log.Info("session begins")
 	status := s.handle(ctx, c, session)
-	if why, dismissed := errors.AsType[dismissal](context.Cause(c.welcome)); dismissed && session.Context().Err() == nil {
+	why, dismissed := errors.AsType[dismissal](context.Cause(c.sessionsCtx))
+	if dismissed && session.Context().Err() == nil {
 		log.Info("session dismissed", "why", why)
 		_, _ = fmt.Fprintf(session.Stderr(), "kwiz: hanging up: %s\r\n", why)
 		status = 255 // as ssh exits when a connection is lost
@@ -88,7 +89,8 @@ func (s *Server) countSession() bool {
 }
 
 func (s *Server) handle(ctx context.Context, c *connection, session ssh.Session) int {
-	remote := &tui.Remote{Env: map[string]string{}, Active: c.touch, Crowd: func() int { return int(s.terminals.Load()) }}
+	remote := &tui.Remote{Env: map[string]string{}, Active: c.touch}
+	remote.Crowd = func() int { return int(s.terminals.Load()) }
 	for _, variable := range session.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); name == "NO_COLOR" || name == "COLORTERM" {
 			remote.Env[name] = value

@@ -19,7 +19,8 @@ func splitWords(line string) ([]string, error) {
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
 		case c == '\\' && quote != '\'':
-			if i++; i == len(line) {
+			i++
+			if i == len(line) {
 				return nil, errors.New("it ends in a backslash")
 			}
 			if line[i] == '\n' { // the line is continued

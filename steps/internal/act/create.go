@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kwiz/engine"
+	"kwiz/engine/localfile"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/blueprint"
 	"kwiz/steps/internal/cluster"
@@ -18,7 +19,6 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
-	"kwiz/steps/internal/localfile"
 )
 
 // KeepOldKeys copies a layout from before kubeadm to where no reset reaches.

@@ -15,7 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"kwiz/engine"
-	"kwiz/steps/internal/localfile"
+	"kwiz/engine/localfile"
 )
 
 const snapshotName = "20060102-150405.000.db" // a layout of time

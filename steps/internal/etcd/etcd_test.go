@@ -10,7 +10,7 @@ import (
 	"testing/iotest"
 	"time"
 
-	"kwiz/steps/internal/localfile"
+	"kwiz/engine/localfile"
 
 	"pgregory.net/rapid"
 )

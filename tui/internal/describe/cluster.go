@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ func (p Page) Status(s steps.Status, now time.Time) []string {
 	return look.Paragraphs(append(parts, p.Findings(s.Findings))...)
 }
 
-// Glance is a cluster in two lines.
+// Glance sums up a cluster in two lines.
 func (p Page) Glance(s steps.Status) []string {
 	return []string{
 		p.Banner(s.Cluster, s.Practice, look.Dotted(s.Version, s.Endpoint)),
@@ -44,7 +45,8 @@ func (p Page) Hosts(hosts []config.Host) []string {
 			labels = append(labels, key+"="+h.Labels[key])
 			table[0][3] = p.Dim.Render("LABELS")
 		}
-		table = append(table, []string{cell(h.Name), cell(h.Address), Roles(h.Roles), event.Plain(strings.Join(labels, ","))})
+		row := []string{cell(h.Name), cell(h.Address), Roles(h.Roles), event.Plain(strings.Join(labels, ","))}
+		table = append(table, row)
 	}
 	return look.Columns(table)
 }
@@ -52,7 +54,7 @@ func (p Page) Hosts(hosts []config.Host) []string {
 // OnlyEtcd reports whether these are the roles of a host that is no node.
 func OnlyEtcd(roles []config.Role) bool { return slices.Equal(roles, []config.Role{config.Etcd}) }
 
-// Kind is the word for each of these: "Node", unless some are hosts of etcd alone.
+// Kind is the heading for these rows: "Node", or "Host" if some run only etcd.
 func Kind(nodes []steps.NodeStatus) string {
 	if slices.ContainsFunc(nodes, func(n steps.NodeStatus) bool { return OnlyEtcd(n.Roles) }) {
 		return "Host"
@@ -69,7 +71,7 @@ func (p Page) Nodes(nodes []steps.NodeStatus) []string {
 		if n.APIServer != "" && n.APIServer != n.Kubelet {
 			version += p.Warn.Render(" (API " + event.Plain(n.APIServer) + ")")
 		}
-		table = append(table, []string{p.Strong.Render(cell(n.Name)), p.NodeState(n), Roles(n.Roles), version, cell(n.Address)})
+		table = append(table, []string{p.name(n.Name), p.NodeState(n), Roles(n.Roles), version, cell(n.Address)})
 	}
 	if !slices.ContainsFunc(nodes, func(n steps.NodeStatus) bool { return n.Kubelet != "" || n.APIServer != "" }) {
 		for i := range table {
@@ -121,7 +123,7 @@ func (p Page) Members(members []steps.MemberStatus) []string {
 		if m.DBSize > 0 {
 			size = humanize.Bytes(uint64(m.DBSize))
 		}
-		table = append(table, []string{p.Strong.Render(cell(cmp.Or(m.Name, m.Host, m.PeerURL))), state, role, cell(m.Version), size})
+		table = append(table, []string{p.name(cmp.Or(m.Name, m.Host, m.PeerURL)), state, role, cell(m.Version), size})
 	}
 	return look.Columns(table)
 }
@@ -135,7 +137,8 @@ func (p Page) Certificates(soonestFirst []steps.Certificate, now time.Time) []st
 	table := [][]string{p.headings("HOST", "EXPIRES", "ON", "CERTIFICATE")}
 	for _, host := range slices.Sorted(maps.Keys(first)) {
 		c := first[host]
-		table = append(table, []string{p.Strong.Render(cell(host)), p.expiry(c.Expires.Sub(now)), c.Expires.UTC().Format(time.DateOnly), cell(c.Name)})
+		date := c.Expires.UTC().Format(time.DateOnly)
+		table = append(table, []string{p.name(host), p.expiry(c.Expires.Sub(now)), date, cell(c.Name)})
 	}
 	if narrow := 50; p.Width < narrow {
 		for i := range table {
@@ -176,3 +179,54 @@ func (p Page) headings(names ...string) []string {
 }
 
 func cell(text string) string { return cmp.Or(event.Plain(text), "-") }
+
+// name is the cell that begins a table's row.
+func (p Page) name(text string) string { return p.Strong.Render(cell(text)) }
+
+// NodeGroups is a table with a row for all the nodes of one state, role and version, in the order in which they come.
+func (p Page) NodeGroups(nodes []steps.NodeStatus) []string {
+	type likeness struct{ state, roles, version string }
+	var groups []likeness
+	names := map[likeness][]string{}
+	for _, n := range nodes {
+		group := likeness{p.NodeState(n), Roles(n.Roles), cell(n.Kubelet)}
+		names[group] = append(names[group], cell(n.Name))
+		if len(names[group]) == 1 {
+			groups = append(groups, group)
+		}
+	}
+	table := [][]string{p.headings("GROUP", "STATE", "ROLES", "VERSION", "")}
+	for _, g := range groups {
+		span := names[g][0]
+		if last := len(names[g]) - 1; last > 0 {
+			span += " … " + names[g][last]
+		}
+		count := p.Strong.Render(strconv.Itoa(len(names[g])) + " ×")
+		table = append(table, []string{count, g.state, g.roles, g.version, span})
+	}
+	return look.Columns(table)
+}
+
+// Certs is a table of every certificate, the names that each API server answers to, and the findings.
+func (p Page) Certs(s steps.CertsStatus, now time.Time) []string {
+	table, names := [][]string{p.headings("HOST", "EXPIRES", "ON", "FILE")}, []string(nil)
+	for _, c := range s.Certificates {
+		file := cell(strings.TrimPrefix(c.File, "/etc/kubernetes/"))
+		switch {
+		case c.User == "ca":
+			file += p.Dim.Render(" (CA)")
+		case c.Stale:
+			file += p.Warn.Render(" (awaits a restart)")
+		case !c.Renewable:
+			file += p.Dim.Render(" (kwiz cannot sign it)")
+		}
+		expiry, date := p.expiry(c.Expires.Sub(now)), c.Expires.UTC().Format(time.DateOnly)
+		table = append(table, []string{p.name(c.Host), expiry, date, file})
+		if c.Serves != "" && c.User == "kube-apiserver" {
+			label := p.name(c.Host) + p.Dim.Render(" answers to ")
+			names = append(names, look.Hang(label, p.Text, strings.Join(c.SANs, ", "), p.Width)...)
+		}
+	}
+	banner := []string{p.Banner(s.Cluster, s.Practice, "certificates")}
+	return look.Paragraphs(banner, look.Columns(table), names, p.Findings(s.Findings))
+}

@@ -1,5 +1,5 @@
-// Package describe puts findings, plans, clusters and runs into words, the same
-// on screen and in print. Its text may come from anywhere: all is made plain.
+// Package describe renders findings, plans, clusters and runs as text, the same
+// on screen and in print. It passes all text through event.Plain, because it may come from anywhere.
 package describe
 
 import (
@@ -11,7 +11,7 @@ import (
 	"kwiz/tui/internal/progress"
 )
 
-// Page is what a description is written on.
+// Page is the theme and the width that a description is rendered with.
 type Page struct {
 	*look.Theme
 	Width int
@@ -20,7 +20,7 @@ type Page struct {
 // Say is a paragraph.
 func (p Page) Say(text string) []string { return look.Hang("", p.Text, text, p.Width) }
 
-// Aside is a paragraph of little weight.
+// Aside is a dimmed paragraph.
 func (p Page) Aside(text string) []string { return look.Hang("", p.Dim, text, p.Width) }
 
 // Trouble is a paragraph that tells of an error.
@@ -28,7 +28,7 @@ func (p Page) Trouble(text string) []string {
 	return look.Hang(p.Mark(progress.Failed)+" ", p.Bad, text, p.Width)
 }
 
-// Practice is the label of all that is not about a real cluster.
+// Practice is the badge that marks the practice cluster.
 func (p Page) Practice() string { return p.Badge.Render(" PRACTICE ") }
 
 // Banner heads printed output.

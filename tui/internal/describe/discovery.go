@@ -15,7 +15,8 @@ func (p Page) Adopted(d steps.Discovery, written string, invocation []string) []
 	outcome := p.Say("Nothing was written.")
 	if written != "" {
 		next := shellescape.QuoteCommand(append(slices.Clone(invocation), "status"))
-		outcome = look.Hang(p.Good.Bold(true).Render("✓ Wrote "+event.Plain(written))+" · ", p.Text, "next: "+event.Plain(next), p.Width)
+		label := p.Good.Bold(true).Render("✓ Wrote "+event.Plain(written)) + " · "
+		outcome = look.Hang(label, p.Text, "next: "+event.Plain(next), p.Width)
 	}
 	if d.Config == nil {
 		return look.Paragraphs(p.Findings(d.Findings), outcome)
@@ -47,7 +48,7 @@ func (p Page) Discovered(d steps.Discovery) []string {
 		if d.Problems[h.Name] != "" {
 			state = p.Bad.Render("✗ fails")
 		}
-		table = append(table, []string{p.Strong.Render(cell(h.Name)), state, Roles(h.Roles), cell(h.Address)})
+		table = append(table, []string{p.name(h.Name), state, Roles(h.Roles), cell(h.Address)})
 	}
 	return look.Columns(table)
 }

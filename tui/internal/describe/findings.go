@@ -58,13 +58,14 @@ func FindingCount(findings []event.Finding) string {
 	if len(findings) == 0 {
 		return "no findings"
 	}
-	return look.Dotted(some(blocking, "blocking"), some(allowed, "allowed"), unlessZero(warnings, look.Count(warnings, "warning")))
+	warned := unlessZero(warnings, look.Count(warnings, "warning"))
+	return look.Dotted(some(blocking, "blocking"), some(allowed, "allowed"), warned)
 }
 
-// Blockers are the IDs of the findings that block, by whether they can be allowed.
-func Blockers(findings []event.Finding) (liftable, final []string) {
+// Blockers lists the IDs of the findings that block: those that can be overridden, and those that cannot.
+func Blockers(findings []event.Finding) (overridable, final []string) {
 	for _, f := range findings {
-		ids := &liftable
+		ids := &overridable
 		if f.Final {
 			ids = &final
 		}
@@ -72,10 +73,10 @@ func Blockers(findings []event.Finding) (liftable, final []string) {
 			*ids = append(*ids, f.ID)
 		}
 	}
-	return liftable, final
+	return overridable, final
 }
 
-// FindingTotal is FindingCount with the mark of the gravest.
+// FindingTotal is FindingCount with the mark of the most severe finding.
 func (p Page) FindingTotal(findings []event.Finding) string {
 	switch {
 	case event.Blocked(findings):

@@ -3,7 +3,6 @@ package describe
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/charmbracelet/lipgloss"
 
@@ -11,8 +10,8 @@ import (
 	"kwiz/tui/internal/look"
 )
 
-// fates are the gravest first, each with how several pods are said to meet it.
-var fates = []struct {
+// outcomes lists the outcomes of a drain for a pod, the worst first.
+var outcomes = []struct {
 	event.Outcome
 	mark, plural string
 }{
@@ -25,16 +24,16 @@ var fates = []struct {
 	{event.Ends, "·", "end"},
 }
 
-// gravity puts a fate that it does not know with the mildest.
-func gravity(fate event.Outcome) (i int) {
-	for i < len(fates)-1 && fates[i].Outcome != fate {
+// rank is an outcome's index in outcomes. An unknown outcome ranks with the mildest.
+func rank(outcome event.Outcome) (i int) {
+	for i < len(outcomes)-1 && outcomes[i].Outcome != outcome {
 		i++
 	}
 	return i
 }
 
-func (p Page) fateStyle(fate event.Outcome) lipgloss.Style {
-	switch fate {
+func (p Page) outcomeStyle(outcome event.Outcome) lipgloss.Style {
+	switch outcome {
 	case event.Stays, event.Lost:
 		return p.Bad
 	case event.Stranded, event.Returns:
@@ -52,35 +51,36 @@ func (p Page) Forecast(pods []event.PodForecast) []string {
 	if len(pods) == 0 {
 		return nil
 	}
-	return append(p.forecastHeading(pods), p.outlooks(pods)...)
+	return append(p.forecastHeading(pods), p.podRows(pods)...)
 }
 
-// ForecastDigest is Forecast for a screen: of very many pods, it lists those with the gravest fates.
+// ForecastDigest is Forecast for a screen: of very many pods, it lists those with the worst outcomes.
 func (p Page) ForecastDigest(pods []event.PodForecast) []string {
 	const most = 40
 	if len(pods) <= most {
 		return p.Forecast(pods)
 	}
-	gravest := slices.SortedStableFunc(slices.Values(pods), func(a, b event.PodForecast) int { return gravity(a.Outcome) - gravity(b.Outcome) })[:most/4]
-	rest := p.Aside(fmt.Sprintf("and %d more, none worse; --dry-run --yes lists them all", len(pods)-len(gravest)))
-	return slices.Concat(p.forecastHeading(pods), p.outlooks(gravest), rest)
+	worstFirst := func(a, b event.PodForecast) int { return rank(a.Outcome) - rank(b.Outcome) }
+	worst := slices.SortedStableFunc(slices.Values(pods), worstFirst)[:most/4]
+	rest := p.Aside(fmt.Sprintf("and %d more, none worse; --dry-run --yes lists them all", len(pods)-len(worst)))
+	return slices.Concat(p.forecastHeading(pods), p.podRows(worst), rest)
 }
 
 func (p Page) forecastHeading(pods []event.PodForecast) []string {
-	counts := make([]int, len(fates))
+	counts := make([]int, len(outcomes))
 	for _, o := range pods {
-		counts[gravity(o.Outcome)]++
+		counts[rank(o.Outcome)]++
 	}
 	rows := []string{p.Strong.Render("Forecast") + p.Dim.Render(" · "+look.Count(len(pods), "pod"))}
-	for i, fate := range slices.Backward(fates) {
-		word := fate.plural
+	for i, outcome := range slices.Backward(outcomes) {
+		word := outcome.plural
 		switch counts[i] {
 		case 0:
 			continue
 		case 1:
-			word = string(fate.Outcome)
+			word = string(outcome.Outcome)
 		}
-		part := p.fateStyle(fate.Outcome).Render(fmt.Sprint(counts[i], " ", word))
+		part := p.outcomeStyle(outcome.Outcome).Render(fmt.Sprint(counts[i], " ", word))
 		if last := &rows[len(rows)-1]; look.Width(*last+" · "+part) <= p.Width {
 			*last += p.Dim.Render(" · ") + part
 		} else {
@@ -90,8 +90,8 @@ func (p Page) forecastHeading(pods []event.PodForecast) []string {
 	return rows
 }
 
-// outlooks names a node once for a run of its pods. The reason gets at least half of what is left.
-func (p Page) outlooks(pods []event.PodForecast) (rows []string) {
+// podRows names a node once for a run of its pods. The reason gets at least half of the remaining width.
+func (p Page) podRows(pods []event.PodForecast) (rows []string) {
 	var nodes, names, words int
 	for _, o := range pods {
 		nodes = max(nodes, look.Width(event.Plain(o.Node)))
@@ -101,28 +101,26 @@ func (p Page) outlooks(pods []event.PodForecast) (rows []string) {
 	nodes = min(nodes, p.Width/6)
 	names = min(names, max(8, (p.Width-nodes-words-look.Width("  ○     "))/2))
 	for i, o := range pods {
-		node, style := "", p.fateStyle(o.Outcome)
+		node, style := "", p.outcomeStyle(o.Outcome)
 		if i == 0 || pods[i-1].Node != o.Node {
 			node = p.Accent.Render(look.Shorten(event.Plain(o.Node), nodes))
 		}
-		label := strings.Join([]string{
-			look.Pad(node, nodes),
-			style.Render(fates[gravity(o.Outcome)].mark) + " " + look.Pad(look.Shorten(event.Plain(o.Pod), names), names),
-			look.Pad(style.Render(event.Plain(string(o.Outcome))), words),
-			"",
-		}, "  ")
+		name := look.Pad(look.Shorten(event.Plain(o.Pod), names), names)
+		outcome := look.Pad(style.Render(event.Plain(string(o.Outcome))), words)
+		mark := style.Render(outcomes[rank(o.Outcome)].mark)
+		label := look.Pad(node, nodes) + "  " + mark + " " + name + "  " + outcome + "  "
 		rows = append(rows, look.Hang(label, p.Dim, o.Reason, p.Width)...)
 	}
 	return rows
 }
 
-// Sequel is what is left of a pod's fate once it is on its way.
-func (p Page) Sequel(fate event.Outcome) string {
-	switch fate {
+// RemainingOutcome is what is still forecast for a pod once its eviction has begun.
+func (p Page) RemainingOutcome(outcome event.Outcome) string {
+	switch outcome {
 	case "", event.Stays: // the forecast had it stay, and knows no more
 		return ""
 	case event.Waits:
-		fate = event.Moves
+		outcome = event.Moves
 	}
-	return p.fateStyle(fate).Render(fates[gravity(fate)].mark + " " + event.Plain(string(fate)))
+	return p.outcomeStyle(outcome).Render(outcomes[rank(outcome)].mark + " " + event.Plain(string(outcome)))
 }

@@ -2,8 +2,10 @@ package describe
 
 import (
 	"slices"
+	"strings"
 	"time"
 
+	"kwiz/engine/event"
 	"kwiz/engine/journal"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/progress"
@@ -24,7 +26,7 @@ const (
 	ticketColumn
 )
 
-// History is a table of runs. On a narrow page it does without the start, which a run's ID has too, and then without more.
+// History is a table of runs. A narrow page drops the start time, which a run's ID has too, and then more columns.
 func (p Page) History(runs []journal.Summary, now time.Time) []string {
 	if len(runs) == 0 {
 		return p.Aside("No runs.")
@@ -47,7 +49,8 @@ func (p Page) RunList(runs []journal.Summary, now time.Time, at int) []string {
 	}
 	rows := narrowed(table, p.Width-look.Width(cursor), ticketColumn, whoColumn, tookColumn)
 	for i, row := range rows {
-		if rows[i] = "  " + row; i == at+1 {
+		rows[i] = "  " + row
+		if i == at+1 {
 			rows[i] = p.Select(cursor+row, p.Width)
 		}
 	}
@@ -65,15 +68,16 @@ func (p Page) runTable(runs []journal.Summary, now time.Time) [][]string {
 			what += p.Dim.Render(" (resumed)")
 		}
 		table = append(table, []string{
-			runColumn: p.Accent.Render(cell(run.Run)), startedColumn: run.Started.UTC().Format(time.DateTime), clusterColumn: cluster,
-			whoColumn: cell(Person(run.Header.Operator)), whatColumn: what, resultColumn: p.Mark(stateOf(run)) + " " + cell(run.State()),
-			tookColumn: look.Duration(run.Took(now)), ticketColumn: cell(run.Header.Ticket),
+			runColumn: p.Accent.Render(cell(run.Run)), startedColumn: run.Started.UTC().Format(time.DateTime),
+			clusterColumn: cluster, whoColumn: cell(Person(run.Header.Operator)), whatColumn: what,
+			resultColumn: p.Mark(stateOf(run)) + " " + cell(run.State()),
+			tookColumn:   look.Duration(run.Took(now)), ticketColumn: cell(run.Header.Ticket),
 		})
 	}
 	return table
 }
 
-// narrowed fits a table of runs into a width: it gives up the spare columns in turn, and at last the ends of the titles.
+// narrowed fits a table of runs into a width: it drops the spare columns in turn, and then shortens the titles.
 func narrowed(table [][]string, width int, spare ...int) []string {
 	excess := func() int { return look.Widest(look.Columns(table)) - width }
 	for _, column := range spare {
@@ -100,4 +104,10 @@ func stateOf(run journal.Summary) progress.State {
 		return progress.Running
 	}
 	return progress.StateAfter(run.Result)
+}
+
+// Person is an operator's name without the fingerprint that the record adds to it.
+func Person(name string) string {
+	name, _, _ = strings.Cut(name, " (SHA256:")
+	return event.Plain(name)
 }

@@ -10,29 +10,29 @@ import (
 	"kwiz/tui/internal/look"
 )
 
-// Outcome is what becomes of one of etcd's members.
-type Fate struct {
+// MemberChange is one etcd member before and after a run.
+type MemberChange struct {
 	Name          string
-	Before, After Standing
+	Before, After MemberState
 	sign          string // as in a diff
 }
 
-// Standing is a member's place in one state of etcd.
-type Standing struct {
+// MemberState is a member's role and version at one time.
+type MemberState struct {
 	Words   string
 	Version string        // empty where all have the same
-	member  *event.Member // nil if it is none then
+	member  *event.Member // nil if it is not a member at that time
 }
 
-// Fates lists the members as they are, then those that join.
-func Fates(m event.Membership) (fates []Fate) {
+// MemberChanges lists the present members, then those that join.
+func MemberChanges(m event.Membership) (changes []MemberChange) {
 	versions := map[string]bool{}
 	for _, member := range slices.Concat(m.Before.Members, m.After.Members) {
 		versions[member.Version] = true
 	}
 	delete(versions, "")
-	standing := func(member event.Member) Standing {
-		s := Standing{Words: place(member), member: &member}
+	memberState := func(member event.Member) MemberState {
+		s := MemberState{Words: role(member), member: &member}
 		if len(versions) > 1 {
 			s.Version = strings.TrimPrefix(event.Plain(member.Version), "v")
 		}
@@ -41,24 +41,24 @@ func Fates(m event.Membership) (fates []Fate) {
 
 	joining := slices.Clone(m.After.Members)
 	for _, member := range m.Before.Members {
-		fate := Fate{event.Plain(member.Name), standing(member), Standing{Words: "leaves"}, "-"}
+		change := MemberChange{event.Plain(member.Name), memberState(member), MemberState{Words: "leaves"}, "-"}
 		if i := slices.IndexFunc(joining, func(later event.Member) bool { return later.Name == member.Name }); i >= 0 {
-			fate.After, fate.sign = standing(joining[i]), " "
+			change.After, change.sign = memberState(joining[i]), " "
 			joining = slices.Delete(joining, i, i+1)
 		}
-		fates = append(fates, fate)
+		changes = append(changes, change)
 	}
 	for _, member := range joining {
-		fate := Fate{event.Plain(member.Name), Standing{Words: "unknown"}, standing(member), " "}
+		change := MemberChange{event.Plain(member.Name), MemberState{Words: "unknown"}, memberState(member), " "}
 		if len(m.Before.Members) > 0 { // else etcd did not answer, as before a restore
-			fate.Before.Words, fate.After.Words, fate.sign = "", "new "+fate.After.Words, "+"
+			change.Before.Words, change.After.Words, change.sign = "", "new "+change.After.Words, "+"
 		}
-		fates = append(fates, fate)
+		changes = append(changes, change)
 	}
-	return fates
+	return changes
 }
 
-func place(m event.Member) string {
+func role(m event.Member) string {
 	switch {
 	case m.Learner && !m.Healthy:
 		return "learner, down"
@@ -72,7 +72,7 @@ func place(m event.Member) string {
 	return "voter"
 }
 
-// Margin says how many further failures a set of members survives.
+// Margin is the fault tolerance of a set of members, in words.
 func Margin(q event.Quorum) string {
 	switch {
 	case q.Survives < 0:
@@ -90,10 +90,10 @@ func (p Page) Membership(m *event.Membership) []string {
 		return nil
 	}
 	const arrow, signColumns, leastName = " → ", 2, 12
-	fates := Fates(*m)
+	changes := MemberChanges(*m)
 	var before, after []string
-	for _, fate := range fates {
-		before, after = append(before, p.standing(fate.Before)), append(after, p.standing(fate.After))
+	for _, change := range changes {
+		before, after = append(before, p.memberState(change.Before)), append(after, p.memberState(change.After))
 	}
 	before, after = append(before, p.margin(m.Before)), append(after, p.margin(m.After))
 	inner := look.Widest(slices.Concat(before, after))
@@ -101,12 +101,12 @@ func (p Page) Membership(m *event.Membership) []string {
 	room := p.Width - 2*(inner+look.BoxColumns) - look.Width(arrow) - signColumns - 1
 	if p.Width == look.Unbounded || room < leastName {
 		table := [][]string{{p.Strong.Render("etcd"), p.Dim.Render("NOW"), p.Dim.Render("AFTER")}}
-		for i, name := range p.memberNames(fates, max(leastName, p.Width-2*(inner+2)-signColumns)) {
+		for i, name := range p.memberNames(changes, max(leastName, p.Width-2*(inner+2)-signColumns)) {
 			table = append(table, []string{name, before[i], after[i]})
 		}
 		return look.Columns(table)
 	}
-	names := append([]string{p.Strong.Render("etcd")}, p.memberNames(fates, room)...)
+	names := append([]string{p.Strong.Render("etcd")}, p.memberNames(changes, room)...)
 	arrows := make([]string, len(names))
 	arrows[(len(names)-1)/2] = p.Accent.Render(arrow)
 	return look.Beside(
@@ -119,16 +119,17 @@ func (p Page) Membership(m *event.Membership) []string {
 func (p Page) card(title string, rows []string, inner int) []string {
 	last := len(rows) - 1
 	card := p.Box(title, false).Draw(rows[:last], inner+look.BoxColumns, last+look.BoxRows)
-	card[last+1] = p.Dim.Render("╰ ") + rows[last] + p.Dim.Render(" "+strings.Repeat("─", inner-look.Width(rows[last]))+"╯")
+	edge := strings.Repeat("─", inner-look.Width(rows[last]))
+	card[last+1] = p.Dim.Render("╰ ") + rows[last] + p.Dim.Render(" "+edge+"╯")
 	return card
 }
 
 // memberNames fits the names in width. Long ones first lose the domain that
 // they share, which goes into one more row; otherwise that row is empty.
-func (p Page) memberNames(fates []Fate, width int) (rows []string) {
+func (p Page) memberNames(changes []MemberChange, width int) (rows []string) {
 	var names []string
-	for _, fate := range fates {
-		names = append(names, fate.Name)
+	for _, change := range changes {
+		names = append(names, change.Name)
 	}
 	var domain, legend string
 	if look.Widest(names) > width {
@@ -137,8 +138,9 @@ func (p Page) memberNames(fates []Fate, width int) (rows []string) {
 	if domain != "" {
 		legend = p.Dim.Render("  " + look.Shorten("*"+domain, width))
 	}
-	for _, fate := range fates {
-		rows = append(rows, p.signStyle(fate.sign).Render(fate.sign+" "+look.Shorten(strings.TrimSuffix(fate.Name, domain), width)))
+	for _, change := range changes {
+		name := look.Shorten(strings.TrimSuffix(change.Name, domain), width)
+		rows = append(rows, p.signStyle(change.sign).Render(change.sign+" "+name))
 	}
 	return append(rows, legend)
 }
@@ -146,19 +148,21 @@ func (p Page) memberNames(fates []Fate, width int) (rows []string) {
 // sharedDomain is the longest ending, from a dot on, of all the names that have a domain.
 func sharedDomain(names []string) string {
 	// A member that has never started goes by its peer URL.
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.Contains(name, ".") || strings.Contains(name, "/") })
+	hasNoDomain := func(name string) bool { return !strings.Contains(name, ".") || strings.Contains(name, "/") }
+	names = slices.DeleteFunc(slices.Clone(names), hasNoDomain)
 	if len(names) == 0 {
 		return ""
 	}
 	for i, character := range names[0] {
-		if domain := names[0][i:]; character == '.' && !slices.ContainsFunc(names, func(name string) bool { return !strings.HasSuffix(name, domain) }) {
-			return domain
+		differs := func(name string) bool { return !strings.HasSuffix(name, names[0][i:]) }
+		if character == '.' && !slices.ContainsFunc(names, differs) {
+			return names[0][i:]
 		}
 	}
 	return ""
 }
 
-func (p Page) standing(s Standing) string {
+func (p Page) memberState(s MemberState) string {
 	var text string
 	switch m := s.member; {
 	case m == nil:
@@ -189,7 +193,7 @@ func (p Page) margin(q event.Quorum) string {
 	return style.Render(Margin(q))
 }
 
-// signStyle suits a line that begins as those of a diff do.
+// signStyle is the style of a line of a diff.
 func (p Page) signStyle(line string) lipgloss.Style {
 	switch {
 	case strings.HasPrefix(line, "+"):

@@ -23,7 +23,8 @@ func (p Page) Plan(plan event.Plan) []string {
 	}
 	var rows []string
 	for i, stage := range plan.Stages {
-		heading := look.Pad(p.Dim.Render(fmt.Sprintf("%d.", i+1)), len(indent)) + p.Strong.Render(event.Plain(stage.Title))
+		number := look.Pad(p.Dim.Render(fmt.Sprintf("%d.", i+1)), len(indent))
+		heading := number + p.Strong.Render(event.Plain(stage.Title))
 		if len(stage.Lanes) > 1 {
 			heading += p.Dim.Render(" · " + pace(stage))
 		}
@@ -33,7 +34,8 @@ func (p Page) Plan(plan event.Plan) []string {
 				rows, label = append(rows, look.Hang(indent, p.Accent, label, p.Width)...), ""
 			}
 			for _, step := range steps {
-				rows = append(rows, look.Hang(indent+look.Pad(p.Accent.Render(label), column+2), p.Text, step.Title, p.Width)...)
+				prefix := indent + look.Pad(p.Accent.Render(label), column+2)
+				rows = append(rows, look.Hang(prefix, p.Text, step.Title, p.Width)...)
 				label = ""
 			}
 		}
@@ -78,4 +80,23 @@ func alike(lanes []event.Lane) iter.Seq2[string, []event.Step] {
 			hosts = nil
 		}
 	}
+}
+
+// Edits shows the diff of each file. The signs have a column of their own,
+// since the items of a YAML list begin with a dash too.
+func (p Page) Edits(edits []event.Edit) []string {
+	var parts [][]string
+	for _, edit := range edits {
+		rows := look.Hang(p.Strong.Render("Edit")+" ", p.Text, edit.File, p.Width)
+		for _, line := range edit.Diff {
+			sign, text := " ", []rune(event.Plain(line))
+			if len(text) > 0 {
+				sign, text = string(text[0]), text[1:]
+			}
+			style := p.signStyle(sign)
+			rows = append(rows, look.Hang(style.Render(sign)+p.Dim.Render(" │ "), style, string(text), p.Width)...)
+		}
+		parts = append(parts, rows)
+	}
+	return look.Paragraphs(parts...)
 }

@@ -85,12 +85,12 @@ func advice(run *progress.Run) []string {
 // Refusal says what can be done about the findings that block.
 func Refusal(findings []event.Finding) []string {
 	sentences := []string{"The cluster is unchanged."}
-	liftable, final := Blockers(findings)
+	overridable, final := Blockers(findings)
 	if len(final) > 0 {
 		sentences = append(sentences, "To be fixed first, with no way around: "+strings.Join(final, ", ")+".")
 	}
-	if len(liftable) > 0 {
-		sentences = append(sentences, "To be fixed, or accepted with --allow "+strings.Join(liftable, ","))
+	if len(overridable) > 0 {
+		sentences = append(sentences, "To be fixed, or accepted with --allow "+strings.Join(overridable, ","))
 	}
 	return sentences
 }
@@ -105,29 +105,30 @@ func (p Page) Report(run *progress.Run, journal string, height int) []string {
 	return look.Paragraphs(outcome, timeline, aftermath)
 }
 
-// Farewell is what a screen leaves of an ended run in the scrollback.
-func (p Page) Farewell(run *progress.Run, journal string) []string {
+// Scrollback is the report of an ended run that a screen leaves in the terminal when it closes.
+func (p Page) Scrollback(run *progress.Run, journal string) []string {
 	banner := p.Banner(run.Header.Cluster, run.Header.Practice, "run "+run.ID)
 	return slices.Concat([]string{banner}, p.Outcome(run), p.Aftermath(run, journal))
 }
 
-// Aftermath is what to know once a run has ended: every failure, what was put
-// back, and how to go on. journal is the path of its record, if it has one.
+// Aftermath is what to know once a run has ended: every failure, the cleanups,
+// and how to continue. journal is the path of the run's journal, if it has one.
 func (p Page) Aftermath(run *progress.Run, journal string) []string {
 	var parts [][]string
 	for _, f := range failures(run) {
 		host := f.Host
-		if host == "etcd" || host == "kwiz" { // the lanes of work that is no host's
+		if host == "etcd" || host == "kwiz" { // these lanes run on no host
 			host = ""
 		}
-		parts = append(parts, slices.Concat(p.field("host", host), p.field("step", f.Title+" ("+f.Step+")"), p.Failure(f, len(f.Output))))
+		where := slices.Concat(p.field("host", host), p.field("step", f.Title+" ("+f.Step+")"))
+		parts = append(parts, append(where, p.Failure(f, len(f.Output))...))
 	}
 	var closing []string
-	for _, e := range run.PutBacks {
+	for _, e := range run.Cleanups {
 		if e.Result == event.Failed && strings.Contains(run.Text, e.Text) { // the outcome has said it
 			continue
 		}
-		closing = append(closing, look.Hang(p.label("put back")+p.PutBackMark(e)+" ", p.Text, CleanUp(e), p.Width)...)
+		closing = append(closing, look.Hang(p.label("put back")+p.CleanupMark(e)+" ", p.Text, CleanUp(e), p.Width)...)
 	}
 	if Resumable(run.Result) {
 		closing = append(closing, p.field("continue", run.Header.Continue)...)
@@ -136,7 +137,7 @@ func (p Page) Aftermath(run *progress.Run, journal string) []string {
 	return look.Paragraphs(append(parts, closing)...)
 }
 
-// Resumable reports whether a run that ended so has work left.
+// Resumable reports whether a run with this result has work left.
 func Resumable(result event.Result) bool {
 	return result == event.Failed || result == event.Interrupted || result == progress.Unfinished
 }
@@ -168,7 +169,7 @@ func (p Page) Failure(f *event.Failure, lines int) []string {
 	return append(rows, p.field("fix", f.Fix)...)
 }
 
-// CleanUp says what a Settle at a run's end repaid, or why it could not.
+// CleanUp describes a CleanupEnd event: the cleanup that was done, or why it failed.
 func CleanUp(e event.Event) string {
 	if e.Result == event.Failed {
 		return e.Cleanup.Title + " failed: " + e.Text
@@ -176,8 +177,8 @@ func CleanUp(e event.Event) string {
 	return e.Cleanup.Title
 }
 
-// PutBackMark is the mark that goes with CleanUp.
-func (p Page) PutBackMark(e event.Event) string {
+// CleanupMark is the mark that goes with CleanUp.
+func (p Page) CleanupMark(e event.Event) string {
 	if e.Result == event.Failed {
 		return p.Mark(progress.Failed)
 	}
@@ -204,8 +205,8 @@ func Intervention(e event.Event) string {
 	return ""
 }
 
-// Patience is how much of a wait is used up: "12s of 5m".
-func Patience(w *event.Wait, now time.Time) string {
+// WaitTime is how much of a wait's timeout is used up: "12s of 5m".
+func WaitTime(w *event.Wait, now time.Time) string {
 	used := look.Duration(now.Sub(w.Since))
 	if w.Deadline.IsZero() {
 		return used

@@ -13,7 +13,8 @@ import (
 func (p Page) Timeline(run *progress.Run, height int) []string {
 	var tasks []*progress.Task
 	for _, stage := range run.Whole.Parts {
-		if tasks = append(tasks, stage); len(stage.Parts) > 1 && stage.State() != progress.Pending {
+		tasks = append(tasks, stage)
+		if len(stage.Parts) > 1 && stage.State() != progress.Pending {
 			tasks = append(tasks, stage.Parts...)
 		}
 	}
@@ -50,9 +51,8 @@ func (p Page) Timeline(run *progress.Run, height int) []string {
 
 // span marks a task's time on a line that stands for the whole run's.
 func (p Page) span(run *progress.Run, task *progress.Task, width int) string {
-	cell := func(at time.Time) int {
-		return int(float64(width) * at.Sub(run.Began).Seconds() / max(run.Ended.Sub(run.Began), time.Millisecond).Seconds())
-	}
+	whole := max(run.Ended.Sub(run.Began), time.Millisecond).Seconds()
+	cell := func(at time.Time) int { return int(float64(width) * at.Sub(run.Began).Seconds() / whole) }
 	from := min(max(cell(task.Began), 0), width-1)
 	to := min(max(cell(task.Ended), from+1), width)
 	line := "━"

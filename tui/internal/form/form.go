@@ -1,8 +1,9 @@
-// Package form is a column of labelled fields, one of which has the keys.
+// Package form is a column of labelled fields, one of which has the focus.
 package form
 
 import (
 	"slices"
+	"strings"
 
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
@@ -33,7 +34,7 @@ type Form struct {
 	scroll widget.Scroll
 }
 
-// Focus gives a field the keys.
+// Focus moves the focus to a field.
 func (f *Form) Focus(field Field) {
 	f.focus = max(0, slices.IndexFunc(f.Rows, func(row Row) bool { return row.Field == field }))
 }
@@ -43,14 +44,14 @@ func (f *Form) Keys() screen.Keys {
 	field := f.Rows[f.focus].Field
 	keys := field.keys()
 	keys.Table = append(keys.Table,
-		screen.Key{Names: screen.On("tab", "shift+tab"), Hint: "field", Help: "go to the next field", Move: func(by int) {
+		screen.On("tab", "shift+tab").Move("field", "go to the next field", func(by int) {
 			f.focus = (f.focus + by + len(f.Rows)) % len(f.Rows)
-		}},
-		screen.Key{Names: screen.On("up", "down", "pgup", "pgdown"), Label: "↑↓", Help: "move through lists and fields", Move: func(by int) {
+		}),
+		screen.On("up", "down", "pgup", "pgdown").Move("", "move through lists and fields", func(by int) {
 			if !field.move(by) {
 				f.focus = min(max(f.focus+by, 0), len(f.Rows)-1)
 			}
-		}},
+		}).As("↑↓"),
 	)
 	return keys
 }
@@ -61,7 +62,8 @@ func (f *Form) Draw(th *look.Theme, box look.Box, width, height int) []string {
 	column, fixed := 0, 0
 	for _, row := range f.Rows {
 		column = max(column, look.Width(pointer+row.Label)+2)
-		if fixed++; row.Apart {
+		fixed++
+		if row.Apart {
 			fixed++
 		}
 	}
@@ -84,4 +86,64 @@ func (f *Form) Draw(th *look.Theme, box look.Box, width, height int) []string {
 	}
 	box.Note = th.Dim.Render(f.Rows[f.focus].Help)
 	return f.scroll.Draw(th, box, rows, width, height)
+}
+
+// Switch is on or off.
+type Switch struct {
+	Text string
+	On   bool
+}
+
+func (s *Switch) move(int) bool { return false }
+
+func (s *Switch) keys() screen.Keys {
+	return screen.Keys{Table: []screen.Key{
+		screen.On(" ").Do("switch", "switch it on or off", func() { s.On = !s.On }).As("space"),
+	}}
+}
+
+func (s *Switch) draw(th *look.Theme, _ bool, _, _ int) []string {
+	return []string{tick(th, s.On) + " " + s.Text}
+}
+
+func tick(th *look.Theme, on bool) string {
+	if on {
+		return th.Accent.Bold(true).Render("[x]")
+	}
+	return th.Dim.Render("[ ]")
+}
+
+func dot(th *look.Theme, on bool) string {
+	if on {
+		return th.Accent.Bold(true).Render("(•)")
+	}
+	return th.Dim.Render("( )")
+}
+
+// Choice is one of a few words.
+type Choice struct {
+	Words   []string
+	At      int
+	Touched bool // by the operator
+}
+
+func (c *Choice) move(int) bool { return false }
+
+func (c *Choice) keys() screen.Keys {
+	return screen.Keys{Table: []screen.Key{
+		screen.On("left", "right", " ").Move("choose", "choose another", func(by int) {
+			c.At, c.Touched = (c.At+by+len(c.Words))%len(c.Words), true
+		}).As("←→"),
+	}}
+}
+
+func (c *Choice) draw(th *look.Theme, _ bool, width, _ int) []string {
+	words := make([]string, len(c.Words))
+	for i, word := range c.Words {
+		words[i] = dot(th, i == c.At) + " " + word
+	}
+	if row := strings.Join(words, "  "); look.Width(row) <= width {
+		return []string{row}
+	}
+	return words
 }

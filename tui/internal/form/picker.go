@@ -44,8 +44,8 @@ func NewPickerOfOne(ticked []string) *Picker {
 // Picked are the ticked names. The cursor alone picks nothing.
 func (p *Picker) Picked() []string { return slices.Clone(p.ticked) }
 
-// matching are the options that the filter lets through, and the cursor's index
-// among them. An exact match comes first: who types w1 does not mean w10.
+// matching returns the options that pass the filter, and the cursor's index
+// among them. An exact match comes first: a user who types w1 does not mean w10.
 func (p *Picker) matching() (options []Option, at int) {
 	filter := strings.ToLower(p.filter.Text())
 	for _, o := range p.Options {
@@ -86,16 +86,18 @@ func (p *Picker) keys() screen.Keys {
 		space.Refusal = "no name matches the filter"
 	}
 	return screen.Keys{
-		Table: []screen.Key{space, {Names: screen.On("/"), Help: "start the filter afresh", Do: func() { p.filter.Set("") }}},
+		Table: []screen.Key{space, screen.On("/").Do("", "start the filter afresh", func() { p.filter.Set("") })},
 		Type: func(key screen.Press) {
 			before := p.filter.Text()
-			if p.filter.Type(key); p.filter.Text() != before {
+			p.filter.Type(key)
+			if p.filter.Text() != before {
 				p.cursor = ""
 			}
 		},
 		Claims: func(character string) bool {
 			inName := func(o Option) bool { return strings.Contains(o.Name, character) }
-			return !strings.ContainsAny(character, " /?") && (p.filter.Text() != "" || slices.ContainsFunc(p.Options, inName))
+			return !strings.ContainsAny(character, " /?") &&
+				(p.filter.Text() != "" || slices.ContainsFunc(p.Options, inName))
 		},
 	}
 }
@@ -113,7 +115,8 @@ func (p *Picker) draw(th *look.Theme, focused bool, width, height int) []string 
 	if p.single {
 		mark = dot
 	}
-	return append(rows, drawOptions(th, options, at, focused, width, height-1, func(o Option) string { return mark(th, slices.Contains(picked, o.Name)) })...)
+	box := func(o Option) string { return mark(th, slices.Contains(picked, o.Name)) }
+	return append(rows, drawOptions(th, options, at, focused, width, height-1, box)...)
 }
 
 const widestList = 90
@@ -123,7 +126,9 @@ func indexOf(options []Option, name string) int {
 }
 
 // drawOptions draws the part of a list that is around the cursor.
-func drawOptions(th *look.Theme, options []Option, cursor int, focused bool, width, height int, mark func(Option) string) []string {
+func drawOptions(
+	th *look.Theme, options []Option, cursor int, focused bool, width, height int, mark func(Option) string,
+) []string {
 	room := len(options)
 	if room > height {
 		room = height - 1

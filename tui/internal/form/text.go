@@ -35,7 +35,8 @@ func (t *Text) Text() string {
 }
 
 func (t *Text) offered() (options []Option, at int) {
-	options = slices.DeleteFunc(slices.Clone(t.Suggestions), func(o Option) bool { return !strings.HasPrefix(o.Name, t.stem) })
+	differs := func(o Option) bool { return !strings.HasPrefix(o.Name, t.stem) }
+	options = slices.DeleteFunc(slices.Clone(t.Suggestions), differs)
 	return options, indexOf(options, t.Text())
 }
 
@@ -48,7 +49,8 @@ func (t *Text) keys() screen.Keys {
 
 func (t *Text) move(by int) bool {
 	options, at := t.offered()
-	if at += by; at < 0 || at >= len(options) {
+	at += by
+	if at < 0 || at >= len(options) {
 		return false
 	}
 	t.Set(options[at].Name)
@@ -57,6 +59,7 @@ func (t *Text) move(by int) bool {
 
 func (t *Text) draw(th *look.Theme, focused bool, width, height int) []string {
 	options, at := t.offered()
-	rows := drawOptions(th, options, at, focused, width, height-1, func(o Option) string { return dot(th, o.Name == t.Text()) })
+	mark := func(o Option) string { return dot(th, o.Name == t.Text()) }
+	rows := drawOptions(th, options, at, focused, width, height-1, mark)
 	return append([]string{t.Draw(th, t.Placeholder, focused, width)}, rows...)
 }

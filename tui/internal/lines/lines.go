@@ -1,4 +1,4 @@
-// Package lines tells a run as plain lines, for a terminal or a log file.
+// Package lines formats a run as plain lines, for a terminal or a log file.
 package lines
 
 import (
@@ -13,124 +13,127 @@ import (
 	"kwiz/tui/internal/progress"
 )
 
-// calm is the least time between two lines on what one wait has seen.
-const calm = 3 * time.Second
+// minInterval is the least time between two lines on what one wait has seen.
+const minInterval = 3 * time.Second
 
-// Teller turns events into lines. It has no clock: equal events give equal lines.
-type Teller struct {
+// Formatter turns events into lines. It has no clock: equal events give equal lines.
+type Formatter struct {
 	page    describe.Page
 	journal string
 	run     progress.Run
-	latest  time.Time // of the events told
+	latest  time.Time // of the events so far
 	column  int       // the width of the widest host
 	stage   *progress.Task
-	voices  []*voice // of the running steps, oldest first
+	outputs []*stepOutput // of the running steps, oldest first
 }
 
-// voice is what was last said of a running step, or of the putting back.
-type voice struct {
+// stepOutput is what was last printed about a running step, or about the cleanups.
+type stepOutput struct {
 	path, host    string
-	spoke         time.Time
+	printedAt     time.Time
 	awaited, seen string
 	sawAt         time.Time
 	items         map[string]event.Item
 }
 
-// NewTeller tells the run whose record is at the path journal.
-func NewTeller(th *look.Theme, journal string) *Teller {
-	return &Teller{page: describe.Page{Theme: th, Width: look.Unbounded}, journal: journal}
+// NewFormatter formats the run whose journal is at that path.
+func NewFormatter(th *look.Theme, journal string) *Formatter {
+	return &Formatter{page: describe.Page{Theme: th, Width: look.Unbounded}, journal: journal}
 }
 
-// Tell returns the lines for the next event, after any heartbeats that are owed by then.
-func (t *Teller) Tell(e event.Event) []string {
-	beats := t.Heartbeat(e.Time)
-	if e.Time.After(t.latest) {
-		t.latest = e.Time
+// Format returns the lines for the next event, after any heartbeats that are due by then.
+func (f *Formatter) Format(e event.Event) []string {
+	beats := f.Heartbeat(e.Time)
+	if e.Time.After(f.latest) {
+		f.latest = e.Time
 	}
-	return append(beats, t.tell(e)...)
+	return append(beats, f.format(e)...)
 }
 
-func (t *Teller) tell(e event.Event) []string {
-	t.run.Apply(e)
-	clear(t.run.Logs) // printed, and so of no more use
-	p := t.page
+func (f *Formatter) format(e event.Event) []string {
+	f.run.Apply(e)
+	clear(f.run.Logs) // printed, and so of no more use
+	p := f.page
 	switch e.Type {
 	case event.RunStart:
-		return t.opening()
+		return f.opening()
 	case event.RunEnd:
-		return t.closing()
+		return f.closing()
 	case event.RunPause:
-		return t.line(e, p.Warn.Render("‖"), describe.Intervention(e))
+		return f.line(e, p.Warn.Render("‖"), describe.Intervention(e))
 	case event.RunGo:
-		return t.line(e, p.Mark(progress.Running), describe.Intervention(e))
+		return f.line(e, p.Mark(progress.Running), describe.Intervention(e))
 	case event.RunStop:
-		return t.line(e, p.Mark(progress.Interrupted), describe.Intervention(e))
+		return f.line(e, p.Mark(progress.Interrupted), describe.Intervention(e))
 	case event.Vitals:
-		vitals := t.line(e, p.Dim.Render("♥"), p.Gauges(e.Gauges))
-		if t.stage == nil { // or it would run on from the plan
+		vitals := f.line(e, p.Dim.Render("♥"), p.Gauges(e.Gauges))
+		if f.stage == nil { // or it would run on from the plan
 			return append([]string{""}, vitals...)
 		}
 		return vitals
 	case event.StepStart:
-		return t.stepStart(e)
+		return f.stepStart(e)
 	case event.StepEnd:
-		return t.stepEnd(e)
+		return f.stepEnd(e)
 	case event.Log:
-		return t.line(e, p.Dim.Render("│"), e.Text)
+		return f.line(e, p.Dim.Render("│"), e.Text)
 	case event.StepRetry:
-		return t.retry(e)
+		return f.retry(e)
 	case event.WaitStart:
-		return t.wait(e)
+		return f.wait(e)
 	case event.Progress:
-		return t.item(e)
+		return f.item(e)
 	case event.Answer:
-		return t.line(e, p.Warn.Render("?"), describe.Intervention(e))
+		return f.line(e, p.Warn.Render("?"), describe.Intervention(e))
 	case event.CleanupEnd:
 		if e.Cleanup != nil && e.Result != event.Already {
-			return t.line(e, p.PutBackMark(e), "Put back: "+describe.CleanUp(e))
+			return f.line(e, p.CleanupMark(e), "Put back: "+describe.CleanUp(e))
 		}
 	}
 	return nil
 }
 
-func (t *Teller) opening() []string {
-	p, run := t.page, &t.run
+func (f *Formatter) opening() []string {
+	p, run := f.page, &f.run
 	for _, stage := range run.Whole.Parts {
 		for _, lane := range stage.Parts {
-			t.column = max(t.column, look.Width(lane.Host))
+			f.column = max(f.column, look.Width(lane.Host))
 		}
 	}
-	about := look.Dotted("run "+run.ID, run.Header.Operator, run.Header.Ticket, run.Began.UTC().Format(time.DateTime+" MST"))
+	began := run.Began.UTC().Format(time.DateTime + " MST")
+	about := look.Dotted("run "+run.ID, run.Header.Operator, run.Header.Ticket, began)
 	var plan []string
 	if len(run.Plan.Stages) > 0 {
 		plan = append([]string{p.Strong.Render("Plan") + " · " + describe.PlanSize(run.Plan)}, p.Plan(run.Plan)...)
 	}
 	banner := []string{p.Banner(run.Header.Cluster, run.Header.Practice, run.Plan.Title), p.Dim.Render(about)}
-	return look.Paragraphs(banner, p.Findings(run.Plan.Findings), p.Membership(run.Plan.Members), p.Edits(run.Plan.Edits), p.Forecast(run.Plan.Forecast), plan)
+	return look.Paragraphs(banner, p.Findings(run.Plan.Findings), p.Membership(run.Plan.Members),
+		p.Edits(run.Plan.Edits), p.Forecast(run.Plan.Forecast), plan)
 }
 
-func (t *Teller) closing() []string {
-	outcome := t.page.Outcome(&t.run)
-	if t.run.Header.Practice { // the banner has long scrolled away
-		outcome[0] += " · " + t.page.Badge.Render("PRACTICE")
+func (f *Formatter) closing() []string {
+	outcome := f.page.Outcome(&f.run)
+	if f.run.Header.Practice { // the banner has long scrolled away
+		outcome[0] += " · " + f.page.Badge.Render("PRACTICE")
 	}
-	return append([]string{""}, look.Paragraphs(outcome, t.page.Aftermath(&t.run, t.journal))...)
+	return append([]string{""}, look.Paragraphs(outcome, f.page.Aftermath(&f.run, f.journal))...)
 }
 
-func (t *Teller) stepStart(e event.Event) (rows []string) {
-	step := t.run.Step(e.Step)
+func (f *Formatter) stepStart(e event.Event) (rows []string) {
+	step := f.run.Step(e.Step)
 	if step == nil {
 		return nil
 	}
-	if stage, stages := step.Parent.Parent, t.run.Whole.Parts; stage != t.stage {
-		t.stage = stage
-		rows = []string{"", t.page.Strong.Render(fmt.Sprintf("[%d/%d] %s", slices.Index(stages, stage)+1, len(stages), stage.Title))}
+	if stage, stages := step.Parent.Parent, f.run.Whole.Parts; stage != f.stage {
+		f.stage = stage
+		heading := fmt.Sprintf("[%d/%d] %s", slices.Index(stages, stage)+1, len(stages), stage.Title)
+		rows = []string{"", f.page.Strong.Render(heading)}
 	}
-	return append(rows, t.line(e, t.page.Mark(progress.Running), step.Title)...)
+	return append(rows, f.line(e, f.page.Mark(progress.Running), step.Title)...)
 }
 
-func (t *Teller) stepEnd(e event.Event) []string {
-	step := t.run.Step(e.Step)
+func (f *Formatter) stepEnd(e event.Event) []string {
+	step := f.run.Step(e.Step)
 	if step == nil {
 		return nil
 	}
@@ -143,78 +146,131 @@ func (t *Teller) stepEnd(e event.Event) []string {
 	case progress.Interrupted, progress.Failed:
 		note = string(e.Result) + " after " + note
 	}
-	text := step.Title + t.page.Dim.Render(" ("+note+")")
+	text := step.Title + f.page.Dim.Render(" ("+note+")")
 	if e.Failure != nil {
 		text += ": " + e.Failure.Cause
 	}
-	rows := t.line(e, t.page.Mark(step.State()), text)
-	t.voices = slices.DeleteFunc(t.voices, func(v *voice) bool { return v.path == e.Step })
+	rows := f.line(e, f.page.Mark(step.State()), text)
+	f.outputs = slices.DeleteFunc(f.outputs, func(out *stepOutput) bool { return out.path == e.Step })
 	return rows
 }
 
-func (t *Teller) retry(e event.Event) []string {
-	v := t.voiceOf(e)
-	if v.seen != "" && e.Time.Sub(v.sawAt) < calm {
+func (f *Formatter) retry(e event.Event) []string {
+	out := f.outputOf(e)
+	if out.seen != "" && e.Time.Sub(out.sawAt) < minInterval {
 		return nil
 	}
-	v.seen, v.sawAt = e.Text, e.Time
-	return t.line(e, t.page.Warn.Render("↻"), "trying again: "+e.Text)
+	out.seen, out.sawAt = e.Text, e.Time
+	return f.line(e, f.page.Warn.Render("↻"), "trying again: "+e.Text)
 }
 
-// wait tells of a new wait at once, and of what it sees now and then.
-func (t *Teller) wait(e event.Event) []string {
-	v, w := t.voiceOf(e), e.Wait
+// wait prints a new wait at once, and what it has seen at most once in minInterval.
+func (f *Formatter) wait(e event.Event) []string {
+	out, w := f.outputOf(e), e.Wait
 	if w == nil {
 		return nil
 	}
-	repeats := w.Seen != "" && w.Seen == v.seen
-	hasty := w.For == v.awaited && e.Time.Sub(v.sawAt) < calm
-	if v.awaited = w.For; repeats || hasty {
+	repeats := w.Seen != "" && w.Seen == out.seen
+	tooSoon := w.For == out.awaited && e.Time.Sub(out.sawAt) < minInterval
+	out.awaited = w.For
+	if repeats || tooSoon {
 		return nil
 	}
-	v.seen, v.sawAt = w.Seen, e.Time
-	patience := describe.Patience(w, e.Time)
-	if e.Time.Sub(w.Since) < calm && !w.Deadline.IsZero() {
-		patience = "up to " + look.Duration(w.Deadline.Sub(w.Since))
+	out.seen, out.sawAt = w.Seen, e.Time
+	waited := describe.WaitTime(w, e.Time)
+	if e.Time.Sub(w.Since) < minInterval && !w.Deadline.IsZero() {
+		waited = "up to " + look.Duration(w.Deadline.Sub(w.Since))
 	}
-	return t.aside(e, waiting(w, patience))
+	return f.aside(e, waiting(w, waited))
 }
 
-func waiting(w *event.Wait, patience string) string {
-	text := "waiting for " + w.For + " (" + patience + ")"
+func waiting(w *event.Wait, waited string) string {
+	text := "waiting for " + w.For + " (" + waited + ")"
 	if w.Seen != "" {
 		text += "; last seen: " + w.Seen
 	}
 	return text
 }
 
-func (t *Teller) item(e event.Event) []string {
-	v := t.voiceOf(e)
-	if e.Item == nil || v.items[e.Item.Name] == *e.Item {
+func (f *Formatter) item(e event.Event) []string {
+	out := f.outputOf(e)
+	if e.Item == nil || out.items[e.Item.Name] == *e.Item {
 		return nil
 	}
-	v.items[e.Item.Name] = *e.Item
-	mark := t.page.Accent.Render("○")
+	out.items[e.Item.Name] = *e.Item
+	mark := f.page.Accent.Render("○")
 	if e.Item.Done {
-		mark = t.page.Good.Render("●")
+		mark = f.page.Good.Render("●")
 	}
-	return t.line(e, mark, strings.TrimSuffix(e.Item.Name+" "+e.Item.State+": "+e.Item.Detail, ": "))
+	return f.line(e, mark, strings.TrimSuffix(e.Item.Name+" "+e.Item.State+": "+e.Item.Detail, ": "))
 }
 
-func (t *Teller) voiceOf(e event.Event) *voice {
-	i := slices.IndexFunc(t.voices, func(v *voice) bool { return v.path == e.Step })
-	if i < 0 {
-		i, t.voices = len(t.voices), append(t.voices, &voice{path: e.Step, host: e.Host, items: map[string]event.Item{}})
+func (f *Formatter) outputOf(e event.Event) *stepOutput {
+	if i := slices.IndexFunc(f.outputs, func(out *stepOutput) bool { return out.path == e.Step }); i >= 0 {
+		return f.outputs[i]
 	}
-	return t.voices[i]
+	out := &stepOutput{path: e.Step, host: e.Host, items: map[string]event.Item{}}
+	f.outputs = append(f.outputs, out)
+	return out
 }
 
-func (t *Teller) aside(e event.Event, text string) []string {
-	return t.line(e, t.page.Dim.Render("…"), t.page.Dim.Render(text))
+func (f *Formatter) aside(e event.Event, text string) []string {
+	return f.line(e, f.page.Dim.Render("…"), f.page.Dim.Render(text))
 }
 
-func (t *Teller) line(e event.Event, mark, text string) []string {
-	t.voiceOf(e).spoke = e.Time
-	host := look.Pad(t.page.Accent.Render(e.Host), t.column)
-	return []string{t.page.Dim.Render(e.Time.UTC().Format(time.TimeOnly)) + " " + host + " " + mark + " " + text}
+func (f *Formatter) line(e event.Event, mark, text string) []string {
+	f.outputOf(e).printedAt = e.Time
+	host := look.Pad(f.page.Accent.Render(e.Host), f.column)
+	return []string{f.page.Dim.Render(e.Time.UTC().Format(time.TimeOnly)) + " " + host + " " + mark + " " + text}
+}
+
+// silence is the longest that a step goes without a line.
+const silence = 10 * time.Second
+
+// Heartbeat returns the "still at work" lines that fall due before a moment. No later event may
+// be dated before that moment. Each line is dated when it fell due, so calling
+// this only brings forward what Format would return.
+func (f *Formatter) Heartbeat(before time.Time) (rows []string) {
+	for {
+		var next *stepOutput
+		due := before
+		for _, out := range f.outputs {
+			if at := f.due(out); at.Before(due) && f.busy(out) {
+				next, due = out, at
+			}
+		}
+		if next == nil {
+			return rows
+		}
+		rows = append(rows, f.beat(next, due)...)
+	}
+}
+
+// due stretches the silence once there has been no event for very long, so that
+// a clock that leaps by years costs few lines.
+func (f *Formatter) due(out *stepOutput) time.Time {
+	due := out.printedAt.Add(silence)
+	if due.Before(f.latest) {
+		return f.latest
+	}
+	return out.printedAt.Add(max(silence, out.printedAt.Sub(f.latest)/100))
+}
+
+func (f *Formatter) busy(out *stepOutput) bool {
+	if step := f.run.Step(out.path); step != nil {
+		return step.State() == progress.Running
+	}
+	return f.run.Wait != nil
+}
+
+func (f *Formatter) beat(out *stepOutput, now time.Time) []string {
+	at, step, wait := event.Event{Time: now, Host: out.host, Step: out.path}, f.run.Step(out.path), f.run.Wait
+	if step != nil {
+		wait = step.Wait
+	}
+	if wait == nil {
+		return f.aside(at, "still at work: "+step.Title+" ("+look.Duration(step.Elapsed(now))+")")
+	}
+	out.seen = wait.Seen
+	return f.aside(at, "still "+waiting(wait, describe.WaitTime(wait, now)))
 }

@@ -14,13 +14,13 @@ import (
 	"kwiz/tui/internal/tuitest"
 )
 
-func tell(s *tuitest.Story) (*lines.Teller, string) {
-	teller := lines.NewTeller(look.Colour(lipgloss.NewRenderer(io.Discard)), "/state/runs/20000101-000000-abcd.jsonl")
+func tell(s *tuitest.Story) (*lines.Formatter, string) {
+	formatter := lines.NewFormatter(look.Colour(lipgloss.NewRenderer(io.Discard)), "/state/runs/20000101-000000-abcd.jsonl")
 	var rows []string
 	for _, e := range s.Events {
-		rows = append(rows, teller.Tell(e)...)
+		rows = append(rows, formatter.Format(e)...)
 	}
-	return teller, strings.Join(rows, "\n")
+	return formatter, strings.Join(rows, "\n")
 }
 
 func TestGolden(t *testing.T) {
@@ -54,7 +54,7 @@ func TestGolden(t *testing.T) {
 func TestHeartbeat(t *testing.T) {
 	story := tuitest.Downloading().End("fetch/cp1/download", event.Done).
 		Wait("fetch/w1/download", "the mirror", "no answer").Wait("fetch/w1/download", "the mirror", "503")
-	teller, text := tell(story)
+	formatter, text := tell(story)
 	if strings.Contains(text, "503") {
 		t.Errorf("a wait that changes fast floods the output:\n%s", text)
 	}
@@ -66,7 +66,7 @@ func TestHeartbeat(t *testing.T) {
 		{4, "00:00:10 cp2 … still at work: Download v1.34.3 (10s)\n00:00:12 w1  … still waiting for the mirror (10s of 5m); last seen: 503"},
 		{1, ""},
 	} {
-		if got := strings.Join(teller.Heartbeat(story.After(beat.after).Now), "\n"); got != beat.want {
+		if got := strings.Join(formatter.Heartbeat(story.After(beat.after).Now), "\n"); got != beat.want {
 			t.Errorf("at %v got %q, want %q", story.Now, got, beat.want)
 		}
 	}
@@ -82,14 +82,14 @@ func TestHeartbeatsDependOnTheEventsAlone(t *testing.T) {
 		t.Errorf("%d heartbeats of the drain and %d of the putting back, want 2 and 1:\n%s", drain, putBack, replayed)
 	}
 	for _, pace := range []time.Duration{300 * time.Millisecond, time.Second, 17 * time.Second} {
-		teller, _ := tell(new(tuitest.Story))
+		formatter, _ := tell(new(tuitest.Story))
 		var live []string
 		now := tuitest.Epoch
 		for _, e := range story.Events {
 			for ; !now.After(e.Time); now = now.Add(pace) {
-				live = append(live, teller.Heartbeat(now)...)
+				live = append(live, formatter.Heartbeat(now)...)
 			}
-			live = append(live, teller.Tell(e)...)
+			live = append(live, formatter.Format(e)...)
 		}
 		if got := strings.Join(live, "\n"); got != replayed {
 			t.Errorf("looking every %v:\n%s\nreplayed:\n%s", pace, got, replayed)

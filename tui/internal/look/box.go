@@ -64,7 +64,8 @@ func (b Box) edge(opening, left, line, right, closing string, width int) string 
 	room := width - 2
 	right = inset(right, max(room/2, room-Width(left)-3))
 	left = inset(left, room-Width(right)-1)
-	return b.Border.Render(opening) + left + b.Border.Render(strings.Repeat(line, room-Width(left)-Width(right))) + right + b.Border.Render(closing)
+	rule := b.Border.Render(strings.Repeat(line, room-Width(left)-Width(right)))
+	return b.Border.Render(opening) + left + rule + right + b.Border.Render(closing)
 }
 
 // Dialog sets rows in a box at the centre of a block, which fades behind it.

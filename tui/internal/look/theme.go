@@ -7,8 +7,8 @@ import (
 	"github.com/muesli/termenv"
 )
 
-// Theme is the styles of one terminal. No state is told by them alone: each
-// also has its mark or its word.
+// Theme is the styles of one terminal. No state is shown by its style alone: each
+// also has a mark or a word.
 type Theme struct {
 	Text, Strong, Dim       lipgloss.Style
 	Accent, Good, Warn, Bad lipgloss.Style

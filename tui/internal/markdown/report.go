@@ -16,7 +16,7 @@ import (
 	"kwiz/tui/internal/progress"
 )
 
-// report is a run, with what its final state has forgotten.
+// report is a run, and the events that its final state does not keep.
 type report struct {
 	progress.Run
 	failures      []event.Event // also those that a retry cured
@@ -45,7 +45,7 @@ func Report(events iter.Seq[event.Event]) []string {
 		section("Failures", r.failureDetails()),
 		section("Decisions", table([]string{"Time", "Host", "Decision"}, r.interventions)),
 		section("Steps", r.steps()),
-		section("Put back", r.putBacks()),
+		section("Put back", r.cleanups()),
 		section("To continue", next),
 	)
 }
@@ -89,7 +89,8 @@ func (r *report) findings() []string {
 	var cells, diffs [][]string
 	for _, f := range r.Plan.Findings {
 		if f.Diff != "" {
-			diffs = append(diffs, []string{text(look.Dotted(f.Object, f.Message))}, code(strings.Split(f.Diff, "\n")...))
+			about := []string{text(look.Dotted(f.Object, f.Message))}
+			diffs = append(diffs, about, code(strings.Split(f.Diff, "\n")...))
 		}
 		severity := string(f.Severity)
 		if f.Allowed {
@@ -97,7 +98,8 @@ func (r *report) findings() []string {
 		}
 		cells = append(cells, []string{f.ID, severity, f.Object, f.Message, f.Fix})
 	}
-	return look.Paragraphs(slices.Insert(diffs, 0, table([]string{"Finding", "Severity", "Object", "Message", "Fix"}, cells))...)
+	rows := table([]string{"Finding", "Severity", "Object", "Message", "Fix"}, cells)
+	return look.Paragraphs(slices.Insert(diffs, 0, rows)...)
 }
 
 func (r *report) members() []string {
@@ -106,10 +108,12 @@ func (r *report) members() []string {
 		return nil
 	}
 	var cells [][]string
-	for _, f := range describe.Fates(*m) {
-		cells = append(cells, []string{f.Name, look.Dotted(f.Before.Words, f.Before.Version), look.Dotted(f.After.Words, f.After.Version)})
+	for _, f := range describe.MemberChanges(*m) {
+		before, after := look.Dotted(f.Before.Words, f.Before.Version), look.Dotted(f.After.Words, f.After.Version)
+		cells = append(cells, []string{f.Name, before, after})
 	}
-	return table([]string{"Member", "Before", "As planned"}, append(cells, []string{"", describe.Margin(m.Before), describe.Margin(m.After)}))
+	cells = append(cells, []string{"", describe.Margin(m.Before), describe.Margin(m.After)})
+	return table([]string{"Member", "Before", "As planned"}, cells)
 }
 
 func (r *report) edits() []string {
@@ -161,9 +165,9 @@ func outcome(step *progress.Task) string {
 	return outcomes[step.State()]
 }
 
-func (r *report) putBacks() []string {
+func (r *report) cleanups() []string {
 	var cells [][]string
-	for _, e := range r.PutBacks {
+	for _, e := range r.Cleanups {
 		cells = append(cells, []string{e.Cleanup.Title, look.Dotted(string(e.Result), e.Text)})
 	}
 	return table([]string{"Change", "Result"}, cells)

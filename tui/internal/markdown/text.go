@@ -9,7 +9,7 @@ import (
 // and GitLab's additions to it. No text here begins a line, where more would.
 var markup = regexp.MustCompile("[\\\\`*_~\\[\\]{}<>|&#$]")
 
-// text makes a line of text stand for itself.
+// text escapes the markup in a line.
 func text(line string) string { return markup.ReplaceAllString(line, `\$0`) }
 
 // labelled is an item of a list, or nothing if it has no value.
@@ -30,7 +30,8 @@ func table(headings []string, cells [][]string) (rows []string) {
 		for _, cell := range line {
 			row += " " + text(cell) + " |"
 		}
-		if rows = append(rows, row); len(rows) == 1 {
+		rows = append(rows, row)
+		if len(rows) == 1 {
 			rows = append(rows, "|"+strings.Repeat("---|", len(headings)))
 		}
 	}

@@ -3,6 +3,9 @@
 package progress
 
 import (
+	"context"
+	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -21,8 +24,8 @@ type Run struct {
 	Logs     map[string]Log // by host
 	Prompts  []event.Event  // those still open, oldest first
 	Gauges   []event.Gauge
-	PutBacks []event.Event // the debts that the run's end repaid, or could not
-	Wait     *event.Wait   // of a putting back, which belongs to no step
+	Cleanups []event.Event // the cleanups that the run's end did, or failed to do
+	Wait     *event.Wait   // of a cleanup, which belongs to no step
 	Paused   bool
 	Stopping bool
 
@@ -31,8 +34,8 @@ type Run struct {
 	Failure *event.Failure
 	Changes []string // of the plan since its review, if the run was refused for that
 
-	steps map[string]*Task
-	fates map[[2]string]event.Outcome // by node and pod
+	steps    map[string]*Task
+	outcomes map[[2]string]event.Outcome // by node and pod
 }
 
 // Unfinished is the Result of a run whose record was cut off.
@@ -42,7 +45,7 @@ const Unfinished event.Result = "unfinished"
 func (r *Run) Step(path string) *Task { return r.steps[path] }
 
 // Outcome is what was forecast for a pod of a node, if anything.
-func (r *Run) Outcome(node, pod string) event.Outcome { return r.fates[[2]string{node, pod}] }
+func (r *Run) Outcome(node, pod string) event.Outcome { return r.outcomes[[2]string{node, pod}] }
 
 // Elapsed is the time that the run has taken.
 func (r *Run) Elapsed(now time.Time) time.Duration {
@@ -72,7 +75,7 @@ func (r *Run) Apply(e event.Event) {
 		r.Wait = e.Wait
 	case event.CleanupEnd:
 		if e.Cleanup != nil && e.Result != event.Already {
-			r.PutBacks = append(r.PutBacks, e)
+			r.Cleanups = append(r.Cleanups, e)
 		}
 	case event.RunEnd:
 		r.Result, r.Text, r.Failure, r.Changes = e.Result, e.Text, e.Failure, e.Changes
@@ -94,7 +97,7 @@ func (r *Run) CutOff() {
 	r.Apply(event.Event{Seq: r.Cursor, Time: r.Ended, Type: event.RunEnd, Result: Unfinished})
 }
 
-// Rewind forgets every event, but keeps the room that the logs took.
+// Rewind forgets every event, but keeps the logs' allocated memory.
 func (r *Run) Rewind() {
 	for host, log := range r.Logs {
 		r.Logs[host] = log.emptied()
@@ -107,12 +110,13 @@ func (r *Run) start(e event.Event) {
 		return
 	}
 	r.ID, r.Header, r.Plan, r.Began = e.Run, *e.Header, *e.Plan, e.Time
-	if r.steps = map[string]*Task{}; r.Logs == nil {
+	r.steps = map[string]*Task{}
+	if r.Logs == nil {
 		r.Logs = map[string]Log{}
 	}
-	r.fates = map[[2]string]event.Outcome{}
+	r.outcomes = map[[2]string]event.Outcome{}
 	for _, o := range r.Plan.Forecast {
-		r.fates[[2]string{o.Node, o.Pod}] = o.Outcome
+		r.outcomes[[2]string{o.Node, o.Pod}] = o.Outcome
 	}
 	for _, s := range r.Plan.Stages {
 		stage := r.Whole.add(s.Title, "")
@@ -163,5 +167,30 @@ func (r *Run) applyToStep(step *Task, e event.Event) {
 		r.Prompts = slices.DeleteFunc(r.Prompts, func(p event.Event) bool { return p.Seq == e.Prompt })
 		r.Stopping = r.Stopping || e.Choice == event.Abort
 		log(Remark, e.By+" chose to "+string(e.Choice))
+	}
+}
+
+// Feed is where events come from, such as a journal. Read returns those after
+// the cursor, waits if there are none yet, and returns io.EOF after the last.
+type Feed interface {
+	Read(ctx context.Context, cursor int64) ([]event.Event, error)
+}
+
+// Drain hands every event after the cursor to each, until the run ends.
+func Drain(ctx context.Context, feed Feed, cursor int64, each func(event.Event) error) error {
+	for {
+		events, err := feed.Read(ctx, cursor)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		for _, e := range events {
+			if err := each(e); err != nil {
+				return err
+			}
+			cursor = e.Seq
+		}
 	}
 }

@@ -32,7 +32,7 @@ func Cast(w io.Writer, j *journal.Journal) error {
 	renderer := lipgloss.NewRenderer(io.Discard)
 	renderer.SetColorProfile(termenv.ANSI256)
 	shell := &screen.Shell{Theme: look.Colour(renderer)}
-	d := newDeck(shell, j)
+	d := newPlayback(shell, j)
 	shell.Show(d)
 	shell.Update(tea.WindowSizeMsg{Width: castWidth, Height: castHeight})
 
@@ -41,14 +41,15 @@ func Cast(w io.Writer, j *journal.Journal) error {
 	emit := func(at time.Duration, code, data string) { _ = lines.Encode([]any{seconds(at), code, data}) }
 	_ = lines.Encode(map[string]any{
 		"version": 2, "width": castWidth, "height": castHeight, "env": map[string]string{"TERM": "xterm-256color"},
-		"timestamp": run.Began.Unix(), "duration": seconds(d.end.at + lastLook), "title": look.Dotted("kwiz", run.Header.Cluster, run.Plan.Title),
+		"timestamp": run.Began.Unix(), "duration": seconds(d.end.at + lastLook),
+		"title": look.Dotted("kwiz", run.Header.Cluster, run.Plan.Title),
 	})
 	emit(0, "o", ansi.HideCursor+ansi.EraseEntireScreen)
 
 	var drawn [castHeight]string
 	markers, pace := d.markers(), max(look.SpinnerPace, d.end.at/maxFrames)
 	for at := time.Duration(0); at == 0 || !d.ended(); at += pace {
-		d.windToTime(at)
+		d.seekToTime(at)
 		for ; len(markers) > 0 && markers[0].at <= d.at; markers = markers[1:] {
 			emit(d.at, "m", d.label(markers[0]))
 		}
@@ -67,11 +68,11 @@ func Cast(w io.Writer, j *journal.Journal) error {
 	return file.Flush()
 }
 
-func (t *tape) markers() []place {
+func (t *timeline) markers() []place {
 	return slices.SortedFunc(slices.Values(slices.Concat(t.stages, t.failures)), inOrder)
 }
 
-func (d *deck) label(marker place) string {
+func (d *playback) label(marker place) string {
 	e := d.event(marker.seq)
 	if e.Failure != nil {
 		return look.Dotted(e.Host, e.Failure.Title+" failed")

@@ -9,42 +9,44 @@ import (
 	"kwiz/tui/internal/screen"
 )
 
-// seeks is how many presses of an arrow cross the tape.
+// seeks is how many presses of an arrow cross the timeline.
 const seeks = 20
 
-// Keys is the transport's, and those that look around in the run or its report.
+// Keys has the playback keys, and those that move around in the run or its report.
 func (p *Player) Keys() screen.Keys {
 	if p.search.typing != nil {
 		return p.typingKeys()
 	}
-	quit := screen.Key{Names: screen.On("q", "ctrl+c"), Hint: "quit", Help: "leave kwiz", Do: p.shell.Quit}
-	answer := screen.Key{Names: screen.On("r", "s", "a"), Refusal: "this is a recording; space plays on to what was answered"}
-	if len(p.viewer.Run.Prompts) == 0 {
-		answer.Refusal = "this is a recording"
+	quit := screen.On("q", "ctrl+c").Do("quit", "leave kwiz", p.shell.Quit)
+	answer := screen.Key{Names: screen.On("r", "s", "a"), Refusal: "this is a recording"}
+	if len(p.viewer.Run.Prompts) > 0 {
+		answer.Refusal += "; space plays on to what was answered"
 	}
-	play := screen.Key{Names: screen.On(" ", "p"), Label: "space", Hint: "play", Help: "pause, or play", Do: p.togglePlay}
+	play := screen.On(" ", "p").Do("play", "pause, or play", p.togglePlay).As("space")
 	if p.playing {
 		play.Hint = "pause"
 	}
 	first := []screen.Key{play}
 	if p.back != nil {
-		first = append(first, screen.Key{Names: screen.On("esc"), Hint: "back", Help: "go back to the list of runs", Do: p.back})
+		first = append(first, screen.On("esc").Do("back", "go back to the list of runs", p.back))
 	}
-	return screen.Keys{Table: slices.Concat(first, p.matchKeys(), p.reportKeys(), p.transportKeys(), []screen.Key{quit, answer}, p.lookingKeys())}
+	table := slices.Concat(first, p.matchKeys(), p.reportKeys(), p.playbackKeys())
+	return screen.Keys{Table: slices.Concat(table, []screen.Key{quit, answer}, p.lookingKeys())}
 }
 
-func (p *Player) transportKeys() []screen.Key {
+func (p *Player) playbackKeys() []screen.Key {
 	speed := func(direction int) { p.scaleSpeed(math.Exp2(float64(direction))) }
+	seek := func(by int) { p.seek(p.at + time.Duration(by)*(p.end.at/seeks+1)) }
+	failure := screen.On("e").Do("failure", "go to the next failure or prompt; E goes back", nil)
+	step := screen.On("]").Do("step", "go to the step before, or the next", nil).As("[]")
 	keys := slices.Concat(
-		[]screen.Key{{Names: screen.On("left", "right"), Label: "←→", Hint: "seek", Help: "go back or on by a twentieth", Move: func(by int) {
-			p.seek(p.at + time.Duration(by)*(p.end.at/seeks+1))
-		}}},
-		p.jumpKeys(screen.Key{Names: screen.On("e"), Hint: "failure", Help: "go to the next failure or prompt; E goes back"}, "E", p.failures, "no step has failed in this run"),
-		p.jumpKeys(screen.Key{Names: screen.On("]"), Label: "[]", Hint: "step", Help: "go to the step before, or the next"}, "[", p.steps, "no step has begun in this run"),
-		pair(screen.Key{Names: screen.On("+", "="), Label: "+-", Hint: "speed", Help: "play faster, or slower"}, "-", speed),
+		[]screen.Key{screen.On("left", "right").Move("seek", "go back or on by a twentieth", seek).As("←→")},
+		p.jumpKeys(failure, "E", p.failures, "no step has failed in this run"),
+		p.jumpKeys(step, "[", p.steps, "no step has begun in this run"),
+		pair(screen.On("+", "=").Do("speed", "play faster, or slower", nil).As("+-"), "-", speed),
 		[]screen.Key{
-			{Names: screen.On("/"), Hint: "search", Help: "search the whole run", Do: p.beginSearch},
-			{Names: screen.On("i"), Help: "play idle time in full, or skip it", Do: p.toggleIdle},
+			screen.On("/").Do("search", "search the whole run", p.beginSearch),
+			screen.On("i").Do("", "play idle time in full, or skip it", p.toggleIdle),
 		},
 	)
 	for tenths := range time.Duration(10) {
@@ -64,7 +66,7 @@ func (p *Player) jumpKeys(on screen.Key, back string, places []place, ifNone str
 	return pair(on, back, func(direction int) { p.jump(places, direction) })
 }
 
-// pair is a key that goes on, and its counterpart.
+// pair is a key that moves forward, and the key that moves back.
 func pair(on screen.Key, back string, move func(direction int)) []screen.Key {
 	on.Do = func() { move(1) }
 	return []screen.Key{on, {Names: screen.On(back), Refusal: on.Refusal, Do: func() { move(-1) }}}
@@ -72,9 +74,10 @@ func pair(on screen.Key, back string, move func(direction int)) []screen.Key {
 
 func (p *Player) reportKeys() []screen.Key {
 	if p.reporting {
-		return []screen.Key{{Names: screen.On("l", "esc"), Hint: "logs", Help: "see the steps and their logs", Do: func() { p.reporting = false }}}
+		showLogs := func() { p.reporting = false }
+		return []screen.Key{screen.On("l", "esc").Do("logs", "see the steps and their logs", showLogs)}
 	}
-	report := screen.Key{Names: screen.On("enter"), Help: "go to the report", Do: func() { p.seek(p.end.at); p.reporting = true }}
+	report := screen.On("enter").Do("", "go to the report", func() { p.seek(p.end.at); p.reporting = true })
 	if p.ended() {
 		report.Hint = "report"
 	}
@@ -86,5 +89,6 @@ func (p *Player) lookingKeys() []screen.Key {
 		return screen.Arrows("", "scroll the report", p.report.Move)
 	}
 	// The viewer's own search sees no further than what has been played.
-	return slices.DeleteFunc(p.viewer.LookingKeys(), func(key screen.Key) bool { return key.Names[0] == "/" || key.Names[0] == "n" })
+	isSearch := func(key screen.Key) bool { return key.Names[0] == "/" || key.Names[0] == "n" }
+	return slices.DeleteFunc(p.viewer.LookingKeys(), isSearch)
 }

@@ -12,7 +12,7 @@ import (
 	"kwiz/tui/internal/widget"
 )
 
-// search looks through the whole tape, played or not.
+// search looks through the whole journal, played or not.
 type search struct {
 	typing *widget.Input
 	text   string
@@ -22,19 +22,20 @@ func (p *Player) beginSearch() { p.search, p.playing = search{typing: widget.New
 
 func (p *Player) typingKeys() screen.Keys {
 	find := func() {
-		if p.search = (search{text: p.search.typing.Text()}); p.search.text != "" {
+		p.search = search{text: p.search.typing.Text()}
+		if p.search.text != "" {
 			p.find(1)
 		}
 	}
 	return screen.Keys{Type: p.search.typing.Type, Table: []screen.Key{
-		{Names: screen.On("enter"), Hint: "find", Help: "go to the next match", Do: find},
+		screen.On("enter").Do("find", "go to the next match", find),
 		{Names: screen.On("esc"), Hint: "cancel", Help: "drop the search", Do: func() { p.search = search{} }},
-		{Names: screen.On("ctrl+c"), Help: "leave kwiz", Do: p.shell.Quit},
+		screen.On("ctrl+c").Do("", "leave kwiz", p.shell.Quit),
 	}}
 }
 
 func (p *Player) matchKeys() []screen.Key {
-	next := screen.Key{Names: screen.On("n", "N"), Label: "n N", Hint: "match", Help: "go to the next match, or the one before", Move: p.find}
+	next := screen.On("n", "N").Move("match", "go to the next match, or the one before", p.find).As("n N")
 	if p.search.text == "" {
 		next.Refusal = "nothing has been searched for: press /"
 	}
@@ -47,7 +48,8 @@ func (p *Player) find(direction int) {
 	wanted, words := appendLower(nil, p.search.text), []byte{}
 	for seq, left := p.shown.seq, p.end.seq; left > 0; left-- {
 		seq = (seq-1+int64(direction)+p.end.seq)%p.end.seq + 1
-		if words = appendLower(words[:0], p.words(p.event(seq))); bytes.Contains(words, wanted) {
+		words = appendLower(words[:0], p.words(p.event(seq)))
+		if bytes.Contains(words, wanted) {
 			p.pointAt(seq, regexp.MustCompile("(?i)"+regexp.QuoteMeta(p.search.text)))
 			return
 		}
@@ -67,7 +69,7 @@ func appendLower(to []byte, text string) []byte {
 }
 
 // words is what an event puts on the screen.
-func (t *tape) words(e event.Event) string {
+func (t *timeline) words(e event.Event) string {
 	switch {
 	case e.Step == "":
 		return ""

@@ -14,13 +14,13 @@ import (
 
 const minWidth, minHeight = 60, 20
 
-// View draws the window as it is now, or in a crowd as it was a moment ago.
+// View draws the window. When the process draws many screens, it may return the last frame instead.
 func (s *Shell) View() string {
 	draw := func() string { return strings.Join(s.Draw(time.Now()), "\n") }
 	if s.Crowd == nil {
 		return draw()
 	}
-	return s.thrift.view(s.Crowd(), draw)
+	return s.throttle.view(s.Crowd(), draw)
 }
 
 // Draw draws the window at a moment, to exactly its size.
@@ -98,4 +98,29 @@ func help(f Frame, body []string, keys Keys) []string {
 	box := f.Box("Keys", true)
 	box.Foot = f.Dim.Render("any key closes")
 	return f.Dialog(body, box, look.Columns(table))
+}
+
+// throttle keeps many screens in one process from taking the CPU time that its run needs.
+// Each waits between frames for so long that all together draw a fifth of the time.
+type throttle struct {
+	frame string
+	due   time.Time // of the next frame
+	eager time.Time // until then every change is drawn
+}
+
+const (
+	drawingShare = 5
+	longestWait  = 2 * time.Second
+	boostTime    = time.Second // after a key press, every change is drawn for this long
+)
+
+func (t *throttle) boost() { t.eager = time.Now().Add(boostTime) }
+
+// view draws a new frame if one is due, given the number of screens. Otherwise it returns the last.
+func (t *throttle) view(screens int, draw func() string) string {
+	if now := time.Now(); now.Before(t.eager) || !now.Before(t.due) {
+		t.frame = draw()
+		t.due = now.Add(min(time.Since(now)*time.Duration(screens*drawingShare), longestWait))
+	}
+	return t.frame
 }

@@ -20,7 +20,7 @@ type Key struct {
 	Refusal string // if set, the key does nothing now, and says this
 
 	// Commits marks the answer to a question that has consequences: it starts a run, trusts a host, writes a file or
-	// settles a failure. Key repeat never reaches such a key. A screen that has one heeds Frame.Early.
+	// answers a failure. Key repeat never reaches such a key. A screen that has one heeds Frame.Early.
 	Commits bool
 
 	Do   func()
@@ -37,8 +37,27 @@ type Keys struct {
 	Claims func(character string) bool // nil takes all
 }
 
+// Names are the names of one key, as Bubble Tea spells them.
+type Names []string
+
 // On lists the names of a key.
-func On(names ...string) []string { return names }
+func On(names ...string) Names { return names }
+
+// Do makes a key that calls do. An empty hint keeps the key out of the footer.
+func (n Names) Do(hint, help string, do func()) Key {
+	return Key{Names: n, Hint: hint, Help: help, Do: do}
+}
+
+// Move is Do for keys that have a direction.
+func (n Names) Move(hint, help string, move func(by int)) Key {
+	return Key{Names: n, Hint: hint, Help: help, Move: move}
+}
+
+// As gives the key a Label.
+func (k Key) As(label string) Key {
+	k.Label = label
+	return k
+}
 
 // Arrows is the keys that move through a list or a text.
 func Arrows(hint, help string, move func(by int)) []Key {
@@ -82,9 +101,10 @@ func (k Keys) find(name string) (Key, bool) {
 	return k.Table[i], true
 }
 
-// label is what to press for a key, or empty if all its names are typed, or are earlier keys'.
+// label is what to press for a key. It is empty if all its names count as text, or belong to earlier keys.
 func (k Keys) label(key Key) string {
-	i := slices.IndexFunc(key.Names, func(name string) bool { first, found := k.find(name); return found && first.Help == key.Help })
+	reaches := func(name string) bool { first, found := k.find(name); return found && first.Help == key.Help }
+	i := slices.IndexFunc(key.Names, reaches)
 	switch {
 	case i < 0:
 		return ""

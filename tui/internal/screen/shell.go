@@ -51,7 +51,7 @@ type Shell struct {
 
 	screen        Screen
 	width, height int
-	thrift        thrift
+	throttle      throttle
 	gate          gate
 	notice        string
 	refused       string // the last key, if it was refused
@@ -77,7 +77,7 @@ func (s *Shell) Showing(screen Screen) bool { return s.screen == screen }
 // Notify says something in the footer, until the next key.
 func (s *Shell) Notify(text string) { s.notice = text }
 
-// Go does work in the background, and then calls what it returns among the screens.
+// Go does work in the background, and then calls the function that it returns on the screens' goroutine.
 func (s *Shell) Go(work func() (done func())) {
 	s.pending = append(s.pending, func() tea.Msg { return then(work()) })
 }
@@ -106,9 +106,9 @@ func (s *Shell) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	case tea.WindowSizeMsg:
 		s.width, s.height = msg.Width, msg.Height
-		s.thrift.attend()
+		s.throttle.boost()
 	case tea.KeyMsg:
-		s.thrift.attend()
+		s.throttle.boost()
 		for _, key := range apart(msg) {
 			s.press(key)
 		}
@@ -172,9 +172,9 @@ func (s *Shell) press(msg tea.KeyMsg) {
 
 func (s *Shell) keys() Keys {
 	keys := s.screen.Keys()
-	keys.Table = append(keys.Table, Key{Names: On("?", "f1"), Hint: "help", Help: "show this help", Do: func() { s.helping = true }})
+	keys.Table = append(keys.Table, On("?", "f1").Do("help", "show this help", func() { s.helping = true }))
 	return keys
 }
 
-// size takes a terminal that tells none for the usual one.
+// size is the window's size, or 80×24 if the terminal reports none.
 func (s *Shell) size() (width, height int) { return cmp.Or(s.width, 80), cmp.Or(s.height, 24) }

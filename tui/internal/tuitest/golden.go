@@ -30,7 +30,8 @@ func Golden(t *testing.T, name, text string) {
 		t.Fatal(err)
 	}
 	if got != string(want) {
-		t.Errorf("%s differs; if that is meant, run this package's tests with -update\ngot:\n%s\nwant:\n%s", name, got, want)
+		t.Errorf("%s differs; if that is meant, run this package's tests with -update\ngot:\n%s\nwant:\n%s",
+			name, got, want)
 	}
 }
 

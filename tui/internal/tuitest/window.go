@@ -7,13 +7,13 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-	"unicode"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/termenv"
 
+	"kwiz/engine/event"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 )
@@ -101,7 +101,8 @@ func (w *Window) Paste(text string) {
 // Settle lets background work go on until it has nothing more to say, and any question is shown.
 func (w *Window) Settle() {
 	for w.send(nil); ; {
-		if synctest.Wait(); len(w.messages) == 0 {
+		synctest.Wait()
+		if len(w.messages) == 0 {
 			time.Sleep(look.SpinnerPace)
 			synctest.Wait()
 		}
@@ -168,7 +169,19 @@ var styling = regexp.MustCompile("\x1b\\[[0-9;]*m")
 // box cut open and no control character but those of styles. It ends at 80×24.
 func (w *Window) Sound() {
 	w.t.Helper()
-	for _, size := range [][2]int{{1, 1}, {59, 30}, {60, 20}, {61, 21}, {79, 23}, {100, 37}, {139, 20}, {140, 25}, {200, 50}, {64, 70}, {80, 24}} {
+	for _, size := range [][2]int{
+		{1, 1},
+		{59, 30},
+		{60, 20},
+		{61, 21},
+		{79, 23},
+		{100, 37},
+		{139, 20},
+		{140, 25},
+		{200, 50},
+		{64, 70},
+		{80, 24},
+	} {
 		width, height := size[0], size[1]
 		w.Resize(width, height)
 		frame := styling.ReplaceAllString(w.View(), "")
@@ -176,11 +189,12 @@ func (w *Window) Sound() {
 		fits := len(rows) == height
 		for _, row := range rows {
 			fits = fits && look.Width(row) == width
-			if strings.ContainsFunc(row, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }) {
+			if event.Plain(row) != row {
 				w.t.Fatalf("a control character at %d×%d: %q", width, height, row)
 			}
 		}
-		if last := rows[max(0, height-2)]; !fits || width >= 60 && !strings.HasSuffix(last, "╯") && !strings.HasSuffix(last, "┛") {
+		last := rows[max(0, height-2)]
+		if !fits || width >= 60 && !strings.HasSuffix(last, "╯") && !strings.HasSuffix(last, "┛") {
 			w.t.Fatalf("the frame does not fit %d×%d:\n%s", width, height, frame)
 		}
 	}

@@ -53,8 +53,8 @@ func (v *Viewer) drawActivity(f screen.Frame, width, height int) []string {
 	if v.Run.Wait != nil {
 		rows = drawWait(page, f, "", v.Run.Wait, room)
 	}
-	for _, e := range slices.Backward(v.Run.PutBacks) {
-		rows = append(rows, page.PutBackMark(e)+" "+describe.CleanUp(e))
+	for _, e := range slices.Backward(v.Run.Cleanups) {
+		rows = append(rows, page.CleanupMark(e)+" "+describe.CleanUp(e))
 	}
 	column := 0
 	for _, step := range steps {
@@ -67,7 +67,8 @@ func (v *Viewer) drawActivity(f screen.Frame, width, height int) []string {
 		}
 		host := look.Pad(f.Accent.Render(step.Host), column)
 		if step.Wait == nil {
-			rows = append(rows, look.Spread(host+step.Title, f.Dim.Render(look.Duration(step.Elapsed(f.Now))), page.Width))
+			elapsed := f.Dim.Render(look.Duration(step.Elapsed(f.Now)))
+			rows = append(rows, look.Spread(host+step.Title, elapsed, page.Width))
 			continue
 		}
 		if len(steps) == 1 {
@@ -80,11 +81,12 @@ func (v *Viewer) drawActivity(f screen.Frame, width, height int) []string {
 
 // drawWait takes at most room rows.
 func drawWait(page describe.Page, f screen.Frame, host string, w *event.Wait, room int) []string {
-	patience := f.Dim.Render(describe.Patience(w, f.Now))
+	waited := f.Dim.Render(describe.WaitTime(w, f.Now))
 	if page.Width > 2*paneWidth && !w.Deadline.IsZero() {
-		patience += " " + f.Progress(look.ThinBar, f.Accent, f.Now.Sub(w.Since).Seconds(), w.Deadline.Sub(w.Since).Seconds(), 12)
+		used, limit := f.Now.Sub(w.Since).Seconds(), w.Deadline.Sub(w.Since).Seconds()
+		waited += " " + f.Progress(look.ThinBar, f.Accent, used, limit, 12)
 	}
-	rows := []string{look.Spread(host+"for "+w.For, patience, page.Width)}
+	rows := []string{look.Spread(host+"for "+w.For, waited, page.Width)}
 	if w.Seen == "" {
 		return rows
 	}

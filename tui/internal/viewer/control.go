@@ -13,12 +13,12 @@ type control struct {
 	changed bool   // control has changed hands
 }
 
-func (w *control) apply(e event.Event) {
+func (c *control) apply(e event.Event) {
 	switch {
 	case e.Type == event.RunStart && e.Header != nil:
-		*w = control{holder: e.Header.Operator}
+		*c = control{holder: e.Header.Operator}
 	case e.Type == event.Driver:
-		*w = control{holder: e.Text, changed: true}
+		*c = control{holder: e.Text, changed: true}
 	}
 }
 
@@ -41,10 +41,11 @@ func (v *Viewer) controlRefusal() string {
 }
 
 func (v *Viewer) controlKey() screen.Key {
-	take := screen.Key{Names: screen.On("t"), Help: "take the wheel: answer, pause and stop", Do: v.takeOver}
+	take := screen.On("t").Do("", "take the wheel: answer, pause and stop", v.takeOver)
 	switch {
 	case v.inControl():
-		return screen.Key{Names: screen.On("h"), Help: "hand over to the next operator who acts", Do: func() { v.order(v.Controls.HandOver) }}
+		handOver := func() { v.request(v.Controls.HandOver) }
+		return screen.On("h").Do("", "hand over to the next operator who acts", handOver)
 	case v.Controls.User().ViewOnly:
 		take.Refusal = v.controlRefusal()
 	case v.control.holder != "":
@@ -55,13 +56,13 @@ func (v *Viewer) controlKey() screen.Key {
 
 func (v *Viewer) takeOver() {
 	v.asking = noQuestion
-	v.order(v.Controls.TakeOver)
+	v.request(v.Controls.TakeOver)
 }
 
 func (v *Viewer) whetherToTakeOverKeys() []screen.Key {
 	return []screen.Key{
-		{Names: screen.On("y"), Hint: "take over", Help: "drive this run from now on", Do: v.takeOver},
-		{Names: screen.On("n", "esc", "ctrl+c"), Hint: "watch", Help: "go on watching", Do: v.ask(noQuestion)},
+		screen.On("y").Do("take over", "drive this run from now on", v.takeOver),
+		screen.On("n", "esc", "ctrl+c").Do("watch", "go on watching", v.ask(noQuestion)),
 	}
 }
 

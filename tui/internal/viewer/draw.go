@@ -63,7 +63,8 @@ func (v *Viewer) drawProgress(f screen.Frame) string {
 	case v.Run.Paused:
 		state, style = "‖ paused", f.Warn
 	}
-	count := fmt.Sprintf("%d/%d", whole.Passed(), whole.Steps()) + f.Dim.Render(" · "+look.Duration(v.Run.Elapsed(f.Now)))
+	elapsed := f.Dim.Render(" · " + look.Duration(v.Run.Elapsed(f.Now)))
+	count := fmt.Sprintf("%d/%d", whole.Passed(), whole.Steps()) + elapsed
 	bar := f.Progress(look.ThickBar, style, float64(whole.Passed()), float64(whole.Steps()), f.Width/8)
 	switch {
 	case state == "":

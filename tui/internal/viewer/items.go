@@ -10,21 +10,17 @@ import (
 	"kwiz/tui/internal/screen"
 )
 
-// pod is a row of the forecast, come to life.
+// pod is a pod's progress, and the outcome that was forecast for it.
 type pod struct {
 	event.Item
-	fate event.Outcome
+	outcome event.Outcome
 }
 
 // pods are what the lanes in view work through, the unfinished first.
 func (v *Viewer) pods() (all []pod, finished int) {
 	var open, done []pod
 	for _, lane := range v.lanes() {
-		step := lane.Current()
-		if v.chosen != nil && v.chosen.Parent == lane {
-			step = v.chosen
-		}
-		for _, item := range step.Items {
+		for _, item := range v.stepInView(lane).Items {
 			if p := (pod{item, v.Run.Outcome(lane.Host, item.Name)}); item.Done {
 				done = append(done, p)
 			} else {
@@ -42,7 +38,8 @@ func (v *Viewer) drawItems(f screen.Frame, width, most int) []string {
 		return nil
 	}
 	box := f.Box("Pods", false)
-	box.Note = f.Progress(look.ThinBar, f.Good, float64(finished), float64(len(pods)), width/5) + f.Dim.Render(fmt.Sprintf(" %d/%d", finished, len(pods)))
+	bar := f.Progress(look.ThinBar, f.Good, float64(finished), float64(len(pods)), width/5)
+	box.Note = bar + f.Dim.Render(fmt.Sprintf(" %d/%d", finished, len(pods)))
 	if room := most - look.BoxRows; len(pods) > room {
 		box.Foot, pods = f.Dim.Render(fmt.Sprintf("and %d more", len(pods)-room)), pods[:room]
 	}
@@ -54,7 +51,7 @@ func (v *Viewer) drawItems(f screen.Frame, width, most int) []string {
 			style = f.Good
 		}
 		if p.Detail == "" {
-			detail = f.Sequel(p.fate)
+			detail = f.RemainingOutcome(p.outcome)
 		}
 		table[i] = []string{"", style.Render(p.State), detail}
 		states, details = max(states, look.Width(p.State)), max(details, look.Width(detail))

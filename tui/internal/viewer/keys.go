@@ -1,9 +1,11 @@
 package viewer
 
 import (
+	"regexp"
 	"slices"
 
 	"kwiz/tui/internal/screen"
+	"kwiz/tui/internal/widget"
 )
 
 // Keys is the table for what is in front: a question, a search, or the run.
@@ -24,8 +26,8 @@ func (v *Viewer) endKeys() []screen.Key {
 		return nil
 	}
 	return []screen.Key{
-		{Names: screen.On("enter"), Hint: "report", Help: "show the report", Do: v.Report},
-		{Names: screen.On("q", "ctrl+c"), Hint: "quit", Help: "leave kwiz", Do: v.Shell.Quit},
+		screen.On("enter").Do("report", "show the report", v.Report),
+		screen.On("q", "ctrl+c").Do("quit", "leave kwiz", v.Shell.Quit),
 	}
 }
 
@@ -37,29 +39,30 @@ func (v *Viewer) viewKeys() []screen.Key {
 			v.log(host).Move(v.Run.Logs[host], by)
 		})
 	}
-	back := screen.Key{Names: screen.On("esc", "f"), Help: "go back to following the run", Do: v.follow}
+	back := screen.On("esc", "f").Do("", "go back to following the run", v.follow)
 	switch {
 	case v.chosen != nil || v.focused() != "" || v.query != nil:
 		back.Hint = "follow"
 	case v.Run.Result != "":
 		back.Help, back.Do = "go back to the report", v.Report
 	}
-	next := screen.Key{Names: screen.On("n", "N"), Label: "n N", Hint: "match", Help: "go to the match before, or after", Move: func(by int) { v.find(-by) }}
+	findBack := func(by int) { v.find(-by) }
+	next := screen.On("n", "N").Move("match", "go to the match before, or after", findBack).As("n N")
 	if v.query == nil {
 		next.Refusal = "nothing has been searched for: press /"
 	}
-	log := screen.Key{Names: screen.On("l"), Help: "give the log the whole window, or give it back", Do: v.zoom}
+	log := screen.On("l").Do("", "give the log the whole window, or give it back", v.zoom)
 	if len(v.Run.Prompts) > 0 {
 		log.Hint = "log"
 	}
 	return slices.Concat([]screen.Key{log, back, next}, arrows, []screen.Key{
-		{Names: screen.On("tab", "shift+tab"), Hint: "pane", Help: "go to the next pane", Move: v.cycle},
-		{Names: screen.On("/"), Hint: "search", Help: "search the logs in view", Do: v.search},
+		screen.On("tab", "shift+tab").Move("pane", "go to the next pane", v.cycle),
+		screen.On("/").Do("search", "search the logs in view", v.search),
 	})
 }
 
 func (v *Viewer) runKeys() []screen.Key {
-	pause := screen.Key{Names: screen.On("p"), Hint: "pause", Help: "pause before the next step, or go on", Do: func() { v.order(v.Controls.Pause) }}
+	pause := screen.On("p").Do("pause", "pause before the next step, or go on", func() { v.request(v.Controls.Pause) })
 	switch {
 	case v.Run.Result != "":
 		pause.Refusal = "the run has ended"
@@ -69,7 +72,56 @@ func (v *Viewer) runKeys() []screen.Key {
 	case v.leaving || v.Run.Stopping:
 		pause.Refusal = "the run is stopping"
 	case v.Run.Paused:
-		pause.Hint, pause.Do = "go on", func() { v.order(v.Controls.Go) }
+		pause.Hint, pause.Do = "go on", func() { v.request(v.Controls.Go) }
 	}
 	return append([]screen.Key{pause, v.controlKey()}, v.leaveKeys()...)
+}
+
+func (v *Viewer) search() {
+	v.typing, v.query = widget.NewInput(""), nil
+}
+
+func (v *Viewer) searchKeys() screen.Keys {
+	cancel := func() { v.typing, v.query = nil, nil }
+	stop := v.interrupt
+	if v.Run.Result != "" {
+		stop = v.Shell.Quit
+	}
+	return screen.Keys{
+		Table: []screen.Key{
+			screen.On("enter").Do("find", "go to the latest match", v.findLatest),
+			screen.On("esc").Do("cancel", "drop the search", cancel),
+			screen.On("ctrl+c").Do("", "stop at a safe point, and leave", stop),
+		},
+		Type: func(key screen.Press) {
+			v.typing.Type(key)
+			v.query = nil
+			if v.typing.Text() != "" {
+				v.query = regexp.MustCompile("(?i)" + regexp.QuoteMeta(v.typing.Text()))
+			}
+		},
+	}
+}
+
+func (v *Viewer) findLatest() {
+	v.typing = nil
+	if v.query == nil {
+		return
+	}
+	for _, log := range v.logs {
+		log.Follow()
+	}
+	v.find(-1)
+}
+
+// find searches the log that has the focus, or else the first in view with a match.
+func (v *Viewer) find(direction int) {
+	focused := v.focused()
+	for _, lane := range v.lanes() {
+		if (focused == "" || focused == lane.Host) && v.log(lane.Host).Find(v.Run.Logs[lane.Host], v.query, direction) {
+			v.hold(lane.Host)
+			return
+		}
+	}
+	v.Shell.Notify("no line matches in the logs in view")
 }

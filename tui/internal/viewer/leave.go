@@ -19,10 +19,10 @@ func (v *Viewer) ask(q question) func() { return func() { v.asking = q } }
 // leaveKeys never stop a run for a user without control, unless they are asked and say so.
 func (v *Viewer) leaveKeys() []screen.Key {
 	if v.controlRefusal() != "" {
-		return []screen.Key{{Names: screen.On("q", "ctrl+c", "d"), Hint: "leave", Help: "leave; the run goes on", Do: v.Shell.Quit}}
+		return []screen.Key{screen.On("q", "ctrl+c", "d").Do("leave", "leave; the run goes on", v.Shell.Quit)}
 	}
-	quit := screen.Key{Names: screen.On("q"), Hint: "quit", Help: "leave, after a question", Do: v.ask(whetherToLeave)}
-	stop := screen.Key{Names: screen.On("ctrl+c"), Help: "stop at a safe point; a second time, at once", Do: v.interrupt}
+	quit := screen.On("q").Do("quit", "leave, after a question", v.ask(whetherToLeave))
+	stop := screen.On("ctrl+c").Do("", "stop at a safe point; a second time, at once", v.interrupt)
 	switch {
 	case v.leaving:
 		quit.Refusal = "the run is stopping; ctrl+c ends it at once, and puts nothing back"
@@ -36,13 +36,13 @@ func (v *Viewer) detachKeys() []screen.Key {
 	if v.Carries {
 		return nil
 	}
-	return []screen.Key{{Names: screen.On("d"), Hint: "detach", Help: "leave, and let the run go on", Do: v.Shell.Quit}}
+	return []screen.Key{screen.On("d").Do("detach", "leave, and let the run go on", v.Shell.Quit)}
 }
 
 func (v *Viewer) whetherToLeaveKeys() []screen.Key {
 	return append(v.detachKeys(),
-		screen.Key{Names: screen.On("y", "ctrl+c"), Hint: "stop and leave", Help: "stop at the next safe point, then leave", Do: v.interrupt},
-		screen.Key{Names: screen.On("n", "esc"), Hint: "stay", Help: "go on watching", Do: v.ask(noQuestion)},
+		screen.On("y", "ctrl+c").Do("stop and leave", "stop at the next safe point, then leave", v.interrupt),
+		screen.On("n", "esc").Do("stay", "go on watching", v.ask(noQuestion)),
 	)
 }
 
@@ -68,6 +68,6 @@ func (v *Viewer) interrupt() {
 	if v.leaving {
 		end = v.Controls.Kill
 	}
-	v.leaving = v.order(end)
+	v.leaving = v.request(end)
 	v.asking, v.typing, v.zoomed = noQuestion, nil, false
 }

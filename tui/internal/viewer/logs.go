@@ -34,7 +34,8 @@ func (v *Viewer) lanes() []*progress.Task {
 	if together := window == 0 || window >= len(stage.Parts); together && len(stage.Parts) <= v.panes {
 		return stage.Parts // finished ones too, so that no pane jumps
 	}
-	if lanes := slices.DeleteFunc(slices.Clone(stage.Parts), func(lane *progress.Task) bool { return !lane.Underway() }); len(lanes) > 0 {
+	lanes := slices.DeleteFunc(slices.Clone(stage.Parts), func(lane *progress.Task) bool { return !lane.Underway() })
+	if len(lanes) > 0 {
 		return lanes
 	}
 	return []*progress.Task{latest}
@@ -44,7 +45,7 @@ func (v *Viewer) focusAmong(lanes []*progress.Task) int {
 	return slices.IndexFunc(lanes, func(lane *progress.Task) bool { return lane.Host == v.focus })
 }
 
-// focused is the host whose log has the keys. It is empty while the list has them.
+// focused is the host whose log has the focus. It is empty while the list of steps has it.
 func (v *Viewer) focused() string {
 	lanes := v.lanes()
 	switch {
@@ -56,10 +57,11 @@ func (v *Viewer) focused() string {
 	return ""
 }
 
-// hold gives a log the keys, and keeps it in view when the run moves on.
+// hold gives a log the focus, and keeps it in view when the run moves on.
 func (v *Viewer) hold(host string) {
 	lanes := v.lanes()
-	if v.focus = host; v.chosen == nil {
+	v.focus = host
+	if v.chosen == nil {
 		v.chosen = lanes[0]
 		if len(lanes) > 1 {
 			v.chosen = lanes[0].Parent
@@ -72,7 +74,8 @@ func (v *Viewer) cycle(by int) {
 	lanes := v.lanes()
 	stops := len(lanes) + 1
 	next := (v.focusAmong(lanes) + 1 + by + stops) % stops
-	if v.focus, v.zoomed = "", v.zoomed && next > 0; next > 0 {
+	v.focus, v.zoomed = "", v.zoomed && next > 0
+	if next > 0 {
 		v.focus = lanes[next-1].Host
 	}
 }
@@ -110,11 +113,16 @@ func (v *Viewer) drawLogs(f screen.Frame, width, height int) []string {
 	return look.Block(block, width, height)
 }
 
-func (v *Viewer) drawLog(f screen.Frame, lane *progress.Task, hidden, width, height int) []string {
-	step := lane.Current()
+// stepInView is the lane's chosen step, or else its current one.
+func (v *Viewer) stepInView(lane *progress.Task) *progress.Task {
 	if v.chosen != nil && v.chosen.Parent == lane {
-		step = v.chosen
+		return v.chosen
 	}
+	return lane.Current()
+}
+
+func (v *Viewer) drawLog(f screen.Frame, lane *progress.Task, hidden, width, height int) []string {
+	step := v.stepInView(lane)
 	box := f.Box(lane.Host+" · "+step.Title, v.focused() == lane.Host)
 	log, lines := v.log(lane.Host), v.Run.Logs[lane.Host]
 	rows := []string{f.Dim.Render("Not begun.")}

@@ -36,17 +36,17 @@ func (v *Viewer) promptKeys() []screen.Key {
 		answer("a", event.Abort, "end the run, and put back what it owes"),
 	}
 	if len(prompts) > 1 {
-		keys = append(keys, screen.Key{Names: screen.On("left", "right"), Label: "←→", Hint: "failure", Help: "see another failure", Move: func(by int) {
+		keys = append(keys, screen.On("left", "right").Move("failure", "see another failure", func(by int) {
 			v.prompt = prompts[(v.front()+by+len(prompts))%len(prompts)].Seq
 			v.follow()
-		}})
+		}).As("←→"))
 	}
 	return keys
 }
 
 func (v *Viewer) answer(choice event.Choice) {
 	v.follow()
-	v.order(func() error { return v.Controls.Answer(v.Run.Prompts[v.front()].Seq, choice) })
+	v.request(func() error { return v.Controls.Answer(v.Run.Prompts[v.front()].Seq, choice) })
 }
 
 // drawPrompt takes the height that it needs, up to most.
@@ -74,7 +74,7 @@ func (v *Viewer) drawPrompt(f screen.Frame, most int) []string {
 		offers = nil
 	}
 
-	// The output gives way first: the log has it too.
+	// The output is cut first, because the log has it too.
 	room, page := most-look.BoxRows-2, f.Inside(f.Width)
 	rows := page.Failure(failure, 0)
 	for lines := 1; lines <= f.Height/7 && len(page.Failure(failure, lines)) <= room; lines++ {

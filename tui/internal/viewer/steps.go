@@ -113,7 +113,8 @@ func (v *Viewer) drawEntry(f screen.Frame, e entry, width int) string {
 		notes = append(notes, fmt.Sprintf("×%d", task.Tries))
 	}
 	if isStage := e.depth == 0; isStage && len(task.Parts) > 1 && !task.Complete() {
-		complete := slices.DeleteFunc(slices.Clone(task.Parts), func(lane *progress.Task) bool { return !lane.Complete() })
+		incomplete := func(lane *progress.Task) bool { return !lane.Complete() }
+		complete := slices.DeleteFunc(slices.Clone(task.Parts), incomplete)
 		notes = append(notes, fmt.Sprintf("%d/%d", len(complete), len(task.Parts)))
 	} else if state != progress.Pending {
 		notes = append(notes, look.Duration(task.Elapsed(f.Now)))

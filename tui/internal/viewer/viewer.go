@@ -32,17 +32,17 @@ type Controls interface {
 type Viewer struct {
 	Shell    *screen.Shell
 	Controls Controls // only Keys needs them
-	Carries  bool     // the run needs this very process, so leaving does not give the terminal back
+	Carries  bool     // the run is in this process, so leaving does not give the terminal back
 	Report   func()   // shows the report, once the run has ended
 
 	Run progress.Run
 
-	heard    time.Time      // of the latest event
+	latest   time.Time      // of the latest event
 	chosen   *progress.Task // in the list of steps; nil follows the run
 	list     widget.Scroll
 	unfolded int                    // how many levels of the plan fit the list whole
 	logs     map[string]*widget.Log // by host
-	focus    string                 // the host whose log has the keys; empty for the list
+	focus    string                 // the host whose log has the focus; empty for the list
 	zoomed   bool
 	panes    int           // how many logs fit the window
 	prompt   int64         // the Seq of the prompt in front, if it is still open
@@ -65,11 +65,14 @@ func (v *Viewer) Watch(ctx context.Context, feed progress.Feed) {
 		events, err := feed.Read(ctx, cursor)
 		return func() {
 			if errors.Is(err, io.EOF) {
-				events = []event.Event{{Seq: cursor, Time: v.heard, Type: event.RunEnd, Result: event.Failed, Text: "The run's process has died."}}
+				end := event.Event{Seq: cursor, Time: v.latest, Type: event.RunEnd, Result: event.Failed}
+				end.Text = "The run's process has died."
+				events = []event.Event{end}
 			} else if err != nil {
 				return
 			}
-			if v.Apply(events...); v.Run.Result == "" {
+			v.Apply(events...)
+			if v.Run.Result == "" {
 				v.Watch(ctx, feed)
 			}
 		}
@@ -81,11 +84,11 @@ func (v *Viewer) Apply(events ...event.Event) {
 	for _, e := range events {
 		v.Run.Apply(e)
 		v.control.apply(e)
-		v.heard = e.Time
+		v.latest = e.Time
 		switch e.Type {
 		case event.Prompt: // a log that fills the window would hide it
 			v.zoomed = false
-		case event.Driver: // a refusal may name the one before
+		case event.Driver: // the notice may name the user who had control before
 			v.Shell.Notify("")
 		}
 	}
@@ -111,7 +114,7 @@ func (v *Viewer) log(host string) *widget.Log {
 	return v.logs[host]
 }
 
-// follow lets go of all that the operator had picked out, and moves with the run again.
+// follow clears the operator's selection, and makes the view follow the run again.
 func (v *Viewer) follow() {
 	v.chosen, v.focus, v.zoomed, v.query = nil, "", false, nil
 	for _, log := range v.logs {
@@ -119,11 +122,36 @@ func (v *Viewer) follow() {
 	}
 }
 
-// order does something to the run, and reports whether it was let. If not, the footer says why.
-func (v *Viewer) order(do func() error) bool {
+// request sends a request to the run, and reports whether it was accepted. If not, the footer says why.
+func (v *Viewer) request(do func() error) bool {
 	err := do()
 	if err != nil {
 		v.Shell.Notify(err.Error())
 	}
 	return err == nil
+}
+
+// LookingKeys are the keys that only change the view. A replay uses them, and the three methods below.
+func (v *Viewer) LookingKeys() []screen.Key { return v.viewKeys() }
+
+// Rewind awaits the run's first event again.
+func (v *Viewer) Rewind() {
+	v.Unpin()
+	v.Run.Rewind()
+}
+
+// Unpin makes the view follow the run again. A zoomed log stays zoomed.
+func (v *Viewer) Unpin() {
+	zoomed := v.zoomed
+	v.follow()
+	v.zoomed = zoomed
+}
+
+// PointAt brings the latest event into view, and marks what query, if any, matches in it.
+func (v *Viewer) PointAt(e event.Event, query *regexp.Regexp) {
+	v.Unpin()
+	v.chosen, v.prompt, v.query = v.Run.Step(e.Step), e.Seq, query
+	if logged := e.Wait == nil && e.Item == nil; logged && query != nil {
+		v.log(e.Host).Find(v.Run.Logs[e.Host], query, -1)
+	}
 }

@@ -33,7 +33,7 @@ type Seed interface {
 	Close()
 }
 
-// Adopter is the session of an operator who has no configuration yet. It is also its first screen, which asks for a way in.
+// Adopter is the session of an operator who has no configuration yet, and its first screen: the form for SSH.
 type Adopter struct {
 	*Wizard
 	base    Adoption
@@ -59,13 +59,14 @@ func Adopt(ctx context.Context, shell *screen.Shell, r Adoption, open func(Adopt
 		{Label: "SSH key", Field: a.key, Help: "a private key file"},
 		{Label: "Bastion", Field: a.bastion, Help: "[USER@]HOST[:PORT] to jump through"},
 	}
-	if shell.Show(a); r.From != "" {
+	shell.Show(a)
+	if r.From != "" {
 		a.submit()
 	}
 	return a
 }
 
-// Close hangs up, and gives what is to stay in the scrollback.
+// Close closes the connections, and returns what is to stay in the scrollback.
 func (a *Adopter) Close(p describe.Page) (rows []string, written bool) {
 	for _, seed := range a.seeds {
 		seed.Close()
@@ -104,9 +105,9 @@ func (a *Adopter) submit() {
 func (a *Adopter) Keys() screen.Keys {
 	keys := a.form.Keys()
 	keys.Table = slices.Concat(
-		[]screen.Key{{Names: screen.On("enter"), Hint: "discover", Help: "look for the cluster; nothing changes on it", Do: a.submit}},
+		[]screen.Key{screen.On("enter").Do("discover", "look for the cluster; nothing changes on it", a.submit)},
 		keys.Table,
-		[]screen.Key{{Names: screen.On("esc", "ctrl+c"), Hint: "quit", Help: "leave kwiz", Do: a.shell.Quit}},
+		[]screen.Key{screen.On("esc", "ctrl+c").Do("quit", "leave kwiz", a.shell.Quit)},
 	)
 	return keys
 }
@@ -132,7 +133,8 @@ func (a *Adopter) Draw(f screen.Frame) screen.View {
 	for _, row := range logo {
 		mark = append(mark, f.Accent.Render(row))
 	}
-	greeting := centred(f.Strong.Render("Name one control plane, and kwiz finds the rest."), f.Dim.Render("It only reads, and asks before it writes a file."))
+	greeting := centred(f.Strong.Render("Name one control plane, and kwiz finds the rest."),
+		f.Dim.Render("It only reads, and asks before it writes a file."))
 	asking := a.form.Draw(f.Theme, f.Box("Adopt a cluster", true), width, len(a.form.Rows)+look.BoxRows)
 
 	r := a.request()

@@ -8,7 +8,7 @@ import (
 	"kwiz/tui/internal/screen"
 )
 
-// busy is a spinner with what it turns for and, once that is slow, for how long.
+// busy is a spinner, what is awaited and, after two seconds, the time that it has taken.
 func busy(f screen.Frame, q *inquiry, what string) string {
 	text := f.Spinner(f.Now) + " " + what + "…"
 	if waited := f.Now.Sub(q.since); q.open() && waited >= 2*time.Second {

@@ -35,10 +35,10 @@ func (c *check) look() {
 
 func (c *check) Keys() screen.Keys {
 	return screen.Keys{Table: append([]screen.Key{
-		{Names: screen.On("enter"), Hint: "overview", Help: "go to the overview", Do: func() { c.checking.drop(); c.showOverview() }},
+		screen.On("enter").Do("overview", "go to the overview", func() { c.checking.drop(); c.showOverview() }),
 		backKey("go back to the operations", func() { c.checking.drop(); c.showOperations(checkHosts) }),
 		c.quitKey(),
-		{Names: screen.On("r"), Hint: "again", Help: "check again", Do: c.look},
+		screen.On("r").Do("again", "check again", c.look),
 	}, screen.Arrows("scroll", "scroll the findings", c.scroll.Move)...)}
 }
 

@@ -21,15 +21,15 @@ import (
 // discovery shows the cluster behind a host, and the file that it would become.
 type discovery struct {
 	*Adopter
-	seed    Seed
-	from    string
-	looking inquiry
-	found   steps.Discovery
-	err     error
-	inWay   bool // a file is, and the operator has yet to say what becomes of it
-	shown   bool // what was found has been on the screen
-	focus   int
-	scrolls [3]widget.Scroll
+	seed       Seed
+	from       string
+	looking    inquiry
+	found      steps.Discovery
+	err        error
+	fileExists bool // the file exists, and the operator has not yet said whether to replace it
+	shown      bool // what was found has been on the screen
+	focus      int
+	scrolls    [3]widget.Scroll
 }
 
 func (d *discovery) look() {
@@ -37,7 +37,8 @@ func (d *discovery) look() {
 	d.inquire(&d.looking, func(ctx context.Context) func() {
 		found, err := d.seed.Discover(ctx)
 		return func() {
-			if d.found, d.err = found, err; found.Config != nil {
+			d.found, d.err = found, err
+			if found.Config != nil {
 				found.Config.Name = cmp.Or(d.base.Name, found.Config.Name)
 				d.shell.Cluster = found.Config.Name
 			}
@@ -48,11 +49,12 @@ func (d *discovery) look() {
 
 func (d *discovery) write(overwrite bool) {
 	err := d.found.Write(d.base.Path, overwrite)
-	switch d.inWay = errors.Is(err, fs.ErrExist); {
+	d.fileExists = errors.Is(err, fs.ErrExist)
+	switch {
 	case err == nil:
 		d.written = &d.found
 		d.shell.Quit()
-	case !d.inWay:
+	case !d.fileExists:
 		d.shell.Notify(err.Error())
 	}
 }
@@ -60,17 +62,18 @@ func (d *discovery) write(overwrite bool) {
 func (d *discovery) file() string { return event.Plain(filepath.Base(d.base.Path)) }
 
 func (d *discovery) Keys() screen.Keys {
-	if d.inWay {
+	if d.fileExists {
 		replace := func() { d.write(true) }
 		return screen.Keys{Table: []screen.Key{
 			{Names: screen.On("y"), Hint: "replace", Help: "replace the file", Do: replace, Commits: true},
-			{Names: screen.On("n", "esc"), Hint: "keep", Help: "keep the file as it is", Do: func() { d.inWay = false }},
+			screen.On("n", "esc").Do("keep", "keep the file as it is", func() { d.fileExists = false }),
 			{Names: screen.On("enter"), Refusal: "this needs a y or an n"},
 			d.quitKey(),
 		}}
 	}
-	write := screen.Key{Names: screen.On("enter"), Hint: "write " + look.Shorten(d.file(), 20), Help: "write the configuration", Do: func() { d.write(d.base.Overwrite) }}
-	again := screen.Key{Names: screen.On("r"), Hint: "again", Help: "look again", Do: d.look}
+	hint := "write " + look.Shorten(d.file(), 20)
+	write := screen.On("enter").Do(hint, "write the configuration", func() { d.write(d.base.Overwrite) })
+	again := screen.On("r").Do("again", "look again", d.look)
 	switch {
 	case d.looking.open():
 		write.Refusal, again.Refusal = "kwiz is still looking", "kwiz is still looking"
@@ -79,16 +82,14 @@ func (d *discovery) Keys() screen.Keys {
 	default:
 		write.Commits = true
 	}
-	return screen.Keys{Table: slices.Concat(
-		[]screen.Key{
-			write, backKey("name another host", func() { d.looking.drop(); d.shell.Show(d.Adopter) }), again, d.quitKey(),
-			{Names: screen.On("tab", "shift+tab"), Hint: "pane", Help: "go to the next pane", Refusal: write.Refusal, Move: func(by int) {
-				panes := 2 + min(1, len(d.found.Findings))
-				d.focus = (d.focus + by + panes) % panes
-			}},
-		},
-		screen.Arrows("scroll", "scroll the pane", d.scrolls[d.focus].Move),
-	)}
+	back := backKey("name another host", func() { d.looking.drop(); d.shell.Show(d.Adopter) })
+	tab := screen.On("tab", "shift+tab").Move("pane", "go to the next pane", func(by int) {
+		panes := 2 + min(1, len(d.found.Findings))
+		d.focus = (d.focus + by + panes) % panes
+	})
+	tab.Refusal = write.Refusal
+	arrows := screen.Arrows("scroll", "scroll the pane", d.scrolls[d.focus].Move)
+	return screen.Keys{Table: append([]screen.Key{write, back, again, d.quitKey(), tab}, arrows...)}
 }
 
 func (d *discovery) Draw(f screen.Frame) screen.View {
@@ -98,7 +99,8 @@ func (d *discovery) Draw(f screen.Frame) screen.View {
 	}
 	switch {
 	case d.looking.open() || f.Early && !d.shown:
-		view.Body = placard(f, busy(f, &d.looking, "Looking for the cluster of "+look.Shorten(event.Plain(d.from), f.Width/3)), f.Dim.Render("its nodes, etcd's members, and SSH to each"))
+		what := "Looking for the cluster of " + look.Shorten(event.Plain(d.from), f.Width/3)
+		view.Body = placard(f, busy(f, &d.looking, what), f.Dim.Render("its nodes, etcd's members, and SSH to each"))
 	case d.err != nil:
 		view.Body = trouble(page.Trouble(d.err.Error()))
 	case d.found.Config == nil:
@@ -108,8 +110,11 @@ func (d *discovery) Draw(f screen.Frame) screen.View {
 		view.Vitals = f.Gauges([]event.Gauge{{Name: "SSH", Healthy: hosts - len(d.found.Problems), Total: hosts}})
 		view.Body, d.shown = d.drawPanes(f), true
 	}
-	if d.inWay && !f.Early {
-		rows := []string{"", " " + f.Strong.Render(look.Shorten(d.file(), f.Width/2)) + " exists already. ", "", " " + f.Hint("y", "replace it") + "   " + f.Hint("n", "keep it") + " ", ""}
+	if d.fileExists && !f.Early {
+		rows := []string{
+			"", " " + f.Strong.Render(look.Shorten(d.file(), f.Width/2)) + " exists already. ",
+			"", " " + f.Hint("y", "replace it") + "   " + f.Hint("n", "keep it") + " ", "",
+		}
 		view.Body = f.Dialog(view.Body, look.Alert("Replace it?", f.Warn), rows)
 	}
 	return view
@@ -131,7 +136,8 @@ func (d *discovery) drawPanes(f screen.Frame) []string {
 		file = append(file, setting)
 	}
 	if rows := page.Findings(found.Findings); len(rows) > 0 {
-		findings = pane(2, "Findings", describe.FindingCount(found.Findings), rows, look.BoxRows+min(len(rows), f.Height/4))
+		note := describe.FindingCount(found.Findings)
+		findings = pane(2, "Findings", note, rows, look.BoxRows+min(len(rows), f.Height/4))
 	}
 	table, rest := page.Discovered(found), f.Height-len(findings)
 	top := min(len(table)+look.BoxRows, rest*3/5)

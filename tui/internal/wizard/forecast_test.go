@@ -21,7 +21,7 @@ func TestTheReviewShowsTheForecast(t *testing.T) {
 	})
 }
 
-func TestALongForecastShowsTheGravestFates(t *testing.T) {
+func TestALongForecastShowsTheWorstOutcomes(t *testing.T) {
 	const evil = tuitest.Hostile
 	c := newCluster()
 	c.preview.Forecast = append(slices.Repeat(tuitest.Forecast[:1], 100), event.PodForecast{Node: evil, Pod: evil, Outcome: event.Lost, Reason: evil})

@@ -13,8 +13,8 @@ import (
 	"kwiz/tui/internal/widget"
 )
 
-// crowd is the number of nodes above which nobody reads them all.
-const crowd = 30
+// manyNodes is the number of nodes above which nobody reads them all.
+const manyNodes = 30
 
 // nodeList is the overview's table of nodes. It is laid out anew only when the status or the filter changes.
 type nodeList struct {
@@ -33,7 +33,7 @@ func (l *nodeList) wanted() string {
 	return strings.ToLower(strings.TrimSpace(l.filter.Text()))
 }
 
-// table has, of a crowd, those in trouble first, and above them the groups of those that are alike.
+// table lists the nodes. Of many nodes it puts the unhealthy first, and above them the groups of similar nodes.
 func (l *nodeList) table(f screen.Frame, s *steps.Status) []string {
 	if l.of == s && l.under == l.wanted() {
 		return l.rows
@@ -43,19 +43,21 @@ func (l *nodeList) table(f screen.Frame, s *steps.Status) []string {
 		words := []string{n.Name, n.Address, n.Kubelet, describe.Roles(n.Roles), event.Plain(f.NodeState(n))}
 		return !strings.Contains(strings.ToLower(strings.Join(words, " ")), l.under)
 	})
-	if len(s.Nodes) > crowd {
-		slices.SortStableFunc(nodes, func(a, b steps.NodeStatus) int { return ease(a) - ease(b) })
+	if len(s.Nodes) > manyNodes {
+		slices.SortStableFunc(nodes, func(a, b steps.NodeStatus) int { return healthRank(a) - healthRank(b) })
 	}
-	switch l.rows = f.Nodes(nodes); {
+	l.rows = f.Nodes(nodes)
+	switch {
 	case len(nodes) == 0:
 		l.rows = []string{f.Dim.Render("No node matches.")}
-	case len(nodes) > crowd:
+	case len(nodes) > manyNodes:
 		l.rows = look.Paragraphs(f.NodeGroups(nodes), l.rows)
 	}
 	return l.rows
 }
 
-func ease(n steps.NodeStatus) int {
+// healthRank sorts NotReady nodes first, then the unreachable, the cordoned, and those that have not joined.
+func healthRank(n steps.NodeStatus) int {
 	return slices.Index([]bool{n.Joined && !n.Ready, n.Configured && !n.Reachable, n.Cordoned, !n.Joined, true}, true)
 }
 
@@ -68,15 +70,15 @@ func (l *nodeList) title(f screen.Frame, s *steps.Status) string {
 }
 
 func (l *nodeList) filterKey() screen.Key {
-	return screen.Key{Names: screen.On("/"), Help: "filter the nodes by name, address, state, role or version", Do: func() {
+	return screen.On("/").Do("", "filter the nodes by name, address, state, role or version", func() {
 		l.filter, l.typing = widget.NewInput(""), true
-	}}
+	})
 }
 
 // typingKeys are the overview's while a filter is typed.
 func (l *nodeList) typingKeys(quit screen.Key) screen.Keys {
 	return screen.Keys{Type: l.filter.Type, Table: []screen.Key{
-		{Names: screen.On("enter"), Hint: "keep", Help: "keep the filter", Do: func() { l.typing = false }},
+		screen.On("enter").Do("keep", "keep the filter", func() { l.typing = false }),
 		backKey("show all nodes", func() { l.filter, l.typing = nil, false }),
 		quit,
 	}}

@@ -14,7 +14,7 @@ import (
 // wide is the width from which boxes go beside each other rather than below.
 const wide = 140
 
-// overview is the cluster at a glance.
+// overview is the screen with the cluster's status.
 type overview struct {
 	*Wizard
 	openRun *openRun // nil if there is none
@@ -53,24 +53,23 @@ func (o *overview) Keys() screen.Keys {
 	if o.status != nil {
 		repair = o.repairKeys(o.status.Findings, "")
 	}
-	again := screen.Key{Names: screen.On("r"), Hint: "refresh", Help: "look at the cluster again", Do: o.look}
+	again := screen.On("r").Do("refresh", "look at the cluster again", o.look)
 	if o.glance.open() {
 		again.Refusal = "kwiz is still looking"
 	}
-	open := screen.Key{Names: screen.On("o"), Hint: "open run", Help: "join or resume the run that is open", Do: func() { o.shell.Show(o.openRun) }}
+	open := screen.On("o").Do("open run", "join or resume the run that is open", func() { o.shell.Show(o.openRun) })
 	if o.openRun == nil {
 		open.Refusal = "no run is under way or unfinished"
 	}
+	operations := screen.On("enter").Do("operations", "pick an operation", func() { o.showOperations("") })
+	tab := screen.On("tab", "shift+tab").Move("pane", "go to the next pane", func(by int) {
+		o.focus = (o.focus + by + len(o.scrolls)) % len(o.scrolls)
+		if o.focus == certificatesPane && o.etcdAlone() {
+			o.focus += by
+		}
+	})
 	return screen.Keys{Table: slices.Concat(
-		[]screen.Key{{Names: screen.On("enter"), Hint: "operations", Help: "pick an operation", Do: func() { o.showOperations("") }}, open},
-		repair,
-		[]screen.Key{o.quitKey(), again, o.nodes.filterKey()},
-		[]screen.Key{{Names: screen.On("tab", "shift+tab"), Hint: "pane", Help: "go to the next pane", Move: func(by int) {
-			o.focus = (o.focus + by + len(o.scrolls)) % len(o.scrolls)
-			if o.focus == certificatesPane && o.etcdAlone() {
-				o.focus += by
-			}
-		}}},
+		[]screen.Key{operations, open}, repair, []screen.Key{o.quitKey(), again, o.nodes.filterKey(), tab},
 		screen.Arrows("scroll", "scroll the pane", o.scrolls[o.focus].Move),
 	)}
 }
@@ -107,17 +106,19 @@ func (o *overview) drawPanes(f screen.Frame) []string {
 	}
 	members := func(width, height int) []string { return pane(etcdPane, "etcd", "", memberRows, width, height) }
 	certificates := func(width, height int) []string {
-		return pane(certificatesPane, "Certificates", "", f.Inside(width).Certificates(s.Certificates, f.Now), width, height)
+		rows := f.Inside(width).Certificates(s.Certificates, f.Now)
+		return pane(certificatesPane, "Certificates", "", rows, width, height)
 	}
 	findings := func(width, height int) []string {
 		if len(s.Findings) == 0 {
 			return pane(findingsPane, "Findings", "", []string{f.FindingTotal(nil)}, width, height)
 		}
-		return pane(findingsPane, "Findings", f.Dim.Render(describe.FindingCount(s.Findings)), f.Inside(width).Findings(s.Findings), width, height)
+		note := f.Dim.Render(describe.FindingCount(s.Findings))
+		return pane(findingsPane, "Findings", note, f.Inside(width).Findings(s.Findings), width, height)
 	}
 
 	middle := look.BoxRows + min(max(len(memberRows), 2), f.Height/4)
-	if o.etcdAlone() { // which has no control planes' certificates, and so room for its members
+	if o.etcdAlone() { // no control planes have certificates to show, so the members get the space
 		middle = look.BoxRows + min(len(memberRows), f.Height/3+1)
 	}
 	if f.Width >= wide {
@@ -130,7 +131,8 @@ func (o *overview) drawPanes(f screen.Frame) []string {
 		return look.Beside(nodes(left, f.Height), append(upper, findings(right, f.Height-len(upper))...))
 	}
 	rest := f.Height - middle
-	top := min(len(nodeRows)+look.BoxRows, rest-min(rest/2, look.BoxRows+max(1, len(f.Inside(f.Width).Findings(s.Findings)))))
+	findingsHeight := look.BoxRows + max(1, len(f.Inside(f.Width).Findings(s.Findings)))
+	top := min(len(nodeRows)+look.BoxRows, rest-min(rest/2, findingsHeight))
 	band := members(f.Width, middle)
 	if left := f.Width * 3 / 5; !o.etcdAlone() {
 		band = look.Beside(members(left, middle), certificates(f.Width-left, middle))

@@ -28,7 +28,8 @@ func (w *Wizard) showPast() {
 		if state, record := &r.viewer.Run, r.client.Journal(); record.Path() == "" {
 			p.unsaved[state.ID] = record
 			p.listed = append(p.listed, journal.Summary{
-				Run: state.ID, Title: state.Plan.Title, Header: state.Header, Started: state.Began, Ended: state.Ended, Result: state.Result,
+				Run: state.ID, Title: state.Plan.Title, Header: state.Header,
+				Started: state.Began, Ended: state.Ended, Result: state.Result,
 			})
 		}
 	}
@@ -70,7 +71,7 @@ func (p *past) play(record *journal.Journal) {
 }
 
 func (p *past) Keys() screen.Keys {
-	open := screen.Key{Names: screen.On("enter"), Hint: "replay", Help: "play this run, or join it if it is under way", Do: p.open}
+	open := screen.On("enter").Do("replay", "play this run, or join it if it is under way", p.open)
 	switch {
 	case p.reading.open():
 		open.Refusal = "kwiz is still reading"
@@ -79,10 +80,9 @@ func (p *past) Keys() screen.Keys {
 	case p.listed[p.at].Live:
 		open.Hint = "join"
 	}
-	return screen.Keys{Table: append(
-		[]screen.Key{open, backKey("go back to the operations", func() { p.reading.drop(); p.showOperations(pastRuns) }), p.quitKey()},
-		screen.Arrows("choose", "choose a run", func(by int) { p.at = max(min(p.at+by, len(p.listed)-1), 0) })...,
-	)}
+	back := backKey("go back to the operations", func() { p.reading.drop(); p.showOperations(pastRuns) })
+	arrows := screen.Arrows("choose", "choose a run", func(by int) { p.at = max(min(p.at+by, len(p.listed)-1), 0) })
+	return screen.Keys{Table: append([]screen.Key{open, back, p.quitKey()}, arrows...)}
 }
 
 func (p *past) Draw(f screen.Frame) screen.View {
@@ -91,7 +91,8 @@ func (p *past) Draw(f screen.Frame) screen.View {
 	case p.reading.open():
 		view.Body = placard(f, busy(f, &p.reading, "Reading the record"))
 	case p.err != nil:
-		view.Body = p.scroll.Draw(f.Theme, look.Alert("Cannot list the runs", f.Bad), page.Trouble(p.err.Error()), f.Width, f.Height)
+		box := look.Alert("Cannot list the runs", f.Bad)
+		view.Body = p.scroll.Draw(f.Theme, box, page.Trouble(p.err.Error()), f.Width, f.Height)
 	case len(p.listed) == 0:
 		view.Body = placard(f, "No runs yet.", f.Dim.Render("Each operation leaves one, to be played here."))
 	default:

@@ -25,7 +25,8 @@ type secret struct {
 
 func (s *secret) give() {
 	err := s.wanted.Give(string(s.typed))
-	if s.typed = nil; err != nil {
+	s.typed = nil
+	if err != nil {
 		s.problem = err.Error()
 		return
 	}
@@ -47,7 +48,7 @@ func (s *secret) edit(key screen.Press) {
 }
 
 func (s *secret) Keys() screen.Keys {
-	give := screen.Key{Names: screen.On("enter"), Hint: "go on", Help: "use it until kwiz exits", Do: s.give}
+	give := screen.On("enter").Do("go on", "use it until kwiz exits", s.give)
 	if len(s.typed) == 0 { // or a held Enter would use up the tries that a host allows
 		give.Refusal = "type it first, or press esc to go on without"
 	}

@@ -19,8 +19,8 @@ type trust struct {
 	scroll widget.Scroll
 }
 
-// offerKeys steps in front of a screen that has met unknown keys, or else a host
-// that wants a secret. If they are trusted, or it is given, the screen looks again.
+// offerKeys interrupts a screen that has met unknown host keys, or else a host that needs a secret.
+// Once the keys are trusted or the secret is given, it calls again.
 func (w *Wizard) offerKeys(from screen.Screen, again func()) {
 	switch keys, secrets := w.cluster.UnknownKeys(), w.cluster.Secrets(); {
 	case w.session.Served || !w.shell.Showing(from):
@@ -44,9 +44,10 @@ func (t *trust) accept() {
 }
 
 func (t *trust) Keys() screen.Keys {
+	const help = "trust all of these keys from now on"
 	return screen.Keys{Table: append([]screen.Key{
-		{Names: screen.On("y"), Hint: "trust", Help: "trust all of these keys from now on", Do: t.accept, Commits: true},
-		{Names: screen.On("n", "esc"), Hint: "do not", Help: "go on without these hosts", Do: func() { t.shell.Show(t.back) }},
+		{Names: screen.On("y"), Hint: "trust", Help: help, Do: t.accept, Commits: true},
+		screen.On("n", "esc").Do("do not", "go on without these hosts", func() { t.shell.Show(t.back) }),
 		{Names: screen.On("enter"), Refusal: "this needs a y or an n"},
 		t.quitKey(),
 	}, screen.Arrows("scroll", "scroll the keys", t.scroll.Move)...)}
@@ -61,10 +62,12 @@ func (t *trust) Draw(f screen.Frame) screen.View {
 	for _, host := range slices.Sorted(maps.Keys(t.keys)) {
 		key := t.keys[host]
 		names := look.Dotted(slices.Compact([]string{host, key.Address})...)
-		keys = slices.Concat(keys, look.Hang("", f.Strong, names, page.Width), look.Hang("  ", f.Text, key.Fingerprint, page.Width))
+		keys = append(keys, look.Hang("", f.Strong, names, page.Width)...)
+		keys = append(keys, look.Hang("  ", f.Text, key.Fingerprint, page.Width)...)
 	}
+	const compare = "kwiz has no record of the above. Compare each fingerprint with what the host's own console shows:"
 	question := look.Paragraphs(
-		slices.Concat(page.Say("kwiz has no record of the above. Compare each fingerprint with what the host's own console shows:"),
+		slices.Concat(page.Say(compare),
 			look.Hang("  ", f.Accent, "for key in /etc/ssh/*.pub; do ssh-keygen -lf $key; done", page.Width)),
 		[]string{f.Hint("y", "trust "+look.Count(len(t.keys), "key")) + "   " + f.Hint("n", "do not")},
 	)

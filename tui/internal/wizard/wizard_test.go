@@ -154,7 +154,7 @@ func TestAUsageErrorGoesBackToItsSource(t *testing.T) {
 	})
 }
 
-func TestAFindingIsLiftedOnlyByItsID(t *testing.T) {
+func TestAFindingIsOverriddenOnlyByItsID(t *testing.T) {
 	c := newCluster()
 	c.findings = append(slices.Clone(tuitest.Findings[:2]), event.Finding{ID: "quiet-hours", Severity: event.Block, Object: "w1", Message: "It is night."})
 	open(t, c, drainW1, func(v *session) {
@@ -172,7 +172,7 @@ func TestAFindingIsLiftedOnlyByItsID(t *testing.T) {
 	wantStarted(t, c, "kwiz drain w1 --allow bare-pod,quiet-hours --yes")
 }
 
-func TestAFinalFindingIsNeverLifted(t *testing.T) {
+func TestAFinalFindingIsNeverOverridden(t *testing.T) {
 	c := newCluster()
 	c.findings = tuitest.Findings
 	request := drainW1

@@ -11,9 +11,9 @@ import (
 	"kwiz/tui/internal/widget"
 )
 
-// deck shows a run as it was at any point of its tape. It has no clock.
-type deck struct {
-	*tape
+// playback shows a run as it was at any point of its timeline. It has no clock.
+type playback struct {
+	*timeline
 	viewer *viewer.Viewer
 
 	at            time.Duration
@@ -22,40 +22,41 @@ type deck struct {
 	report        widget.Scroll
 }
 
-func newDeck(shell *screen.Shell, j *journal.Journal) *deck {
-	d := &deck{tape: newTape(j, idleSkipped)}
+func newPlayback(shell *screen.Shell, j *journal.Journal) *playback {
+	d := &playback{timeline: newTimeline(j, idleSkipped)}
 	d.viewer = &viewer.Viewer{Shell: shell, Report: func() { d.reporting = true }}
 	// Growing a log of a million lines would leave several times its size as garbage.
 	d.viewer.Run.Logs = map[string]progress.Log{}
 	for host, length := range d.lengths {
 		d.viewer.Run.Logs[host] = progress.NewLog(length)
 	}
-	d.windToEvent(1)
+	d.seekToEvent(1)
 	shell.Cluster, shell.Practice = d.viewer.Run.Header.Cluster, d.viewer.Run.Header.Practice
 	return d
 }
 
-func (d *deck) ended() bool { return d.shown.seq == d.end.seq }
+func (d *playback) ended() bool { return d.shown.seq == d.end.seq }
 
-func (d *deck) windToTime(at time.Duration) {
+func (d *playback) seekToTime(at time.Duration) {
 	at = min(max(at, 0), d.end.at)
-	d.windWhile(func(p place) bool { return p.at <= at })
+	d.seekWhile(func(p place) bool { return p.at <= at })
 	d.at = at
 }
 
-func (d *deck) windToEvent(seq int64) {
-	d.windWhile(func(p place) bool { return p.seq <= seq })
+func (d *playback) seekToEvent(seq int64) {
+	d.seekWhile(func(p place) bool { return p.seq <= seq })
 	d.at = d.shown.at
 }
 
-// windWhile shows the events that are wanted, which are the first so many. State
+// seekWhile applies the events that are wanted, which must be a prefix of the journal. State
 // is a fold of events, so the way back is from the start.
-func (d *deck) windWhile(wanted func(place) bool) {
+func (d *playback) seekWhile(wanted func(place) bool) {
 	if !wanted(d.shown) {
 		d.rewind()
 	}
 	for e := range d.After(d.shown.seq) {
-		if d.coming = d.next(d.shown, &e); !wanted(d.coming) {
+		d.coming = d.next(d.shown, &e)
+		if !wanted(d.coming) {
 			return
 		}
 		d.viewer.Apply(e)
@@ -67,13 +68,13 @@ func (d *deck) windWhile(wanted func(place) bool) {
 	}
 }
 
-func (d *deck) rewind() {
+func (d *playback) rewind() {
 	d.viewer.Rewind()
 	d.shown, d.reporting = place{}, false
 }
 
-// clock is the run's time. It races through a gap that the tape has shortened.
-func (d *deck) clock() time.Time {
+// clock is the run's time. It races through a gap that the timeline has shortened.
+func (d *playback) clock() time.Time {
 	if d.coming.at <= d.shown.at {
 		return d.shown.clock
 	}
@@ -81,11 +82,12 @@ func (d *deck) clock() time.Time {
 	return d.shown.clock.Add(time.Duration(part * float64(d.coming.clock.Sub(d.shown.clock))))
 }
 
-func (d *deck) skipping() bool { return d.coming.clock.Sub(d.shown.clock) > d.longestGap }
+func (d *playback) skipping() bool { return d.coming.clock.Sub(d.shown.clock) > d.longestGap }
 
 // Draw draws the run's own screen, or its report.
-func (d *deck) Draw(f screen.Frame) screen.View {
-	if f.Now = d.clock(); !d.reporting {
+func (d *playback) Draw(f screen.Frame) screen.View {
+	f.Now = d.clock()
+	if !d.reporting {
 		return d.viewer.Draw(f)
 	}
 	run := &d.viewer.Run
@@ -97,5 +99,5 @@ func (d *deck) Draw(f screen.Frame) screen.View {
 	}
 }
 
-// Keys has none: a deck alone is only watched.
-func (d *deck) Keys() screen.Keys { return screen.Keys{} }
+// Keys is empty: a playback without a Player is only watched.
+func (d *playback) Keys() screen.Keys { return screen.Keys{} }

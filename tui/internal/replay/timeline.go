@@ -11,14 +11,14 @@ import (
 	"kwiz/tui/internal/progress"
 )
 
-// The most that a gap between two events takes on a tape.
+// The most that a gap between two events takes on a timeline.
 const (
 	idleSkipped = 2 * time.Second
 	idleKept    = time.Duration(math.MaxInt64)
 )
 
-// tape lays a journal's events out along the time that they take to play.
-type tape struct {
+// timeline lays a journal's events out along the time that they take to play.
+type timeline struct {
 	*journal.Journal
 	longestGap time.Duration
 
@@ -28,7 +28,7 @@ type tape struct {
 	lengths                 map[string]int    // of the hosts' logs, roughly
 }
 
-// place is where an event lies on a tape. Its zero value is before the first.
+// place is where an event lies on a timeline. Its zero value is before the first.
 type place struct {
 	seq   int64
 	at    time.Duration
@@ -37,8 +37,8 @@ type place struct {
 
 func inOrder(a, b place) int { return cmp.Compare(a.seq, b.seq) }
 
-func newTape(j *journal.Journal, longestGap time.Duration) *tape {
-	t := &tape{Journal: j, longestGap: longestGap, titles: map[string]string{}, lengths: map[string]int{}}
+func newTimeline(j *journal.Journal, longestGap time.Duration) *timeline {
+	t := &timeline{Journal: j, longestGap: longestGap, titles: map[string]string{}, lengths: map[string]int{}}
 	var (
 		outline progress.Run
 		stage   *progress.Task
@@ -55,7 +55,8 @@ func newTape(j *journal.Journal, longestGap time.Duration) *tape {
 			if step == nil {
 				continue
 			}
-			if t.steps, t.titles[e.Step] = append(t.steps, t.end), step.Title; step.Parent.Parent != stage {
+			t.steps, t.titles[e.Step] = append(t.steps, t.end), step.Title
+			if step.Parent.Parent != stage {
 				t.stages, stage = append(t.stages, t.end), step.Parent.Parent
 			}
 		case event.StepEnd:
@@ -73,7 +74,7 @@ func newTape(j *journal.Journal, longestGap time.Duration) *tape {
 }
 
 // next is the place of e, which follows the event at p.
-func (t *tape) next(p place, e *event.Event) place {
+func (t *timeline) next(p place, e *event.Event) place {
 	switch gap := e.Time.Sub(p.clock); {
 	case p.seq == 0:
 		p.clock = e.Time
@@ -85,7 +86,7 @@ func (t *tape) next(p place, e *event.Event) place {
 }
 
 // event is the one numbered seq.
-func (t *tape) event(seq int64) event.Event {
+func (t *timeline) event(seq int64) event.Event {
 	for e := range t.After(seq - 1) {
 		return e
 	}
