@@ -52,7 +52,6 @@ func WithFix(err error, fix string) error {
 }
 
 func fixFor(err error) string {
-	var fixable fixableError
-	errors.As(err, &fixable)
+	fixable, _ := errors.AsType[fixableError](err)
 	return fixable.fix
 }

@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"kwiz/engine/event"
@@ -57,18 +58,14 @@ func (r *Redactor) keepAll(value any) {
 			r.keepAll(item)
 		}
 	case map[string]any:
-		for _, item := range value {
-			r.keepAll(item)
-		}
+		r.keepAll(slices.Collect(maps.Values(value)))
 	}
 }
 
 // request leaves every byte outside the command as it is.
 func (r *Redactor) request(request json.RawMessage) json.RawMessage {
-	var (
-		fields  map[string]json.RawMessage
-		command string
-	)
+	var fields map[string]json.RawMessage
+	var command string
 	if json.Unmarshal(request, &fields) != nil || json.Unmarshal(fields[commandKey], &command) != nil {
 		return request
 	}

@@ -55,13 +55,13 @@ func kindOf(name string) kind {
 	case "key", "pat", "webhook", "dsn":
 		return credential
 	}
-	for _, word := range words {
-		if word == "password" || word == "token" || word == "secret" {
-			return credential
-		}
+	if slices.Contains(words, "password") || slices.Contains(words, "token") || slices.Contains(words, "secret") {
+		return credential
 	}
 	return public
 }
+
+var withoutSeparators = strings.NewReplacer("-", "", "_", "", ".", "")
 
 func kindOfEnding(name string) kind {
 	lower := strings.ToLower(name)
@@ -71,12 +71,7 @@ func kindOfEnding(name string) kind {
 	case "auth", "creds":
 		return credential
 	}
-	joined := strings.Map(func(c rune) rune {
-		if c == '-' || c == '_' || c == '.' {
-			return -1
-		}
-		return c
-	}, lower)
+	joined := withoutSeparators.Replace(lower)
 	for _, ending := range endings {
 		for _, word := range ending.words {
 			if strings.HasSuffix(joined, word) {

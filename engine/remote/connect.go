@@ -9,10 +9,12 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/time/rate"
 )
 
 // maxLoginTries is how often a server is tried that disconnects before it has shown its key,
@@ -29,7 +31,9 @@ type dialFunc func(ctx context.Context, address string) (net.Conn, error)
 // connect logs in to the last of the hops, by way of the others. The link lasts until it is lost or life ends.
 func (c *Client) connect(life context.Context, hops []hop, timeout time.Duration) (*link, error) {
 	h, before := hops[len(hops)-1], hops[:len(hops)-1]
-	dial := dialTCP
+	dial := func(ctx context.Context, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}
 	if len(before) > 0 {
 		via, err := c.bastion(life, before, timeout).link(life)
 		if err != nil {
@@ -107,7 +111,7 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 		HostKeyAlgorithms: hostKeys.algorithms(),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			err := hostKeys.check(key)
-			if _, unknown := errors.AsType[*UnknownKeyError](err); unknown && c.AcceptUnknownKeys {
+			if isUnknownKey(err) && c.AcceptUnknownKeys {
 				err = nil
 			}
 			trusted.Store(err == nil)
@@ -121,12 +125,11 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 		}
 		return l, nil
 	}
-	_, unknown := errors.AsType[*UnknownKeyError](err)
 	_, incompatible := errors.AsType[*ssh.AlgorithmNegotiationError](err)
 	deadline, _ := ctx.Deadline()
 	dropped := isNetworkError(err) && time.Now().Before(deadline)
 	switch {
-	case unknown || errors.Is(err, ErrChangedKey):
+	case isUnknownKey(err) || errors.Is(err, ErrChangedKey):
 		return nil, errors.Unwrap(err) // without the library's preamble
 	case incompatible:
 		return nil, fmt.Errorf("%w at %s: %s", ErrLogin, h.Address(), reason(err))
@@ -145,10 +148,6 @@ func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.
 		return nil, droppedError{err}
 	}
 	return nil, err
-}
-
-func dialTCP(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
 // isNetworkError tells a failure of the network from a refusal by the server.
@@ -174,4 +173,50 @@ func reason(err error) string {
 		return op.Err.Error()
 	}
 	return strings.TrimPrefix(err.Error(), "ssh: handshake failed: ")
+}
+
+// How fast connections are opened.
+const (
+	opensAtOnce = 20                   // after a quiet spell
+	openEvery   = 4 * time.Millisecond // from then on: a thousand hosts in four seconds
+	maxStartups = 8                    // logins under way at one server; sshd's default allows 10
+)
+
+// gate bounds the opening of connections.
+type gate struct {
+	mu       sync.Mutex
+	limiter  *rate.Limiter
+	startups map[string]chan struct{} // by first server, a token per login
+}
+
+// enter waits for a turn to log in. A turn lasts until leave is called, but
+// for maxHold at most, so that hosts that are off do not hold up the others.
+func (g *gate) enter(ctx context.Context, firstServer string, maxHold time.Duration) (leave func(), err error) {
+	startups := g.startupsAt(firstServer)
+	select {
+	case startups <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	free := sync.OnceFunc(func() { <-startups })
+	select {
+	case <-time.After(g.limiter.Reserve().Delay()):
+	case <-ctx.Done():
+		free()
+		return nil, context.Cause(ctx)
+	}
+	timer := time.AfterFunc(maxHold, free)
+	return func() { timer.Stop(); free() }, nil
+}
+
+func (g *gate) startupsAt(firstServer string) chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.startups == nil {
+		g.startups, g.limiter = map[string]chan struct{}{}, rate.NewLimiter(rate.Every(openEvery), opensAtOnce)
+	}
+	if g.startups[firstServer] == nil {
+		g.startups[firstServer] = make(chan struct{}, maxStartups)
+	}
+	return g.startups[firstServer]
 }

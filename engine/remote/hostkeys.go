@@ -103,7 +103,7 @@ func (h hostKeys) check(key ssh.PublicKey) error {
 		refusal = other
 	}
 	err := h.checkPlain(certificate.Key)
-	if _, unknown := errors.AsType[*UnknownKeyError](err); unknown && h.isAuthority(certificate.SignatureKey) {
+	if isUnknownKey(err) && h.isAuthority(certificate.SignatureKey) {
 		if h.fitsByWildcard(certificate) {
 			return nil
 		}
@@ -179,8 +179,7 @@ func (f knownHosts) add(address string, key ssh.PublicKey) (err error) {
 	if err != nil {
 		return err
 	}
-	err = now.check(key)
-	if _, unknown := errors.AsType[*UnknownKeyError](err); !unknown {
+	if err := now.check(key); !isUnknownKey(err) {
 		return err
 	}
 	text, err := os.ReadFile(path)

@@ -59,8 +59,8 @@ func openKeyring(ctx context.Context, h hop, v *keyCache, agentTimeout time.Dura
 		}
 	}
 	addFiles(h.Identities, false)
-	for _, signer := range held {
-		if !h.IdentitiesOnly {
+	if !h.IdentitiesOnly {
+		for _, signer := range held {
 			k.add(signer, "the agent's "+ssh.FingerprintSHA256(signer.PublicKey()), k.certificates)
 		}
 	}

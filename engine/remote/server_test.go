@@ -171,7 +171,7 @@ func (w *wire) Write(p []byte) (int, error) {
 }
 
 func open(t *testing.T, target Target) Conn {
-	conn := SSH(target)
+	conn := new(Client).Open(target)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }

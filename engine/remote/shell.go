@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -104,8 +105,5 @@ func quoteMessage(s string) string {
 
 // withoutSecrets goes by shapes alone if r is nil.
 func withoutSecrets(r *redact.Redactor, words string) string {
-	if r == nil {
-		r = new(redact.Redactor)
-	}
-	return r.Text(words)
+	return cmp.Or(r, new(redact.Redactor)).Text(words)
 }

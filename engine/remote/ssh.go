@@ -14,9 +14,6 @@ import (
 
 const defaultTimeout = 10 * time.Second
 
-// SSH is the Opener for a real host that shares nothing with others.
-func SSH(t Target) Conn { return new(Client).Open(t) }
-
 // Client opens connections to real hosts. They share their bastions, their
 // secrets, and a bound on how fast they are opened. Its zero value is ready.
 type Client struct {

@@ -51,8 +51,15 @@ func Follow(run *engine.Run, to config.AdminLog) (missed []error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	end := sync.OnceValue(func() entry { return start.ended(run.Wait()) })
+	sinks := map[string]sink{}
+	if len(to.Command) > 0 {
+		sinks["command"] = command(to.Command)
+	}
+	if to.Webhook != "" {
+		sinks["webhook"] = webhook(to.Webhook)
+	}
 	var sending sync.WaitGroup
-	for name, send := range sinks(to) {
+	for name, send := range sinks {
 		deliver := func(n entry) {
 			if err := send.withTimeout(ctx, n); err != nil {
 				n.Time = time.Now().UTC()
@@ -67,17 +74,6 @@ func Follow(run *engine.Run, to config.AdminLog) (missed []error) {
 	defer time.AfterFunc(grace, cancel).Stop()
 	sending.Wait()
 	return missed
-}
-
-func sinks(to config.AdminLog) map[string]sink {
-	all := map[string]sink{}
-	if len(to.Command) > 0 {
-		all["command"] = command(to.Command)
-	}
-	if to.Webhook != "" {
-		all["webhook"] = webhook(to.Webhook)
-	}
-	return all
 }
 
 func (send sink) withTimeout(ctx context.Context, n entry) error {

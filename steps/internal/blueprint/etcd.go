@@ -17,6 +17,7 @@ import (
 
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 )
 
@@ -68,10 +69,7 @@ func (m Member) ClientURL() string { return "https://" + net.JoinHostPort(m.Addr
 
 // Settings returns the lines of the member's EtcdSettings file.
 func (m Member) Settings(all []Member) []string {
-	var cluster []string
-	for _, other := range all {
-		cluster = append(cluster, other.Name+"="+other.PeerURL())
-	}
+	cluster := lists.Map(all, func(other Member) string { return other.Name + "=" + other.PeerURL() })
 	return []string{
 		"ETCD_NAME=" + m.Name, "ETCD_DATA_DIR=" + EtcdData,
 		"ETCD_LISTEN_PEER_URLS=" + m.PeerURL(), "ETCD_INITIAL_ADVERTISE_PEER_URLS=" + m.PeerURL(),
@@ -97,9 +95,7 @@ func ExternalEtcd(all []Member) *kubeadm.ExternalEtcd {
 	}
 	const client = certsDir + "/apiserver-etcd-client"
 	e := &kubeadm.ExternalEtcd{CAFile: certsDir + "/etcd/ca.crt", CertFile: client + ".crt", KeyFile: client + ".key"}
-	for _, m := range all {
-		e.Endpoints = append(e.Endpoints, m.ClientURL())
-	}
+	e.Endpoints = lists.Map(all, Member.ClientURL)
 	return e
 }
 

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"kwiz/steps/internal/lists"
 )
 
 // Family is a version of IP.
@@ -64,22 +66,16 @@ func (u Use) Parse(text string) (subnets Subnets, _ error) {
 }
 
 // Or returns the given ranges, or else the default range of each family.
-func (u Use) Or(given Subnets, families []Family) (standard Subnets) {
+func (u Use) Or(given Subnets, families []Family) Subnets {
 	if given != nil {
 		return given
 	}
-	for _, family := range families {
-		standard = append(standard, netip.MustParsePrefix(u[family].standard))
-	}
-	return standard
+	return lists.Map(families, func(family Family) netip.Prefix { return netip.MustParsePrefix(u[family].standard) })
 }
 
 // Families lists the family of each range.
-func (s Subnets) Families() (families []Family) {
-	for _, subnet := range s {
-		families = append(families, FamilyOf(subnet.Addr().String()))
-	}
-	return families
+func (s Subnets) Families() []Family {
+	return lists.Map(s, func(subnet netip.Prefix) Family { return FamilyOf(subnet.Addr().String()) })
 }
 
 // Nodes is how many nodes can get a pod subnet from these ranges.
@@ -97,13 +93,7 @@ func (s Subnets) Contain(address string) bool {
 	return slices.ContainsFunc(s, func(subnet netip.Prefix) bool { return subnet.Contains(ip) })
 }
 
-func (s Subnets) String() string {
-	words := make([]string, len(s))
-	for i, subnet := range s {
-		words[i] = subnet.String()
-	}
-	return strings.Join(words, ",")
-}
+func (s Subnets) String() string { return strings.Join(lists.Map(s, netip.Prefix.String), ",") }
 
 // Families lists the IP families of the spec's ranges, if it has any.
 func (s Spec) Families() []Family {

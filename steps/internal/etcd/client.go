@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc"
 
 	"kwiz/engine"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -83,7 +84,7 @@ func (c *Client) Members(ctx context.Context) (Members, error) {
 			return nil, err
 		}
 	}
-	members := toMembers(list)
+	members := lists.Map(list, toMember)
 	var asking sync.WaitGroup
 	for i := range members {
 		asking.Go(func() {
@@ -102,19 +103,15 @@ func (c *Client) List(ctx context.Context, through Member) (members Members, err
 	err = c.ask(ctx, through, func(ctx context.Context, member *clientv3.Client) error {
 		list, err := member.MemberList(ctx, clientv3.WithSerializable())
 		if err == nil {
-			members = toMembers(list.Members)
+			members = lists.Map(list.Members, toMember)
 		}
 		return err
 	})
 	return members, err
 }
 
-func toMembers(list []*etcdserverpb.Member) (members Members) {
-	for _, m := range list {
-		members = append(members,
-			Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Learner: m.IsLearner})
-	}
-	return members
+func toMember(m *etcdserverpb.Member) Member {
+	return Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Learner: m.IsLearner}
 }
 
 // list asks every endpoint at once, so that one that hangs costs nothing.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"kwiz/steps/internal/lists"
 )
 
 // File is one of a member's configuration files.
@@ -54,11 +56,7 @@ func (fs Files) Set(setting, value string) (Files, error) {
 
 // Rename gives the files as they would be on another host.
 func (fs Files) Rename(r Renaming) Files {
-	fs = slices.Clone(fs)
-	for i := range fs {
-		fs[i].Text = r.Text(fs[i].Text)
-	}
-	return fs
+	return lists.Map(fs, func(f File) File { return File{f.Path, r.Text(f.Text), f.Kind} })
 }
 
 // SetAll is Set for several settings.

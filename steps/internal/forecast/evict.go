@@ -45,10 +45,7 @@ func (s *simulation) simulate(names []string) []Prediction {
 	}
 	schedule(pending, func(l *drainedPod) { l.moveTo(s.comeBack(l.pod, l.home)) })
 
-	predictions := make([]Prediction, len(pods))
-	for i, l := range pods {
-		predictions[i] = l.prediction()
-	}
+	predictions := lists.Map(pods, (*drainedPod).prediction)
 	for _, l := range running {
 		l.moveTo(l.home)
 	}

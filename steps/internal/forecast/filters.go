@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"kwiz/steps/internal/lists"
+
 	corev1 "k8s.io/api/core/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -29,10 +31,7 @@ func unless(fine bool, objection string) string {
 
 // filters are valid until a pod moves. With preempting, pods of lower priority give up their resources.
 func (s *simulation) filters(p *pod, preempting bool) filters {
-	fs := filters{stateFilter(p), taintFilter(p), selectorFilter(p)}
-	for _, volume := range s.volumesOf(p) {
-		fs = append(fs, volumeFilter(volume))
-	}
+	fs := append(filters{stateFilter(p), taintFilter(p), selectorFilter(p)}, lists.Map(s.volumesOf(p), volumeFilter)...)
 	fs = append(fs, portFilter(p), resourceFilter(p, preempting), s.affinityFilter(p), s.antiAffinityFilter(p))
 	return append(fs, s.spreadFilters(p)...)
 }

@@ -4,10 +4,10 @@ import (
 	"maps"
 	"slices"
 
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -29,7 +29,7 @@ type term struct {
 
 func (s *simulation) terms(p *pod, given []corev1.PodAffinityTerm) (terms []term) {
 	for _, t := range given {
-		namespaces, byLabel := slices.Clone(t.Namespaces), selectorOf(t.NamespaceSelector)
+		namespaces, byLabel := slices.Clone(t.Namespaces), kube.SelectorOf(t.NamespaceSelector)
 		if t.NamespaceSelector != nil {
 			for name, has := range s.Namespaces {
 				if byLabel.Matches(labels.Set(has)) {
@@ -39,17 +39,9 @@ func (s *simulation) terms(p *pod, given []corev1.PodAffinityTerm) (terms []term
 		} else if len(namespaces) == 0 {
 			namespaces = []string{p.Namespace}
 		}
-		terms = append(terms, term{t.TopologyKey, namespaces, selectorOf(t.LabelSelector)})
+		terms = append(terms, term{t.TopologyKey, namespaces, kube.SelectorOf(t.LabelSelector)})
 	}
 	return terms
-}
-
-func selectorOf(given *metav1.LabelSelector) labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(given)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return selector
 }
 
 func (t term) matches(p *pod) bool {
@@ -142,7 +134,7 @@ func (s *simulation) spreadFilters(p *pod) (fs filters) {
 // spread counts a constraint's pods in each domain, and says whether p is one. Unless the
 // constraint honours taints, a drained node remains a domain, and one with the fewest pods.
 func (s *simulation) spread(p *pod, c constraint, all []constraint) (counts map[domain]int, self int) {
-	selector := selectorOf(c.LabelSelector)
+	selector := kube.SelectorOf(c.LabelSelector)
 	counted := func(o *pod) bool {
 		differs := func(key string) bool { value, has := p.Labels[key]; return has && o.Labels[key] != value }
 		return o.Namespace == p.Namespace && selector.Matches(labels.Set(o.Labels)) &&

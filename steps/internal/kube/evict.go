@@ -15,6 +15,7 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/steps/internal/lists"
 )
 
 // Removal says how pods are made to leave.
@@ -35,9 +36,7 @@ func (c *Client) Evict(ctx context.Context, node string, pods []Pod, how Removal
 	defer e.onNode.follow(changed)()
 	defer c.budgets.follow(changed)()
 	defer c.unscheduled.follow(changed)()
-	for _, p := range pods {
-		e.left = append(e.left, &drainedPod{Pod: p})
-	}
+	e.left = lists.Map(pods, func(p Pod) *drainedPod { return &drainedPod{Pod: p} })
 	return engine.Watch(ctx, "the pods to leave "+node, changed, e.round)
 }
 
@@ -92,10 +91,7 @@ func (e *eviction) refresh(ctx context.Context) error {
 	if err := cmp.Or(podsErr, budgetsErr); err != nil {
 		return err
 	}
-	var budgets []Budget
-	for pdb := range maps.Values(objects) {
-		budgets = append(budgets, NewBudget(pdb))
-	}
+	budgets := lists.Map(slices.Collect(maps.Values(objects)), NewBudget)
 	e.left = slices.DeleteFunc(e.left, func(l *drainedPod) bool {
 		switch pod := live[l.UID]; {
 		case pod == nil:
@@ -115,17 +111,12 @@ func (e *eviction) refresh(ctx context.Context) error {
 }
 
 // soleBudget finds the one PDB that covers the pod. It is nil if several do: the API then refuses the eviction.
-func soleBudget(budgets []Budget, p Pod) (sole *Budget) {
-	for i := range budgets {
-		if !budgets[i].Covers(p) {
-			continue
-		}
-		if sole != nil {
-			return nil
-		}
-		sole = &budgets[i]
+func soleBudget(budgets []Budget, p Pod) *Budget {
+	covers := func(b Budget) bool { return b.Covers(p) }
+	if i := slices.IndexFunc(budgets, covers); i >= 0 && !slices.ContainsFunc(budgets[i+1:], covers) {
+		return &budgets[i]
 	}
-	return sole
+	return nil
 }
 
 // due picks the pods that are worth asking for now, and counts them against their PDBs.

@@ -70,11 +70,9 @@ func (c *Client) DryRunEvictions(ctx context.Context, byNode map[string]NodePods
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.servers.timeout)
 	defer cancel()
-	var (
-		objections = map[types.UID]Objection{}
-		mu         sync.Mutex
-		asking     errgroup.Group
-	)
+	objections := map[types.UID]Objection{}
+	var mu sync.Mutex
+	var asking errgroup.Group
 	asking.SetLimit(maxInFlight)
 	for _, pods := range alike {
 		asking.Go(func() error {
@@ -111,13 +109,9 @@ type Budget struct {
 
 // NewBudget summarizes a PodDisruptionBudget.
 func NewBudget(pdb *policyv1.PodDisruptionBudget) Budget {
-	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
-	if err != nil {
-		selector = labels.Nothing() // as the API server treats it
-	}
 	s, policy := pdb.Status, pdb.Spec.UnhealthyPodEvictionPolicy
 	b := Budget{
-		Namespace: pdb.Namespace, Name: pdb.Name, selector: selector, version: pdb.ResourceVersion,
+		Namespace: pdb.Namespace, Name: pdb.Name, selector: SelectorOf(pdb.Spec.Selector), version: pdb.ResourceVersion,
 		Allowed: int(s.DisruptionsAllowed), Stale: s.ObservedGeneration < pdb.Generation,
 		Healthy: int(s.CurrentHealthy), Desired: int(s.DesiredHealthy), Expected: int(s.ExpectedPods),
 		AlwaysAllow: policy != nil && *policy == policyv1.AlwaysAllow,
@@ -130,6 +124,15 @@ func NewBudget(pdb *policyv1.PodDisruptionBudget) Budget {
 		b.Allowed = 0
 	}
 	return b
+}
+
+// SelectorOf parses a label selector. As in the API server, an invalid one matches nothing.
+func SelectorOf(given *metav1.LabelSelector) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(given)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
 }
 
 func (b Budget) String() string { return b.Namespace + "/" + b.Name }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/lock"
@@ -39,15 +40,11 @@ func (l Lease) Holder(ctx context.Context) (*lock.Holder, error) {
 }
 
 func holderOf(lease *coordinationv1.Lease) lock.Holder {
-	a := lease.Annotations
-	h := lock.Holder{Run: a["kwiz/run"], Operation: a["kwiz/operation"], Ticket: a["kwiz/ticket"]}
-	if lease.Spec.HolderIdentity != nil {
-		h.Operator = *lease.Spec.HolderIdentity
+	a, spec := lease.Annotations, lease.Spec
+	return lock.Holder{
+		Run: a["kwiz/run"], Operation: a["kwiz/operation"], Ticket: a["kwiz/ticket"],
+		Operator: ptr.Deref(spec.HolderIdentity, ""), Since: ptr.Deref(spec.AcquireTime, metav1.MicroTime{}).Time,
 	}
-	if lease.Spec.AcquireTime != nil {
-		h.Since = lease.Spec.AcquireTime.Time
-	}
-	return h
 }
 
 func (l Lease) lapsed(lease *coordinationv1.Lease) bool {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"kwiz/steps/internal/lists"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -118,9 +120,7 @@ func drainFilter(ctx context.Context, api kubernetes.Interface, node string, fil
 	if len(errs) > 0 {
 		return NodePods{}, classify(errors.Join(errs...))
 	}
-	for _, pod := range list.Pods() {
-		nodePods.Pods = append(nodePods.Pods, NewPod(&pod))
-	}
+	nodePods.Pods = lists.Map(list.Pods(), func(pod corev1.Pod) Pod { return NewPod(&pod) })
 	// kubectl reports the pods that it skipped only in a warning's text.
 	for warning := range strings.SplitSeq(list.Warnings(), "; ") {
 		if pods, found := strings.CutPrefix(warning, "ignoring DaemonSet-managed Pods: "); found {

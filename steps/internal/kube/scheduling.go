@@ -35,7 +35,12 @@ func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (Schedu
 		paged := metav1.ListOptions{Limit: podsPerPage}
 		return eachItem(ctx, core.Pods(metav1.NamespaceAll).List, paged, func(pod *corev1.Pod) {
 			s.Pods = append(s.Pods, NewPod(pod))
-			pod.ManagedFields, pod.Annotations = nil, mirrorAnnotation(pod) // this halves the pod's size in memory
+			// This halves the pod's size in memory. A drain's filters read only the mirror pod annotation.
+			hash, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+			pod.ManagedFields, pod.Annotations = nil, nil
+			if isMirror {
+				pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: hash}
+			}
 		})
 	})
 	reading.Go(func() error {
@@ -54,14 +59,6 @@ func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (Schedu
 	})
 	err := reading.Wait()
 	return s, err
-}
-
-// mirrorAnnotation returns the only annotation that a drain's filters read.
-func mirrorAnnotation(pod *corev1.Pod) map[string]string {
-	if hash, is := pod.Annotations[corev1.MirrorPodAnnotationKey]; is {
-		return map[string]string{corev1.MirrorPodAnnotationKey: hash}
-	}
-	return nil
 }
 
 // PodsByNode is NodePods for each of the nodes, from the pods in s. Left to itself, kubectl's drain

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -112,10 +113,8 @@ func Set(text []byte, value any, field ...string) ([]byte, error) {
 // SharedKeys lists the files that are the same on every control plane.
 func (c ClusterConfig) SharedKeys() []string {
 	names := []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key"}
-	var files []string
-	for _, name := range append(names, "etcd/ca.crt", "etcd/ca.key") {
-		files = append(files, path.Join(c.CertsDir, name))
-	}
+	inCertsDir := func(name string) string { return path.Join(c.CertsDir, name) }
+	files := lists.Map(append(names, "etcd/ca.crt", "etcd/ca.key"), inCertsDir)
 	if !c.External {
 		return files
 	}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 
+	"kwiz/steps/internal/lists"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -67,9 +69,7 @@ func (f *File) Get(kind string, field ...string) string { return f.find(kind, fi
 // List is the items of a field.
 func (f *File) List(kind string, field ...string) (items []string) {
 	if n := f.find(kind, field...); n.Kind == yaml.SequenceNode {
-		for _, item := range n.Content {
-			items = append(items, item.Value)
-		}
+		items = lists.Map(n.Content, func(item *yaml.Node) string { return item.Value })
 	}
 	return items
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kwiz/steps/config"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -37,10 +38,7 @@ func (n NewCluster) Config() (ClusterConfig, error) {
 		"networking": object{"podSubnet": n.Pods, "serviceSubnet": n.Services},
 	}
 	if len(n.Flags) > 0 {
-		var args []arg
-		for _, name := range slices.Sorted(maps.Keys(n.Flags)) {
-			args = append(args, arg{name, n.Flags[name]})
-		}
+		args := lists.Map(slices.Sorted(maps.Keys(n.Flags)), func(name string) arg { return arg{name, n.Flags[name]} })
 		var volumes []object
 		for _, m := range n.Mounts {
 			volumes = append(volumes, object{

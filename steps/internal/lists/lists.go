@@ -28,9 +28,13 @@ func Filter[S ~[]T, T any](all S, keep func(T) bool) (kept S) {
 
 // Join is strings.Join for any string type.
 func Join[T ~string](words []T, separator string) string {
-	plain := make([]string, len(words))
-	for i, word := range words {
-		plain[i] = string(word)
+	return strings.Join(Map(words, func(word T) string { return string(word) }), separator)
+}
+
+// Map returns what convert makes of each item. If there are none, it is nil.
+func Map[T, U any](all []T, convert func(T) U) (converted []U) {
+	for _, item := range all {
+		converted = append(converted, convert(item))
 	}
-	return strings.Join(plain, separator)
+	return converted
 }

@@ -5,10 +5,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
+
+	"kwiz/steps/internal/lists"
 )
 
 // Fit says why a certificate and its key would not be accepted under each of
@@ -65,24 +68,19 @@ func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // Names lists the DNS names that c is for, and then the IP addresses.
 func Names(c *x509.Certificate) []string {
-	names := slices.Clone(c.DNSNames)
-	for _, ip := range c.IPAddresses {
-		names = append(names, ip.String())
-	}
-	return names
+	return slices.Concat(c.DNSNames, lists.Map(c.IPAddresses, net.IP.String))
 }
 
 // Union lists each name and address once, in the order given, and spelt as Names spells it.
-func Union(lists ...[]string) (names []string) {
-	for _, name := range slices.Concat(lists...) {
+func Union(all ...[]string) []string {
+	names := slices.Concat(all...)
+	for i, name := range names {
 		if address, err := netip.ParseAddr(strings.Trim(name, "[]")); err == nil {
 			name = address.WithZone("").Unmap().String()
 		}
-		if name = strings.ToLower(strings.TrimSuffix(name, ".")); name != "" && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+		names[i] = strings.ToLower(strings.TrimSuffix(name, "."))
 	}
-	return names
+	return lists.Distinct(names)
 }
 
 // Beyond lists the wanted names that are not in had. A wildcard matches only itself.

@@ -46,8 +46,7 @@ func blocks(text []byte) iter.Seq[*pem.Block] {
 }
 
 // certificates parses a PEM bundle. Like etcd, it skips the blocks that are not certificates.
-func certificates(text []byte) []*x509.Certificate {
-	var all []*x509.Certificate
+func certificates(text []byte) (all []*x509.Certificate) {
 	for block := range blocks(text) {
 		if c, err := x509.ParseCertificate(block.Bytes); err == nil {
 			all = append(all, c)
@@ -57,8 +56,7 @@ func certificates(text []byte) []*x509.Certificate {
 }
 
 // privateKeys parses PEM files. It skips the blocks that are not unencrypted signing keys.
-func privateKeys(texts ...[]byte) []crypto.Signer {
-	var all []crypto.Signer
+func privateKeys(texts ...[]byte) (all []crypto.Signer) {
 	for _, text := range texts {
 		for block := range blocks(text) {
 			if key, ok := parseKey(block.Bytes).(crypto.Signer); ok {

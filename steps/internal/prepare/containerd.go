@@ -18,11 +18,8 @@ func containerd(h Host, m Template) []Task {
 	if !h.installed() && m.copiesContainerd(h) {
 		binaries.Copies = m.containerdFiles()
 	}
-	var names []string
-	for _, choice := range packages.Packages {
-		names = append(names, choice[strings.LastIndexByte(choice, ',')+1:])
-	}
-	packages.Title = "Install " + strings.Join(names, ", ")
+	lastName := func(choice string) string { return choice[strings.LastIndexByte(choice, ',')+1:] }
+	packages.Title = "Install " + strings.Join(lists.Map(packages.Packages, lastName), ", ")
 
 	start := Task{ID: "containerd", Title: "Start containerd"}
 	c := h.Containerd

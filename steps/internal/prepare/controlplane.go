@@ -159,11 +159,8 @@ func HasExtraPods(f *host.Facts) bool { return len(extraPods(f)) > 0 }
 
 // Announces reports whether a static pod of the host's, such as kube-vip, is set up with one of the addresses.
 func Announces(f *host.Facts, addresses []string) bool {
-	return slices.ContainsFunc(extraPods(f), func(name string) bool {
-		return slices.ContainsFunc(addresses, func(address string) bool {
-			return etcdconf.Identity{Addresses: []string{address}}.In(string(f.Files[name]))
-		})
-	})
+	id := etcdconf.Identity{Addresses: addresses}
+	return slices.ContainsFunc(extraPods(f), func(name string) bool { return id.In(string(f.Files[name])) })
 }
 
 // APIServerProxy is the proxy that kubeadm found in its environment, and passed on to the host's API server.

@@ -11,6 +11,7 @@ import (
 
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 )
 
 // Kubelet describes a new node's kubelet, in a cluster whose kubelets read their own files and not kubeadm's.
@@ -59,7 +60,7 @@ func (k Kubelet) Paths() []string {
 	for key := range kernelDefaults {
 		paths = append(paths, "/proc/sys/"+key)
 	}
-	return slices.DeleteFunc(paths, func(name string) bool { return !path.IsAbs(name) })
+	return lists.Filter(paths, path.IsAbs)
 }
 
 // Task is what a new node with these files lacks.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/release"
@@ -48,12 +49,8 @@ func (d document) key(part string, within ...string) []string {
 	return append([]string{"plugins", plugin}, within...)
 }
 
-func (d document) get(key []string) (value any) {
-	value = map[string]any(d)
-	for _, name := range key {
-		table, _ := value.(map[string]any)
-		value = table[name]
-	}
+func (d document) get(key []string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(d, key...)
 	return value
 }
 

@@ -1,6 +1,8 @@
 package describe
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -44,22 +46,27 @@ func (p Page) finding(f event.Finding) []string {
 
 // FindingCount is "1 blocking · 2 warnings", or "no findings".
 func FindingCount(findings []event.Finding) string {
-	var blocking, allowed, warnings int
+	counts := map[string]int{}
 	for _, f := range findings {
 		switch {
 		case f.Blocks():
-			blocking++
+			counts["blocking"]++
 		case f.Allowed:
-			allowed++
+			counts["allowed"]++
 		default:
-			warnings++
+			counts["warning"]++
 		}
 	}
-	if len(findings) == 0 {
-		return "no findings"
+	var parts []string
+	for _, word := range []string{"blocking", "allowed"} {
+		if counts[word] > 0 {
+			parts = append(parts, fmt.Sprint(counts[word], " ", word))
+		}
 	}
-	warned := unlessZero(warnings, look.Count(warnings, "warning"))
-	return look.Dotted(some(blocking, "blocking"), some(allowed, "allowed"), warned)
+	if counts["warning"] > 0 {
+		parts = append(parts, look.Count(counts["warning"], "warning"))
+	}
+	return cmp.Or(look.Dotted(parts...), "no findings")
 }
 
 // Blockers lists the IDs of the findings that block: those that can be overridden, and those that cannot.

@@ -67,10 +67,14 @@ func (p Page) runTable(runs []journal.Summary, now time.Time) [][]string {
 		if run.Header.Resumes != "" {
 			what += p.Dim.Render(" (resumed)")
 		}
+		state := progress.StateAfter(run.Result)
+		if run.Live {
+			state = progress.Running
+		}
 		table = append(table, []string{
 			runColumn: p.Accent.Render(cell(run.Run)), startedColumn: run.Started.UTC().Format(time.DateTime),
 			clusterColumn: cluster, whoColumn: cell(Person(run.Header.Operator)), whatColumn: what,
-			resultColumn: p.Mark(stateOf(run)) + " " + cell(run.State()),
+			resultColumn: p.Mark(state) + " " + cell(run.State()),
 			tookColumn:   look.Duration(run.Took(now)), ticketColumn: cell(run.Header.Ticket),
 		})
 	}
@@ -97,13 +101,6 @@ func narrowed(table [][]string, width int, spare ...int) []string {
 		}
 	}
 	return look.Columns(table)
-}
-
-func stateOf(run journal.Summary) progress.State {
-	if run.Live {
-		return progress.Running
-	}
-	return progress.StateAfter(run.Result)
 }
 
 // Person is an operator's name without the fingerprint that the record adds to it.

@@ -183,14 +183,13 @@ func (p Page) memberState(s MemberState) string {
 }
 
 func (p Page) margin(q event.Quorum) string {
-	style := p.Good
 	switch {
 	case q.Survives < 0:
-		style = p.Bad
+		return p.Bad.Render(Margin(q))
 	case q.Survives == 0:
-		style = p.Warn
+		return p.Warn.Render(Margin(q))
 	}
-	return style.Render(Margin(q))
+	return p.Good.Render(Margin(q))
 }
 
 // signStyle is the style of a line of a diff.

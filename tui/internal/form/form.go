@@ -103,21 +103,19 @@ func (s *Switch) keys() screen.Keys {
 }
 
 func (s *Switch) draw(th *look.Theme, _ bool, _, _ int) []string {
-	return []string{tick(th, s.On) + " " + s.Text}
+	return []string{checkbox(th, false, s.On) + " " + s.Text}
 }
 
-func tick(th *look.Theme, on bool) string {
-	if on {
-		return th.Accent.Bold(true).Render("[x]")
+// checkbox draws a box to tick, or a radio button.
+func checkbox(th *look.Theme, radio, on bool) string {
+	ticked, empty := "[x]", "[ ]"
+	if radio {
+		ticked, empty = "(•)", "( )"
 	}
-	return th.Dim.Render("[ ]")
-}
-
-func dot(th *look.Theme, on bool) string {
 	if on {
-		return th.Accent.Bold(true).Render("(•)")
+		return th.Accent.Bold(true).Render(ticked)
 	}
-	return th.Dim.Render("( )")
+	return th.Dim.Render(empty)
 }
 
 // Choice is one of a few words.
@@ -140,7 +138,7 @@ func (c *Choice) keys() screen.Keys {
 func (c *Choice) draw(th *look.Theme, _ bool, width, _ int) []string {
 	words := make([]string, len(c.Words))
 	for i, word := range c.Words {
-		words[i] = dot(th, i == c.At) + " " + word
+		words[i] = checkbox(th, true, i == c.At) + " " + word
 	}
 	if row := strings.Join(words, "  "); look.Width(row) <= width {
 		return []string{row}

@@ -111,11 +111,8 @@ func (p *Picker) draw(th *look.Theme, focused bool, width, height int) []string 
 	if len(options) == 0 {
 		return append(rows, th.Dim.Render("No name matches."))
 	}
-	mark := tick
-	if p.single {
-		mark = dot
-	}
-	box := func(o Option) string { return mark(th, slices.Contains(picked, o.Name)) }
+
+	box := func(o Option) string { return checkbox(th, p.single, slices.Contains(picked, o.Name)) }
 	return append(rows, drawOptions(th, options, at, focused, width, height-1, box)...)
 }
 

@@ -59,7 +59,7 @@ func (t *Text) move(by int) bool {
 
 func (t *Text) draw(th *look.Theme, focused bool, width, height int) []string {
 	options, at := t.offered()
-	mark := func(o Option) string { return dot(th, o.Name == t.Text()) }
+	mark := func(o Option) string { return checkbox(th, true, o.Name == t.Text()) }
 	rows := drawOptions(th, options, at, focused, width, height-1, mark)
 	return append([]string{t.Draw(th, t.Placeholder, focused, width)}, rows...)
 }

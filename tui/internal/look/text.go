@@ -3,6 +3,7 @@ package look
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -88,14 +89,7 @@ func Hang(label string, style lipgloss.Style, text string, width int) []string {
 
 // Dotted joins the parts that are not empty.
 func Dotted(parts ...string) string {
-	var joined string
-	for _, part := range parts {
-		if joined != "" && part != "" {
-			joined += " · "
-		}
-		joined += part
-	}
-	return joined
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), " · ")
 }
 
 // Count is a number with its noun: "1 step", "2 steps".

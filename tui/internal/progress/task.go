@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"time"
 
 	"kwiz/engine/event"
@@ -23,19 +24,10 @@ const (
 )
 
 // StateAfter is the state that a result leaves.
-func StateAfter(result event.Result) State {
-	switch result {
-	case event.Done:
-		return Done
-	case event.Already:
-		return Already
-	case event.Skipped:
-		return Skipped
-	case event.Interrupted:
-		return Interrupted
-	default:
-		return Failed
-	}
+func StateAfter(result event.Result) State { return cmp.Or(statesAfter[result], Failed) }
+
+var statesAfter = map[event.Result]State{
+	event.Done: Done, event.Already: Already, event.Skipped: Skipped, event.Interrupted: Interrupted,
 }
 
 // Task is a node of a plan's tree: the whole, a stage, a lane or a step.

@@ -83,9 +83,8 @@ func distance(key string, page int) int {
 		return -far
 	case "end", "G":
 		return far
-	default:
-		return 1
 	}
+	return 1
 }
 
 // typed reports whether a key is text for now, whatever the table says.

@@ -18,7 +18,7 @@ func (v *Viewer) Keys() screen.Keys {
 	case v.typing != nil:
 		return v.searchKeys()
 	}
-	return screen.Keys{Table: slices.Concat(v.promptKeys(), v.endKeys(), v.viewKeys(), v.runKeys())}
+	return screen.Keys{Table: slices.Concat(v.promptKeys(), v.endKeys(), v.ViewKeys(), v.runKeys())}
 }
 
 func (v *Viewer) endKeys() []screen.Key {
@@ -31,7 +31,8 @@ func (v *Viewer) endKeys() []screen.Key {
 	}
 }
 
-func (v *Viewer) viewKeys() []screen.Key {
+// ViewKeys are the keys that only change the view, and do nothing to the run.
+func (v *Viewer) ViewKeys() []screen.Key {
 	arrows := screen.Arrows("step", "choose a step, and see its log", v.choose)
 	if host := v.focused(); host != "" {
 		arrows = screen.Arrows("scroll", "scroll the log", func(by int) {

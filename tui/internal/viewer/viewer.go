@@ -131,9 +131,6 @@ func (v *Viewer) request(do func() error) bool {
 	return err == nil
 }
 
-// LookingKeys are the keys that only change the view. A replay uses them, and the three methods below.
-func (v *Viewer) LookingKeys() []screen.Key { return v.viewKeys() }
-
 // Rewind awaits the run's first event again.
 func (v *Viewer) Rewind() {
 	v.Unpin()

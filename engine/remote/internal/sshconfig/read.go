@@ -51,13 +51,16 @@ func (r *reader) read(ctx context.Context, file string, in scope) error {
 	if err != nil {
 		return err
 	}
-	applies := !in.idle
+	applies, host := !in.idle, r.query.Alias
+	if r.final {
+		host = r.hostName()
+	}
 	for i, raw := range strings.Split(text, "\n") {
 		l, err := parseLine(raw)
 		switch {
 		case err != nil || l.keyword == "":
 		case l.keyword == "host":
-			applies = !in.idle && matches(r.hostForBlocks(), l.words)
+			applies = !in.idle && matches(host, l.words)
 		case l.keyword == "match":
 			applies, err = r.match(ctx, l.words, !in.idle)
 		case l.keyword == "include":
@@ -78,13 +81,6 @@ func (r *reader) read(ctx context.Context, file string, in scope) error {
 type lineError string
 
 func (e lineError) Error() string { return string(e) }
-
-func (r *reader) hostForBlocks() string {
-	if r.final {
-		return r.hostName()
-	}
-	return r.query.Alias
-}
 
 func (r *reader) include(ctx context.Context, patterns []string, in scope) error {
 	if in.depth > maxDepth {
