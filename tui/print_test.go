@@ -29,12 +29,12 @@ func record(t *testing.T, j *journal.Journal, events []event.Event) {
 }
 
 func TestTables(t *testing.T) {
-	plane, worker := []config.Role{config.ControlPlane}, []config.Role{config.Worker}
+	controlPlane, worker := []config.Role{config.ControlPlane}, []config.Role{config.Worker}
 	status := steps.Status{
 		Cluster: "prod", Practice: true, Version: "v1.34.3", Endpoint: "192.0.2.10:6443", Findings: tuitest.Findings[:1],
 		Gauges: []event.Gauge{{Name: "etcd", Healthy: 1, Total: 2}},
 		Nodes: []steps.NodeStatus{
-			{Name: "cp1", Address: "192.0.2.11", Roles: plane, Joined: true, Configured: true, Reachable: true, Ready: true, Kubelet: "v1.33.4", APIServer: "v1.34.3"},
+			{Name: "cp1", Address: "192.0.2.11", Roles: controlPlane, Joined: true, Configured: true, Reachable: true, Ready: true, Kubelet: "v1.33.4", APIServer: "v1.34.3"},
 			{Name: "w1", Address: "192.0.2.21", Roles: worker, Joined: true, Cordoned: true, Kubelet: tuitest.Hostile},
 			{Name: "w4", Address: "192.0.2.24", Roles: worker, Configured: true},
 		},
@@ -56,7 +56,7 @@ func TestTables(t *testing.T) {
 		},
 	}
 	hosts := []config.Host{
-		{Name: "cp1", Address: "192.0.2.11", Roles: plane},
+		{Name: "cp1", Address: "192.0.2.11", Roles: controlPlane},
 		{Name: "w1", Address: "192.0.2.21", Roles: worker, Labels: map[string]string{"pool": "a", "note": tuitest.Hostile}},
 	}
 	ago := func(minutes time.Duration) time.Time { return tuitest.Epoch.Add(-minutes * time.Minute) }

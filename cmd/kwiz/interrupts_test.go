@@ -17,7 +17,7 @@ func TestASecondSignalKillsAtOnce(t *testing.T) {
 	ctx, stop := a.stopOnInterrupt(t.Context(), "ops")
 	defer stop()
 	begun := make(chan context.Context)
-	stuck := engine.Step{ID: "stuck", Timeout: patience, Do: func(ctx context.Context) error {
+	stuck := engine.Step{ID: "stuck", Timeout: testTimeout, Do: func(ctx context.Context) error {
 		begun <- ctx
 		<-ctx.Done()
 		return ctx.Err()

@@ -16,8 +16,8 @@ import (
 	"kwiz/engine/journal"
 )
 
-// patience bounds only a test that has failed.
-const patience = 2 * time.Minute
+// testTimeout bounds only a test that has failed.
+const testTimeout = 2 * time.Minute
 
 // TestMain puts this binary on the PATH as kwiz.
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kwiz": main}) }
@@ -66,13 +66,13 @@ func exitStatus(t testing.TB, err error) int {
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for begun := time.Now(); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(begun) > patience {
+		if time.Since(begun) > testTimeout {
 			t.Fatal("waited in vain for", what)
 		}
 	}
 }
 
-// desk is where a test's commands run: a home and a state folder of their own.
+// desk is where a test's commands run: a home and a state directory of their own.
 type desk struct {
 	t   *testing.T
 	dir string
@@ -120,7 +120,7 @@ func (d desk) exits(status int, cmd *exec.Cmd, texts ...string) string {
 // ends is exits for a command that has been started.
 func (d desk) ends(status int, cmd *exec.Cmd, output func() string, texts ...string) {
 	d.t.Helper()
-	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(testTimeout, func() { _ = cmd.Process.Kill() }).Stop()
 	if got := exitStatus(d.t, cmd.Wait()); got != status {
 		d.t.Errorf("%s: the exit status is %d, want %d:\n%s", cmd, got, status, output())
 	}

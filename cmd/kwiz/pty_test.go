@@ -77,7 +77,7 @@ func (w *window) text() string {
 // until waits for a condition on the screen. Its deadline only bounds a test that has failed.
 func (w *window) until(what string, holds func(text string, ended bool) bool) {
 	w.t.Helper()
-	deadline := time.After(patience)
+	deadline := time.After(testTimeout)
 	for open := true; !holds(w.text(), !open); {
 		if !open {
 			w.t.Fatalf("the process ended before %s:\n%s", what, w.text())

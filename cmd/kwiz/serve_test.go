@@ -191,7 +191,7 @@ func TestSessionsKeepToTheSnapshotDirectory(t *testing.T) {
 		}
 	}
 	if strays, _ := filepath.Glob(filepath.Join(s.dir, "*.db")); strays != nil {
-		t.Errorf("outside the folder of snapshots: %q", strays)
+		t.Errorf("outside the snapshot directory: %q", strays)
 	}
 }
 

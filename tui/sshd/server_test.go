@@ -17,8 +17,8 @@ import (
 	"kwiz/tui"
 )
 
-// patience bounds only a test that has failed.
-const patience = time.Minute
+// testTimeout bounds only a test that has failed.
+const testTimeout = time.Minute
 
 // rig is a server on loopback with one key, whose sessions last until their clients go.
 type rig struct {
@@ -65,7 +65,7 @@ func (l eager) Accept() (net.Conn, error) {
 func (r *rig) dial() net.Conn {
 	conn, err := net.Dial("tcp", r.address)
 	must(r.t, err)
-	must(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	must(r.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	r.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -134,7 +134,7 @@ func TestSilentClientsAreDropped(t *testing.T) {
 }
 
 func TestAWithdrawnKeyLosesItsSessionAndIsToldWhy(t *testing.T) {
-	r := newRig(t, func(s *Server) { s.timeouts.checkEvery, s.timeouts.shutdown = 10*time.Millisecond, patience })
+	r := newRig(t, func(s *Server) { s.timeouts.checkEvery, s.timeouts.shutdown = 10*time.Millisecond, testTimeout })
 	client := r.enter()
 	defer func() { _ = client.Close() }()
 	session, err := client.NewSession()

@@ -169,7 +169,8 @@ func configFile(h Host, m Template) []File {
 		d, current, file.Shown = document{"version": int64(2)}, nil, []string{"+version = 2"} // any containerd reads it
 	}
 	changed := d.adopt(current.settings(), m.settings())
-	if file.Shown = append(file.Shown, changed...); file.Shown == nil {
+	file.Shown = append(file.Shown, changed...)
+	if file.Shown == nil {
 		return nil
 	}
 	if file.Content == nil || changed != nil {

@@ -25,7 +25,7 @@ func tell(s *tuitest.Story) (*lines.Formatter, string) {
 
 func TestGolden(t *testing.T) {
 	const drain, restart, uncordon = "kubelets/w1/drain", "kubelets/w1/restart", "kubelets/w1/uncordon"
-	putBack := func(result event.Result, text string) event.Event {
+	cleanup := func(result event.Result, text string) event.Event {
 		return event.Event{Type: event.CleanupEnd, Cleanup: &event.Cleanup{Title: "Uncordon w1"}, Result: result, Text: text}
 	}
 	practice := tuitest.Begin(tuitest.Upgrade()).Finish(event.Planned)
@@ -35,9 +35,9 @@ func TestGolden(t *testing.T) {
 		"done": tuitest.Draining().End(drain, event.Done).Start(restart).After(2).End(restart, event.Done).
 			Start(uncordon).End(uncordon, event.Done).Add(event.Event{Type: "from.the.future"}).Finish(event.Done),
 		"failed": tuitest.Downloading().Fail("fetch/cp2/download", "Download v1.34.3").Fail("fetch/w1/download", "Download v1.34.3").
-			End("fetch/cp1/download", event.Done).Add(putBack(event.Done, "")).Finish(event.Failed),
+			End("fetch/cp1/download", event.Done).Add(cleanup(event.Done, "")).Finish(event.Failed),
 		"interrupted": tuitest.Downloading().Add(event.Event{Type: event.RunStop, By: "ops@jump"}).End("fetch/cp1/download", event.Interrupted).
-			End("fetch/cp2/download", event.Done).End("fetch/w1/download", event.Done).Add(putBack(event.Failed, "no API server answers")).Finish(event.Interrupted),
+			End("fetch/cp2/download", event.Done).End("fetch/w1/download", event.Done).Add(cleanup(event.Failed, "no API server answers")).Finish(event.Interrupted),
 		"refused":     tuitest.Begin(event.Plan{Title: "remove cp1", Findings: tuitest.Findings}).Finish(event.Refused),
 		"already":     tuitest.Begin(event.Plan{Title: "uncordon w1"}).Finish(event.Already),
 		"unconfirmed": tuitest.Begin(tuitest.Upgrade()).Finish(event.Unconfirmed),
@@ -78,8 +78,8 @@ func TestHeartbeatsDependOnTheEventsAlone(t *testing.T) {
 		Add(event.Event{Type: event.Answer, Step: "kubelets/w1/drain", Choice: event.Abort}).After(30).
 		Wait("", "an API server", "").After(12).Finish(event.Failed)
 	_, replayed := tell(story)
-	if drain, putBack := strings.Count(replayed, "still at work: Drain"), strings.Count(replayed, "still waiting for an API"); drain != 2 || putBack != 1 {
-		t.Errorf("%d heartbeats of the drain and %d of the putting back, want 2 and 1:\n%s", drain, putBack, replayed)
+	if drain, cleanup := strings.Count(replayed, "still at work: Drain"), strings.Count(replayed, "still waiting for an API"); drain != 2 || cleanup != 1 {
+		t.Errorf("%d heartbeats of the drain and %d of the cleanup, want 2 and 1:\n%s", drain, cleanup, replayed)
 	}
 	for _, pace := range []time.Duration{300 * time.Millisecond, time.Second, 17 * time.Second} {
 		formatter, _ := tell(new(tuitest.Story))

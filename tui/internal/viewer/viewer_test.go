@@ -82,7 +82,7 @@ func longLog(lines int) *tuitest.Story {
 }
 
 func TestGolden(t *testing.T) {
-	for name, scene := range map[string]struct {
+	for name, tc := range map[string]struct {
 		story *tuitest.Story
 		keys  []string
 	}{
@@ -96,8 +96,8 @@ func TestGolden(t *testing.T) {
 		"search":  {longLog(50), []string{"/", "RENEW", "enter"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			watch(t, scene.story, func(b *bench) {
-				b.Press(scene.keys...)
+			watch(t, tc.story, func(b *bench) {
+				b.Press(tc.keys...)
 				b.Golden("run-" + name)
 			})
 		})

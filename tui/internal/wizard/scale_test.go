@@ -21,8 +21,8 @@ import (
 	"kwiz/tui/internal/wizard"
 )
 
-// newCrowd has n777 down.
-func newCrowd() *cluster {
+// newLargeCluster has n777 down.
+func newLargeCluster() *cluster {
 	c := newCluster()
 	for n := len(c.status.Nodes); n < 1000; n++ {
 		c.status.Nodes = append(c.status.Nodes, steps.NodeStatus{
@@ -34,7 +34,7 @@ func newCrowd() *cluster {
 }
 
 func TestACrowdShowsItsTroublesFirstAndCanBeFiltered(t *testing.T) {
-	open(t, newCrowd(), steps.Request{}, func(v *session) {
+	open(t, newLargeCluster(), steps.Request{}, func(v *session) {
 		v.Golden("overview-crowd")
 		v.Press("/", "notready")
 		v.Shows("n777")
@@ -96,7 +96,7 @@ func (c rollout) Plan(context.Context, steps.Request) (engine.Plan, error) {
 func BenchmarkFrames(b *testing.B) {
 	renderer := lipgloss.NewRenderer(io.Discard)
 	renderer.SetColorProfile(termenv.ANSI256)
-	shell, c, messages := &screen.Shell{Theme: look.Colour(renderer)}, rollout{newCrowd()}, make(chan tea.Msg, 1000)
+	shell, c, messages := &screen.Shell{Theme: look.Colour(renderer)}, rollout{newLargeCluster()}, make(chan tea.Msg, 1000)
 	send := func(msg tea.Msg) {
 		commands, isBatch := msg.(tea.BatchMsg)
 		if !isBatch {
@@ -113,11 +113,11 @@ func BenchmarkFrames(b *testing.B) {
 		for _, key := range keys {
 			send(key)
 		}
-		for patience := time.After(10 * time.Second); !strings.Contains(shell.View(), shown); {
+		for testTimeout := time.After(10 * time.Second); !strings.Contains(shell.View(), shown); {
 			select {
 			case msg := <-messages:
 				send(msg)
-			case <-patience:
+			case <-testTimeout:
 				b.Fatalf("%q is not in\n%s", shown, shell.View())
 			}
 		}
