@@ -13,27 +13,27 @@ import (
 
 const serviceRange = "10.96.0.0/12"
 
-// readings is what the static pods have read, and when.
+// readings tracks whether a component started before or after the last change to its certificates.
 type readings struct {
 	changes int            // to files with certificates
 	changed map[string]int // by file: which of the changes was its last
 	started map[string]int // by component: how many there had been at its start
-	ended   map[string]int // by component: how often it was told to
+	ended   map[string]int // by component: how often its process was restarted
 
 	backingOff bool // the API server has crashed so often that only a new kubelet starts it
 }
 
-// kubeconfigOf is where kubeadm keeps that of the controller manager or the scheduler.
+// kubeconfigOf is the path of the kubeconfig that kubeadm writes for a component or a user.
 func kubeconfigOf(component string) string {
 	return "/etc/kubernetes/" + strings.TrimPrefix(component, "kube-") + ".conf"
 }
 
-// kubeletConf has a certificate with most of its life ahead, as that of a kubelet which rotates it.
+// kubeletConf holds a certificate that is far from expiry, since a kubelet rotates its own.
 func (m *machine) kubeletConf(endpoint string) []byte {
 	return m.world.kubeconfig(endpoint, m.world.ca.Issue(300*24*time.Hour, "system:node:"+m.name))
 }
 
-// endBackOff is what a kubelet does as it starts.
+// endBackOff starts an API server that is in CrashLoopBackOff, as a restarted kubelet does.
 func (m *machine) endBackOff() {
 	var waiting bool
 	m.world.locked(func() {

@@ -125,7 +125,7 @@ func TestACleanupThatHasNoEffectFails(t *testing.T) {
 		}
 		r.run(abort, event.Failed)
 		r.once("", "", nil)
-		if r.run(abort, event.Done); r.machine("cp1").detour {
+		if r.run(abort, event.Done); r.machine("cp1").apiOverride {
 			r.Error("cp1's kubelet still talks to a peer")
 		}
 	})

@@ -14,13 +14,13 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-// conn stands where an SSH connection would.
+// conn takes the place of an SSH connection.
 type conn struct {
 	world   *World
 	address string
 }
 
-// call is a script being played.
+// call is one run of a simulated script.
 type call struct {
 	*machine
 	ctx   context.Context
@@ -54,13 +54,13 @@ func (c conn) machine() (m *machine, err error) {
 	return m, err
 }
 
-// Run plays a script by its name: the hosts have no shell.
+// Run simulates a script by its name: the hosts have no shell.
 func (c conn) Run(ctx context.Context, cmd remote.Command) error {
 	m, err := c.machine()
 	if err != nil {
 		return err
 	}
-	play, known := scripts[cmd.Name]
+	simulate, known := scripts[cmd.Name]
 	if !known {
 		return fmt.Errorf("the practice cluster cannot run %q", cmd.Name)
 	}
@@ -71,7 +71,7 @@ func (c conn) Run(ctx context.Context, cmd remote.Command) error {
 	if strings.HasPrefix(cmd.Script, host.ProxyPrelude) {
 		stdin = bytes.SplitN(stdin, []byte("\n"), 4)[3]
 	}
-	err = play(call{m, ctx, cmd.Args, stdin, cmp.Or(cmd.Stdout, io.Discard)})
+	err = simulate(call{m, ctx, cmd.Args, stdin, cmp.Or(cmd.Stdout, io.Discard)})
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -131,7 +131,7 @@ func (r *rig) state() string {
 		for _, address := range slices.Sorted(maps.Keys(r.machines)) {
 			m := r.machines[address]
 			locked := m.lock.run != "" && !strings.Contains(m.lock.holder, `"leased"`) // else it ends with the Lease
-			fmt.Fprintln(&text, m.name, m.programs, m.kubelet, m.detour, m.boots, m.rebootDue, m.server != nil, locked, m.restore.hash, m.certificates())
+			fmt.Fprintln(&text, m.name, m.programs, m.kubelet, m.apiOverride, m.boots, m.rebootDue, m.server != nil, locked, m.restore.hash, m.certificates())
 			for _, component := range components {
 				pod := kubeadm.ParseStaticPod(component, m.files[manifestPath(component)])
 				fmt.Fprint(&text, pod.Image, pod.Flag("etcd-servers"), " ")

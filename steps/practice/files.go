@@ -33,7 +33,9 @@ const (
 )
 
 var (
-	sharedKeys = []string{"ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key"}
+	sharedKeys = []string{
+		"ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key",
+	}
 	components = []string{kubeadm.Etcd, kubeadm.APIServer, kubeadm.ControllerManager, kubeadm.Scheduler}
 	noUser     pki.Pair
 )
@@ -62,16 +64,18 @@ func (w *World) clusterConfig() (kubeadm.ClusterConfig, error) {
 }
 
 func (w *World) kubeconfig(endpoint string, user pki.Pair) []byte {
+	cluster := &clientcmdapi.Cluster{Server: "https://" + endpoint, CertificateAuthorityData: w.ca.Certificate}
+	login := &clientcmdapi.AuthInfo{ClientCertificateData: user.Certificate, ClientKeyData: user.Key}
 	text, _ := clientcmd.Write(clientcmdapi.Config{
 		CurrentContext: "practice",
 		Contexts:       map[string]*clientcmdapi.Context{"practice": {Cluster: "practice", AuthInfo: "user"}},
-		Clusters:       map[string]*clientcmdapi.Cluster{"practice": {Server: "https://" + endpoint, CertificateAuthorityData: w.ca.Certificate}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"user": {ClientCertificateData: user.Certificate, ClientKeyData: user.Key}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"practice": cluster},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"user": login},
 	})
 	return text
 }
 
-// manifest is a component's as kubeadm writes it for a configuration.
+// manifest is a component's manifest as kubeadm writes it for a configuration.
 func (m *machine) manifest(component string, c kubeadm.ClusterConfig) []byte {
 	peer, client := m.world.etcd.URLs(m.name)
 	servers := client
@@ -79,21 +83,26 @@ func (m *machine) manifest(component string, c kubeadm.ClusterConfig) []byte {
 		servers = strings.Join(c.Etcd.Endpoints, ",")
 	}
 	flags := map[string][]string{
-		kubeadm.Etcd: {"--name=" + m.name, "--data-dir=" + etcdDir, "--initial-advertise-peer-urls=" + peer, "--advertise-client-urls=" + client},
+		kubeadm.Etcd: {
+			"--name=" + m.name, "--data-dir=" + etcdDir,
+			"--initial-advertise-peer-urls=" + peer, "--advertise-client-urls=" + client,
+		},
 		kubeadm.APIServer: {
 			"--advertise-address=" + m.address, "--secure-port=6443", "--client-ca-file=" + pkiDir + "ca.crt",
-			"--tls-cert-file=" + pkiDir + "apiserver.crt", "--etcd-cafile=" + pkiDir + "etcd/ca.crt", "--etcd-servers=" + servers,
-			"--etcd-certfile=" + pkiDir + "apiserver-etcd-client.crt", "--etcd-keyfile=" + pkiDir + "apiserver-etcd-client.key", "--service-cluster-ip-range=" + serviceRange,
+			"--tls-cert-file=" + pkiDir + "apiserver.crt", "--etcd-cafile=" + pkiDir + "etcd/ca.crt",
+			"--etcd-servers=" + servers, "--etcd-certfile=" + pkiDir + "apiserver-etcd-client.crt",
+			"--etcd-keyfile=" + pkiDir + "apiserver-etcd-client.key", "--service-cluster-ip-range=" + serviceRange,
 		},
 		kubeadm.ControllerManager: {"--kubeconfig=" + kubeconfigOf(component)},
 		kubeadm.Scheduler:         {"--kubeconfig=" + kubeconfigOf(component)},
 	}
-	container := corev1.Container{Name: component, Image: image(component, c), Command: append([]string{component}, flags[component]...)}
+	command := append([]string{component}, flags[component]...)
+	container := corev1.Container{Name: component, Image: image(component, c), Command: command}
 	text, _ := yaml.Marshal(corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}})
 	return text
 }
 
-// writeSharedKeys keeps the keys that it finds, though all is signed by the world's CA.
+// writeSharedKeys writes the missing keys that control planes share. The world's CA signs everything regardless.
 func (m *machine) writeSharedKeys() {
 	m.world.locked(func() {
 		for _, name := range sharedKeys {
@@ -101,7 +110,8 @@ func (m *machine) writeSharedKeys() {
 				m.files[pkiDir+name] = m.world.ca.Key
 			}
 		}
-		m.files[pkiDir+"etcd/ca.crt"], m.files[pkiDir+"front-proxy-ca.crt"] = m.world.ca.Certificate, m.world.ca.Certificate
+		m.files[pkiDir+"etcd/ca.crt"] = m.world.ca.Certificate
+		m.files[pkiDir+"front-proxy-ca.crt"] = m.world.ca.Certificate
 	})
 }
 
@@ -114,14 +124,17 @@ func (m *machine) writeControlPlane(c kubeadm.ClusterConfig, days time.Duration,
 		}
 	}
 	endpoint, _, _ := net.SplitHostPort(c.Endpoint)
-	pair := m.world.ca.Issue(days*24*time.Hour, slices.Concat([]string{m.name, m.address, endpoint, "10.96.0.1"}, c.ServiceNames(kubeadm.StaticPod{}), c.SANs)...)
+	names := []string{m.name, m.address, endpoint, "10.96.0.1"}
+	pair := m.world.ca.Issue(days*24*time.Hour, slices.Concat(names, c.ServiceNames(kubeadm.StaticPod{}), c.SANs)...)
 	m.world.locked(func() {
 		maps.Copy(m.files, manifests)
 		for _, name := range []string{"apiserver", "apiserver-etcd-client", "etcd/peer", "etcd/server"} {
 			m.files[pkiDir+name+".crt"], m.files[pkiDir+name+".key"] = pair.Certificate, pair.Key
 		}
 		admin := m.world.kubeconfig(c.Endpoint, pair)
-		m.files[host.AdminConf], m.files[kubeconfigOf(kubeadm.ControllerManager)], m.files[kubeconfigOf(kubeadm.Scheduler)] = admin, admin, admin
+		for _, name := range []string{"admin", kubeadm.ControllerManager, kubeadm.Scheduler} {
+			m.files[kubeconfigOf(name)] = admin
+		}
 		clear(m.readings.changed)
 		m.files[etcdDir+"/member"] = []byte("the first data")
 	})

@@ -17,7 +17,7 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// kubeadm plays init, join and upgrade, and is as strict as the real one about what must be there first.
+// kubeadm simulates init, join and upgrade, and is as strict as the real one about what must be there first.
 func (c call) kubeadm() error {
 	c.say("[preflight] Running pre-flight checks")
 	switch c.args[0] {
@@ -41,14 +41,14 @@ type joinConfiguration struct {
 	ControlPlane *struct{}
 }
 
-func (j joinConfiguration) taints(plane bool) []corev1.Taint {
+func (j joinConfiguration) taints(isControlPlane bool) []corev1.Taint {
 	if given := j.NodeRegistration.Taints; given != nil {
 		return *given
 	}
-	return defaultTaints(plane)
+	return defaultTaints(isControlPlane)
 }
 
-// init plays kubeadm init, with stacked etcd.
+// init simulates kubeadm init, with stacked etcd.
 func (c call) init() error {
 	documents := bytes.Split(c.stdin, []byte("\n---\n"))
 	cluster, err := kubeadm.ParseClusterConfig(documents[0])
@@ -68,7 +68,8 @@ func (c call) init() error {
 		return fmt.Errorf("error execution phase wait-control-plane: %w", err)
 	}
 	c.writeControlPlane(cluster, 365, true)
-	c.say("[kubelet-start] Starting the kubelet", "[wait-control-plane] Waiting for the kubelet to boot up the control plane as static Pods")
+	c.say("[kubelet-start] Starting the kubelet",
+		"[wait-control-plane] Waiting for the kubelet to boot up the control plane as static Pods")
 	c.startAPIServer()
 
 	c.register(cluster.Endpoint, true, config.taints(true))
@@ -83,7 +84,7 @@ func (c call) join() error {
 	if err := yaml.Unmarshal(c.stdin, &config); err != nil {
 		return err
 	}
-	plane := config.ControlPlane != nil
+	isControlPlane := config.ControlPlane != nil
 	cluster, err := c.world.clusterConfig()
 	if err != nil {
 		return err
@@ -103,15 +104,17 @@ func (c call) join() error {
 	if id, secret, _ := strings.Cut(config.Discovery.TLSBootstrapToken, "."); !c.world.api.AcceptsToken(id, secret) {
 		return errors.New("error execution phase kubelet-start: Unauthorized")
 	}
-	c.register(endpoint, plane, config.taints(plane))
-	if plane {
-		c.say("[check-etcd] Checking that the etcd cluster is healthy", "[etcd] Announced new etcd member joining to the existing etcd cluster")
+	c.register(endpoint, isControlPlane, config.taints(isControlPlane))
+	if isControlPlane {
+		c.say("[check-etcd] Checking that the etcd cluster is healthy",
+			"[etcd] Announced new etcd member joining to the existing etcd cluster")
 		if err := c.world.etcd.Join(c.ctx, c.name); err != nil {
 			return fmt.Errorf("error execution phase control-plane-join/etcd: %w", err)
 		}
 		c.writeControlPlane(cluster, 365, true)
 		c.startAPIServer()
-		c.say("[etcd] The learner was promoted to a voting member", "[mark-control-plane] Marking the node "+c.name+" as control-plane")
+		c.say("[etcd] The learner was promoted to a voting member",
+			"[mark-control-plane] Marking the node "+c.name+" as control-plane")
 	}
 	c.later(8, c.report)
 	c.say("This node has joined the cluster")
@@ -124,7 +127,8 @@ func (c call) discover(config joinConfiguration) (endpoint string, _ error) {
 	defer c.world.mu.Unlock()
 	endpoint = strings.TrimPrefix(kube.ServerIn(c.files[config.Discovery.File.KubeConfigPath]), "https://")
 	if m := c.world.machines[strings.TrimSuffix(endpoint, ":6443")]; m == nil || m.server == nil {
-		return "", fmt.Errorf("error execution phase preflight: couldn't validate the identity of the API Server at %q", endpoint)
+		return "", fmt.Errorf(
+			"error execution phase preflight: couldn't validate the identity of the API Server at %q", endpoint)
 	}
 	return endpoint, nil
 }
@@ -151,7 +155,8 @@ func (c call) preflight(config joinConfiguration, version release.Version) error
 		problem = "[ERROR KubeletVersion]: the kubelet is not at the cluster's version"
 	case c.world.stumble:
 		c.world.stumble = false
-		problem = "[ERROR ImagePull]: failed to pull image images.invalid/pause:3.10: i/o timeout (staged for practice: a retry cures it)"
+		problem = "[ERROR ImagePull]: failed to pull image images.invalid/pause:3.10: i/o timeout " +
+			"(staged for practice: a retry cures it)"
 	}
 	if problem != "" {
 		return errors.New("error execution phase preflight: [preflight] Some fatal errors occurred:\n\t" + problem)
@@ -165,11 +170,11 @@ func (c call) upgrade() error {
 		return err
 	}
 	var (
-		own   release.Version
-		plane bool
+		own            release.Version
+		isControlPlane bool
 	)
 	c.world.locked(func() {
-		own, plane = c.programs[binDir+"kubeadm"], c.files[manifestPath(kubeadm.APIServer)] != nil
+		own, isControlPlane = c.programs[binDir+"kubeadm"], c.files[manifestPath(kubeadm.APIServer)] != nil
 	})
 	apply := c.args[1] == "apply"
 	if apply {
@@ -178,7 +183,7 @@ func (c call) upgrade() error {
 	if own != cluster.Version {
 		return fmt.Errorf("error: kubeadm %s cannot upgrade to %s", own, cluster.Version)
 	}
-	if plane {
+	if isControlPlane {
 		withEtcd := !slices.Contains(c.args, "--etcd-upgrade=false")
 		c.say("[upgrade/staticpods] Renewing certificates", "[upgrade/staticpods] Moving the new manifests into place",
 			"[upgrade/staticpods] Waiting for the kubelet to restart the component")
@@ -205,8 +210,8 @@ func (c call) upgrade() error {
 
 func (c call) inspect() error {
 	c.print("network 10-practice.conflist\nflag config kubelet.service\nprograms %d", 40<<20)
-	_, text, plane := bytes.Cut(c.stdin, []byte("---\n"))
-	if !plane {
+	_, text, isControlPlane := bytes.Cut(c.stdin, []byte("---\n"))
+	if !isControlPlane {
 		return nil
 	}
 	cluster, err := kubeadm.ParseClusterConfig(text)

@@ -31,20 +31,20 @@ type machine struct {
 	world         *World
 	name, address string
 
-	off       bool
-	files     map[string][]byte          // by path; one that ends in a slash is an empty directory
-	programs  map[string]release.Version // by path
-	owners    map[string]string          // likewise, as MANAGER:PACKAGE
-	kubelet   release.Version            // the one that is running
-	detour    bool
-	jobs      map[string]*job
-	hooks     [][]string // those that were run: the command, then its variables
-	lock      hostLock
-	listening string // the port that a test of the network has opened
-	restore   restore
-	bare      bare
-	rebootDue bool
-	boots     int
+	off         bool
+	files       map[string][]byte          // by path; one that ends in a slash is an empty directory
+	programs    map[string]release.Version // by path
+	owners      map[string]string          // likewise, as MANAGER:PACKAGE
+	kubelet     release.Version            // the one that is running
+	apiOverride bool
+	jobs        map[string]*job
+	hooks       [][]string // those that were run: the command, then its variables
+	lock        hostLock
+	listening   string // the port that a test of the network has opened
+	restore     restore
+	bare        bare
+	rebootDue   bool
+	boots       int
 
 	readings readings
 	restarts int // of the static pods
@@ -54,8 +54,8 @@ type machine struct {
 
 func (w *World) newMachine(h config.Host) *machine {
 	m := &machine{
-		world: w, name: h.Name, address: h.Address, readings: newReadings(),
-		files: map[string][]byte{}, programs: map[string]release.Version{}, owners: map[string]string{}, jobs: map[string]*job{},
+		world: w, name: h.Name, address: h.Address, readings: newReadings(), jobs: map[string]*job{},
+		files: map[string][]byte{}, programs: map[string]release.Version{}, owners: map[string]string{},
 	}
 	w.machines[h.Address] = m
 	return m
@@ -116,43 +116,46 @@ func (m *machine) staticPod(component string) kubeadm.StaticPod {
 }
 
 // provision makes the machine a node from the start.
-func (m *machine) provision(cluster kubeadm.ClusterConfig, plane bool) {
+func (m *machine) provision(cluster kubeadm.ClusterConfig, isControlPlane bool) {
 	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
 		m.programs[binDir+name] = startVersion
 	}
 	m.files[unitFile] = []byte("[Service]\n")
-	if plane {
+	if isControlPlane {
 		m.writeSharedKeys()
 		m.writeControlPlane(cluster, 212, true)
 		m.startAPIServer()
 	}
-	m.register(cluster.Endpoint, plane, defaultTaints(plane))
+	m.register(cluster.Endpoint, isControlPlane, defaultTaints(isControlPlane))
 	m.report()
 }
 
-func defaultTaints(plane bool) []corev1.Taint {
-	if !plane {
+func defaultTaints(isControlPlane bool) []corev1.Taint {
+	if !isControlPlane {
 		return nil
 	}
 	return []corev1.Taint{{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 }
 
 // register starts the kubelet, which makes its Node.
-func (m *machine) register(endpoint string, plane bool, taints []corev1.Taint) {
+func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1.Taint) {
 	m.world.locked(func() {
 		m.kubelet = m.programs[binDir+"kubelet"]
 		m.files[host.KubeletConf], m.files[pkiDir+"ca.crt"] = m.kubeletConf(endpoint), m.world.ca.Certificate
 	})
+	starting := corev1.NodeCondition{
+		Type: corev1.NodeReady, Reason: "KubeletNotReady", Message: "the CNI plugin is starting",
+	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: map[string]string{corev1.LabelHostname: m.name}},
 		Spec:       corev1.NodeSpec{Taints: taints},
 		Status: corev1.NodeStatus{
 			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}},
 			NodeInfo:   corev1.NodeSystemInfo{MachineID: m.id()},
-			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Reason: "KubeletNotReady", Message: "the network plug-in is starting"}},
+			Conditions: []corev1.NodeCondition{starting},
 		},
 	}
-	if plane {
+	if isControlPlane {
 		node.Labels[controlPlaneRole] = ""
 	}
 	m.world.api.Register(node)
@@ -167,7 +170,8 @@ func (m *machine) report() {
 	m.world.locked(func() { running, boot = m.kubelet, m.bootID() })
 	m.world.api.UpdateNode(m.nodeName(), func(node *corev1.Node) {
 		node.Status.Conditions[0] = corev1.NodeCondition{
-			Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Reason: "NodeStatusUnknown", Message: "Kubelet stopped posting node status.",
+			Type: corev1.NodeReady, Status: corev1.ConditionUnknown,
+			Reason: "NodeStatusUnknown", Message: "Kubelet stopped posting node status.",
 		}
 		if !running.IsZero() {
 			node.Status.Conditions[0] = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
@@ -176,7 +180,7 @@ func (m *machine) report() {
 	})
 }
 
-// later does something by itself, after some beats.
+// later runs do in the background after some beats of the pace, unless the world is closed first.
 func (m *machine) later(beats int, do func()) {
 	m.world.background.Go(func() {
 		if m.world.pause(m.world.ctx, beats); m.world.ctx.Err() == nil {
@@ -227,7 +231,7 @@ func (m *machine) dialAPIServer(ctx context.Context) (net.Conn, error) {
 	return listener.DialContext(ctx)
 }
 
-// nodeName is for what may run beside a join, which names the machine anew.
+// nodeName reads the name under the lock, for code that may run while a join renames the machine.
 func (m *machine) nodeName() (name string) {
 	m.world.locked(func() { name = m.name })
 	return name

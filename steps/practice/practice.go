@@ -29,10 +29,14 @@ const (
 
 var (
 	startVersion = release.Version{Major: 1, Minor: 33, Patch: 4}
-	onMirror     = []release.Version{startVersion, {Major: 1, Minor: 33, Patch: 5}, {Major: 1, Minor: 34, Patch: 3}, {Major: 1, Minor: 35, Patch: 1}}
-	// etcdTags is, for each Kubernetes on the mirror, its etcd.
-	etcdTags = map[release.Version]string{onMirror[0]: "3.7.4-0", onMirror[1]: "3.7.5-0", onMirror[2]: "3.7.6-0", onMirror[3]: "3.7.6-0"}
-	planes   = []string{"cp1", "cp2", "cp3"}
+	onMirror     = []release.Version{
+		startVersion, {Major: 1, Minor: 33, Patch: 5}, {Major: 1, Minor: 34, Patch: 3}, {Major: 1, Minor: 35, Patch: 1},
+	}
+	// etcdTags holds the tag of etcd's image for each Kubernetes version on the mirror.
+	etcdTags = map[release.Version]string{
+		onMirror[0]: "3.7.4-0", onMirror[1]: "3.7.5-0", onMirror[2]: "3.7.6-0", onMirror[3]: "3.7.6-0",
+	}
+	planes = []string{"cp1", "cp2", "cp3"}
 )
 
 // Options shape a practice cluster.
@@ -107,12 +111,13 @@ func start(o Options, newEtcd func(*World) etcdCluster) (_ *World, err error) {
 		w.newMachine(h)
 	}
 	if !o.Bare {
-		if err := w.found(listed); err != nil {
+		if err := w.bootstrap(listed); err != nil {
 			return nil, err
 		}
 	}
 
-	text := "# The practice cluster. None of these hosts exists.\nname: practice\nmirrors: {kubernetes: \"https://mirror.invalid\"}\nhosts:\n"
+	text := "# The practice cluster. None of these hosts exists.\nname: practice\n" +
+		"mirrors: {kubernetes: \"https://mirror.invalid\"}\nhosts:\n"
 	for _, h := range listed {
 		text += fmt.Sprintf("  - {name: %s, address: %s, roles: %s}\n", h.Name, h.Address, h.Roles)
 	}
@@ -124,12 +129,13 @@ func start(o Options, newEtcd func(*World) etcdCluster) (_ *World, err error) {
 	return w, err
 }
 
-// found makes the hosts a cluster, with the workload web.
-func (w *World) found(hosts []config.Host) error {
+// bootstrap makes the hosts a cluster, with the workload web.
+func (w *World) bootstrap(hosts []config.Host) error {
 	if err := w.etcd.Start(planes...); err != nil {
 		return fmt.Errorf("cannot start the practice cluster's etcd: %w", err)
 	}
-	const text = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: %s\ncontrolPlaneEndpoint: %s\n"
+	const text = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n" +
+		"kubernetesVersion: %s\ncontrolPlaneEndpoint: %s\n"
 	w.publish(fmt.Appendf(nil, text, startVersion, firstEndpoint), firstEndpoint)
 	cluster, err := w.clusterConfig()
 	if err != nil {
@@ -143,14 +149,16 @@ func (w *World) found(hosts []config.Host) error {
 }
 
 func controlPlane(n int) config.Host {
-	return config.Host{Name: fmt.Sprint("cp", n), Address: fmt.Sprint("10.77.0.", 10+n), Roles: []config.Role{config.ControlPlane}}
+	address := fmt.Sprint("10.77.0.", 10+n)
+	return config.Host{Name: fmt.Sprint("cp", n), Address: address, Roles: []config.Role{config.ControlPlane}}
 }
 
 func worker(n int) config.Host {
-	return config.Host{Name: fmt.Sprint("w", n), Address: fmt.Sprintf("10.77.%d.%d", n/200, 20+n%200), Roles: []config.Role{config.Worker}}
+	address := fmt.Sprintf("10.77.%d.%d", n/200, 20+n%200)
+	return config.Host{Name: fmt.Sprint("w", n), Address: address, Roles: []config.Role{config.Worker}}
 }
 
-// Config is the cluster's kwiz.yaml as it starts out, in a folder that goes with Close.
+// Config is the cluster's kwiz.yaml as it starts out, in a directory that Close deletes.
 func (w *World) Config() *config.Config { return w.config }
 
 // Spares are the hosts that are there to be added.
@@ -177,7 +185,7 @@ func (w *World) Close() {
 	_ = os.RemoveAll(w.dir)
 }
 
-// pause lets some beats of the pace go by.
+// pause waits for a multiple of the pace, or until ctx ends.
 func (w *World) pause(ctx context.Context, beats int) {
 	select {
 	case <-time.After(time.Duration(beats) * w.pace):

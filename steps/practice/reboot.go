@@ -26,12 +26,12 @@ func (c call) reboot() error {
 	return nil
 }
 
-// powerCycle plays the trap of a quick reboot: the Node says Ready throughout.
+// powerCycle is a reboot so quick that the Node stays Ready throughout, as a real one can.
 func (m *machine) powerCycle() {
 	if m.staticPod(kubeadm.APIServer).Exists() {
 		_ = m.restartStaticPods(m.staticPod(kubeadm.Etcd).Exists())
 	}
 	m.world.pause(m.world.ctx, 12)
-	m.world.locked(func() { m.off, m.rebootDue, m.detour, m.boots = false, false, false, m.boots+1 })
+	m.world.locked(func() { m.off, m.rebootDue, m.apiOverride, m.boots = false, false, false, m.boots+1 })
 	m.later(8, m.report)
 }

@@ -7,7 +7,7 @@ import (
 	"kwiz/steps/internal/kubeadm"
 )
 
-// restore is how far a host has come with a snapshot. Its files only stand for the data, which is etcd's.
+// restore is how far a host has come with a snapshot. The host's files are placeholders: etcd holds the data.
 type restore struct {
 	hash, state string
 	swapIn      func()

@@ -112,7 +112,7 @@ func (c call) probe() error {
 	c.printIf(!c.bare.stopped, "runtime /run/containerd/containerd.sock")
 	c.printIf(c.files[unitFile] != nil, "kubelet-unit")
 	c.printIf(!c.kubelet.IsZero(), "kubelet-active")
-	c.printIf(c.detour, "kubelet-detour")
+	c.printIf(c.apiOverride, "api-override")
 	c.printIf(c.files[installingFile] != nil, "installing")
 	c.printIf(c.restore.hash != "", "restore %s %s", c.restore.hash, c.restore.state)
 	c.printIf(c.lock.run != "", "lock %d %s", c.lock.age(), c.lock.holder)
@@ -169,7 +169,7 @@ func (c call) access() {
 // place also does what the kubelet does when a manifest changes: it restarts the static pod.
 func (c call) place() error {
 	name, old := c.args[0], c.file(c.args[0])
-	if c.args[1] == "folder" {
+	if c.args[1] == "directory" {
 		name += "/"
 	}
 	c.put(name, c.stdin)
@@ -186,7 +186,8 @@ func (c call) repoint() error {
 			c.files[name] = serverLine.ReplaceAllFunc(c.files[name], func(line []byte) []byte {
 				return bytes.Replace(line, []byte(old), []byte(c.args[0]), 1)
 			})
-			if component := "kube-" + strings.TrimSuffix(path.Base(name), ".conf"); slices.Contains(components, component) {
+			component := "kube-" + strings.TrimSuffix(path.Base(name), ".conf")
+			if slices.Contains(components, component) {
 				c.restartProcess(component)
 			}
 		})
@@ -234,7 +235,7 @@ func (c call) hook() error {
 }
 
 func (c call) restartKubelet() error {
-	c.world.locked(func() { c.detour = len(c.args) > 0 })
+	c.world.locked(func() { c.apiOverride = len(c.args) > 0 })
 	c.startKubelet()
 	return nil
 }
@@ -264,11 +265,12 @@ func (c call) reset() error {
 	dirs := []string{host.Manifests, "/var/lib/kubelet", cmp.Or(kubeadm.FlagIn(c.args, "cert-dir"), host.PKI)}
 	c.world.locked(func() {
 		c.remove(dirs...)
-		for name := range strings.FieldsSeq("admin super-admin kubelet bootstrap-kubelet controller-manager scheduler") {
+		const kubeconfigs = "admin super-admin kubelet bootstrap-kubelet controller-manager scheduler"
+		for name := range strings.FieldsSeq(kubeconfigs) {
 			c.remove(kubeconfigOf(name))
 		}
 		c.remove(jobsDir, oldCertificates)
-		c.kubelet, c.detour = release.Version{}, false
+		c.kubelet, c.apiOverride = release.Version{}, false
 		clear(c.jobs)
 	})
 	c.report()

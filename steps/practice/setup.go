@@ -13,7 +13,8 @@ type bare struct {
 
 const (
 	containerdConfig = "/etc/containerd/config.toml"
-	usualSettings    = "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runc.options]\nSystemdCgroup = true\n"
+	usualSettings    = "version = 2\n" +
+		"[plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runc.options]\nSystemdCgroup = true\n"
 )
 
 func (c call) setup() {

@@ -18,7 +18,8 @@ func (w *World) staticPods(node string) (pods []corev1.Pod) {
 	for _, m := range w.machines {
 		for _, component := range components {
 			var pod corev1.Pod
-			if manifest := m.files[manifestPath(component)]; m.name != node || manifest == nil || yaml.Unmarshal(manifest, &pod) != nil {
+			manifest := m.files[manifestPath(component)]
+			if m.name != node || manifest == nil || yaml.Unmarshal(manifest, &pod) != nil {
 				continue
 			}
 			ready := m.server != nil || m.files[manifestPath(kubeadm.APIServer)] == nil && m.restarts > 0
@@ -73,7 +74,7 @@ func (c call) park() error {
 	return nil
 }
 
-// etcdVersion is that of the image in a host's manifest, if it has one.
+// etcdVersion is the version of the image in a host's etcd manifest, or empty if it has none.
 func (w *World) etcdVersion(name string) string {
 	if m, _ := w.resolve(name); m != nil {
 		return strings.TrimPrefix(m.staticPod(kubeadm.Etcd).Version().String(), "v")

@@ -12,12 +12,9 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-const (
-	sourceFile     = "/etc/apt/sources.list.d/kubernetes.list"
-	installingFile = "/var/lib/kwiz/installing"
-)
+const installingFile = "/var/lib/kwiz/installing"
 
-// packages plays a repository for each minor, with the versions that the mirror has.
+// packages simulates a repository for each minor, with the versions that the mirror has.
 func (c call) packages() error {
 	action, manager, dir, v, names := c.args[0], c.args[1], c.args[2], release.Reported(c.args[5]), c.args[6:]
 	if action == "install" {
@@ -49,7 +46,7 @@ func (c call) packages() error {
 
 func (c call) discard() { c.remove(c.args...) }
 
-// receive takes a program's content for the version that it reports.
+// receive treats a binary's content as the version that it reports.
 func (c call) receive() error {
 	if fmt.Sprintf("%x", sha256.Sum256(c.stdin)) != c.args[1] {
 		return fmt.Errorf("%s arrived incomplete", path.Base(c.args[0]))
@@ -105,7 +102,7 @@ func (c call) images() error {
 	return err
 }
 
-// image has only those of etcd, which is all that kwiz asks for by name.
+// image has only etcd's images, the only ones that kwiz pulls by name.
 func (c call) image() error {
 	for _, tag := range etcdTags {
 		if strings.HasSuffix(c.args[0], "/etcd:"+tag) {

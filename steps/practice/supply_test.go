@@ -17,6 +17,8 @@ import (
 	"kwiz/steps/internal/kubeadm"
 )
 
+const sourceFile = "/etc/apt/sources.list.d/kubernetes.list"
+
 func aptSource(minor string) string { return "deb https://packages.invalid/" + minor + "/deb/ /\n" }
 
 // byApt makes the hosts' programs those of packages.

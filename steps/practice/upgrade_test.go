@@ -26,8 +26,8 @@ func (r *rig) at(version, names string) {
 		if etcd := kubeadm.ParseStaticPod(kubeadm.Etcd, m.files[manifestPath(kubeadm.Etcd)]); etcd.Exists() && !strings.HasSuffix(etcd.Image, etcdTags[api.Version()]) {
 			r.Errorf("%s has %s beside %s", name, etcd.Image, api.Image)
 		}
-		if m.kubelet.String() != version || m.detour || len(m.programs) != 3 || api.Exists() && api.Version().String() != version {
-			r.Errorf("%s has the kubelet %s (detour: %v), the API server %q and the programs %v", name, m.kubelet, m.detour, api.Image, m.programs)
+		if m.kubelet.String() != version || m.apiOverride || len(m.programs) != 3 || api.Exists() && api.Version().String() != version {
+			r.Errorf("%s has the kubelet %s (detour: %v), the API server %q and the programs %v", name, m.kubelet, m.apiOverride, api.Image, m.programs)
 		}
 	}
 }
@@ -77,7 +77,7 @@ func TestAnUpgradeStopsAtTheFirstFailureAndContinuesThere(t *testing.T) {
 		r.once("cp2", "job", failWith(1, "error: timed out"))
 		r.run(upgrade("v1.33.5"), event.Failed)
 		r.locked(func() {
-			if cp2, cp3 := r.machine("cp2"), r.machine("cp3"); cp2.detour || cp3.programs[binDir+"kubeadm"] != startVersion {
+			if cp2, cp3 := r.machine("cp2"), r.machine("cp3"); cp2.apiOverride || cp3.programs[binDir+"kubeadm"] != startVersion {
 				r.Error("cp2's detour was left, or cp3 was touched")
 			}
 		})

@@ -9,15 +9,15 @@ import (
 	"time"
 )
 
-// OldCertificates is the folder in which a run that began at a time keeps the files that it replaces.
+// OldCertificates is the directory in which a run keeps the files that it replaces.
 func OldCertificates(began time.Time) string { return "/var/lib/kwiz/old-certificates/" + stamp(began) }
 
-// OldKeys is the folder for the keys that a reset at that time would destroy the last copy of.
+// OldKeys is the directory in which a reset keeps the keys that no other host has.
 func OldKeys(at time.Time) string { return "/var/lib/kwiz/old-keys/" + stamp(at) }
 
 func stamp(t time.Time) string { return t.UTC().Format("20060102T150405Z") }
 
-// Recertify replaces a file, and keeps the old one in OldCertificates. Then it restarts the units, even if kwiz is gone.
+// Recertify replaces a file, and keeps the old one in OldCertificates. It then restarts the unit, even if kwiz is gone.
 func (h Host) Recertify(ctx context.Context, file string, content []byte, began time.Time, unit ...string) error {
 	return h.do(ctx, "recertify", content, append([]string{file, strconv.Itoa(len(content)), stamp(began)}, unit...)...)
 }
@@ -28,7 +28,7 @@ type Reader struct {
 	Stale bool // one of them has changed since
 }
 
-// Readers lists the running copies of a program.
+// Readers lists the processes of a binary, and whether each started before one of the files changed.
 func (h Host) Readers(ctx context.Context, program string, files ...string) (all []Reader, err error) {
 	out, err := h.ask(ctx, "readers", append([]string{program}, files...)...)
 	for line := range strings.Lines(out) {
@@ -38,12 +38,12 @@ func (h Host) Readers(ctx context.Context, program string, files ...string) (all
 	return all, err
 }
 
-// Terminate sends a copy of a program SIGTERM.
+// Terminate sends SIGTERM to a process, if it still runs that binary.
 func (h Host) Terminate(ctx context.Context, program string, r Reader) error {
 	return h.do(ctx, "terminate", nil, program, r.ID)
 }
 
-// Served is the certificate that the host is shown at an address, valid or not.
+// Served is the certificate that the server at an address presents to the host, valid or not.
 func (h Host) Served(ctx context.Context, address string) (shown *x509.Certificate, _ error) {
 	conn, err := h.Dial(ctx, address)
 	if err != nil {

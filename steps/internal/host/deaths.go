@@ -12,11 +12,12 @@ import (
 
 var (
 	logHeader = regexp.MustCompile(`^[EF]\d{4} [\d:.]+ +\d+ \S+\] `)
-	// A kubelet also dies of what is yet to come: kubeadm's files, the runtime after a boot, a cgroup from systemd.
-	untimely = regexp.MustCompile(`no such file or directory|connection refused|context deadline exceeded|code = Unavailable|has some missing paths`)
+	// A kubelet also exits while it waits for kubeadm's files, for the runtime after a boot, or for a systemd cgroup.
+	transient = regexp.MustCompile(`no such file or directory|connection refused|context deadline exceeded|` +
+		`code = Unavailable|has some missing paths`)
 )
 
-// KubeletCrashLoop is what the kubelet has died of again and again since a time, if waiting will not cure that.
+// KubeletCrashLoop is the error that the kubelet has repeatedly exited with since a time, unless waiting can cure it.
 func (h Host) KubeletCrashLoop(ctx context.Context, since time.Time) (string, error) {
 	out, err := h.ask(ctx, "deaths", "kubelet", secondsSince(since))
 	last, times := "", 0
@@ -26,8 +27,8 @@ func (h Host) KubeletCrashLoop(ctx context.Context, since time.Time) (string, er
 		}
 		times++
 	}
-	// One that takes its settings and dies later may be in a race that it will yet win.
-	if untimely.MatchString(last) || times < 2 || times < 6 && !strings.HasPrefix(last, `"command failed"`) {
+	// A kubelet that accepts its configuration and exits later may be in a race, so it gets more tries.
+	if transient.MatchString(last) || times < 2 || times < 6 && !strings.HasPrefix(last, `"command failed"`) {
 		return "", err
 	}
 	return last, err
@@ -42,10 +43,11 @@ func (h Host) Stopped(ctx context.Context, unit string) bool {
 	return state == "inactive\n" || state == "failed\n"
 }
 
-// rejectionCause is as both etcd 3.4 and its successors write it.
+// rejectionCause matches the logs of etcd 3.4 and of later versions.
 var rejectionCause = regexp.MustCompile(`error(?:":| )("(?:[^"\\]|\\.)*")`)
 
-// Rejection is why the host's etcd, that of the unit or else its static pod, has turned away a peer at one of the addresses since a time.
+// Rejection is why the host's etcd has rejected a peer at one of the addresses since a time.
+// With an empty unit, etcd is a static pod.
 func (h Host) Rejection(ctx context.Context, unit string, addresses []string, since time.Time) (why string) {
 	out, _ := h.ask(ctx, "rejections", secondsSince(since), unit)
 	for line := range strings.Lines(out) {

@@ -19,7 +19,8 @@ type CommandError struct {
 func (e *CommandError) Error() string { return e.Cause }
 
 // kubeadm ends with guesses, and with advice on its own flags, which are never the cause.
-var noise = regexp.MustCompile(`^(To see the stack trace|\[preflight\] If you know what you are doing|\s*- The kubelet is|\s*$)`)
+var noise = regexp.MustCompile(
+	`^(To see the stack trace|\[preflight\] If you know what you are doing|\s*- The kubelet is|\s*$)`)
 
 var colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
@@ -30,7 +31,7 @@ func diagnose(host, script string, status int, output string) error {
 		const longest = 400
 		line = strings.TrimSpace(line)
 		if len(line) > longest {
-			// Half a secret would not be recognised, so the cut word goes whole.
+			// Redaction would not recognise half a secret, so the word at the cut is dropped whole.
 			line = cmp.Or(line[:strings.LastIndexByte(line[:longest], ' ')+1], script+" failed: ") + "…"
 		}
 		return &CommandError{Status: status, Cause: line}

@@ -18,7 +18,8 @@ func (f *Facts) Etcd() etcdconf.Setup {
 		return etcdconf.Setup{}
 	}
 	file, manifest := f.Manifest(kubeadm.Etcd)
-	if setup := parsed(f, file, manifest, func() etcdconf.Setup { return etcdconf.FromManifest(file, manifest) }); setup.Layout != "" || f.EtcdUnit.Unit == "" {
+	setup := parsed(f, file, manifest, func() etcdconf.Setup { return etcdconf.FromManifest(file, manifest) })
+	if setup.Layout != "" || f.EtcdUnit.Unit == "" {
 		return setup
 	}
 	return etcdconf.FromService(f.EtcdUnit, f.Files)
@@ -30,7 +31,9 @@ var execStart = regexp.MustCompile(`^\{ path=(\S+) ; argv\[\]=(.*?) ; ignore_err
 func (f *Facts) noteEtcdUnit(property string) {
 	s := &f.EtcdUnit
 	name, value, _ := strings.Cut(property, "=")
-	files := slices.DeleteFunc(strings.Fields(value), func(file string) bool { return !path.IsAbs(file) || strings.Contains(file, "/zz-kwiz-") })
+	files := slices.DeleteFunc(strings.Fields(value), func(file string) bool {
+		return !path.IsAbs(file) || strings.Contains(file, "/zz-kwiz-")
+	})
 	switch name {
 	case "Id":
 		s.Unit = value
@@ -66,14 +69,17 @@ type Details struct {
 	Puppet         Puppet
 }
 
-// Details reads them.
+// Details reads the host's Details. It changes nothing.
 func (h Host) Details(ctx context.Context) (d Details, err error) {
 	out, err := h.ask(ctx, "etcd-host")
 	texts := map[string]*string{
 		"hostname": &d.Hostname, "fqdn": &d.FQDN, "puppet-agent_catalog_run_lockfile": &d.Puppet.Lockfile,
-		"puppet-hostcert": &d.Puppet.Certificate, "puppet-hostprivkey": &d.Puppet.Key, "puppet-localcacert": &d.Puppet.CA,
+		"puppet-hostcert": &d.Puppet.Certificate, "puppet-hostprivkey": &d.Puppet.Key,
+		"puppet-localcacert": &d.Puppet.CA,
 	}
-	lists := map[string]*[]string{"candidate": &d.Candidates, "kubelet-file": &d.KubeletFiles, "managed": &d.Puppet.Managed}
+	lists := map[string]*[]string{
+		"candidate": &d.Candidates, "kubelet-file": &d.KubeletFiles, "managed": &d.Puppet.Managed,
+	}
 	for line := range strings.Lines(out) {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); {
 		case key == "apt":

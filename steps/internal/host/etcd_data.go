@@ -20,14 +20,15 @@ func (h Host) MoveDataAside(ctx context.Context, s etcdconf.Setup) error {
 	return h.do(ctx, "aside", nil, s.DataDir(), s.Get("wal-dir"))
 }
 
-// SetAside is MoveDataAside for a folder that no member is set up with any more.
+// SetAside is MoveDataAside for a directory that no member is set up with any more.
 func (h Host) SetAside(ctx context.Context, dir string) error {
 	return h.do(ctx, "aside", nil, dir, "")
 }
 
-// RestoreTool finds a program of v's minor that restores snapshots, or nothing.
+// RestoreTool finds a binary of v's minor that restores snapshots, or nothing.
 func (h Host) RestoreTool(ctx context.Context, s etcdconf.Setup, v release.Version) (string, error) {
-	out, err := h.ask(ctx, "etcd-tool", fmt.Sprintf("%d.%d", v.Major, v.Minor), etcdDownloads(v), path.Dir(s.Program), s.Image)
+	minor := fmt.Sprintf("%d.%d", v.Major, v.Minor)
+	out, err := h.ask(ctx, "etcd-tool", minor, etcdDownloads(v), path.Dir(s.Program), s.Image)
 	return strings.TrimSpace(out), err
 }
 
@@ -39,8 +40,11 @@ type Restore struct {
 }
 
 // StageRestore makes a member's data from a snapshot, beside the data in use.
-func (h Host) StageRestore(ctx context.Context, s etcdconf.Setup, snapshot io.Reader, hash, tool string, flags ...string) error {
-	return h.stream(ctx, "etcd-restore", snapshot, append([]string{"stage", s.DataDir(), hash, cmp.Or(s.User, "root"), tool}, flags...)...)
+func (h Host) StageRestore(
+	ctx context.Context, s etcdconf.Setup, snapshot io.Reader, hash, tool string, flags ...string,
+) error {
+	args := append([]string{"stage", s.DataDir(), hash, cmp.Or(s.User, "root"), tool}, flags...)
+	return h.stream(ctx, "etcd-restore", snapshot, args...)
 }
 
 // SwapInRestore puts the staged data in the place of a stopped member's, unless it has done so before.

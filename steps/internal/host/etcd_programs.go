@@ -31,23 +31,23 @@ func (h Host) InstallEtcdPackage(ctx context.Context, version string) error {
 	return whenBusy(h.do(ctx, "etcd-package", nil, "install", version))
 }
 
-// DownloadEtcd unpacks a release's programs, for InstallEtcd or RestoreTool.
+// DownloadEtcd unpacks a release's binaries, for InstallEtcd or RestoreTool.
 func (h Host) DownloadEtcd(ctx context.Context, f *Facts, mirror string, v release.Version) error {
 	public, whole := splitSecret(mirror + "/" + v.String())
 	return h.do(ctx, "etcd-fetch", whole, public, fmt.Sprintf("etcd-%s-linux-%s.tar.gz", v, f.Arch), etcdDownloads(v))
 }
 
-// InstallEtcd moves the downloaded etcd to program, and its tools beside it.
-func (h Host) InstallEtcd(ctx context.Context, v release.Version, program string) error {
+// InstallEtcd moves the downloaded etcd to the path binary, and its tools beside it.
+func (h Host) InstallEtcd(ctx context.Context, v release.Version, binary string) error {
 	names, err := h.List(ctx, etcdDownloads(v))
 	if err != nil {
 		return err
 	}
 	var args []string
 	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "etcd" }) {
-		args = append(args, path.Join(etcdDownloads(v), name), path.Join(path.Dir(program), name))
+		args = append(args, path.Join(etcdDownloads(v), name), path.Join(path.Dir(binary), name))
 	}
-	return h.do(ctx, "install", nil, append(args, path.Join(etcdDownloads(v), "etcd"), program)...)
+	return h.do(ctx, "install", nil, append(args, path.Join(etcdDownloads(v), "etcd"), binary)...)
 }
 
 func etcdDownloads(v release.Version) string { return downloads(v) + "-etcd" }

@@ -37,7 +37,7 @@ type Facts struct {
 	Arch       string // as Go and the mirror spell it
 	ClockAhead time.Duration
 	MachineID  string
-	UUID       string // the firmware's
+	UUID       string // from the firmware
 	Addresses  []string
 	FreeBytes  int64 // in /var
 	Ports      []int // listening
@@ -51,7 +51,7 @@ type Facts struct {
 	KubeletUnit   bool
 	KubeletActive bool
 	APIOverride   bool     // see RestartKubelet
-	KubeletFiles  []string // its unit and all that that reads, unless those are kubeadm's
+	KubeletFiles  []string // its unit and the files that the unit reads, unless they are kubeadm's
 	PKILink       string   // where PKI leads, if it is a link
 
 	EtcdUnit               etcdconf.Service // see Etcd
@@ -62,7 +62,7 @@ type Facts struct {
 	References []Reference
 	Programs   map[Program]Installed
 	Jobs       map[Job]JobState
-	Traces     []string // what a join leaves, and a reset takes away
+	Traces     []string // files that a join makes, and a reset removes
 	Files      Files    // the kubeconfigs, the static pods' manifests, and the package sources of one minor
 
 	parses sync.Map // planning asks for each manifest hundreds of times
@@ -77,16 +77,17 @@ func parsed[T any](f *Facts, name string, text []byte, parse func() T) T {
 	return value.(T)
 }
 
-// StaticPod reads a component's manifest. Without facts, it is one that the host does not run.
+// StaticPod parses a component's manifest. With nil facts, the result is a pod that does not exist.
 func (f *Facts) StaticPod(component string) kubeadm.StaticPod {
 	if f == nil {
 		return kubeadm.StaticPod{}
 	}
 	_, manifest := f.Manifest(component)
-	return parsed(f, component, manifest, func() kubeadm.StaticPod { return kubeadm.ParseStaticPod(component, manifest) })
+	parse := func() kubeadm.StaticPod { return kubeadm.ParseStaticPod(component, manifest) }
+	return parsed(f, component, manifest, parse)
 }
 
-// Manifest finds a static pod's, even if it is parked.
+// Manifest finds a static pod's manifest, even if it is parked.
 func (f *Facts) Manifest(component string) (path string, content []byte) {
 	if path = Manifests + "/" + component + ".yaml"; f.Files[path] == nil {
 		path = Parked + "/" + component + ".yaml"
@@ -106,16 +107,16 @@ func (h Host) Probe(ctx context.Context) (*Facts, error) {
 	}
 	h.Versions.learn(out)
 	facts, err := parseFacts(out, asked, time.Now())
-	if err == nil && facts.Arch == "" { // silence must not pass for a clean host
+	if err == nil && facts.Arch == "" { // an empty answer must not look like a clean host
 		return nil, errors.New("the host's answer holds no facts")
 	}
 	return facts, err
 }
 
-// QuickProbe is a quicker Probe, whose facts lack the Programs.
+// QuickProbe is Probe without the Programs, whose versions take most of the time.
 func (h Host) QuickProbe(ctx context.Context) (*Facts, error) {
 	asked := time.Now()
-	out, err := h.ask(ctx, "probe", "glance")
+	out, err := h.ask(ctx, "probe", "quick")
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +130,7 @@ func parseFacts(out string, asked, answered time.Time) (*Facts, error) {
 	f := &Facts{Programs: map[Program]Installed{}, Jobs: map[Job]JobState{}, Files: Files{}}
 	flags := map[string]*bool{
 		"systemd": &f.Systemd, "downloader": &f.Downloader, "installing": &f.Installing,
-		"kubelet-unit": &f.KubeletUnit, "kubelet-active": &f.KubeletActive, "kubelet-detour": &f.APIOverride,
+		"kubelet-unit": &f.KubeletUnit, "kubelet-active": &f.KubeletActive, "api-override": &f.APIOverride,
 	}
 	for line := range strings.Lines(out) {
 		if !strings.HasSuffix(line, "\n") {

@@ -10,19 +10,19 @@ import (
 	"time"
 )
 
-// maxProgram bounds a file that passes through memory from host to host.
-const maxProgram = 512 << 20
+// maxBinary bounds a file that passes through memory from host to host.
+const maxBinary = 512 << 20
 
-// Access is the owner and mode, as USER:GROUP:MODE, of each folder down to a file, and of the file.
+// Access is the owner and mode, as USER:GROUP:MODE, of each directory down to a file, and of the file.
 type Access []string
 
-// Access reads that of a path, as far as the path exists.
+// Access reads the owners and modes along a path, as far as the path exists.
 func (h Host) Access(ctx context.Context, file string) (Access, error) {
 	out, err := h.ask(ctx, "access", file)
 	return strings.Fields(out), err
 }
 
-// Exists reports whether there is such a file or folder.
+// Exists reports whether there is such a file or directory.
 func (h Host) Exists(ctx context.Context, file string) (bool, error) {
 	access, err := h.Access(ctx, file)
 	return len(access) == depth(file), err
@@ -30,14 +30,14 @@ func (h Host) Exists(ctx context.Context, file string) (bool, error) {
 
 func depth(file string) int { return strings.Count(path.Clean(file), "/") }
 
-// Place makes a file, and the folders and users that it needs. What access does not reach is root's.
+// Place makes a file, and the directories and users that it needs. Root owns the parts that access lacks.
 func (h Host) Place(ctx context.Context, file string, content []byte, access Access) error {
 	return h.place(ctx, file, content, strconv.Itoa(len(content)), access, "root:root:644")
 }
 
-// PlaceDir is Place for a folder.
+// PlaceDir is Place for a directory.
 func (h Host) PlaceDir(ctx context.Context, dir string, access Access) error {
-	return h.place(ctx, dir, nil, "folder", access, "root:root:700")
+	return h.place(ctx, dir, nil, "directory", access, "root:root:700")
 }
 
 func (h Host) place(ctx context.Context, file string, content []byte, size string, access Access, last string) error {
@@ -72,25 +72,25 @@ func (h Host) PlaceLike(ctx context.Context, file string, content []byte, peer H
 	return h.Place(ctx, file, content, access)
 }
 
-// Fetch reads one file, which may be as large as a program.
+// Fetch reads one file, which may be as large as a binary.
 func (h Host) Fetch(ctx context.Context, file string) ([]byte, error) {
-	out := answer{limit: maxProgram}
+	out := answer{limit: maxBinary}
 	if err := h.run(ctx, "send", bytes.NewReader(nil), &out, []string{file}); err != nil {
 		return nil, err
 	}
 	if out.overflowed {
-		return nil, fmt.Errorf("%s on %s is larger than %d MiB", file, h.Name, maxProgram>>20)
+		return nil, fmt.Errorf("%s on %s is larger than %d MiB", file, h.Name, maxBinary>>20)
 	}
 	return out.text.Bytes(), nil
 }
 
-// List names the first hundred things in a folder.
+// List names the first hundred entries of a directory.
 func (h Host) List(ctx context.Context, dir string) ([]string, error) {
 	out, err := h.ask(ctx, "list", dir)
 	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' }), err
 }
 
-// Read returns those of the files that exist. For a folder it returns the certificates in it.
+// Read returns those of the files that exist. For a directory it returns the certificates in it.
 func (h Host) Read(ctx context.Context, paths ...string) (Files, error) {
 	out, err := h.ask(ctx, "read", paths...)
 	if err != nil {
@@ -108,7 +108,7 @@ func (h Host) Write(ctx context.Context, path string, content []byte, mode int) 
 	return h.do(ctx, "write", content, path, fmt.Sprintf("%o", mode), strconv.Itoa(len(content)))
 }
 
-// Link makes a symbolic link at path, unless something of worth is there.
+// Link makes a symbolic link at path, unless a file, or a directory that is not empty, is there.
 func (h Host) Link(ctx context.Context, target, path string) error {
 	return h.do(ctx, "link", nil, target, path)
 }

@@ -1,5 +1,5 @@
 // Package host does things on one machine. All that kwiz ever runs as root is
-// in the scripts folder, as plain shell that takes its values as arguments.
+// in the scripts directory, as plain shell that takes its values as arguments.
 package host
 
 import (
@@ -20,7 +20,7 @@ var scripts embed.FS
 // maxAnswer bounds the output that kwiz parses; a real answer is some tens of kilobytes.
 const maxAnswer = 16 << 20
 
-// Host is a machine and the way to it.
+// Host is a machine and the connection to it.
 type Host struct {
 	Name string
 	remote.Conn
@@ -42,7 +42,7 @@ func (h Host) stream(ctx context.Context, script string, stdin io.Reader, args .
 	return h.run(ctx, script, stdin, out, args)
 }
 
-// ask runs a script that only looks, and returns what it printed.
+// ask runs a script that changes nothing, and returns what it printed.
 func (h Host) ask(ctx context.Context, script string, args ...string) (string, error) {
 	out := answer{limit: maxAnswer}
 	err := h.run(ctx, script, bytes.NewReader(nil), &out, args)
@@ -60,7 +60,7 @@ func (h Host) run(ctx context.Context, script string, stdin io.Reader, stdout io
 	log := engine.Output(ctx)
 	defer func() { _ = log.Close() }()
 	var outTail, errTail tail
-	whole, stdin := h.around(script, string(text), stdin)
+	whole, stdin := h.withProxy(script, string(text), stdin)
 	err = h.Run(ctx, remote.Command{
 		Name: script, Script: whole, Args: args, Stdin: stdin,
 		Stdout: io.MultiWriter(stdout, &outTail), Stderr: io.MultiWriter(log, &errTail),

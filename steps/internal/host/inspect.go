@@ -12,20 +12,20 @@ import (
 // Inspection is what an upgrade needs to know of a host beyond its Facts.
 type Inspection struct {
 	CgroupV1     bool
-	Networks     []string // the network plug-ins' files
+	Networks     []string // the CNI plugins' files
 	KubeletFlags []Flag
 
 	// In bytes; zero if unknown.
 	FreeForPrograms, FreeForBackups, EtcdSize int64
 
 	Manifests  map[string][]byte // by component, as the host's kubeadm would write them
-	Unrendered string            // why it would not
+	Unrendered string            // why kubeadm could not render them
 }
 
-// Flag is the name of one that the kubelet will start with, and the file or unit that gives it.
+// Flag is the name of a flag that the kubelet will start with, and the file or unit that gives it.
 type Flag struct{ Name, From string }
 
-// Inspect changes nothing. With a configuration for kubeadm, it covers a control plane, and with etcdDir its member.
+// Inspect changes nothing. Given kubeadm's configuration, it also renders the manifests; given etcdDir, etcd's too.
 func (h Host) Inspect(ctx context.Context, f *Facts, config []byte, etcdDir string) (*Inspection, error) {
 	out := answer{limit: maxAnswer}
 	if err := h.run(ctx, "inspect", bytes.NewReader(config), &out, []string{f.Path(Kubeadm), etcdDir}); err != nil {

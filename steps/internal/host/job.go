@@ -14,8 +14,8 @@ const (
 	Join        Job = "join"
 	Upgrade     Job = "upgrade"
 	UpgradeEtcd Job = "upgrade-etcd"
-	JoinEtcd    Job = "join-etcd"   // only ever promised: it marks what is on the host as kwiz's own work
-	Trial       Job = "trial"       // only ever promised: new static pods have yet to prove healthy
+	JoinEtcd    Job = "join-etcd"   // only ever pending: it marks the files on the host as kwiz's own work
+	Trial       Job = "trial"       // only ever pending: new static pods have yet to prove healthy
 	Maintenance Job = "maintenance" // an operator's command, before a reboot
 	puppetRun   Job = "puppet"
 )
@@ -26,7 +26,7 @@ type JobState string
 // The states.
 const (
 	Running    JobState = "running"
-	Unfinished JobState = "unfinished" // it failed, was cut short, or was promised and never ran
+	Unfinished JobState = "unfinished" // it failed, was cut short, or was marked pending and never ran
 )
 
 // Input is the file that holds a job's input while it runs: in memory, and for root alone.
@@ -42,7 +42,7 @@ func (h Host) MarkPending(ctx context.Context, job Job) error {
 	return h.do(ctx, "promise", nil, string(job))
 }
 
-// ClearPending ends a MarkPending.
+// ClearPending undoes MarkPending, and deletes the job's files.
 func (h Host) ClearPending(ctx context.Context, job Job) error {
 	return h.do(ctx, "fulfil", nil, string(job))
 }

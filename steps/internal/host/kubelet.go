@@ -17,7 +17,9 @@ StartLimitIntervalSec=0
 [Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 EnvironmentFile=-/etc/default/kubelet
-ExecStart=%s --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+ExecStart=%s --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf ` +
+	`--kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml ` +
+	`$KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
 Restart=always
 RestartSec=2
 
@@ -36,14 +38,13 @@ func (h Host) EnableKubelet(ctx context.Context, f *Facts) error {
 	return h.do(ctx, "enable-kubelet", nil)
 }
 
-// RestartKubelet restarts the kubelet, which leaves the containers running. With
-// a detour, it talks to that API server instead of its own until the next
-// RestartKubelet or reboot.
-func (h Host) RestartKubelet(ctx context.Context, detour string) error {
-	if detour == "" {
+// RestartKubelet restarts the kubelet, which leaves the containers running. Given a server,
+// the kubelet talks to that API server instead of its own until the next RestartKubelet or reboot.
+func (h Host) RestartKubelet(ctx context.Context, server string) error {
+	if server == "" {
 		return h.do(ctx, "restart-kubelet", nil)
 	}
-	return h.do(ctx, "restart-kubelet", nil, detour)
+	return h.do(ctx, "restart-kubelet", nil, server)
 }
 
 // LogComplaints copies a unit's last errors into the step's log, as evidence.

@@ -17,11 +17,11 @@ import (
 // Lock is the lock.Store that needs no API: a file on each of the hosts.
 // Two runs exclude each other as long as there is one host that both reach.
 type Lock struct {
-	Hosts   []Host        // in the same order for everybody, so that one of two who race gets them all
+	Hosts   []Host        // in the same order for every run, so that one of two racing runs gets them all
 	Timeout time.Duration // for one host
 }
 
-// Take is that of lock.Store. It does without the hosts that fail, unless all do.
+// Take implements lock.Store. It skips the hosts that fail, unless all do.
 func (l Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
 	var failures []error
 	for _, host := range l.Hosts {
@@ -41,10 +41,10 @@ func (l Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
 	return engine.Retryable(errors.Join(failures...))
 }
 
-// Interval is that of lock.Store. It is long, since each renewal is a line in every host's log of sudo.
+// Interval implements lock.Store. It is long, since each renewal adds a line to every host's sudo log.
 func (Lock) Interval() time.Duration { return lock.Duration / 3 }
 
-// Renew is that of lock.Store.
+// Renew implements lock.Store.
 func (l Lock) Renew(ctx context.Context, h lock.Holder) error {
 	return l.onAny(ctx, func(ctx context.Context, host Host) error {
 		other, err := host.takeLock(ctx, h, nil)
@@ -55,12 +55,13 @@ func (l Lock) Renew(ctx context.Context, h lock.Holder) error {
 	})
 }
 
-// Release is that of lock.Store.
+// Release implements lock.Store.
 func (l Lock) Release(ctx context.Context, h lock.Holder) error {
-	return l.onAny(ctx, func(ctx context.Context, host Host) error { return host.do(ctx, "lock", nil, "release", h.Run) })
+	release := func(ctx context.Context, host Host) error { return host.do(ctx, "lock", nil, "release", h.Run) }
+	return l.onAny(ctx, release)
 }
 
-// onAny asks all the hosts, and is content if one obliges: a run may well destroy some.
+// onAny calls do on all the hosts, and succeeds if it does on one: a run may well destroy some hosts.
 func (l Lock) onAny(ctx context.Context, do func(context.Context, Host) error) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
 	defer cancel()
@@ -83,7 +84,8 @@ func (l Lock) onAny(ctx context.Context, do func(context.Context, Host) error) e
 
 func (h Host) takeLock(ctx context.Context, holder lock.Holder, dead []string) (other *lock.Holder, err error) {
 	text, _ := json.Marshal(holder) // it holds nothing that cannot be encoded
-	out, err := h.ask(ctx, "lock", append([]string{"take", fmt.Sprint(lock.Duration.Seconds()), string(text), holder.Run}, dead...)...)
+	args := append([]string{"take", fmt.Sprint(lock.Duration.Seconds()), string(text), holder.Run}, dead...)
+	out, err := h.ask(ctx, "lock", args...)
 	if err != nil || strings.TrimSpace(out) == "" {
 		return nil, err
 	}

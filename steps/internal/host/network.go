@@ -32,7 +32,7 @@ func (h Host) Repoint(ctx context.Context, references []Reference, server string
 	return h.do(ctx, "repoint", nil, args...)
 }
 
-// ReloadProxy writes a local proxy's settings, and has it take them up without closing its port.
+// ReloadProxy writes a local proxy's configuration, and reloads the proxy without closing its port.
 func (h Host) ReloadProxy(ctx context.Context, p localproxy.Proxy) error {
 	return h.do(ctx, "reload-proxy", []byte(p.Text), string(p.Program), p.File, p.Inside, strconv.Itoa(len(p.Text)))
 }

@@ -24,19 +24,20 @@ const (
 	Dnf Manager = "dnf" // or yum
 )
 
-// Packaging is how a host gets its programs as packages. The zero value is a host that takes binaries.
+// Packaging is how a host gets its binaries as packages. The zero value is a host that downloads plain binaries.
 type Packaging struct {
 	Manager Manager
 	Names   map[Program]string
 	Source  Source
 }
 
-// Packaging is the host's own, as the package of its kubelet or kubeadm tells.
+// Packaging finds how the host is set up, from the package that owns its kubelet or kubeadm.
 func (f *Facts) Packaging() Packaging {
 	if f == nil {
 		return Packaging{}
 	}
-	p := Packaging{Manager: cmp.Or(f.Programs[Kubelet].Manager, f.Programs[Kubeadm].Manager), Names: map[Program]string{}}
+	manager := cmp.Or(f.Programs[Kubelet].Manager, f.Programs[Kubeadm].Manager)
+	p := Packaging{Manager: manager, Names: map[Program]string{}}
 	if p.Manager == "" {
 		return Packaging{}
 	}
@@ -50,9 +51,9 @@ func (f *Facts) Packaging() Packaging {
 	return p
 }
 
-// Split sorts programs into those that come as packages, and those that come as binaries.
-func (p Packaging) Split(f *Facts, programs []Program) (packaged, plain []Program) {
-	for _, program := range programs {
+// Split sorts binaries into those that come in packages, and those that are downloaded plain.
+func (p Packaging) Split(f *Facts, binaries []Program) (packaged, plain []Program) {
+	for _, program := range binaries {
 		if installed, found := f.Programs[program]; p.Manager != "" && (!found || installed.Manager == p.Manager) {
 			packaged = append(packaged, program)
 		} else {
@@ -62,29 +63,31 @@ func (p Packaging) Split(f *Facts, programs []Program) (packaged, plain []Progra
 	return packaged, plain
 }
 
-// DownloadPackages gets the programs' packages at version v, or short of Keep asks whether it could.
-func (h Host) DownloadPackages(ctx context.Context, depth Depth, p Packaging, v release.Version, programs []Program) error {
+// DownloadPackages gets the binaries' packages at version v. Unless depth is Keep, it only checks that it could.
+func (h Host) DownloadPackages(
+	ctx context.Context, depth Depth, p Packaging, v release.Version, binaries []Program,
+) error {
 	if depth != Keep {
-		return h.packages(ctx, string(Ask), "/var/cache/kwiz-"+rand.Text(), p, v, programs)
+		return h.packages(ctx, string(Ask), "/var/cache/kwiz-"+rand.Text(), p, v, binaries)
 	}
-	return h.packages(ctx, string(Keep), packageCache(v), p, v, programs)
+	return h.packages(ctx, string(Keep), packageCache(v), p, v, binaries)
 }
 
 // InstallPackages points the host's source at v's minor, and installs what was downloaded. It restarts nothing.
-func (h Host) InstallPackages(ctx context.Context, f *Facts, p Packaging, v release.Version, programs []Program) error {
+func (h Host) InstallPackages(ctx context.Context, f *Facts, p Packaging, v release.Version, binaries []Program) error {
 	if err := h.adopt(ctx, f, p.Source, v); err != nil {
 		return err
 	}
-	if err := h.packages(ctx, "install", packageCache(v), p, v, programs); err != nil {
+	if err := h.packages(ctx, "install", packageCache(v), p, v, binaries); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(f.Lacks(v), func(lacking Program) bool { return !slices.Contains(programs, lacking) }) {
+	if slices.ContainsFunc(f.Lacks(v), func(lacking Program) bool { return !slices.Contains(binaries, lacking) }) {
 		return nil
 	}
 	return h.do(ctx, "discard", nil, packageCache(v), path.Join(downloads(v), string(Kubeadm)))
 }
 
-// adopt makes a source, at v's minor, the host's own.
+// adopt writes a source to the host, pointed at v's minor.
 func (h Host) adopt(ctx context.Context, f *Facts, s Source, v release.Version) error {
 	switch text := s.At(v); {
 	case text == string(f.Files[s.Path]):
@@ -103,9 +106,12 @@ func (h Host) adopt(ctx context.Context, f *Facts, s Source, v release.Version) 
 	}
 }
 
-var managerBusy = regexp.MustCompile(`Could not get lock|lock was locked by|is locked by another process|Failed to obtain .*lock`)
+var managerBusy = regexp.MustCompile(
+	`Could not get lock|lock was locked by|is locked by another process|Failed to obtain .*lock`)
 
-func (h Host) packages(ctx context.Context, action, dir string, p Packaging, v release.Version, programs []Program) error {
+func (h Host) packages(
+	ctx context.Context, action, dir string, p Packaging, v release.Version, binaries []Program,
+) error {
 	name, text := "", p.Source.At(v)
 	if text != "" {
 		name = path.Base(p.Source.Path)
@@ -115,14 +121,15 @@ func (h Host) packages(ctx context.Context, action, dir string, p Packaging, v r
 	} else if p.Source.Key != nil {
 		text = strings.ReplaceAll(text, key, dir+"/key.gpg")
 	}
-	args := []string{action, string(p.Manager), dir, path.Join(downloads(v), string(Kubeadm)), name, strings.TrimPrefix(v.String(), "v")}
-	for _, program := range programs {
+	kubeadm := path.Join(downloads(v), string(Kubeadm))
+	args := []string{action, string(p.Manager), dir, kubeadm, name, strings.TrimPrefix(v.String(), "v")}
+	for _, program := range binaries {
 		args = append(args, cmp.Or(p.Names[program], string(program)))
 	}
 	return whenBusy(h.do(ctx, "packages", []byte(base64.StdEncoding.EncodeToString(p.Source.Key)+"\n"+text), args...))
 }
 
-// whenBusy marks a failure as passing if another process has the package manager's lock.
+// whenBusy marks a failure as retryable if another process has the package manager's lock.
 func whenBusy(err error) error {
 	if failed, ran := errors.AsType[*CommandError](err); ran && managerBusy.MatchString(failed.Cause) {
 		return engine.Retryable(err)

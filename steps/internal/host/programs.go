@@ -12,17 +12,17 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// Program is one of Kubernetes' programs on a node.
+// Program is one of Kubernetes' binaries on a node.
 type Program string
 
-// The programs.
+// The binaries.
 const (
 	Kubeadm Program = "kubeadm"
 	Kubelet Program = "kubelet"
 	Kubectl Program = "kubectl"
 )
 
-// Installed is a program as it was found.
+// Installed is a binary as it was found.
 type Installed struct {
 	Path    string
 	Version release.Version // zero if it would not run
@@ -30,7 +30,7 @@ type Installed struct {
 	Package string
 }
 
-// Path is where the program is, or else where it belongs.
+// Path is where the binary is, or else where it belongs.
 func (f *Facts) Path(p Program) string {
 	if installed, found := f.Programs[p]; found {
 		return installed.Path
@@ -38,13 +38,13 @@ func (f *Facts) Path(p Program) string {
 	return "/usr/local/bin/" + string(p)
 }
 
-// Lacks lists those of the programs, or of all three, that are not installed at version v.
-func (f *Facts) Lacks(v release.Version, programs ...Program) []Program {
-	if programs == nil {
-		programs = []Program{Kubeadm, Kubelet, Kubectl}
+// Lacks lists those of the binaries, or of all three, that are not installed at version v.
+func (f *Facts) Lacks(v release.Version, binaries ...Program) []Program {
+	if binaries == nil {
+		binaries = []Program{Kubeadm, Kubelet, Kubectl}
 	}
 	var lacking []Program
-	for _, p := range programs {
+	for _, p := range binaries {
 		if f.Programs[p].Version != v {
 			lacking = append(lacking, p)
 		}
@@ -57,22 +57,24 @@ type Depth string
 
 // The depths. Only Keep leaves anything on the host.
 const (
-	Ask    Depth = "ask"    // does the mirror offer the programs?
+	Ask    Depth = "ask"    // does the mirror offer the binaries?
 	Verify Depth = "verify" // do they match their checksums?
 	Keep   Depth = "keep"   // keep them for Install
 )
 
-// ErrChecksum is a download that is not what the mirror promised.
+// ErrChecksum is a download that does not match its checksum.
 var ErrChecksum = mirror.ErrChecksum
 
 // Is lets errors.Is recognise download.sh's status for a wrong checksum.
 func (e *CommandError) Is(target error) bool { return target == ErrChecksum && e.Status == 65 }
 
-// Download fetches those of the programs, or of all three, that the host lacks at version v, and checks their SHA-256.
-func (h Host) Download(ctx context.Context, depth Depth, f *Facts, base string, v release.Version, programs ...Program) error {
+// Download fetches those of the binaries, or of all three, that the host lacks at version v, and checks their SHA-256.
+func (h Host) Download(
+	ctx context.Context, depth Depth, f *Facts, base string, v release.Version, binaries ...Program,
+) error {
 	public, whole := splitSecret(mirror.Dir(base, v, f.Arch))
 	args := []string{string(depth), public, downloads(v)}
-	for _, p := range f.Lacks(v, programs...) {
+	for _, p := range f.Lacks(v, binaries...) {
 		args = append(args, string(p))
 	}
 	return h.do(ctx, "download", whole, args...)
@@ -80,18 +82,18 @@ func (h Host) Download(ctx context.Context, depth Depth, f *Facts, base string, 
 
 var notFound = regexp.MustCompile(`(?i)error:? 404`)
 
-// Cutoff reports whether a Download failed for want of a way to the mirror, rather than on what the mirror has.
+// Cutoff reports whether a Download failed because the host cannot reach the mirror, not because a file is missing.
 func Cutoff(err error) bool {
 	failed, ran := errors.AsType[*CommandError](err)
 	return ran && strings.HasPrefix(failed.Cause, "cannot download from") && !notFound.MatchString(failed.Cause)
 }
 
-// Receive takes the place of a Download, with a program that kwiz has fetched.
+// Receive takes the place of a Download, with a binary that kwiz has fetched.
 func (h Host) Receive(ctx context.Context, v release.Version, p Program, file mirror.File) error {
 	return h.stream(ctx, "receive", file.Open(), path.Join(downloads(v), string(p)), file.SHA256)
 }
 
-// splitSecret gives a URL without its user and password, for all to see, and whole, with no quote left unescaped.
+// splitSecret gives a URL in two forms: without its credentials, and whole with any quote escaped.
 func splitSecret(link string) (public string, whole []byte) {
 	u, err := url.Parse(link)
 	if err != nil {
@@ -102,10 +104,10 @@ func splitSecret(link string) (public string, whole []byte) {
 	return u.String(), whole
 }
 
-// Install moves downloaded programs into place.
-func (h Host) Install(ctx context.Context, f *Facts, v release.Version, programs []Program) error {
+// Install moves downloaded binaries into place.
+func (h Host) Install(ctx context.Context, f *Facts, v release.Version, binaries []Program) error {
 	var args []string
-	for _, p := range programs {
+	for _, p := range binaries {
 		args = append(args, path.Join(downloads(v), string(p)), f.Path(p))
 	}
 	return h.do(ctx, "install", nil, args...)

@@ -14,7 +14,7 @@ type Proxy struct {
 	Exempt      []string // no_proxy
 }
 
-// IsSet reports whether anything goes by way of it.
+// IsSet reports whether there is a proxy.
 func (p Proxy) IsSet() bool { return p.HTTP != "" || p.HTTPS != "" }
 
 // online lists the scripts that reach outside.
@@ -25,9 +25,9 @@ var online = []string{"download", "latest", "packages", "os-packages", "etcd-fet
 //go:embed scripts/prelude/proxy.sh
 var ProxyPrelude string
 
-// around gives a script the proxy, if it has use for one. A job gets only the host's exemptions:
+// withProxy gives a script the proxy, if it needs one. A job gets only the host's exemptions:
 // kubeadm would write a proxy into the manifests, and send the cluster's own traffic to it.
-func (h Host) around(name, script string, stdin io.Reader) (string, io.Reader) {
+func (h Host) withProxy(name, script string, stdin io.Reader) (string, io.Reader) {
 	p := h.Proxy
 	switch {
 	case name == "job" && h.exempt != nil:
@@ -40,7 +40,7 @@ func (h Host) around(name, script string, stdin io.Reader) (string, io.Reader) {
 	return ProxyPrelude + script, bytes.NewReader(append([]byte(lines), rest...))
 }
 
-// Exempting is the host with the jobs on it kept from sending these destinations to the proxy of their environment.
+// Exempting returns a Host whose jobs have these destinations added to their no_proxy.
 func (h Host) Exempting(destinations []string) Host {
 	h.exempt = destinations
 	return h

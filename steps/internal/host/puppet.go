@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,7 @@ import (
 type Puppet struct {
 	etcdconf.Pair // its own certificate
 	Lockfile      string
-	Managed       []string // the files of etcd's in its last catalog
+	Managed       []string // etcd's files in its last catalog
 }
 
 // Installed reports whether the host has an agent.
@@ -32,7 +33,7 @@ func (p Puppet) Manages(file string) bool {
 	return slices.ContainsFunc(p.Managed, func(managed string) bool { return strings.EqualFold(managed, file) })
 }
 
-// PuppetIdle gives a passing error while a run is in progress.
+// PuppetIdle gives a retryable error while a run is in progress.
 func (h Host) PuppetIdle(ctx context.Context, p Puppet) error {
 	out, err := h.ask(ctx, "puppet-busy", p.Lockfile)
 	if pid := strings.TrimSpace(out); err == nil && pid != "" {
@@ -42,7 +43,7 @@ func (h Host) PuppetIdle(ctx context.Context, p Puppet) error {
 }
 
 // unsigned is what an agent's single run ends with until somebody signs its request.
-var unsigned = sign(`waitforcert setting is set to 0|waitforcert is disabled`)
+var unsigned = regexp.MustCompile(`waitforcert setting is set to 0|waitforcert is disabled`)
 
 // RunPuppet runs a command that has Puppet's detailed exit codes, as a job.
 func (h Host) RunPuppet(ctx context.Context, command string) error {
@@ -55,7 +56,8 @@ func (h Host) RunPuppet(ctx context.Context, command string) error {
 	case failed.Status == changed:
 		return nil
 	case failed.Status == failures || failed.Status == both:
-		return engine.WithFix(fmt.Errorf("some of Puppet's resources failed (exit %d): %w", failed.Status, err), "Mend them on "+h.Name+", or in the manifests.")
+		err = fmt.Errorf("some of Puppet's resources failed (exit %d): %w", failed.Status, err)
+		return engine.WithFix(err, "Mend them on "+h.Name+", or in the manifests.")
 	case strings.Contains(failed.Cause, "already in progress") || unsigned.MatchString(failed.Cause):
 		return engine.Retryable(err)
 	}

@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// Boot is a host's present life.
+// Boot is the time from a host's last start to its next.
 type Boot struct {
 	ID  string
-	Due bool // to end: MarkForReboot was called during it
+	Due bool // a reboot is due: MarkForReboot was called during this boot
 }
 
-// Boot asks which it is.
+// Boot reads the host's current boot.
 func (h Host) Boot(ctx context.Context) (Boot, error) {
 	out, err := h.ask(ctx, "reboot", "ask")
 	id, due, _ := strings.Cut(strings.TrimSpace(out), " ")
@@ -22,7 +22,7 @@ func (h Host) Boot(ctx context.Context) (Boot, error) {
 // MarkForReboot makes a reboot due.
 func (h Host) MarkForReboot(ctx context.Context) error { return h.do(ctx, "reboot", nil, "mark") }
 
-// Reboot begins one, if it is due.
+// Reboot starts a reboot, if one is due.
 func (h Host) Reboot(ctx context.Context) error { return h.do(ctx, "reboot", nil, "now") }
 
 // Maintain runs an operator's shell command as the job Maintenance, or follows it if it is running already.

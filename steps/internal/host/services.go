@@ -33,7 +33,7 @@ func (h Host) Unpark(ctx context.Context, components ...string) error {
 	return h.do(ctx, "park", nil, append([]string{"out"}, components...)...)
 }
 
-// Processes lists the ID and the arguments of each running copy of a program. Those in pods' own networks do not count.
+// Processes lists the ID and the arguments of each process of a binary. Those in pods' own networks do not count.
 func (h Host) Processes(ctx context.Context, name string) (all [][]string, err error) {
 	out, err := h.ask(ctx, "processes", name)
 	for line := range strings.Lines(out) {

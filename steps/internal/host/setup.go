@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// Setup is what a host has, of all that a node needs besides Kubernetes' own programs.
+// Setup is the state of what a node needs besides Kubernetes' own binaries.
 type Setup struct {
 	Modules       map[string]Module
 	Sysctls       map[string]string // by their paths below /proc/sys
@@ -23,7 +23,7 @@ type Setup struct {
 	Routes        map[string]string // its own address, by destination
 	Listeners     map[string]string // a program and its process, by port
 	Programs      map[string]string // their paths
-	Plugins       []string          // the paths of the standard CNI plug-ins
+	Plugins       []string          // the paths of the standard CNI plugins
 	Containerd    Containerd
 	Files         map[string]File
 }
@@ -31,7 +31,7 @@ type Setup struct {
 // Module is a kernel module. One that is built in is live without being loaded.
 type Module struct{ Live, Loaded, AtBoot bool }
 
-// Containerd is the state of a host's, if it has the program.
+// Containerd is the state of a host's containerd, if that is installed.
 type Containerd struct {
 	Effective        []byte // its configuration with all defaults and imports; empty if it cannot read it
 	Unit             string // the file
@@ -45,7 +45,7 @@ type File struct {
 	Mode    int
 }
 
-// Setup also finds the routes to some IP addresses, and reads the files at or below some paths.
+// Setup reads the host's Setup, with its routes to the IP addresses and the files at or below the paths.
 func (h Host) Setup(ctx context.Context, addresses, paths []string) (*Setup, error) {
 	out, err := h.ask(ctx, "setup", append([]string{strings.Join(addresses, " ")}, paths...)...)
 	if err != nil {
@@ -55,12 +55,12 @@ func (h Host) Setup(ctx context.Context, addresses, paths []string) (*Setup, err
 }
 
 func parseSetup(out string) (*Setup, error) {
-	if !strings.HasSuffix(out, "\n") { // silence must not pass for a bare host
+	if !strings.HasSuffix(out, "\n") { // an empty answer must not look like a bare host
 		return nil, errors.New("the host's answer was cut short")
 	}
 	s := &Setup{
-		Modules: map[string]Module{}, Sysctls: map[string]string{},
-		Routes: map[string]string{}, Listeners: map[string]string{}, Programs: map[string]string{}, Files: map[string]File{},
+		Modules: map[string]Module{}, Sysctls: map[string]string{}, Files: map[string]File{},
+		Routes: map[string]string{}, Listeners: map[string]string{}, Programs: map[string]string{},
 	}
 	atBoot := map[string][]string{}
 	for line := range strings.Lines(out) {
@@ -70,7 +70,10 @@ func parseSetup(out string) (*Setup, error) {
 		switch key {
 		case "module", "loaded", "listed":
 			m := s.Modules[first]
-			s.Modules[first] = Module{Live: m.Live || key == "module", Loaded: m.Loaded || key == "loaded", AtBoot: m.AtBoot || key == "listed"}
+			m.Live = m.Live || key == "module"
+			m.Loaded = m.Loaded || key == "loaded"
+			m.AtBoot = m.AtBoot || key == "listed"
+			s.Modules[first] = m
 		case "sysctl":
 			s.Sysctls[first] = rest
 		case "at-boot":
@@ -105,7 +108,7 @@ func parseSetup(out string) (*Setup, error) {
 			return nil, fmt.Errorf("the host's answer arrived damaged: %w", err)
 		}
 	}
-	s.SysctlsAtBoot = lastWords(atBoot)
+	s.SysctlsAtBoot = sysctlsAtBoot(atBoot)
 	return s, nil
 }
 
@@ -120,12 +123,15 @@ func (c *Containerd) note(property string) {
 	}
 }
 
-// lastWords reads the lines of sysctl.d as systemd does: by the files' names, and of those alike only the one in /etc.
-func lastWords(files map[string][]string) map[string]string {
+// sysctlsAtBoot reads sysctl.d as systemd does: in order of file name, and of files with one name only that in /etc.
+func sysctlsAtBoot(files map[string][]string) map[string]string {
 	rank := func(file string) int {
-		return slices.IndexFunc([]string{"/etc/", "/run/", ""}, func(dir string) bool { return strings.HasPrefix(file, dir) })
+		holds := func(dir string) bool { return strings.HasPrefix(file, dir) }
+		return slices.IndexFunc([]string{"/etc/", "/run/", ""}, holds)
 	}
-	names := slices.SortedFunc(maps.Keys(files), func(a, b string) int { return cmp.Or(cmp.Compare(path.Base(a), path.Base(b)), rank(a)-rank(b)) })
+	names := slices.SortedFunc(maps.Keys(files), func(a, b string) int {
+		return cmp.Or(cmp.Compare(path.Base(a), path.Base(b)), rank(a)-rank(b))
+	})
 	values := map[string]string{}
 	for _, file := range slices.CompactFunc(names, func(a, b string) bool { return path.Base(a) == path.Base(b) }) {
 		for _, line := range files[file] {
@@ -139,7 +145,7 @@ func lastWords(files map[string][]string) map[string]string {
 	return values
 }
 
-// Tune makes settings that were written take effect now; see the script for the words.
+// Tune applies settings that were written to the running host; tune.sh lists the arguments.
 func (h Host) Tune(ctx context.Context, words ...string) error {
 	return h.do(ctx, "tune", nil, words...)
 }

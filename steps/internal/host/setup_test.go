@@ -55,10 +55,10 @@ func TestTheFirstPackageOnOfferIsTakenThroughTheProxy(t *testing.T) {
 func TestAJobGetsNoProxyAndOnlyTheExemptionsAskedFor(t *testing.T) {
 	for _, proxy := range []Proxy{{Exempt: []string{"localhost"}}, {HTTP: "http://proxy.invalid", Exempt: []string{"localhost"}}} {
 		h := Host{Proxy: proxy}
-		if script, _ := h.around("job", "", strings.NewReader("")); script != "" {
+		if script, _ := h.withProxy("job", "", strings.NewReader("")); script != "" {
 			t.Errorf("with %+v, a job starts with %s", proxy, script)
 		}
-		_, stdin := h.Exempting([]string{"cp1"}).around("job", "", strings.NewReader("input"))
+		_, stdin := h.Exempting([]string{"cp1"}).withProxy("job", "", strings.NewReader("input"))
 		if got, _ := io.ReadAll(stdin); string(got) != "\n\ncp1\ninput" {
 			t.Errorf("with %+v, a job reads %q", proxy, got)
 		}

@@ -32,16 +32,17 @@ var (
 
 // Source finds the manager's source of the newest minor.
 func (f *Facts) Source(m Manager) (newest Source) {
-	folder := map[Manager]string{Apt: "/etc/apt/", Dnf: "/etc/yum.repos.d/"}[m]
+	dir := map[Manager]string{Apt: "/etc/apt/", Dnf: "/etc/yum.repos.d/"}[m]
 	for _, file := range slices.Sorted(maps.Keys(f.Files)) {
-		if s := (Source{Path: file, Text: string(f.Files[file])}); strings.HasPrefix(file, folder) && newestMinor(s.Text) > newestMinor(newest.Text) {
+		s := Source{Path: file, Text: string(f.Files[file])}
+		if strings.HasPrefix(file, dir) && newestMinor(s.Text) > newestMinor(newest.Text) {
 			newest = s
 		}
 	}
 	return newest
 }
 
-// minors lists those that a source's text names.
+// minors lists the Kubernetes minors that a source's text names.
 func minors(text string) (found []int) {
 	for line := range strings.Lines(text) {
 		if match := perMinor.FindStringSubmatch(line); match != nil && !notOurs.MatchString(line) {

@@ -2,12 +2,12 @@ package host
 
 import "context"
 
-// keptManifest lies in the folder of the job Trial, and so goes when that is fulfilled.
+// keptManifest is in the directory of the job Trial, so ClearPending deletes it.
 func keptManifest(component string) string {
 	return "/var/lib/kwiz/jobs/" + string(Trial) + "/" + component + ".yaml"
 }
 
-// KeepManifests copies the components' manifests aside, and promises the job Trial.
+// KeepManifests copies the components' manifests aside, and marks the job Trial as pending.
 func (h Host) KeepManifests(ctx context.Context, f *Facts, components []string) error {
 	if err := h.MarkPending(ctx, Trial); err != nil {
 		return err
@@ -21,7 +21,7 @@ func (h Host) KeepManifests(ctx context.Context, f *Facts, components []string) 
 	return nil
 }
 
-// KeptManifests returns, by component, those that were kept.
+// KeptManifests returns, by component, the manifests that were kept.
 func (h Host) KeptManifests(ctx context.Context, components []string) (map[string][]byte, error) {
 	kept := map[string][]byte{}
 	for _, component := range components {

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// Versions remembers what a host's programs said their versions were, by a stamp that changes
+// Versions remembers the versions of a host's binaries, by a stamp that changes
 // with the file. Starting all three is most of what a probe costs. A nil one remembers nothing.
 type Versions struct{ byStamp sync.Map }
 

@@ -1,4 +1,4 @@
-# access PATH: print the owner and mode of each folder down to PATH, and its own, as far as they exist.
+# access PATH: print the owner and mode of each directory down to PATH, and its own, as far as they exist.
 rest=${1#/} path=
 while [ -n "$rest" ]; do
 	path=$path/${rest%%/*}

@@ -14,7 +14,7 @@ if [ -d "$data/member" ]; then
 	echo "etcd's data is kept in $aside"
 fi
 
-# Beside its folder, which etcd replaces at a first start.
+# The log is kept beside its directory, because etcd replaces that directory at its first start.
 [ -n "${2-}" ] || exit 0
 wal=$(resolve "$2")
 aside=$wal.$removed

@@ -1,5 +1,5 @@
-# download DEPTH URL DIR NAME...: get programs from a release's folder on the mirror.
-# DEPTH is ask (are the checksums there?), verify (do the programs match?) or keep (in DIR).
+# download DEPTH URL DIR NAME...: get binaries from a release's directory on the mirror.
+# DEPTH is ask (are the checksums there?), verify (do the binaries match?) or keep (in DIR).
 # Exits 65 for a wrong checksum. Standard input is URL with its password, which is never an argument.
 depth=$1 url=$2 dir=$3
 shift 3
@@ -8,7 +8,8 @@ source=$(cat)
 get() {
 	{ why=$(
 		if command -v curl >/dev/null; then
-			printf 'url = "%s"\n' "$source/$1" | curl -gfsSL --connect-timeout 10 --speed-limit 1024 --speed-time 30 -K -
+			printf 'url = "%s"\n' "$source/$1" |
+				curl -gfsSL --connect-timeout 10 --speed-limit 1024 --speed-time 30 -K -
 		else
 			printf '%s\n' "$source/$1" | wget -nv -t 1 -T 30 -O - -i -
 		fi 2>&1 >&3
@@ -20,7 +21,7 @@ get() {
 }
 # OpenSSL uses the processor's SHA instructions, and is several times faster.
 digest() { if command -v openssl >/dev/null; then openssl dgst -sha256 -r; else sha256sum; fi | cut -c 1-64; }
-# Written through, a megabyte at a time: the kernel would flush it in one burst, and etcd's writes would wait behind that.
+# save writes a megabyte at a time to the disk. One large flush by the kernel would hold up etcd's writes.
 save() {
 	if dd iflag=fullblock oflag=dsync status=none </dev/null >/dev/null 2>&1; then
 		dd of="$1" bs=1M iflag=fullblock oflag=dsync status=none
@@ -37,7 +38,7 @@ fetch() {
 	case $depth in
 	ask) return ;;
 	verify)
-		# A pipeline forgets the status of all but its last command.
+		# A pipeline loses the status of all but its last command.
 		got=$({ { get "$name" || echo lost >&4; } | digest; } 4>&1)
 		case $got in lost*) return 1 ;; esac
 		;;

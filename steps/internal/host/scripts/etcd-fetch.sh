@@ -1,4 +1,4 @@
-# etcd-fetch URL ARCHIVE DIR: unpack the programs of a release of etcd in DIR. Exits 65 for a wrong checksum.
+# etcd-fetch URL ARCHIVE DIR: unpack the binaries of a release of etcd in DIR. Exits 65 for a wrong checksum.
 # Standard input is URL with its password, which is never an argument.
 set -eu
 url=$1 archive=$2 dir=$3 source=$(cat)
@@ -14,6 +14,8 @@ trap 'rm -f "$dir/$archive"' EXIT
 sums=$(get SHA256SUMS)
 get "$archive" >"$dir/$archive"
 got=$(sha256sum <"$dir/$archive" | cut -c 1-64)
-printf '%s\n' "$sums" | grep -F "$archive" | grep -qi "^$got" || { echo "wrong checksum for $archive: the mirror sent $got" >&2; exit 65; }
-tar -xzf "$dir/$archive" -C "$dir" --no-same-owner --strip-components 1 --wildcards --no-wildcards-match-slash '*/etcd' '*/etcd?tl'
+printf '%s\n' "$sums" | grep -F "$archive" | grep -qi "^$got" ||
+	{ echo "wrong checksum for $archive: the mirror sent $got" >&2; exit 65; }
+tar -xzf "$dir/$archive" -C "$dir" --no-same-owner --strip-components 1 \
+	--wildcards --no-wildcards-match-slash '*/etcd' '*/etcd?tl'
 echo "$archive: SHA-256 verified"

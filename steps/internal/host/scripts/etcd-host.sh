@@ -1,4 +1,4 @@
-# etcd-host: print what is slow to learn of a host, and matters only to etcd's membership. Changes nothing.
+# etcd-host: print the facts that are slow to gather and matter only to etcd's membership. Changes nothing.
 PATH=$PATH:/opt/puppetlabs/bin
 echo "hostname $(uname -n)"
 echo "fqdn $(timeout 5 hostname -f 2>/dev/null)"
@@ -12,7 +12,8 @@ if [ -e /etc/kubernetes/manifests/etcd.yaml ]; then
 		while read -r path; do [ ! -f "$path" ] || echo "kubelet-file $path"; done
 fi
 if command -v puppet >/dev/null; then
-	settings=$(puppet config print --section agent hostcert hostprivkey localcacert resourcefile client_datadir agent_catalog_run_lockfile)
+	settings=$(puppet config print --section agent \
+		hostcert hostprivkey localcacert resourcefile client_datadir agent_catalog_run_lockfile)
 	printf '%s\n' "$settings" | sed -n 's,^\([a-z_]*\) = ,puppet-\1 ,p'
 	setting() { printf '%s\n' "$settings" | sed -n "s,^$1 = ,,p"; }
 	# A resource's title need not be its path, which only the cached catalog has.

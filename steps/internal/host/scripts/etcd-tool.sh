@@ -1,5 +1,5 @@
-# etcd-tool MINOR DIR BESIDE [IMAGE]: print the path of a program that restores snapshots for etcd MINOR and can
-# bump their revision. It is in DIR, in the folder BESIDE, on the PATH or in IMAGE; or else nothing is printed.
+# etcd-tool MINOR DIR BESIDE [IMAGE]: print the path of a binary that restores snapshots for etcd MINOR and can
+# bump their revision. It is in DIR, in the directory BESIDE, on the PATH or in IMAGE; or else nothing is printed.
 minor=$1 dir=$2 beside=$3 image=${4-}
 export ETCDCTL_API=3
 offer() {

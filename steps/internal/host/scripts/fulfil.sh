@@ -1,2 +1,2 @@
-# fulfil NAME: forget a job that was promised.
+# fulfil NAME: clear a pending job, and delete the job's files.
 rm -rf "/var/lib/kwiz/jobs/$1"

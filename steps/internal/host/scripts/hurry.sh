@@ -1,16 +1,18 @@
-# hurry PORT GRACE: if this host's API server begins to shut down, do not let it linger.
+# hurry PORT GRACE: force the exit of this host's API server once it has begun to shut down.
 # It closes its port, and would then wait for its watches until it is killed, 30 s later,
 # while its successor cannot start. Once requests in flight have had GRACE seconds, a second
 # SIGTERM makes it exit. Any --shutdown-delay-duration has passed before the port closes.
 port=$(printf %04X "$1") grace=$2
 
-# For a run that is resumed when the port has closed already. One that starts opens its port at once.
+# A resumed run may find the port closed already. An API server that is a minute old and has
+# no open port is shutting down, since a new one opens its port at once.
 lingers() {
 	[ "$(readlink "$1/ns/net")" = "$(readlink /proc/self/ns/net)" ] && grep -qzx -e "--secure-port=$2" "$1/cmdline" &&
 		awk 'NR == 1 { now = $1 } NR == 2 { exit now - $22 / 100 < 60 }' /proc/uptime "$1/stat"
 }
 
-socket=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk -v port=":$port" '$4 == "0A" && $2 ~ port "$" { print $10; exit }')
+socket=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
+	awk -v port=":$port" '$4 == "0A" && $2 ~ port "$" { print $10; exit }')
 server='' listener=''
 # shellcheck disable=SC2013 # these paths have no spaces
 for comm in $(grep -lx kube-apiserver /proc/[0-9]*/comm 2>/dev/null); do

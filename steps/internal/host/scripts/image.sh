@@ -1,4 +1,4 @@
-# image NAME: see that the runtime has an image.
+# image NAME: pull an image, unless the runtime has it.
 if command -v crictl >/dev/null; then
 	crictl inspecti -q "$1" >/dev/null 2>&1 || crictl pull "$1"
 else

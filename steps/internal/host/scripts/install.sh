@@ -1,8 +1,8 @@
-# install FROM TO [FROM TO]...: move downloaded programs into place, each whole or not at all.
+# install FROM TO [FROM TO]...: move downloaded binaries into place, each whole or not at all.
 set -eu
 while [ $# -gt 0 ]; do
 	mkdir -p "${2%/*}"
-	# Two moves, since only one within a file system is atomic.
+	# It takes two moves, since only a move within a file system is atomic.
 	mv -f "$1" "$2.kwiz"
 	sync "$2.kwiz"
 	mv -f "$2.kwiz" "$2"

@@ -18,7 +18,7 @@ claim() {
 	done
 }
 if [ $# -gt 0 ] && claim; then
-	# First, so that nobody who follows takes the last run's end for this one's.
+	# The old status goes first, so that a follower cannot take it for this run's.
 	rm -f "$dir/status"
 	: >"$dir/log"
 	cat >"$input"
@@ -31,7 +31,9 @@ if [ $# -gt 0 ] && claim; then
 		job=$!
 		echo $job >"$dir/pid"
 		# A log that passes 32 MiB starts over, so that it cannot fill the disk.
-		while sleep 0.5 && kill -0 $job; do [ "$(wc -c <"$dir/log")" -lt 33554432 ] || : >"$dir/log"; done 9>&- 2>/dev/null &
+		while sleep 0.5 && kill -0 $job; do
+			[ "$(wc -c <"$dir/log")" -lt 33554432 ] || : >"$dir/log"
+		done 9>&- 2>/dev/null &
 		wait $job
 		echo $? >"$dir/status"
 		rm -f "$input"' \

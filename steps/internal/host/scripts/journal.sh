@@ -1,4 +1,4 @@
-# journal UNIT: print the last complaints of a unit; for the kubelet, also the last words of the static pods that are down.
+# journal UNIT: print a unit's last errors; for the kubelet, also the last log lines of static pods that are down.
 journalctl -u "$1" --since -3min -n 200 -o cat --no-pager 2>/dev/null |
 	grep -E '^[EF][0-9]{4} |[Ff]ailed|[Ee]rror' | cut -c 1-400 | tail -n 4
 [ "$1" = kubelet ] || exit 0

@@ -10,7 +10,7 @@ get() {
 	else
 		printf '%s\n' "$mirror/release/$1" | wget -q -t 1 -T 10 -O - -i -
 	fi && return
-	# Those are curl's and wget's statuses for a server that says no.
+	# Those are curl's and wget's statuses for an HTTP error.
 	case $? in 22 | 8) return 1 ;; esac
 	echo "the mirror does not answer" >&2
 	exit 1
@@ -21,7 +21,7 @@ if [ -z "$minor" ]; then
 	exit 0
 fi
 get "stable-$minor.txt" && exit
-# A private mirror often has only the programs.
+# A private mirror often has only the binaries.
 for patch in $(seq 20 -1 0); do
 	get "v$minor.$patch/bin/linux/$arch/kubeadm.sha256" >/dev/null && echo "v$minor.$patch" && break
 done

@@ -1,4 +1,4 @@
-# link TARGET PATH: make PATH a symbolic link to TARGET, unless it is a file or a folder with something in it.
+# link TARGET PATH: make PATH a symbolic link to TARGET, unless it is a file or a directory that is not empty.
 set -eu
 mkdir -p "${2%/*}"
 [ ! -L "$2" ] || rm "$2"

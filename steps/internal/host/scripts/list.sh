@@ -1,3 +1,3 @@
-# list FOLDER: name what is in it, if it exists.
+# list DIR: name what is in it, if it exists.
 # shellcheck disable=SC2012 # kwiz only shows and compares the names
 ls -A "$1" 2>/dev/null | head -n 100

@@ -1,5 +1,5 @@
 # listen PORT ADDRESS...: accept connections until kwiz stops reading, or for a minute.
-# Not on all addresses, since a package's own etcd may have the port on loopback.
+# It does not listen on all addresses, since a package's own etcd may have the port on loopback.
 port=$1
 shift
 for address; do

@@ -28,7 +28,8 @@ if [ "$manager" = apt ]; then
 	# An install that was cut short blocks every later one.
 	[ "$action" = keep ] || dpkg --force-confold --configure -a || true
 	[ "$action" = install ] || set -- --download-only "$@"
-	apt-get install -q -y --no-install-recommends --no-remove -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold "$@"
+	apt-get install -q -y --no-install-recommends --no-remove \
+		-o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold "$@"
 else
 	[ "$action" = install ] || set -- --downloadonly "$@"
 	"$manager" install -y "$@"

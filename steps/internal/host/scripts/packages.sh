@@ -21,22 +21,24 @@ exec 3>&1 >"$dir/log" 2>&1
 chmod 600 "$dir/log"
 trap finish EXIT
 
-# The other sources are there for dependencies, and would only slow a question down.
+# The other sources are needed only for dependencies, and would slow ask down.
 if [ "$action" != ask ] || [ -z "$source" ]; then
-	for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources /etc/yum.repos.d/*.repo; do
+	for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources \
+		/etc/yum.repos.d/*.repo; do
 		[ ! -f "$file" ] || cp "$file" "$dir/sources"
 	done
 fi
 read -r key
 printf %s "$key" | base64 -d >"$dir/key.gpg"
-cp "$dir/key.gpg" "$dir/key.asc" # apt goes by the name
+cp "$dir/key.gpg" "$dir/key.asc" # apt takes the key's format from its name
 [ -z "$source" ] || cat >"$dir/sources/$source"
 
 # Neither a package's script nor needrestart may restart the kubelet.
 offline() { (export SYSTEMD_OFFLINE=1 NEEDRESTART_SUSPEND=1 DEBIAN_FRONTEND=noninteractive && "$@" 3>&-); }
 
 private_apt() {
-	apt-get -q -y -c "$dir/apt.conf" -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$dir/sources" -o Dir::State::Lists="$dir/lists" \
+	apt-get -q -y -c "$dir/apt.conf" -o Dir::Etc::SourceList=/dev/null \
+		-o Dir::Etc::SourceParts="$dir/sources" -o Dir::State::Lists="$dir/lists" \
 		-o Dir::Cache="$dir/cache" -o Acquire::Languages=none -o Acquire::Retries=1 -o Acquire::http::Timeout=15 \
 		-o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold --no-install-recommends --no-remove \
 		-o APT::Ignore-Hold=true --allow-change-held-packages --allow-downgrades "$@"
@@ -56,9 +58,11 @@ by_apt() {
 		done
 		;;
 	install)
-		# An install lifts holds, so they are noted first. A package that is new gets one.
+		# An install removes holds, so they are recorded first. A new package gets a hold too.
 		apt-mark showhold >>$unfinished
-		for name in $names; do dpkg-query -W -f '${Status}' "$name" 2>/dev/null | grep -q ' installed$' || echo "$name"; done >>$unfinished
+		for name in $names; do
+			dpkg-query -W -f '${Status}' "$name" 2>/dev/null | grep -q ' installed$' || echo "$name"
+		done >>$unfinished
 		[ -z "$(ls /var/lib/dpkg/updates)" ] || offline dpkg --force-confold --configure -a
 		offline private_apt install "$@"
 		sort -u $unfinished | xargs -r apt-mark hold >/dev/null
@@ -74,9 +78,11 @@ private_dnf() {
 	else
 		set -- yum --disableexcludes=all --disableplugin=versionlock --setopt=skip_missing_names_on_install=0 "$@"
 	fi
-	# Some keep the repository disabled, in place of an exclude.
+	# Some hosts keep the repository disabled, in place of an exclude.
+	# shellcheck disable=SC2016 # it is a program for awk
+	ids='/^\[/ { id = $2 } /^baseurl.*\/v1\.[0-9]+\/rpm/ && !/cri-?o/ { print id }'
 	# shellcheck disable=SC2013 # a repository's ID has no spaces
-	[ -z "$source" ] || for id in $(awk -F '[][]' '/^\[/ { id = $2 } /^baseurl.*\/v1\.[0-9]+\/rpm/ && !/cri-?o/ { print id }' "$dir/sources/$source"); do
+	[ -z "$source" ] || for id in $(awk -F '[][]' "$ids" "$dir/sources/$source"); do
 		set -- "$@" "--enablerepo=$id"
 	done
 	"$@" -y --setopt=reposdir="$dir/sources" --setopt=cachedir="$dir/cache" --setopt=keepcache=1 \
@@ -88,7 +94,8 @@ by_dnf() {
 	ask)
 		offered=$(private_dnf list --showduplicates "$@") || true
 		for wanted; do
-			printf '%s\n' "$offered" | grep -q "^${wanted%-*}\." || { echo "Error: no repository offers $wanted" >&2; return 1; }
+			printf '%s\n' "$offered" | grep -q "^${wanted%-*}\." ||
+				{ echo "Error: no repository offers $wanted" >&2; return 1; }
 		done
 		;;
 	keep)
@@ -112,7 +119,8 @@ by_dnf() {
 "by_$manager" "$@" </dev/null
 case $action in
 keep)
-	[ ! -s "$dir/kubeadm" ] || { mkdir -p "${kubeadm%/*}" && chmod 755 "$dir/kubeadm" && mv -f "$dir/kubeadm" "$kubeadm"; }
+	[ ! -s "$dir/kubeadm" ] ||
+		{ mkdir -p "${kubeadm%/*}" && chmod 755 "$dir/kubeadm" && mv -f "$dir/kubeadm" "$kubeadm"; }
 	touch "$dir/kept"
 	;;
 install)

@@ -1,11 +1,12 @@
-# place PATH SIZE USER:GROUP:MODE...: make PATH from standard input, or with SIZE "folder" make a folder.
-# There is an owner and a mode for each part of PATH. Folders that exist keep theirs.
+# place PATH SIZE USER:GROUP:MODE...: make PATH from standard input, or with SIZE "directory" make a directory.
+# There is an owner and a mode for each part of PATH. Directories that exist keep theirs.
 set -eu
 rest=${1#/} size=$2 path=
 shift 2
 own() {
 	getent group "$group" >/dev/null || groupadd --system "$group"
-	getent passwd "$user" >/dev/null || useradd --system --gid "$group" --no-create-home --shell /usr/sbin/nologin "$user"
+	getent passwd "$user" >/dev/null ||
+		useradd --system --gid "$group" --no-create-home --shell /usr/sbin/nologin "$user"
 	chown "$user:$group" "$1"
 	chmod "$mode" "$1"
 }
@@ -13,7 +14,7 @@ for access; do
 	user=${access%%:*} mode=${access##*:} group=${access#*:}
 	group=${group%:*} path=$path/${rest%%/*}
 	case $rest/$size in
-	*/*/* | */folder) [ -d "$path" ] || { mkdir -m 700 "$path" && own "$path"; } ;;
+	*/*/* | */directory) [ -d "$path" ] || { mkdir -m 700 "$path" && own "$path"; } ;;
 	*)
 		file=$(readlink -f "$path")
 		draft=$(mktemp "${file%/*}/.kwiz.XXXXXX")

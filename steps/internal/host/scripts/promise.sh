@@ -1,4 +1,4 @@
-# promise NAME: make a job count as unfinished until it has succeeded.
+# promise NAME: mark a job as pending: it counts as unfinished until it has succeeded.
 set -eu
 umask 077
 mkdir -p "/var/lib/kwiz/jobs/$1"

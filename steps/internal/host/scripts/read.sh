@@ -1,4 +1,4 @@
-# read PATH...: print each file that exists, or fail. For a folder, print the certificates in and below it.
+# read PATH...: print each file that exists, or fail. For a directory, print the certificates in and below it.
 show() { [ ! -f "$1" ] || { printf 'file '; base64 -w 0 <"$1" || exit; printf ' %s\n' "$1"; }; }
 for path; do
 	show "$path"

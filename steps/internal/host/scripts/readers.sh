@@ -7,7 +7,7 @@ changed=$(stat -Lc %.2Y "$@" 2>/dev/null | tr '\n' ' ')
 for comm in $(grep -lx "$name" /proc/[0-9]*/comm 2>/dev/null); do
 	process=${comm%/comm}
 	[ "$(readlink "$process/ns/net")" = "$(readlink /proc/self/ns/net)" ] || continue
-	# The clock is read first, so that a slow host errs towards a restart. A date in the future says nothing.
+	# The clock is read first, so that a slow host errs towards a restart. A date in the future is ignored.
 	awk -v now="$(date +%s.%N)" -v changed="$changed" '
 		NR == 1 { booted = now - $1 }
 		NR == 2 {

@@ -1,5 +1,5 @@
-# reboot mark|ask|now: note that a reboot is due; print the boot's ID, and whether one is; reboot if so.
-# The note is in memory, so the reboot itself takes it away, and none is ever done twice.
+# reboot mark|ask|now: mark a reboot as due; print the boot's ID and the mark; reboot if the mark is there.
+# The mark is in /run, so the reboot itself removes it, and a retry never reboots twice.
 set -eu
 due=/run/kwiz-reboot
 case $1 in

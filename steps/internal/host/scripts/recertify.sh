@@ -1,4 +1,4 @@
-# recertify FILE SIZE STAMP [UNIT]: give a file that holds a certificate standard input as its content, and restart UNIT.
+# recertify FILE SIZE STAMP [UNIT]: replace a file that holds a certificate with standard input, and restart UNIT.
 # The old file is kept aside. Links, the owner and the mode stay.
 set -eu
 trap '' HUP PIPE

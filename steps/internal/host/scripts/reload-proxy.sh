@@ -1,5 +1,5 @@
-# reload-proxy PROGRAM FILE INSIDE SIZE: make standard input the settings of the nginx or haproxy
-# that sees FILE as INSIDE, and have it take them up. If it will not, the old ones come back.
+# reload-proxy PROGRAM FILE INSIDE SIZE: make standard input the configuration of the nginx or haproxy
+# that sees FILE as INSIDE, and reload it. If the reload fails, the old configuration is restored.
 set -eu
 trap '' HUP PIPE
 program=$1 file=$2 inside=$3 size=$4
@@ -8,7 +8,7 @@ trap 'rm -f "$new" "$old"' EXIT
 cat >"$new"
 [ "$(wc -c <"$new")" -eq "$size" ] || { printf '%s arrived incomplete\n' "$file" >&2; exit 1; }
 
-# Its processes, as ID and parent. An ingress controller has the same name and path, but another file.
+# The proxy's processes, as ID and parent. An ingress controller has the same name and path, but another file.
 processes() {
 	# shellcheck disable=SC2013 # these paths have no spaces
 	for comm in $(grep -lx "$program" /proc/[0-9]*/comm 2>/dev/null); do
@@ -18,10 +18,11 @@ processes() {
 	done
 }
 before=$(processes)
-master=$(printf '%s\n' "$before" | awk '{ parent[$1] = $2 } END { for (id in parent) if (!(parent[id] in parent)) print id }')
+master=$(printf '%s\n' "$before" |
+	awk '{ parent[$1] = $2 } END { for (id in parent) if (!(parent[id] in parent)) print id }')
 
 cat "$file" >"$old"
-# In place: a pod that mounts the file alone would go on seeing the one that a rename had replaced.
+# The file is written in place: after a rename, a pod that mounts only this file would still see the old one.
 cat "$new" >"$file"
 sync "$file"
 [ -n "$master" ] || { echo "$program is not running, and will start with the new list"; exit 0; }
@@ -35,7 +36,11 @@ case $program in nginx) kill -HUP $master ;; *) kill -USR2 $master ;; esac
 tries=150
 until processes | grep -qvxF "$before"; do
 	tries=$((tries - 1))
-	[ $tries -gt 0 ] || { cat "$old" >"$file"; echo "$program has started no worker with the new list, so the old one is back" >&2; exit 1; }
+	if [ $tries -le 0 ]; then
+		cat "$old" >"$file"
+		echo "$program has started no worker with the new list, so the old one is back" >&2
+		exit 1
+	fi
 	sleep 0.1
 done
 echo "$program has reloaded"

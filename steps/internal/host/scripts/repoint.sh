@@ -1,4 +1,4 @@
-# repoint NEW [OLD FILE]...: give kubeconfigs the server NEW in place of OLD, and restart those who read them.
+# repoint NEW [OLD FILE]...: give kubeconfigs the server NEW in place of OLD, and restart what reads them.
 set -eu
 trap '' HUP PIPE
 new=$1 changed=
@@ -6,7 +6,9 @@ shift
 while [ $# -gt 0 ]; do
 	file=$(readlink -f "$2")
 	cp -p "$file" "$file.kwiz"
-	awk -v old="$1" -v new="$new" '$1 == "server:" && (at = index($0, old)) { $0 = substr($0, 1, at - 1) new substr($0, at + length(old)) } 1' "$file" >"$file.kwiz"
+	awk -v old="$1" -v new="$new" '$1 == "server:" && (at = index($0, old)) {
+		$0 = substr($0, 1, at - 1) new substr($0, at + length(old))
+	} 1' "$file" >"$file.kwiz"
 	sync "$file.kwiz"
 	mv -f "$file.kwiz" "$file"
 	sync "${file%/*}"

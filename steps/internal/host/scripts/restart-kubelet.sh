@@ -1,5 +1,5 @@
-# restart-kubelet [SERVER]: restart the kubelet; with SERVER, on a detour through that API server.
-# A detour lives in /run and leaves the kubelet's own files alone, so a reboot ends it too.
+# restart-kubelet [SERVER]: restart the kubelet; with SERVER, override the API server that it talks to.
+# The override lives in /run and leaves the kubelet's own files alone, so a reboot ends it too.
 set -eu
 trap '' HUP PIPE
 dropin=/run/systemd/system/kubelet.service.d/zz-kwiz-detour.conf

@@ -1,11 +1,11 @@
-# tune modules NAME... | sysctls KEY=VALUE... | swap | units | containerd: bring the running host in line with its files.
+# tune modules NAME... | sysctls KEY=VALUE... | swap | units | containerd: apply the host's files to the running host.
 set -eu
 trap '' HUP PIPE
 what=$1
 shift
 case $what in
 modules) for name; do modprobe "$name"; done ;;
-# Only these: applying all files would also apply whatever else is pending in them.
+# Only the given keys are set: applying all files would also apply whatever else is pending in them.
 sysctls) for setting; do echo "${setting##*=}" >"/proc/sys/${setting%=*}"; done ;;
 swap)
 	# fstab does not list zram, nor a partition that systemd finds by its type.
@@ -15,7 +15,7 @@ swap)
 units) systemctl daemon-reload ;;
 containerd)
 	systemctl enable --no-reload --quiet containerd
-	# With another KillMode, the restart would take along every container that runs here.
+	# With another KillMode, the restart would kill every container that runs here.
 	if [ "$(systemctl show containerd -p KillMode --value)" != process ]; then
 		mkdir -p /run/systemd/system/containerd.service.d
 		printf '[Service]\nKillMode=process\n' >/run/systemd/system/containerd.service.d/zz-kwiz-spare.conf
@@ -24,7 +24,8 @@ containerd)
 	systemctl reset-failed containerd 2>/dev/null || true
 	# containerd counts as started even if its CRI has refused the settings.
 	if ! systemctl restart containerd || ctr plugins list | grep -Eq 'cri.*[[:space:]]error'; then
-		journalctl -u containerd -n 200 -o cat --no-pager | grep -Ei 'failed to load plugin.*cri|^containerd: ' | tail -n 3 >&2
+		journalctl -u containerd -n 200 -o cat --no-pager |
+			grep -Ei 'failed to load plugin.*cri|^containerd: ' | tail -n 3 >&2
 		echo "containerd does not come up with its settings" >&2
 		exit 1
 	fi

@@ -1,5 +1,5 @@
 // Package apiserver simulates as much of Kubernetes as kwiz meets: the API, and
-// the controllers that keep a workload behind a budget running.
+// the controllers that keep a workload running behind a PodDisruptionBudget.
 package apiserver
 
 import (
@@ -30,7 +30,7 @@ type Cluster struct {
 	secrets     map[string]*corev1.Secret
 	settings    map[kube.Setting]string
 	proxyConfig string                   // as kube-proxy read it at its last restart, if any
-	reported    map[string]time.Time     // by node: when its kubelet last had news
+	reported    map[string]time.Time     // by node: when its kubelet last posted its status
 	volumes     map[string]string        // the node that each is attached to
 	lastUsed    map[string]time.Time     // by volume, if a pod has ever used it
 	refusals    map[string]metav1.Status // a webhook's, by the name of the pod
@@ -44,9 +44,9 @@ type Cluster struct {
 // New makes an empty cluster. staticPods answers for a node's kubelet.
 func New(podDelay time.Duration, staticPods func(node string) []corev1.Pod) *Cluster {
 	return &Cluster{
-		podDelay: podDelay, staticPods: staticPods,
+		podDelay: podDelay, staticPods: staticPods, refusals: map[string]metav1.Status{},
 		nodes: map[string]*corev1.Node{}, secrets: map[string]*corev1.Secret{}, settings: map[kube.Setting]string{},
-		reported: map[string]time.Time{}, volumes: map[string]string{}, lastUsed: map[string]time.Time{}, refusals: map[string]metav1.Status{},
+		reported: map[string]time.Time{}, volumes: map[string]string{}, lastUsed: map[string]time.Time{},
 	}
 }
 
@@ -54,7 +54,9 @@ func New(podDelay time.Duration, staticPods func(node string) []corev1.Pod) *Clu
 func (c *Cluster) Register(node *corev1.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("16Gi"), "pods": resource.MustParse("110")}
+	node.Status.Allocatable = corev1.ResourceList{
+		"cpu": resource.MustParse("4"), "memory": resource.MustParse("16Gi"), "pods": resource.MustParse("110"),
+	}
 	c.nodes[node.Name] = node
 	c.addPod(newPod("kube-system", "kube-proxy", "DaemonSet"), node.Name)
 }
@@ -82,7 +84,7 @@ func (c *Cluster) addPod(pod *corev1.Pod, node string) {
 	c.pods = append(c.pods, pod)
 }
 
-// Deploy starts the workload web, whose budget lets one replica be away at a time.
+// Deploy starts the workload web, whose PodDisruptionBudget lets one replica be away at a time.
 func (c *Cluster) Deploy(replicas int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -98,7 +100,7 @@ func (c *Cluster) Deploy(replicas int) {
 	}
 }
 
-// Snapshot is the cluster as it is, for a witness other than kwiz.
+// Snapshot is the cluster's state, for tests that must not rely on what kwiz reports.
 type Snapshot struct {
 	Nodes       map[string]corev1.Node
 	WebPods     map[string]int // by node
@@ -114,8 +116,11 @@ func (c *Cluster) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.reconcile()
-	s := Snapshot{Nodes: map[string]corev1.Node{}, WebPods: c.webPods(), Secrets: slices.Sorted(maps.Keys(c.secrets)), FewestReady: c.fewestReady}
-	s.Lease, s.ProxyConfig, s.Volumes = c.lease.DeepCopy(), c.proxyConfig, maps.Clone(c.volumes)
+	s := Snapshot{
+		Nodes: map[string]corev1.Node{}, WebPods: c.webPods(), Secrets: slices.Sorted(maps.Keys(c.secrets)),
+		Lease: c.lease.DeepCopy(), ProxyConfig: c.proxyConfig, Volumes: maps.Clone(c.volumes),
+		FewestReady: c.fewestReady,
+	}
 	for name, node := range c.nodes {
 		s.Nodes[name] = *node.DeepCopy()
 	}
@@ -127,7 +132,9 @@ func newPod(namespace, owner, kind string) *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: fmt.Sprintf("%s-%s", owner, rand.String(5)), UID: types.UID(rand.String(16)),
 			Labels: map[string]string{"app": owner}, CreationTimestamp: metav1.Now(),
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: owner, UID: types.UID(owner), Controller: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "apps/v1", Kind: kind, Name: owner, UID: types.UID(owner), Controller: new(true)},
+			},
 		},
 		Status: corev1.PodStatus{Phase: corev1.PodPending},
 	}

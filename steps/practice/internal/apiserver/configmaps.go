@@ -47,7 +47,8 @@ func (c *Cluster) listConfigMaps(r *http.Request) runtime.Object {
 }
 
 func configMap(s kube.Setting, value string) corev1.ConfigMap {
-	return corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, Data: map[string]string{s.Key: value}}
+	meta := metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}
+	return corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{s.Key: value}}
 }
 
 func (c *Cluster) putConfigMap(r *http.Request) runtime.Object {

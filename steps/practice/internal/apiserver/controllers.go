@@ -18,13 +18,15 @@ import (
 // reconcile does what the controllers, the scheduler and the kubelets would have
 // done by now. Every request begins with it, so nothing has to run in between.
 func (c *Cluster) reconcile() {
+	const unschedulable = "0/%d nodes are available: all are cordoned, tainted or not ready."
 	now := time.Now()
 	c.pods = slices.DeleteFunc(c.pods, func(p *corev1.Pod) bool {
 		node := c.nodes[p.Spec.NodeName]
 		if node == nil {
 			return p.Spec.NodeName != ""
 		}
-		return p.DeletionTimestamp != nil && now.Sub(p.DeletionTimestamp.Time) >= c.podDelay/2 && nodeReady(node) && len(p.Finalizers) == 0
+		stopped := p.DeletionTimestamp != nil && now.Sub(p.DeletionTimestamp.Time) >= c.podDelay/2
+		return stopped && nodeReady(node) && len(p.Finalizers) == 0
 	})
 	c.detachVolumes()
 	load := c.webPods()
@@ -40,7 +42,7 @@ func (c *Cluster) reconcile() {
 			} else {
 				p.Status.Conditions = []corev1.PodCondition{{
 					Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
-					Message: fmt.Sprintf("0/%d nodes are available: all are cordoned, tainted or not ready.", len(c.nodes)),
+					Message: fmt.Sprintf(unschedulable, len(c.nodes)),
 				}}
 			}
 		case p.Status.Phase == corev1.PodPending && now.Sub(p.Status.StartTime.Time) >= c.podDelay:
@@ -61,22 +63,25 @@ func (c *Cluster) leastLoaded(load map[string]int) (best string) {
 	return best
 }
 
-func (c *Cluster) budget() policyv1.PodDisruptionBudget {
+func (c *Cluster) pdb() policyv1.PodDisruptionBudget {
 	healthy, desired := int32(c.readyWeb()), int32(max(0, c.replicas-1))
+	version := fmt.Sprint(c.evictions, "-", healthy)
 	return policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "budget", ResourceVersion: fmt.Sprint(c.evictions, "-", healthy)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "budget", ResourceVersion: version},
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			MaxUnavailable: new(intstr.FromInt32(1)),
 			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
 		},
 		Status: policyv1.PodDisruptionBudgetStatus{
-			ExpectedPods: int32(c.replicas), CurrentHealthy: healthy, DesiredHealthy: desired, DisruptionsAllowed: max(0, healthy-desired),
+			ExpectedPods: int32(c.replicas), CurrentHealthy: healthy, DesiredHealthy: desired,
+			DisruptionsAllowed: max(0, healthy-desired),
 		},
 	}
 }
 
 func (c *Cluster) getWeb(*http.Request) runtime.Object {
-	return &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(c.replicas)), Selector: c.budget().Spec.Selector}}
+	spec := appsv1.ReplicaSetSpec{Replicas: new(int32(c.replicas)), Selector: c.pdb().Spec.Selector}
+	return &appsv1.ReplicaSet{Spec: spec}
 }
 
 func (c *Cluster) webPods() map[string]int {

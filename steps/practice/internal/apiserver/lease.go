@@ -60,7 +60,8 @@ func (c *Cluster) writeLease(r *http.Request) runtime.Object {
 		current = c.lease.ResourceVersion
 	}
 	if lease.ResourceVersion != current {
-		return &apierrors.NewConflict(coordinationv1.Resource("leases"), lease.Name, errors.New("the object has been modified")).ErrStatus
+		modified := errors.New("the object has been modified")
+		return &apierrors.NewConflict(coordinationv1.Resource("leases"), lease.Name, modified).ErrStatus
 	}
 	c.storeLease(lease)
 	return lease

@@ -18,13 +18,6 @@ func (c *Cluster) listNodes(*http.Request) runtime.Object {
 	return list
 }
 
-func (c *Cluster) getNode(r *http.Request) runtime.Object {
-	if node := c.nodes[r.PathValue("name")]; node != nil {
-		return node
-	}
-	return notFound("nodes", r)
-}
-
 func (c *Cluster) patchNode(r *http.Request) runtime.Object {
 	node := c.nodes[r.PathValue("name")]
 	if node == nil {
@@ -42,12 +35,4 @@ func (c *Cluster) patchNode(r *http.Request) runtime.Object {
 	}
 	c.nodes[node.Name] = patched
 	return patched
-}
-
-func (c *Cluster) deleteNode(r *http.Request) runtime.Object {
-	if c.nodes[r.PathValue("name")] == nil {
-		return notFound("nodes", r)
-	}
-	delete(c.nodes, r.PathValue("name"))
-	return success
 }

@@ -18,7 +18,8 @@ import (
 func (c *Cluster) Deny(pod string, code int32, why string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.refusals[pod] = metav1.Status{Status: metav1.StatusFailure, Code: code, Message: `admission webhook "guard.example" denied the request: ` + why}
+	message := `admission webhook "guard.example" denied the request: ` + why
+	c.refusals[pod] = metav1.Status{Status: metav1.StatusFailure, Code: code, Message: message}
 }
 
 func (c *Cluster) listPods(r *http.Request) runtime.Object {
@@ -51,15 +52,17 @@ func (c *Cluster) evictPod(r *http.Request) runtime.Object {
 	if i < 0 {
 		return notFound("pods", r)
 	}
-	pod, budget := c.pods[i], c.budget().Status
+	pod, pdb := c.pods[i], c.pdb().Status
 	if refusal, denied := c.refusals[pod.Name]; denied {
 		return &refusal
 	}
-	if isLiveWeb(pod) && pod.Status.Phase == corev1.PodRunning && budget.DisruptionsAllowed == 0 {
-		refusal := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0).ErrStatus
+	if isLiveWeb(pod) && pod.Status.Phase == corev1.PodRunning && pdb.DisruptionsAllowed == 0 {
+		const message = "Cannot evict pod as it would violate the pod's disruption budget."
+		refusal := apierrors.NewTooManyRequests(message, 0).ErrStatus
 		refusal.Details.Causes = []metav1.StatusCause{{
-			Type:    policyv1.DisruptionBudgetCause,
-			Message: fmt.Sprintf("The disruption budget web needs %d healthy pods and has %d currently", budget.DesiredHealthy, budget.CurrentHealthy),
+			Type: policyv1.DisruptionBudgetCause,
+			Message: fmt.Sprintf("The disruption budget web needs %d healthy pods and has %d currently",
+				pdb.DesiredHealthy, pdb.CurrentHealthy),
 		}}
 		return &refusal
 	}
@@ -75,7 +78,8 @@ func (c *Cluster) deletePod(r *http.Request) runtime.Object {
 	if i < 0 {
 		return notFound("pods", r)
 	}
-	if options := new(metav1.DeleteOptions); decode(r, options) == nil && options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0 {
+	options := new(metav1.DeleteOptions)
+	if decode(r, options) == nil && options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0 {
 		c.pods = slices.Delete(c.pods, i, i+1)
 	} else {
 		terminate(c.pods[i])

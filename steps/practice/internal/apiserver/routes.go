@@ -19,12 +19,12 @@ import (
 func (c *Cluster) Handler() http.Handler {
 	const leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]func(*http.Request) runtime.Object{
-		"GET /readyz":                 func(*http.Request) runtime.Object { return success },
+	for pattern, handle := range map[string]handler{
+		"GET /readyz":                 always(success),
 		"GET /api/v1/nodes":           c.listNodes,
-		"GET /api/v1/nodes/{name}":    c.getNode,
+		"GET /api/v1/nodes/{name}":    get("nodes", c.nodes),
 		"PATCH /api/v1/nodes/{name}":  c.patchNode,
-		"DELETE /api/v1/nodes/{name}": c.deleteNode,
+		"DELETE /api/v1/nodes/{name}": remove("nodes", c.nodes),
 		"GET /api/v1/pods":            c.listPods,
 
 		"DELETE /api/v1/namespaces/{namespace}/pods/{name}":        c.deletePod,
@@ -34,8 +34,8 @@ func (c *Cluster) Handler() http.Handler {
 		"PUT /api/v1/namespaces/{namespace}/configmaps/{name}":     c.putConfigMap,
 		"DELETE /api/v1/namespaces/kube-system/pods":               c.restartProxies,
 		"POST /api/v1/namespaces/kube-system/secrets":              c.createSecret,
-		"GET /api/v1/namespaces/kube-system/secrets/{name}":        c.getSecret,
-		"DELETE /api/v1/namespaces/kube-system/secrets/{name}":     c.deleteSecret,
+		"GET /api/v1/namespaces/kube-system/secrets/{name}":        get("secrets", c.secrets),
+		"DELETE /api/v1/namespaces/kube-system/secrets/{name}":     remove("secrets", c.secrets),
 
 		"GET /apis/apps/v1/namespaces/default/replicasets/web": c.getWeb,
 		"GET /api/v1/namespaces/default/pods":                  c.listPods,
@@ -48,14 +48,14 @@ func (c *Cluster) Handler() http.Handler {
 		"GET /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}": c.getHeartbeat,
 		"GET /apis/storage.k8s.io/v1/volumeattachments":                             c.listAttachments,
 		"GET /api/v1/persistentvolumes":                                             c.listVolumes,
-		"GET /api/v1/persistentvolumes/{name}":                                      func(r *http.Request) runtime.Object { return volume(r.PathValue("name")) },
-		"GET /api/v1/namespaces":                                                    func(*http.Request) runtime.Object { return new(corev1.NamespaceList) },
+		"GET /api/v1/persistentvolumes/{name}":                                      getVolume,
+		"GET /api/v1/namespaces":                                                    always(new(corev1.NamespaceList)),
 
-		"GET /api/v1/namespaces/kube-system/pods":                        func(*http.Request) runtime.Object { return new(corev1.PodList) },
-		"GET /api/v1/namespaces/default/events":                          func(*http.Request) runtime.Object { return new(corev1.EventList) },
-		"GET /apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy": func(*http.Request) runtime.Object { return new(appsv1.DaemonSet) },
+		"GET /api/v1/namespaces/kube-system/pods":                        always(new(corev1.PodList)),
+		"GET /api/v1/namespaces/default/events":                          always(new(corev1.EventList)),
+		"GET /apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy": always(new(appsv1.DaemonSet)),
 		"GET /apis/policy/v1/poddisruptionbudgets": func(*http.Request) runtime.Object {
-			return &policyv1.PodDisruptionBudgetList{Items: []policyv1.PodDisruptionBudget{c.budget()}}
+			return &policyv1.PodDisruptionBudgetList{Items: []policyv1.PodDisruptionBudget{c.pdb()}}
 		},
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -77,9 +77,37 @@ func (c *Cluster) Handler() http.Handler {
 		respond(w, &corev1.PodList{Items: c.staticPods(r.PathValue("name"))})
 	})
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintln(w, `apiserver_requested_deprecated_apis{group="",removed_release="",resource="endpoints",subresource="",version="v1"} 1`)
+		const labels = `group="",removed_release="",resource="endpoints",subresource="",version="v1"`
+		_, _ = fmt.Fprintln(w, "apiserver_requested_deprecated_apis{"+labels+"} 1")
 	})
 	return mux
+}
+
+// A handler runs under the cluster's lock.
+type handler func(*http.Request) runtime.Object
+
+func get[T runtime.Object](resource string, byName map[string]T) handler {
+	return func(r *http.Request) runtime.Object {
+		if object, found := byName[r.PathValue("name")]; found {
+			return object
+		}
+		return notFound(resource, r)
+	}
+}
+
+func remove[T runtime.Object](resource string, byName map[string]T) handler {
+	return func(r *http.Request) runtime.Object {
+		if _, found := byName[r.PathValue("name")]; !found {
+			return notFound(resource, r)
+		}
+		delete(byName, r.PathValue("name"))
+		return success
+	}
+}
+
+// always is the handler of a route whose answer never changes.
+func always(answer runtime.Object) handler {
+	return func(*http.Request) runtime.Object { return answer }
 }
 
 var success = &metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusOK}

@@ -16,21 +16,6 @@ func (c *Cluster) createSecret(r *http.Request) runtime.Object {
 	return secret
 }
 
-func (c *Cluster) getSecret(r *http.Request) runtime.Object {
-	if secret := c.secrets[r.PathValue("name")]; secret != nil {
-		return secret
-	}
-	return notFound("secrets", r)
-}
-
-func (c *Cluster) deleteSecret(r *http.Request) runtime.Object {
-	if c.secrets[r.PathValue("name")] == nil {
-		return notFound("secrets", r)
-	}
-	delete(c.secrets, r.PathValue("name"))
-	return success
-}
-
 // AcceptsToken reports whether a bootstrap token exists with this ID and secret.
 func (c *Cluster) AcceptsToken(id, secret string) bool {
 	c.mu.Lock()

@@ -20,7 +20,7 @@ func (c *Cluster) Attach(volume, node string) {
 	c.volumes[volume] = node
 }
 
-// detachVolumes frees those that no pod has used for a while, and those of a node that is out of service and has no pods left.
+// detachVolumes frees the volumes that no pod has used for a while, and those of an empty node that is out of service.
 func (c *Cluster) detachVolumes() {
 	maps.DeleteFunc(c.volumes, func(volume, name string) bool {
 		claims := func(v corev1.Volume) bool {
@@ -31,16 +31,20 @@ func (c *Cluster) detachVolumes() {
 		} else if last, used := c.lastUsed[volume]; used && time.Since(last) > 10*c.podDelay {
 			return true
 		}
+		outOfService := func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }
 		node := c.nodes[name]
 		return node != nil && c.count(func(p *corev1.Pod) bool { return p.Spec.NodeName == name }) == 0 &&
-			slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+			slices.ContainsFunc(node.Spec.Taints, outOfService)
 	})
 }
 
 func volume(name string) *corev1.PersistentVolume {
 	claim := &corev1.ObjectReference{Namespace: metav1.NamespaceDefault, Name: name}
-	return &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{ClaimRef: claim}}
+	spec := corev1.PersistentVolumeSpec{ClaimRef: claim}
+	return &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 }
+
+func getVolume(r *http.Request) runtime.Object { return volume(r.PathValue("name")) }
 
 func (c *Cluster) listVolumes(*http.Request) runtime.Object {
 	list := new(corev1.PersistentVolumeList)

@@ -40,7 +40,8 @@ func itemsOf(list runtime.Object) map[types.UID]runtime.Object {
 func (c *Cluster) watch(w http.ResponseWriter, r *http.Request, list func() runtime.Object) {
 	w.Header().Set("Content-Type", "application/json")
 	send := func(change watch.EventType, object runtime.Object) {
-		_ = json.NewEncoder(w).Encode(metav1.WatchEvent{Type: string(change), Object: runtime.RawExtension{Object: object}})
+		event := metav1.WatchEvent{Type: string(change), Object: runtime.RawExtension{Object: object}}
+		_ = json.NewEncoder(w).Encode(event)
 	}
 	known := map[types.UID]runtime.Object{}
 	for uid := range strings.FieldsFuncSeq(r.FormValue("resourceVersion"), func(c rune) bool { return c == ',' }) {

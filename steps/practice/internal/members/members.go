@@ -40,7 +40,7 @@ type member struct {
 	drain        func()      // ends its requests
 }
 
-// New prepares a cluster whose data goes below dir. versionOn says which version, if any, a host's member poses as.
+// New prepares a cluster whose data goes below dir. versionOn says which version, if any, a host's member reports.
 func New(dir string, versionOn func(host string) string) *Cluster {
 	return &Cluster{dir: dir, versionOn: versionOn, members: map[string]*member{}}
 }
@@ -126,7 +126,8 @@ func (c *Cluster) Join(ctx context.Context, host string) error {
 	if leader == nil {
 		return errors.New("etcdserver: no leader")
 	}
-	// An ID comes from the URL and the second, and is never taken twice. Unlike a real host, this one can be back within a second.
+	// etcd derives an ID from the URL and the current second, and refuses one that was used before.
+	// A practice host can be back within a second, so the ID gets a random part.
 	learner := membership.NewMemberAsLearner("", []url.URL{*m.peer.url()}, rand.Text(), nil)
 	all, err := leader.AddMember(ctx, *learner)
 	if err != nil {
@@ -195,7 +196,7 @@ func (c *Cluster) Close() {
 	stopping.Wait()
 }
 
-// prepare gives a host an empty data folder, and its ports if it has none yet.
+// prepare gives a host an empty data directory, and its ports if it has none yet.
 func (c *Cluster) prepare(host string) (m *member, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -223,7 +224,7 @@ func (c *Cluster) start(host, initial, state string) error {
 	config.SocketOpts.ReusePort = true
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	tracked, drain := drainable()
-	config.GRPCAdditionalServerOptions = []grpc.ServerOption{tracked, c.posing(host)}
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{tracked, c.reportVersion(host)}
 	config.TickMs, config.ElectionMs = 20, 1000
 	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
 	// etcd's own check would wait five seconds after every start. Without it, kwiz's guard is the only one.

@@ -9,7 +9,7 @@ import (
 )
 
 // Unpack makes new data for a host's member from a snapshot. After swapIn, the member starts on that.
-func (c *Cluster) Unpack(host string, database []byte, initialCluster, token string, bump uint64) (swapIn func(), _ error) {
+func (c *Cluster) Unpack(host string, database []byte, peers, token string, bump uint64) (swapIn func(), _ error) {
 	dir, err := os.MkdirTemp(c.dir, "etcd-")
 	if err != nil {
 		return nil, err
@@ -21,7 +21,7 @@ func (c *Cluster) Unpack(host string, database []byte, initialCluster, token str
 	peer, _ := c.URLs(host)
 	err = snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
 		SnapshotPath: file, OutputDataDir: data, Name: host, PeerURLs: []string{peer},
-		InitialCluster: initialCluster, InitialClusterToken: token, RevisionBump: bump, MarkCompacted: true,
+		InitialCluster: peers, InitialClusterToken: token, RevisionBump: bump, MarkCompacted: true,
 	})
 	return func() {
 		c.mu.Lock()
