@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"kwiz/engine/event"
-	"kwiz/steps/internal/check"
-	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/ops/certs"
 	"kwiz/steps/internal/pki"
 )
 
@@ -37,13 +36,13 @@ type CertStatus struct {
 // Certs reads the certificates on every host, and needs neither the API nor etcd. The error is ctx's.
 func (c *Cluster) Certs(ctx context.Context) (CertsStatus, error) {
 	cfg := c.reload()
-	a := c.survey(ctx, cfg, cfg.Hosts)
-	p := a.ReadPKI(ctx)
-	s := CertsStatus{Cluster: cfg.Name, Practice: c.Practice(), Certificates: []CertStatus{}, Findings: check.Certificates(a.Facts, p)}
+	survey := c.survey(ctx, cfg, cfg.Hosts)
+	p := certs.ReadPKI(ctx, survey)
+	s := CertsStatus{Cluster: cfg.Name, Practice: c.Practice(), Certificates: []CertStatus{}, Findings: certs.CheckStatus(survey.Facts, p)}
 	for _, h := range p.Holders {
 		all := slices.Clone(h.Held)
 		for _, file := range slices.Sorted(maps.Keys(h.CAs)) {
-			all = append(all, cluster.Held{Place: cluster.Place{File: file, User: "ca"}, Certificate: h.CAs[file]})
+			all = append(all, certs.Held{Place: certs.Place{File: file, User: "ca"}, Certificate: h.CAs[file]})
 		}
 		for _, held := range all {
 			s.Certificates = append(s.Certificates, CertStatus{

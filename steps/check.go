@@ -2,31 +2,24 @@ package steps
 
 import (
 	"context"
-	"slices"
 
 	"kwiz/engine/event"
-	"kwiz/steps/internal/check"
-	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/ops/node"
+	"kwiz/steps/op"
 )
 
 // Check runs every preflight check on the named hosts, or on all, and changes nothing.
 func (c *Cluster) Check(ctx context.Context, names ...string) ([]event.Finding, error) {
-	cfg := c.reload()
-	known := hostNames(cfg)
-	for _, name := range names {
-		if !slices.Contains(known, name) {
-			return nil, unknownNode(name, known)
-		}
+	e := &op.Env{Config: c.reload(), Fleet: c.fleet, DryRun: true}
+	known := e.Config.Names()
+	if unknown := lists.Without(names, known...); len(unknown) > 0 {
+		return nil, op.UnknownNode(unknown[0], known)
 	}
 	if len(names) == 0 {
 		names = known
 	}
-
-	a := c.survey(ctx, cfg, hostsNamed(cfg, names))
-	machines := machinesNamed(a.Facts, names)
-	(&change{Actor: a, Change: check.Change{Joining: machines}, request: Request{DryRun: true}}).study(ctx)
-	if a.APIProblem == nil {
-		a.ReadLoads(ctx, names, kube.Filter{})
-	}
-	return c.Redactor().Findings(check.Everything(a.Facts, machines)), ctx.Err()
+	findings, err := node.CheckAll(ctx, e, names)
+	c.announce(e.Survey.Facts)
+	return c.Redactor().Findings(findings), err
 }

@@ -1,5 +1,5 @@
-// Package steps turns what an operator asks for into plans. Each operation has
-// a file here, whose plan function reads as its runbook and does no I/O.
+// Package steps is an operator's handle on a cluster. It lists the operations, and is their one runner:
+// it owns the lock, planning again, the quorum guards, hooks, cleanups and resume.
 package steps
 
 import (
@@ -12,7 +12,6 @@ import (
 	"kwiz/engine/redact"
 	"kwiz/engine/remote"
 	"kwiz/steps/config"
-	"kwiz/steps/internal/act"
 	"kwiz/steps/internal/cluster"
 )
 
@@ -23,7 +22,7 @@ type Options struct {
 	DryRun            bool   // new host keys are accepted without being recorded
 	JournalDir        string // empty keeps journals in memory
 	SnapshotDir       string
-	Served            bool          // the operator comes over SSH: a request's File is a name in SnapshotDir, and nothing else
+	Served            bool          // the operator comes over SSH: a request names no file but a snapshot in SnapshotDir
 	Invocation        []string      // the words that start kwiz on this cluster, for the commands that it suggests
 	Operator          string        // who is at work; by default USER@MACHINE
 	Practice          bool          // only labels what is shown and recorded
@@ -120,8 +119,8 @@ func (c *Cluster) Operator() string {
 }
 
 // survey reads the control planes and the given hosts.
-func (c *Cluster) survey(ctx context.Context, cfg *config.Config, hosts []config.Host) act.Actor {
-	survey := c.fleet.Survey(ctx, cfg, hosts)
-	c.announce(survey.Facts)
-	return act.Actor{Survey: survey, SnapshotDir: c.options.SnapshotDir}
+func (c *Cluster) survey(ctx context.Context, cfg *config.Config, hosts []config.Host) *cluster.Survey {
+	s := c.fleet.Survey(ctx, cfg, hosts)
+	c.announce(s.Facts)
+	return s
 }

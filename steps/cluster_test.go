@@ -6,6 +6,8 @@ import (
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/ops/drain"
+	"kwiz/steps/op"
 )
 
 func TestClustersOfOneNameKeepTheirRunsApart(t *testing.T) {
@@ -19,7 +21,7 @@ func TestClustersOfOneNameKeepTheirRunsApart(t *testing.T) {
 
 func TestAServedCommandSurvivesTwoShells(t *testing.T) {
 	served := Open(&config.Config{}, Options{Served: true, Invocation: []string{"ssh", "jump"}})
-	got := served.Command(Request{Operation: Drain, Names: []string{"w1"}, Ticket: "CHG w2"})
+	got := served.Command(drain.Drain.With(drain.Options{Selection: op.Selection{Names: []string{"w1"}}}).Like(op.Request{Ticket: "CHG w2"}))
 	if want := `ssh jump drain w1 --ticket ''"'"'CHG w2'"'"'' --yes`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -21,6 +21,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/op"
 )
 
 // Discovery is a cluster as one of its hosts tells of it.
@@ -44,16 +45,16 @@ func (c *Cluster) Discover(ctx context.Context) (Discovery, error) {
 	s := search{cluster: c, found: *c.Config(), ways: map[string][]string{}, failed: map[string]*cluster.Machine{}}
 	seed := s.found.Hosts[0]
 	s.look(ctx, seed)
-	first := s.Machines[seed.Name]
-	if first.Facts != nil && !first.APIServer().Exists() {
+	first := s.facts.Machines[seed.Name]
+	if first.Facts != nil && !first.RunsAPIServer() {
 		if first.Files[host.KubeletConf] != nil || len(first.Etcd().PeerURLs()) == 0 {
-			return Discovery{}, UsageError{noControlPlane(first)}
+			return Discovery{}, op.UsageError{Err: noControlPlane(first)}
 		}
 		seed.Roles = []config.Role{config.Etcd}
 		s.look(ctx, seed)
 	}
-	if s.Blind() != nil {
-		return Discovery{Findings: c.Redactor().Findings(check.Reach(s.Facts, seed.Name))}, ctx.Err()
+	if s.facts.ReadError() != nil {
+		return Discovery{Findings: c.Redactor().Findings(check.Reach(s.facts, seed.Name))}, ctx.Err()
 	}
 
 	s.found.Name, s.found.Hosts = cmp.Or(clusterName(first), s.found.Name), nil
@@ -83,7 +84,8 @@ func clusterName(m *cluster.Machine) string {
 
 // search grows a configuration, and surveys it again whenever it has changed.
 type search struct {
-	*cluster.Survey
+	survey  *cluster.Survey
+	facts   *cluster.Facts // the latest survey's
 	cluster *Cluster
 	found   config.Config
 	changed bool
@@ -94,12 +96,13 @@ type search struct {
 func (s *search) look(ctx context.Context, hosts ...config.Host) {
 	cfg := s.found
 	cfg.Hosts = hosts
-	s.Survey = s.cluster.survey(ctx, &cfg, hosts).Survey
+	s.survey = s.cluster.survey(ctx, &cfg, hosts)
+	s.facts = s.survey.Facts
 }
 
 // list adds a host that may be reached at these addresses, the likeliest first.
 func (s *search) list(name string, roles []config.Role, ways ...string) {
-	ways = lists.Distinct(only(ways, func(address string) bool { return config.CheckAddress(address) == nil }))
+	ways = lists.Distinct(lists.Filter(ways, func(address string) bool { return config.CheckAddress(address) == nil }))
 	if len(ways) > 0 {
 		s.found.Hosts = append(s.found.Hosts, config.Host{Name: name, Address: ways[0], Roles: roles})
 		s.ways[name], s.changed = ways[1:], true
@@ -109,37 +112,48 @@ func (s *search) list(name string, roles []config.Role, ways ...string) {
 // listNodes leaves the first host the address at which it has answered, which keeps the API in reach.
 func (s *search) listNodes(first *cluster.Machine) {
 	isFirst := func(n kube.Node) bool {
-		return s.IsNode(&cluster.Machine{Host: config.Host{Name: n.Name}, Facts: first.Facts})
+		return s.facts.IsNode(&cluster.Machine{Host: config.Host{Name: n.Name}, Facts: first.Facts})
 	}
 	// Who reaches one node by its name has names that lead to nodes, in DNS or in ssh_config.
-	_, byName := s.Node(first.Address)
-	if !s.Standalone && !slices.ContainsFunc(s.Nodes, isFirst) {
+	_, byName := s.facts.Node(first.Address)
+	if !s.facts.Standalone && !slices.ContainsFunc(s.facts.Nodes, isFirst) {
 		s.list(s.freeName(first.Name, "control-plane"), first.Roles, first.Address)
 	}
-	for _, n := range s.Nodes {
-		ways := slices.Concat(when(byName, n.Name), n.Addresses, []string{n.Name})
+	for _, n := range s.facts.Nodes {
+		ways := append(slices.Clone(n.Addresses), n.Name)
+		if byName {
+			ways = slices.Insert(ways, 0, n.Name)
+		}
 		if isFirst(n) {
 			ways = []string{first.Address}
 		}
-		if !slices.Contains(hostNames(&s.found), n.Name) {
-			s.list(n.Name, slices.Concat(when(n.ControlPlane, config.ControlPlane), when(!n.ControlPlane || !n.Tainted, config.Worker)), ways...)
+		if !slices.Contains(s.found.Names(), n.Name) {
+			s.list(n.Name, cluster.RolesOf(n), ways...)
 		}
 	}
 }
 
 // listMembers comes once the nodes have been read: only its host can tell that a member on another network is a node's.
 func (s *search) listMembers(first *cluster.Machine) {
-	members := s.Etcd
-	for _, url := range when(len(members) == 0, first.APIServer().List("etcd-servers")...) {
-		members = append(members, etcd.Member{ID: uint64(len(members) + 1), PeerURLs: []string{url}})
+	members := s.facts.Etcd
+	if len(members) == 0 {
+		for _, url := range first.APIServer().List("etcd-servers") {
+			members = append(members, etcd.Member{ID: uint64(len(members) + 1), PeerURLs: []string{url}})
+		}
 	}
-	for _, member := range when(s.External(), members...) {
-		on := func(m *cluster.Machine) bool { own, is := s.MemberAmong(members, m); return is && own.ID == member.ID }
-		if i := slices.IndexFunc(s.found.Hosts, func(h config.Host) bool { return s.Machines[h.Name] != nil && on(s.Machines[h.Name]) }); i >= 0 && !s.Standalone {
+	if !s.facts.External() {
+		return
+	}
+	for _, member := range members {
+		on := func(m *cluster.Machine) bool {
+			own, is := s.facts.MemberAmong(members, m)
+			return is && own.ID == member.ID
+		}
+		if i := slices.IndexFunc(s.found.Hosts, func(h config.Host) bool { return s.facts.Machines[h.Name] != nil && on(s.facts.Machines[h.Name]) }); i >= 0 && !s.facts.Standalone {
 			s.found.Hosts[i].Roles = slices.Sorted(slices.Values(append(s.found.Hosts[i].Roles, config.Etcd)))
 			continue
 		}
-		ways := only(etcdconf.Hosts(slices.Concat(member.PeerURLs, member.ClientURLs)...), func(address string) bool {
+		ways := lists.Filter(etcdconf.Hosts(slices.Concat(member.PeerURLs, member.ClientURLs)...), func(address string) bool {
 			ip, _ := netip.ParseAddr(address)
 			return address != "localhost" && !ip.IsLoopback() && !ip.IsUnspecified()
 		})
@@ -153,7 +167,7 @@ func (s *search) listMembers(first *cluster.Machine) {
 // freeName picks the first that can be a host's name, and is not one yet.
 func (s *search) freeName(names ...string) string {
 	for _, name := range names {
-		if name = strings.ToLower(name); config.CheckName(name) == nil && !slices.Contains(hostNames(&s.found), name) {
+		if name = strings.ToLower(name); config.CheckName(name) == nil && !slices.Contains(s.found.Names(), name) {
 			return name
 		}
 	}
@@ -169,7 +183,7 @@ func (s *search) reach(ctx context.Context) {
 		s.changed = false
 		s.look(ctx, slices.DeleteFunc(slices.Clone(s.found.Hosts), givenUp)...)
 		for i, h := range s.found.Hosts {
-			if m := s.Machines[h.Name]; m != nil && s.misses(m) {
+			if m := s.facts.Machines[h.Name]; m != nil && s.misses(m) {
 				s.failed[h.Name] = cmp.Or(s.failed[h.Name], m)
 				s.found.Hosts[i].Address = s.failed[h.Name].Address
 				if ways := s.ways[h.Name]; len(ways) > 0 {
@@ -177,7 +191,7 @@ func (s *search) reach(ctx context.Context) {
 				}
 			}
 			if givenUp(s.found.Hosts[i]) {
-				s.Machines[h.Name] = s.failed[h.Name]
+				s.facts.Machines[h.Name] = s.failed[h.Name]
 			}
 		}
 	}
@@ -185,7 +199,7 @@ func (s *search) reach(ctx context.Context) {
 
 // misses reports whether another address might do better.
 func (s *search) misses(m *cluster.Machine) bool {
-	if _, isNode := s.Node(m.Name); isNode && m.Facts != nil && !s.IsNode(m) {
+	if _, isNode := s.facts.Node(m.Name); isNode && m.Facts != nil && !s.facts.IsNode(m) {
 		m.Facts, m.Problem = nil, errOtherMachine
 		return true
 	}
@@ -194,12 +208,12 @@ func (s *search) misses(m *cluster.Machine) bool {
 
 // nameMembers calls etcd's own hosts as they call themselves, for a member's name need not be its host's.
 func (s *search) nameMembers(ctx context.Context) {
-	hosts := only(s.Surveyed(), func(m *cluster.Machine) bool { return m.Facts != nil && !m.IsKubernetes() })
-	s.ReadDetails(ctx, hosts)
+	hosts := lists.Filter(s.facts.Surveyed(), func(m *cluster.Machine) bool { return m.Facts != nil && !m.HasNodeRole() })
+	s.survey.ReadDetails(ctx, hosts)
 	for _, m := range hosts {
-		if i, name := slices.Index(hostNames(&s.found), m.Name), s.freeName(m.Details.Hostname); i >= 0 && name != "" && name != "localhost" {
-			delete(s.Machines, m.Name)
-			s.found.Hosts[i].Name, s.Machines[name] = name, m
+		if i, name := slices.Index(s.found.Names(), m.Name), s.freeName(m.Hostname); i >= 0 && name != "" && name != "localhost" {
+			delete(s.facts.Machines, m.Name)
+			s.found.Hosts[i].Name, s.facts.Machines[name] = name, m
 		}
 	}
 }
@@ -208,27 +222,27 @@ func (s *search) discovery(seed config.Host) Discovery {
 	rank := func(h config.Host) int {
 		return slices.IndexFunc([]config.Role{config.ControlPlane, config.Etcd, config.Worker}, h.Is)
 	}
-	s.cluster.announce(s.Facts)
+	s.cluster.announce(s.facts)
 	slices.SortFunc(s.found.Hosts, func(a, b config.Host) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) })
 	d := Discovery{
 		Draft:   config.Draft{Config: &s.found, Origin: seed.Address, Remarks: map[string]string{}},
-		Version: s.Kubeadm.Version.String(), Endpoint: s.Kubeadm.Endpoint, Members: len(s.Etcd), External: s.External(), Problems: map[string]string{},
+		Version: s.facts.Kubeadm.Version.String(), Endpoint: s.facts.Kubeadm.Endpoint, Members: len(s.facts.Etcd), External: s.facts.External(), Problems: map[string]string{},
 	}
 	for _, h := range s.found.Hosts {
-		m := s.Machines[h.Name]
+		m := s.facts.Machines[h.Name]
 		if m == nil {
 			continue // the search was interrupted
 		}
 		m.Host = h
-		switch node, isNode := s.Node(h.Name); {
+		switch node, isNode := s.facts.Node(h.Name); {
 		case m.Problem != nil:
 			d.Problems[h.Name] = s.cluster.Redactor().Text(event.Plain(m.Problem.Error()))
 			d.Remarks[h.Name] = "no SSH when this was written"
-		case isNode && h.Address == s.Endpoint() && h.Address != h.Name && !slices.Contains(node.Addresses, h.Address):
+		case isNode && h.Address == s.facts.Endpoint() && h.Address != h.Name && !slices.Contains(node.Addresses, h.Address):
 			d.Remarks[h.Name] = "this is the API's endpoint: if that can move, put the host's own address here"
 		}
 	}
-	s.Config = &s.found
-	d.Findings = s.cluster.Redactor().Findings(check.Status(s.Facts))
+	s.facts.Config = &s.found
+	d.Findings = s.cluster.Redactor().Findings(check.Status(s.facts))
 	return d
 }

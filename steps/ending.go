@@ -1,55 +1,60 @@
 package steps
 
 import (
+	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
-	"kwiz/steps/internal/act"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
 
 // ending is where a run stopped.
 type ending struct {
 	journal.Summary
-	steps, finished int
-	open            []string // the steps that had begun and not succeeded, as HOST: TITLE
-	pending         []string // the paths of all that had not succeeded
-	cause           string
-	owed            []event.Cleanup
-	workloads       map[string][]event.Item // by node, as they were before its drain
+	steps    []op.PastStep
+	open     []string // the steps that had begun and not succeeded, as HOST: TITLE
+	cause    string
+	cleanups []event.Cleanup // that are still due
 }
 
 func readEnding(run journal.Summary) (ending, error) {
-	end, titles := ending{Summary: run, workloads: map[string][]event.Item{}}, map[string]string{}
+	end, index, titles := ending{Summary: run}, map[string]int{}, map[string]string{}
 	for e, err := range journal.Events(run.Path) {
+		i, isStep := index[e.Step]
 		switch {
 		case err != nil:
 			return end, err
 		case e.Type == event.RunStart && e.Plan != nil:
+			end.cleanups = e.Plan.Cleanups
 			for _, stage := range e.Plan.Stages {
 				for _, lane := range stage.Lanes {
-					for _, step := range lane.Steps {
-						titles[step.Path] = lane.Host + ": " + step.Title
-						end.pending = append(end.pending, step.Path)
+					for _, s := range lane.Steps {
+						index[s.Path], titles[s.Path] = len(end.steps), lane.Host+": "+s.Title
+						end.steps = append(end.steps, op.PastStep{Stage: stage.ID, Host: lane.Host, ID: path.Base(s.Path)})
 					}
 				}
 			}
-			end.steps, end.owed = len(titles), e.Plan.Cleanups
 		case e.Type == event.StepStart && !slices.Contains(end.open, titles[e.Step]):
 			end.open = append(end.open, titles[e.Step])
-		case e.Type == event.StepEnd && e.Result != event.Failed && e.Result != event.Interrupted:
-			end.open = slices.DeleteFunc(end.open, func(title string) bool { return title == titles[e.Step] })
-			end.pending = slices.DeleteFunc(end.pending, func(path string) bool { return path == e.Step })
-			end.finished++
+		case e.Type == event.StepEnd && isStep && e.Result != event.Failed && e.Result != event.Interrupted:
+			end.open, end.steps[i].Finished = lists.Without(end.open, titles[e.Step]), true
+		case e.Type == event.Progress && isStep && e.Item != nil:
+			end.steps[i].Items = append(end.steps[i].Items, *e.Item)
 		case e.Type == event.CleanupAdd && e.Cleanup != nil:
-			end.owed = append(end.owed, cleanupOf(e))
+			end.cleanups = append(end.cleanups, cleanupOf(e))
 		case e.Type == event.CleanupEnd && e.Cleanup != nil && e.Result != event.Failed:
-			end.owed = slices.DeleteFunc(end.owed, func(debt event.Cleanup) bool { return debt == cleanupOf(e) })
-		case e.Type == event.Progress && e.Item != nil && act.NotesWorkloads(e.Step):
-			end.workloads[e.Host] = append(end.workloads[e.Host], *e.Item)
+			end.cleanups = lists.Without(end.cleanups, cleanupOf(e))
 		case e.Type == event.RunEnd && e.Failure != nil:
 			end.cause = e.Failure.Cause
 		}
@@ -57,47 +62,56 @@ func readEnding(run journal.Summary) (ending, error) {
 	return end, nil
 }
 
-func (e ending) String() string {
-	how := map[event.Result]string{"": "was cut off", event.Failed: "failed", event.Interrupted: "was interrupted"}[e.Result]
-	text := fmt.Sprintf("%s %s at %s UTC, after %d of %d steps", e.Title, how, e.Ended.UTC().Format(time.DateTime), e.finished, e.steps)
+// cleanupOf mends a cleanup in which redaction has damaged a node's name, as journals may have it.
+func cleanupOf(e event.Event) event.Cleanup {
+	c := *e.Cleanup
+	if strings.Contains(c.Object, event.Redacted) && e.Host != "" {
+		c.Title, c.Object = strings.Replace(c.Title, c.Object, e.Host, 1), e.Host
+	}
+	return c
+}
+
+// finding tells the operator where the run had stopped, and whether r repeats its work.
+func (e ending) finding(r op.Request, resumed bool) finding.List {
+	how := map[event.Result]string{"": "was cut off", event.Failed: "failed", event.Interrupted: "was interrupted"}
+	finished := lists.Filter(e.steps, func(s op.PastStep) bool { return s.Finished })
+	text := fmt.Sprintf("%s %s at %s UTC, after %d of %d steps",
+		e.Title, how[e.Result], e.Ended.UTC().Format(time.DateTime), len(finished), len(e.steps))
 	if len(e.open) > 0 {
 		text += ", in " + strings.Join(e.open, "; ")
 	}
 	if e.cause != "" {
 		text += " (" + e.cause + ")"
 	}
-	return text
-}
-
-// left reports whether a node's step has yet to be done. A cluster does not show which of its nodes a run has
-// rebooted, so for once the journal has to say. The same command, given again, asks for all of its work.
-func (r Request) left(node, step string) bool {
-	return !r.resuming || r.continues.isPending(node, step)
-}
-
-// movedFrom lists the workloads that the resumed run has drained off a node, and not seen recover.
-func (r Request) movedFrom(node string) []event.Item {
-	if !r.resuming || len(r.continues.workloads[node]) == 0 || !r.continues.isPending(node, act.AwaitWorkloads) {
-		return nil
+	if !resumed && r.Info().Resume == op.FromJournal {
+		return check.Repeated(e.Run, text)
 	}
-	return r.continues.workloads[node]
+	return check.Resumed(e.Run, text)
 }
 
-func (e *ending) isPending(node, step string) bool {
-	return e != nil && slices.ContainsFunc(e.pending, func(path string) bool {
-		return strings.HasSuffix(path, "/"+node+"/"+step)
-	})
-}
-
-func (e *ending) hasPendingStage(prefix string) bool {
-	return slices.ContainsFunc(e.pending, func(path string) bool { return strings.HasPrefix(path, prefix) })
-}
-
-// cleanupOf mends a cleanup in which redaction has damaged a node's name, as journals may have it.
-func cleanupOf(e event.Event) event.Cleanup {
-	debt := *e.Cleanup
-	if strings.Contains(debt.Object, event.Redacted) && e.Host != "" {
-		debt.Title, debt.Object = strings.Replace(debt.Title, debt.Object, e.Host, 1), e.Host
+// handOver makes plan the continuation of the run. That run's cleanups come last,
+// since until then the work may need their changes: the cordon of a drain, the token of a join.
+func (e ending) handOver(s *cluster.Survey, plan *engine.Plan) {
+	plan.Resumes, plan.Cleanups = e.Run, e.cleanups
+	lane := engine.Lane{Host: op.LocalLane, NoHost: true}
+	for _, due := range slices.Backward(e.cleanups) {
+		lane.Steps = append(lane.Steps, engine.Step{
+			ID: due.Kind + "-" + due.Object, Title: due.Title, Timeout: s.Timeouts.Step,
+			Done: func(ctx context.Context) (bool, error) { return !engine.HasCleanup(ctx, due), nil },
+			Do: func(ctx context.Context) error {
+				err := step.CleanUp(ctx, s, due)
+				if err == nil {
+					engine.DropCleanup(ctx, due)
+				}
+				return err
+			},
+		})
 	}
-	return debt
+	if len(lane.Steps)+len(plan.Outline(nil).Stages) == 0 { // a run must still take that one's lock, and mark it as finished
+		lane.Steps = []engine.Step{{
+			ID: "close", Title: "Close run " + e.Run, Timeout: s.Timeouts.Step,
+			Done: func(context.Context) (bool, error) { return true, nil },
+		}}
+	}
+	plan.Stages = append(plan.Stages, engine.Stage{ID: "put-back", Title: "Put back", Lanes: []engine.Lane{lane}})
 }

@@ -7,6 +7,8 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/op"
 )
 
 // history is one cluster's runs, oldest first.
@@ -14,7 +16,7 @@ type history []journal.Summary
 
 func (c *Cluster) history() history {
 	runs, _ := journal.List(c.options.JournalDir) // a folder that cannot be read stops a run at its start
-	return only(runs, c.Owns)
+	return lists.Filter(runs, c.Owns)
 }
 
 // Owns reports whether a run was on this cluster. Names alone will not do: two may have been left at the default.
@@ -37,7 +39,7 @@ func (c *Cluster) configFile() string {
 
 // without leaves a run out.
 func (h history) without(run string) history {
-	return except(h, func(s journal.Summary) bool { return s.Run == run })
+	return lists.Reject(h, func(s journal.Summary) bool { return s.Run == run })
 }
 
 // begun leaves out the runs that were refused. They have changed nothing, so
@@ -57,10 +59,10 @@ func (h history) begun() (runs history) {
 	return runs
 }
 
-// latest is the last run that got as far as a change, or stopped short.
+// latest is the last run that got as far as a change, stopped short, or continued one that did.
 func (h history) latest() journal.Summary {
 	for _, run := range slices.Backward(h.begun()) {
-		if r, _ := recorded(run); r.Operation != Snapshot || stoppedShort(run) {
+		if r, _ := recorded(run); r.Info().Lock != op.ReadOnly || stoppedShort(run) || run.Header.Resumes != "" {
 			return run
 		}
 	}
@@ -79,7 +81,7 @@ func (h history) unfinished() history {
 	for _, run := range h {
 		continued[run.Header.Resumes] = true
 	}
-	return only(h, func(run journal.Summary) bool { return stoppedShort(run) && !continued[run.Run] })
+	return lists.Filter(h, func(run journal.Summary) bool { return stoppedShort(run) && !continued[run.Run] })
 }
 
 // latestOf follows a run through those that continued it.
@@ -114,8 +116,8 @@ func (h history) lineage(run string) []string {
 // removed reports whether one of the runs was asked to remove the node.
 func (h history) removed(node string) bool {
 	return slices.ContainsFunc(h, func(run journal.Summary) bool {
-		r, err := recorded(run)
-		return err == nil && (r.Operation == RemoveNode || r.Operation == ReplaceNode) && slices.Contains(r.Names, node) && !slices.Contains(r.newNames(), node)
+		r, _ := recorded(run)
+		return slices.Contains(r.Values(func(k op.Kind) bool { return k == op.LeavingHosts }), node)
 	})
 }
 

@@ -7,91 +7,78 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/config"
-	"kwiz/steps/internal/act"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
 
-// The stages by which hooks find their places.
-const (
-	admitStage       = "admit"       // after it, every host exists
-	deprovisionStage = "deprovision" // until it, every host still does
-	membersStage     = "members"
-)
-
-// rolling lists the stages that take one node after another out of service, and so have hooks around each lane.
-var rolling = map[Operation][]string{
-	Upgrade:     {planesStage, planeKubeletStage, membersStage, canaryStage, workersStage},
-	RebootNode:  {planesStage, canaryStage, workersStage},
-	EtcdUpgrade: {membersStage},
-	Defrag:      {membersStage},
-	RenewCerts:  {planesStage},
-}
-
-// variables is what every hook is told.
-func (r Request) variables(cfg *config.Config) []string {
+// hookVariables is what every hook is told.
+func hookVariables(r op.Request, cfg *config.Config) []string {
 	return []string{
-		"KWIZ_CLUSTER=" + cfg.Name, "KWIZ_OPERATION=" + string(r.Operation), "KWIZ_NODES=" + strings.Join(r.Names, " "),
-		"KWIZ_VERSION=" + r.Version, "KWIZ_TICKET=" + r.Ticket,
+		"KWIZ_CLUSTER=" + cfg.Name, "KWIZ_OPERATION=" + r.Name(), "KWIZ_NODES=" + strings.Join(r.Hosts(), " "),
+		"KWIZ_VERSION=" + strings.Join(r.Values(op.Kind.IsVersion), ""), "KWIZ_TICKET=" + r.Ticket,
 	}
 }
 
-// hooking puts an operator's own commands into a plan.
-type hooking struct {
-	act.Actor
-	request Request
+// hooks builds the steps for the operator's own commands.
+type hooks struct {
+	env     *op.Env
+	request op.Request
 }
 
-// hook runs them only around work. owed names the hosts, and "" the operation, whose
-// after-hooks an earlier run did not get to: their work may be done, but not those.
-func hook(a act.Actor, plan *engine.Plan, r Request, owed []string) {
-	h, hooks := hooking{a, r}, a.Config.Hooks
-	nodes := h.nodesIn(plan.Stages, r.Operation)
-	working := len(plan.Outline(nil).Stages) > 0
-	if !working && len(owed) == 0 {
-		return
+// withHooks puts hooks only around work. The exception is an after-hook that an earlier run did not get to.
+func withHooks(e *op.Env, r op.Request, stages []op.Stage) []op.Stage {
+	h, all := hooks{e, r}, e.Config.Hooks
+	working := slices.ContainsFunc(stages, func(s op.Stage) bool { return slices.ContainsFunc(s.Lanes, hasSteps) })
+	if !working && !e.Earlier.AnyPending(h.isAfter) && !e.Earlier.AnyPending(h.isAfterNode) {
+		return stages
 	}
-	var before, after []string
-	if rolling[r.Operation] == nil {
-		before, after = nodes, nodes
-	}
-	for _, s := range only(plan.Stages, func(s engine.Stage) bool { return slices.Contains(rolling[r.Operation], kindOf(s)) }) {
-		for i, lane := range s.Lanes {
-			if lane.NoHost || len(lane.Steps) == 0 {
-				continue
-			}
-			s.Lanes[i].Steps = slices.Concat(h.steps("before-node", hooks.BeforeNode, lane.Host), lane.Steps, h.steps("after-node", hooks.AfterNode, lane.Host))
-		}
-	}
-	after = slices.Concat(after, only(owed, func(name string) bool { return h.isHost(name) && !slices.Contains(nodes, name) }))
 
-	unmade := func(name string) bool {
-		return a.Machines[name] != nil && a.Machines[name].Address == "" && a.Machines[name].Problem == nil
+	hosts := h.hostsIn(stages)
+	var around []string // the hosts whose node hooks run around all the work
+	if r.Info().Hooks == op.AroundAllWork {
+		around = hosts
+	} else {
+		h.wrapTurns(stages)
 	}
-	index := func(id string, otherwise int) int {
-		if at := slices.IndexFunc(plan.Stages, func(s engine.Stage) bool { return s.ID == id }); at >= 0 {
-			return at
-		}
-		return otherwise
+	unprovisioned := lists.Filter(hosts, func(name string) bool {
+		m := e.Survey.Facts.Machines[name]
+		return m != nil && m.Address == "" && m.Problem == nil
+	})
+	after := slices.Concat(around, lists.Without(h.pendingHosts(), hosts...))
+
+	var before []op.Stage
+	if working {
+		before = append(before, h.forOperation("before", "Before", all.Before, lists.Without(hosts, unprovisioned...)))
 	}
-	admitted, last := index(admitStage, -1)+1, index(deprovisionStage, len(plan.Stages))
-	plan.Stages = slices.Concat(
-		when(working, h.operation("before", "Before", hooks.Before, except(nodes, unmade))),
-		[]engine.Stage{h.nodes("before-node", "Before each node", hooks.BeforeNode, except(before, unmade))},
-		plan.Stages[:admitted],
-		[]engine.Stage{h.nodes("before-new-node", "Before each node", hooks.BeforeNode, only(before, unmade))},
-		plan.Stages[admitted:last],
-		[]engine.Stage{h.nodes("after-node", "After each node", hooks.AfterNode, after), h.operation("after", "After", hooks.After, nodes)},
-		plan.Stages[last:],
+	before = append(before, h.forNodes("before-node", "Before each node", all.BeforeNode, lists.Without(around, unprovisioned...)))
+	admitted := slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Admit }) + 1
+	last := slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Deprovision })
+	if last < 0 {
+		last = len(stages)
+	}
+	return slices.Concat(
+		before,
+		stages[:admitted],
+		[]op.Stage{h.forNodes("before-new-node", "Before each node", all.BeforeNode, unprovisioned)},
+		stages[admitted:last],
+		[]op.Stage{h.forNodes("after-node", "After each node", all.AfterNode, after)},
+		[]op.Stage{h.forOperation("after", "After", all.After, hosts)},
+		stages[last:],
 	)
 }
 
-// nodesIn lists the hosts that the request is about, and that the stages have work for.
-func (h hooking) nodesIn(stages []engine.Stage, op Operation) (names []string) {
+func hasSteps(lane engine.Lane) bool { return len(lane.Steps) > 0 }
+
+func isHostWork(lane engine.Lane) bool { return !lane.NoHost && hasSteps(lane) }
+
+// hostsIn lists the hosts that the request is about, and that the stages have work for.
+func (h hooks) hostsIn(stages []op.Stage) (names []string) {
+	named, inTurns := h.request.Hosts(), h.request.Info().Hooks == op.AroundEachTurn
 	for _, s := range stages {
-		for _, lane := range s.Lanes {
-			concerned := slices.Contains(h.request.Names, lane.Host) || len(h.request.Names) == 0
-			if !lane.NoHost && len(lane.Steps) > 0 && (concerned && rolling[op] == nil || slices.Contains(rolling[op], kindOf(s))) {
+		for _, lane := range lists.Filter(s.Lanes, isHostWork) {
+			if inTurns && s.Role == op.Rolling || !inTurns && (len(named) == 0 || slices.Contains(named, lane.Host)) {
 				names = append(names, lane.Host)
 			}
 		}
@@ -99,53 +86,71 @@ func (h hooking) nodesIn(stages []engine.Stage, op Operation) (names []string) {
 	return lists.Distinct(names)
 }
 
-func (h hooking) isHost(name string) bool {
-	_, listed := h.Config.Host(name)
-	_, isNode := h.Node(name)
-	return listed || isNode || slices.Contains(h.request.Names, name)
-}
-
-func (h hooking) nodes(id, title string, hooks []config.Hook, names []string) engine.Stage {
-	s := engine.Stage{ID: id, Title: title, Window: inTurn}
-	for _, name := range names {
-		s.Lanes = append(s.Lanes, engine.On(name, h.steps(id, hooks, name)...))
-	}
-	return s
-}
-
-// operation runs the local hooks once, and the others on each host.
-func (h hooking) operation(id, title string, hooks []config.Hook, names []string) engine.Stage {
-	onHost := func(hook config.Hook) bool { return hook.OnHost }
-	s := h.nodes(id, title, only(hooks, onHost), names)
-	s.Lanes = append([]engine.Lane{onNoHost(localLane, h.steps(id, except(hooks, onHost), "")...)}, s.Lanes...)
-	return s
-}
-
-func (h hooking) steps(id string, hooks []config.Hook, name string) (steps []engine.Step) {
-	m := h.Machines[name]
-	if m == nil && name != "" {
-		m = &cluster.Machine{Host: config.Host{Name: name}}
-		if listed, found := h.Config.Host(name); found {
-			m.Host = listed
+func (h hooks) wrapTurns(stages []op.Stage) {
+	all := h.env.Config.Hooks
+	for _, s := range stages {
+		for i, lane := range s.Lanes {
+			if s.Role == op.Rolling && isHostWork(lane) {
+				before, after := h.steps("before-node", all.BeforeNode, lane.Host), h.steps("after-node", all.AfterNode, lane.Host)
+				s.Lanes[i].Steps = slices.Concat(before, lane.Steps, after)
+			}
 		}
 	}
-	for i, hook := range hooks {
-		wanted := len(hook.Operations) == 0 || slices.Contains(hook.Operations, string(h.request.Operation))
-		if wanted && (!hook.OnHost || m.Problem == nil) { // nothing runs on the dead
-			steps = append(steps, h.Hook(fmt.Sprintf("hook-%s-%d", id, i+1), hook, m, h.request.variables(h.Config)))
+}
+
+func (h hooks) isAfter(s op.PastStep) bool { return isHook(s, "after", h.env.Config.Hooks.After) }
+func (h hooks) isAfterNode(s op.PastStep) bool {
+	return isHook(s, "after-node", h.env.Config.Hooks.AfterNode)
+}
+
+func isHook(s op.PastStep, when string, configured []config.Hook) bool {
+	for i := range configured {
+		if s.ID == hookID(when, i) {
+			return true
+		}
+	}
+	return false
+}
+
+func hookID(when string, i int) string { return fmt.Sprintf("hook-%s-%d", when, i+1) }
+
+// pendingHosts lists the hosts whose afterNode hooks the earlier run did not get to.
+func (h hooks) pendingHosts() []string {
+	f := h.env.Survey.Facts
+	known := slices.Concat(f.Config.Names(), cluster.NodeNames(f.Nodes), h.request.Hosts())
+	slices.Sort(known)
+	return lists.Filter(slices.Compact(known), func(name string) bool {
+		return h.env.Earlier.AnyPending(func(s op.PastStep) bool { return s.Host == name && h.isAfterNode(s) })
+	})
+}
+
+func (h hooks) forNodes(when, title string, configured []config.Hook, names []string) op.Stage {
+	lanes := lists.Map(names, func(name string) engine.Lane { return engine.On(name, h.steps(when, configured, name)...) })
+	return op.Stage{ID: when, Title: title, Window: op.InTurn, Lanes: lanes}
+}
+
+// forOperation runs the local hooks once, and the others on each host.
+func (h hooks) forOperation(when, title string, configured []config.Hook, names []string) op.Stage {
+	onHost := func(hook config.Hook) bool { return hook.OnHost }
+	local := engine.Lane{Host: op.LocalLane, NoHost: true, Steps: h.steps(when, lists.Reject(configured, onHost), "")}
+	s := h.forNodes(when, title, lists.Filter(configured, onHost), names)
+	s.Lanes = slices.Insert(s.Lanes, 0, local)
+	return s
+}
+
+func (h hooks) steps(when string, configured []config.Hook, name string) (steps []engine.Step) {
+	s := h.env.Survey
+	m := s.Facts.Machines[name]
+	if m == nil && name != "" { // a node that was not surveyed
+		listed, _ := s.Facts.Config.Host(name)
+		listed.Name = name
+		m = &cluster.Machine{Host: listed}
+	}
+	for i, hook := range configured {
+		wanted := len(hook.Operations) == 0 || slices.Contains(hook.Operations, h.request.Name())
+		if wanted && (!hook.OnHost || m.Problem == nil) { // nothing runs on a dead host
+			steps = append(steps, step.Hook(s, hookID(when, i), hook, m, h.env.HookVariables))
 		}
 	}
 	return steps
-}
-
-// owedHooks reads the hosts out of the paths of the after-hooks among some steps.
-func owedHooks(paths []string) (hosts []string) {
-	for _, path := range paths {
-		if parts := strings.Split(path, "/"); strings.HasPrefix(parts[len(parts)-1], "hook-after-node-") {
-			hosts = append(hosts, parts[1])
-		} else if strings.HasPrefix(parts[len(parts)-1], "hook-after-") {
-			hosts = append(hosts, "")
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(hosts)))
 }

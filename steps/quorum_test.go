@@ -3,7 +3,6 @@ package steps
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,16 +13,28 @@ import (
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
 	"kwiz/steps/config"
-	"kwiz/steps/internal/act"
-	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/ops/certs"
+	"kwiz/steps/internal/ops/create"
+	"kwiz/steps/internal/ops/defrag"
+	"kwiz/steps/internal/ops/etcdupgrade"
+	"kwiz/steps/internal/ops/node"
+	"kwiz/steps/internal/ops/reboot"
+	"kwiz/steps/internal/ops/restore"
+	"kwiz/steps/internal/ops/upgrade"
+	"kwiz/steps/internal/phase/endpoint"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
 
 func TestNoUnblockedPlanDropsBelowQuorum(t *testing.T) {
@@ -34,7 +45,7 @@ func TestNoUnblockedPlanDropsBelowQuorum(t *testing.T) {
 	}
 	played := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		s := drawScene(t)
+		s := drawScenario(t)
 		s.played = played
 		if plan := s.drawPlan(t); !event.Blocked(event.Allow(plan.Findings, everyFinding())) {
 			if err := s.judge(plan); err != nil {
@@ -55,42 +66,42 @@ func TestNoUnblockedPlanDropsBelowQuorum(t *testing.T) {
 
 // everyFinding is what the most reckless operator allows.
 func everyFinding() (ids []string) {
-	for _, kind := range check.Kinds {
+	for _, kind := range finding.Kinds {
 		ids = append(ids, kind.ID)
 	}
 	return ids
 }
 
-// scene is a cluster as a survey would report it, beside the truth about its members.
-type scene struct {
+// scenario is a cluster as a survey would report it, beside the truth about its members.
+type scenario struct {
 	*cluster.Facts
 	oracle
-	hosts     machines // those with a member
-	onWorkers bool     // the members' hosts are workers, by their roles nothing else
+	hosts     []*cluster.Machine // those with a member
+	onWorkers bool               // the members' hosts are workers, by their roles nothing else
 }
 
-var sceneEtcd = release.Reported("3.5.21")
+var memberVersion = release.Reported("3.5.21")
 
-func drawScene(t *rapid.T) *scene {
+func drawScenario(t *rapid.T) *scenario {
 	layout := rapid.SampledFrom([]string{"stacked", "static pods", "units", "static pods on workers", "units on workers"}).Draw(t, "layout")
-	s := &scene{oracle: oracle{seats: map[string]seat{}, retried: map[string]bool{}, stacked: layout == "stacked", staticPods: !strings.HasPrefix(layout, "units")}}
+	s := &scenario{oracle: oracle{members: map[string]trueMember{}, retried: map[string]bool{}, stacked: layout == "stacked", staticPods: !strings.HasPrefix(layout, "units")}}
 	s.onWorkers = strings.HasSuffix(layout, "on workers")
 	s.Facts = &cluster.Facts{
-		Config: &config.Config{Name: "prod"}, Machines: map[string]*cluster.Machine{}, EndpointAddresses: []string{"192.0.2.200"},
+		Config: &config.Config{Name: "prod"}, Machines: map[string]*cluster.Machine{},
 		Kubeadm: kubeadm.ClusterConfig{Version: release.Reported("v1.33.4"), Endpoint: "api.example:6443", External: !s.stacked},
 	}
 	if !s.stacked {
 		s.serve(s.machine("cp0", 100, config.ControlPlane))
 	}
 	// rapid favours what comes first.
-	fates := slices.Repeat([]string{"well"}, rapid.SampledFrom([]int{3, 5, 4, 2, 6, 1, 7}).Draw(t, "members"))
+	states := slices.Repeat([]string{"well"}, rapid.SampledFrom([]int{3, 5, 4, 2, 6, 1, 7}).Draw(t, "members"))
 	for _, fault := range rapid.SliceOfN(rapid.SampledFrom([]string{"off", "crashed", "stale voter", "stale learner", "learner"}), 0, 3).Draw(t, "faults") {
-		fates[rapid.IntRange(0, len(fates)-1).Draw(t, "at")] = fault
+		states[rapid.IntRange(0, len(states)-1).Draw(t, "at")] = fault
 	}
-	for i, fate := range fates {
-		s.seat(i+1, fate)
+	for i, state := range states {
+		s.addMember(i+1, state)
 	}
-	if len(s.ControlPlanes()) == 0 {
+	if len(s.APIServers()) == 0 {
 		s.APIProblem = remote.ErrUnreachable
 	}
 	for i, member := range s.Etcd {
@@ -104,7 +115,7 @@ func drawScene(t *rapid.T) *scene {
 	return s
 }
 
-func (s *scene) machine(name string, n int, role config.Role) *cluster.Machine {
+func (s *scenario) machine(name string, n int, role config.Role) *cluster.Machine {
 	h := config.Host{Name: name, Address: fmt.Sprint("192.0.2.", n), Roles: []config.Role{role}}
 	s.Config.Hosts = append(s.Config.Hosts, h)
 	s.Machines[name] = &cluster.Machine{Host: h, Facts: &host.Facts{
@@ -115,7 +126,7 @@ func (s *scene) machine(name string, n int, role config.Role) *cluster.Machine {
 }
 
 // bare makes a host of the kind that has a member.
-func (s *scene) bare(n int) *cluster.Machine {
+func (s *scenario) bare(n int) *cluster.Machine {
 	if s.stacked {
 		return s.machine(fmt.Sprint("cp", n), n, config.ControlPlane)
 	}
@@ -125,31 +136,31 @@ func (s *scene) bare(n int) *cluster.Machine {
 	return s.machine(fmt.Sprint("e", n), n, config.Etcd)
 }
 
-func (s *scene) serve(m *cluster.Machine) {
+func (s *scenario) serve(m *cluster.Machine) {
 	m.Files[host.KubeletConf] = []byte("kubeconfig")
 	m.Files[host.Manifests+"/kube-apiserver.yaml"] = []byte("spec: {containers: [{name: kube-apiserver, image: 'api:v1.33.4'}]}")
 	s.Nodes = append(s.Nodes, kube.Node{Name: m.Name, Addresses: m.Addresses, MachineID: m.MachineID, Kubelet: s.Kubeadm.Version, ControlPlane: true, Tainted: true})
 }
 
-func (s *scene) seat(n int, fate string) {
+func (s *scenario) addMember(n int, state string) {
 	peer := fmt.Sprintf("https://192.0.2.%d:2380", n)
-	truth := seat{id: uint64(n), votes: !strings.HasSuffix(fate, "learner"), up: fate == "well" || fate == "learner"}
+	truth := trueMember{id: uint64(n), votes: !strings.HasSuffix(state, "learner"), up: state == "well" || state == "learner"}
 	member := etcd.Member{ID: truth.id, PeerURLs: []string{peer}, Learner: !truth.votes, Problem: "it does not answer"}
 	if truth.up {
-		member.Problem, member.Version, member.DBSize = "", sceneEtcd, 1<<30
+		member.Problem, member.Version, member.DBSize = "", memberVersion, 1<<30
 	}
-	if !strings.HasPrefix(fate, "stale") {
+	if !strings.HasPrefix(state, "stale") {
 		m := s.bare(n)
 		member.Name, s.hosts = m.Name, append(s.hosts, m)
 		s.install(m, "--name="+m.Name, "--data-dir=/var/lib/etcd", "--initial-advertise-peer-urls="+peer)
-		if fate == "off" {
+		if state == "off" {
 			m.Facts, m.Problem = nil, remote.ErrUnreachable
 		}
 	}
-	s.Etcd, s.seats[member.String()] = append(s.Etcd, member), truth
+	s.Etcd, s.members[member.String()] = append(s.Etcd, member), truth
 }
 
-func (s *scene) install(m *cluster.Machine, flags ...string) {
+func (s *scenario) install(m *cluster.Machine, flags ...string) {
 	if s.stacked {
 		s.serve(m)
 	}
@@ -158,83 +169,92 @@ func (s *scene) install(m *cluster.Machine, flags ...string) {
 		s.Nodes = append(s.Nodes, kube.Node{Name: m.Name, Addresses: m.Addresses, MachineID: m.MachineID, Kubelet: s.Kubeadm.Version})
 	}
 	if s.staticPods {
-		m.Files[host.Manifests+"/etcd.yaml"] = fmt.Appendf(nil, "spec: {containers: [{name: etcd, image: 'etcd:%s', command: [%s]}]}", sceneEtcd, strings.Join(flags, ", "))
+		m.Files[host.Manifests+"/etcd.yaml"] = fmt.Appendf(nil, "spec: {containers: [{name: etcd, image: 'etcd:%s', command: [%s]}]}", memberVersion, strings.Join(flags, ", "))
 	} else {
-		m.EtcdUnit = etcdconf.Service{Unit: "etcd.service", Program: "/opt/etcd", Command: strings.Join(flags, " "), Version: sceneEtcd}
+		m.EtcdUnit = etcdconf.Service{Unit: "etcd.service", Program: "/opt/etcd", Command: strings.Join(flags, " "), Version: memberVersion}
 	}
 }
 
-// drawPlan draws from the very list that kwiz plans by, so that a new operation fails here until it has a case.
-func (s *scene) drawPlan(t *rapid.T) engine.Plan {
-	a := act.Actor{Survey: &cluster.Survey{Facts: s.Facts}}
-	operations := slices.Sorted(maps.Keys(new(Cluster).planners()))
-	r := Request{Operation: rapid.SampledFrom(operations).Draw(t, "operation")}
-	r.Pace.MaxUnavailable = rapid.SampledFrom([]string{"100%", "1"}).Draw(t, "pace")
-	if len(s.hosts) == 0 || s.APIProblem != nil && r.Operation != RemoveNode && r.Operation != ReplaceNode {
-		r.Operation = AddNode
+// planned checks and plans an operation on facts that were made by hand, as the runner would.
+func planned[O, F any](e *op.Env, spec *op.Spec[O, F], o O, facts F) engine.Plan {
+	stages := spec.Plan(e, o, facts).Stages
+	return engine.Plan{Findings: spec.Check(e.Survey.Facts, o, facts), Stages: guardMembers(e.Survey, stages)}
+}
+
+// drawPlan has the operations that change or restart members, on clusters of up to seven in any state. The practice
+// cluster has only three, and runs every operation in its test of the same property. There are no clients here,
+// so this also shows that checks and plans do no I/O.
+func (s *scenario) drawPlan(t *rapid.T) engine.Plan {
+	f := s.Facts
+	e := &op.Env{Config: f.Config, Survey: &cluster.Survey{Facts: f}}
+	name := rapid.SampledFrom([]string{
+		"add", "remove", "replace", "create", "upgrade", "reboot", "etcd upgrade", "defrag", "restore", "renew",
+	}).Draw(t, "operation")
+	pace := rolling.Pace{MaxUnavailable: rapid.SampledFrom([]string{"100%", "1"}).Draw(t, "pace")}
+	if len(s.hosts) == 0 || s.APIProblem != nil && name != "remove" && name != "replace" {
+		name = "add"
 	}
 
-	var plan engine.Plan
-	switch r.Operation {
-	case AddNode, RemoveNode, ReplaceNode:
-		plan = s.drawChange(t, a, r)
-	case Create:
-		n := &cluster.Founding{Founded: true, Founder: s.ControlPlanes()[0], Machines: s.Surveyed()}
+	switch name {
+	case "create":
+		n := &create.Bootstrap{Initialized: true, First: s.APIServers()[0], Machines: s.Surveyed()}
 		n.Machines = append(n.Machines, s.drawJoining(t)...)
-		if !n.Reached() {
-			return engine.Plan{Findings: check.Create(s.Facts, n, nil)}
+		if refusal := create.CheckStart(f, n); refusal != nil {
+			return engine.Plan{Findings: refusal}
 		}
-		c := creation{change: change{Actor: a, Change: check.Change{Joining: n.Nodes()}}, founding: n}
-		plan = engine.Plan{Findings: check.Create(s.Facts, n, nil), Stages: slices.Concat(createRunbook(c)...)}
-	case Upgrade:
-		target := release.Reported("v1.34.3")
-		plan = planUpgrade(a, r, []hop{outstanding(s.Facts, r, target)})
-	case RebootNode:
-		r.Command = "patch"
-		plan = planReboot(a, r, lists.Distinct(rapid.SliceOfN(rapid.SampledFrom(nodeNames(s.Facts)), 1, 4).Draw(t, "nodes")))
-	case Drain:
-		r.Names = nodeNames(s.Facts)
-		plan = planDrain(a, r)
-	case Uncordon:
-		plan = planUncordon(a, nodeNames(s.Facts))
-	case EtcdUpgrade:
-		plan = planEtcdUpgrade(a, release.Reported("3.5.22"))
-	case Defrag:
-		plan = planDefrag(a)
-	case Snapshot:
-		plan = planSnapshot(a, "etcd.db", false)
-	case Restore:
-		plan = planRestore(a, s.hosts, act.Restoring{}, false)
+		return planned(e, create.Create, create.Options{}, &create.Facts{Bootstrap: n, Change: s.change(n.Nodes()...)})
+	case "upgrade":
+		o := upgrade.Options{Pace: pace}
+		hop := upgrade.NewHop(f, o, release.Reported("v1.34.3"))
+		return planned(e, upgrade.Upgrade, o, &upgrade.Facts{Hops: []*upgrade.Hop{hop}, Drain: new(evict.Facts)})
+	case "reboot":
+		nodes := lists.Distinct(rapid.SliceOfN(rapid.SampledFrom(cluster.NodeNames(f.Nodes)), 1, 4).Draw(t, "nodes"))
+		facts := reboot.Facts{Drain: &evict.Facts{Nodes: nodes}, Endpoint: s.endpoint()}
+		return planned(e, reboot.Reboot, reboot.Options{Command: "patch", Pace: pace}, facts)
+	case "etcd upgrade":
+		target := release.Reported("3.5.22")
+		facts := etcdupgrade.Facts{Target: target, Behind: etcdupgrade.Behind(f, target)}
+		return planned(e, etcdupgrade.Upgrade, etcdupgrade.Options{}, facts)
+	case "defrag":
+		return planned(e, defrag.Defrag, struct{}{}, defrag.Fragmented(f.Etcd))
+	case "restore":
 		s.restoring = true
-	case RenewCerts:
-		plan = renewal{Actor: a, PKI: s.stalePKI()}.plan()
-	case AddSAN:
-		plan = planSANs(a, s.stalePKI(), []string{"api.example.com"})
-	default:
-		t.Fatalf("%s has no case here", r.Operation)
+		stages := restore.Restore.Plan(e, restore.Options{}, restore.Facts{Hosts: s.hosts}).Stages
+		return engine.Plan{Stages: guardMembers(e.Survey, stages)}
+	case "renew":
+		return planned(e, certs.Renew, struct{}{}, certs.Renewal{Cluster: f, PKI: s.stalePKI()})
 	}
-	a.GuardMembers(&plan)
-	return plan
+	return s.drawChange(t, e, name)
 }
 
-func (s *scene) stalePKI() (p cluster.PKI) {
-	for _, m := range only(s.Surveyed(), func(m *cluster.Machine) bool { return m.Facts != nil }) {
-		p.Holders = append(p.Holders, &cluster.Holder{Machine: m, Stale: cluster.Restartable})
+func (s *scenario) endpoint() *endpoint.Facts {
+	return &endpoint.Facts{Cluster: s.Facts, Addresses: []string{"192.0.2.200"}}
+}
+
+func (s *scenario) change(joining ...*cluster.Machine) *node.Change {
+	c := node.NewChange(s.Facts, nil, joining...)
+	c.Endpoint = s.endpoint()
+	return c
+}
+
+func (s *scenario) stalePKI() (p certs.PKI) {
+	for _, m := range lists.Filter(s.Surveyed(), func(m *cluster.Machine) bool { return m.Facts != nil }) {
+		p.Holders = append(p.Holders, &certs.Holder{Machine: m, Stale: step.APIComponents})
 	}
 	return p
 }
 
 // drawJoining gives bare hosts, or members' hosts that have yet to become nodes, perhaps after a join that failed.
-func (s *scene) drawJoining(t *rapid.T) (joining machines) {
+func (s *scenario) drawJoining(t *rapid.T) (joining []*cluster.Machine) {
 	if !s.onWorkers || !rapid.Bool().Draw(t, "members join") {
 		for i := range rapid.IntRange(1, 3).Draw(t, "joining") {
 			joining = append(joining, s.bare(50+i))
 		}
 		return joining
 	}
-	for _, m := range only(s.hosts, func(m *cluster.Machine) bool { return m.Facts != nil }) {
+	for _, m := range lists.Filter(s.hosts, func(m *cluster.Machine) bool { return m.Facts != nil }) {
 		delete(m.Files, host.KubeletConf)
-		s.Nodes = except(s.Nodes, func(n kube.Node) bool { return n.Name == m.Name })
+		s.Nodes = lists.Reject(s.Nodes, func(n kube.Node) bool { return n.Name == m.Name })
 		switch rapid.SampledFrom([]string{"clean", "clean", "clean", "failed", "leftovers"}).Draw(t, "its last join") {
 		case "clean":
 			m.Traces = nil
@@ -246,31 +266,35 @@ func (s *scene) drawJoining(t *rapid.T) (joining machines) {
 	return joining
 }
 
-func (s *scene) drawChange(t *rapid.T, a act.Actor, r Request) engine.Plan {
-	c := change{Actor: a}
-	c.Allow = when(rapid.Bool().Draw(t, "stale members may go"), "stale-member")
+func (s *scenario) drawChange(t *rapid.T, e *op.Env, name string) engine.Plan {
+	c := s.change()
+	if rapid.Bool().Draw(t, "stale members may go") {
+		c.Allow = []string{"stale-member"}
+	}
 	leave := func(most int) {
-		c.Dead = rapid.Bool().Draw(t, "dead")
-		var names []string
-		for _, m := range s.hosts {
-			names = append(names, m.Name)
+		c.Departure.Dead = rapid.Bool().Draw(t, "dead")
+		names := cluster.Names(s.hosts)
+		if off := lists.Reject(s.hosts, (*cluster.Machine).WasRead); c.Departure.Dead && len(off) > 0 {
+			names = cluster.Names(off)
 		}
-		if off := only(names, func(name string) bool { return s.Machines[name].Problem != nil }); c.Dead && len(off) > 0 {
-			names = off
-		}
-		c.Leaving = machinesNamed(s.Facts, lists.Distinct(rapid.SliceOfN(rapid.SampledFrom(names), 1, most).Draw(t, "leaving")))
+		c.Leaving = s.Named(rapid.SliceOfN(rapid.SampledFrom(names), 1, most).Draw(t, "leaving")...)
 	}
-	switch r.Operation {
-	case AddNode:
+	switch name {
+	case "add":
 		c.Joining = s.drawJoining(t)
-		return c.plan(addRunbook)
-	case RemoveNode:
+	case "remove":
 		leave(4)
-		return c.plan(removeRunbook)
+	default:
+		leave(1)
+		c.Joining = []*cluster.Machine{s.bare(50)}
 	}
-	leave(1)
-	if c.Joining = (machines{s.bare(50)}); c.Dead {
-		return c.plan(replaceDeadRunbook)
+	switch {
+	case s.ReadError() != nil:
+		return engine.Plan{Findings: c.CheckHosts()}
+	case name == "add":
+		return planned(e, node.Add, node.AddOptions{}, c)
+	case name == "remove":
+		return planned(e, node.Remove, node.RemoveOptions{}, c)
 	}
-	return c.plan(replaceRunbook)
+	return planned(e, node.Replace, node.ReplaceOptions{}, c)
 }

@@ -9,6 +9,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/journal"
 	"kwiz/steps/internal/audit"
+	"kwiz/steps/internal/lists"
 )
 
 // record does the bookkeeping beside a run's journal. Close waits for it.
@@ -51,7 +52,7 @@ func (c *Cluster) Unrecorded() []error {
 // needs those that it continues, whose lock it takes over, for as long as it is kept.
 func (h history) expired(by time.Time) history {
 	needed := map[string]bool{}
-	current := only(h, func(run journal.Summary) bool { return run.Live || run.Ended.After(by) })
+	current := lists.Filter(h, func(run journal.Summary) bool { return run.Live || run.Ended.After(by) })
 	for _, run := range append(current, h.unfinished()...) {
 		needed[run.Run] = true
 		if run.Header.Resumes != "" {
@@ -60,7 +61,7 @@ func (h history) expired(by time.Time) history {
 			}
 		}
 	}
-	return only(h, func(run journal.Summary) bool { return !needed[run.Run] })
+	return lists.Filter(h, func(run journal.Summary) bool { return !needed[run.Run] })
 }
 
 // remove deletes journals, oldest first, up to one that resists: a failed run that

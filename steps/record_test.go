@@ -15,6 +15,8 @@ import (
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/ops/drain"
+	"kwiz/steps/op"
 )
 
 const day = 24 * time.Hour
@@ -55,7 +57,7 @@ func afterARun(t *testing.T, keep time.Duration, mode engine.Mode) string {
 	defer c.Close()
 	step := engine.Step{ID: "uncordon", Do: func(context.Context) error { return nil }, Timeout: time.Minute}
 	plan := engine.Plan{Title: "uncordon w1", Stages: []engine.Stage{{ID: "uncordon", Lanes: []engine.Lane{engine.On("w1", step)}}}}
-	if _, refusal := c.Start(plan, Request{Operation: Uncordon, Names: []string{"w1"}}, mode); err != nil || refusal != nil {
+	if _, refusal := c.Start(plan, drain.Uncordon.With(op.Selection{Names: []string{"w1"}}), mode); err != nil || refusal != nil {
 		t.Fatal(err, refusal)
 	}
 	return state

@@ -2,8 +2,6 @@ package steps
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,8 +9,9 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/op"
 )
 
 // What runs is what was reviewed. A plan is made without the lock, so a run that has the lock plans again.
@@ -20,7 +19,7 @@ import (
 // maxChanges bounds what a refusal lists.
 const maxChanges = 40
 
-func (c *Cluster) replanner(reviewed engine.Plan, r Request, mode engine.Mode) func(context.Context, string) (engine.Plan, error) {
+func (c *Cluster) replanner(reviewed engine.Plan, r op.Request, mode engine.Mode) func(context.Context, string) (engine.Plan, error) {
 	attended := mode == engine.Attended
 	return func(ctx context.Context, run string) (engine.Plan, error) {
 		fresh, err := c.plan(ctx, r, run)
@@ -80,7 +79,7 @@ func missing(sign string, claims, from []claim) (lines []string) {
 // findingClaims has what a person would weigh. Without one, only a finding that blocks would have mattered.
 func findingClaims(plan engine.Plan, attended bool) (claims []claim) {
 	for _, f := range plan.Findings {
-		if key := check.Identity(f); key != "" && (attended || f.Blocks()) {
+		if key := finding.Key(f); key != "" && (attended || f.Blocks()) {
 			claims = append(claims, claim{key, fmt.Sprintf("%s %s · %s: %s", f.Severity, f.ID, f.Object, f.Message)})
 		}
 	}
@@ -106,7 +105,7 @@ func workClaims(plan engine.Plan) (claims []claim) {
 		say("etcd's members go from %s to %s", memberNames(members.Before), memberNames(members.After))
 	}
 	for _, edit := range plan.Preview.Edits {
-		claims = append(claims, claim{edit.File + digest(edit.Diff), "edit of " + edit.File})
+		claims = append(claims, claim{edit.File + op.Digest(edit.Diff), "edit of " + edit.File})
 	}
 	for _, stage := range plan.Outline(nil).Stages {
 		if window := min(stage.Window, len(stage.Lanes)); window > 1 && window < len(stage.Lanes) {
@@ -129,22 +128,22 @@ func memberNames(q event.Quorum) string {
 	return strings.Join(names, ", ")
 }
 
-// noteInputs adds which machines a plan's names stand for, and which of the operator's commands its steps run.
-func noteInputs(plan *engine.Plan, f *cluster.Facts) {
+// inputs adds, to an operation's own, which machines the plan's names stand for and which commands its hooks run.
+func inputs(f *cluster.Facts, stages []engine.Stage, own map[string]string) map[string]string {
 	cfg := f.Config
-	inputs := map[string]string{
-		"the configuration's hooks or settings": digest(cfg.Hooks, cfg.Mirrors, cfg.Kubeadm, cfg.Kubelet, cfg.Puppet),
+	all := map[string]string{
+		"the configuration's hooks or settings": op.Digest(cfg.Hooks, cfg.Mirrors, cfg.Kubeadm, cfg.Kubelet, cfg.Puppet),
 	}
-	for _, stage := range plan.Stages {
+	for _, stage := range stages {
 		for _, lane := range stage.Lanes {
 			name := "the address, machine ID or settings of " + lane.Host
-			if !lane.NoHost && inputs[name] == "" {
-				inputs[name] = digestOfHost(f, lane.Host)
+			if !lane.NoHost && all[name] == "" {
+				all[name] = digestOfHost(f, lane.Host)
 			}
 		}
 	}
-	maps.Copy(inputs, plan.Inputs)
-	plan.Inputs = inputs
+	maps.Copy(all, own)
+	return all
 }
 
 func digestOfHost(f *cluster.Facts, name string) string {
@@ -152,14 +151,9 @@ func digestOfHost(f *cluster.Facts, name string) string {
 	m := f.Machines[name]
 	switch {
 	case m == nil:
-		return digest(node.MachineID)
+		return op.Digest(node.MachineID)
 	case m.Facts == nil:
-		return digest(node.MachineID, m.Address)
+		return op.Digest(node.MachineID, m.Address)
 	}
-	return digest(m.MachineID, m.Address, m.Roles, m.Labels, m.Taints, m.NodeIPs, m.Kubelet)
-}
-
-func digest(values ...any) string {
-	text, _ := json.Marshal(values) // they come from YAML, JSON or files
-	return fmt.Sprintf("%x", sha256.Sum256(text))
+	return op.Digest(m.MachineID, m.Address, m.Roles, m.Labels, m.Taints, m.NodeIPs, m.Kubelet)
 }

@@ -3,26 +3,160 @@ package steps
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
-	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
 	"kwiz/steps/config"
-	"kwiz/steps/internal/act"
 	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/op"
 )
 
-// Resuming is running the same request again: the cluster says what is left to do. A run takes over the cleanup and
-// the lock of the one that it continues. Only under kwiz resume does it skip work on the journal's word.
+// To resume is to run the same request again: the cluster says what is left to do.
+
+// ResumeOptions are those of kwiz resume.
+type ResumeOptions struct {
+	Run     string `json:"-"` // an ID or "last"; by default the latest run, if it has not finished
+	Abort   bool   `json:"abort,omitempty"`
+	Command string `json:"command,omitempty"`
+}
+
+// Resume is a command like the Operations, but it has no plan of its own: it stands for an earlier run's request.
+var Resume = &op.Spec[ResumeOptions, struct{}]{
+	Info: op.Info{
+		Name:  "resume",
+		Short: "Continue a run that failed, was interrupted or was killed",
+		Long: "Show where a run stopped, look at the cluster again, and do what is left.\n" +
+			"Without RUN, it is this cluster's latest run, if that has not finished.",
+		Example:  "  kwiz resume\n  kwiz resume last --yes\n  kwiz resume --abort",
+		Sessions: true,
+	},
+	Params: func(o *ResumeOptions) []op.Param {
+		return []op.Param{
+			{Arg: "[RUN]", Value: &o.Run, Kind: op.Run},
+			{
+				Flag: "abort", Value: &o.Abort, Session: true,
+				Usage: "do not continue: only put back what the run changed for the time being",
+			},
+			{
+				Flag: "run", Value: &o.Command, Kind: op.Command,
+				Usage: "the `COMMAND` of a node reboot, given again where the journal has it redacted",
+			},
+		}
+	},
+}
+
+func isResume(r op.Request) bool { return r.Name() == Resume.Name }
 
 // Unfinished finds this cluster's latest run, if it stopped short. An earlier one that
 // did may well have been given up, so it is continued only if it is asked for by name.
 func (c *Cluster) Unfinished() (journal.Summary, bool) {
 	run := c.history().latest()
 	return run, stoppedShort(run)
+}
+
+// RequestOf is what a recorded run was asked for.
+func (c *Cluster) RequestOf(run string) (op.Request, error) {
+	found, err := journal.Find(c.options.JournalDir, run)
+	if err != nil {
+		return op.Request{}, err
+	}
+	return recorded(found)
+}
+
+func recorded(run journal.Summary) (op.Request, error) {
+	r, err := op.Decode(run.Header.Request, Operations)
+	if err != nil {
+		return op.Request{}, op.Usagef("run %s does not record what was asked for; run its command again", run.Run)
+	}
+	return r, nil
+}
+
+// resolve finds what to plan for r, and the unfinished run that this continues, if any.
+func (c *Cluster) resolve(r op.Request, runs history) (op.Request, *journal.Summary, error) {
+	if o, resumes := Resume.OptionsOf(r); resumes {
+		return c.resolveResume(r, o, runs)
+	}
+	r, err := c.locate(r)
+	for _, run := range slices.Backward(runs.unfinished()) {
+		if earlier, _ := recorded(run); earlier.SameWork(r) {
+			return r, &run, err
+		}
+	}
+	return r, nil, err
+}
+
+func (c *Cluster) resolveResume(r op.Request, o ResumeOptions, runs history) (op.Request, *journal.Summary, error) {
+	run := runs.latest()
+	if o.Run != "" && (o.Run != "last" || len(runs) == 0) {
+		var err error
+		if run, err = journal.Find(c.options.JournalDir, o.Run); err != nil {
+			return r, nil, op.UsageError{Err: err}
+		}
+		// Its configuration may have moved since, and the operator has named it.
+		if !c.isNamed(run.Header) || c.options.Served && !c.Owns(run) {
+			return r, nil, op.Usagef("run %s was not on this cluster", run.Run)
+		}
+		run = runs.latestOf(run)
+	}
+	if run.Live {
+		return r, nil, op.Usagef("run %s is still going; kwiz attach joins it", run.Run)
+	}
+	if !stoppedShort(run) {
+		return r, nil, nil
+	}
+	again, err := recorded(run)
+	if err != nil {
+		return r, nil, err
+	}
+	again.Allow = slices.Compact(slices.Sorted(slices.Values(slices.Concat(again.Allow, r.Allow))))
+	again.Ticket, again.DryRun, again.Abort = cmp.Or(r.Ticket, run.Header.Ticket), r.DryRun, again.Abort || o.Abort
+	for _, p := range again.Params() {
+		switch served := c.options.Served; {
+		case served && p.Kind.IsSnapshot() && !strings.HasPrefix(p.Text(), c.options.SnapshotDir+"/"):
+			err = op.Usagef("run %s names a file outside the server's folder for snapshots", run.Run)
+		case again.Abort:
+		case served && p.Flag != "" && !p.Session && p.Text() != "":
+			err = op.Usagef("run %s was started with --%s, so it cannot be continued over SSH", run.Run, p.Flag)
+		case p.Kind == op.Command:
+			err, o.Command = restoreCommand(run.Run, p, o.Command), ""
+		}
+		if err != nil {
+			return r, nil, err
+		}
+	}
+	if o.Command != "" && !again.Abort {
+		return r, nil, op.Usagef("--run: run %s was started without a command", run.Run)
+	}
+	return again, &run, nil
+}
+
+// restoreCommand puts the secrets back into a recorded command. In its redacted form it must never run.
+func restoreCommand(run string, p op.Param, given string) error {
+	switch redacted := strings.Contains(p.Text(), event.Redacted); {
+	case redacted && given == "":
+		return op.Usagef("the --run command of run %s holds a secret, which was not recorded; "+
+			"give the command again: kwiz resume %[1]s --run COMMAND", run)
+	case redacted && strings.Contains(given, event.Redacted):
+		return op.Usagef("--run: put the secret in the place of %s", event.Redacted)
+	case given != "" && !op.SameCommand(p.Text(), given):
+		return op.Usagef("--run: run %s was started with another command: %s", run, p.Text())
+	case redacted:
+		return p.Set(given)
+	}
+	return nil
+}
+
+// surveyForAbort reads the hosts that a request's cleanups can be on. Only an operation that needs the API refuses without it.
+func surveyForAbort(ctx context.Context, e *op.Env, r op.Request) finding.List {
+	cfg := e.Config
+	s := e.Read(ctx, slices.Concat(r.NewHosts(cfg), cfg.Named(r.Hosts()...), cfg.WithRole(config.Etcd))...)
+	if r.Info().Lock != op.HostsAndLease {
+		return nil
+	}
+	return check.Reach(s.Facts)
 }
 
 // overtaken tells of the runs that stopped short, and that later ones have left behind.
@@ -32,109 +166,4 @@ func (h history) overtaken() (findings []event.Finding) {
 		findings = append(findings, check.Overtaken(run.Run, run.Title)...)
 	}
 	return findings
-}
-
-// resolve finds the run that r continues, if any, and what to plan for it.
-func (c *Cluster) resolve(r Request, runs history) (Request, *journal.Summary, error) {
-	if r.Operation != Resume {
-		var err error
-		r.Create = r.Create.located()
-		if r.File, err = c.locate(r.File); err != nil {
-			return r, nil, err
-		}
-		for _, run := range slices.Backward(runs.unfinished()) {
-			if earlier, err := recorded(run); err == nil && earlier.sameWork(r) {
-				return r, &run, nil
-			}
-		}
-		return r, nil, nil
-	}
-
-	run := runs.latest()
-	if r.Run != "" && (r.Run != "last" || len(runs) == 0) {
-		var err error
-		if run, err = journal.Find(c.options.JournalDir, r.Run); err != nil {
-			return r, nil, UsageError{err}
-		}
-		// Its configuration may have moved since, and the operator has named it.
-		if !c.isNamed(run.Header) || c.options.Served && !c.Owns(run) {
-			return r, nil, usagef("run %s was not on this cluster", run.Run)
-		}
-		run = runs.latestOf(run)
-	}
-	if run.Live {
-		return r, nil, usagef("run %s is still going; kwiz attach joins it", run.Run)
-	}
-	if !stoppedShort(run) {
-		return r, nil, nil
-	}
-	again, err := recorded(run)
-	if c.options.Served && again.File != "" && !strings.HasPrefix(again.File, c.options.SnapshotDir+"/") {
-		return r, nil, usagef("run %s names a file outside the server's folder for snapshots", run.Run)
-	}
-	if c.options.Served && again.Command != "" && !r.Abort {
-		return r, nil, usagef("run %s has a command to run on the hosts, so it cannot be continued over SSH", run.Run)
-	}
-	if err == nil && !again.Abort && !r.Abort {
-		again.Command, err = commandToResume(run.Run, again.Command, r.Command)
-	}
-	again.Allow = slices.Compact(slices.Sorted(slices.Values(slices.Concat(again.Allow, r.Allow))))
-	again.Ticket, again.DryRun, again.Abort = cmp.Or(r.Ticket, run.Header.Ticket), r.DryRun, again.Abort || r.Abort
-	return again, &run, err
-}
-
-// commandToResume is the --run of a reboot. A journal has it without its secrets, and in that form it must never run.
-func commandToResume(run, recorded, given string) (string, error) {
-	switch redacted := strings.Contains(recorded, event.Redacted); {
-	case redacted && given == "":
-		return "", usagef("the --run command of run %s holds a secret, which was not recorded; "+
-			"give the command again: kwiz resume %[1]s --run COMMAND", run)
-	case redacted && strings.Contains(given, event.Redacted):
-		return "", usagef("--run: put the secret in the place of %s", event.Redacted)
-	case given != "" && !sameCommand(recorded, given):
-		return "", usagef("--run: run %s was started with another command: %s", run, recorded)
-	case redacted:
-		return given, nil
-	}
-	return recorded, nil
-}
-
-func recorded(run journal.Summary) (r Request, err error) {
-	if json.Unmarshal(run.Header.Request, &r) != nil || r.Operation == "" || r.Operation == Resume {
-		return r, usagef("run %s does not record what was asked for; run its command again", run.Run)
-	}
-	return r, nil
-}
-
-// abort plans nothing, so that only the putting back remains.
-func (c *Cluster) abort(ctx context.Context, cfg *config.Config, r Request) (act.Actor, engine.Plan, error) {
-	newcomers, _ := r.newHosts(cfg)
-	a := c.survey(ctx, cfg, slices.Concat(newcomers, hostsNamed(cfg, r.Names), etcdHosts(cfg)))
-	a.ReadDetails(ctx, when(a.HasHiera(), machinesNamed(a.Facts, r.newNames())...))
-	needsAPI := !slices.Contains([]Operation{Restore, Snapshot, RenewCerts, Create}, r.Operation)
-	plan := engine.Plan{Findings: when(needsAPI, check.Reach(a.Facts)...)}
-	if r.Abort {
-		plan.Title = "abort " + r.title()
-	}
-	return a, plan, nil
-}
-
-// inherit makes plan the continuation of an earlier run. What that one owes is put back
-// last, since until then the work may need it: the cordon of a drain, the token of a join.
-func inherit(a act.Actor, plan *engine.Plan, r Request) {
-	end := r.continues
-	plan.Resumes, plan.Cleanups = end.Run, end.owed
-	resumed := check.Resumed(end.Run, end.String())
-	if !r.resuming && (r.Operation == RebootNode || r.Operation == Restore) { // the cluster does not show their work
-		resumed = check.Repeated(end.Run, end.String())
-	}
-	plan.Findings = slices.Concat([]event.Finding(resumed), plan.Findings)
-	var steps []engine.Step
-	for _, debt := range slices.Backward(end.owed) {
-		steps = append(steps, a.Repay(debt))
-	}
-	if steps == nil && len(plan.Outline(nil).Stages) == 0 {
-		steps = append(steps, a.CloseRun(end.Run))
-	}
-	plan.Stages = append(plan.Stages, engine.Stage{ID: "put-back", Title: "Put back", Lanes: []engine.Lane{onNoHost(localLane, steps...)}})
 }

@@ -5,99 +5,102 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps/config"
-	"kwiz/steps/internal/act"
 	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
 
 // Plan reads the cluster and works out what r takes. It changes nothing. What is
-// wrong with the cluster comes as findings, what is wrong with r as a UsageError.
-func (c *Cluster) Plan(ctx context.Context, r Request) (engine.Plan, error) {
+// wrong with the cluster comes as findings, what is wrong with r as an op.UsageError.
+func (c *Cluster) Plan(ctx context.Context, r op.Request) (engine.Plan, error) {
 	return c.plan(ctx, r, "")
 }
 
-// plan is Plan for a run that may have begun already, and so finds its own journal and its own lock.
-func (c *Cluster) plan(ctx context.Context, asked Request, self string) (engine.Plan, error) {
+// plan applies the rules that hold for every operation. self is the run, if it has begun and is planning again.
+func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engine.Plan, error) {
 	began := time.Now().Round(0) // by the wall clock, which also counts the time that a laptop sleeps
 	cfg, runs := c.reload(), c.history().without(self)
-	r, earlier, err := c.resolve(asked, runs)
+	r, unfinished, err := c.resolve(asked, runs)
 	if err == nil {
-		err = cmp.Or(r.Validate(cfg), r.Drain.validateDeleteAfter(cfg))
+		err = r.Validate(cfg)
 	}
-	if err != nil || r.Operation == Resume { // there is nothing to resume
-		return engine.Plan{Title: r.title(), Findings: runs.overtaken()}, err
+	if err != nil || isResume(r) { // there is nothing to resume
+		return engine.Plan{Title: r.Title(), Findings: runs.overtaken()}, err
 	}
 
+	e := &op.Env{
+		Config: cfg, Fleet: c.fleet, Allow: r.Allow, DryRun: r.DryRun, SnapshotDir: c.options.SnapshotDir,
+		HookVariables: hookVariables(r, cfg), Removed: runs.removed,
+	}
 	var end ending
-	if earlier != nil {
-		if end, err = readEnding(*earlier); err != nil {
-			return engine.Plan{}, fmt.Errorf("cannot continue run %s: %w", earlier.Run, err)
+	if unfinished != nil {
+		if end, err = readEnding(*unfinished); err != nil {
+			return engine.Plan{}, fmt.Errorf("cannot continue run %s: %w", unfinished.Run, err)
 		}
-		r.continues, r.resuming = &end, asked.Operation == Resume
+		e.Earlier = &op.Unfinished{Resumed: isResume(asked), Steps: end.steps}
 	}
-	planner := c.planners()[r.Operation]
-	if r.Abort {
-		planner = c.abort
+
+	work, findings, err := planWork(ctx, e, r)
+	if e.Survey != nil {
+		c.announce(e.Survey.Facts)
 	}
-	a, plan, err := planner(ctx, cfg, r)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return engine.Plan{}, err
 	}
-
-	// The rest holds for every operation.
-	plan.Title = cmp.Or(plan.Title, r.title())
-	plan.Preview.Forecast = r.forecast(a.Facts)
-	if !r.Abort {
-		hook(a, &plan, r, owedHooks(end.pending))
+	s := e.Survey
+	plan := engine.Plan{
+		Title: cmp.Or(work.Title, r.Title()), Stages: guardMembers(s, work.Stages), Read: began,
+		Vitals: s.Vitals, CleanupTimeout: cfg.Timeouts.Step,
+		CleanUp: func(ctx context.Context, due event.Cleanup) error { return step.CleanUp(ctx, s, due) },
 	}
-	a.GuardMembers(&plan)
-	if earlier != nil {
-		inherit(a, &plan, r)
+	if unfinished != nil {
+		findings = append(end.finding(r, isResume(asked)), findings...)
+		end.handOver(s, &plan)
 	}
-	if r.Operation != Snapshot { // it only reads
-		dead := append(runs.lineage(end.Run), when(self != "", self)...)
-		plan.Findings = slices.Concat(check.Lock(a.Facts, dead, r.DryRun), plan.Findings)
-		plan.Locker = a.Locker(plan.Title, dead, leaseUses[r.Operation])
+	if lock := r.Info().Lock; lock != op.ReadOnly {
+		dead := lists.Distinct(append(runs.lineage(end.Run), self))
+		findings = append(check.Lock(s.Facts, dead, r.DryRun), findings...)
+		plan.Locker = locker(s, lock, plan.Title, dead)
 	}
-	plan.Findings = event.Allow(plan.Findings, r.Allow)
-	plan.Omits = check.LeftBehind(plan.Findings)
-	c.announce(a.Facts)
-	shown := c.Redactor().Event(event.Event{Plan: &event.Plan{Findings: plan.Findings, Preview: plan.Preview}}).Plan
-	plan.Findings, plan.Preview = shown.Findings, shown.Preview
-	plan.Read = began
-	noteInputs(&plan, a.Facts)
-	plan.CleanUp, plan.Vitals, plan.CleanupTimeout = a.CleanUp, a.Vitals, cfg.Timeouts.Step
+	findings = event.Allow(findings, r.Allow)
+	shown := c.Redactor().Event(event.Event{Plan: &event.Plan{Findings: findings, Preview: work.Preview}}).Plan
+	plan.Findings, plan.Preview, plan.Omits = shown.Findings, shown.Preview, finding.Omissions(findings)
+	plan.Inputs = inputs(s.Facts, plan.Stages, work.Inputs)
 	return plan, nil
 }
 
-// leaseUses has the operations that cannot count on the API for their lock.
-var leaseUses = map[Operation]act.LeaseUse{
-	Restore: act.NoLease, Defrag: act.NoLease, Create: act.NoLease, RenewCerts: act.LeaseIfThere,
-}
-
-// A planner reads the facts that its operation needs, and plans it.
-type planner func(context.Context, *config.Config, Request) (act.Actor, engine.Plan, error)
-
-func (c *Cluster) planners() map[Operation]planner {
-	return map[Operation]planner{
-		AddNode: c.add, RemoveNode: c.remove, ReplaceNode: c.replace, Drain: c.drain, Uncordon: c.uncordon, Upgrade: c.upgrade,
-		RebootNode: c.reboot, Snapshot: c.snapshot, Restore: c.restore, EtcdUpgrade: c.upgradeEtcd, Defrag: c.defrag,
-		RenewCerts: c.renewCerts, AddSAN: c.addSAN, Create: c.create,
+// planWork is the operation's own plan, with the operator's hooks. Under --abort there is none.
+func planWork(ctx context.Context, e *op.Env, r op.Request) (op.Plan, finding.List, error) {
+	if r.Abort {
+		return op.Plan{Title: "abort " + r.Title()}, surveyForAbort(ctx, e, r), nil
 	}
+	work, findings, err := r.Plan(ctx, e)
+	if err == nil {
+		work.Stages = withHooks(e, r, work.Stages)
+	}
+	return work, findings, err
 }
 
 // Start runs a plan that was made for r.
-func (c *Cluster) Start(plan engine.Plan, r Request, mode engine.Mode) (*engine.Run, error) {
-	header := event.Header{Cluster: c.Config().Name, Config: c.configFile(), Practice: c.Practice(), Operator: c.Operator(), Args: r.Args(), Continue: c.Command(r)}
-	if r.Operation == Resume && plan.Resumes != "" {
-		r.Run = plan.Resumes
+func (c *Cluster) Start(plan engine.Plan, r op.Request, mode engine.Mode) (*engine.Run, error) {
+	header := event.Header{
+		Cluster: c.Config().Name, Config: c.configFile(), Practice: c.Practice(), Operator: c.Operator(),
+		Args: r.Args(), Continue: c.Command(r),
+	}
+	if o, resumes := Resume.OptionsOf(r); resumes && plan.Resumes != "" { // the one that was reviewed, not the latest
+		o.Run = plan.Resumes
+		r = Resume.With(o).Like(r)
 	}
 	plan.Replan = c.replanner(plan, r, mode)
 	r, _, err := c.resolve(r, c.history())
@@ -105,12 +108,14 @@ func (c *Cluster) Start(plan engine.Plan, r Request, mode engine.Mode) (*engine.
 		return nil, err
 	}
 	header.Ticket = r.Ticket
-	header.Request, _ = json.Marshal(r) // it holds nothing that cannot be encoded
+	if header.Request, err = json.Marshal(r); err != nil {
+		return nil, err
+	}
 
 	run, err := engine.Start(plan, engine.Options{
 		Mode: mode, Header: header, Allow: r.Allow, Dir: c.options.JournalDir, Redactor: c.Redactor(),
 		Resume: func(run string) string {
-			words := slices.Concat(c.options.Invocation, Request{Operation: Resume, Run: run}.Args())
+			words := slices.Concat(c.options.Invocation, Resume.With(ResumeOptions{Run: run}).Args())
 			if mode == engine.Unattended {
 				words = append(words, "--yes")
 			}
@@ -122,4 +127,38 @@ func (c *Cluster) Start(plan engine.Plan, r Request, mode engine.Mode) (*engine.
 		c.recording.Go(func() { c.pruneSnapshots(run, plan.Read) })
 	}
 	return run, err
+}
+
+// Command is the shell command that carries out r without questions.
+func (c *Cluster) Command(r op.Request) string {
+	args := r.Args()
+	if c.options.Served { // ssh joins them, and the server splits them again
+		args = lists.Map(args, shellescape.Quote)
+	}
+	return c.Redactor().Command(shellescape.QuoteCommand(slices.Concat(c.options.Invocation, args, []string{"--yes"})))
+}
+
+// locate turns the request's files into paths that mean the same from any directory.
+// A session's snapshots are in the server's directory for them, and it can name no other file.
+func (c *Cluster) locate(r op.Request) (op.Request, error) {
+	r = r.Clone()
+	for _, p := range r.Params() {
+		file, served := p.Text(), c.options.Served
+		switch {
+		case file == "":
+		case served && p.Flag != "" && !p.Session:
+			return r, op.Usagef("--%s is not available over SSH", p.Flag)
+		case served && p.Kind.IsSnapshot():
+			if !filepath.IsLocal(file) || strings.HasPrefix(file, ".") {
+				return r, op.Usagef("%q is not the name of a snapshot in the server's folder", file)
+			}
+			_ = p.Set(filepath.Join(c.options.SnapshotDir, file)) // a string takes any text
+		case p.Kind.IsSnapshot() || p.Kind == op.LocalFile:
+			whole, err := filepath.Abs(file)
+			if err = cmp.Or(err, p.Set(whole)); err != nil {
+				return r, err
+			}
+		}
+	}
+	return r, nil
 }

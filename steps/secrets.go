@@ -16,7 +16,7 @@ func (c *Cluster) Redactor() *redact.Redactor {
 	if c.announced == nil {
 		c.redactor.LearnEnvironment(os.Environ()) // which hooks inherit
 		c.redactor.Keep(c.options.Invocation...)
-		c.redactor.Keep(string(Resume))
+		c.redactor.Keep(Resume.Name)
 	}
 	if c.announced != c.config {
 		c.config.Announce(c.redactor)

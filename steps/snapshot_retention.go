@@ -9,7 +9,9 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
-	"kwiz/steps/internal/act"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
 
 // keptOperations is how many of a cluster's operations keep their automatic snapshots. Each holds every Secret.
@@ -20,20 +22,20 @@ func (c *Cluster) pruneSnapshots(run *engine.Run, began time.Time) {
 	if run.Wait(); run.Journal().Path() == "" { // it never began, and another run's snapshot is not its business
 		return
 	}
-	files := act.AutoSnapshots(c.options.SnapshotDir, c.Config().Name)
-	if len(files) == 0 || act.SnapshotTime(files[len(files)-1]).Before(began.Truncate(time.Millisecond)) {
+	files := step.AutoSnapshots(c.options.SnapshotDir, c.Config().Name)
+	if len(files) == 0 || step.SnapshotTime(files[len(files)-1]).Before(began.Truncate(time.Millisecond)) {
 		return
 	}
 	runs, err := journal.List(c.options.JournalDir)
 	if err != nil { // without the journals, tries would pass for operations
 		return
 	}
-	runs = only(runs, func(run journal.Summary) bool { return c.isNamed(run.Header) })
+	runs = lists.Filter(runs, func(run journal.Summary) bool { return c.isNamed(run.Header) })
 
 	// Two clusters of one name have a folder each.
 	dir := filepath.Dir(files[len(files)-1])
 	var own []string
-	for _, file := range only(files, func(file string) bool { return filepath.Dir(file) == dir }) {
+	for _, file := range lists.Filter(files, func(file string) bool { return filepath.Dir(file) == dir }) {
 		own = append(own, filepath.Join(c.options.SnapshotDir, file))
 	}
 	for _, file := range expiredSnapshots(own, runs) {
@@ -44,7 +46,7 @@ func (c *Cluster) pruneSnapshots(run *engine.Run, began time.Time) {
 // tries are the runs of one operation: the first, those that resume it, and those that repeat it until one completes.
 type tries struct {
 	runs      history
-	request   Request
+	request   op.Request
 	complete  bool
 	snapshots []string
 }
@@ -54,17 +56,17 @@ type tries struct {
 func expiredSnapshots(files []string, runs history) (expired []string) {
 	operations := operationsWith(files, runs)
 	unfinished := runs.unfinished()
-	for i, op := range operations {
-		open := slices.ContainsFunc(op.runs, func(run journal.Summary) bool {
+	for i, group := range operations {
+		open := slices.ContainsFunc(group.runs, func(run journal.Summary) bool {
 			return run.Live || slices.ContainsFunc(unfinished, func(o journal.Summary) bool { return o.Run == run.Run })
 		})
 		if !open && i < len(operations)-keptOperations {
-			expired = append(expired, op.snapshots...)
+			expired = append(expired, group.snapshots...)
 		}
 	}
 	for _, run := range unfinished { // a restore needs its file until it is over
 		r, _ := recorded(run)
-		expired = except(expired, func(file string) bool { return file == r.File })
+		expired = lists.Without(expired, r.Text(op.SavedSnapshot))
 	}
 	return expired
 }
@@ -74,25 +76,25 @@ func operationsWith(files []string, runs history) []*tries {
 	var operations []*tries
 	for _, run := range runs {
 		request, _ := recorded(run)
-		if request.Operation == Snapshot { // it takes no lock, so another run's snapshot may fall in its time
+		if request.Info().Lock == op.ReadOnly { // it takes no lock, so another run's snapshot may fall in its time
 			continue
 		}
-		at := slices.IndexFunc(operations, func(op *tries) bool { return !op.complete && op.request.sameWork(request) })
+		at := slices.IndexFunc(operations, func(group *tries) bool { return !group.complete && group.request.SameWork(request) })
 		if at < 0 {
 			operations, at = append(operations, &tries{request: request}), len(operations)
 		}
-		op := operations[at]
-		op.runs = append(op.runs, run)
-		op.complete = !request.Abort && (run.Result == event.Done || run.Result == event.Already)
+		group := operations[at]
+		group.runs = append(group.runs, run)
+		group.complete = !request.Abort && (run.Result == event.Done || run.Result == event.Already)
 
 		taken := func(file string) bool { return tookSnapshot(run, file) }
-		op.snapshots, files = append(op.snapshots, only(files, taken)...), except(files, taken)
+		group.snapshots, files = append(group.snapshots, lists.Filter(files, taken)...), lists.Reject(files, taken)
 	}
 	for _, file := range files {
-		run := journal.Summary{Started: act.SnapshotTime(file)}
+		run := journal.Summary{Started: step.SnapshotTime(file)}
 		operations = append(operations, &tries{runs: history{run}, snapshots: []string{file}})
 	}
-	operations = only(operations, func(op *tries) bool { return len(op.snapshots) > 0 })
+	operations = lists.Filter(operations, func(group *tries) bool { return len(group.snapshots) > 0 })
 	slices.SortStableFunc(operations, func(a, b *tries) int {
 		return a.runs[len(a.runs)-1].Started.Compare(b.runs[len(b.runs)-1].Started)
 	})
@@ -100,6 +102,6 @@ func operationsWith(files []string, runs history) []*tries {
 }
 
 func tookSnapshot(run journal.Summary, file string) bool {
-	taken := act.SnapshotTime(file)
+	taken := step.SnapshotTime(file)
 	return !taken.Before(run.Started.Truncate(time.Millisecond)) && (run.Live || !taken.After(run.Ended))
 }

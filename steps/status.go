@@ -71,7 +71,7 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 		Findings: c.Redactor().Findings(check.Status(f)),
 	}
 	serving := 0
-	for _, m := range f.ControlPlanes() {
+	for _, m := range f.APIServers() {
 		if m.APIProblem == nil {
 			serving++
 		}
@@ -93,12 +93,7 @@ func nodeStatuses(f *cluster.Facts) []NodeStatus {
 		if len(node.Addresses) > 0 {
 			s.Address = node.Addresses[0]
 		}
-		if node.ControlPlane {
-			s.Roles = append(s.Roles, config.ControlPlane)
-		}
-		if !node.ControlPlane || !node.Tainted {
-			s.Roles = append(s.Roles, config.Worker)
-		}
+		s.Roles = cluster.RolesOf(node)
 		if m := f.Machines[node.Name]; m != nil {
 			s.Configured, s.Reachable, s.APIServer = true, m.Problem == nil, m.APIServer().Version().String()
 		}
@@ -107,7 +102,7 @@ func nodeStatuses(f *cluster.Facts) []NodeStatus {
 	for _, m := range f.Surveyed() {
 		if _, joined := f.Node(m.Name); !joined {
 			s := NodeStatus{Name: m.Name, Address: m.Address, Roles: m.Roles, Configured: true, Reachable: m.Problem == nil}
-			if member, isMember := f.Member(m); isMember && !m.IsKubernetes() {
+			if member, isMember := f.Member(m); isMember && !m.HasNodeRole() {
 				s.Joined, s.Ready = true, member.Healthy()
 			}
 			statuses = append(statuses, s)

@@ -8,6 +8,7 @@ import (
 	"kwiz/engine/journal"
 	"kwiz/engine/live"
 	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/wizard"
 )
@@ -20,12 +21,12 @@ import (
 // Without a run it is Already if the last plan had nothing to do. Otherwise it is
 // empty, unless r had an operation: then it is Refused if the last plan was blocked,
 // and else Interrupted. A complete request that planning rejects comes back as its
-// steps.UsageError.
+// op.UsageError.
 //
 // Wizard handles no signal. When ctx ends or the terminal is lost, it drops its
 // screen and a run carries on; only one that nobody could attach to is stopped.
 // On the process's own terminal, it never returns while a run that it started is under way.
-func (t Terminal) Wizard(ctx context.Context, v *live.Session, c *steps.Cluster, r steps.Request) (event.Result, error) {
+func (t Terminal) Wizard(ctx context.Context, v *live.Session, c *steps.Cluster, r op.Request) (event.Result, error) {
 	return t.receive(ctx, v, func(ctx context.Context, shell *screen.Shell, session wizard.Session) (*wizard.Wizard, error) {
 		return wizard.Open(ctx, shell, session, c, r), nil
 	})

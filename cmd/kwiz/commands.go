@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/steps/practice"
 )
 
@@ -46,8 +47,8 @@ func (a *app) commands() *cobra.Command {
 	flags.Lookup("allow").Annotations = map[string][]string{mayBeEmpty: nil}
 	flags.Lookup("ticket").Annotations = map[string][]string{mayBeEmpty: {"history"}} // where it is a filter
 
-	root.AddCommand(a.clusterCommands()...)
-	root.AddCommand(a.initCommand(), a.demoCommand(), a.versionCommand())
+	a.addClusterCommands(permit(root, viewers))
+	root.AddCommand(a.initCommand(), a.demoCommand())
 	if !a.remote {
 		a.teachCompletion(root)
 		addCompletionCommand(root)
@@ -57,20 +58,23 @@ func (a *app) commands() *cobra.Command {
 	return root
 }
 
-// clusterCommands work on a real cluster, and below demo on the practice cluster.
-func (a *app) clusterCommands() []*cobra.Command {
-	node := &cobra.Command{
-		Use: "node", Short: "Add, remove, replace or reboot nodes", Example: "  kwiz node add w4 --address 192.0.2.24", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return errors.New("say what to do: node add, remove, replace or reboot")
-		},
+// addClusterCommands adds those that work on a real cluster, and below demo on the practice cluster.
+func (a *app) addClusterCommands(parent *cobra.Command) {
+	parent.AddCommand(
+		permit(a.statusCommand(), viewers),
+		permit(a.hostsCommand(), viewers),
+		permit(a.checkCommand(), viewers),
+		permit(a.attachCommand(), viewers),
+		permit(a.historyCommand(), viewers, "cluster", "operator", "result", "since", "until", "limit"),
+		permit(a.replayCommand(), viewers),
+		permit(a.exportCommand(), viewers, "format"),
+		permit(a.versionCommand(), viewers),
+		a.serveCommand(),
+	)
+	addCommand(parent, "certs", permit(a.certsStatusCommand(), viewers))
+	for _, operation := range append([]op.Operation{steps.Resume}, steps.Operations...) {
+		a.addOperation(parent, operation)
 	}
-	node.AddCommand(a.addCommand(), a.removeCommand(), a.replaceCommand(), a.rebootCommand())
-	return append([]*cobra.Command{
-		a.statusCommand(), a.hostsCommand(), a.checkCommand(),
-		node, a.drainCommand(), a.uncordonCommand(), a.upgradeCommand(),
-		a.createCommand(), a.etcdCommand(), a.certsCommand(), a.resumeCommand(), a.attachCommand(), a.serveCommand(),
-	}, a.recordCommands()...)
 }
 
 func (a *app) demoCommand() *cobra.Command {
@@ -81,11 +85,10 @@ func (a *app) demoCommand() *cobra.Command {
 		Example:          "  kwiz demo\n  kwiz demo --size 10 upgrade v1.34.3 --yes",
 		Args:             cobra.NoArgs,
 		PersistentPreRun: func(*cobra.Command, []string) { a.practice = true },
-		RunE:             func(cmd *cobra.Command, _ []string) error { return a.operate(cmd.Context(), steps.Request{}) },
+		RunE:             func(cmd *cobra.Command, _ []string) error { return a.operate(cmd.Context(), op.Request{}) },
 	}
 	demo.PersistentFlags().IntVar(&a.size, "size", defaultSize, "start with `N` workers")
 	demo.PersistentFlags().DurationVar(&a.pace, "pace", practice.Lifelike, "how long a host takes over a line of output; 0 is as fast as can be")
-	demo.AddCommand(a.clusterCommands()...)
-	demo.AddCommand(a.versionCommand())
+	a.addClusterCommands(demo)
 	return demo
 }

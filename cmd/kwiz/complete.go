@@ -11,28 +11,42 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 )
 
 // choices lists what a word may be, each with an optional description after a tab. It connects to nothing.
 type choices func() []string
 
-// teachCompletion goes by the words in a command's usage, and by its flags' names.
+// completion completes an operation's argument or flag by what it names.
+func (a *app) completion(kind op.Kind) cobra.CompletionFunc {
+	switch {
+	case kind.NamesHosts():
+		return offer(a.hostNames)
+	case kind.IsSnapshot():
+		return nil // the shell's own, of files
+	case kind == op.Run:
+		return a.offerRun(false)
+	case kind == op.Roles:
+		return offer(func() []string {
+			return []string{string(config.Worker), string(config.ControlPlane), string(config.Etcd)}
+		})
+	}
+	return cobra.NoFileCompletions
+}
+
+// teachCompletion completes the other commands, by the words in their usage and by their flags' names.
 func (a *app) teachCompletion(cmd *cobra.Command) {
 	switch _, words, _ := strings.Cut(cmd.Use, " "); {
-	case cmd.Name() == "add-san":
-		cmd.ValidArgsFunction = cobra.NoFileCompletions
-	case words == "NAME..." || words == "[HOST...]" || words == "OLD NEW":
+	case cmd.ValidArgsFunction != nil || words == "FILE":
+	case words == "[HOST...]":
 		cmd.ValidArgsFunction = offer(a.hostNames)
 	case strings.Contains(words, "RUN"):
 		cmd.ValidArgsFunction = a.offerRun(strings.Contains(words, "FILE"))
-	case words != "FILE":
+	default:
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
 	for flag, from := range map[string]choices{
-		"allow": steps.Allowable, "nodes": a.hostNames,
-		"role": func() []string {
-			return []string{string(config.Worker), string(config.ControlPlane), string(config.Etcd)}
-		},
+		"allow":  steps.Allowable,
 		"result": func() []string { return runStates },
 		"format": func() []string { return slices.Sorted(maps.Keys(exportFormats)) },
 	} {

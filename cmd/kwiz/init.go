@@ -12,6 +12,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 	"kwiz/tui"
 )
 
@@ -138,7 +139,7 @@ func (a *app) welcome(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.operate(ctx, steps.Request{})
+	return a.operate(ctx, op.Request{})
 }
 
 func (a *app) adopt(ctx context.Context, r tui.Adoption) (written bool, err error) {

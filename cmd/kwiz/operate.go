@@ -10,20 +10,25 @@ import (
 	"kwiz/engine/journal"
 	"kwiz/engine/live"
 	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
 // operate carries out a request, in the wizard or without it.
-func (a *app) operate(ctx context.Context, r steps.Request) error {
+func (a *app) operate(ctx context.Context, r op.Request) error {
 	r.Ticket, r.Allow, r.DryRun = a.ticket, a.allow, a.dryRun
-	if r.Operation == "" && !a.interactive() {
+	if r.Name() == "" && !a.interactive() {
 		return errors.New("the wizard needs a terminal, and none of --yes, --dry-run and --json; see kwiz --help for the commands")
+	}
+	// kwiz resume --ticket $UNSET RUN would resume another run.
+	if o, resumes := steps.Resume.OptionsOf(r); resumes && o.Run == "" && a.namesRun(a.ticket) {
+		return fmt.Errorf("--ticket needs a value, but %q is a run; name the run to resume as well", a.ticket)
 	}
 	c, done, err := a.open()
 	if err != nil {
 		return err
 	}
 	a.redactWith(c.Redactor())
-	c.Redactor().Keep(r.Names...)
+	c.Redactor().Keep(r.Hosts()...)
 	session := a.runs.Session(a.user)
 	defer a.afterwards(func() { session.Wait(); done() })
 	if !a.interactive() {
@@ -33,7 +38,7 @@ func (a *app) operate(ctx context.Context, r steps.Request) error {
 		return failed(a.unattended(ctx, session, c, r))
 	}
 
-	if r.Operation != "" && r.Complete(c.Config()) {
+	if r.Name() != "" && r.Complete(c.Config()) {
 		if err := r.Validate(c.Config()); err != nil {
 			return err
 		}
@@ -67,7 +72,7 @@ func (a *app) afterwards(do func()) {
 	}
 }
 
-func (a *app) unattended(ctx context.Context, session *live.Session, c *steps.Cluster, r steps.Request) error {
+func (a *app) unattended(ctx context.Context, session *live.Session, c *steps.Cluster, r op.Request) error {
 	// Listening begins before the plan, so that no interrupt falls between it and the run.
 	planning, giveUp := context.WithCancel(ctx)
 	defer giveUp()
@@ -137,11 +142,11 @@ func (a *app) follow(ctx context.Context, j *journal.Journal) error {
 	return a.terminal.Follow(ctx, j)
 }
 
-func (a *app) mode(r steps.Request, plan engine.Plan) engine.Mode {
+func (a *app) mode(r op.Request, plan engine.Plan) engine.Mode {
 	switch {
 	case a.dryRun:
 		return engine.DryRun
-	case a.yes || r.Operation == steps.Snapshot && plan.Harmless(): // which hooks are not
+	case a.yes || r.Info().Lock == op.ReadOnly && plan.Harmless(): // which hooks are not
 		return engine.Unattended
 	}
 	return engine.Unconfirmed
@@ -149,7 +154,7 @@ func (a *app) mode(r steps.Request, plan engine.Plan) engine.Mode {
 
 // failed marks an error as a failure, unless it is about the request.
 func failed(err error) error {
-	if err == nil || errors.As(err, new(steps.UsageError)) {
+	if err == nil || errors.As(err, new(op.UsageError)) {
 		return err
 	}
 	return failure{err}

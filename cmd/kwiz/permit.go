@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,51 +13,33 @@ import (
 	"kwiz/engine/live"
 )
 
-// permit is what a session may do with a command.
-type permit struct {
-	viewers bool   // may too
-	flags   string // besides commonFlags
-}
-
+// Who may run a command in a session of kwiz serve.
 const (
-	commonFlags  = "help json yes dry-run ticket allow"
-	drainFlags   = " force delete-emptydir-data disable-eviction delete-after pod-selector timeout skip-wait-for-delete-timeout chunk-size ignore-daemonsets grace-period"
-	rollingFlags = " selector max-unavailable canary" + drainFlags
+	viewers   = "viewers" // and operators
+	operators = "operators"
 )
 
-// permits is all that is open to sessions. A command or a flag that is not here is
-// closed. None may be added that names a program, trusts a host, or names a file
-// other than a snapshot, which steps keeps to the server's folder.
-var permits = map[string]permit{
-	"kwiz":               {viewers: true},
-	"kwiz help":          {viewers: true},
-	"kwiz version":       {viewers: true},
-	"kwiz hosts":         {viewers: true},
-	"kwiz status":        {viewers: true},
-	"kwiz check":         {viewers: true},
-	"kwiz attach":        {viewers: true},
-	"kwiz history":       {viewers: true, flags: "cluster operator result since until limit"},
-	"kwiz replay":        {viewers: true},
-	"kwiz export":        {viewers: true, flags: "format"},
-	"kwiz node":          {},
-	"kwiz node add":      {flags: "address role"},
-	"kwiz node remove":   {flags: "dead endpoint" + drainFlags},
-	"kwiz node replace":  {flags: "address dead endpoint" + drainFlags},
-	"kwiz node reboot":   {flags: rollingFlags},
-	"kwiz etcd":          {},
-	"kwiz etcd snapshot": {},
-	"kwiz etcd restore":  {},
-	"kwiz etcd upgrade":  {},
-	"kwiz etcd defrag":   {},
-	"kwiz certs":         {viewers: true},
-	"kwiz certs status":  {viewers: true},
-	"kwiz certs renew":   {},
-	"kwiz certs add-san": {},
-	"kwiz drain":         {flags: "selector" + drainFlags},
-	"kwiz uncordon":      {flags: "selector"},
-	"kwiz upgrade":       {flags: "nodes via" + rollingFlags},
-	"kwiz create":        {flags: "version etcd-version endpoint pod-subnet service-subnet audit encrypt-secrets"},
-	"kwiz resume":        {flags: "abort"},
+// permit opens a command and some of its flags to sessions. Whatever has no permit is closed. None may be given for
+// what names a program, trusts a host, or names a file other than a snapshot, which steps keeps to the server's directory.
+func permit(cmd *cobra.Command, who string, flags ...string) *cobra.Command {
+	cmd.Annotations = map[string]string{"sessions": who, "session flags": strings.Join(flags, " ")}
+	return cmd
+}
+
+// permitted says who may run a command. One that only holds others is as open as the most open of them.
+func permitted(cmd *cobra.Command) (who string) {
+	if cmd.CommandPath() == "kwiz help" {
+		return viewers
+	}
+	if who = cmd.Annotations["sessions"]; cmd.Annotations["commands"] == "" {
+		return who
+	}
+	for _, sub := range cmd.Commands() {
+		if who != viewers {
+			who = cmp.Or(permitted(sub), who)
+		}
+	}
+	return who
 }
 
 var errClosed = errors.New("not available over SSH")
@@ -81,7 +64,7 @@ func confineBelow(cmd *cobra.Command, v live.User) {
 		})
 		return
 	}
-	open := strings.Fields(commonFlags + " " + permits[cmd.CommandPath()].flags)
+	open := strings.Fields("help json yes dry-run ticket allow " + cmd.Annotations["session flags"])
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if !slices.Contains(open, flag.Name) {
 			flag.Value, flag.Hidden = closedFlag{flag.Value}, true
@@ -93,10 +76,10 @@ func confineBelow(cmd *cobra.Command, v live.User) {
 }
 
 func refusal(cmd *cobra.Command, v live.User) error {
-	switch p, open := permits[cmd.CommandPath()]; {
-	case !open:
+	switch who := permitted(cmd); {
+	case who == "":
 		return fmt.Errorf("%s is %w", cmd.Name(), errClosed)
-	case v.ViewOnly && !p.viewers:
+	case v.ViewOnly && who != viewers:
 		return fmt.Errorf("%s needs an operator's key; a viewer can change nothing", cmd.Name())
 	}
 	return nil

@@ -1,12 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"kwiz/engine/live"
 )
@@ -28,18 +33,92 @@ func TestWhatIsAddedLaterIsClosedToSessions(t *testing.T) {
 	}
 }
 
-func TestEveryPermitIsForSomethingThatExists(t *testing.T) {
-	root := new(app).commands()
-	root.InitDefaultHelpCmd()
-	for path, p := range permits {
-		cmd, _, err := root.Find(strings.Fields(path)[1:])
-		if err != nil || cmd.CommandPath() != path {
-			t.Errorf("there is no command %s", path)
-			continue
+// available has, for each command, whether a session may run it, and which of its own flags are open and closed.
+func available(user live.User) map[string]string {
+	commands := map[string]string{}
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if cmd.DisableFlagParsing { // only the stand-in for a closed command has this
+			commands[cmd.CommandPath()] = "closed"
+			return
 		}
-		for flag := range strings.FieldsSeq(p.flags) {
-			if cmd.Flag(flag) == nil {
-				t.Errorf("%s has no --%s", path, flag)
+		var open, closed []string
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if _, isClosed := flag.Value.(closedFlag); isClosed {
+				closed = append(closed, flag.Name)
+			} else {
+				open = append(open, flag.Name)
+			}
+		})
+		commands[cmd.CommandPath()] = opened(strings.Join(open, " "), strings.Join(closed, " "))
+		for _, sub := range cmd.Commands() {
+			visit(sub)
+		}
+	}
+	root := (&app{remote: true}).commands()
+	root.InitDefaultHelpCmd()
+	visit(confine(root, user))
+	return commands
+}
+
+func opened(openFlags, closedFlags string) string {
+	sorted := func(flags string) []string { return slices.Sorted(slices.Values(strings.Fields(flags))) }
+	return fmt.Sprint("open, with the flags ", sorted(openFlags), " and without ", sorted(closedFlags))
+}
+
+// A command that is not listed here must be closed. So whatever is opened to sessions shows in review.
+func TestWhatSessionsMayUse(t *testing.T) {
+	const (
+		drain = " force delete-emptydir-data disable-eviction delete-after pod-selector timeout" +
+			" skip-wait-for-delete-timeout chunk-size ignore-daemonsets grace-period"
+		rolling = " selector max-unavailable canary" + drain
+	)
+	forViewers := map[string]string{
+		"kwiz":              opened("json yes dry-run ticket allow", "config inventory state-dir accept-new-host-keys"),
+		"kwiz help":         opened("", ""),
+		"kwiz version":      opened("", ""),
+		"kwiz hosts":        opened("", ""),
+		"kwiz status":       opened("", ""),
+		"kwiz check":        opened("", ""),
+		"kwiz attach":       opened("", ""),
+		"kwiz history":      opened("cluster operator result since until limit", ""),
+		"kwiz replay":       opened("", ""),
+		"kwiz export":       opened("format", "output"),
+		"kwiz certs":        opened("", ""),
+		"kwiz certs status": opened("", ""),
+	}
+	forOperators := map[string]string{
+		"kwiz node":          opened("", ""),
+		"kwiz node add":      opened("address role", ""),
+		"kwiz node remove":   opened("dead endpoint"+drain, ""),
+		"kwiz node replace":  opened("address dead endpoint"+drain, ""),
+		"kwiz node reboot":   opened(rolling, "run"),
+		"kwiz etcd":          opened("", ""),
+		"kwiz etcd snapshot": opened("", ""),
+		"kwiz etcd restore":  opened("", ""),
+		"kwiz etcd upgrade":  opened("", ""),
+		"kwiz etcd defrag":   opened("", ""),
+		"kwiz certs renew":   opened("", ""),
+		"kwiz certs add-san": opened("", ""),
+		"kwiz drain":         opened("selector"+drain, ""),
+		"kwiz uncordon":      opened("selector", ""),
+		"kwiz upgrade":       opened("nodes via"+rolling, ""),
+		"kwiz resume":        opened("abort", "run"),
+		"kwiz create": opened("version etcd-version endpoint pod-subnet service-subnet audit encrypt-secrets",
+			"audit-policy network kubeconfig"),
+	}
+	maps.Copy(forOperators, forViewers)
+
+	for user, want := range map[live.User]map[string]string{
+		{Name: "a viewer", ViewOnly: true}: forViewers,
+		{Name: "an operator"}:              forOperators,
+	} {
+		got := available(user)
+		commands := slices.AppendSeq(slices.Collect(maps.Keys(want)), maps.Keys(got))
+		slices.Sort(commands)
+		for _, command := range slices.Compact(commands) {
+			if got, want := cmp.Or(got[command], "closed"), cmp.Or(want[command], "closed"); got != want {
+				t.Errorf("to %s, %s is\n%s; want\n%s", user.Name, command, got, want)
 			}
 		}
 	}

@@ -15,10 +15,7 @@ import (
 	"kwiz/engine/journal"
 )
 
-// recordCommands read the journals of past runs. They need no cluster and no configuration.
-func (a *app) recordCommands() []*cobra.Command {
-	return []*cobra.Command{a.historyCommand(), a.replayCommand(), a.exportCommand()}
-}
+// The commands for records read the journals of past runs. They need no cluster and no configuration.
 
 func (a *app) replayCommand() *cobra.Command {
 	return &cobra.Command{
@@ -129,3 +126,12 @@ func (a *app) journalDir() (string, error) {
 
 // hides reports whether a run is hidden from this session, because it is not on the served cluster.
 func (a *app) hides(run journal.Summary) bool { return a.remote && !a.server.serves(run) }
+
+// namesRun reports whether a word is the whole ID of a recorded run.
+func (a *app) namesRun(word string) bool {
+	if word == "" {
+		return false
+	}
+	run, err := a.findRun(word)
+	return err == nil && run.Run == word
+}

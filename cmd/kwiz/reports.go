@@ -10,6 +10,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -33,7 +34,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Use: "check [HOST...]", Short: "Run every preflight check, and change nothing", Example: "  kwiz check\n  kwiz check w1",
 		RunE: func(cmd *cobra.Command, hosts []string) error {
 			return a.look(cmd.Context(), func(ctx context.Context, c *steps.Cluster) error {
-				if err := (steps.Request{Operation: steps.Resume, Allow: a.allow}).Validate(c.Config()); err != nil {
+				if err := op.ValidateAllow(a.allow); err != nil {
 					return err
 				}
 				findings, err := c.Check(ctx, hosts...)
@@ -43,6 +44,23 @@ func (a *app) checkCommand() *cobra.Command {
 				findings = event.Allow(findings, a.allow)
 				a.judge(findings)
 				return a.print(map[string]any{"findings": append([]event.Finding{}, findings...)}, func() error { return a.terminal.Findings(findings) })
+			})
+		},
+	}
+}
+
+func (a *app) certsStatusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "Show every host's certificates, also without an API",
+		Example: "  kwiz certs status --json", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.look(cmd.Context(), func(ctx context.Context, c *steps.Cluster) error {
+				status, err := c.Certs(ctx)
+				if err != nil {
+					return err
+				}
+				a.judge(status.Findings)
+				return a.print(status, func() error { return a.terminal.Certs(status) })
 			})
 		},
 	}

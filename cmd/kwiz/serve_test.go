@@ -147,7 +147,9 @@ func TestASessionLosesNoWord(t *testing.T) {
 	// The command that kwiz suggests passes through the operator's shell, and then through ssh.
 	const ticket = `-T 'a' "b" \ #c $HOME`
 	served := steps.Open(nil, steps.Options{Served: true, Invocation: s.ssh("alice", "").Args})
-	line := served.Command(steps.Request{Operation: steps.Drain, Names: []string{"w1"}, Ticket: ticket})
+	r := request(t, "drain", "w1")
+	r.Ticket = ticket
+	line := served.Command(r)
 	s.exits(0, s.command("sh", "-c", line), "Done · drain w1")
 	if got := s.await(1, event.RunStart).Header.Ticket; got != ticket {
 		t.Errorf("the ticket is %q, want %q", got, ticket)

@@ -75,7 +75,7 @@ func (a *app) load() (*config.Config, error) {
 	case a.byInventory():
 		return a.loadInventory()
 	}
-	cfg, err := config.Load(a.configPath)
+	cfg, err := steps.LoadConfig(a.configPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w\nwrite it with kwiz init --from HOST, "+
 			"name the configuration with --config or --inventory, or try kwiz demo", err)

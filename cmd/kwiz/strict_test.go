@@ -9,8 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"kwiz/steps"
 )
 
 var errRan = errors.New("the command ran")
@@ -154,7 +152,8 @@ func TestAnAddressWithoutAHostIsLoopback(t *testing.T) {
 }
 
 func TestASuggestedCommandIsAccepted(t *testing.T) {
-	r := steps.Request{Operation: steps.RebootNode, Names: []string{"w1"}, Command: " -x", Ticket: "--dry-run"}
+	r := request(t, "node reboot", "w1", "--run", " -x")
+	r.Ticket = "--dry-run"
 	if err := tryLine(r.Args()...); !errors.Is(err, errRan) {
 		t.Errorf("%q: %v", r.Args(), err)
 	}

@@ -10,7 +10,7 @@ import (
 // Config is a kwiz.yaml with its defaults filled in and its paths made absolute.
 type Config struct {
 	Path      string   // the file it was read from
-	Source    Source   // reads and updates that file; nil for a kwiz.yaml
+	Source    Source   // reads and updates that file; by default as a kwiz.yaml
 	Inventory bool     // that file lists hosts in groups, so Add gives a host roles and never takes one away
 	Notes     []string // on settings in the file that kwiz cannot use
 	Name      string

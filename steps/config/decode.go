@@ -17,10 +17,11 @@ import (
 
 // decoder reads nodes into values. It records each problem and carries on.
 type decoder struct {
-	file    string
-	dir     string            // where relative paths start
-	anchors map[string]string // the anchors' names, by their masked spelling
-	found   []problem
+	file       string
+	dir        string            // where relative paths start
+	anchors    map[string]string // the anchors' names, by their masked spelling
+	operations []string          // that hooks may name; nil takes any
+	found      []problem
 }
 
 var kindNames = map[yaml.Kind]string{

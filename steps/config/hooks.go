@@ -29,11 +29,6 @@ type Hook struct {
 	Operations []string // those it is for, such as "node add"; empty means all
 }
 
-var operations = []string{
-	"node add", "node remove", "node replace", "node reboot", "drain", "uncordon", "upgrade",
-	"etcd snapshot", "etcd restore", "etcd upgrade", "etcd defrag", "certs renew", "certs add-san", "create",
-}
-
 func (d *decoder) hooks(h *Hooks) field {
 	return d.section(map[string]field{
 		"provision":   d.script(&h.Provision),
@@ -66,7 +61,7 @@ func (d *decoder) hook(name string, n *yaml.Node) (h Hook) {
 		d.fields("a hook", n, map[string]field{
 			"run":        func(_ string, n *yaml.Node) { run = n },
 			"on":         value(d, &h.OnHost, parseOnHost),
-			"operations": values(d, &h.Operations, parseOperation),
+			"operations": values(d, &h.Operations, d.parseOperation),
 		})
 	}
 	if run == nil || isBlank(run) {
@@ -101,10 +96,11 @@ func parseOnHost(s string) (bool, error) {
 	return onHost, nil
 }
 
-func parseOperation(s string) (string, error) {
+func (d *decoder) parseOperation(s string) (string, error) {
 	operation := strings.Join(strings.Fields(strings.ToLower(s)), " ")
-	if !slices.Contains(operations, operation) {
-		return "", fmt.Errorf("%s is not an operation: use one of %s", redact.Quote(s), strings.Join(operations, ", "))
+	if d.operations != nil && !slices.Contains(d.operations, operation) {
+		known := strings.Join(d.operations, ", ")
+		return "", fmt.Errorf("%s is not an operation: use one of %s", redact.Quote(s), known)
 	}
 	return operation, nil
 }

@@ -121,7 +121,7 @@ func TestMistakesInHooksAndPuppet(t *testing.T) {
 		"puppet: {hiera: /e, keys: k, host: a b}":     `2: host: "a b" is not an IP address`,
 		"puppet:\n  keys: k\n  hiera: ~/e\n  host: a": `4: hiera: "~/e" is not an absolute path`,
 	} {
-		_, err := parse("f", oneHost+text)
+		_, err := parse("f", oneHost+text, "node add", "node remove", "drain")
 		if wantError(t, err, "f:"+want); err != nil && (strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "secret")) {
 			t.Errorf("%q: more than the one problem: %v", text, err)
 		}

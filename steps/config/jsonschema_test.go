@@ -67,7 +67,6 @@ func TestTheSchemaHasTheDecodersKeysAndWords(t *testing.T) {
 	schema := published(t)
 	equal(t, sectionsIn(schema), sectionsInCode(t))
 	words := func(of any) string { text, _ := json.Marshal(of); return string(text) }
-	equal(t, words(schema.Defs["hook"].Properties["operations"].AnyOf[0].Enum), words(operations))
 	equal(t, words(schema.Defs["host"].Properties["roles"].AnyOf[0].Enum), words(roles))
 	pattern := regexp.MustCompile(schema.Defs["host"].Properties["name"].Pattern)
 	for _, name := range []string{"w1", "010", "a-b.example", "W1", "a_b", "-a", "a-", "a..b", "a.", "a b"} {

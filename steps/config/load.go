@@ -24,10 +24,14 @@ const (
 )
 
 // Load reads a kwiz.yaml. Its error has one line, "FILE:LINE: …", for each problem in the file.
-func Load(path string) (*Config, error) {
-	doc, err := read(path)
+// If operations are given, its hooks may name only those, also when it is reloaded.
+func Load(path string, operations ...string) (*Config, error) {
+	doc, err := read(path, operations...)
 	if err != nil {
 		return nil, err
+	}
+	if operations != nil {
+		doc.config.Source = kwizYAML{operations}
 	}
 	return doc.config, nil
 }
@@ -39,20 +43,20 @@ type document struct {
 	hosts  *yaml.Node // its items match config.Hosts
 }
 
-func read(path string) (*document, error) {
+func read(path string, operations ...string) (*document, error) {
 	text, err := textfile.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text)
+	return parse(path, text, operations...)
 }
 
-func parse(path, text string) (*document, error) {
+func parse(path, text string, operations ...string) (*document, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{file: path, dir: filepath.Dir(absolute)}
+	d := &decoder{file: path, dir: filepath.Dir(absolute), operations: operations}
 	parsed, syntax := yamledit.Parse(text, yamledit.Options{
 		MaxDepth: maxDepth, MaxValues: maxValues, Prepare: d.tidy, Visit: d.visit,
 	})

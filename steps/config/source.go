@@ -11,12 +11,12 @@ type Source interface {
 }
 
 // kwizYAML is the Source of a Config that names no other.
-type kwizYAML struct{}
+type kwizYAML struct{ operations []string }
 
-func (kwizYAML) Load(path string) (*Config, error) { return Load(path) }
-func (kwizYAML) Add(path string, h Host) error     { return AddHost(path, h) }
-func (kwizYAML) Remove(path, name string) error    { return RemoveHost(path, name) }
-func (kwizYAML) Inherit(_ *Config, h Host) Host    { return h }
+func (k kwizYAML) Load(path string) (*Config, error) { return Load(path, k.operations...) }
+func (kwizYAML) Add(path string, h Host) error       { return AddHost(path, h) }
+func (kwizYAML) Remove(path, name string) error      { return RemoveHost(path, name) }
+func (kwizYAML) Inherit(_ *Config, h Host) Host      { return h }
 
 func (c *Config) source() Source {
 	if c.Source == nil {

@@ -13,7 +13,6 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
 )
@@ -31,7 +30,7 @@ func TestAddRemoveAndAddAgain(t *testing.T) {
 		if len(r.api.Snapshot().Nodes["cp4"].Spec.Taints) != 1 {
 			t.Error("cp4 lacks the control-plane taint")
 		}
-		r.do(on(steps.RemoveNode, "w4", "cp4"))
+		r.do(on("node remove", "w4", "cp4"))
 		r.has(allSix, allPlanes, "")
 	}
 }
@@ -42,7 +41,7 @@ func TestAddTakesRolesAndLabelsFromTheFile(t *testing.T) {
 	if err := config.AddHost(r.config.Path, entry); err != nil {
 		t.Fatal(err)
 	}
-	r.do(on(steps.AddNode, "cp4"))
+	r.do(on("node add", "cp4"))
 	if node := r.api.Snapshot().Nodes["cp4"]; len(node.Spec.Taints) > 0 || node.Labels["pool"] != "a" {
 		t.Errorf("cp4 has the taints %v and the labels %v", node.Spec.Taints, node.Labels)
 	}
@@ -122,14 +121,14 @@ func TestAWrongChecksumChangesNothing(t *testing.T) {
 
 func TestAddRefusesTheWrongHost(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
-		r.refuses(steps.Request{Operation: steps.AddNode, Names: []string{"w9"}, Address: "10.77.0.99"}, "unreachable:w9")
+		r.refuses(on("node add", "w9", "--address=10.77.0.99"), "unreachable:w9")
 		r.refuses(add("w1", config.ControlPlane), "other-role:w1")
 
 		if err := config.RemoveHost(r.config.Path, "w1"); err != nil {
 			r.Fatal(err)
 		}
-		r.refuses(steps.Request{Operation: steps.AddNode, Names: []string{"w10"}, Address: "10.77.0.21"}, "already-node:w10")
-		r.refuses(steps.Request{Operation: steps.AddNode, Names: []string{"w1"}, Address: "10.77.0.24"}, "name-taken:w1")
+		r.refuses(on("node add", "w10", "--address=10.77.0.21"), "already-node:w10")
+		r.refuses(on("node add", "w1", "--address=10.77.0.24"), "name-taken:w1")
 		r.do(add("w1")) // only the file lacks it
 		r.has(allSix, allPlanes, "")
 	})

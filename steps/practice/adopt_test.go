@@ -13,6 +13,7 @@ import (
 	"kwiz/steps"
 	"kwiz/steps/config"
 	"kwiz/steps/inventory"
+	"kwiz/steps/op"
 )
 
 // discover reaches the hosts by way of route, which may lead an address elsewhere.
@@ -70,7 +71,7 @@ func TestDiscovery(t *testing.T) {
 func TestDiscoveryNeedsAControlPlane(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		for from, want := range map[string]string{"10.77.0.21": "is a worker", "10.77.0.24": "runs neither an API server nor etcd"} {
-			if _, err := r.discover(from, nil); !errors.As(err, new(steps.UsageError)) || !strings.Contains(err.Error(), want) {
+			if _, err := r.discover(from, nil); !errors.As(err, new(op.UsageError)) || !strings.Contains(err.Error(), want) {
 				r.Errorf("%s: got %v, want %q", from, err, want)
 			}
 		}
@@ -115,13 +116,13 @@ node_labels={"from": "inventory"}
 			}
 		}
 
-		r.do(on(steps.AddNode, "w4"))
+		r.do(on("node add", "w4"))
 		r.do(add("cp4", config.ControlPlane))
 		r.has("cp1 cp2 cp3 cp4 w1 w4", "cp1 cp2 cp3 cp4", "")
 		says(strings.Replace(fmt.Sprintf(text, "cp4 ansible_host=10.77.0.14 ip=10.77.0.14\n", "cp4\n", "w4\n"), " # a spare", " ip=10.77.0.24 # a spare", 1))
 
-		r.do(on(steps.RemoveNode, "cp4"))
-		r.do(on(steps.RemoveNode, "w4"))
+		r.do(on("node remove", "cp4"))
+		r.do(on("node remove", "w4"))
 		r.has("cp1 cp2 cp3 w1", "cp1 cp2 cp3", "")
 		says(strings.Replace(fmt.Sprintf(text, "", "", ""), "w4 ansible_host=10.77.0.24 # a spare\n", "", 1))
 	})

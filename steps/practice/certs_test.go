@@ -12,29 +12,30 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
 	"kwiz/steps/config"
-	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/ops/certs"
 	x509s "kwiz/steps/internal/pki"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 	"kwiz/steps/practice/internal/pki"
 )
 
 const day = 24 * time.Hour
 
-var renew = steps.Request{Operation: steps.RenewCerts}
+var renew = on("certs renew")
 
-func addSAN(names ...string) steps.Request {
-	return steps.Request{Operation: steps.AddSAN, SANs: names}
+func addSAN(names ...string) op.Request {
+	return on("certs add-san", names...)
 }
 
 // certificates lists the machine's files, each certificate with its end and names, and the components
 // that have yet to read theirs. The old files are in a folder for each run, and left out. The world's lock must be held.
 func (m *machine) certificates() (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(m.files)) {
-		if c, err := cluster.CertificateIn(m.files[name]); strings.Contains(name, "/old-certificates/") {
+		if c, err := certs.CertificateIn(m.files[name]); strings.Contains(name, "/old-certificates/") {
 			continue
 		} else if err == nil {
 			name = fmt.Sprint(name, c.NotAfter.Format(" 2006-01 "), slices.Sorted(slices.Values(x509s.Names(c))))
@@ -45,7 +46,7 @@ func (m *machine) certificates() (lines []string) {
 }
 
 func (m *machine) stale() (names []string) {
-	for _, component := range cluster.Restartable {
+	for _, component := range step.APIComponents {
 		file := kubeconfigOf(component)
 		if component == kubeadm.APIServer {
 			file = pkiDir + "apiserver-etcd-client.crt"
@@ -79,7 +80,7 @@ func (r *rig) put(name, file string, content []byte) {
 func (r *rig) lasts(name string, days int, files ...string) {
 	r.Helper()
 	for _, file := range files {
-		c, err := cluster.CertificateIn(r.machine(name).file(file))
+		c, err := certs.CertificateIn(r.machine(name).file(file))
 		if r.must(err); int(time.Until(c.NotAfter).Round(day)/day) != days {
 			r.Errorf("%s on %s ends on %v, want in %d days", file, name, c.NotAfter, days)
 		}
@@ -135,14 +136,14 @@ func TestRenewalOfExpiredCertificates(t *testing.T) {
 		if got := r.certFindings(); !slices.Equal(got, strings.Fields("cert-expired:cp1 cert-expired:cp2 cert-expired:cp3 cert-expired:w1")) {
 			t.Errorf("certs status finds %v", got)
 		}
-		if fix := r.plan(on(steps.Drain, "w1")).Findings[0].Fix; !strings.Contains(fix, "kwiz certs renew") {
+		if fix := r.plan(on("drain", "w1")).Findings[0].Fix; !strings.Contains(fix, "kwiz certs renew") {
 			t.Errorf("a drain advises %q", fix)
 		}
 		r.do(renew)
 		r.renewed(planes...)
 		r.lasts("w1", 365, host.KubeletConf)
 		r.lasts("w2", 300, host.KubeletConf)
-		r.do(on(steps.Drain, "w1"))
+		r.do(on("drain", "w1"))
 	})
 }
 
@@ -281,7 +282,7 @@ func TestAddedNamesOutlastAJoinAndARenewal(t *testing.T) {
 
 		want := strings.Fields("api.example.com 2001:db8::1 *.apps.example.com kubernetes.default.svc.cluster.local 10.96.0.1 cp1 cp3 10.77.0.12")
 		for name, more := range map[string][]string{"cp1": nil, "cp2": {"by-hand.example.com"}, "cp4": nil} {
-			c, err := cluster.CertificateIn(r.machine(name).file(pkiDir + "apiserver.crt"))
+			c, err := certs.CertificateIn(r.machine(name).file(pkiDir + "apiserver.crt"))
 			if r.must(err); len(x509s.Beyond(x509s.Names(c), append(more, want...))) > 0 {
 				t.Errorf("%s has %v", name, x509s.Names(c))
 			}

@@ -9,10 +9,10 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
-var abort = steps.Request{Operation: steps.Resume, Abort: true}
+var abort = on("resume", "--abort")
 
 func (r *rig) w1StaysCordoned(end event.Event, why string) {
 	const node = "w1"
@@ -34,7 +34,7 @@ func (r *rig) stuckReboot() *engine.Run {
 		}
 		return run()
 	}
-	request := on(steps.RebootNode, "w1")
+	request := on("node reboot", "w1")
 	run := r.start(r.plan(request), request, engine.Unattended)
 	r.await(run, func(e event.Event) bool { return e.Wait != nil && strings.Contains(e.Wait.Seen, "no route") })
 	return run
@@ -68,17 +68,17 @@ func TestAHalfPatchedNodeStaysCordonedWhoeverComesNext(t *testing.T) {
 		held := barePod("held")
 		held.Finalizers = []string{"example.com/backup"}
 		r.api.AddPod(held, "w1")
-		drain := on(steps.Drain, "w1")
-		drain.Drain = steps.DrainOptions{Force: true, Timeout: time.Minute}
+		drain := on("drain", "w1")
+		drain = with(drain, "--force", "--timeout=1m")
 		r.w1StaysCordoned(other.run(drain, event.Failed), why)
 
-		r.run(on(steps.Uncordon, "w1"), event.Done)
+		r.run(on("uncordon", "w1"), event.Done)
 		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
 	})
 }
 
 func TestOtherWorkDoesNotUncordonAHalfPatchedNode(t *testing.T) {
-	for _, next := range []steps.Request{upgrade("v1.33.5"), on(steps.RebootNode, "w1")} {
+	for _, next := range []op.Request{upgrade("v1.33.5"), on("node reboot", "w1")} {
 		for _, allowed := range []bool{false, true} {
 			virtually(t, Options{Workers: 2}, func(r *rig) {
 				r.once("w1", "job", failWith(100, "E: Sub-process /usr/bin/dpkg returned an error code"))
@@ -89,7 +89,7 @@ func TestOtherWorkDoesNotUncordonAHalfPatchedNode(t *testing.T) {
 				if allowed {
 					request.Allow = []string{"run-unfinished"}
 				} else {
-					other.run(on(steps.Uncordon, "w1"), event.Done)
+					other.run(on("uncordon", "w1"), event.Done)
 				}
 				other.run(request, event.Done)
 				r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")

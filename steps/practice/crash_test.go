@@ -16,9 +16,9 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/op"
 )
 
 // doomed is a process of kwiz that dies while it writes the event numbered at:
@@ -76,7 +76,7 @@ func (t doomedTunnel) Write(p []byte) (int, error) {
 
 // crash runs a request until it dies at an event, which it leaves torn in the journal.
 // Runs differ by an event or two, so one may also get to its end first.
-func (r *rig) crash(request steps.Request, at int64) {
+func (r *rig) crash(request op.Request, at int64) {
 	d := &doomed{at: at}
 	kwiz := r.open("ops", r.journals, func(target remote.Target) remote.Conn { return doomedConn{r.Open(target), d} })
 	plan, err := kwiz.Plan(r.Context(), request)
@@ -105,7 +105,7 @@ func (r *rig) crash(request steps.Request, at int64) {
 }
 
 // crashIn runs a request until it dies, just as it is about to run a script on a host.
-func (r *rig) crashIn(request steps.Request, host, script string) {
+func (r *rig) crashIn(request op.Request, host, script string) {
 	runs := make(chan *engine.Run, 1)
 	r.once(host, script, func(remote.Command, func() error) error { (<-runs).Kill(); return errDead })
 	run := r.start(r.plan(request), request, engine.Unattended)

@@ -16,16 +16,15 @@ import (
 	"kwiz/steps/internal/blueprint"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/op"
 	"kwiz/steps/practice/internal/pki"
 )
 
 var bareHosts = Options{Workers: 3, Bare: true}
 
-func create(o steps.CreateOptions, allow ...string) steps.Request {
-	return steps.Request{Operation: steps.Create, Create: o, Allow: allow}
-}
+func create(flags ...string) op.Request { return on("create", flags...) }
 
-var plainCreate = create(steps.CreateOptions{})
+var plainCreate = create()
 
 func TestCreateOnRealEtcd(t *testing.T) {
 	r := newRig(t, bareHosts)
@@ -83,7 +82,7 @@ func TestCreateUndoesWhatFailed(t *testing.T) {
 func TestAFailedCreateCanBeGivenUp(t *testing.T) {
 	virtually(t, Options{Workers: 1, Bare: true, Stumble: true}, func(r *rig) {
 		r.run(plainCreate, event.Failed)
-		r.run(steps.Request{Operation: steps.Resume, Abort: true}, event.Already)
+		r.run(on("resume", "--abort"), event.Already)
 		if run, found := r.kwiz.Unfinished(); found {
 			t.Errorf("run %s is still unfinished", run.Run)
 		}
@@ -94,11 +93,11 @@ func TestCreateWritesItsFiles(t *testing.T) {
 	virtually(t, bareHosts, func(r *rig) {
 		file := filepath.Join(t.TempDir(), "admin.conf")
 		r.must(os.WriteFile(file, []byte("precious"), 0o644))
-		o := steps.CreateOptions{Version: "1.33.4", Kubeconfig: file}
-		r.refuses(create(o), "file-exists:"+file)
-		r.run(create(steps.CreateOptions{Version: "1.33.4", Audit: true, EncryptSecrets: true}), event.Done)
-		r.run(create(o, "file-exists"), event.Done)
-		r.run(create(o), event.Already)
+		o := []string{"--version=1.33.4", "--kubeconfig=" + file}
+		r.refuses(create(o...), "file-exists:"+file)
+		r.run(create("--version=1.33.4", "--audit", "--encrypt-secrets"), event.Done)
+		r.run(allowing(create(o...), "file-exists"), event.Done)
+		r.run(create(o...), event.Already)
 
 		cp1 := r.machine("cp1")
 		text, _ := os.ReadFile(file)
@@ -110,7 +109,7 @@ func TestCreateWritesItsFiles(t *testing.T) {
 				t.Errorf("cp1 lacks %s, or kubeadm-config does not name it", name)
 			}
 		}
-		r.refuses(create(steps.CreateOptions{Version: "1.34.3"}), "created-otherwise:practice")
+		r.refuses(create("--version=1.34.3"), "created-otherwise:practice")
 	})
 }
 
@@ -126,7 +125,7 @@ func TestCreateDoesNotWaitForANetworkThatNobodyBrings(t *testing.T) {
 
 func TestCreateLeavesAnotherClusterAlone(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
-		r.refuses(create(steps.CreateOptions{}, "leftovers", "cluster-exists"), "cluster-exists:practice")
+		r.refuses(create("--allow=leftovers,cluster-exists"), "cluster-exists:practice")
 	})
 }
 
@@ -145,7 +144,7 @@ func TestCreateResetsAnEarlierInstallAndCarriesItsKeys(t *testing.T) {
 			atInit = r.machine("cp1").file(pkiDir + "ca.crt")
 			return run()
 		})
-		r.do(create(steps.CreateOptions{}, "leftovers", "old-certificates"))
+		r.do(create("--allow=leftovers,old-certificates"))
 		r.has(allSix, allPlanes, "")
 		if !bytes.Equal(atInit, old.Certificate) || !bytes.Equal(cp2.file(blueprint.KeptKeysDir+"/service-account-key.pem"), accounts) {
 			t.Error("kubeadm did not find the old CA, or no copy of the keys was kept")
@@ -165,11 +164,11 @@ func TestCreateTellsTheBalancerOfTheFounderFirst(t *testing.T) {
 func TestASessionNamesNoFileInCreate(t *testing.T) {
 	virtually(t, Options{Bare: true, Stumble: true}, func(r *rig) {
 		file := filepath.Join(t.TempDir(), "file")
-		r.run(create(steps.CreateOptions{Kubeconfig: file}), event.Failed)
+		r.run(create("--kubeconfig="+file), event.Failed)
 		served := steps.Open(r.Config(), steps.Options{Open: r.Open, JournalDir: r.journals, Served: true})
 		defer served.Close()
-		for _, request := range []steps.Request{
-			create(steps.CreateOptions{Kubeconfig: file}), create(steps.CreateOptions{Network: file}), create(steps.CreateOptions{AuditPolicy: file}), resume,
+		for _, request := range []op.Request{
+			create("--kubeconfig=" + file), create("--network=" + file), create("--audit-policy=" + file), resume,
 		} {
 			if _, err := served.Plan(r.Context(), request); err == nil || !strings.Contains(err.Error(), "cannot be named over SSH") {
 				t.Errorf("%s: got %v", request.Args(), err)

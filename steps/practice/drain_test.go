@@ -3,14 +3,12 @@ package practice
 import (
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps"
 )
 
 func barePod(name string) *corev1.Pod {
@@ -19,12 +17,12 @@ func barePod(name string) *corev1.Pod {
 
 func TestDrainHonoursTheBudget(t *testing.T) {
 	r := newRig(t, Options{Workers: 4})
-	r.do(on(steps.Drain, "w1", "w2"))
+	r.do(on("drain", "w1", "w2"))
 	r.has(allSix+" w4", allPlanes, "w1 w2")
 	if s := r.api.Snapshot(); s.WebPods["w1"]+s.WebPods["w2"] > 0 || s.FewestReady != 15 {
 		t.Errorf("web is on %v, and was down to %d of 16", s.WebPods, s.FewestReady)
 	}
-	r.do(steps.Request{Operation: steps.Uncordon, Selector: "kubernetes.io/hostname in (w2, w3)"})
+	r.do(on("uncordon", "--selector=kubernetes.io/hostname in (w2, w3)"))
 	r.has(allSix+" w4", allPlanes, "w1")
 }
 
@@ -34,10 +32,9 @@ func TestLossesAreReportedBeforeTheCordon(t *testing.T) {
 	pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: new(corev1.EmptyDirVolumeSource)}}}
 	r.api.AddPod(pod, "w1")
 
-	request := on(steps.Drain, "w1")
-	request.Drain.RefuseDaemonSets = true
+	request := with(on("drain", "w1"), "--ignore-daemonsets=false")
 	r.refuses(request, "bare-pods:w1", "emptydir-data:w1", "daemonset-pods:w1")
-	request.Drain = steps.DrainOptions{Force: true}
+	request = with(request, "--force", "--ignore-daemonsets")
 	r.refuses(request, "emptydir-data:w1")
 	r.has(allSix, allPlanes, "")
 
@@ -49,9 +46,9 @@ func TestLossesAreReportedBeforeTheCordon(t *testing.T) {
 
 func TestAPodThatCameAfterTheReviewIsNotLost(t *testing.T) {
 	r := newRig(t, Options{Workers: 3})
-	plan := r.plan(on(steps.Drain, "w1"))
+	plan := r.plan(on("drain", "w1"))
 	r.api.AddPod(barePod("late"), "w1")
-	if end := r.ends(r.start(plan, on(steps.Drain, "w1"), engine.Unattended), event.Refused); !strings.Contains(end.Failure.Cause, "default/late") {
+	if end := r.ends(r.start(plan, on("drain", "w1"), engine.Unattended), event.Refused); !strings.Contains(end.Failure.Cause, "default/late") {
 		t.Errorf("the failure is %+v", end.Failure)
 	}
 	r.has(allSix, allPlanes, "")
@@ -64,8 +61,7 @@ func TestADrainThatDoesNotFinishPutsSchedulabilityBack(t *testing.T) {
 	r.api.AddPod(held, "w1")
 	r.api.UpdateNode("w2", func(n *corev1.Node) { n.Spec.Unschedulable = true })
 
-	request := on(steps.Drain, "w1", "w2")
-	request.Drain = steps.DrainOptions{Force: true, Timeout: time.Hour}
+	request := with(on("drain", "w1", "w2"), "--force", "--timeout=1h")
 	run := r.start(r.plan(request), request, engine.Unattended)
 	r.await(run, func(e event.Event) bool {
 		return e.Item != nil && strings.Contains(e.Item.Detail, "example.com/backup")
@@ -78,17 +74,17 @@ func TestADrainThatDoesNotFinishPutsSchedulabilityBack(t *testing.T) {
 func TestAnUnreachableHostBlocksOnlyWorkOnItself(t *testing.T) {
 	r := newRig(t, Options{Workers: 3})
 	r.locked(func() { r.machine("w2").off, r.machine("cp1").off = true, true })
-	r.refuses(on(steps.RemoveNode, "w2"), "unreachable:w2")
-	r.do(on(steps.RemoveNode, "w1"))
-	r.do(on(steps.Drain, "w2")) // which takes only the API
+	r.refuses(on("node remove", "w2"), "unreachable:w2")
+	r.do(on("node remove", "w1"))
+	r.do(on("drain", "w2")) // which takes only the API
 	r.has("cp1 cp2 cp3 w2 w3", allPlanes, "w2")
 }
 
 func TestARunMovesOnWhenItsAPIServerGoes(t *testing.T) {
 	r := newRig(t, Options{Workers: 3})
-	plan := r.plan(on(steps.Drain, "w1"))
+	plan := r.plan(on("drain", "w1"))
 	r.machine("cp1").stopAPIServer()
 	r.machine("cp2").stopAPIServer()
-	r.ends(r.start(plan, on(steps.Drain, "w1"), engine.Unattended), event.Done)
+	r.ends(r.start(plan, on("drain", "w1"), engine.Unattended), event.Done)
 	r.has(allSix, allPlanes, "w1")
 }

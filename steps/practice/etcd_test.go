@@ -18,16 +18,13 @@ import (
 	"kwiz/steps"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/op"
 )
 
-var defrag = steps.Request{Operation: steps.Defrag}
+var defrag = on("etcd defrag")
 
-func withFile(operation steps.Operation, file string) steps.Request {
-	return steps.Request{Operation: operation, File: file}
-}
-
-func etcdUpgrade(version string) steps.Request {
-	return steps.Request{Operation: steps.EtcdUpgrade, Version: version}
+func etcdUpgrade(version string) op.Request {
+	return on("etcd upgrade", version)
 }
 
 // client is a client of cp1's real member.
@@ -91,13 +88,13 @@ func TestRestoreBringsBackWhatTheSnapshotHeld(t *testing.T) {
 	r := newRig(t, Options{Workers: 1})
 	file := filepath.Join(t.TempDir(), "etcd.db")
 	r.ask(clientv3.OpPut("greeting", "before"))
-	r.run(withFile(steps.Snapshot, file), event.Done)
+	r.run(on("etcd snapshot", file), event.Done)
 	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 {
 		t.Fatalf("the snapshot is %v: %v", info, err)
 	}
 	for round := range 2 { // the second starts from a revision that the first has bumped
 		seen := r.ask(clientv3.OpPut("greeting", "after")).Put().Header.Revision
-		r.run(withFile(steps.Restore, file), event.Done)
+		r.run(on("etcd restore", file), event.Done)
 		if got := r.ask(clientv3.OpGet("greeting")).Get(); string(got.Kvs[0].Value) != "before" || got.Header.Revision <= seen {
 			t.Errorf("etcd has %v at revision %d", got.Kvs, got.Header.Revision)
 		}
@@ -113,7 +110,7 @@ func TestRestoreBringsBackWhatTheSnapshotHeld(t *testing.T) {
 func TestAutomaticSnapshotsAreListedForARestore(t *testing.T) {
 	r := newRig(t, Options{Workers: 1})
 	r.run(add("cp4", config.ControlPlane), event.Done)
-	r.run(on(steps.RemoveNode, "cp4"), event.Done)
+	r.run(on("node remove", "cp4"), event.Done)
 	for _, stray := range []string{"auto-practice-2-0a1b2c3d/20000101-000000.000.db", "auto-practice-0a1b2c3d/notes.txt"} {
 		r.must(os.MkdirAll(filepath.Dir(filepath.Join(r.dir, stray)), 0o700))
 		r.must(os.WriteFile(filepath.Join(r.dir, stray), nil, 0o600))
@@ -122,7 +119,7 @@ func TestAutomaticSnapshotsAreListedForARestore(t *testing.T) {
 	if len(saved) != 2 || saved[0] <= saved[1] {
 		t.Fatalf("got %q, want the two runs' snapshots, the latest first", saved)
 	}
-	r.run(withFile(steps.Restore, saved[1]), event.Done)
+	r.run(on("etcd restore", saved[1]), event.Done)
 
 	served := steps.Open(r.Config(), steps.Options{SnapshotDir: r.dir, Served: true}).Snapshots()
 	if len(served) != 2 || filepath.Join(r.dir, served[0]) != saved[0] {
@@ -133,9 +130,9 @@ func TestAutomaticSnapshotsAreListedForARestore(t *testing.T) {
 func TestRestoreRefusesWhatIsNoSnapshotOfThisCluster(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		foreign := r.backup("elsewhere")
-		r.refuses(withFile(steps.Restore, foreign), "foreign-snapshot:"+foreign)
-		r.refuses(withFile(steps.Restore, r.config.Path), "bad-snapshot:"+r.config.Path)
-		r.refuses(withFile(steps.Snapshot, r.config.Path), "file-exists:"+r.config.Path)
+		r.refuses(on("etcd restore", foreign), "foreign-snapshot:"+foreign)
+		r.refuses(on("etcd restore", r.config.Path), "bad-snapshot:"+r.config.Path)
+		r.refuses(on("etcd snapshot", r.config.Path), "file-exists:"+r.config.Path)
 	})
 }
 
@@ -143,7 +140,7 @@ func TestARestoreWithoutQuorumKeepsOthersOut(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		r.etcd.Stop("cp2")
 		r.etcd.Stop("cp3")
-		other, request := r.colleague(), withFile(steps.Restore, r.backup("cp1"))
+		other, request := r.colleague(), on("etcd restore", r.backup("cp1"))
 		early := other.plan(request)
 		held, released := make(chan struct{}), make(chan struct{})
 		r.once("cp1", "aside", func(_ remote.Command, run func() error) error { close(held); <-released; return run() })
@@ -167,7 +164,7 @@ func TestARestoreThatFailsBeforeTheSwapPutsAllBack(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		before := r.state()
 		r.once("cp2", "park", failWith(1, "mv: read-only file system"))
-		r.run(withFile(steps.Restore, r.backup("cp1")), event.Failed)
+		r.run(on("etcd restore", r.backup("cp1")), event.Failed)
 		if after := r.state(); after != before {
 			r.Errorf("the state is\n%s\nwant\n%s", after, before)
 		}

@@ -9,7 +9,6 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/kubeadm"
 )
@@ -48,7 +47,7 @@ func TestAddAndRemoveExternalMembers(t *testing.T) {
 		r.externalize()
 		r.do(add("e4", config.Etcd))
 		r.consistsOf("e1", "e2", "e3", "e4")
-		r.do(on(steps.RemoveNode, "e3"))
+		r.do(on("node remove", "e3"))
 		r.consistsOf("e1", "e2", "e4")
 		if e3 := r.machine("e3"); e3.file(etcdHold) == nil || e3.file(etcdDir+".removed") == nil {
 			r.Error("e3's etcd can start again, or its data is gone")
@@ -61,7 +60,8 @@ func TestReplaceAnExternalMember(t *testing.T) {
 		virtually(t, Options{Workers: 1}, func(r *rig) {
 			r.externalize()
 			request := replace("e3", "e4")
-			if request.Dead = off; off {
+			if off {
+				request = dead(request)
 				r.powerOff("e3")
 			}
 			r.do(request)

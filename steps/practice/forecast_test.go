@@ -5,20 +5,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
-func draining(o steps.DrainOptions, allow ...string) steps.Request {
-	return steps.Request{Operation: steps.Drain, Names: []string{"w1"}, Drain: o, Allow: allow}
-}
+func draining(flags ...string) op.Request { return with(on("drain", "w1"), flags...) }
 
-func (r *rig) fates(request steps.Request) string {
+func (r *rig) fates(request op.Request) string {
 	var fates []string
 	for _, o := range r.plan(request).Outline(nil).Forecast {
 		fates = append(fates, o.Node+" "+string(o.Outcome))
@@ -27,7 +24,7 @@ func (r *rig) fates(request steps.Request) string {
 }
 
 // reports carries out a request, and returns what it said of its pods.
-func (r *rig) reports(request steps.Request) (items []event.Item) {
+func (r *rig) reports(request op.Request) (items []event.Item) {
 	run := r.start(r.plan(request), request, engine.Unattended)
 	r.ends(run, event.Done)
 	events, _ := run.Journal().Read(r.Context(), 0)
@@ -43,13 +40,13 @@ func TestWhateverDrainsHasAForecastThatEvictsNothing(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		const w1 = "w1 moves, w1 waits, w1 waits, w1 waits"
 		for _, c := range []struct {
-			request steps.Request
+			request op.Request
 			want    string
 		}{
-			{on(steps.Drain, "w1"), w1},
-			{on(steps.RemoveNode, "w1"), w1},
+			{on("drain", "w1"), w1},
+			{on("node remove", "w1"), w1},
 			{upgrade("v1.34.3"), w1 + ", " + strings.ReplaceAll(w1, "w1", "w2")},
-			{on(steps.Uncordon, "w1"), ""},
+			{on("uncordon", "w1"), ""},
 		} {
 			if got := r.fates(c.request); got != c.want {
 				r.Errorf("%s foresees %q, want %q", c.request.Args(), got, c.want)
@@ -64,11 +61,11 @@ func TestWhateverDrainsHasAForecastThatEvictsNothing(t *testing.T) {
 func TestAStuckDrainNamesTheBudgetAndTheSchedulersReason(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.api.UpdateNode("w2", func(n *corev1.Node) { n.Spec.Unschedulable = true })
-		if got, want := r.fates(on(steps.Drain, "w1")), "w1 returns, w1 blocked, w1 blocked, w1 blocked"; got != want {
+		if got, want := r.fates(on("drain", "w1")), "w1 returns, w1 blocked, w1 blocked, w1 blocked"; got != want {
 			r.Errorf("the forecast is %q, want %q", got, want)
 		}
-		r.run(on(steps.Drain, "w1"), event.Refused)
-		cause := r.run(draining(steps.DrainOptions{Timeout: 3 * time.Second}, "budget-stuck"), event.Failed).Failure.Cause
+		r.run(on("drain", "w1"), event.Refused)
+		cause := r.run(draining("--timeout=3s", "--allow=budget-stuck"), event.Failed).Failure.Cause
 		for _, words := range []string{"3 left; default/web-", "the budget default/web has 7 of 8", "is Pending: 0/5 nodes are available"} {
 			if !strings.Contains(cause, words) {
 				r.Errorf("%q lacks %q", cause, words)
@@ -82,23 +79,21 @@ func TestADeniedPodIsDeletedOnlyWhenAsked(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.api.AddPod(barePod("db"), "w1")
 		r.api.Deny("db", http.StatusForbidden, "a backup is running")
-		o := steps.DrainOptions{Force: true, Timeout: 5 * time.Second}
-		r.refuses(draining(o), "eviction-denied:default/db")
-		if cause := r.run(draining(o, "eviction-denied"), event.Failed).Failure.Cause; !strings.Contains(cause, "a backup is running") {
+		o := []string{"--force", "--timeout=5s"}
+		r.refuses(draining(o...), "eviction-denied:default/db")
+		if cause := r.run(allowing(draining(o...), "eviction-denied"), event.Failed).Failure.Cause; !strings.Contains(cause, "a backup is running") {
 			r.Errorf("the cause is %q", cause)
 		}
 
 		r.api.Deny("db", http.StatusTooManyRequests, "later")
-		if cause := r.run(draining(o), event.Failed).Failure.Cause; !strings.Contains(cause, "1 left; default/db is waiting: admission webhook") {
+		if cause := r.run(draining(o...), event.Failed).Failure.Cause; !strings.Contains(cause, "1 left; default/db is waiting: admission webhook") {
 			r.Errorf("the cause is %q", cause)
 		}
 
-		o.DeleteAfter = o.Timeout
-		if _, err := r.kwiz.Plan(r.Context(), draining(o)); err == nil {
+		if _, err := r.kwiz.Plan(r.Context(), with(draining(o...), "--delete-after=5s")); err == nil {
 			r.Error("a fallback at the deadline was accepted")
 		}
-		o.DeleteAfter = 2 * time.Second
-		r.do(draining(o))
+		r.do(with(draining(o...), "--delete-after=2s"))
 	})
 }
 
@@ -107,7 +102,7 @@ func TestCriticalPodsLeaveLast(t *testing.T) {
 		dns := barePod("dns")
 		dns.Spec.Priority = new(int32(2_000_000_000))
 		r.api.AddPod(dns, "w1")
-		items := r.reports(draining(steps.DrainOptions{Force: true}))
+		items := r.reports(draining("--force"))
 		evicted := slices.Index(items, event.Item{Name: "default/dns", State: "terminating"})
 		if evicted < 0 || slices.ContainsFunc(items[evicted:], func(i event.Item) bool { return i.Name != "default/dns" }) {
 			r.Errorf("the pods went like this: %+v", items)
@@ -124,7 +119,7 @@ func TestADrainWaitsForTheVolumesOfThePodsThatLeft(t *testing.T) {
 			r.api.AddPod(pod, "w1")
 			r.api.Attach(name, "w1")
 		}
-		r.do(draining(steps.DrainOptions{Force: true, PodSelector: "it=leaves"}))
+		r.do(draining("--force", "--pod-selector=it=leaves"))
 		if volumes := r.api.Snapshot().Volumes; len(volumes) != 1 || volumes["stays"] != "w1" {
 			r.Errorf("attached are %v", volumes)
 		}
@@ -133,7 +128,7 @@ func TestADrainWaitsForTheVolumesOfThePodsThatLeft(t *testing.T) {
 
 func TestADrainOutlastsItsAPIServers(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
-		run := r.start(r.plan(on(steps.Drain, "w1")), on(steps.Drain, "w1"), engine.Unattended)
+		run := r.start(r.plan(on("drain", "w1")), on("drain", "w1"), engine.Unattended)
 		r.await(run, func(e event.Event) bool { return e.Item != nil && e.Item.Done })
 		for _, name := range planes {
 			r.machine(name).stopAPIServer()

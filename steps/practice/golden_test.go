@@ -14,10 +14,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anmitsu/go-shlex"
+
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files in testdata/plans")
@@ -93,7 +95,9 @@ func (c goldenCase) plan(t *testing.T, layout string) string {
 
 // planLine plans a command line, in which $DIR is the directory of the configuration.
 func (r *rig) planLine(line string) (_ engine.Plan, start func(engine.Mode) *engine.Run, _ error) {
-	request, err := parse(strings.ReplaceAll(line, "$DIR", r.dir))
+	words, err := shlex.Split(strings.ReplaceAll(line, "$DIR", r.dir), true)
+	r.must(err)
+	request, err := parse(words...)
 	r.must(err)
 	plan, err := r.kwiz.Plan(r.Context(), request)
 	return plan, func(mode engine.Mode) *engine.Run { return r.start(plan, request, mode) }, err
@@ -138,7 +142,7 @@ func (r *rig) header(run *engine.Run) *event.Header {
 
 func (r *rig) describe(line string) string {
 	plan, start, err := r.planLine(line)
-	if errors.As(err, new(steps.UsageError)) {
+	if errors.As(err, new(op.UsageError)) {
 		return "usage error\n"
 	}
 	r.must(err)

@@ -11,7 +11,6 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
@@ -37,8 +36,7 @@ func (r *rig) membersOnWorkers() {
 func TestWorkersWithMembersAreUpgradedOneAtATime(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.membersOnWorkers()
-		request := upgrade("v1.34.3")
-		request.Pace.MaxUnavailable, request.Drain.DisableEviction = "3", true
+		request := with(upgrade("v1.34.3"), "--max-unavailable=3", "--disable-eviction")
 		r.run(request, event.Done)
 		time.Sleep(time.Minute) // for restarts that kwiz has not waited for
 		if r.at("v1.34.3", "w1 w2 w3"); r.model().lostQuorum {
@@ -50,8 +48,7 @@ func TestWorkersWithMembersAreUpgradedOneAtATime(t *testing.T) {
 func TestAWorkersKubeletIsNotReplacedWhileEtcdNeedsItsMember(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.membersOnWorkers()
-		request := upgrade("v1.34.3", "etcd-unhealthy")
-		request.Names = []string{"w1"}
+		request := with(upgrade("v1.34.3", "etcd-unhealthy"), "--nodes=w1")
 		r.once("w1", "install", func(_ remote.Command, run func() error) error { r.etcd.Stop("w3"); return run() })
 		if end := r.run(request, event.Failed); !strings.Contains(end.Failure.Cause, "while w1 restarts, etcd would have no quorum") {
 			r.Errorf("the cause is %q", end.Failure.Cause)
@@ -68,7 +65,7 @@ func TestARepointStartsNoNewKubeletWhileEtcdNeedsItsMember(t *testing.T) {
 		r.membersOnWorkers()
 		w1 := r.machine("w1")
 		r.locked(func() { w1.programs[binDir+"kubelet"] = onMirror[len(onMirror)-1] })
-		request := on(steps.RemoveNode, "cp1")
+		request := on("node remove", "cp1")
 		run := r.start(r.plan(request), request, engine.Unattended)
 		r.await(run, func(e event.Event) bool { return strings.HasPrefix(e.Step, "endpoint/") })
 		r.etcd.Stop("w3")
@@ -91,7 +88,7 @@ func TestARetriedJoinDoesNotResetALiveVoter(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.membersOnWorkers()
 		w1, request := r.machine("w1"), allowing(add("w1"), "port-taken")
-		r.run(steps.Request{Operation: steps.Drain, Names: []string{"w1"}}, event.Done)
+		r.run(on("drain", "w1"), event.Done)
 		r.api.Handler().ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodDelete, "/api/v1/nodes/w1", nil))
 		r.locked(func() { delete(w1.files, host.KubeletConf); delete(w1.files, pkiDir+"ca.crt") })
 		r.once("w1", "job", func(cmd remote.Command, run func() error) error {
@@ -118,8 +115,8 @@ func TestAMemberThatOthersUseIsNotRemovedUnasked(t *testing.T) {
 		r.externalize()
 		calico := kube.Setting{Namespace: "kube-system", Name: "calico-config", Key: "etcd_endpoints"}
 		r.api.Set(calico, []byte("http://e1:2379,http://e3:2379"))
-		r.refuses(on(steps.RemoveNode, "e3"), "etcd-client:kube-system/calico-config")
+		r.refuses(on("node remove", "e3"), "etcd-client:kube-system/calico-config")
 		r.api.Set(calico, []byte("http://e1:2379,http://the3:2379,http://e3:23790"))
-		r.do(on(steps.RemoveNode, "e3"))
+		r.do(on("node remove", "e3"))
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
 	"kwiz/steps"
-	"kwiz/steps/config"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/op"
 )
 
 // rig is kwiz on a practice cluster. What happened is read off the simulation, never off kwiz's own word.
@@ -145,7 +145,7 @@ func (r *rig) eventually(what string, holds func() bool) {
 	}
 }
 
-func (r *rig) plan(request steps.Request) engine.Plan {
+func (r *rig) plan(request op.Request) engine.Plan {
 	r.Helper()
 	plan, err := r.kwiz.Plan(r.Context(), request)
 	if err != nil {
@@ -157,7 +157,7 @@ func (r *rig) plan(request steps.Request) engine.Plan {
 // tick keeps two runs from starting at one instant of the virtual clock, which would leave their order to chance.
 func tick() { time.Sleep(time.Millisecond) }
 
-func (r *rig) start(plan engine.Plan, request steps.Request, mode engine.Mode) *engine.Run {
+func (r *rig) start(plan engine.Plan, request op.Request, mode engine.Mode) *engine.Run {
 	r.Helper()
 	tick()
 	run, err := r.kwiz.Start(plan, request, mode)
@@ -194,13 +194,13 @@ func (r *rig) ends(run *engine.Run, want event.Result) event.Event {
 	return end
 }
 
-func (r *rig) run(request steps.Request, want event.Result) event.Event {
+func (r *rig) run(request op.Request, want event.Result) event.Event {
 	r.Helper()
 	return r.ends(r.start(r.plan(request), request, engine.Unattended), want)
 }
 
 // do carries out a request, which must then find nothing more to do.
-func (r *rig) do(request steps.Request) {
+func (r *rig) do(request op.Request) {
 	r.Helper()
 	r.run(request, event.Done)
 	if outline := r.plan(request).Outline(nil); len(outline.Stages) > 0 || event.Blocked(outline.Findings) {
@@ -209,7 +209,7 @@ func (r *rig) do(request steps.Request) {
 }
 
 // refuses checks the blocking findings of a request, as ID:OBJECT.
-func (r *rig) refuses(request steps.Request, want ...string) {
+func (r *rig) refuses(request op.Request, want ...string) {
 	r.Helper()
 	plan := r.plan(request)
 	var got []string
@@ -250,19 +250,6 @@ func (r *rig) has(nodes, voters, cordoned string) {
 			r.Errorf("%s: %v, want [%s]", c.what, c.got, c.want)
 		}
 	}
-}
-
-func add(name string, roles ...config.Role) steps.Request {
-	address := map[string]string{"w4": "10.77.0.24", "cp4": "10.77.0.14", "cp3": "10.77.0.13", "w1": "10.77.0.21", "e4": "10.77.0.34"}[name]
-	return steps.Request{Operation: steps.AddNode, Names: []string{name}, Address: address, Roles: roles}
-}
-
-func on(operation steps.Operation, names ...string) steps.Request {
-	return steps.Request{Operation: operation, Names: names}
-}
-
-func upgrade(version string, allow ...string) steps.Request {
-	return steps.Request{Operation: steps.Upgrade, Version: version, Allow: allow}
 }
 
 var noKubelet release.Version

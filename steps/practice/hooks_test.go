@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"kwiz/engine/event"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
 // noted checks what the local hooks have written, in the configuration's folder.
@@ -26,7 +26,7 @@ func TestHooksRunAroundTheWorkAndEachNode(t *testing.T) {
   beforeNode: [echo before $KWIZ_NODE $KWIZ_ADDRESS >>notes, {run: sync, on: host}]
   afterNode: [echo after $KWIZ_NODE >>notes, {run: exit 1, operations: [upgrade]}]
   after: echo after >>notes`)
-		r.do(on(steps.Drain, "w1"))
+		r.do(on("drain", "w1"))
 		r.noted("before drain w1\nbefore w1 10.77.0.21\nafter w1\nafter\n")
 		if hooks := r.machine("w1").hooks; len(hooks) != 1 || hooks[0][0] != "sync" || !slices.Contains(hooks[0], "KWIZ_NODE=w1") {
 			r.Errorf("w1 ran %q", hooks)
@@ -37,7 +37,7 @@ func TestHooksRunAroundTheWorkAndEachNode(t *testing.T) {
 func TestAHookThatFailsHoldsTheWorkBack(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.configure("hooks: {before: exit 1}")
-		r.run(on(steps.RemoveNode, "w1"), event.Failed)
+		r.run(on("node remove", "w1"), event.Failed)
 		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
 	})
 }
@@ -45,7 +45,7 @@ func TestAHookThatFailsHoldsTheWorkBack(t *testing.T) {
 func TestAHooksValuesStayText(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.configure(`hooks: {before: ['printf %s "$KWIZ_TICKET" >>notes', {run: sync, on: host}]}`)
-		request := on(steps.Drain, "w1")
+		request := on("drain", "w1")
 		request.Ticket = "it's \"$(echo ran >>notes)\" `echo ran`\necho ran >>notes"
 		r.do(request)
 		r.noted(request.Ticket)
@@ -56,18 +56,18 @@ func TestAHooksValuesStayText(t *testing.T) {
 }
 
 func TestResumeRunsTheAfterHooksThatACrashSkipped(t *testing.T) {
-	for _, request := range []steps.Request{on(steps.Drain, "w1"), on(steps.RemoveNode, "w1"), add("w4")} {
+	for _, request := range []op.Request{on("drain", "w1"), on("node remove", "w1"), add("w4")} {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
 			r.configure(`hooks:
   afterNode: [{run: sync, on: host}, echo after $KWIZ_NODE >>notes]
   after: echo after >>notes`)
-			r.crashIn(request, request.Names[0], "hook")
+			r.crashIn(request, request.Hosts()[0], "hook")
 			r.noted("")
 			r.run(resume, event.Done)
 			r.run(resume, event.Already)
-			r.noted("after " + request.Names[0] + "\nafter\n")
-			if hooks := r.machine(request.Names[0]).hooks; len(hooks) != 1 {
-				r.Errorf("%s: the host ran %q", request.Operation, hooks)
+			r.noted("after " + request.Hosts()[0] + "\nafter\n")
+			if hooks := r.machine(request.Hosts()[0]).hooks; len(hooks) != 1 {
+				r.Errorf("%s: the host ran %q", request.Name(), hooks)
 			}
 		})
 	}
@@ -76,7 +76,7 @@ func TestResumeRunsTheAfterHooksThatACrashSkipped(t *testing.T) {
 func TestResumeIsNotDoneWhileTheAfterHookFails(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.configure("hooks: {after: exit 1}")
-		r.run(on(steps.Drain, "w1"), event.Failed)
+		r.run(on("drain", "w1"), event.Failed)
 		r.run(resume, event.Failed)
 	})
 }
@@ -86,7 +86,7 @@ func TestHooksMakeAndDestroyMachines(t *testing.T) {
 		r.configure(`hooks:
   provision: echo make $KWIZ_NODE $KWIZ_ROLES >>notes; echo booting; echo 10.77.0.14
   deprovision: echo destroy $KWIZ_NODE $KWIZ_ADDRESS >>notes`)
-		request := on(steps.ReplaceNode, "cp3", "cp4")
+		request := on("node replace", "cp3", "cp4")
 		r.once("cp4", "job", failWith(1, "error: timed out"))
 		r.run(request, event.Failed)
 		r.do(request)
@@ -103,7 +103,7 @@ func TestNodeHooksRunForRealHostsOnly(t *testing.T) {
 			for _, stage := range r.plan(request).Outline(nil).Stages {
 				for _, lane := range stage.Lanes {
 					hooked := slices.ContainsFunc(lane.Steps, func(step event.Step) bool { return strings.Contains(step.Path, "/hook-") })
-					if _, listed := r.kwiz.Config().Host(lane.Host); hooked && !listed && !slices.Contains(request.Names, lane.Host) {
+					if _, listed := r.kwiz.Config().Host(lane.Host); hooked && !listed && !slices.Contains(request.Hosts(), lane.Host) {
 						r.Errorf("%s has hooks for %s", s.name, lane.Host)
 					}
 				}

@@ -11,7 +11,6 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
 )
 
 const onlyCopy = "the only copy"
@@ -44,7 +43,7 @@ func TestTheOnlyCopyOfAKeyStaysInTheCluster(t *testing.T) {
 	for _, file := range []string{pkiDir + "ca.key", pkiDir + "etcd/ca.key"} {
 		virtually(t, Options{Workers: 1}, func(r *rig) {
 			r.holdsAlone("cp3", file)
-			request := on(steps.RemoveNode, "cp3")
+			request := on("node remove", "cp3")
 			r.once("cp1", "write", failWith(1, "No space left on device"))
 			run := r.start(r.plan(request), request, engine.Attended)
 			prompt := r.await(run, func(e event.Event) bool { return e.Type == event.Prompt })
@@ -70,7 +69,7 @@ func TestHostsThatLeaveTogetherDoNotCountOnEachOthersKeys(t *testing.T) {
 			}
 			return run()
 		}
-		if r.run(on(steps.RemoveNode, "cp2", "cp3"), event.Done); r.copiesOfTheKey() == nil {
+		if r.run(on("node remove", "cp2", "cp3"), event.Done); r.copiesOfTheKey() == nil {
 			r.Error("no copy of sa.key is left")
 		}
 	})
@@ -80,7 +79,7 @@ func TestAKeyThatIsHandedOnReplacesNoOther(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		other := r.machine("cp1").file(pkiDir + "ca.key")
 		r.locked(func() { r.machine("cp3").files[pkiDir+"ca.key"] = []byte(onlyCopy) })
-		r.run(on(steps.RemoveNode, "cp3"), event.Done)
+		r.run(on("node remove", "cp3"), event.Done)
 		if !slices.Contains(r.copiesOfTheKey(), "cp1:"+pkiDir+"ca.key.from-cp3") || !bytes.Equal(r.machine("cp1").file(pkiDir+"ca.key"), other) {
 			r.Errorf("the key is at %q, or cp1's own is gone", r.copiesOfTheKey())
 		}
@@ -95,7 +94,7 @@ func TestAHostWhoseKeysCannotBeReadIsNotRemoved(t *testing.T) {
 			}
 			return run()
 		}
-		r.refuses(allowing(on(steps.RemoveNode, "cp3"), "last-ca-key"), "last-ca-key:cp3")
+		r.refuses(allowing(on("node remove", "cp3"), "last-ca-key"), "last-ca-key:cp3")
 	})
 }
 

@@ -8,11 +8,11 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
 // pausedIn starts a request, and holds it just before a script on a host until the returned function is called.
-func (r *rig) pausedIn(request steps.Request, host, script string) (_ *engine.Run, release func()) {
+func (r *rig) pausedIn(request op.Request, host, script string) (_ *engine.Run, release func()) {
 	held, released := make(chan struct{}), make(chan struct{})
 	r.once(host, script, func(_ remote.Command, run func() error) error { close(held); <-released; return run() })
 	run := r.start(r.plan(request), request, engine.Unattended)
@@ -20,7 +20,7 @@ func (r *rig) pausedIn(request steps.Request, host, script string) (_ *engine.Ru
 	return run, func() { close(released) }
 }
 
-func (r *rig) lockedOut(reviewed engine.Plan, request steps.Request, by *engine.Run) {
+func (r *rig) lockedOut(reviewed engine.Plan, request op.Request, by *engine.Run) {
 	r.Helper()
 	run := r.start(reviewed, request, engine.Unattended)
 	if result, end := run.Wait(), r.await(run, func(e event.Event) bool { return e.Type == event.RunEnd }); result != event.Refused || !strings.Contains(end.Text, by.ID()) {
@@ -31,9 +31,9 @@ func (r *rig) lockedOut(reviewed engine.Plan, request steps.Request, by *engine.
 func TestARestoreKeepsOutARunThatWasPlannedBeforeIt(t *testing.T) {
 	for _, script := range []string{"etcd-restore", "aside"} { // while the API answers, and while it does not
 		virtually(t, Options{Workers: 2}, func(r *rig) {
-			other, drain := r.colleague(), on(steps.Drain, "w1")
+			other, drain := r.colleague(), on("drain", "w1")
 			reviewed := other.plan(drain)
-			run, release := r.pausedIn(withFile(steps.Restore, r.backup("cp1")), "cp1", script)
+			run, release := r.pausedIn(on("etcd restore", r.backup("cp1")), "cp1", script)
 			other.lockedOut(reviewed, drain, run)
 			release()
 			r.ends(run, event.Done)
@@ -44,7 +44,7 @@ func TestARestoreKeepsOutARunThatWasPlannedBeforeIt(t *testing.T) {
 
 func TestARunKeepsARestoreOutWhileTheAPIIsAway(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
-		other, restore := r.colleague(), withFile(steps.Restore, r.backup("cp1"))
+		other, restore := r.colleague(), on("etcd restore", r.backup("cp1"))
 		reviewed := other.plan(restore)
 		run := r.stuckDrain()
 		for _, name := range planes {
@@ -66,7 +66,7 @@ func TestALockThatAnEndedRunLeftOnAHostKeepsNobodyOut(t *testing.T) {
 			}
 			return run()
 		}
-		r.do(on(steps.Drain, "w1"))
-		r.colleague().do(on(steps.Uncordon, "w1"))
+		r.do(on("drain", "w1"))
+		r.colleague().do(on("uncordon", "w1"))
 	})
 }

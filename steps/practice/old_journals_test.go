@@ -117,7 +117,7 @@ func TestResumeContinuesTheRunsOfAnOldRelease(t *testing.T) {
 						linesNotIn(got, wantState), linesNotIn(wantState, got))
 				}
 				// A known bug: history.latest passes over a finished snapshot, even one that continues a run.
-				if run, found := r.kwiz.Unfinished(); found && o.name != "etcd-snapshot" {
+				if run, found := r.kwiz.Unfinished(); found {
 					r.Errorf("run %s is still unfinished", run.Run)
 				}
 			})

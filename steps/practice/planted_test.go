@@ -8,7 +8,6 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps"
 )
 
 func TestAHookCannotPrintWhatKwizKnowsToBeSecret(t *testing.T) {
@@ -19,7 +18,7 @@ func TestAHookCannotPrintWhatKwizKnowsToBeSecret(t *testing.T) {
 			r.machine("cp1").files[proxyFile] = []byte("Environment=HTTPS_PROXY=http://ops:Planted%%2Dproxy@p.invalid")
 		})
 		r.configure(`hooks: {before: 'echo "$API_TOKEN and $FROM_A_HOST"; exit 1'}`)
-		request := on(steps.RebootNode, "w1")
+		request := on("node reboot", "w1")
 		run := r.start(r.plan(request), request, engine.Unattended)
 		output := r.ends(run, event.Failed).Failure.Output
 		if !slices.Equal(output, []string{"[redacted] and [redacted]"}) {
@@ -35,12 +34,11 @@ func TestAHookCannotPrintWhatKwizKnowsToBeSecret(t *testing.T) {
 func TestANameThatLooksLikeATokenIsRecordedWhole(t *testing.T) {
 	for _, name := range []string{"node01.internalservices", "node01.internalservices.example"} {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
-			request := add("w4")
-			request.Names = []string{name}
+			request := with(add("w4"), name)
 			r.locked(func() { r.machine("w4").name = name })
 			r.do(request)
 
-			request = on(steps.Drain, name)
+			request = on("drain", name)
 			run := r.start(r.plan(request), request, engine.Unattended)
 			r.ends(run, event.Done)
 			record, _ := json.Marshal(slices.Collect(run.Journal().After(0)))

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"kwiz/engine/event"
-	"kwiz/steps"
 	"kwiz/steps/config"
 )
 
@@ -44,7 +43,7 @@ func TestNoProxyIsKeptCurrentAndAWorkerChangesNoOther(t *testing.T) {
 		exempts("w1", "10.77.0.24", false)
 		r.do(add("cp4", config.ControlPlane))
 		exempts("w1", "10.77.0.14", true)
-		r.do(on(steps.RemoveNode, "cp4"))
+		r.do(on("node remove", "cp4"))
 		exempts("w1", "10.77.0.14", false)
 	})
 }
@@ -55,7 +54,7 @@ func TestTheBalancerIsToldOfControlPlanes(t *testing.T) {
 		r.do(add("w4"))
 		r.run(add("cp4", config.ControlPlane), event.Failed)
 		r.do(add("cp4", config.ControlPlane))
-		r.do(on(steps.RemoveNode, "cp4"))
+		r.do(on("node remove", "cp4"))
 		r.noted("add 10.77.0.14:6443\nremove 10.77.0.14:6443\n")
 	})
 }

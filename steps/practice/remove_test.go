@@ -8,16 +8,16 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 )
 
 func TestRemoveDownToOneControlPlane(t *testing.T) {
 	r := newRig(t, Options{Workers: 3})
-	r.refuses(on(steps.RemoveNode, "cp1", "cp2", "cp3"), "last-control-plane:cp1", "quorum:cp3")
-	r.do(on(steps.RemoveNode, "cp3", "cp2", "w1"))
+	r.refuses(on("node remove", "cp1", "cp2", "cp3"), "last-control-plane:cp1", "quorum:cp3")
+	r.do(on("node remove", "cp3", "cp2", "w1"))
 	r.has("cp1 w2 w3", "cp1", "")
-	r.refuses(on(steps.RemoveNode, "cp1"), "last-control-plane:cp1", "quorum:cp1")
+	r.refuses(on("node remove", "cp1"), "last-control-plane:cp1", "quorum:cp1")
 	if s := r.api.Snapshot(); s.FewestReady != 11 {
 		t.Errorf("web was down to %d replicas", s.FewestReady)
 	}
@@ -26,7 +26,7 @@ func TestRemoveDownToOneControlPlane(t *testing.T) {
 func TestQuorumCannotBeAllowedAway(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.powerOff("cp3")
-		request := on(steps.RemoveNode, "cp2")
+		request := on("node remove", "cp2")
 		request.Allow = []string{"quorum"}
 		r.refuses(request, "quorum:cp2")
 		r.refuses(add("cp4", config.ControlPlane), "quorum:etcd")
@@ -38,7 +38,7 @@ func TestQuorumCannotBeAllowedAway(t *testing.T) {
 func TestQuorumIsCountedAgainJustBeforeTheRemoval(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.configure("timeouts: {request: 2s}")
-		request := on(steps.RemoveNode, "cp2")
+		request := on("node remove", "cp2")
 		plan := r.plan(request)
 		r.powerOff("cp3")
 		r.awaitLeader()
@@ -53,9 +53,9 @@ func TestQuorumIsCountedAgainJustBeforeTheRemoval(t *testing.T) {
 func TestARemovalContinuesWhereItFailed(t *testing.T) {
 	r := newRig(t, Options{Workers: 3})
 	r.once("cp3", "reset", failWith(1, "error: device busy"))
-	r.run(on(steps.RemoveNode, "cp3"), event.Failed)
+	r.run(on("node remove", "cp3"), event.Failed)
 	r.has(allSix, "cp1 cp2", "cp3")
-	r.do(on(steps.RemoveNode, "cp3"))
+	r.do(on("node remove", "cp3"))
 	r.has("cp1 cp2 w1 w2 w3", "cp1 cp2", "")
 }
 
@@ -66,15 +66,15 @@ func TestRemoveNeverResetsAnotherMachine(t *testing.T) {
 		if err := os.WriteFile(r.config.Path, []byte(swapped), 0o600); err != nil {
 			r.Fatal(err)
 		}
-		r.refuses(on(steps.RemoveNode, "w1"), "wrong-host:w1")
+		r.refuses(on("node remove", "w1"), "wrong-host:w1")
 	})
 }
 
 func TestAnUnknownNodeIsAUsageError(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
-		for _, operation := range []steps.Operation{steps.RemoveNode, steps.Drain, steps.Uncordon} {
+		for _, operation := range []string{"node remove", "drain", "uncordon"} {
 			_, err := r.kwiz.Plan(r.Context(), on(operation, "w1", "w10"))
-			if !errors.As(err, new(steps.UsageError)) || !strings.Contains(err.Error(), `no node "w10"; did you mean w1?`) {
+			if !errors.As(err, new(op.UsageError)) || !strings.Contains(err.Error(), `no node "w10"; did you mean w1?`) {
 				r.Errorf("%s: %v", operation, err)
 			}
 		}

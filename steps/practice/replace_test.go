@@ -9,24 +9,19 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/pki"
+	"kwiz/steps/op"
 )
 
-func replace(old, fresh string) steps.Request {
-	return steps.Request{Operation: steps.ReplaceNode, Names: []string{old, fresh}, Address: add(fresh).Address}
+func replace(old, fresh string) op.Request {
+	return on("node replace", old, fresh, "--address="+addresses[fresh])
 }
 
-func dead(request steps.Request) steps.Request {
-	request.Dead = true
-	return request
-}
-
-func allowing(request steps.Request, findings ...string) steps.Request {
-	request.Allow = findings
+func dead(request op.Request) op.Request {
+	request = with(request, "--dead")
 	return request
 }
 
@@ -70,7 +65,7 @@ func (r *rig) movedTo(name string) {
 
 func TestRemovingTheFirstControlPlaneMovesTheEndpoint(t *testing.T) {
 	r := newRig(t, Options{Workers: 2})
-	r.do(on(steps.RemoveNode, "cp1"))
+	r.do(on("node remove", "cp1"))
 	r.movedTo("cp2")
 	r.do(add("w4"))
 	r.has("cp2 cp3 w1 w2 w4", "cp2 cp3", "")
@@ -78,13 +73,12 @@ func TestRemovingTheFirstControlPlaneMovesTheEndpoint(t *testing.T) {
 
 func TestTheEndpointMovesWhereItIsAskedTo(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
-		request := on(steps.RemoveNode, "cp1")
-		request.Endpoint = "10.77.0.99"
+		request := with(on("node remove", "cp1"), "--endpoint=10.77.0.99")
 		r.run(request, event.Refused)
 		if got := r.references(); !slices.Equal(got, []string{"https://" + firstEndpoint}) {
 			r.Errorf("an endpoint that leads nowhere left the servers at %v", got)
 		}
-		request.Endpoint = "10.77.0.13"
+		request = with(request, "--endpoint=10.77.0.13")
 		r.do(request)
 		r.movedTo("cp3")
 	})
@@ -116,7 +110,8 @@ func TestAReplacementInheritsLabelsAndTaints(t *testing.T) {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
 			r.api.UpdateNode("w1", func(n *corev1.Node) { n.Labels["pool"], n.Spec.Taints = "gpu", []corev1.Taint{taint} })
 			request := replace("w1", "w4")
-			if request.Dead = off; off {
+			if off {
+				request = dead(request)
 				r.powerOff("w1")
 			}
 			r.do(request)
@@ -133,7 +128,7 @@ func TestADeadNodesPodsAndVolumesAreReleased(t *testing.T) {
 		r.api.Attach("data-0", "w1")
 		r.api.Attach("data-1", "w2")
 		r.powerOff("w1")
-		r.do(dead(on(steps.RemoveNode, "w1")))
+		r.do(dead(on("node remove", "w1")))
 		r.has("cp1 cp2 cp3 w2", allPlanes, "")
 		if s := r.api.Snapshot(); s.WebPods["w2"] != 8 || len(s.Volumes) != 1 || s.Volumes["data-1"] != "w2" {
 			r.Errorf("the pods are %v, and the volumes %v", s.WebPods, s.Volumes)
@@ -143,7 +138,7 @@ func TestADeadNodesPodsAndVolumesAreReleased(t *testing.T) {
 
 func TestDeadIsRefusedAtAnySignOfLife(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
-		remove := func(name string) steps.Request { return allowing(dead(on(steps.RemoveNode, name)), "not-dead") }
+		remove := func(name string) op.Request { return allowing(dead(on("node remove", name)), "not-dead") }
 		r.refuses(remove("w1"), "not-dead:w1")
 
 		r.locked(func() { r.machine("cp3").off, r.machine("w1").off = true, true }) // only to SSH

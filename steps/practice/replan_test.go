@@ -2,7 +2,6 @@ package practice
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,11 +12,11 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
 // outgrown requires that a reviewed plan starts no step, changes nothing, and says what has changed.
-func (r *rig) outgrown(reviewed engine.Plan, request steps.Request, mode engine.Mode, words ...string) {
+func (r *rig) outgrown(reviewed engine.Plan, request op.Request, mode engine.Mode, words ...string) {
 	r.Helper()
 	before := r.state()
 	run := r.start(reviewed, request, mode)
@@ -40,9 +39,9 @@ func (r *rig) outgrown(reviewed engine.Plan, request steps.Request, mode engine.
 func TestAPlanThatTheClusterHasOutgrownDoesNotStart(t *testing.T) {
 	for _, mode := range []engine.Mode{engine.Attended, engine.Unattended} {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
-			request := on(steps.RemoveNode, "cp2")
+			request := on("node remove", "cp2")
 			reviewed := r.plan(request)
-			r.colleague().do(on(steps.RemoveNode, "cp1")) // which moves the endpoint to cp2
+			r.colleague().do(on("node remove", "cp1")) // which moves the endpoint to cp2
 			time.Sleep(time.Minute)
 
 			r.outgrown(reviewed, request, mode, "+ step w1: Repoint its kubeconfigs", "+ etcd's members go from cp2, cp3 to cp3")
@@ -61,8 +60,7 @@ func TestWhatAReviewShowedMustStillHold(t *testing.T) {
 		"+ a change in the address, machine ID": func(r *rig) { r.api.UpdateNode("w1", func(n *corev1.Node) { n.Status.NodeInfo.MachineID = "other" }) },
 	} {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
-			request := on(steps.Drain, "w1")
-			request.Drain.Force = true
+			request := with(on("drain", "w1"), "--force")
 			reviewed := r.plan(request)
 			change(r) // however soon
 			r.outgrown(reviewed, request, engine.Attended, changed)
@@ -71,10 +69,10 @@ func TestWhatAReviewShowedMustStillHold(t *testing.T) {
 }
 
 func TestEveryPlanStartsAfterALongReview(t *testing.T) {
-	for _, s := range sweeps {
+	for _, s := range allSweeps() {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			s.afresh(t, func(r *rig, request steps.Request) {
+			s.afresh(t, func(r *rig, request op.Request) {
 				reviewed := r.plan(request)
 				time.Sleep(10 * time.Minute)
 				r.ends(r.start(reviewed, request, engine.Attended), event.Done)
@@ -83,22 +81,9 @@ func TestEveryPlanStartsAfterALongReview(t *testing.T) {
 	}
 }
 
-func TestPlansWithoutALeaseStartAfterALongReview(t *testing.T) {
-	for _, request := range []steps.Request{plainCreate, defrag, withFile(steps.Snapshot, filepath.Join(t.TempDir(), "etcd.db"))} {
-		virtually(t, Options{Workers: 1, Bare: request.Operation == steps.Create}, func(r *rig) {
-			if request.Operation == steps.Defrag {
-				r.model().on("cp2", func(m *modelMember) { m.free = 1 << 30 })
-			}
-			reviewed := r.plan(request)
-			time.Sleep(10 * time.Minute)
-			r.ends(r.start(reviewed, request, engine.Attended), event.Done)
-		})
-	}
-}
-
 func TestWorkOnOtherNodesLeavesAReviewValid(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
-		request := on(steps.RemoveNode, "w1")
+		request := on("node remove", "w1")
 		reviewed := r.plan(request)
 		r.colleague().do(add("w4"))
 		r.ends(r.start(reviewed, request, engine.Attended), event.Done)
@@ -142,7 +127,7 @@ func TestAFreshPlanIsNotReadTwice(t *testing.T) {
 			}
 			return run()
 		}
-		if r.run(on(steps.Drain, "w1"), event.Done); probes.Load() != 1 {
+		if r.run(on("drain", "w1"), event.Done); probes.Load() != 1 {
 			r.Errorf("cp1 was read %d times", probes.Load())
 		}
 	})
@@ -150,9 +135,9 @@ func TestAFreshPlanIsNotReadTwice(t *testing.T) {
 
 func TestARestoreTakesOnlyTheFileThatWasReviewed(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
-		request := withFile(steps.Restore, r.backup("cp1"))
+		request := on("etcd restore", r.backup("cp1"))
 		reviewed := r.plan(request)
-		r.must(os.Rename(r.backup("cp2"), request.File))
-		r.outgrown(reviewed, request, engine.Attended, "+ a change in "+request.File)
+		r.must(os.Rename(r.backup("cp2"), request.Values(op.Kind.IsSnapshot)[0]))
+		r.outgrown(reviewed, request, engine.Attended, "+ a change in "+request.Values(op.Kind.IsSnapshot)[0])
 	})
 }

@@ -10,18 +10,17 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
-var resume = steps.Request{Operation: steps.Resume}
+var resume = on("resume")
 
 // stuckDrain starts a drain of w1 that goes on until it is stopped.
 func (r *rig) stuckDrain() *engine.Run {
 	held := barePod("held")
 	held.Finalizers = []string{"example.com/backup"}
 	r.api.AddPod(held, "w1")
-	request := on(steps.Drain, "w1")
-	request.Ticket, request.Drain = "T1234", steps.DrainOptions{Force: true, Timeout: time.Hour}
+	request := with(on("drain", "w1"), "--ticket=T1234", "--force", "--timeout=1h")
 	run := r.start(r.plan(request), request, engine.Unattended)
 	r.await(run, func(e event.Event) bool { return e.Type == event.Progress })
 	return run
@@ -49,7 +48,7 @@ func TestOneOperatorAtATime(t *testing.T) {
 		}
 		request.DryRun = true
 		other.ends(other.start(other.plan(request), request, engine.DryRun), event.Planned)
-		if _, err := r.kwiz.Plan(r.Context(), steps.Request{Operation: steps.Resume, Run: "last"}); !errors.As(err, new(steps.UsageError)) {
+		if _, err := r.kwiz.Plan(r.Context(), on("resume", "last")); !errors.As(err, new(op.UsageError)) {
 			t.Errorf("resuming a live run: %v", err)
 		}
 
@@ -125,7 +124,7 @@ func TestAbortOnlyPutsBack(t *testing.T) {
 		if where := r.plan(resume).Findings[0]; where.Object != dead.ID() || !strings.Contains(where.Message, "after 1 of 3 steps, in w1: Evict pods") {
 			t.Errorf("resume shows %+v", where)
 		}
-		abort := steps.Request{Operation: steps.Resume, Run: dead.ID(), Abort: true}
+		abort := on("resume", dead.ID(), "--abort")
 		run := r.start(r.plan(abort), abort, engine.Unattended)
 		r.ends(run, event.Done)
 		r.has(allSix, allPlanes, "")
@@ -148,7 +147,7 @@ func TestOnlyTheLatestRunIsResumedUnasked(t *testing.T) {
 		if len(plan.Stages) > 0 || len(plan.Findings) != 1 || !strings.Contains(plan.Findings[0].Fix, "resume "+abandoned.ID()) {
 			t.Errorf("resume plans %+v", plan)
 		}
-		if named := r.plan(steps.Request{Operation: steps.Resume, Run: abandoned.ID()}); named.Resumes != abandoned.ID() {
+		if named := r.plan(on("resume", abandoned.ID())); named.Resumes != abandoned.ID() {
 			t.Errorf("by name, resume continues %q", named.Resumes)
 		}
 	})

@@ -16,11 +16,11 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
+	"kwiz/steps/op"
 )
 
-func patch(names ...string) steps.Request {
-	return steps.Request{Operation: steps.RebootNode, Names: names, Command: "patch 'it'"}
+func patch(names ...string) op.Request {
+	return with(on("node reboot", names...), "--run=patch 'it'")
 }
 
 func (r *rig) label(key string, values map[string]string) {
@@ -30,7 +30,7 @@ func (r *rig) label(key string, values map[string]string) {
 }
 
 // watching does a request, and shows the cluster to look just before each run of a script.
-func (r *rig) watching(request steps.Request, script string, look func(host string, cordoned []string)) {
+func (r *rig) watching(request op.Request, script string, look func(host string, cordoned []string)) {
 	r.Helper()
 	r.intercept = func(host string, cmd remote.Command, run func() error) error {
 		if cmd.Name == script {
@@ -65,8 +65,7 @@ func TestSeveralMinorsInOneCommand(t *testing.T) {
 		if got := r.kwiz.Upgrades(r.Context()); !slices.Equal(got, []string{"v1.33.5", "v1.34.3", "v1.35.1"}) {
 			r.Errorf("on offer: %v", got)
 		}
-		request := upgrade("v1.35.1")
-		request.Via = []string{"1.34.0"}
+		request := with(upgrade("v1.35.1"), "--via=1.34.0")
 		r.refuses(request, "mirror-failed:cp1, cp2, cp3, w1, w2")
 
 		r.once("w2", "restart-kubelet", failWith(1, "Job for kubelet.service failed"))
@@ -89,8 +88,7 @@ func TestAPoolIsUpgradedAfterTheControlPlanes(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.label("pool", map[string]string{"w2": "a"})
 		r.locked(func() { r.machine("w3").off = true })
-		pool, named := upgrade("v1.33.5"), upgrade("v1.33.5")
-		pool.Selector, named.Names = "pool=a", []string{"w1"}
+		pool, named := on("upgrade", "v1.33.5", "-l", "pool=a"), on("upgrade", "v1.33.5", "--nodes=w1")
 		r.do(pool)
 		r.at("v1.33.5", "cp1 cp2 cp3 w2")
 		r.at("v1.33.4", "w1 w3")
@@ -105,7 +103,7 @@ func TestTheWindowStaysInOneZone(t *testing.T) {
 		zones := map[string]string{"w1": "b", "w2": "a", "w3": "b", "w4": "a", "w5": "b", "w6": "a"}
 		r.label(corev1.LabelTopologyZone, zones)
 		request, most := upgrade("v1.33.5"), 0
-		request.Pace.MaxUnavailable = "40%"
+		request = with(request, "--max-unavailable=40%")
 		r.watching(request, "restart-kubelet", func(host string, cordoned []string) {
 			if most = max(most, len(cordoned)); slices.ContainsFunc(cordoned, func(name string) bool { return zones[name] != zones[host] }) {
 				r.Errorf("%v are out at once", cordoned)
@@ -136,8 +134,7 @@ func TestPodsAreSteeredToNodesThatAreDone(t *testing.T) {
 
 func TestACanaryThatFailsHoldsTheRest(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
-		request := patch("w1", "w2", "w3")
-		request.Pace = steps.Pace{Canary: time.Minute, MaxUnavailable: "3"}
+		request := with(patch("w1", "w2", "w3"), "--canary=1m", "--max-unavailable=3")
 		run := r.start(r.plan(request), request, engine.Unattended)
 		r.await(run, func(e event.Event) bool { return e.Step == "watch/w1/canary" })
 		time.Sleep(50 * time.Second)
@@ -169,7 +166,7 @@ func TestNoNodeFollowsWhileTheHealthCommandFails(t *testing.T) {
 func TestNoNodeFollowsUntilTheWorkloadsAreBack(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		request := patch("w1", "w2")
-		request.Drain.DisableEviction = true // so that no budget does the waiting
+		request = with(request, "--disable-eviction") // so that no budget does the waiting
 		r.run(request, event.Done)
 		if fewest := r.api.Snapshot().FewestReady; fewest != 0 { // w2 has them all by then
 			r.Errorf("fewest ready: %d", fewest)
@@ -191,7 +188,7 @@ func TestARebootIsResumedButNeverRepeated(t *testing.T) {
 		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "w1")
 		r.run(resume, event.Done)
 		r.booted("cp2:1/1 w1:1/1 w2:1/1")
-		r.run(on(steps.RebootNode, "w2"), event.Done)
+		r.run(on("node reboot", "w2"), event.Done)
 		r.booted("cp2:1/1 w1:1/1 w2:2/1")
 	})
 }
@@ -227,7 +224,7 @@ func TestTheSameCommandRebootsAllThatItNames(t *testing.T) {
 func TestAResumedRunStillWaitsForTheWorkloads(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		request := patch("w1", "w2")
-		request.Drain.DisableEviction = true // so that no budget does the waiting
+		request = with(request, "--disable-eviction") // so that no budget does the waiting
 		schedule := func(allowed bool) {
 			for _, name := range []string{"w1", "w2"} {
 				r.api.UpdateNode(name, func(n *corev1.Node) { n.Spec.Unschedulable = !allowed })
@@ -249,19 +246,18 @@ func TestAResumedRunStillWaitsForTheWorkloads(t *testing.T) {
 
 func TestARedactedCommandIsNeverRun(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
-		request := patch("w1")
-		request.Command = "register --password=hunter2hunter2"
+		request := with(patch("w1"), "--run=register --password=hunter2hunter2")
 		r.once("w1", "job", failWith(1, "no route"))
 		r.run(request, event.Failed)
-		if _, err := r.kwiz.Plan(r.Context(), resume); !errors.As(err, new(steps.UsageError)) || !strings.Contains(err.Error(), "--run") {
+		if _, err := r.kwiz.Plan(r.Context(), resume); !errors.As(err, new(op.UsageError)) || !strings.Contains(err.Error(), "--run") {
 			r.Fatalf("resume without the command: %v", err)
 		}
-		another := steps.Request{Operation: steps.Resume, Command: "unregister --password=hunter2hunter2"}
-		if _, err := r.kwiz.Plan(r.Context(), another); !errors.As(err, new(steps.UsageError)) {
+		another := on("resume", "--run=unregister --password=hunter2hunter2")
+		if _, err := r.kwiz.Plan(r.Context(), another); !errors.As(err, new(op.UsageError)) {
 			r.Fatalf("resume with another command: %v", err)
 		}
-		r.run(steps.Request{Operation: steps.Resume, Command: request.Command}, event.Done)
-		if ran := r.machine("w1").hooks; len(ran) != 1 || ran[0][0] != request.Command {
+		r.run(on("resume", "--run="+request.Text(op.Command)), event.Done)
+		if ran := r.machine("w1").hooks; len(ran) != 1 || ran[0][0] != request.Text(op.Command) {
 			r.Errorf("w1 ran %q", ran)
 		}
 	})

@@ -17,6 +17,7 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 )
 
 var schedules = flag.Int("schedules", 200, "how many random schedules of operations and faults to run")
@@ -24,13 +25,13 @@ var schedules = flag.Int("schedules", 200, "how many random schedules of operati
 // stories are operations that can follow each other in any order.
 var stories = []struct {
 	external bool
-	requests []steps.Request
+	requests []op.Request
 }{
-	{false, []steps.Request{add("w4"), on(steps.RemoveNode, "w1"), add("cp4", config.ControlPlane), on(steps.RemoveNode, "cp3")}},
-	{false, []steps.Request{replace("cp1", "cp4"), on(steps.Drain, "w2"), renew}},
-	{false, []steps.Request{upgrade("v1.34.3"), on(steps.RemoveNode, "cp1")}},
-	{true, []steps.Request{add("e4", config.Etcd), on(steps.RemoveNode, "e3")}},
-	{true, []steps.Request{replace("e1", "e4"), add("w4")}},
+	{false, []op.Request{add("w4"), on("node remove", "w1"), add("cp4", config.ControlPlane), on("node remove", "cp3")}},
+	{false, []op.Request{replace("cp1", "cp4"), on("drain", "w2"), renew}},
+	{false, []op.Request{upgrade("v1.34.3"), on("node remove", "cp1")}},
+	{true, []op.Request{add("e4", config.Etcd), on("node remove", "e3")}},
+	{true, []op.Request{replace("e1", "e4"), add("w4")}},
 }
 
 // TestRandomSchedules strikes each of one or two operations with a fault. A run must then be complete, or have
@@ -41,17 +42,26 @@ func TestRandomSchedules(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
-			which := random.IntN(len(stories))
-			order := random.Perm(len(stories[which].requests))[:1+random.IntN(2)]
-			play := func(do func(*storm, steps.Request)) (end string) {
-				virtually(t, Options{Workers: 3}, func(r *rig) {
-					if stories[which].external {
+			// Two in three schedules tell a story. The others take the operations in turn, each with a sample request.
+			which, order, sampled := random.IntN(len(stories)), []int{0}, op.Operation(nil)
+			if seed%3 == 2 {
+				which, sampled = len(stories)+seed/3%len(steps.Operations), steps.Operations[seed/3%len(steps.Operations)]
+			} else {
+				order = random.Perm(len(stories[which].requests))[:1+random.IntN(2)]
+			}
+			play := func(do func(*storm, op.Request)) (end string) {
+				virtually(t, Options{Workers: 3, Bare: sampled != nil && sampled.New().Info().Bootstraps}, func(r *rig) {
+					if sampled == nil && stories[which].external {
 						r.externalize()
 					}
 					s := &storm{rig: r, afflicted: map[string]affliction{}}
 					r.kwiz = r.open("ops", r.journals, func(target remote.Target) remote.Conn { return weathered{r.Open(target), s, target.Address} })
 					for _, i := range order {
-						do(s, stories[which].requests[i])
+						if sampled != nil {
+							do(s, r.sample(sampled, firstChoice))
+						} else {
+							do(s, stories[which].requests[i])
+						}
 					}
 					_, end, _ = strings.Cut(r.state(), "\n") // the first line counts what the faults themselves have cost
 					end += fmt.Sprint(slices.Sorted(slices.Values(r.etcd.Voters())), r.api.Snapshot().Secrets)
@@ -60,10 +70,10 @@ func TestRandomSchedules(t *testing.T) {
 			}
 			want, known := calm.Load(fmt.Sprint(which, order))
 			if !known {
-				want = play(func(s *storm, request steps.Request) { s.run(request, event.Done) })
+				want = play(func(s *storm, request op.Request) { s.run(request, event.Done) })
 				calm.Store(fmt.Sprint(which, order), want)
 			}
-			if got := play(func(s *storm, request steps.Request) { s.weather(request, random) }); got != want {
+			if got := play(func(s *storm, request op.Request) { s.weather(request, random) }); got != want {
 				t.Errorf("the end state has\n%s\nin place of\n%s", linesNotIn(got, want.(string)), linesNotIn(want.(string), got))
 			}
 		})
@@ -71,7 +81,7 @@ func TestRandomSchedules(t *testing.T) {
 }
 
 // weather carries a request out in spite of one fault.
-func (s *storm) weather(request steps.Request, random *rand.Rand) {
+func (s *storm) weather(request op.Request, random *rand.Rand) {
 	plan := s.plan(request)
 	var all []*engine.Step
 	var hosts []string
@@ -147,8 +157,7 @@ func (s *storm) weather(request steps.Request, random *rand.Rand) {
 			s.locked(func() { delete(e4.files, etcdDir+".removed") })
 		}
 	}
-	warned := slices.ContainsFunc(plan.Findings, func(f event.Finding) bool { return f.ID == "short-outage" })
-	if s.model().acquit() && !warned {
+	if s.model().acquit() && !outageIsAnnounced(plan) {
 		s.Error("kwiz has cost etcd its quorum")
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 )
 
 // saved lists the automatic snapshots, oldest first, once the last run's have been pruned.
@@ -31,7 +31,7 @@ func (r *rig) saved() []string {
 func (r *rig) takeSnapshots(n int) {
 	for range n {
 		if slices.Contains(r.etcd.Voters(), "cp4") {
-			r.run(on(steps.RemoveNode, "cp4"), event.Done)
+			r.run(on("node remove", "cp4"), event.Done)
 		} else {
 			r.run(add("cp4", config.ControlPlane), event.Done)
 		}
@@ -39,7 +39,7 @@ func (r *rig) takeSnapshots(n int) {
 }
 
 func TestTriesNeverCostAnOperationASnapshot(t *testing.T) {
-	for _, again := range [][]steps.Request{{resume}, {upgrade("v1.34.3")}, {abort, upgrade("v1.34.3")}} {
+	for _, again := range [][]op.Request{{resume}, {upgrade("v1.34.3")}, {abort, upgrade("v1.34.3")}} {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
 			r.takeSnapshots(2)
 			earlier := r.saved()
@@ -99,25 +99,25 @@ func TestASnapshotReplacesNoFileUnasked(t *testing.T) {
 		r.must(errors.Join(os.WriteFile(empty, nil, 0o600), os.Symlink("nowhere", link)))
 		for _, file := range []string{r.backup("cp1"), r.backup("elsewhere"), empty, link} {
 			before, _ := os.ReadFile(file)
-			r.refuses(withFile(steps.Snapshot, file), "file-exists:"+file)
+			r.refuses(on("etcd snapshot", file), "file-exists:"+file)
 			unchanged(file, before)
-			r.run(allowing(withFile(steps.Snapshot, file), "file-exists"), event.Done)
+			r.run(allowing(on("etcd snapshot", file), "file-exists"), event.Done)
 			if after, _ := os.ReadFile(file); bytes.Equal(after, before) {
 				r.Errorf("%s was not replaced, though that was allowed", file)
 			}
 		}
 
-		request := withFile(steps.Snapshot, filepath.Join(r.dir, "late.db"))
+		request := on("etcd snapshot", filepath.Join(r.dir, "late.db"))
 		plan := r.plan(request)
-		r.must(os.WriteFile(request.File, []byte("somebody's backup"), 0o600))
+		r.must(os.WriteFile(request.Values(op.Kind.IsSnapshot)[0], []byte("somebody's backup"), 0o600))
 		r.ends(r.start(plan, request, engine.Unattended), event.Refused)
-		unchanged(request.File, []byte("somebody's backup"))
+		unchanged(request.Values(op.Kind.IsSnapshot)[0], []byte("somebody's backup"))
 	})
 }
 
 func TestTheSameRestoreIsDoneAgainAfterOneThatDidNotFinish(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
-		request := withFile(steps.Restore, r.backup("cp1"))
+		request := on("etcd restore", r.backup("cp1"))
 		r.intercept = func(_ string, cmd remote.Command, run func() error) error {
 			if cmd.Name == "etcd-restore" && cmd.Args[0] == "clear" {
 				return failWith(1, "rm: Input/output error")(cmd, run)
@@ -142,13 +142,13 @@ func TestTheSameRestoreIsDoneAgainAfterOneThatDidNotFinish(t *testing.T) {
 func TestARestoreWithNoMemberAnsweringMovesTheRevisionForward(t *testing.T) {
 	r := newRig(t, Options{Workers: 1})
 	file := filepath.Join(t.TempDir(), "etcd.db")
-	r.run(withFile(steps.Snapshot, file), event.Done)
+	r.run(on("etcd snapshot", file), event.Done)
 	for range 2 {
 		seen := r.ask(clientv3.OpPut("greeting", "after")).Put().Header.Revision
 		for _, name := range planes {
 			r.etcd.Stop(name)
 		}
-		r.run(withFile(steps.Restore, file), event.Done)
+		r.run(on("etcd restore", file), event.Done)
 		if now := r.ask(clientv3.OpGet("greeting")).Get().Header.Revision; now <= seen {
 			t.Errorf("etcd is at revision %d, and its watchers have seen %d", now, seen)
 		}
@@ -157,7 +157,7 @@ func TestARestoreWithNoMemberAnsweringMovesTheRevisionForward(t *testing.T) {
 
 func TestARestoreDoesNotWaitForAKubeletThatHangsOnItsAPIServer(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
-		request := withFile(steps.Restore, r.backup("cp1"))
+		request := on("etcd restore", r.backup("cp1"))
 		for _, name := range planes {
 			r.etcd.Stop(name)
 		}

@@ -14,6 +14,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 )
 
 var sweepDepth = flag.String("sweep", "quick", `"all" crashes every operation at every journal write, which takes minutes`)
@@ -21,55 +22,63 @@ var sweepDepth = flag.String("sweep", "quick", `"all" crashes every operation at
 // sweep is an operation to crash, again and again.
 type sweep struct {
 	name    string
-	prepare func(*rig) steps.Request
-	stride  int64 // in a quick sweep, every so many writes get a crash
+	prepare func(*rig) op.Request
+	stride  int64 // in a quick sweep, every so many writes get a crash; by default up to 30 in all
 }
 
-func just(request steps.Request) func(*rig) steps.Request {
-	return func(*rig) steps.Request { return request }
+func just(request op.Request) func(*rig) op.Request {
+	return func(*rig) op.Request { return request }
 }
 
-func onExternal(request steps.Request) func(*rig) steps.Request {
-	return func(r *rig) steps.Request { r.externalize(); return request }
+func onExternal(request op.Request) func(*rig) op.Request {
+	return func(r *rig) op.Request { r.externalize(); return request }
 }
 
 var sweeps = []sweep{
-	{"drain", just(on(steps.Drain, "w1")), 1},
-	{"uncordon", just(on(steps.Uncordon, "cp2")), 1},
-	{"add-worker", just(add("w4")), 1},
-	{"remove-worker", just(on(steps.RemoveNode, "w1")), 1},
+	{"uncordon-cordoned", just(on("uncordon", "cp2")), 1},
 	{"add-plane", just(add("cp4", config.ControlPlane, config.Worker)), 3},
-	{"remove-plane", just(on(steps.RemoveNode, "cp3")), 3},
-	{"remove-endpoint", just(on(steps.RemoveNode, "cp1")), 5},
+	{"remove-plane", just(on("node remove", "cp3")), 3},
+	{"remove-endpoint", just(on("node remove", "cp1")), 5},
 	{"replace-live", just(replace("cp1", "cp4")), 7},
-	{"replace-dead", func(r *rig) steps.Request { r.powerOff("cp1"); return dead(replace("cp1", "cp4")) }, 7},
+	{"replace-dead", func(r *rig) op.Request { r.powerOff("cp1"); return dead(replace("cp1", "cp4")) }, 7},
 	{"upgrade", just(upgrade("v1.34.3")), 23},
 	{"reboot", just(patch("cp1", "w1", "w2")), 5},
-	{"etcd-upgrade", just(etcdUpgrade("3.7.6")), 11},
-	{"restore", func(r *rig) steps.Request {
+	{"restore", func(r *rig) op.Request {
 		r.etcd.Stop("cp2")
 		r.etcd.Stop("cp3")
-		return withFile(steps.Restore, r.backup("cp1"))
+		return on("etcd restore", r.backup("cp1"))
 	}, 5},
-	{"renew", just(renew), 5},
-	{"renew-expired", func(r *rig) steps.Request { r.expire(); return renew }, 5},
-	{"add-san", just(addSAN("api.example.com")), 3},
+	{"renew-expired", func(r *rig) op.Request { r.expire(); return renew }, 5},
 	{"add-member", onExternal(add("e4", config.Etcd)), 7},
-	{"remove-member", onExternal(on(steps.RemoveNode, "e3")), 7},
+	{"remove-member", onExternal(on("node remove", "e3")), 7},
 	{"replace-member", onExternal(replace("e3", "e4")), 7},
-	{"replace-dead-member", func(r *rig) steps.Request { r.externalize(); r.powerOff("e3"); return dead(replace("e3", "e4")) }, 7},
-	{"restore-external", func(r *rig) steps.Request { r.externalize(); return withFile(steps.Restore, r.backup("e1")) }, 7},
+	{"replace-dead-member", func(r *rig) op.Request { r.externalize(); r.powerOff("e3"); return dead(replace("e3", "e4")) }, 7},
+	{"restore-external", func(r *rig) op.Request { r.externalize(); return on("etcd restore", r.backup("e1")) }, 7},
+}
+
+// allSweeps has a sample of each operation, and then the harder cases above.
+func allSweeps() (all []sweep) {
+	for _, operation := range steps.Operations {
+		sample := func(r *rig) op.Request { return r.sample(operation, firstChoice) }
+		all = append(all, sweep{operation.New().Name(), sample, 0})
+	}
+	return append(all, sweeps...)
 }
 
 func TestEveryOperationResumesFromACrash(t *testing.T) {
-	for _, s := range sweeps {
+	for _, s := range allSweeps() {
 		t.Run(s.name, s.run)
 	}
 }
 
-func (s sweep) afresh(t *testing.T, test func(*rig, steps.Request)) {
-	virtually(t, Options{Workers: 2}, func(r *rig) {
-		r.api.UpdateNode("cp2", func(n *corev1.Node) { n.Spec.Unschedulable = true })
+func (s sweep) afresh(t *testing.T, test func(*rig, op.Request)) {
+	bare := slices.ContainsFunc(steps.Operations, func(o op.Operation) bool {
+		return o.New().Name() == s.name && o.New().Info().Bootstraps
+	})
+	virtually(t, Options{Workers: 2, Bare: bare}, func(r *rig) {
+		if !bare {
+			r.api.UpdateNode("cp2", func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		}
 		test(r, s.prepare(r))
 	})
 }
@@ -79,26 +88,29 @@ func (s sweep) run(t *testing.T) {
 		want   string
 		writes int64
 	)
-	s.afresh(t, func(r *rig, request steps.Request) {
+	s.afresh(t, func(r *rig, request op.Request) {
 		writes, want = r.run(request, event.Done).Seq, r.state()
-		if m := r.model(); !strings.Contains(want, "secrets [], locked false") || m.mixed || m.lostQuorum && request.Operation != steps.Restore {
+		if m := r.model(); !strings.Contains(want, "secrets [], locked false") || m.mixed || m.lostQuorum && request.Name() != "etcd restore" {
 			r.Fatalf("without a crash, the end state is\n%s", want)
 		}
 	})
 	t.Logf("%d journal writes", writes)
+	if s.stride == 0 {
+		s.stride = 1 + writes/30
+	}
 	if *sweepDepth == "all" {
 		s.stride = 1
 	}
 	for at := int64(1); at <= writes; at += s.stride {
 		t.Run(fmt.Sprint(at), func(t *testing.T) {
 			t.Parallel()
-			s.afresh(t, func(r *rig, request steps.Request) { r.recovers(request, at, want) })
+			s.afresh(t, func(r *rig, request op.Request) { r.recovers(request, at, want) })
 		})
 	}
 }
 
 // recovers crashes a request at a journal write, resumes it, and compares the state.
-func (r *rig) recovers(request steps.Request, at int64, want string) {
+func (r *rig) recovers(request op.Request, at int64, want string) {
 	again := resume
 	if r.crash(request, at); at == 1 { // no run is on record
 		again = request

@@ -2,32 +2,22 @@ package check
 
 import (
 	"slices"
+	"time"
 
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
 )
 
-// identity finds a host that is not the node of its name, before anything is done to it on that belief.
-func (fs *Findings) identity(f *cluster.Facts, m *cluster.Machine) {
+// Identity finds a host that is not the node of its name, before anything is done to it on that belief.
+func Identity(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 	if node, exists := f.Node(m.Name); exists && m.Facts != nil && !f.IsNode(m) {
-		fs.add(wrongHost, m.Name, "the machine at %s is not the node %s, which is at %s", m.Address, m.Name, some(node.Addresses))
+		fs.Add(finding.WrongHost, m.Name, "the machine at %s is not the node %s, which is at %s", m.Address, m.Name, finding.Some(node.Addresses))
 	}
 }
 
-// impostor finds a host that is set up with the peer URL of another's member, as a clone is.
-func (fs *Findings) impostor(f *cluster.Facts, m *cluster.Machine) {
-	member, _ := f.Member(m)
-	named := func(m *cluster.Machine) bool {
-		return slices.ContainsFunc(etcdconf.Hosts(member.PeerURLs...), f.Identity(m).Is)
-	}
-	if at := slices.IndexFunc(f.Surveyed(), named); at >= 0 && !named(m) {
-		fs.add(wrongHost, m.Name, "its etcd is set up as the member %s, which is on %s", member, f.Surveyed()[at].Name)
-	}
-}
-
-// otherNode finds a node of another name that the machine may be. One without a machine ID is known by its address.
-func otherNode(f *cluster.Facts, m *cluster.Machine) (kube.Node, bool) {
+// OtherNode finds a node of another name that the machine may be. One without a machine ID is known by its address.
+func OtherNode(f *cluster.Facts, m *cluster.Machine) (kube.Node, bool) {
 	if m.Facts == nil {
 		return kube.Node{}, false
 	}
@@ -38,4 +28,14 @@ func otherNode(f *cluster.Facts, m *cluster.Machine) (kube.Node, bool) {
 		}
 	}
 	return kube.Node{}, false
+}
+
+const (
+	MaxClockSkew = time.Minute
+)
+
+func Clock(fs *finding.List, m, peer *cluster.Machine) {
+	if skew := m.ClockAhead - peer.ClockAhead; skew.Abs() > MaxClockSkew {
+		fs.Add(finding.ClockSkew, m.Name, "its clock is %v off that of %s", skew.Abs().Round(time.Second), peer.Name)
+	}
 }

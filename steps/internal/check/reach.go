@@ -1,3 +1,4 @@
+// Package check holds the checks that several operations share. They are functions of facts, and do no I/O.
 package check
 
 import (
@@ -7,38 +8,39 @@ import (
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 )
 
 // Reach finds the hosts that could not be read, and whether the API could.
 // Only those that the request needs are in its way, unless a host's key is in doubt.
-func Reach(f *cluster.Facts, needed ...string) Findings {
+func Reach(f *cluster.Facts, needed ...string) finding.List {
 	// Without the API, every control plane that failed is part of the reason.
-	blind := f.Blind() != nil && len(f.ControlPlanes()) == 0
-	fs := hosts(f, blind, needed...)
+	blind := f.ReadError() != nil && len(f.APIServers()) == 0
+	fs := Hosts(f, blind, needed...)
 	switch {
-	case f.Blind() == nil || blind && event.Blocked(fs):
+	case f.ReadError() == nil || blind && event.Blocked(fs):
 	case f.Standalone:
-		fs.add(noEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
+		fs.Add(finding.NoEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
 	default:
-		fs.add(noAPI, f.Config.Name, "the Kubernetes API cannot be read: %v%s", f.APIProblem, atWork(f))
+		fs.Add(finding.NoAPI, f.Config.Name, "the Kubernetes API cannot be read: %v%s", f.APIProblem, atWork(f))
 	}
-	fs.blameExpiry(f)
+	blameExpiry(fs, f)
 	return fs
 }
 
 // ReachAPI is Reach for work that makes no sense without Kubernetes.
-func ReachAPI(f *cluster.Facts) Findings {
+func ReachAPI(f *cluster.Facts) finding.List {
 	fs := Reach(f)
 	if f.Standalone {
-		fs.add(noAPI, f.Config.Name, "%v", f.APIProblem)
+		fs.Add(finding.NoAPI, f.Config.Name, "%v", f.APIProblem)
 	}
 	return fs
 }
 
 // atWork tells of the likeliest reason for an API that is away.
 func atWork(f *cluster.Facts) string {
-	for _, m := range f.ControlPlanes() {
+	for _, m := range f.APIServers() {
 		if m.Jobs[host.Upgrade] == host.Running || m.Jobs[host.UpgradeEtcd] == host.Running {
 			return "; kubeadm is restarting it on " + m.Name + ", so try again in a minute"
 		}
@@ -46,41 +48,53 @@ func atWork(f *cluster.Facts) string {
 	return ""
 }
 
-func hosts(f *cluster.Facts, all bool, needed ...string) (fs Findings) {
+func Hosts(f *cluster.Facts, all bool, needed ...string) (fs finding.List) {
 	for _, m := range f.Surveyed() {
-		switch kind := reachKind(m.Problem); {
+		switch kind := ReachKind(m.Problem); {
 		case m.Problem == nil || errors.Is(m.Problem, cluster.ErrUnlisted):
-		case all && kind == unreachable: // --dead would not help
+		case all && kind == finding.Unreachable: // --dead would not help
 			kind.Fix = "kwiz needs one control plane to read the cluster. Check the host's address, and that it is up and answers SSH."
-			fs.add(kind, m.Name, "%v", m.Problem)
-		case all || kind == unknownHostKey || kind == changedHostKey || slices.Contains(needed, m.Name):
-			fs.add(kind, m.Name, "%v", m.Problem)
+			fs.Add(kind, m.Name, "%v", m.Problem)
+		case all || kind == finding.UnknownHostKey || kind == finding.ChangedHostKey || slices.Contains(needed, m.Name):
+			fs.Add(kind, m.Name, "%v", m.Problem)
 		default:
-			fs.add(peerUnreachable, m.Name, "%v", m.Problem)
+			fs.Add(finding.PeerUnreachable, m.Name, "%v", m.Problem)
 		}
 	}
 	return fs
 }
 
-func reachKind(problem error) Kind {
+func ReachKind(problem error) finding.Kind {
 	switch {
 	case errors.As(problem, new(*remote.UnknownKeyError)):
-		return unknownHostKey
+		return finding.UnknownHostKey
 	case errors.Is(problem, remote.ErrChangedKey):
-		return changedHostKey
+		return finding.ChangedHostKey
 	case errors.Is(problem, remote.ErrLogin):
-		return loginFailed
+		return finding.LoginFailed
 	case errors.Is(problem, remote.ErrSudo):
-		return noSudo
+		return finding.NoSudo
 	}
-	return unreachable
+	return finding.Unreachable
 }
 
 // ReachEtcd is Reach for work that needs etcd, and no API.
-func ReachEtcd(f *cluster.Facts) Findings {
-	fs := hosts(f, f.EtcdProblem != nil)
+func ReachEtcd(f *cluster.Facts) finding.List {
+	fs := Hosts(f, f.EtcdProblem != nil)
 	if f.EtcdProblem != nil {
-		fs.add(noEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
+		fs.Add(finding.NoEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
 	}
 	return fs
+}
+
+// blameExpiry has the finding of a cluster that cannot be read name the cure, if a certificate has expired.
+func blameExpiry(fs finding.List, f *cluster.Facts) {
+	expired := slices.ContainsFunc(f.Surveyed(), func(m *cluster.Machine) bool {
+		return slices.ContainsFunc(m.Certificates, func(c cluster.Certificate) bool { return !c.Expires.After(f.Time) })
+	})
+	for i, item := range fs {
+		if expired && (item.ID == finding.NoAPI.ID || item.ID == finding.NoEtcd.ID) {
+			fs[i].Fix = "Certificates have expired. Run kwiz certs renew, which needs neither the API nor etcd."
+		}
+	}
 }

@@ -35,7 +35,7 @@ func TestAskerAsksOnceForAllHosts(t *testing.T) {
 				return nil
 			}
 			var reached atomic.Int32
-			each(make([]int, 20), func(int) {
+			Each(make([]int, 20), func(int) {
 				asker.While(t.Context(), func() error {
 					switch given.Load() {
 					case "right":

@@ -17,27 +17,27 @@ import (
 
 func (s *Survey) readEtcd(ctx context.Context) {
 	connect := s.asAPIServer
-	if s.Standalone {
+	if s.Facts.Standalone {
 		connect = s.asMember
 	}
 	endpoints, credentials, err := connect()
-	if s.EtcdProblem = err; err == nil {
-		s.EtcdClient = &etcd.Client{Endpoints: endpoints, TLS: credentials, Dial: s.tunnel, Timeout: s.Config.Timeouts.Request}
-		s.Etcd, s.EtcdProblem = s.EtcdClient.Members(ctx)
+	if s.Facts.EtcdProblem = err; err == nil {
+		s.Etcd = &etcd.Client{Endpoints: endpoints, TLS: credentials, Dial: s.tunnel, Timeout: s.Timeouts.Request}
+		s.Facts.Etcd, s.Facts.EtcdProblem = s.Etcd.Members(ctx)
 	}
 }
 
 // asAPIServer reaches etcd as the API servers do, which fits stacked and external members alike.
 func (s *Survey) asAPIServer() (endpoints []string, _ *tls.Config, _ error) {
-	planes := s.ControlPlanes()
-	if len(planes) == 0 {
+	controlPlanes := s.Facts.APIServers()
+	if len(controlPlanes) == 0 {
 		return nil, nil, errors.New("no control plane could be read")
 	}
 	// One that has lost its data, and founded the cluster, will have founded an empty one.
 	founder := func(m *Machine) bool { return m.Etcd().Layout == etcdconf.StaticPod && m.Etcd().Alone() }
-	asked := slices.DeleteFunc(slices.Clone(planes), founder)
+	asked := slices.DeleteFunc(slices.Clone(controlPlanes), founder)
 	if len(asked) < 2 {
-		asked = planes
+		asked = controlPlanes
 	}
 	for _, m := range asked {
 		urls := m.APIServer().List("etcd-servers")
@@ -46,16 +46,16 @@ func (s *Survey) asAPIServer() (endpoints []string, _ *tls.Config, _ error) {
 		}
 		endpoints = append(endpoints, urls...)
 	}
-	api := planes[0].APIServer()
-	credentials, err := planes[0].credentials(etcdconf.Pair{Certificate: api.Flag("etcd-certfile"), Key: api.Flag("etcd-keyfile"), CA: api.Flag("etcd-cafile")})
+	api := controlPlanes[0].APIServer()
+	credentials, err := controlPlanes[0].credentials(etcdconf.Pair{Certificate: api.Flag("etcd-certfile"), Key: api.Flag("etcd-keyfile"), CA: api.Flag("etcd-cafile")})
 	return endpoints, credentials, err
 }
 
 // asMember reaches an etcd that has no API servers with a member's own certificate.
 func (s *Survey) asMember() (endpoints []string, _ *tls.Config, _ error) {
 	var hosts []*Machine
-	for _, h := range s.Config.Hosts {
-		if m := s.Machines[h.Name]; m != nil && len(m.Etcd().PeerURLs()) > 0 {
+	for _, h := range s.Facts.Config.Hosts {
+		if m := s.Facts.Machines[h.Name]; m != nil && len(m.Etcd().PeerURLs()) > 0 {
 			hosts = append(hosts, m)
 		}
 	}
@@ -99,11 +99,26 @@ func (m *Machine) credentials(pair etcdconf.Pair) (*tls.Config, error) {
 func (s *Survey) tunnel(ctx context.Context, address string) (net.Conn, error) {
 	target, _, _ := net.SplitHostPort(address)
 	s.mu.RLock()
-	reached := slices.DeleteFunc(s.Surveyed(), func(m *Machine) bool { return m.Facts == nil })
-	at := slices.IndexFunc(reached, func(m *Machine) bool { return s.Identity(m).Is(target) })
+	reached := slices.DeleteFunc(s.Facts.Surveyed(), func(m *Machine) bool { return m.Facts == nil })
+	at := slices.IndexFunc(reached, func(m *Machine) bool { return s.Facts.Identity(m).Is(target) })
 	if at < 0 {
-		at = slices.IndexFunc(reached, func(m *Machine) bool { return m.APIServer().Exists() || m.Is(config.Etcd) })
+		at = slices.IndexFunc(reached, func(m *Machine) bool { return m.RunsAPIServer() || m.Is(config.Etcd) })
 	}
 	s.mu.RUnlock()
 	return s.Host(reached[max(at, 0)]).Dial(ctx, address)
+}
+
+// Members reads etcd's membership as it is now.
+func (s *Survey) Members(ctx context.Context) (etcd.Members, error) {
+	if s.Etcd == nil {
+		return nil, s.Facts.EtcdProblem
+	}
+	return s.Etcd.Members(ctx)
+}
+
+// Member reads the membership as it is now, and finds the machine's member in it.
+func (s *Survey) Member(ctx context.Context, m *Machine) (all etcd.Members, own etcd.Member, found bool, err error) {
+	all, err = s.Members(ctx)
+	own, found = s.Facts.MemberAmong(all, m)
+	return all, own, found, err
 }

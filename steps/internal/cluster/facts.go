@@ -15,76 +15,96 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
-	"kwiz/steps/internal/localproxy"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/lock"
 )
 
 // Facts is a cluster as it was at one moment: plain data, for checks and plans to be functions of.
+// An API, an etcd or a host that cannot be read is a fact too, which kwiz status reports.
 type Facts struct {
-	Time       time.Time
-	Config     *config.Config
+	Time   time.Time
+	Config *config.Config
+
 	Machines   map[string]*Machine // the control planes, and the hosts that were asked for
 	Standalone bool                // etcd alone is configured, and there is no API to read
 
-	APIProblem error // if set, the cluster's own facts below are missing
+	APIProblem error // if set, the rest of this group is missing
 	Admin      kube.Kubeconfig
 	Kubeadm    kubeadm.ClusterConfig
 	Discovery  []byte // cluster-info's kubeconfig: the endpoint and the CA, no secret
 	Nodes      []kube.Node
-	Holder     *lock.Holder // the run that has the cluster locked, if any
-	EndedRuns  []string     // those whose locks are left on hosts
 
 	EtcdProblem error
 	Etcd        etcd.Members
 
-	// Read only for the operations that need them.
-	Loads                            map[string]kube.NodePods
-	Scene                            kube.SchedulingState
-	EndpointAddresses                []string
-	ProxyConfig                      []byte // kube-proxy's kubeconfig
-	Heartbeats                       map[string]kube.Heartbeat
-	HeartbeatsRead                   time.Time
-	Hiera                            []byte
-	HieraProblem, CredentialsProblem error
-	Credentials                      []Credential
-	Preflight                        *Preflight
-	KubeletConfig                    []byte   // the cluster's
-	SetupPaths                       []string // of the files in a machine's Setup
-	ProxiedNodes                     []string // those that may have a local proxy
-	WorkerPattern                    *Machine // see Pattern
-	Client                           *ClientCredential
-	Addons                           Addons
-	EtcdClients                      map[string][]kube.Setting // by leaving host
+	Holder    *lock.Holder // the run that has the cluster locked, if any
+	EndedRuns []string     // the runs whose locks are left on hosts
 }
 
-// Blind says why not even the least can be known: the API cannot be read or, where there is none, etcd.
-func (f *Facts) Blind() error {
+// WithoutAPI is a copy of the facts in which the API has failed.
+func (f *Facts) WithoutAPI(problem error) *Facts {
+	failed := *f
+	failed.APIProblem = problem
+	return &failed
+}
+
+// Machine is a configured host, and what it said. One without an address has yet to be provisioned.
+type Machine struct {
+	config.Host
+	Problem error // why it could not be read; if set, the rest is missing
+	*host.Facts
+	Foreign      bool // its kubelet belongs to another cluster
+	Certificates []Certificate
+	APIProblem   error // why its API server is not ready
+
+	// More names and addresses that it goes by, once ReadDetails or a join has found them.
+	Hostname, FQDN string
+	RoutedIPs      []string
+}
+
+// With is the machine as fresher facts have it.
+func (m *Machine) With(facts *host.Facts) *Machine {
+	return &Machine{Host: m.Host, Facts: facts, Hostname: m.Hostname, FQDN: m.FQDN}
+}
+
+// WasRead reports whether the host has answered.
+func (m *Machine) WasRead() bool { return m.Facts != nil }
+
+// Lose marks a machine as unreadable, after a later read has failed.
+func (m *Machine) Lose(problem error) { m.Facts, m.Problem = nil, problem }
+
+// RunsAPIServer reports whether the host has an API server's manifest.
+func (m *Machine) RunsAPIServer() bool { return m.APIServer().Exists() }
+
+// Named lists the surveyed machines that have the names, in the names' order.
+func (f *Facts) Named(names ...string) []*Machine {
+	return lists.Distinct(lists.Map(names, func(name string) *Machine { return f.Machines[name] }))
+}
+
+// Names lists the machines' names.
+func Names(machines []*Machine) []string {
+	return lists.Map(machines, func(m *Machine) string { return m.Name })
+}
+
+// NodeNames lists the nodes' names.
+func NodeNames(nodes []kube.Node) []string {
+	return lists.Map(nodes, func(n kube.Node) string { return n.Name })
+}
+
+// Peer is a control plane other than m, if there is one. In a cluster that is not yet created it is blank.
+func (f *Facts) Peer(m *Machine) *Machine {
+	if servers := f.APIServers(); len(servers) > 0 {
+		return append(lists.Without(servers, m), m)[0]
+	}
+	return &Machine{Facts: new(host.Facts)}
+}
+
+// ReadError says why the cluster cannot be read: through its API or, where there is none, through etcd.
+func (f *Facts) ReadError() error {
 	if f.Standalone {
 		return f.EtcdProblem
 	}
 	return f.APIProblem
-}
-
-// Machine is a configured host, and what it said. One without an address has yet to be made.
-type Machine struct {
-	config.Host
-	Problem error // why it could not be read; if set, all below is missing
-
-	*host.Facts
-	Foreign       bool // its kubelet belongs to another cluster
-	Certificates  []Certificate
-	APIProblem    error // why its API server is not ready
-	MirrorProblem error
-	Supply        Supply
-	Inspection    *host.Inspection // only for an upgrade
-	Details       host.Details     // only where etcd's membership is to change
-	CAKeys        host.Files       // likewise, or a control plane is to leave
-	CAKeysProblem error
-	Setup         *host.Setup // only where nodes are to join
-	SetupProblem  error
-	ClosedRoutes  []string          // likewise; see TryRoutes
-	KubeletHas    host.Files        // likewise; see prepare.Kubelet
-	LocalProxy    *localproxy.Proxy // only where nodes join or control planes leave
 }
 
 // ErrUnlisted is the Problem of a node that the configuration does not have.
@@ -103,9 +123,6 @@ type Certificate struct {
 
 // APIServer is the machine's, if it runs one.
 func (m *Machine) APIServer() kubeadm.StaticPod { return m.StaticPod(kubeadm.APIServer) }
-
-// IsPlane reports whether the machine's roles make it a control plane.
-func (m *Machine) IsPlane() bool { return m.Is(config.ControlPlane) }
 
 // LatestClock is the time of the survey by whichever clock is furthest ahead: this machine's, or a host's.
 func (f *Facts) LatestClock() time.Time {
@@ -132,10 +149,10 @@ func (f *Facts) Surveyed() []*Machine {
 	return slices.SortedFunc(maps.Values(f.Machines), func(a, b *Machine) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// ControlPlanes lists the machines that were read and run one of this cluster's API servers.
-func (f *Facts) ControlPlanes() []*Machine {
+// APIServers lists the control planes that kwiz can work through: they were read, and run this cluster's API server.
+func (f *Facts) APIServers() []*Machine {
 	return slices.DeleteFunc(f.Surveyed(), func(m *Machine) bool {
-		return m.Foreign || !m.APIServer().Exists() || m.Jobs[host.Join] != ""
+		return m.Foreign || !m.RunsAPIServer() || m.Jobs[host.Join] != ""
 	})
 }
 
@@ -144,10 +161,11 @@ func (f *Facts) HasStackedMember(m *Machine) bool {
 	return !f.External() && m.StaticPod(kubeadm.Etcd).Exists()
 }
 
-// CountsAsPlane reports whether the cluster, the host itself or the configuration takes the machine for a control plane.
-func (f *Facts) CountsAsPlane(m *Machine) bool {
+// IsControlPlane is the one definition of a control plane: its Node, its manifests or its role says so.
+// A host that is halfway through a join or a removal has only some of these.
+func (f *Facts) IsControlPlane(m *Machine) bool {
 	node, _ := f.Node(m.Name)
-	return node.ControlPlane || m.APIServer().Exists() || m.IsPlane()
+	return node.ControlPlane || m.RunsAPIServer() || m.Is(config.ControlPlane)
 }
 
 // IsNode reports whether the machine is the very one behind the node of its name.
@@ -181,10 +199,18 @@ func (f *Facts) Endpoint() string {
 }
 
 // NeedsNode reports whether the machine is to be a node, and has not finished joining as one.
-func (f *Facts) NeedsNode(m *Machine) bool { return m.IsKubernetes() && !f.Joined(m) }
+func (f *Facts) NeedsNode(m *Machine) bool { return m.HasNodeRole() && !f.Joined(m) }
 
-// IsKubernetes reports whether the machine's roles make it a node.
-func (m *Machine) IsKubernetes() bool { return IsKubernetes(m.Host) }
+// HasControlPlaneRole reports whether the configuration or the request gives the machine that role.
+func HasControlPlaneRole(m *Machine) bool { return m.Is(config.ControlPlane) }
 
-// IsKubernetes is the same for a host that need not have been surveyed.
-func IsKubernetes(h config.Host) bool { return h.Is(config.Worker) || h.Is(config.ControlPlane) }
+// RolesOf is the roles that a node has in the cluster. A control plane without its taint is a worker too.
+func RolesOf(node kube.Node) []config.Role {
+	switch {
+	case !node.ControlPlane:
+		return []config.Role{config.Worker}
+	case node.Tainted:
+		return []config.Role{config.ControlPlane}
+	}
+	return []config.Role{config.ControlPlane, config.Worker}
+}

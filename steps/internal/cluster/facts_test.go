@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"fmt"
 	"reflect"
 	"testing"
 
@@ -10,7 +9,6 @@ import (
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
-	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/release"
 )
 
@@ -27,17 +25,10 @@ func (f *Facts) addHost(name, address string, role config.Role) *Machine {
 	h := config.Host{Name: name, Address: address, Roles: []config.Role{role}}
 	f.Config.Hosts = append(f.Config.Hosts, h)
 	f.Machines[name] = &Machine{
-		Host: h, Details: host.Details{Hostname: name, FQDN: name + ".example"},
+		Host: h, Hostname: name, FQDN: name + ".example",
 		Facts: &host.Facts{Addresses: []string{address}, Files: host.Files{}, Jobs: map[host.Job]host.JobState{}},
 	}
 	return f.Machines[name]
-}
-
-func (f *Facts) addPlane(name, address string) *Machine {
-	m := f.addHost(name, address, config.ControlPlane)
-	m.Files[host.Manifests+"/kube-apiserver.yaml"] = fmt.Appendf(nil, "spec: {containers: [{name: kube-apiserver, image: api, args: [--advertise-address=%s]}]}", address)
-	f.Nodes = append(f.Nodes, kube.Node{Name: name, Addresses: []string{address}, ControlPlane: true})
-	return m
 }
 
 // addMember makes a host whose member is reached as alias.
@@ -51,7 +42,7 @@ func (f *Facts) addMember(name, address, alias string) *Machine {
 }
 
 func (m *Machine) powerOff() {
-	m.Facts, m.Details, m.Problem = nil, host.Details{}, remote.ErrUnreachable
+	m.Facts, m.Hostname, m.FQDN, m.Problem = nil, "", "", remote.ErrUnreachable
 }
 
 // twoMembers have names and addresses that begin alike.

@@ -1,5 +1,5 @@
-// Package cluster reads the facts of a cluster off its hosts, its API and its
-// etcd, and keeps the ways to them.
+// Package cluster reads the facts that every operation needs off the hosts, the API and etcd, and keeps the
+// connections. What only some operations need, they read themselves, into types of their own.
 package cluster
 
 import (

@@ -6,6 +6,7 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 )
 
 // Turnover is the control planes that come and go.
@@ -16,7 +17,7 @@ type Turnover struct{ Joining, Leaving []*Machine }
 func (f *Facts) KubeadmFile(m *Machine, facts *host.Facts, c kubeadm.ClusterConfig, t Turnover) []byte {
 	const cluster = kubeadm.ClusterKind
 	file := kubeadm.ParseFile(facts.Files[host.KubeadmFile])
-	if like := f.Pattern(m); facts.Files[host.KubeadmFile] == nil && slices.Contains(t.Joining, m) {
+	if like := f.Peer(m); facts.Files[host.KubeadmFile] == nil && slices.Contains(t.Joining, m) {
 		file = kubeadm.ParseFile(like.Files[host.KubeadmFile])
 		if file.Get(cluster, "kind") == "" {
 			return nil
@@ -32,4 +33,21 @@ func (f *Facts) KubeadmFile(m *Machine, facts *host.Facts, c kubeadm.ClusterConf
 		file.Set(c.Endpoint, cluster, "controlPlaneEndpoint")
 	}
 	return file.Text()
+}
+
+// SANsAfter keeps a list of the API servers' names current, if it is one that has the address of every control plane.
+func (f *Facts) SANsAfter(list []string, t Turnover) []string {
+	staying := slices.DeleteFunc(f.APIServers(), func(m *Machine) bool { return slices.Contains(t.Joining, m) || slices.Contains(t.Leaving, m) })
+	listed := func(m *Machine) bool { return slices.Contains(list, f.Aliases(m)[0]) }
+	if slices.ContainsFunc(staying, func(m *Machine) bool { return !listed(m) }) || !slices.ContainsFunc(slices.Concat(staying, t.Leaving), listed) {
+		return list
+	}
+	list = slices.Clone(list)
+	for _, m := range t.Leaving {
+		list = slices.DeleteFunc(list, func(name string) bool { return slices.Contains(f.Aliases(m), name) && !slices.Contains(Loopback, name) })
+	}
+	for _, m := range t.Joining {
+		list = append(list, f.Aliases(m)...)
+	}
+	return lists.Distinct(list)
 }

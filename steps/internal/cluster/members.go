@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 
@@ -15,7 +16,7 @@ func (f *Facts) External() bool { return f.Standalone || f.Kubeadm.External }
 
 // Identity is all that the machine goes by, as far as is known.
 func (f *Facts) Identity(m *Machine) etcdconf.Identity {
-	id := etcdconf.Identity{Name: m.Name, Hostname: m.Details.Hostname, FQDN: m.Details.FQDN}
+	id := etcdconf.Identity{Name: m.Name, Hostname: m.Hostname, FQDN: m.FQDN}
 	if m.Facts != nil {
 		id.Addresses = slices.Clone(m.Addresses)
 	} else if node, exists := f.Node(m.Name); exists {
@@ -28,8 +29,8 @@ func (f *Facts) Identity(m *Machine) etcdconf.Identity {
 	return id
 }
 
-// aliases is the Identity with whatever else the machine's member is reached as.
-func (f *Facts) aliases(m *Machine) etcdconf.Identity {
+// MemberAliases is the Identity with whatever else the machine's member is reached as.
+func (f *Facts) MemberAliases(m *Machine) etcdconf.Identity {
 	id := f.Identity(m)
 	own, _ := f.Member(m)
 	for _, name := range etcdconf.Hosts(slices.Concat(own.PeerURLs, own.ClientURLs)...) {
@@ -126,30 +127,31 @@ func (f *Facts) isKnown(member etcd.Member) bool {
 	})
 }
 
-// EtcdServers is a consumer's list of client URLs once the joining machines' members are in it, and the leaving
-// ones' are not. A list that names no member is a proxy's or a balancer's, and stays as it is.
-func (f *Facts) EtcdServers(list []string, members etcd.Members, joining, leaving []*Machine) []string {
-	on := func(machines ...*Machine) func(string) bool {
-		return func(url string) bool {
-			return slices.ContainsFunc(machines, func(m *Machine) bool { return slices.ContainsFunc(etcdconf.Hosts(url), f.aliases(m).Is) })
+// TemplateMember finds the member that a new one is copied from: the newest of the healthy.
+func (f *Facts) TemplateMember() (template *Machine) {
+	var best etcd.Member
+	for _, m := range f.MemberHosts() {
+		member, _ := f.Member(m)
+		if member.Healthy() && m.Jobs[host.JoinEtcd] == "" && (template == nil || member.Version.Compare(best.Version) > 0) {
+			template, best = m, member
 		}
 	}
-	if !slices.ContainsFunc(list, on(slices.Concat(f.MemberHosts(), leaving)...)) &&
-		!slices.ContainsFunc(members, func(m etcd.Member) bool { return len(m.ClientURLs) > 0 && slices.Contains(list, m.ClientURLs[0]) }) {
-		return list
-	}
-	advertised := func(by etcd.Members, url string) bool {
-		return slices.ContainsFunc(by, func(m etcd.Member) bool { return slices.Contains(m.ClientURLs, url) })
-	}
-	removed := func(url string) bool { return advertised(f.Etcd, url) && !advertised(members, url) }
-	if list = slices.DeleteFunc(slices.DeleteFunc(slices.Clone(list), on(leaving...)), removed); len(list) == 0 {
-		joining = slices.DeleteFunc(slices.Concat(f.MemberHosts(), joining), func(m *Machine) bool { return slices.Contains(leaving, m) })
-	}
-	for _, m := range joining {
-		member, _ := f.MemberAmong(members, m)
-		if at := slices.IndexFunc(member.ClientURLs, on(m)); at >= 0 && !slices.ContainsFunc(list, on(m)) {
-			list = append(list, member.ClientURLs[at])
+	return template
+}
+
+// ReadEtcdHosts adds the hosts that are configured for etcd, or that a member's peer URL names.
+func (s *Survey) ReadEtcdHosts(ctx context.Context) {
+	s.ReadHosts(ctx, s.configured(func(h config.Host) bool {
+		_, isMember := s.Facts.Member(&Machine{Host: h})
+		return isMember || h.Is(config.Etcd)
+	}))
+}
+
+// ReadEtcdAuth adds whether members of 3.4 ask for users, which a certificate for etcd's root does not notice.
+func (s *Survey) ReadEtcdAuth(ctx context.Context) {
+	for i, member := range s.Facts.Etcd {
+		if member.Healthy() && member.Version.Minor == 4 && !member.Auth {
+			s.Facts.Etcd[i].Auth = s.Etcd.AuthEnabled(ctx, member)
 		}
 	}
-	return list
 }

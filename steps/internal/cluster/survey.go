@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,25 +21,76 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
-	"kwiz/steps/internal/mirror"
 )
-
-// fanOut bounds how many hosts or nodes are asked at once.
-const fanOut = 64
 
 // Survey is a cluster's facts, with the clients that read them and that steps go on to use.
 type Survey struct {
-	*Facts
-	API        *kube.Client
-	EtcdClient *etcd.Client
-	fleet      *Fleet
-	versions   sync.Map // by host
-	depot      mirror.Cache
+	Facts    *Facts
+	API      *kube.Client
+	Etcd     *etcd.Client
+	Timeouts config.Timeouts
 
-	mu sync.RWMutex // for those who read machines beside the steps; see Meet
+	fleet    *Fleet
+	probe    prober
+	versions sync.Map     // by host
+	mu       sync.RWMutex // guards the machines, which the vitals read beside the steps; see Update
+	nodes    nodeCache
 
-	probe prober
-	roll  roll
+	planned bool // see Plan
+	created atomic.Pointer[Survey]
+}
+
+// Plan marks the survey as that of a cluster which the run is yet to create.
+func (s *Survey) Plan() {
+	s.API, s.Etcd, s.Facts.Nodes, s.Facts.Etcd, s.planned = nil, nil, nil, nil, true
+}
+
+// Created gives a planned survey that of the cluster which now exists.
+func (s *Survey) Created(now *Survey) { s.created.Store(now) }
+
+// Current is the survey to act by. It is nil for as long as a planned cluster is not yet created.
+func (s *Survey) Current() *Survey {
+	if s.planned {
+		return s.created.Load()
+	}
+	return s
+}
+
+// Update changes machines while a run is under way, as it must for a host that the run provisions.
+func (s *Survey) Update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+// ReadProvisioned reads a machine that did not exist at the survey. No other step may be under way.
+func (s *Survey) ReadProvisioned(ctx context.Context, m *Machine) error {
+	fresh := Machine{Host: m.Host}
+	if s.readHost(ctx, &fresh); fresh.Problem == nil {
+		s.Update(func() { *m = fresh })
+	}
+	return fresh.Problem
+}
+
+// Reconnect reads the API and etcd again, with the credentials that the machines' files hold now.
+func (s *Survey) Reconnect(ctx context.Context) {
+	onHosts := s.Facts.Holder
+	s.readCluster(ctx)
+	s.Facts.Holder = cmp.Or(s.Facts.Holder, onHosts)
+}
+
+// HostAt is the way to a host that need not be one of the cluster's.
+func (s *Survey) HostAt(h config.Host) host.Host { return s.fleet.host(s.Facts.Config.Target(h)) }
+
+// FirstContact reads something off such a host, and settles its key and its passwords on the way.
+func (s *Survey) FirstContact(ctx context.Context, h host.Host) (err error) {
+	s.fleet.Asker.While(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+		defer cancel()
+		_, err = s.fleet.probe(ctx, h, host.Host.Probe)
+		return err
+	})
+	return err
 }
 
 var errStandalone = errors.New("the configuration lists only hosts of etcd")
@@ -48,25 +101,25 @@ func (f *Fleet) Survey(ctx context.Context, cfg *config.Config, hosts []config.H
 	return f.survey(ctx, cfg, hosts, host.Host.Probe)
 }
 
-// Glance is a quicker Survey, for work that needs only the API. It does not know which programs the hosts have.
-func (f *Fleet) Glance(ctx context.Context, cfg *config.Config) *Survey {
+// QuickSurvey is a quicker Survey, for work that needs only the API. It does not know which programs the hosts have.
+func (f *Fleet) QuickSurvey(ctx context.Context, cfg *config.Config) *Survey {
 	return f.survey(ctx, cfg, nil, host.Host.QuickProbe)
 }
 
 func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.Host, probe prober) *Survey {
 	f.forgetUnknownKeys()
-	s := &Survey{Facts: &Facts{Time: time.Now(), Config: cfg, Machines: map[string]*Machine{}}, fleet: f, probe: probe}
-	s.Standalone = len(s.configured(IsKubernetes)) == 0
-	s.readHosts(ctx, slices.Concat(hosts, s.configured(func(h config.Host) bool { return s.Standalone || h.Is(config.ControlPlane) })))
+	facts := &Facts{Time: time.Now(), Config: cfg, Machines: map[string]*Machine{}, Standalone: cfg.EtcdOnly()}
+	s := &Survey{Facts: facts, Timeouts: cfg.Timeouts, fleet: f, probe: probe}
+	s.ReadHosts(ctx, slices.Concat(hosts, s.configured(func(h config.Host) bool { return facts.Standalone || h.Is(config.ControlPlane) })))
 	s.readCluster(ctx)
 
 	// The cluster, not the file, says which hosts are control planes.
 	overlooked := s.configured(func(h config.Host) bool {
-		node, _ := s.Node(h.Name)
-		return node.ControlPlane && s.Machines[h.Name] == nil
+		node, _ := facts.Node(h.Name)
+		return node.ControlPlane && facts.Machines[h.Name] == nil
 	})
 	if len(overlooked) > 0 {
-		s.readHosts(ctx, overlooked)
+		s.ReadHosts(ctx, overlooked)
 		s.readCluster(ctx)
 	}
 	s.findHolder()
@@ -75,44 +128,23 @@ func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.H
 
 // findHolder adds the locks on the hosts to the Lease. A host that was away when a run ended still has its lock.
 func (s *Survey) findHolder() {
-	lease := s.Holder
-	for _, m := range s.Surveyed() {
+	lease := s.Facts.Holder
+	for _, m := range s.Facts.Surveyed() {
 		switch {
 		case m.Facts == nil || m.Holder == nil:
-		case m.Holder.Leased && s.APIProblem == nil && (lease == nil || lease.Run != m.Holder.Run):
-			s.EndedRuns = append(s.EndedRuns, m.Holder.Run)
-		case s.Holder == nil:
-			s.Holder = m.Holder
+		case m.Holder.Leased && s.Facts.APIProblem == nil && (lease == nil || lease.Run != m.Holder.Run):
+			s.Facts.EndedRuns = append(s.Facts.EndedRuns, m.Holder.Run)
+		case s.Facts.Holder == nil:
+			s.Facts.Holder = m.Holder
 		}
 	}
 }
 
-// Meet reads a machine that has been made since the survey, and fills it in. No other step may be under way.
-func (s *Survey) Meet(ctx context.Context, m *Machine) error {
-	met := Machine{Host: m.Host}
-	if s.readHost(ctx, &met); met.Problem == nil {
-		met.Details, met.Problem = s.Host(m).Details(ctx)
-	}
-	if met.Problem == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		*m = met
-	}
-	return met.Problem
-}
-
-// Locate gives a machine that has just been made its address.
-func (s *Survey) Locate(m *Machine, address string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	m.Address = address
-}
-
 // Host is the way to a machine.
 func (s *Survey) Host(m *Machine) host.Host {
-	h := s.fleet.host(s.Config.Target(m.Host))
+	h := s.fleet.host(s.Facts.Config.Target(m.Host))
 	versions, _ := s.versions.LoadOrStore(m.Name, new(host.Versions))
-	h.Versions, h.Proxy = versions.(*host.Versions), downloadProxy(s.Config)
+	h.Versions, h.Proxy = versions.(*host.Versions), DownloadProxy(s.Facts.Config)
 	return h
 }
 
@@ -122,18 +154,19 @@ func (s *Survey) Server(m *Machine, facts *host.Facts) kube.Server {
 }
 
 func (s *Survey) configured(keep func(config.Host) bool) []config.Host {
-	return slices.DeleteFunc(slices.Clone(s.Config.Hosts), func(h config.Host) bool { return !keep(h) })
+	return slices.DeleteFunc(slices.Clone(s.Facts.Config.Hosts), func(h config.Host) bool { return !keep(h) })
 }
 
-func (s *Survey) readHosts(ctx context.Context, hosts []config.Host) {
+// ReadHosts adds the hosts that the survey does not have yet.
+func (s *Survey) ReadHosts(ctx context.Context, hosts []config.Host) {
 	var fresh []*Machine
 	for _, h := range hosts {
-		if s.Machines[h.Name] == nil {
-			s.Machines[h.Name] = &Machine{Host: h}
-			fresh = append(fresh, s.Machines[h.Name])
+		if s.Facts.Machines[h.Name] == nil {
+			s.Facts.Machines[h.Name] = &Machine{Host: h}
+			fresh = append(fresh, s.Facts.Machines[h.Name])
 		}
 	}
-	each(fresh, func(m *Machine) { s.readHost(ctx, m) })
+	Each(fresh, func(m *Machine) { s.readHost(ctx, m) })
 }
 
 func (s *Survey) readHost(ctx context.Context, m *Machine) {
@@ -143,7 +176,7 @@ func (s *Survey) readHost(ctx context.Context, m *Machine) {
 }
 
 func (s *Survey) tryHost(ctx context.Context, m *Machine) {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.Config.Timeouts.Connect)
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Connect)
 	defer cancel()
 	if m.Facts, m.Problem = s.fleet.probe(ctx, s.Host(m), s.probe); m.Problem == nil {
 		m.Problem = s.readCertificates(ctx, m)
@@ -190,26 +223,26 @@ func (s *Survey) readCertificates(ctx context.Context, m *Machine) error {
 }
 
 func (s *Survey) readCluster(ctx context.Context) {
-	s.APIProblem = s.connect()
-	planes := s.ControlPlanes()
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(len(planes)+3)*s.Config.Timeouts.Request)
+	s.Facts.APIProblem = s.connect()
+	controlPlanes := s.Facts.APIServers()
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(len(controlPlanes)+3)*s.Timeouts.Request)
 	defer cancel()
-	if s.APIProblem != nil {
+	if s.Facts.APIProblem != nil {
 		s.readEtcd(ctx)
 		return
 	}
 
 	var reading errgroup.Group
-	reading.Go(func() (err error) { s.Nodes, err = s.API.Nodes(ctx); return err })
-	reading.Go(func() (err error) { s.Discovery, err = s.API.ReadIfAny(ctx, kube.ClusterInfo); return err })
-	reading.Go(func() (err error) { s.Holder, err = s.API.Lease().Holder(ctx); return err })
-	reading.Go(func() (err error) { s.Kubeadm, err = s.ReadKubeadm(ctx); return err })
+	reading.Go(func() (err error) { s.Facts.Nodes, err = s.API.Nodes(ctx); return err })
+	reading.Go(func() (err error) { s.Facts.Discovery, err = s.API.ReadIfAny(ctx, kube.ClusterInfo); return err })
+	reading.Go(func() (err error) { s.Facts.Holder, err = s.API.Lease().Holder(ctx); return err })
+	reading.Go(func() (err error) { s.Facts.Kubeadm, err = s.ReadKubeadm(ctx); return err })
 	reading.Go(func() error {
-		each(planes, func(m *Machine) { m.APIProblem = s.API.Ready(ctx, s.Server(m, m.Facts)) })
+		Each(controlPlanes, func(m *Machine) { m.APIProblem = s.API.Ready(ctx, s.Server(m, m.Facts)) })
 		return nil
 	})
 	s.readEtcd(ctx)
-	s.APIProblem = reading.Wait()
+	s.Facts.APIProblem = reading.Wait()
 }
 
 // ReadKubeadm reads kubeadm's configuration as it is now.
@@ -224,13 +257,13 @@ func (s *Survey) ReadKubeadm(ctx context.Context) (kubeadm.ClusterConfig, error)
 // connect takes the admin's credentials from the first control plane in the
 // configuration that has them. That one also decides which cluster this is.
 func (s *Survey) connect() (err error) {
-	if s.Standalone {
+	if s.Facts.Standalone {
 		return errStandalone
 	}
 	err = errors.New("no configured control plane could be read")
-	for _, h := range s.Config.Hosts {
-		if m := s.Machines[h.Name]; m != nil && m.APIServer().Exists() && m.Jobs[host.Join] == "" {
-			if s.Admin, err = kube.ParseKubeconfig(m.Files[host.AdminConf]); err == nil {
+	for _, h := range s.Facts.Config.Hosts {
+		if m := s.Facts.Machines[h.Name]; m != nil && m.RunsAPIServer() && m.Jobs[host.Join] == "" {
+			if s.Facts.Admin, err = kube.ParseKubeconfig(m.Files[host.AdminConf]); err == nil {
 				break
 			}
 			err = fmt.Errorf("%s on %s: %w", host.AdminConf, m.Name, err)
@@ -239,25 +272,16 @@ func (s *Survey) connect() (err error) {
 	if err != nil {
 		return err
 	}
-	for _, m := range s.Machines {
+	for _, m := range s.Facts.Machines {
 		if m.Facts != nil {
 			kubelet, err := kube.ParseKubeconfig(m.Files[host.KubeletConf])
-			m.Foreign = err == nil && kubelet.OtherCluster(s.Admin)
+			m.Foreign = err == nil && kubelet.OtherCluster(s.Facts.Admin)
 		}
 	}
 	var servers []kube.Server
-	for _, m := range s.ControlPlanes() {
+	for _, m := range s.Facts.APIServers() {
 		servers = append(servers, s.Server(m, m.Facts))
 	}
-	s.API, err = kube.Connect(s.Admin, servers, s.Config.Timeouts.Request)
+	s.API, err = kube.Connect(s.Facts.Admin, servers, s.Timeouts.Request)
 	return err
-}
-
-func each[T any](items []T, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(fanOut)
-	for _, item := range items {
-		group.Go(func() error { do(item); return nil })
-	}
-	_ = group.Wait()
 }

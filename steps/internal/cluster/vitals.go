@@ -13,7 +13,10 @@ import (
 
 // Vitals counts the healthy members, API servers and nodes as they are now.
 func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
-	ctx, cancel := context.WithTimeout(ctx, 2*s.Config.Timeouts.Request)
+	if s = s.Current(); s == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*s.Timeouts.Request)
 	defer cancel()
 	var (
 		members etcd.Members
@@ -21,8 +24,8 @@ func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
 		mu      sync.Mutex
 		serving int
 	)
-	if s.EtcdClient != nil {
-		asking.Go(func() { members, _ = s.EtcdClient.Members(ctx) })
+	if s.Etcd != nil {
+		asking.Go(func() { members, _ = s.Etcd.Members(ctx) })
 	}
 	nodes := s.recentNodes(ctx)
 	for _, server := range s.servers(nodes) {
@@ -37,39 +40,39 @@ func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
 	asking.Wait()
 	gauges := Gauges(members, serving, nodes)
 	if members == nil {
-		_, gauges[0].Total = s.Etcd.Voters()
+		_, gauges[0].Total = s.Facts.Etcd.Voters()
 	}
 	return gauges
 }
 
-// roll is the nodes as they were last listed for the vitals.
-type roll struct {
+// nodeCache is the nodes as they were last listed for the vitals.
+type nodeCache struct {
 	sync.Mutex
-	nodes []kube.Node
+	list  []kube.Node
 	stale time.Time
 }
 
 // recentNodes lists them the less often the more they are, so that watching costs the API alike at any size.
 func (s *Survey) recentNodes(ctx context.Context) []kube.Node {
 	const perNode = 20 * time.Millisecond
-	s.roll.Lock()
-	defer s.roll.Unlock()
-	if s.roll.nodes == nil {
-		s.roll.nodes, s.roll.stale = s.Nodes, s.Time.Add(time.Duration(len(s.Nodes))*perNode)
+	s.nodes.Lock()
+	defer s.nodes.Unlock()
+	if s.nodes.list == nil {
+		s.nodes.list, s.nodes.stale = s.Facts.Nodes, s.Facts.Time.Add(time.Duration(len(s.Facts.Nodes))*perNode)
 	}
-	if s.API != nil && !time.Now().Before(s.roll.stale) {
+	if s.API != nil && !time.Now().Before(s.nodes.stale) {
 		if fresh, err := s.API.Nodes(ctx); err == nil {
-			s.roll.nodes, s.roll.stale = fresh, time.Now().Add(time.Duration(len(fresh))*perNode)
+			s.nodes.list, s.nodes.stale = fresh, time.Now().Add(time.Duration(len(fresh))*perNode)
 		}
 	}
-	return s.roll.nodes
+	return s.nodes.list
 }
 
 func (s *Survey) servers(nodes []kube.Node) (servers []kube.Server) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, node := range nodes {
-		if m := s.Machines[node.Name]; node.ControlPlane && m != nil && m.Facts != nil {
+		if m := s.Facts.Machines[node.Name]; node.ControlPlane && m != nil && m.Facts != nil {
 			servers = append(servers, s.serverOf(m, node))
 		}
 	}
@@ -79,8 +82,8 @@ func (s *Survey) servers(nodes []kube.Node) (servers []kube.Server) {
 // serverOf also finds the API server of a control plane that has joined since the survey.
 func (s *Survey) serverOf(m *Machine, node kube.Node) kube.Server {
 	server := s.Server(m, m.Facts)
-	if !m.APIServer().Exists() && len(node.Addresses) > 0 {
-		server.Address = net.JoinHostPort(node.Addresses[0], s.ControlPlanes()[0].APIServer().Port())
+	if !m.RunsAPIServer() && len(node.Addresses) > 0 {
+		server.Address = net.JoinHostPort(node.Addresses[0], s.Facts.APIServers()[0].APIServer().Port())
 	}
 	return server
 }

@@ -123,8 +123,12 @@ func (s Setup) Given(prefix string) []string {
 			names = append(names, strings.ReplaceAll(strings.ToLower(name), "_", "-"))
 		}
 	}
+	names = lists.Filter(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
+	if len(names) == 0 {
+		return nil
+	}
 	slices.Sort(names)
-	return lists.Filter(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
+	return names
 }
 
 // IsFlag reports whether the setting is on the command line. etcd will not start if it is in the environment too.

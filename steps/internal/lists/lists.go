@@ -1,7 +1,10 @@
 // Package lists has what package slices lacks.
 package lists
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Distinct drops repeats and zero values, and keeps the order. If nothing is left, it is nil.
 func Distinct[T comparable](all []T) (kept []T) {
@@ -10,16 +13,6 @@ func Distinct[T comparable](all []T) (kept []T) {
 	for _, item := range all {
 		if !seen[item] {
 			seen[item] = true
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-// Filter returns the items for which keep is true, and leaves all unchanged. If there are none, it is nil.
-func Filter[S ~[]T, T any](all S, keep func(T) bool) (kept S) {
-	for _, item := range all {
-		if keep(item) {
 			kept = append(kept, item)
 		}
 	}
@@ -37,4 +30,19 @@ func Map[T, U any](all []T, convert func(T) U) (converted []U) {
 		converted = append(converted, convert(item))
 	}
 	return converted
+}
+
+// Filter is a copy with the items that match.
+func Filter[S ~[]T, T any](all S, keep func(T) bool) S {
+	return Reject(all, func(item T) bool { return !keep(item) })
+}
+
+// Reject is a copy without the items that match.
+func Reject[S ~[]T, T any](all S, drop func(T) bool) S {
+	return slices.DeleteFunc(slices.Clone(all), drop)
+}
+
+// Without is a copy without the given items.
+func Without[T comparable](all []T, items ...T) []T {
+	return Reject(all, func(item T) bool { return slices.Contains(items, item) })
 }

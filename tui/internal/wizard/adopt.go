@@ -10,6 +10,7 @@ import (
 
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/form"
 	"kwiz/tui/internal/look"
@@ -170,7 +171,7 @@ func (r Adoption) command() string {
 		{"--sudo-password-command", r.SSH.SudoPasswordCommand},
 		{"--name", r.Name},
 	} {
-		words = append(words, steps.FlagArgs(flag[0], flag[1])...)
+		words = append(words, op.FlagArgs(flag[0], flag[1])...)
 	}
 	return shellescape.QuoteCommand(append(words, "--yes"))
 }

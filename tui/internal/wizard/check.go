@@ -36,7 +36,7 @@ func (c *check) look() {
 func (c *check) Keys() screen.Keys {
 	return screen.Keys{Table: append([]screen.Key{
 		screen.On("enter").Do("overview", "go to the overview", func() { c.checking.drop(); c.showOverview() }),
-		backKey("go back to the operations", func() { c.checking.drop(); c.showOperations(checkHosts) }),
+		backKey("go back to the operations", func() { c.checking.drop(); c.showOperations("check") }),
 		c.quitKey(),
 		screen.On("r").Do("again", "check again", c.look),
 	}, screen.Arrows("scroll", "scroll the findings", c.scroll.Move)...)}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"kwiz/engine/event"
-	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/progress"
@@ -82,7 +82,7 @@ func attachCommand(run *progress.Run) string {
 }
 
 func (w *Wizard) withoutRun(p describe.Page) (result event.Result, rows []string, err error) {
-	commanded := w.asked.Operation != ""
+	commanded := w.asked.Name() != ""
 	if commanded {
 		result = event.Interrupted
 	}
@@ -111,7 +111,7 @@ func (w *Wizard) withoutRun(p describe.Page) (result event.Result, rows []string
 		return result, look.Paragraphs(rows, p.Findings(r.outline.Findings), outcome), nil
 	case r.err == nil:
 		unchanged = p.Say("Nothing was changed. Not started: " + w.cluster.Command(r.request))
-	case commanded && !errors.Is(r.err, context.Canceled) && !errors.As(r.err, new(steps.UsageError)):
+	case commanded && !errors.Is(r.err, context.Canceled) && !errors.As(r.err, new(op.UsageError)):
 		result, err = "", r.err
 	}
 	return result, append(rows, unchanged...), err

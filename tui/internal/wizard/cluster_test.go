@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/charmbracelet/lipgloss"
+	"github.com/spf13/pflag"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -18,6 +19,7 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/tuitest"
@@ -37,13 +39,13 @@ type cluster struct {
 	planTime time.Duration
 	work     func(context.Context) error // the last step; nil leaves nothing to do
 	open     journal.Summary             // a run that is live or unfinished
-	resumed  steps.Request               // what that run was asked for
+	resumed  op.Request                  // what that run was asked for
 	dir      string                      // of the journals
 	runs     live.Runs
 	user     live.User
 	served   bool
-	started  []string      // commands
-	request  steps.Request // the latest of them
+	started  []string   // commands
+	request  op.Request // the latest of them
 }
 
 func newCluster() *cluster {
@@ -80,6 +82,17 @@ func (c *cluster) Unfinished() (journal.Summary, bool) {
 func (c *cluster) Status(context.Context) (steps.Status, error)    { return c.status, nil }
 func (c *cluster) UnknownKeys() map[string]*remote.UnknownKeyError { return c.unknown }
 
+// Operations is a fixed list, so that a new operation changes no golden screen.
+func (c *cluster) Operations() (operations []op.Operation) {
+	for _, name := range []string{
+		"node add", "node remove", "node replace", "drain", "uncordon", "node reboot", "upgrade",
+		"etcd snapshot", "etcd restore", "etcd upgrade", "etcd defrag", "certs renew", "certs add-san", "create",
+	} {
+		operations = append(operations, operationOf(name))
+	}
+	return operations
+}
+
 func (c *cluster) Check(context.Context, ...string) ([]event.Finding, error) { return c.findings, nil }
 
 func (c *cluster) Upgrades(context.Context) []string { return []string{"v1.33.5", "v1.34.3"} }
@@ -95,16 +108,16 @@ func (c *cluster) Spares() []config.Host {
 	}
 }
 
-func (c *cluster) RequestOf(string) (steps.Request, error) { return c.resumed, nil }
+func (c *cluster) RequestOf(string) (op.Request, error) { return c.resumed, nil }
 
-func (c *cluster) Command(r steps.Request) string {
+func (c *cluster) Command(r op.Request) string {
 	return "kwiz " + strings.Join(r.Args(), " ") + " --yes"
 }
 
-func (c *cluster) Plan(_ context.Context, r steps.Request) (engine.Plan, error) {
+func (c *cluster) Plan(_ context.Context, r op.Request) (engine.Plan, error) {
 	time.Sleep(c.planTime)
-	plan := engine.Plan{Title: string(r.Operation) + " " + strings.Join(r.Names, ", ") + r.Version, Findings: c.findings, Preview: c.preview}
-	plan.Resumes, plan.Locker = r.Run, c.locker
+	title := r.Name() + " " + strings.Join(r.Hosts(), ", ") + strings.Join(r.Values(op.Kind.IsVersion), "")
+	plan := engine.Plan{Title: title, Findings: c.findings, Preview: c.preview, Resumes: r.Text(op.Run), Locker: c.locker}
 	if c.work != nil {
 		prepare := engine.Step{ID: "prepare", Title: "Prepare the host", Timeout: time.Hour, Do: func(context.Context) error { return nil }}
 		change := engine.Step{ID: "change", Title: "Change the node", Timeout: time.Hour, Do: c.work}
@@ -116,10 +129,36 @@ func (c *cluster) Plan(_ context.Context, r steps.Request) (engine.Plan, error) 
 	return plan, c.planErr
 }
 
-func (c *cluster) Start(plan engine.Plan, r steps.Request, mode engine.Mode) (*engine.Run, error) {
+func (c *cluster) Start(plan engine.Plan, r op.Request, mode engine.Mode) (*engine.Run, error) {
 	c.started, c.request = append(c.started, c.Command(r)), r
 	header := event.Header{Cluster: "prod", Practice: true, Operator: "ops", Ticket: r.Ticket, Continue: c.Command(r)}
 	return engine.Start(plan, engine.Options{Mode: mode, Allow: r.Allow, Header: header})
+}
+
+// operationOf finds the operation with which a command line begins.
+func operationOf(line string) op.Operation {
+	for _, operation := range append([]op.Operation{steps.Resume}, steps.Operations...) {
+		if strings.HasPrefix(line+" ", operation.New().Name()+" ") {
+			return operation
+		}
+	}
+	panic("there is no operation for " + line)
+}
+
+// request reads a command line, and after it any words that hold spaces.
+func request(line string, more ...string) op.Request {
+	r := operationOf(line).New()
+	var flags pflag.FlagSet
+	for _, p := range r.Params() {
+		if p.Flag != "" {
+			p.AddTo(&flags)
+		}
+	}
+	words := append(strings.Fields(strings.TrimPrefix(line, r.Name())), more...)
+	if err := errors.Join(flags.Parse(words), r.SetArgs(flags.Args())); err != nil {
+		panic(err)
+	}
+	return r
 }
 
 // failOnce is work that a retry cures.
@@ -140,7 +179,7 @@ type session struct {
 	cancel context.CancelFunc
 }
 
-func open(t *testing.T, c *cluster, r steps.Request, test func(*session)) {
+func open(t *testing.T, c *cluster, r op.Request, test func(*session)) {
 	openUnsettled(t, c, r, func(v *session) {
 		v.Settle()
 		test(v)
@@ -148,7 +187,7 @@ func open(t *testing.T, c *cluster, r steps.Request, test func(*session)) {
 }
 
 // openUnsettled begins at the first frame.
-func openUnsettled(t *testing.T, c *cluster, r steps.Request, test func(*session)) {
+func openUnsettled(t *testing.T, c *cluster, r op.Request, test func(*session)) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()

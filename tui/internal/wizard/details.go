@@ -1,30 +1,40 @@
 package wizard
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
-	"kwiz/steps"
+	"kwiz/steps/config"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/form"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 )
 
-// details asks for what an operation needs, and judges it at every key.
+// details asks for an operation's options, and judges them at every key.
 type details struct {
 	*Wizard
-	base   steps.Request
-	form   form.Form
-	parts  []part
-	mirror inquiry
+	base      op.Request
+	form      form.Form
+	questions []question
+	mirror    inquiry
+	newHost   config.Host // what is known of the new host that is named
 
 	rejected string // the command that planning turned down
 	reason   error
 }
 
-// part puts some fields of the form into a request, and brings them up to date
-// with it. Of a field that is still empty it says so with a lack.
-type part func(*steps.Request) error
+// A question is a row of the form.
+type question struct {
+	field  op.Field // as the form began
+	param  int      // its index among the request's
+	widget form.Field
+	read   reader
+}
+
+// A reader returns the values of a row, and brings its widget up to date. r has those of the rows above.
+type reader func(r op.Request) ([]string, error)
 
 // lack is a field that has yet to be filled in.
 type lack struct {
@@ -34,53 +44,43 @@ type lack struct {
 
 func (l lack) Error() string { return l.what }
 
-func (w *Wizard) showDetails(r steps.Request) *details {
+func (w *Wizard) showDetails(r op.Request) *details {
 	d := &details{Wizard: w, base: r}
-	switch r.Operation {
-	case steps.AddNode:
-		d.askRole(d.askNewHost("Name", 0))
-	case steps.RemoveNode:
-		d.askNodes()
-		d.askDeparture("the host is off")
-	case steps.ReplaceNode:
-		d.askOldNode()
-		d.askNewHost("New", 1)
-		d.askDeparture("the old host is off")
-	case steps.Snapshot, steps.Restore:
-		d.askFile()
-	case steps.EtcdUpgrade:
-		d.askVersion()
-	case steps.Create:
-		d.askCreation()
-	case steps.AddSAN:
-		d.askSANs()
-	case steps.Defrag, steps.RenewCerts: // which have only the ticket
-	case steps.Upgrade:
-		d.offerUpgrades(d.askVersion())
-		d.askPace()
-		d.askDrainOptions()
-	case steps.RebootNode:
-		d.askNodes()
-		d.askCommand()
-		d.askPace()
-		d.askDrainOptions()
-	case steps.Uncordon:
-		d.askNodes()
-	default:
-		d.askNodes()
-		d.askDrainOptions()
+	for _, field := range r.Form(w.cluster.Config()) {
+		p := r.ParamOf(field)
+		if w.session.Served && p.Flag != "" && !p.Session {
+			continue
+		}
+		q := question{field: field, param: slices.IndexFunc(r.Params(), func(o op.Param) bool { return o.Value == p.Value })}
+		q.widget, q.read = d.widgetFor(p, &q.field)
+		d.questions = append(d.questions, q)
+		d.addRow(q.field, q.widget)
 	}
-	d.askTicket()
+	ticket := op.Field{Label: "Ticket", Help: "goes into the run's record", Apart: true}
+	d.addRow(ticket, form.NewText(r.Ticket, "optional"))
 	w.ensureStatus()
 	w.shell.Show(d)
 	return d
 }
 
+func (d *details) addRow(f op.Field, widget form.Field) {
+	d.form.Rows = append(d.form.Rows, form.Row{Label: f.Label, Help: f.Help, Field: widget, Apart: f.Apart && len(d.form.Rows) > 0})
+}
+
 // request is what the form says now, and the first thing that is wrong with it.
-func (d *details) request() (r steps.Request, err error) {
-	r = d.base
-	for _, part := range d.parts {
-		if problem := part(&r); err == nil {
+func (d *details) request() (r op.Request, err error) {
+	r = d.base.Clone()
+	r.Ticket = d.form.Rows[len(d.form.Rows)-1].Field.(*form.Text).Text()
+	for _, q := range d.questions {
+		p := r.Params()[q.param]
+		values, problem := q.read(r)
+		if invalid := p.Set(values...); invalid != nil {
+			problem = errors.New(cmp.Or(q.field.Invalid, invalid.Error()))
+		}
+		if missing := d.fieldNow(r, p, q.field).Missing; len(values) == 0 && missing != "" {
+			problem = lack{q.widget, missing}
+		}
+		if err == nil {
 			err = problem
 		}
 	}
@@ -88,6 +88,16 @@ func (d *details) request() (r steps.Request, err error) {
 		err = r.Validate(d.cluster.Config())
 	}
 	return r, err
+}
+
+// fieldNow is a field as the operation asks for it now: whether an address is needed depends on the name above it.
+func (d *details) fieldNow(r op.Request, p op.Param, was op.Field) op.Field {
+	for _, f := range r.Form(d.cluster.Config()) {
+		if f.Value == p.Value {
+			return f
+		}
+	}
+	return was
 }
 
 // reject shows why planning turned a request down, until the form says something else.
@@ -116,7 +126,7 @@ func (d *details) Keys() screen.Keys {
 	keys.Table = slices.Concat(
 		[]screen.Key{{Names: screen.On("enter"), Hint: "plan", Help: "see the plan; nothing changes yet", Do: d.submit}},
 		keys.Table,
-		[]screen.Key{backKey("go back to the operations", func() { d.showOperations(d.base.Operation) }), d.quitKey()},
+		[]screen.Key{backKey("go back to the operations", func() { d.showOperations(d.base.Name()) }), d.quitKey()},
 	)
 	return keys
 }
@@ -135,12 +145,12 @@ func (d *details) Draw(f screen.Frame) screen.View {
 		box, rows = look.Alert("Not yet", f.Bad), page.Trouble(err.Error())
 	}
 	bottom := look.BoxRows + min(len(rows), f.Height/4)
-	offer, height := d.offerOf(r.Operation), f.Height-bottom
+	offer, height := d.entryOf(r), f.Height-bottom
 	left, about := f.Width, []string(nil)
 	if f.Width >= wide {
 		left = f.Width * 3 / 5
 		about = offer.draw(f, f.Width-left, height)
 	}
 	top := look.Beside(d.form.Draw(f.Theme, f.Box("Details", true), left, height), about)
-	return screen.View{Title: offer.title, Vitals: d.vitals(f), Body: append(top, box.Draw(rows, f.Width, bottom)...)}
+	return screen.View{Title: offer.Title, Vitals: d.vitals(f), Body: append(top, box.Draw(rows, f.Width, bottom)...)}
 }

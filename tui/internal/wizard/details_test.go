@@ -7,6 +7,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 )
 
 // newEtcd is a cluster of etcd alone.
@@ -24,7 +25,7 @@ func newEtcd() *cluster {
 
 func TestEtcdAloneHasNoNodes(t *testing.T) {
 	c := newEtcd()
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		v.Golden("overview-etcd")
 		v.Press("tab", "tab")
 		v.Shows("┏ Findings")
@@ -43,7 +44,7 @@ func TestEtcdAloneHasNoNodes(t *testing.T) {
 func TestAHostOfEtcdCannotBePickedForADrain(t *testing.T) {
 	c := newCluster()
 	c.status.Nodes = append(c.status.Nodes, newEtcd().status.Nodes[0])
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
+	open(t, c, request("drain"), func(v *session) {
 		v.Press("e1")
 		v.Shows("No name matches")
 		v.Press("esc", "2", "e1", " ")
@@ -52,7 +53,7 @@ func TestAHostOfEtcdCannotBePickedForADrain(t *testing.T) {
 }
 
 func TestAReplacementAsksForWhatIsMissing(t *testing.T) {
-	open(t, newCluster(), steps.Request{Operation: steps.ReplaceNode, Names: []string{"cp1"}, Dead: true}, func(v *session) {
+	open(t, newCluster(), request("node replace cp1 --dead"), func(v *session) {
 		v.Press("enter")
 		v.Golden("details-replace")
 		v.Press("cp1")
@@ -67,7 +68,7 @@ func TestAReplacementAsksForWhatIsMissing(t *testing.T) {
 func TestAProvisionHookNeedsNoAddress(t *testing.T) {
 	c := newCluster()
 	c.config.Hooks.Provision = "make-vm"
-	open(t, c, steps.Request{Operation: steps.AddNode}, func(v *session) {
+	open(t, c, request("node add"), func(v *session) {
 		v.Press("w9")
 		v.Shows("the provision hook makes the host")
 		v.Press("enter", "enter")
@@ -81,7 +82,7 @@ func TestOnlyALocalSnapshotHasAHome(t *testing.T) {
 	for served, want := range map[bool][]string{false: {"on this machine", "restore /home/ops/a.db"}, true: {"the server's folder", "restore ~/a.db"}} {
 		c := newCluster()
 		c.served = served
-		open(t, c, steps.Request{Operation: steps.Restore}, func(v *session) {
+		open(t, c, request("etcd restore"), func(v *session) {
 			v.Press("~/a.db")
 			v.Shows(want...)
 		})
@@ -89,7 +90,7 @@ func TestOnlyALocalSnapshotHasAHome(t *testing.T) {
 }
 
 func TestEtcdsVersionIsJudgedAsTyped(t *testing.T) {
-	open(t, newCluster(), steps.Request{Operation: steps.EtcdUpgrade}, func(v *session) {
+	open(t, newCluster(), request("etcd upgrade"), func(v *session) {
 		v.Shows("now 3.5.21")
 		v.Press("newest")
 		v.Shows("Not yet")

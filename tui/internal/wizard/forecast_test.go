@@ -5,11 +5,10 @@ import (
 	"testing"
 
 	"kwiz/engine/event"
-	"kwiz/steps"
 	"kwiz/tui/internal/tuitest"
 )
 
-var drainTwo = steps.Request{Operation: steps.Drain, Names: []string{"w1", "w2"}}
+var drainTwo = request("drain w1 w2")
 
 func TestTheReviewShowsTheForecast(t *testing.T) {
 	c := newCluster()

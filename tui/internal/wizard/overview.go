@@ -64,7 +64,7 @@ func (o *overview) Keys() screen.Keys {
 	operations := screen.On("enter").Do("operations", "pick an operation", func() { o.showOperations("") })
 	tab := screen.On("tab", "shift+tab").Move("pane", "go to the next pane", func(by int) {
 		o.focus = (o.focus + by + len(o.scrolls)) % len(o.scrolls)
-		if o.focus == certificatesPane && o.etcdAlone() {
+		if o.focus == certificatesPane && o.cluster.Config().EtcdOnly() {
 			o.focus += by
 		}
 	})
@@ -118,14 +118,14 @@ func (o *overview) drawPanes(f screen.Frame) []string {
 	}
 
 	middle := look.BoxRows + min(max(len(memberRows), 2), f.Height/4)
-	if o.etcdAlone() { // no control planes have certificates to show, so the members get the space
+	if o.cluster.Config().EtcdOnly() { // no control planes have certificates to show, so the members get the space
 		middle = look.BoxRows + min(len(memberRows), f.Height/3+1)
 	}
 	if f.Width >= wide {
 		left := f.Width * 11 / 20
 		right := f.Width - left
 		upper := members(right, middle)
-		if !o.etcdAlone() {
+		if !o.cluster.Config().EtcdOnly() {
 			upper = append(upper, certificates(right, middle)...)
 		}
 		return look.Beside(nodes(left, f.Height), append(upper, findings(right, f.Height-len(upper))...))
@@ -134,7 +134,7 @@ func (o *overview) drawPanes(f screen.Frame) []string {
 	findingsHeight := look.BoxRows + max(1, len(f.Inside(f.Width).Findings(s.Findings)))
 	top := min(len(nodeRows)+look.BoxRows, rest-min(rest/2, findingsHeight))
 	band := members(f.Width, middle)
-	if left := f.Width * 3 / 5; !o.etcdAlone() {
+	if left := f.Width * 3 / 5; !o.cluster.Config().EtcdOnly() {
 		band = look.Beside(members(left, middle), certificates(f.Width-left, middle))
 	}
 	return slices.Concat(nodes(f.Width, top), band, findings(f.Width, rest-top))

@@ -80,7 +80,7 @@ func (p *past) Keys() screen.Keys {
 	case p.listed[p.at].Live:
 		open.Hint = "join"
 	}
-	back := backKey("go back to the operations", func() { p.reading.drop(); p.showOperations(pastRuns) })
+	back := backKey("go back to the operations", func() { p.reading.drop(); p.showOperations("history") })
 	arrows := screen.Arrows("choose", "choose a run", func(by int) { p.at = max(min(p.at+by, len(p.listed)-1), 0) })
 	return screen.Keys{Table: append([]screen.Key{open, back, p.quitKey()}, arrows...)}
 }

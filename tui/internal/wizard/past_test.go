@@ -8,7 +8,7 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
-	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/tuitest"
 )
 
@@ -33,7 +33,7 @@ func keep(t *testing.T, dir, cluster, run string) string {
 func TestPastRunsArePlayedFromTheMenu(t *testing.T) {
 	c := newCluster()
 	c.dir, c.user.ViewOnly = t.TempDir(), true
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		v.Press("enter", "end", "enter")
 		v.Shows("No runs yet")
 		v.Press("enter")
@@ -79,7 +79,7 @@ func TestARunWithoutAFileIsPlayedToo(t *testing.T) {
 }
 
 func TestTheMenuFollowsItsCursorInTheSmallestWindow(t *testing.T) {
-	open(t, newCluster(), steps.Request{}, func(v *session) {
+	open(t, newCluster(), op.Request{}, func(v *session) {
 		v.Resize(60, 20)
 		v.Press("enter", "end")
 		v.Shows("❯   Replay a past run")

@@ -1,45 +1,107 @@
 package wizard
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
-	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/form"
 )
 
-func (d *details) ask(read part, rows ...form.Row) {
-	rows[0].Apart = len(d.form.Rows) > 0
-	d.form.Rows, d.parts = append(d.form.Rows, rows...), append(d.parts, read)
+// widgetFor chooses how to ask for a Param, by what it names. It may adapt the field's help.
+func (d *details) widgetFor(p op.Param, f *op.Field) (form.Field, reader) {
+	if on, isSwitch := p.Value.(*bool); isSwitch {
+		widget := &form.Switch{Text: f.Hint, On: *on}
+		return widget, func(op.Request) ([]string, error) { return []string{strconv.FormatBool(widget.On)}, nil }
+	}
+	text := form.NewText(p.Text(), f.Hint)
+	read := func(op.Request) ([]string, error) { return split(p, text.Text()), nil }
+	switch p.Kind {
+	case op.Nodes, op.CordonedNodes, op.LeavingHosts:
+		return d.pickNodes(p)
+	case op.Roles:
+		return d.chooseRoles(p)
+	case op.NewHosts:
+		return text, d.readNewHosts(p, text)
+	case op.Address:
+		return text, d.readAddress(text, f.Hint)
+	case op.NodeSelector, op.PodSelector:
+		if f.Missing == "" {
+			return text, readSelector(text, f.Hint)
+		}
+	case op.KubernetesVersion, op.EtcdVersion:
+		return text, d.readVersion(p.Kind, text, read)
+	case op.NewSnapshot, op.SavedSnapshot, op.LocalFile:
+		return text, d.readFile(p, text, f)
+	}
+	return text, read
 }
 
-func (d *details) askVersion() *form.Text {
-	version := form.NewText(d.base.Version, "X.Y.Z")
-	d.ask(func(r *steps.Request) error {
-		if now := d.versionNow(); now != "" {
-			version.Placeholder = "now " + now
-		}
-		if r.Version = version.Text(); r.Version == "" {
-			return lack{version, "the version to upgrade to"}
-		}
+// split takes spaces or commas between the items of a list.
+func split(p op.Param, text string) []string {
+	if p.IsList() {
+		return strings.FieldsFunc(text, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
+	}
+	return nonEmpty(text)
+}
+
+func nonEmpty(text string) []string {
+	if text == "" {
 		return nil
-	}, form.Row{Label: "Version", Field: version, Help: "a later patch, or a later minor version"})
-	return version
+	}
+	return []string{text}
 }
 
-// versionNow is that of what is to be upgraded, as far as it is known.
-func (d *details) versionNow() string {
+// everything is what the operator types to give a selector up. No label selector is spelled so.
+const everything = "*"
+
+// readSelector is for a selector that narrows a request. Once it has held anything, it no longer means all by being empty.
+func readSelector(text *form.Text, all string) reader {
+	used := false
+	return func(op.Request) ([]string, error) {
+		if !text.Empty() {
+			used, text.Placeholder = true, "a selector, or "+everything+" for all"
+		}
+		switch {
+		case text.Text() == everything:
+			return nil, nil
+		case text.Text() == "" && used:
+			return nil, lack{text, "a label selector, or " + everything + " for " + all}
+		}
+		return nonEmpty(text.Text()), nil
+	}
+}
+
+// readVersion shows the version that is to be upgraded, and for Kubernetes suggests the mirror's, once these are known.
+func (d *details) readVersion(kind op.Kind, text *form.Text, read reader) reader {
+	if kind == op.KubernetesVersion {
+		d.inquire(&d.mirror, func(ctx context.Context) func() {
+			versions := d.cluster.Upgrades(ctx)
+			return func() {
+				for _, v := range versions {
+					text.Suggestions = append(text.Suggestions, form.Option{Name: v})
+				}
+			}
+		})
+	}
+	return func(r op.Request) ([]string, error) {
+		if now := d.versionNow(kind); now != "" {
+			text.Placeholder = "now " + now
+		}
+		return read(r)
+	}
+}
+
+func (d *details) versionNow(kind op.Kind) string {
 	if d.status == nil {
 		return ""
 	}
-	if d.base.Operation == steps.Upgrade {
+	if kind == op.KubernetesVersion {
 		return d.status.Version
 	}
 	var versions []string
@@ -51,94 +113,22 @@ func (d *details) versionNow() string {
 	return strings.Join(versions, " and ")
 }
 
-func (d *details) askFile() {
-	file, help := form.NewText(d.base.File, "such as snapshot.db"), "a path on this machine"
+// readFile does what a shell would for a path that starts with ~/, unless the file is the server's.
+func (d *details) readFile(p op.Param, text *form.Text, f *op.Field) reader {
 	if d.session.Served {
-		help = "a name in the server's folder of snapshots"
+		f.Help = "a name in the server's folder of snapshots"
 	}
-	if d.base.Operation == steps.Restore {
+	if p.Kind == op.SavedSnapshot {
 		for _, saved := range d.cluster.Snapshots() {
-			file.Placeholder = "type a file, or ↓ for one that kwiz saved (times in UTC)"
-			file.Suggestions = append(file.Suggestions, form.Option{Name: saved, Label: filepath.Base(saved)})
+			text.Placeholder = "type a file, or ↓ for one that kwiz saved (times in UTC)"
+			text.Suggestions = append(text.Suggestions, form.Option{Name: saved, Label: filepath.Base(saved)})
 		}
 	}
-	d.ask(func(r *steps.Request) error {
-		if r.File = file.Text(); r.File == "" {
-			return lack{file, "the snapshot's file"}
+	return func(op.Request) ([]string, error) {
+		file := text.Text()
+		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(file, "~/") && !d.session.Served {
+			file = filepath.Join(home, file[1:])
 		}
-		if !d.session.Served {
-			r.File = atHome(r.File)
-		}
-		return nil
-	}, form.Row{Label: "File", Field: file, Help: help})
-}
-
-// atHome does what a shell would for a path that starts with ~/.
-func atHome(file string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(file, "~/") {
-		return filepath.Join(home, file[1:])
+		return nonEmpty(file), nil
 	}
-	return file
-}
-
-func (d *details) askSANs() {
-	names := form.NewText(strings.Join(d.base.SANs, " "), "such as api.example.com")
-	d.ask(func(r *steps.Request) error {
-		r.SANs = strings.FieldsFunc(names.Text(), func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
-		if !r.Complete(d.cluster.Config()) {
-			return lack{names, "a DNS name or an IP address"}
-		}
-		return nil
-	}, form.Row{Label: "Names", Field: names, Help: "DNS names or IP addresses, with spaces between"})
-}
-
-func (d *details) askDrainOptions() {
-	given := d.base.Drain
-	var (
-		force    = &form.Switch{Text: "evict pods that nothing will replace", On: given.Force}
-		emptyDir = &form.Switch{Text: "evict pods whose emptyDir data is lost", On: given.DeleteEmptyDirData}
-		budgets  = &form.Switch{Text: "ignore them: delete pods, do not evict", On: given.DisableEviction}
-		pods     = newSelector(given.PodSelector, "pods")
-		grace    = form.NewText("", "each pod's own")
-		timeout  = form.NewText("", d.cluster.Config().Timeouts.Drain.String())
-	)
-	if given.GracePeriod != nil {
-		grace.Set(strconv.Itoa(*given.GracePeriod))
-	}
-	if given.Timeout != 0 {
-		timeout.Set(given.Timeout.String())
-	}
-	d.ask(func(r *steps.Request) (err error) {
-		o := &r.Drain
-		o.Force, o.DeleteEmptyDirData, o.DisableEviction = force.On, emptyDir.On, budgets.On
-		if o.PodSelector, err = pods.read(); err != nil {
-			return err
-		}
-		if o.GracePeriod = nil; grace.Text() != "" {
-			seconds, err := strconv.Atoi(grace.Text())
-			if err != nil {
-				return errors.New("the grace period is a number of seconds, such as 30")
-			}
-			o.GracePeriod = &seconds
-		}
-		if o.Timeout, err = time.ParseDuration(cmp.Or(timeout.Text(), "0")); err != nil {
-			return errors.New("the timeout is a duration, such as 90s or 10m")
-		}
-		return nil
-	},
-		form.Row{Label: "Bare pods", Field: force, Help: "--force"},
-		form.Row{Label: "Local data", Field: emptyDir, Help: "--delete-emptydir-data"},
-		form.Row{Label: "Budgets", Field: budgets, Help: "--disable-eviction"},
-		form.Row{Label: "Only pods", Field: pods.field, Help: "a label selector, such as app=web"},
-		form.Row{Label: "Grace", Field: grace, Help: "the seconds that a pod gets to end"},
-		form.Row{Label: "Timeout", Field: timeout, Help: "for draining one node"},
-	)
-}
-
-func (d *details) askTicket() {
-	ticket := form.NewText(d.base.Ticket, "optional")
-	d.ask(func(r *steps.Request) error {
-		r.Ticket = ticket.Text()
-		return nil
-	}, form.Row{Label: "Ticket", Field: ticket, Help: "goes into the run's record"})
 }

@@ -8,136 +8,97 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/form"
 )
 
-// noun is what the cluster's hosts are called.
-func (d *details) noun() string {
-	if d.etcdAlone() {
-		return "member"
-	}
-	return "node"
-}
-
-// askNewHost puts its name after those of so many old hosts. What it returns
-// is kept up to date with what is known of the host that is named.
-func (d *details) askNewHost(label string, old int) (known *config.Host) {
-	known = new(config.Host)
+// readNewHosts suggests the spare hosts, and keeps d.newHost up to date for the rows below.
+func (d *details) readNewHosts(p op.Param, text *form.Text) reader {
 	spares := d.cluster.Spares()
-	name := form.NewText(strings.Join(d.base.Names[min(old, len(d.base.Names)):], " "), "a name that is not in use")
-	address := form.NewText(d.base.Address, "")
 	for _, h := range spares {
-		name.Placeholder = "type a name, or ↓ for a free host"
-		name.Suggestions = append(name.Suggestions, form.Option{Name: h.Name, Cells: []string{event.Plain(h.Address), describe.Roles(h.Roles)}})
+		text.Placeholder = "type a name, or ↓ for a free host"
+		cells := []string{event.Plain(h.Address), describe.Roles(h.Roles)}
+		text.Suggestions = append(text.Suggestions, form.Option{Name: h.Name, Cells: cells})
 	}
-	d.ask(func(r *steps.Request) error {
-		cfg, names := d.cluster.Config(), strings.Fields(name.Text())
-		r.Names, r.Address = slices.Concat(r.Names[:min(old, len(r.Names))], names), address.Text()
-
-		// What is known of the host stands in for the fields that were left alone.
-		*known, _ = cfg.Host(name.Text())
-		if i := slices.IndexFunc(spares, func(h config.Host) bool { return h.Name == name.Text() }); i >= 0 && known.Name == "" {
-			*known = spares[i]
-			r.Address = cmp.Or(r.Address, known.Address)
+	return func(op.Request) ([]string, error) {
+		known := slices.Concat(d.cluster.Config().Hosts, spares, []config.Host{{Name: text.Text()}})
+		d.newHost = known[slices.IndexFunc(known, func(h config.Host) bool { return h.Name == text.Text() })]
+		if p.IsList() {
+			return strings.Fields(text.Text()), nil
 		}
-		if address.Placeholder = cmp.Or(known.Address, "an IP address or a host name"); known.Address == "" && cfg.Hooks.Provision != "" {
-			address.Placeholder = "the provision hook makes the host"
-		}
-
-		switch {
-		case len(names) == 0:
-			return lack{name, "the name of the new " + d.noun()}
-		case len(names) == 1 && config.CheckName(names[0]) == nil && !r.Complete(cfg):
-			return lack{address, "the address of " + names[0]}
-		}
-		return nil
-	},
-		form.Row{Label: label, Field: name, Help: "the " + d.noun() + "'s name in the cluster"},
-		form.Row{Label: "Address", Field: address, Help: "where SSH reaches the host", Apart: true},
-	)
-	return known
+		return nonEmpty(text.Text()), nil
+	}
 }
 
-var roleSets = [][]config.Role{{config.Worker}, {config.ControlPlane}, {config.ControlPlane, config.Worker}, {config.Etcd}}
+// readAddress lets a spare host's address stand in for an empty field.
+func (d *details) readAddress(text *form.Text, hint string) reader {
+	return func(op.Request) ([]string, error) {
+		text.Placeholder = cmp.Or(d.newHost.Address, hint)
+		if _, listed := d.cluster.Config().Host(d.newHost.Name); listed {
+			return nonEmpty(text.Text()), nil
+		}
+		return nonEmpty(cmp.Or(text.Text(), d.newHost.Address)), nil
+	}
+}
+
+var roleSets = [][]string{{"worker"}, {"control-plane"}, {"control-plane", "worker"}, {"etcd"}}
 
 // roleSetOf is the index of the set that is nearest to some roles.
-func roleSetOf(roles []config.Role) int {
-	if !describe.OnlyEtcd(roles) {
-		roles = slices.DeleteFunc(slices.Clone(roles), func(role config.Role) bool { return role == config.Etcd })
+func roleSetOf(roles []string) int {
+	roles = slices.Compact(slices.Sorted(slices.Values(roles)))
+	if len(roles) > 1 {
+		roles = slices.DeleteFunc(roles, func(role string) bool { return role == string(config.Etcd) })
 	}
-	sorted := slices.Compact(slices.Sorted(slices.Values(roles)))
-	return max(0, slices.IndexFunc(roleSets, func(set []config.Role) bool { return slices.Equal(set, sorted) }))
+	return max(0, slices.IndexFunc(roleSets, func(set []string) bool { return slices.Equal(set, roles) }))
 }
 
-func (d *details) askRole(known *config.Host) {
-	role := &form.Choice{Words: []string{"worker", "control-plane", "both", "etcd"}}
-	usual := []config.Role{config.Worker}
-	if d.etcdAlone() {
-		usual = []config.Role{config.Etcd}
+// chooseRoles shows the roles that the new host would get, and sets the flag only where they are not the default.
+func (d *details) chooseRoles(p op.Param) (form.Field, reader) {
+	choice := &form.Choice{Words: []string{"worker", "control-plane", "both", "etcd"}}
+	usual := roleSets[0]
+	if d.cluster.Config().EtcdOnly() {
+		usual = roleSets[3]
 	}
-	d.ask(func(r *steps.Request) error {
-		_, listed := d.cluster.Config().Host(known.Name)
-		roles := usual
+	return choice, func(op.Request) ([]string, error) {
+		var known []string
+		for _, role := range d.newHost.Roles {
+			known = append(known, string(role))
+		}
+		_, listed := d.cluster.Config().Host(d.newHost.Name)
 		switch {
-		case role.Touched:
-			r.Roles = roleSets[role.At]
-		case listed:
-			roles = known.Roles
-		case len(r.Roles) == 0 && !slices.Equal(known.Roles, usual): // a spare's
-			r.Roles = known.Roles
+		case choice.Touched:
+			return roleSets[choice.At], nil
+		case len(p.Values()) > 0:
+			choice.At = roleSetOf(p.Values())
+			return p.Values(), nil
+		case known == nil:
+			known = usual
 		}
-		if len(r.Roles) > 0 {
-			roles = r.Roles
+		if choice.At = roleSetOf(known); listed || slices.Equal(known, usual) {
+			return nil, nil
 		}
-		role.At = roleSetOf(roles)
-		return nil
-	}, form.Row{Label: "Role", Field: role, Help: "with both, a control plane also takes pods"})
-}
-
-// askNodes asks by label if that is how the command line chose them.
-func (d *details) askNodes() {
-	if d.base.Selector != "" {
-		field := form.NewText(d.base.Selector, "a label selector")
-		d.ask(func(r *steps.Request) error {
-			if r.Selector = field.Text(); r.Selector == "" {
-				return lack{field, "a label selector for the nodes"}
-			}
-			return nil
-		}, form.Row{Label: "Nodes", Field: field, Help: "a label selector, such as pool=a"})
-		return
+		return known, nil // a spare host's
 	}
-	label := "Nodes"
-	if d.etcdAlone() {
-		label = "Members"
+}
+
+func (d *details) pickNodes(p op.Param) (form.Field, reader) {
+	picker := form.NewPickerOfOne(p.Values())
+	if p.IsList() {
+		picker = form.NewPicker(p.Values())
 	}
-	row := form.Row{Label: label, Help: "↑↓ moves, space ticks"}
-	d.askToPick(form.NewPicker(d.base.Names), d.base.Names, "at least one "+d.noun()+"; space ticks it", row)
-}
-
-func (d *details) askOldNode() {
-	given := d.base.Names[:min(1, len(d.base.Names))]
-	row := form.Row{Label: "Old", Help: "↑↓ moves, space ticks the one that leaves"}
-	d.askToPick(form.NewPickerOfOne(given), given, "the "+d.noun()+" to replace; space ticks it", row)
-}
-
-func (d *details) askToPick(picker *form.Picker, given []string, lacking string, row form.Row) {
 	var from *steps.Status
-	row.Field = picker
-	d.ask(func(r *steps.Request) error {
+	return picker, func(op.Request) ([]string, error) {
 		if picker.Options == nil || from != d.status {
-			picker.Options, from = d.nodeOptions(given), d.status
+			picker.Options, from = d.nodeOptions(p.Kind, p.Values()), d.status
 		}
-		if r.Names = picker.Picked(); len(r.Names) == 0 {
-			return lack{picker, lacking}
-		}
-		return nil
-	}, row)
+		return picker.Picked(), nil
+	}
 }
 
 // nodeOptions lists the likeliest first: workers, and for an uncordon the
 // cordoned. Until the cluster has answered they are the configuration's hosts.
-func (d *details) nodeOptions(given []string) (options []form.Option) {
+func (d *details) nodeOptions(kind op.Kind, given []string) (options []form.Option) {
 	var nodes []steps.NodeStatus
 	if d.status != nil {
 		nodes = slices.Clone(d.status.Nodes)
@@ -146,7 +107,7 @@ func (d *details) nodeOptions(given []string) (options []form.Option) {
 			nodes = append(nodes, steps.NodeStatus{Name: h.Name, Roles: h.Roles})
 		}
 	}
-	if d.base.Operation != steps.RemoveNode && d.base.Operation != steps.ReplaceNode { // the others are for nodes alone
+	if kind != op.LeavingHosts { // the others are for nodes alone
 		nodes = slices.DeleteFunc(nodes, func(n steps.NodeStatus) bool { return describe.OnlyEtcd(n.Roles) })
 	}
 	for _, name := range given { // or a mistyped one could not be unticked
@@ -156,7 +117,7 @@ func (d *details) nodeOptions(given []string) (options []form.Option) {
 	}
 	rank := func(n steps.NodeStatus) int {
 		switch {
-		case n.Cordoned && d.base.Operation == steps.Uncordon:
+		case n.Cordoned && kind == op.CordonedNodes:
 			return 0
 		case !slices.Contains(n.Roles, config.ControlPlane) && !slices.Contains(n.Roles, config.Etcd):
 			return 1
@@ -174,20 +135,4 @@ func (d *details) nodeOptions(given []string) (options []form.Option) {
 		options = append(options, option)
 	}
 	return options
-}
-
-// askDeparture asks how hosts leave. Of etcd alone there is no endpoint, and nothing to drain.
-func (d *details) askDeparture(off string) {
-	dead, endpoint := &form.Switch{Text: off, On: d.base.Dead}, form.NewText(d.base.Endpoint, "as it is, or else a control plane that stays")
-	rows := []form.Row{{Label: "Dead", Field: dead, Help: "--dead: refused at any sign of life"}}
-	if !d.etcdAlone() {
-		rows = append(rows, form.Row{Label: "Endpoint", Field: endpoint, Help: "HOST[:PORT] at which nodes are to reach the API"})
-	}
-	d.ask(func(r *steps.Request) error {
-		r.Dead, r.Endpoint = dead.On, endpoint.Text()
-		return nil
-	}, rows...)
-	if !d.etcdAlone() {
-		d.askDrainOptions()
-	}
 }

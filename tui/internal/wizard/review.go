@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
@@ -18,14 +20,14 @@ import (
 // review shows the plan and its findings, and is the only way to a run.
 type review struct {
 	*Wizard
-	request steps.Request
+	request op.Request
 	details *details // nil if the request did not come from a form
 
 	planning inquiry
 	plan     engine.Plan
 	outline  event.Plan
 	err      error
-	confirm  confirmation
+	confirm  op.Confirmation
 	typed    *widget.Input // the ID of a finding to lift, or the name that confirms
 	scroll   widget.Scroll
 	laidOut  map[layout][]string // a plan for a thousand nodes is too long to lay out for every frame
@@ -47,7 +49,7 @@ func (r *review) once(part string, layOut func(width int) []string) func(int) []
 	}
 }
 
-func (w *Wizard) showReview(request steps.Request, from *details) {
+func (w *Wizard) showReview(request op.Request, from *details) {
 	w.review = &review{Wizard: w, request: request, details: from, typed: widget.NewInput("")}
 	w.shell.Show(w.review)
 	w.review.look()
@@ -58,7 +60,7 @@ func (r *review) look() {
 	r.typed.Set("") // it was typed for another plan
 	r.inquire(&r.planning, func(ctx context.Context) func() {
 		plan, err := r.cluster.Plan(ctx, request)
-		var confirm confirmation
+		var confirm op.Confirmation
 		if err == nil {
 			confirm, err = r.confirmationOf(request, plan)
 		}
@@ -66,12 +68,12 @@ func (r *review) look() {
 			r.confirm = confirm
 			r.plan, r.outline, r.err, r.laidOut = plan, plan.Outline(request.Allow), err, map[layout][]string{}
 			switch {
-			case !errors.As(err, new(steps.UsageError)):
+			case !errors.As(err, new(op.UsageError)):
 				r.offerKeys(r, r.look)
-			case r.details == nil && len(r.runs) == 0 && r.asked.Operation != "":
+			case r.details == nil && len(r.runs) == 0 && r.asked.Name() != "":
 				r.misuse = err
 				r.shell.Quit()
-			case request.Operation != steps.Resume: // which has no details to mend
+			case request.Name() != steps.Resume.Name: // which has no details to mend
 				r.back()
 				r.details.reject(err)
 			}
@@ -84,7 +86,7 @@ func (r *review) back() {
 		r.planning.drop()
 		r.err = context.Canceled
 	}
-	if r.request.Operation == steps.Resume {
+	if r.request.Name() == steps.Resume.Name {
 		r.showOverview()
 		return
 	}
@@ -154,16 +156,16 @@ func (r *review) Keys() screen.Keys {
 		keys = r.typing(liftable...)
 	case r.verdict() == event.Refused:
 		enter.Refusal = "blocked, and there is no way around: fix it, then press r"
-	case r.confirm.name != "":
+	case r.confirm.Name != "":
 		enter.Commits = true
-		if r.typed.Text() != r.confirm.name {
+		if r.typed.Text() != r.confirm.Name {
 			enter.Refusal = "first type " + r.confirm.String()
 		}
-		keys = r.typing(r.confirm.name)
+		keys = r.typing(r.confirm.Name)
 	default:
 		enter.Commits = true
 	}
-	keys.Table = slices.Concat([]screen.Key{enter}, r.repairKeys(r.outline.Findings, r.request.Operation), []screen.Key{
+	keys.Table = slices.Concat([]screen.Key{enter}, r.repairKeys(r.outline.Findings, r.request.Name()), []screen.Key{
 		backKey("go back, and change nothing", r.back),
 		r.quitKey(),
 		{Names: screen.On("r", "ctrl+r"), Hint: "look again", Help: "look at the cluster, and plan again", Do: r.look},
@@ -255,9 +257,9 @@ func (r *review) drawDecision(f screen.Frame) []string {
 		box, rows = look.Alert("✗ Blocked", f.Bad), page.Say("There is no way around "+strings.Join(final, " and ")+". Fix it and look again, or go back and ask for something else.")
 	case r.verdict() == event.Already:
 		box = look.Alert("✓ Nothing to do", f.Good)
-	case r.confirm.name != "":
+	case r.confirm.Name != "":
 		box, rows = look.Alert("Confirm", f.Warn), append(page.Say("Type "+r.confirm.String()+"."), input)
-		if r.typed.Text() == r.confirm.name {
+		if r.typed.Text() == r.confirm.Name {
 			box.Foot = f.Hint("enter", "starts it")
 		}
 	default:
@@ -267,4 +269,16 @@ func (r *review) drawDecision(f screen.Frame) []string {
 	rows = append(look.Hang(f.Dim.Render("$")+" ", f.Text, r.cluster.Command(r.request), page.Width), rows...)
 	rows = rows[max(0, len(rows)-f.Height/3):]
 	return box.Draw(rows, f.Width, len(rows)+look.BoxRows)
+}
+
+// confirmationOf may be called in the background. A resume needs what the run that it continues needed,
+// except that an abort only undoes temporary changes.
+func (w *Wizard) confirmationOf(r op.Request, plan engine.Plan) (_ op.Confirmation, err error) {
+	if o, resumes := steps.Resume.OptionsOf(r); resumes && !o.Abort && plan.Resumes != "" {
+		if r, err = w.cluster.RequestOf(plan.Resumes); err != nil || r.Abort {
+			return op.Confirmation{}, err
+		}
+	}
+	typeable := strings.TrimSpace(event.Plain(w.cluster.Config().Name))
+	return r.Confirmation(cmp.Or(typeable, "cluster")), nil
 }

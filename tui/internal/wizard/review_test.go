@@ -6,11 +6,10 @@ import (
 	"testing"
 
 	"kwiz/engine/event"
-	"kwiz/steps"
 	"kwiz/tui/internal/tuitest"
 )
 
-var replaceE1 = steps.Request{Operation: steps.ReplaceNode, Names: []string{"e1", "e4"}, Address: "192.0.2.44"}
+var replaceE1 = request("node replace e1 e4 --address 192.0.2.44")
 
 func TestTheReviewShowsMembersAndEdits(t *testing.T) {
 	c := newCluster()
@@ -41,7 +40,7 @@ func TestSevenMembersWithLongNamesFit(t *testing.T) {
 func TestMembersThatDoNotAnswerAreNotNew(t *testing.T) {
 	c := newCluster()
 	c.preview.Members = &event.Membership{Before: event.Quorum{Survives: -1}, After: tuitest.Replacement.Members.After}
-	open(t, c, steps.Request{Operation: steps.Restore, File: "prod.db"}, func(v *session) {
+	open(t, c, request("etcd restore prod.db"), func(v *session) {
 		v.Shows("no quorum", "unknown", "survives 1 failure")
 		v.Lacks("new voter")
 	})

@@ -8,6 +8,7 @@ import (
 	"kwiz/engine/journal"
 	"kwiz/engine/live"
 	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/viewer"
@@ -18,13 +19,13 @@ import (
 // report; until the end, the window belongs to its viewer.
 type run struct {
 	*Wizard
-	request steps.Request // for what it leaves undone
+	request op.Request // for what it leaves undone
 	client  *live.Client
 	viewer  *viewer.Viewer
 	scroll  widget.Scroll
 }
 
-func (w *Wizard) host(started *engine.Run, request steps.Request) {
+func (w *Wizard) host(started *engine.Run, request op.Request) {
 	client, err := w.session.Host(started)
 	w.showRun(client, request, !w.session.Served)
 	if err != nil {
@@ -42,13 +43,13 @@ func (w *Wizard) host(started *engine.Run, request steps.Request) {
 func (w *Wizard) join(run journal.Summary) error {
 	client, err := w.session.Join(run)
 	if err == nil {
-		w.showRun(client, steps.Request{Operation: steps.Resume, Run: run.Run}, false)
+		w.showRun(client, steps.Resume.With(steps.ResumeOptions{Run: run.Run}), false)
 		context.AfterFunc(w.ctx, client.Leave)
 	}
 	return err
 }
 
-func (w *Wizard) showRun(client *live.Client, request steps.Request, carries bool) {
+func (w *Wizard) showRun(client *live.Client, request op.Request, carries bool) {
 	r := &run{Wizard: w, request: request, client: client}
 	r.viewer = &viewer.Viewer{Shell: w.shell, Controls: client, Carries: carries, Report: r.showReport}
 	w.glance.drop()
@@ -72,12 +73,12 @@ func (r *run) againKey() screen.Key {
 		key.Refusal = "nothing is left to do"
 	case event.Failed, event.Interrupted:
 		if r.cluster.JournalDir() != "" { // the same request would reboot or restore all over again
-			rest := steps.Request{Operation: steps.Resume, Run: state.ID, Command: r.request.Command}
+			rest := steps.Resume.With(steps.ResumeOptions{Run: state.ID, Command: r.request.Text(op.Command)})
 			key.Do = func() { r.showReview(rest, nil) }
 		}
 	case event.Refused:
 		key.Hint, key.Help = "review again", "plan the same request afresh, and review it"
-		if r.request.Run == state.ID && state.Header.Resumes == "" { // it was joined, and left nothing to resume
+		if r.request.Text(op.Run) == state.ID && state.Header.Resumes == "" { // it was joined, and left nothing to resume
 			key.Refusal = "this run was started elsewhere; pick its operation to plan it again"
 		}
 	}

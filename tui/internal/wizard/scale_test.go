@@ -16,6 +16,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/wizard"
@@ -34,7 +35,7 @@ func newLargeCluster() *cluster {
 }
 
 func TestACrowdShowsItsTroublesFirstAndCanBeFiltered(t *testing.T) {
-	open(t, newLargeCluster(), steps.Request{}, func(v *session) {
+	open(t, newLargeCluster(), op.Request{}, func(v *session) {
 		v.Golden("overview-crowd")
 		v.Press("/", "notready")
 		v.Shows("n777")
@@ -51,7 +52,7 @@ func TestACrowdShowsItsTroublesFirstAndCanBeFiltered(t *testing.T) {
 
 func TestOneKeyLeadsToARepair(t *testing.T) {
 	for id, want := range map[string]string{"cert-expired": "kwiz certs renew --yes", "etcd-alarm": "kwiz etcd defrag --yes"} {
-		for _, from := range []steps.Request{{}, drainW1} {
+		for _, from := range []op.Request{{}, drainW1} {
 			c := newCluster()
 			c.findings = []event.Finding{{ID: id, Severity: event.Block, Object: "cp1", Message: "It is so."}}
 			c.status.Findings = c.findings
@@ -70,7 +71,7 @@ func TestOneKeyLeadsToARepair(t *testing.T) {
 // rollout is a cluster whose every plan has ten steps for each node, and stays in the middle of its run.
 type rollout struct{ *cluster }
 
-func (c rollout) Plan(context.Context, steps.Request) (engine.Plan, error) {
+func (c rollout) Plan(context.Context, op.Request) (engine.Plan, error) {
 	stage := engine.Stage{ID: "workers", Title: "Workers", Window: 20}
 	plan := engine.Plan{Title: "upgrade"}
 	for n, node := range c.status.Nodes {
@@ -128,7 +129,7 @@ func BenchmarkFrames(b *testing.B) {
 			}
 		})
 	}
-	wizard.Open(b.Context(), shell, wizard.Session{Session: c.runs.Session(c.user)}, c, steps.Request{})
+	wizard.Open(b.Context(), shell, wizard.Session{Session: c.runs.Session(c.user)}, c, op.Request{})
 	send(tea.WindowSizeMsg{Width: 200, Height: 50})
 	enter := tea.KeyMsg{Type: tea.KeyEnter}
 	measure("overview", "n777")

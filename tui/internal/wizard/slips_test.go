@@ -11,7 +11,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/tuitest"
 )
 
@@ -36,7 +36,7 @@ func TestAHeldEnterStartsNothing(t *testing.T) {
 		withEachKeyboard(func(hold func(*session, string)) {
 			c := newCluster()
 			c.planTime = planTime
-			open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
+			open(t, c, request("drain"), func(v *session) {
 				v.Press("w1", " ")
 				hold(v, "enter")
 				v.Pass(time.Second)
@@ -61,7 +61,7 @@ func TestTheEnterThatStartedKwizStartsNothing(t *testing.T) {
 
 func TestAKeyHeldOverAStallingNetworkStartsNothing(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
+	open(t, c, request("drain"), func(v *session) {
 		v.Press("w1", " ")
 		v.Hold("enter", 3*time.Second, 0, 80)
 		v.Settle()
@@ -72,7 +72,7 @@ func TestAKeyHeldOverAStallingNetworkStartsNothing(t *testing.T) {
 
 func TestAReviewThatShowsCanBeStartedAtOnce(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
+	open(t, c, request("drain"), func(v *session) {
 		v.Press("w1", " ")
 		for v.Tap("enter", 0); !strings.Contains(v.Text(), "Review"); {
 			v.Pass(ms)
@@ -95,7 +95,7 @@ func TestKeysTypedAheadAnswerNothing(t *testing.T) {
 	}
 	c := newCluster()
 	c.planTime = time.Second
-	openUnsettled(t, c, steps.Request{Operation: steps.RemoveNode, Names: []string{"w1"}}, func(v *session) {
+	openUnsettled(t, c, request("node remove w1"), func(v *session) {
 		typeAhead(v, "ctrl+u", "w1", "enter")
 		v.Shows("Type w1 to remove it")
 	})
@@ -134,30 +134,30 @@ func TestAHeldEnterGivesNoSecret(t *testing.T) {
 }
 
 func TestNoNodeIsPreselected(t *testing.T) {
-	for _, operation := range []steps.Operation{steps.RemoveNode, steps.ReplaceNode, steps.Drain, steps.RebootNode} {
-		open(t, newCluster(), steps.Request{Operation: operation}, func(v *session) {
+	for _, operation := range []string{"node remove", "node replace", "drain", "node reboot"} {
+		open(t, newCluster(), request(operation), func(v *session) {
 			v.Press("down", "enter")
 			v.Shows("0 of 6 picked", "still needed", "space ticks it")
 		})
 	}
-	open(t, newCluster(), steps.Request{Operation: steps.Restore}, func(v *session) {
+	open(t, newCluster(), request("etcd restore"), func(v *session) {
 		v.Press("enter")
 		v.Shows("still needed: the snapshot's file")
 	})
 }
 
 func TestWhatCannotBeUndoneNeedsItsNameTyped(t *testing.T) {
-	for name, request := range map[string]steps.Request{
-		"w1 to remove it":              {Operation: steps.RemoveNode, Names: []string{"w1"}},
-		"prod to remove 2 nodes":       {Operation: steps.RemoveNode, Names: []string{"w1", "w2"}},
+	for name, asked := range map[string]op.Request{
+		"w1 to remove it":              request("node remove w1"),
+		"prod to remove 2 nodes":       request("node remove w1 w2"),
 		"e1 to replace it":             replaceE1,
-		"prod to restore this cluster": {Operation: steps.Restore, File: "prod.db"},
+		"prod to restore this cluster": request("etcd restore prod.db"),
 	} {
 		word, _, _ := strings.Cut(name, " ")
-		for _, asked := range []steps.Request{request, {Operation: steps.Resume, Run: "earlier"}} {
+		for _, r := range []op.Request{asked, request("resume earlier")} {
 			c := newCluster()
-			c.resumed = request
-			open(t, c, asked, func(v *session) {
+			c.resumed = asked
+			open(t, c, r, func(v *session) {
 				v.Shows("Type " + name)
 				v.Press("enter", word+"0", "enter")
 				v.Shows("first type " + name)
@@ -173,30 +173,29 @@ func TestWhatCannotBeUndoneNeedsItsNameTyped(t *testing.T) {
 func TestAnAbortNeedsNoName(t *testing.T) {
 	c := newCluster()
 	c.resumed = replaceE1
-	open(t, c, steps.Request{Operation: steps.Resume, Run: "earlier", Abort: true}, func(v *session) {
+	open(t, c, request("resume earlier --abort"), func(v *session) {
 		v.Press("enter")
 		v.ends(event.Done)
 	})
 }
 
 func TestGoingBackKeepsWhatTheCommandLineSaid(t *testing.T) {
-	pods := steps.DrainOptions{PodSelector: "app=web"}
-	for _, request := range []steps.Request{
-		{Operation: steps.Upgrade, Version: "1.34.3", Names: []string{"w1"}, Drain: pods},
-		{Operation: steps.Upgrade, Version: "1.34.3", Selector: "pool=a"},
-		{Operation: steps.Drain, Selector: "pool=a", Drain: pods},
-		{Operation: steps.Uncordon, Selector: "pool=a"},
-		{Operation: steps.RebootNode, Selector: "pool=a", Command: "patch # all\n\tverify"},
+	for _, asked := range []op.Request{
+		request("upgrade 1.34.3 --nodes w1 --pod-selector app=web"),
+		request("upgrade 1.34.3 -l pool=a"),
+		request("drain -l pool=a --pod-selector app=web"),
+		request("uncordon -l pool=a"),
+		request("node reboot -l pool=a --run", "patch # all\n\tverify"),
 	} {
 		for _, keys := range [][]string{{"esc", "enter"}, {"esc", "esc", "enter", "enter"}} {
 			c := newCluster()
-			open(t, c, request, func(v *session) {
+			open(t, c, asked.Clone(), func(v *session) {
 				v.Press(keys...)
 				v.Press("enter")
 				v.ends(event.Done)
 			})
-			if !reflect.DeepEqual(c.request, request) {
-				t.Errorf("after %q: started %q, want %q", keys, c.request.Args(), request.Args())
+			if !reflect.DeepEqual(c.request, asked) {
+				t.Errorf("after %q: started %q, want %q", keys, c.request.Args(), asked.Args())
 			}
 		}
 	}
@@ -204,7 +203,7 @@ func TestGoingBackKeepsWhatTheCommandLineSaid(t *testing.T) {
 
 func TestAnEmptiedSelectorDoesNotMeanAll(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Upgrade, Version: "1.34.3", Selector: "pool=a"}, func(v *session) {
+	open(t, c, request("upgrade 1.34.3 -l pool=a"), func(v *session) {
 		v.Press("esc", "tab", "ctrl+u", "enter")
 		v.Shows("still needed: a label selector, or * for all workers")
 		v.Press("*", "shift+tab", "shift+tab", "shift+tab", "shift+tab", "shift+tab", " ", "enter")
@@ -221,7 +220,7 @@ func TestARefusedRunIsReviewedAgain(t *testing.T) {
 	c.locker = func(context.Context, string, event.Header, func(error)) (engine.Lock, error) {
 		return engine.Lock{}, engine.Refuse("another run has it")
 	}
-	open(t, c, steps.Request{Operation: steps.RemoveNode, Names: []string{"w1"}}, func(v *session) {
+	open(t, c, request("node remove w1"), func(v *session) {
 		v.Golden("review-confirm")
 		v.Press("w1", "enter")
 		v.Shows("Refused", "r review again")

@@ -56,7 +56,7 @@ func (o *openRun) choices() []screen.Key {
 		}}, later}
 	}
 	resume := func(abort bool) func() {
-		r := steps.Request{Operation: steps.Resume, Run: o.run.Run, Abort: abort, Ticket: o.asked.Ticket, Allow: o.asked.Allow}
+		r := steps.Resume.With(steps.ResumeOptions{Run: o.run.Run, Abort: abort}).Like(o.asked)
 		return func() { o.showReview(r, nil) }
 	}
 	return []screen.Key{

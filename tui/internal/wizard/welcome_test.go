@@ -10,7 +10,7 @@ import (
 	"kwiz/engine/journal"
 	"kwiz/engine/live"
 	"kwiz/engine/remote"
-	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/tuitest"
 )
 
@@ -24,7 +24,7 @@ func earlierRun() journal.Summary {
 func TestAnUnfinishedRunIsOfferedFirst(t *testing.T) {
 	c := newCluster()
 	c.open = earlierRun()
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		v.Golden("welcome-resume")
 		v.Press("a")
 		v.Shows("kwiz resume 19991231-230000-abcd --abort")
@@ -38,9 +38,9 @@ func TestAnUnfinishedRunIsOfferedFirst(t *testing.T) {
 
 func TestARunThatCannotBeResumedSaysWhy(t *testing.T) {
 	c := newCluster()
-	c.open, c.planErr = earlierRun(), misuse(c)
+	c.open, c.planErr = earlierRun(), op.Usagef(`unknown operation "dance"`)
 	c.open.Title, c.open.Header.Operator, c.open.Header.Ticket = tuitest.Hostile, tuitest.Hostile, tuitest.Hostile
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		v.Sound()
 		v.Press("enter")
 		v.Shows("Cannot go on", "dance")
@@ -52,11 +52,11 @@ func TestALiveRunIsJoinedAndLeftRunning(t *testing.T) {
 	c := newCluster()
 	c.open, c.work = earlierRun(), failOnce()
 	c.open.Live = true
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		v.Golden("welcome-join")
 	})
 	c.open.Live, c.open.Run = false, ""
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		plan, _ := c.Plan(v.t.Context(), drainW1)
 		run, _ := c.Start(plan, drainW1, engine.Attended)
 		starter, err := c.runs.Session(live.User{Name: "bob"}).Host(run)
@@ -78,7 +78,7 @@ func TestALiveRunIsJoinedAndLeftRunning(t *testing.T) {
 func TestAViewerStartsNothing(t *testing.T) {
 	c := newCluster()
 	c.user.ViewOnly, c.open = true, earlierRun()
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		v.Shows("Overview")
 		v.Press("enter", "3")
 		v.Shows("a viewer can change nothing")

@@ -13,6 +13,7 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/screen"
 )
 
@@ -20,21 +21,22 @@ import (
 type Cluster interface {
 	Config() *config.Config
 	Practice() bool
+	Operations() []op.Operation
 	Spares() []config.Host
 	Status(context.Context) (steps.Status, error)
 	Check(ctx context.Context, hosts ...string) ([]event.Finding, error)
 	Upgrades(context.Context) []string
 	Snapshots() []string
-	Plan(context.Context, steps.Request) (engine.Plan, error)
+	Plan(context.Context, op.Request) (engine.Plan, error)
 	UnknownKeys() map[string]*remote.UnknownKeyError
 	Secrets() []*remote.SecretError
 	JournalDir() string
 	Owns(journal.Summary) bool
 	Live() (journal.Summary, bool)
 	Unfinished() (journal.Summary, bool)
-	RequestOf(run string) (steps.Request, error)
-	Command(steps.Request) string
-	Start(engine.Plan, steps.Request, engine.Mode) (*engine.Run, error)
+	RequestOf(run string) (op.Request, error)
+	Command(op.Request) string
+	Start(engine.Plan, op.Request, engine.Mode) (*engine.Run, error)
 }
 
 // Session is the session of the user of the wizard.
@@ -48,8 +50,8 @@ type Wizard struct {
 	ctx     context.Context // ends with the session
 	shell   *screen.Shell
 	session Session
-	cluster Cluster       // nil when attached to one run
-	asked   steps.Request // on the command line
+	cluster Cluster    // nil when attached to one run
+	asked   op.Request // on the command line
 
 	glance   inquiry
 	status   *steps.Status // the latest, if any has come
@@ -60,11 +62,11 @@ type Wizard struct {
 }
 
 // Open shows the first screen that the request calls for.
-func Open(ctx context.Context, shell *screen.Shell, session Session, cluster Cluster, r steps.Request) *Wizard {
+func Open(ctx context.Context, shell *screen.Shell, session Session, cluster Cluster, r op.Request) *Wizard {
 	shell.Cluster, shell.Practice = cluster.Config().Name, cluster.Practice()
 	w := &Wizard{ctx: ctx, shell: shell, session: session, cluster: cluster, asked: r}
 	switch {
-	case r.Operation == "":
+	case r.Name() == "":
 		w.welcome()
 	case r.Complete(cluster.Config()):
 		w.showReview(r, nil)

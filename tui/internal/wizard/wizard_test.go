@@ -11,13 +11,11 @@ import (
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
 	"kwiz/steps"
+	"kwiz/steps/op"
 	"kwiz/tui/internal/tuitest"
 )
 
-var drainW1 = steps.Request{Operation: steps.Drain, Names: []string{"w1"}}
-
-// misuse is a steps.UsageError.
-func misuse(c *cluster) error { return steps.Request{Operation: "dance"}.Validate(c.Config()) }
+var drainW1 = request("drain w1")
 
 func wantStarted(t *testing.T, c *cluster, commands ...string) {
 	t.Helper()
@@ -29,7 +27,7 @@ func wantStarted(t *testing.T, c *cluster, commands ...string) {
 func TestFromOverviewToReport(t *testing.T) {
 	c := newCluster()
 	c.findings, c.work = tuitest.Findings[:1], failOnce()
-	open(t, c, steps.Request{Ticket: "T1234"}, func(v *session) {
+	open(t, c, op.Request{Ticket: "T1234"}, func(v *session) {
 		v.Golden("overview")
 		v.Resize(160, 24)
 		v.Golden("overview-wide")
@@ -73,7 +71,7 @@ func TestTryingAgainResumesARunThatIsOnRecord(t *testing.T) {
 		v.Press("enter", "a", "r", "enter")
 		v.Shows("Done")
 	})
-	if c.request.Operation != steps.Resume || c.request.Run == "" {
+	if o, resumes := steps.Resume.OptionsOf(c.request); !resumes || o.Run == "" {
 		t.Errorf("the second try is %q", c.request.Args())
 	}
 }
@@ -109,7 +107,7 @@ func TestFormsMakeRequests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster()
-			open(t, c, steps.Request{}, func(v *session) {
+			open(t, c, op.Request{}, func(v *session) {
 				v.Press("enter")
 				v.Press(test.keys...)
 				v.Press("enter", "esc", "enter") // going back loses nothing
@@ -126,7 +124,7 @@ func TestFormsMakeRequests(t *testing.T) {
 
 func TestDetailsAreJudgedAsTyped(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
+	open(t, c, request("drain"), func(v *session) {
 		v.Golden("details-drain")
 		v.Press(" ", "shift+tab", "shift+tab", "soon")
 		v.Shows("the timeout is a duration")
@@ -140,15 +138,15 @@ func TestDetailsAreJudgedAsTyped(t *testing.T) {
 
 func TestAUsageErrorGoesBackToItsSource(t *testing.T) {
 	c := newCluster()
-	c.planErr = misuse(c)
-	open(t, c, steps.Request{Operation: steps.Drain}, func(v *session) {
+	c.planErr = op.Usagef(`there is no node "dance"`)
+	open(t, c, request("drain"), func(v *session) {
 		v.Press(" ", "enter")
-		v.Shows("Details", `unknown operation "dance"`)
+		v.Shows("Details", `there is no node "dance"`)
 		v.Press("down", " ")
 		v.Lacks("dance")
 	})
 	open(t, c, drainW1, func(v *session) {
-		if _, _, err := v.close(); !v.Closed || !errors.As(err, new(steps.UsageError)) {
+		if _, _, err := v.close(); !v.Closed || !errors.As(err, new(op.UsageError)) {
 			t.Errorf("closed: %v, with %v", v.Closed, err)
 		}
 	})
@@ -175,9 +173,9 @@ func TestAFindingIsOverriddenOnlyByItsID(t *testing.T) {
 func TestAFinalFindingIsNeverOverridden(t *testing.T) {
 	c := newCluster()
 	c.findings = tuitest.Findings
-	request := drainW1
-	request.Allow = []string{"quorum", "bare-pod"}
-	open(t, c, request, func(v *session) {
+	r := drainW1
+	r.Allow = []string{"quorum", "bare-pod"}
+	open(t, c, r, func(v *session) {
 		v.Press("enter")
 		v.Shows("no way around quorum")
 		v.ends(event.Refused, "Repair cp3 first")
@@ -203,7 +201,7 @@ func TestNothingStartsBeforeThePlanShows(t *testing.T) {
 
 func TestResultsWithoutARun(t *testing.T) {
 	c := newCluster()
-	open(t, c, steps.Request{}, func(v *session) { v.ends("", "nodes 5/6", "Nothing was changed") })
+	open(t, c, op.Request{}, func(v *session) { v.ends("", "nodes 5/6", "Nothing was changed") })
 	open(t, c, drainW1, func(v *session) { v.ends(event.Interrupted, "Not started: kwiz drain w1 --yes") })
 
 	c.work = nil
@@ -219,7 +217,7 @@ func TestResultsWithoutARun(t *testing.T) {
 		}
 		v.ends(event.Refused, "--allow bare-pod")
 	})
-	open(t, c, steps.Request{}, func(v *session) {
+	open(t, c, op.Request{}, func(v *session) {
 		v.Press("enter", "4", " ", "enter")
 		v.ends("", "--allow bare-pod")
 	})
@@ -278,7 +276,7 @@ func TestEscapesNeverReachTheScreen(t *testing.T) {
 	}
 	c.unknown = map[string]*remote.UnknownKeyError{evil: {Address: evil, Fingerprint: evil}}
 	c.work = func(context.Context) error { return errors.New(evil) }
-	open(t, c, steps.Request{Ticket: evil}, func(v *session) {
+	open(t, c, op.Request{Ticket: evil}, func(v *session) {
 		for _, key := range []string{"n", "enter", "8", "n", "esc", "4", " ", "shift+tab"} {
 			v.Sound()
 			v.Press(key)

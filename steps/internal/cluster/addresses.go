@@ -1,0 +1,46 @@
+package cluster
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
+)
+
+// Aliases are the addresses and names by which the cluster knows a machine.
+func (f *Facts) Aliases(m *Machine) []string {
+	node, _ := f.Node(m.Name)
+	addresses := slices.Concat(node.Addresses, m.ClusterIPs())
+	if len(addresses) == 0 {
+		addresses = []string{m.Address}
+	}
+	short, _, _ := strings.Cut(m.Name, ".")
+	return lists.Distinct(append(addresses, m.Name, short))
+}
+
+// IsLoopback reports whether a URL leads to whichever host uses it.
+func IsLoopback(url string) bool {
+	return slices.ContainsFunc(etcdconf.Hosts(url), func(name string) bool {
+		ip, _ := netip.ParseAddr(name)
+		return name == "localhost" || ip.IsLoopback()
+	})
+}
+
+var Loopback = []string{"localhost", "127.0.0.1", "::1"}
+
+// DownloadProxy is the one for kwiz's own commands on hosts.
+func DownloadProxy(cfg *config.Config) host.Proxy {
+	return host.Proxy{HTTP: cfg.Proxy.HTTP, HTTPS: cfg.Proxy.HTTPS, Exempt: slices.Concat(cfg.Proxy.NoProxy, Loopback)}
+}
+
+// ClusterIPs are the addresses that a joining machine is to be known by: the configured ones, or else its RoutedIPs.
+func (m *Machine) ClusterIPs() []string {
+	if len(m.NodeIPs) > 0 {
+		return m.NodeIPs
+	}
+	return m.RoutedIPs
+}

@@ -1,0 +1,111 @@
+package ops_test
+
+import (
+	"time"
+
+	"k8s.io/client-go/util/cert"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/host"
+)
+
+var addStories = []story{
+	{"a worker", 3, nil, adding("w9"), ""},
+	{"nodes that have joined", 3, nil, adding("cp1", "w1"), ""},
+	{"an unreachable host", 3, func(w *world) { w.cutOff("cp9", errDown) }, adding("cp9"), "unreachable cp9"},
+	{"a worker needs no healthy etcd", 3, func(w *world) { w.member("cp2").Problem = "down" }, adding("w9"), ""},
+	{"roles swapped", 3, func(w *world) {
+		w.Machines["w1"].Roles, w.Machines["cp1"].Roles = []config.Role{config.ControlPlane}, []config.Role{config.Worker}
+	}, adding("cp1", "w1"), "other-role cp1; other-role w1"},
+
+	{"a fourth voter", 3, nil, adding("cp9"), "even-voters? etcd"},
+	{"two more voters", 1, nil, adding("cp8", "cp9"), ""},
+	{"a voter is down", 4, func(w *world) { w.member("cp2").Problem = "down" }, adding("cp9"), "quorum etcd"},
+	{"etcd cannot be read", 3, func(w *world) { w.Etcd, w.EtcdProblem = nil, errDown }, adding("cp9"), "quorum etcd"},
+	{"no endpoint", 2, func(w *world) { w.Kubeadm.Endpoint = "" }, adding("cp9"), "no-endpoint prod"},
+	{"a control plane over external etcd is no voter", 3, func(w *world) { w.Kubeadm.External = true }, adding("cp9"), ""},
+	{"a member alone, where etcd is stacked", 3, func(w *world) { w.bare("e9") }, adding("e9"), "stacked-etcd e9"},
+	{"files that each control plane has its own of", 2, func(w *world) {
+		for _, name := range []string{"cp1", "cp2"} {
+			w.Machines[name].Files[host.Manifests+"/vip.yaml"] = []byte(
+				"spec: {containers: [{volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, hostPath: {path: /etc/vip.conf}}]}")
+			w.setUp(name).Files["/etc/vip.conf"] = host.File{Content: []byte(name)}
+		}
+		w.setUp("cp9")
+	}, adding("cp9"), "missing-files cp9"},
+	{"an outside balancer", 2, func(w *world) { w.Config.Hooks.Balancer = "" }, adding("cp9"), "balancer? api.example"},
+	{"no way to the cluster", 3, func(w *world) { w.setUp("w9"); w.Machines["w9"].Addresses = nil }, adding("w9"), "node-address w9"},
+	{"an address that it does not have", 3, func(w *world) { w.setUp("w9"); w.Machines["w9"].NodeIPs = []string{"192.0.2.99"} }, adding("w9"), "node-address w9"},
+	{"settings for an old kubelet", 3, func(w *world) {
+		w.setUp("w9")
+		w.Config.Kubelet, w.Kubeadm.Version.Minor = config.Kubelet{"maxPods": 1}, 29
+	}, adding("w9"), "kubelet-settings w9"},
+	{"an API server with a proxy", 1, func(w *world) {
+		w.setUp("w9")
+		w.Machines["cp1"].Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(
+			"spec: {containers: [{name: kube-apiserver, image: api, env: [{name: https_proxy, value: 'http://p'}, {name: no_proxy, value: 192.0.2.0/28}]}]}")
+	}, adding("w9"), "proxy-gap? cp1"},
+	{"a silent member with its peer URL", 2, func(w *world) { w.addMember("cp9"); w.silence("cp9") }, adding("cp9"), "stale-member cp9"},
+	{"a live member with its peer URL", 2, func(w *world) { w.addMember("cp9") }, adding("cp9"), "quorum cp9"},
+
+	{"again after a worker's join failed", 3, func(w *world) { w.failJoin("w9") }, adding("w9"), ""},
+	{"again after its node registered", 3, func(w *world) { w.failJoin("w1") }, adding("w1"), ""},
+	{"again, its learner is no voter yet", 3, func(w *world) { w.failJoin("cp9") }, adding("cp9"), "even-voters? etcd"},
+	{"again, with another still to join", 3, func(w *world) { w.failJoin("cp8") }, adding("cp8", "cp9"), ""},
+	{"somebody else's learner", 2, func(w *world) { w.failJoin("cp8") }, adding("cp9"), "quorum etcd"},
+
+	{"another machine has the name", 3, func(w *world) { w.bare("w1").MachineID = "new" }, adding("w1"), "name-taken w1"},
+	{"the machine is another node", 3, func(w *world) { w.Machines["w9"].Facts = w.Machines["w1"].Facts }, adding("w9"), "already-node w9"},
+	{"no machine IDs", 3, func(w *world) { w.Machines["w9"].MachineID, w.node("w1").MachineID = "", "" }, adding("w9"), ""},
+	{"an earlier install", 3, func(w *world) { w.Machines["w9"].Traces = []string{"ca.crt"} }, adding("w9"), "leftovers w9"},
+	{"another cluster's node", 3, func(w *world) { w.Machines["w9"].Foreign = true }, adding("w9"), "leftovers w9"},
+	{"ports matter by role", 2, func(w *world) {
+		w.Machines["w9"].Ports, w.Machines["cp9"].Ports = []int{22, 6443}, []int{22, 6443}
+	}, adding("w9", "cp9"), "port-taken cp9"},
+	{"all that is wrong, at once", 3, func(w *world) {
+		w.Machines["w9"].Facts = &host.Facts{Addresses: []string{address("w9")}, ClockAhead: -2 * time.Minute, Ports: []int{10250}}
+		w.setUp("w9").Swapping = true
+		w.source("w9").MirrorProblem = errDown
+	}, adding("w9"), "port-taken w9; no-systemd w9; no-runtime w9; swap-on? w9; clock-skew w9; no-downloader w9; low-disk w9"},
+	{"only the operator's clock is off", 1, func(w *world) {
+		w.Machines["w9"].ClockAhead, w.Machines["cp1"].ClockAhead = time.Hour, time.Hour
+	}, adding("w9"), ""},
+	{"an API server a minor behind", 3, func(w *world) { w.serve("cp2", "v1.32.9") }, adding("w9"), "version-skew cp2"},
+	{"an API server a patch behind", 3, func(w *world) { w.serve("cp2", "v1.33.1") }, adding("w9"), ""},
+
+	{"a wrong checksum", 3, func(w *world) {
+		w.source("w9").MirrorProblem = &host.CommandError{Status: 65, Cause: "wrong checksum"}
+	}, adding("w9"), "wrong-checksum v1.33.4"},
+	{"one mirror fails for all", 2, func(w *world) {
+		w.source("w9").MirrorProblem, w.source("cp9").MirrorProblem = errDown, errDown
+	}, adding("w9", "cp9"), "mirror-failed w9, cp9"},
+	{"packages of the right version", 3, func(w *world) {
+		w.Machines["w9"].Programs[host.Kubelet] = host.Installed{Version: current, Manager: host.Apt}
+	}, adding("w9"), ""},
+
+	{"a firewall", 3, func(w *world) { w.joins.ClosedRoutes = map[string][]string{"w9": {"cp1 to w9"}} }, adding("w9"), "no-route w9"},
+	{"a peer certificate with its address", 2, withPeerCertificate(address("cp2")), adding("cp9"), ""},
+	{"one without", 2, withPeerCertificate("cp2"), adding("cp9"), "peer-certificate cp2"},
+	{"which is no matter for a worker", 2, withPeerCertificate("cp2"), adding("w9"), ""},
+	{"nor for its replacement", 3, withPeerCertificate("cp2"), replacing("cp2", "cp9", false), ""},
+	{"a route from its own address", 2, connectingFrom(address("cp9")), adding("cp9"), ""},
+	{"a route from another", 2, connectingFrom("192.0.2.99"), adding("cp9"), "peer-certificate cp9"},
+	{"a clone with a machine ID of its own", 3, func(w *world) { w.node("w1").UUID, w.Machines["w9"].UUID = "AB-1", "ab-1" }, adding("w9"), "same-uuid w9"},
+}
+
+func withPeerCertificate(name string) func(*world) {
+	return func(w *world) {
+		files := w.Machines["cp2"].Files
+		files[host.Manifests+"/etcd.yaml"] = []byte("spec: {containers: [{name: etcd, image: 'etcd:3.5.21-0', command: [etcd, --peer-cert-file=/peer.crt]}]}")
+		files["/peer.crt"], _, _ = cert.GenerateSelfSignedCertKey(name, nil, nil)
+	}
+}
+
+func connectingFrom(source string) func(*world) {
+	return func(w *world) { w.setUp("cp9").Routes = map[string]string{address("cp1"): source} }
+}
+
+func (w *world) setUp(name string) *host.Setup {
+	w.joins.Setups[name] = &host.Setup{Programs: map[string]string{"ip": "/sbin/ip"}, Files: map[string]host.File{}}
+	return w.joins.Setups[name]
+}

@@ -1,0 +1,187 @@
+// Package certs has kwiz certs renew and add-san, and reads the certificates for kwiz certs status.
+package certs
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/pki"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// Renewal is the facts of kwiz certs renew.
+type Renewal struct {
+	Cluster *cluster.Facts
+	PKI     PKI
+	Resumed bool // the files may be new, and the cluster still down from the old ones
+}
+
+// Renew signs the certificates anew. It has no options.
+var Renew = &op.Spec[struct{}, Renewal]{
+	Info: op.Info{
+		Name:    "certs renew",
+		Short:   "Renew the certificates, also when they have expired",
+		Example: "  kwiz certs renew --dry-run",
+		Menu: op.Menu{
+			Group: "More", Title: "Renew certificates",
+			Summary: "Renews the certificates, also when they have expired and the API is down.",
+			Points: []string{
+				"Control planes go in turn. etcd is not restarted.",
+				"A handshake shows that each serves its new certificate.",
+				"The old files are kept on each host.",
+			},
+		},
+		Repairs: []string{finding.CertExpired.ID, finding.CertExpiring.ID, finding.CertUnused.ID},
+		Lock:    op.LeaseIfPossible, Hooks: op.AroundEachTurn, Sessions: true,
+	},
+	Gather: func(ctx context.Context, e *op.Env, _ struct{}) (Renewal, error) {
+		s := e.Read(ctx, e.Config.Hosts...)
+		r := Renewal{Cluster: s.Facts, PKI: ReadPKI(ctx, s), Resumed: e.Earlier != nil}
+		renewCredentials(ctx, s, &r.PKI)
+		// The cluster is down, and not for a reason that a renewal would cure.
+		fs := checkRenewal(s.Facts, r.PKI)
+		incurable := !s.Facts.Standalone && s.API == nil || !r.hasWork() && s.Facts.ReadError() != nil && !event.Blocked(fs)
+		if len(r.PKI.Holders) > 0 && incurable {
+			return r, op.Refusal(lists.Distinct(append(fs, check.Reach(s.Facts)...)))
+		}
+		return r, nil
+	},
+	Check: func(f *cluster.Facts, _ struct{}, r Renewal) finding.List { return checkRenewal(f, r.PKI) },
+	Plan: func(e *op.Env, _ struct{}, r Renewal) op.Plan {
+		if r.hasWork() && r.clusterIsUnhealthy() {
+			return op.Plan{Stages: r.recovery(e.Survey), Preview: r.preview()}
+		}
+		return op.Plan{Stages: r.rolling(e.Survey), Preview: r.preview()}
+	},
+}
+
+// rolling is for a healthy cluster. It finishes one host before it touches the next, and never restarts etcd.
+func (r Renewal) rolling(s *cluster.Survey) []op.Stage {
+	whole := func(h *Holder) []engine.Step {
+		return slices.Concat(r.sign(s, h), restartAll(s, h, r.PKI.Restarts(h)), r.verify(s, h))
+	}
+	due := lists.Filter(r.PKI.Holders, r.concerns)
+	controlPlanes := lists.Filter(due, (*Holder).RunsAPIServer)
+	others := lists.Without(due, controlPlanes...)
+	return []op.Stage{
+		perHolder("members", "Members", op.InTurn, lists.Filter(others, (*Holder).runsEtcd), whole),
+		perHolder("control-planes", "Control planes", op.InTurn, controlPlanes, whole).As(op.Rolling),
+		perHolder("workers", "Kubelets", op.Together, lists.Reject(others, (*Holder).runsEtcd), whole),
+	}
+}
+
+// recovery replaces all files first: no member is healthy until most are, and no API server until etcd is.
+// And the kubelets are back before a controller manager could give their nodes up.
+func (r Renewal) recovery(s *cluster.Survey) []op.Stage {
+	sign := func(h *Holder) []engine.Step { return r.sign(s, h) }
+	wake := func(h *Holder) []engine.Step { return []engine.Step{wakeMember(s, h.Machine)} }
+	restart := func(h *Holder) []engine.Step { return restartAll(s, h, step.APIComponents) }
+	verify := func(h *Holder) []engine.Step { return r.verify(s, h) }
+
+	curable := lists.Filter(r.PKI.Holders, r.curable)
+	members := lists.Filter(curable, func(h *Holder) bool { return h.runsEtcd() && s.Etcd != nil })
+	controlPlanes := lists.Filter(curable, (*Holder).RunsAPIServer)
+	down := lists.Filter(controlPlanes, func(h *Holder) bool { return h.APIProblem != nil })
+	changed := lists.Filter(curable, func(h *Holder) bool { return h.RunsAPIServer() || r.concerns(h) })
+	return []op.Stage{
+		perHolder("renew", "Renew", op.Together, r.PKI.Holders, sign),
+		perHolder("members", "Members", 0, members, wake),
+		perHolder("control-planes", "Control planes", op.InTurn, lists.Distinct(append(down, controlPlanes...)), restart).As(op.Rolling),
+		perHolder("verify", "Verify", op.Together, changed, verify),
+	}
+}
+
+func (r Renewal) sign(s *cluster.Survey, h *Holder) []engine.Step {
+	if due := r.PKI.Renewals(h); len(due) > 0 {
+		return []engine.Step{renew(s, r.PKI, h.Machine, due)}
+	}
+	return nil
+}
+
+func restartAll(s *cluster.Survey, h *Holder, components []string) (steps []engine.Step) {
+	for _, component := range components {
+		if h.StaticPod(component).Exists() {
+			steps = append(steps, restartComponent(s, h, component))
+		}
+	}
+	return steps
+}
+
+func (r Renewal) verify(s *cluster.Survey, h *Holder) (steps []engine.Step) {
+	if served := lists.Filter(h.Held, func(c Held) bool { return c.Address != "" }); len(served) > 0 {
+		steps = append(steps, awaitServed(s, h.Machine, served))
+	}
+	if !r.Cluster.Standalone && slices.ContainsFunc(r.PKI.Renewals(h), func(c Held) bool { return c.User == Kubelet }) {
+		steps = append(steps, awaitHeartbeat(s, h.Machine))
+	}
+	if h.RunsAPIServer() {
+		steps = append(steps, awaitRestarted(s, h.Machine))
+	} else if h.runsEtcd() {
+		steps = append(steps, step.AwaitMember(s, h.Machine))
+	}
+	return steps
+}
+
+func (r Renewal) hasWork() bool { return r.Resumed || slices.ContainsFunc(r.PKI.Holders, r.concerns) }
+
+// concerns reports whether a host has a certificate to renew, or a component that still uses an old one.
+func (r Renewal) concerns(h *Holder) bool {
+	return len(r.PKI.Renewals(h))+len(h.Stale) > 0 || slices.ContainsFunc(h.Held, Held.Outdated)
+}
+
+func (r Renewal) clusterIsUnhealthy() bool {
+	return r.Cluster.ReadError() != nil || r.Cluster.EtcdProblem != nil || slices.ContainsFunc(r.PKI.Holders, r.isUnhealthy)
+}
+
+func (r Renewal) isUnhealthy(h *Holder) bool {
+	own, isMember := r.Cluster.Member(h.Machine)
+	return h.APIProblem != nil || isMember && !own.Healthy()
+}
+
+// curable is false for a host that is unhealthy while the cluster works, though its certificates are valid.
+// It gets new ones, but the others do not wait for it.
+func (r Renewal) curable(h *Holder) bool {
+	expired := slices.ContainsFunc(h.Held, func(c Held) bool { return c.Expired(r.PKI.Term.From) })
+	return !r.isUnhealthy(h) || expired || r.Resumed || r.Cluster.ReadError() != nil || !r.Cluster.Etcd.HasQuorum()
+}
+
+// preview shows the dates that change, and any names that an API server's certificate gains.
+func (r Renewal) preview() event.Preview {
+	date := func(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+	var dates, names []event.Edit
+	for _, h := range r.PKI.Holders {
+		files := map[string][]string{}
+		for _, c := range r.PKI.Renewals(h) {
+			change := " " + date(c.Certificate.NotAfter) + " → " + date(c.Issuer.End(r.PKI.Term))
+			files[change] = append(files[change], path.Base(c.File))
+			if c.ServesAPI() {
+				lacking := pki.Beyond(pki.Names(c.Certificate), wantedSANs(r.Cluster, h.Machine, nil))
+				names = op.WithEdit(names, c.File, h.Name, added(lacking))
+			}
+		}
+		var diff []string
+		for _, change := range slices.Sorted(maps.Keys(files)) {
+			diff = append(diff, change+": "+strings.Join(files[change], ", "))
+		}
+		dates = op.WithEdit(dates, "the certificates", h.Name, diff)
+	}
+	return event.Preview{Edits: append(dates, names...)}
+}
+
+func (h *Holder) runsEtcd() bool { return len(h.Etcd().PeerURLs()) > 0 }
+
+func perHolder(id, title string, window int, holders []*Holder, steps func(*Holder) []engine.Step) op.Stage {
+	lanes := lists.Map(holders, func(h *Holder) engine.Lane { return engine.On(h.Name, steps(h)...) })
+	return op.Stage{ID: id, Title: title, Window: window, Lanes: lanes}
+}

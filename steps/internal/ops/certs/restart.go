@@ -1,0 +1,185 @@
+package certs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/step"
+)
+
+// A static pod is restarted by ending its process. Its manifest stays where
+// it is, so the kubelet brings it back whatever becomes of the run.
+
+// backOffTimeout is longer than a kubelet takes over a container that has not been crashing.
+const backOffTimeout = 15 * time.Second
+
+// restartComponent restarts a static pod that started before its files changed, and brings back one that is down.
+func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Step {
+	m, isAPI := h.Machine, component == kubeadm.APIServer
+	serving, _ := h.Serving()
+	var (
+		running []host.Reader
+		old     []host.Reader
+	)
+	look := func(ctx context.Context) (err error) {
+		running, err = s.Host(m).Readers(ctx, component, h.ReadOnce(component)...)
+		return err
+	}
+	works := func(ctx context.Context) error {
+		switch {
+		case len(running) == 0:
+			return engine.NotYet("it has yet to start")
+		case isAPI:
+			return engine.Retryable(s.API.Ready(ctx, s.Server(m, m.Facts)))
+		}
+		return nil
+	}
+	return engine.Step{
+		ID: "restart-" + component, Title: "Restart " + component, Timeout: s.Timeouts.Ready, Skippable: true,
+		Disrupts: kubeletRestart(s, m), // by the waker
+		Done: func(ctx context.Context) (bool, error) {
+			if err := look(ctx); err != nil {
+				return false, err
+			}
+			unheeded := isAPI && serving.Outdated() && serves(ctx, s, m, serving) != nil
+			old = slices.DeleteFunc(slices.Clone(running), func(r host.Reader) bool { return !r.Stale && !unheeded })
+			return len(old) == 0 && works(ctx) == nil, nil
+		},
+		Guard: func(ctx context.Context) error {
+			if len(old) == 0 {
+				return nil
+			}
+			if f, err := s.Host(m).QuickProbe(ctx); err != nil {
+				return err
+			} else if !f.KubeletActive {
+				return engine.WithFix(engine.Refuse("the kubelet is not running, so nothing would start %s again", component), "See journalctl -u kubelet on "+m.Name+".")
+			}
+			if isAPI {
+				return spareAPIServer(ctx, s, m)
+			}
+			return nil
+		},
+		Do: func(ctx context.Context) error {
+			for _, process := range old {
+				if err := terminate(ctx, s, m, component, process); err != nil {
+					return err
+				}
+			}
+			wake := backOffBreaker(s, m, len(running) == 0)
+			return step.WaitForKubelet(ctx, s, m, component+" to be back", func(ctx context.Context) error {
+				if err := look(ctx); err != nil {
+					return err
+				}
+				if err := wake(ctx, len(running) > 0); err != nil {
+					return err
+				}
+				return works(ctx)
+			})
+		},
+	}
+}
+
+// spareAPIServer refuses to take away the last that is ready, where there was another when the plan was made.
+func spareAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	covered := slices.ContainsFunc(s.Facts.APIServers(), func(o *cluster.Machine) bool { return o != m && o.APIProblem == nil })
+	if !covered || s.API.Ready(ctx, s.Server(m, m.Facts)) != nil {
+		return nil
+	}
+	_, err := step.OtherAPIServer(ctx, s, m)
+	return err
+}
+
+// terminate returns once the process has gone. An API server would wait a minute for its watches, so
+// when it has closed its port, and requests in flight have had their grace, it is told a second time.
+func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, component string, process host.Reader) error {
+	h := s.Host(m)
+	if component == kubeadm.APIServer {
+		s.API.Avoid(m.Name)
+	}
+	if err := h.Terminate(ctx, component, process); err != nil {
+		return err
+	}
+	listened := time.Now()
+	return engine.Await(ctx, "the old "+component+" to end", func(ctx context.Context) error {
+		running, err := h.Readers(ctx, component)
+		if err != nil || !slices.ContainsFunc(running, func(r host.Reader) bool { return r.ID == process.ID }) {
+			return err
+		}
+		if component == kubeadm.APIServer {
+			if conn, err := h.Dial(ctx, m.APIServer().Address()); err == nil {
+				listened, _ = time.Now(), conn.Close()
+			} else if time.Since(listened) > step.RequestGrace {
+				if err := h.Terminate(ctx, component, process); err != nil {
+					return err
+				}
+			}
+		}
+		return engine.NotYet("it is shutting down")
+	})
+}
+
+// backOffBreaker is to be told, again and again, whether a static pod runs. After many crashes a kubelet waits up
+// to five minutes before the next start, and forgets that when it restarts. So it is restarted, once:
+// at the start if the pod was down already, and otherwise when the pod has been away for too long.
+func backOffBreaker(s *cluster.Survey, m *cluster.Machine, down bool) func(ctx context.Context, runs bool) error {
+	seen, woken := time.Now(), false
+	return func(ctx context.Context, runs bool) error {
+		if runs {
+			seen, down = time.Now(), false
+		}
+		if runs || woken || !down && time.Since(seen) < backOffTimeout {
+			return nil
+		}
+		woken = true
+		engine.Logf(ctx, "restarting the kubelet, which ends its back-off")
+		return s.Host(m).RestartKubelet(ctx, "")
+	}
+}
+
+// wakeMember starts an etcd member that has given up, and waits until it is healthy. One that runs is left alone.
+func wakeMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "wake", Title: "Wait until its member is back", Timeout: s.Timeouts.Ready, Interruptible: true, Skippable: true,
+		Do: func(ctx context.Context) error {
+			wake, unit := backOffBreaker(s, m, true), m.Etcd().Unit
+			if unit != "" {
+				f, err := s.Host(m).QuickProbe(ctx)
+				if err == nil && f.EtcdFailed {
+					err = s.Host(m).Service(ctx, host.Restart, unit)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			err := engine.Await(ctx, m.Name+"'s member to be healthy", func(ctx context.Context) error {
+				if unit == "" {
+					running, err := s.Host(m).Readers(ctx, kubeadm.Etcd)
+					if err == nil {
+						err = wake(ctx, len(running) > 0)
+					}
+					if err != nil {
+						return err
+					}
+				}
+				return step.MemberHealth(ctx, s, m)
+			})
+			return engine.WithFix(err, fmt.Sprintf("See etcd's log on %s. If most members have lost their data, see kwiz etcd restore.", m.Name))
+		},
+	}
+}
+
+// awaitRestarted waits until every component is healthy, by the word of a kubelet that is at the version it was.
+func awaitRestarted(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	base := step.AwaitControlPlane(s, m)
+	base.Interruptible, base.Skippable = true, true
+	base.Do = func(ctx context.Context) error {
+		return step.WaitUntilSettled(ctx, s, m, step.Settling{SameKubelet: true})
+	}
+	return base
+}

@@ -1,0 +1,94 @@
+// Package create has kwiz create. create.go is its runbook.
+package create
+
+import (
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/op"
+)
+
+// Options are those of kwiz create.
+type Options struct {
+	Shape `json:"create,omitzero"`
+}
+
+// Shape is what the new cluster is to be like. The zero value is the default.
+type Shape struct {
+	Version        string `json:"version,omitempty"`
+	EtcdVersion    string `json:"etcdVersion,omitempty"`
+	Endpoint       string `json:"endpoint,omitempty"`
+	PodSubnet      string `json:"podSubnet,omitempty"`
+	ServiceSubnet  string `json:"serviceSubnet,omitempty"`
+	Audit          bool   `json:"audit,omitempty"`
+	EncryptSecrets bool   `json:"encryptSecrets,omitempty"`
+	AuditPolicy    string `json:"auditPolicy,omitempty"`
+	Network        string `json:"network,omitempty"`
+	Kubeconfig     string `json:"kubeconfig,omitempty"`
+}
+
+// Create makes a new cluster of the configured hosts.
+var Create = &op.Spec[Options, *Facts]{
+	Info: op.Info{
+		Name:  "create",
+		Short: "Make a new cluster of the configured hosts",
+		Example: "  kwiz create --dry-run\n" +
+			"  kwiz create --endpoint api.example --audit --encrypt-secrets --network cni.yaml --kubeconfig admin.conf --yes",
+		Menu: op.Menu{
+			Group: "More", Title: "Create the cluster", Summary: "Makes a new cluster of the configured hosts.",
+			Points: []string{
+				"The hosts need only SSH and systemd.",
+				"etcd is stacked, unless other hosts have the role etcd.",
+				"A host with an earlier install is reset only if you allow it.",
+			},
+		},
+		NeedsNodes: true, Lock: op.HostsOnly, Sessions: true, Bootstraps: true,
+	},
+	Params:   params,
+	Form:     form,
+	Validate: func(o Options, cfg *config.Config) error { _, err := o.spec(cfg); return err },
+	Gather:   gather,
+	Check:    func(_ *cluster.Facts, o Options, c *Facts) finding.List { return c.check(o) },
+	Plan:     plan,
+}
+
+func params(o *Options) []op.Param {
+	flag := func(name string, value any, usage string) op.Param {
+		return op.Param{Flag: name, Value: value, Usage: usage, Session: true}
+	}
+	file := func(name string, value *string, usage string) op.Param {
+		return op.Param{Flag: name, Value: value, Usage: usage, Kind: op.LocalFile}
+	}
+	return []op.Param{
+		flag("version", &o.Version, "the `VERSION` of Kubernetes (default the mirror's stable release)"),
+		flag("etcd-version", &o.EtcdVersion, "the `VERSION` of an external etcd (default one that suits Kubernetes)"),
+		flag("endpoint", &o.Endpoint,
+			"the `HOST[:PORT]` at which nodes are to reach the API (default the first control plane)"),
+		flag("pod-subnet", &o.PodSubnet,
+			"the pods' `RANGE`, or one of each family with a comma between (default 10.244.0.0/16)"),
+		flag("service-subnet", &o.ServiceSubnet, "the services' `RANGE`, likewise (default 10.96.0.0/12)"),
+		file("audit-policy", &o.AuditPolicy, "keep an audit log by the policy in this `FILE`"),
+		file("network", &o.Network, "apply the network plug-in's manifest in this `FILE`, and wait for Ready nodes"),
+		file("kubeconfig", &o.Kubeconfig, "write the admin's kubeconfig to this `FILE`"),
+		flag("audit", &o.Audit, "keep an audit log of who did what"),
+		flag("encrypt-secrets", &o.EncryptSecrets, "encrypt Secrets in etcd, under a new key"),
+	}
+}
+
+func form(o *Options, _ *config.Config) []op.Field {
+	field := func(value any, label, hint, help string) op.Field {
+		return op.Field{Value: value, Label: label, Hint: hint, Help: help, Apart: value == &o.AuditPolicy}
+	}
+	const ranges = "a range; for dual stack, two with a comma between"
+	return []op.Field{
+		field(&o.Version, "Version", "the mirror's stable release", "of Kubernetes, as X.Y.Z"),
+		field(&o.Endpoint, "Endpoint", "the first control plane", "HOST[:PORT] at which nodes reach the API"),
+		field(&o.PodSubnet, "Pods", "10.244.0.0/16", ranges),
+		field(&o.ServiceSubnet, "Services", "10.96.0.0/12", ranges),
+		field(&o.Audit, "Audit", "keep a log of who did what", "--audit"),
+		field(&o.EncryptSecrets, "Secrets", "encrypt them in etcd", "--encrypt-secrets"),
+		field(&o.AuditPolicy, "Policy", "kwiz's own", "a file with an audit policy; it turns the log on"),
+		field(&o.Network, "Network", "none", "a file with a network plug-in's manifest"),
+		field(&o.Kubeconfig, "Kubeconfig", "none", "a file to write the admin's to"),
+	}
+}

@@ -1,0 +1,64 @@
+// Package drain has kwiz drain and kwiz uncordon. Both need the API alone, so they work on a node that SSH cannot reach.
+package drain
+
+import (
+	"context"
+	"errors"
+
+	"kwiz/engine/event"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/op"
+)
+
+// Options are those of kwiz drain.
+type Options struct {
+	op.Selection
+	Drain evict.Options `json:"drain,omitzero"`
+}
+
+// Drain cordons nodes and evicts their pods.
+var Drain = &op.Spec[Options, *evict.Facts]{
+	Info: op.Info{
+		Name:    "drain",
+		Short:   "Cordon nodes and evict their pods, as fast as the budgets allow",
+		Example: "  kwiz drain w1 --delete-emptydir-data --yes",
+		Menu: op.Menu{
+			Group: "Nodes", Title: "Drain nodes", Summary: "Cordons nodes and moves their pods elsewhere.",
+			Points: []string{
+				"Evictions honour disruption budgets.",
+				"Pods or data that would be lost are reported before the cordon.",
+				"The nodes stay cordoned until they are uncordoned.",
+			},
+		},
+		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true,
+	},
+	Params: func(o *Options) []op.Param {
+		return append([]op.Param{o.NamesParam(op.Nodes), o.SelectorParam()}, o.Drain.Params()...)
+	},
+	Form: func(o *Options, cfg *config.Config) []op.Field {
+		return append([]op.Field{o.Field(cfg)}, o.Drain.Form(cfg)...)
+	},
+	Validate: func(o Options, cfg *config.Config) error { return errors.Join(o.Validate(cfg), o.Drain.Validate(cfg)) },
+	Gather: func(ctx context.Context, e *op.Env, o Options) (*evict.Facts, error) {
+		names, err := o.Gather(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		return evict.Gather(ctx, e, names, evict.Together, o.Drain)
+	},
+	Check: func(f *cluster.Facts, _ Options, d *evict.Facts) finding.List {
+		return append(check.Reach(f), d.Check(f)...)
+	},
+	Plan: func(e *op.Env, _ Options, d *evict.Facts) op.Plan {
+		undrained := lists.Filter(d.Nodes, func(name string) bool {
+			node, _ := e.Survey.Facts.Node(name)
+			return !node.Cordoned || node.TempCordoned || len(d.Pods[name].Pods) > 0
+		})
+		return op.Plan{Stages: evict.Stages(e.Survey, d, undrained), Preview: event.Preview{Forecast: d.Preview()}}
+	},
+}

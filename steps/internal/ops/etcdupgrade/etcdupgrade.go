@@ -1,0 +1,98 @@
+// Package etcdupgrade has kwiz etcd upgrade.
+package etcdupgrade
+
+import (
+	"context"
+
+	"kwiz/engine"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/rolling"
+	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// Options are those of kwiz etcd upgrade.
+type Options struct {
+	Version string `json:"version,omitempty"`
+}
+
+// Facts is the work that is left.
+type Facts struct {
+	Target  release.Version
+	Behind  []*cluster.Machine      // the members' hosts, in the order of their turns
+	Details map[string]host.Details // of an external etcd's hosts
+}
+
+// Upgrade restarts the members at a later version.
+var Upgrade = &op.Spec[Options, Facts]{
+	Info: op.Info{
+		Name:    "etcd upgrade",
+		Short:   "Upgrade the members one at a time, the leader last",
+		Example: "  kwiz etcd upgrade 3.6.5",
+		Menu: op.Menu{
+			Group: "etcd", Title: "Upgrade etcd", Summary: "Moves etcd to a later patch, or to the next minor version.",
+			Points: []string{"etcd is saved before the first change.", "Members go in turn, the leader last."},
+		},
+		Lock: op.HostsAndLease, Hooks: op.AroundEachTurn, Sessions: true,
+	},
+	Params: func(o *Options) []op.Param {
+		return []op.Param{{Arg: "VERSION", Value: &o.Version, Kind: op.EtcdVersion}}
+	},
+	Form:     func(o *Options, _ *config.Config) []op.Field { return []op.Field{op.VersionField(&o.Version)} },
+	Validate: func(o Options, _ *config.Config) error { _, err := release.Parse(o.Version); return err },
+	Gather: func(ctx context.Context, e *op.Env, o Options) (Facts, error) {
+		s, u := e.Read(ctx, e.Config.WithRole(config.Etcd)...), Facts{Target: release.Reported(o.Version)}
+		s.ReadEtcdAuth(ctx)
+		if s.Facts.External() {
+			s.ReadEtcdHosts(ctx)
+			u.Details = s.ReadDetails(ctx, s.Facts.MemberHosts())
+		}
+		u.Behind = Behind(s.Facts, u.Target)
+		return u, nil
+	},
+	Check: checkMembers,
+	Plan:  plan,
+}
+
+// Behind lists the hosts whose members are not at target. One that an earlier run has begun with comes first,
+// and the leader's last.
+func Behind(f *cluster.Facts, target release.Version) []*cluster.Machine {
+	behind := lists.Reject(f.MemberHosts(), func(m *cluster.Machine) bool {
+		own, _ := f.Member(m)
+		return runs(m.Etcd(), own, target) && !m.APIOverride
+	})
+	begun := lists.Filter(behind, func(m *cluster.Machine) bool { return m.Etcd().Version == target })
+	return append(begun, lists.Without(behind, begun...)...)
+}
+
+func plan(e *op.Env, _ Options, u Facts) op.Plan {
+	s, f := e.Survey, e.Survey.Facts
+	stages := []op.Stage{op.Each("download", "Download", op.Together, u.Behind, func(m *cluster.Machine) engine.Step {
+		return download(s, m, u.Target)
+	})}
+	if len(u.Behind) > 0 {
+		stages = append(stages, e.AutoSnapshot())
+	}
+	if stacked := lists.Filter(f.MemberHosts(), f.HasStackedMember); len(stacked) > 0 {
+		tag := stacked[0].Etcd().TagAt(u.Target)
+		if f.Kubeadm.EtcdTag != tag && (len(u.Behind) > 0 || f.Kubeadm.EtcdTag != "") {
+			stages = append(stages, op.Once("kubeadm-config", "kubeadm's configuration", op.EtcdLane, pinImageTag(s, tag)))
+		}
+	}
+	turn := func(m *cluster.Machine) []engine.Step {
+		restart := []engine.Step{step.MoveLeader(s, m), restartAt(s, m, u.Target)}
+		if !f.HasStackedMember(m) {
+			return restart
+		}
+		steps := []engine.Step{step.OverrideAPI(s, m)}
+		if own, _ := f.Member(m); own.Healthy() && m.Etcd().Version != u.Target {
+			steps = append(steps, step.AwaitEtcdProbed(s, m))
+		}
+		return append(append(steps, restart...), step.AwaitControlPlane(s, m), step.RestoreAPI(s, m))
+	}
+	return op.Plan{Stages: append(stages, rolling.OneByOne("members", "Members", u.Behind, turn))}
+}

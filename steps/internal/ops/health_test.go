@@ -1,0 +1,41 @@
+package ops_test
+
+import (
+	"kwiz/engine/remote"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+)
+
+func certificateFor(days int) func(*world) {
+	return func(w *world) {
+		w.Machines["cp1"].Certificates = []cluster.Certificate{{Name: "apiserver.crt", Expires: w.Time.AddDate(0, 0, days)}}
+	}
+}
+
+func unhealthy(w *world) {
+	w.Machines["cp1"].APIProblem, w.member("cp2").Alarms, w.node("w1").Problem = errDown, []string{"NOSPACE"}, "dead"
+}
+
+var healthStories = []story{
+	{"all is well", 3, nil, status, ""},
+	{"status only warns", 3, unhealthy, status, "api-unhealthy? cp1; etcd-alarm? cp2; node-not-ready? w1"},
+	{"status names the trouble with a host", 3, cutOff("w1", remote.ErrSudo), status, "no-sudo? w1"},
+	{"a changed key stops even status", 3, cutOff("w1", remote.ErrChangedKey), status, "changed-host-key w1"},
+	{"a node that is not configured", 3, func(w *world) { w.unlist("w2") }, status, "not-configured? w2"},
+	{"why the API is down", 1, func(w *world) {
+		certificateFor(-1)(w)
+		w.APIProblem, w.Nodes = errDown, nil
+	}, status, "no-api prod; cert-expired? cp1"},
+	{"unfinished work", 3, func(w *world) {
+		w.Machines["cp1"].APIOverride, w.Machines["cp2"].Jobs[host.UpgradeEtcd] = true, host.Running
+		w.node("w1").TempCordoned, w.Machines["w2"].Jobs[host.Join] = true, host.Unfinished
+	}, status, "unfinished? cp1; unfinished? cp2; unfinished? w1; unfinished? w2"},
+
+	{"a check blocks", 3, unhealthy, checking("w1"), "api-unhealthy cp1; etcd-alarm cp2; node-not-ready w1"},
+	{"a check foresees a drain", 3, withScratch, checking("w1"), "bare-pods? w1; emptydir-data? w1"},
+	{"a check foresees a join", 3, func(w *world) { w.setUp("w9").Swapping = true }, checking("w9"), "not-joined? w9; swap-on? w9"},
+	{"a check of a host that is down", 3, cutOff("w9", errDown), checking("w9"), "unreachable w9; not-joined? w9"},
+	{"a certificate for 30 days", 1, certificateFor(30), checking(), ""},
+	{"a certificate for 29", 1, certificateFor(29), checking(), "cert-expiring? cp1"},
+	{"a certificate at its end", 1, certificateFor(0), checking(), "cert-expired cp1"},
+}

@@ -1,0 +1,228 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/endpoint"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/internal/phase/join"
+	"kwiz/steps/internal/phase/member"
+	"kwiz/steps/op"
+)
+
+// Change is hosts that join a cluster and hosts that leave it, with all that was read for them.
+type Change struct {
+	Cluster          *cluster.Facts
+	Joining, Leaving []*cluster.Machine
+	Departure        Departure
+	Allow            []string
+	Inherited        kube.LabelsAndTaints // by the joining host, from the one that it replaces
+
+	Nodes    *join.Facts
+	Members  *member.Facts
+	Drain    *evict.Facts    // of the leaving nodes, unless they are dead
+	Endpoint *endpoint.Facts // nil unless a control plane joins or leaves
+
+	// The maps are by host.
+	CAKeys        cluster.CAKeys
+	CAKeyProblems map[string]error
+	EtcdClients   map[string][]kube.Setting // the ConfigMaps, besides kubeadm's, that name a leaving member
+	Heartbeats    map[string]Heartbeat
+	SignsOfLife   map[string]string // that a dry run has seen in the dead
+}
+
+// NewChange is one in which the machines join. Nothing has been read for it yet.
+func NewChange(f *cluster.Facts, allow []string, joining ...*cluster.Machine) *Change {
+	return &Change{
+		Cluster: f, Joining: joining, Allow: allow,
+		Nodes: &join.Facts{Cluster: f}, Members: &member.Facts{Cluster: f}, Drain: new(evict.Facts),
+	}
+}
+
+func gatherAdd(ctx context.Context, e *op.Env, o AddOptions) (*Change, error) {
+	hosts, _ := o.hosts(e.Config) // they have been validated
+	f := e.Read(ctx, hosts...).Facts
+	c := NewChange(f, e.Allow, f.Named(o.Names...)...)
+	return c, c.Read(ctx, e)
+}
+
+func gatherRemove(ctx context.Context, e *op.Env, o RemoveOptions) (*Change, error) {
+	c := NewChange(e.Read(ctx, e.Config.Named(o.Names...)...).Facts, e.Allow)
+	if err := c.findLeaving(ctx, e, o.Departure, o.Names...); err != nil {
+		return nil, err
+	}
+	return c, c.Read(ctx, e)
+}
+
+func gatherReplace(ctx context.Context, e *op.Env, o ReplaceOptions) (*Change, error) {
+	fresh, _ := o.host(e.Config) // it has been validated
+	f := e.Read(ctx, append(e.Config.Named(o.Names[0]), fresh)...).Facts
+	c := NewChange(f, e.Allow, f.Machines[fresh.Name])
+	if err := c.findLeaving(ctx, e, o.Departure, o.Names[0]); err != nil {
+		return nil, err
+	}
+	c.inherit()
+	return c, c.Read(ctx, e)
+}
+
+// findLeaving also finds the nodes and members that the configuration lacks. A node that is gone already is left out.
+func (c *Change) findLeaving(ctx context.Context, e *op.Env, d Departure, names ...string) error {
+	f := c.Cluster
+	for _, name := range names {
+		if f.Machines[name] != nil || f.ReadError() != nil {
+			continue
+		}
+		unlisted := &cluster.Machine{Host: config.Host{Name: name}, Problem: cluster.ErrUnlisted}
+		_, isNode := f.Node(name)
+		if _, isMember := f.Member(unlisted); isNode || isMember {
+			f.Machines[name] = unlisted
+		} else if !wasNode(ctx, e, name) {
+			return op.UnknownNode(name, append(cluster.NodeNames(f.Nodes), f.Config.Names()...))
+		}
+	}
+	c.Leaving, c.Departure = f.Named(names...), d
+	return nil
+}
+
+// wasNode tells a node that is gone already, whose removal has nothing to do, from a mistyped name.
+func wasNode(ctx context.Context, e *op.Env, name string) bool {
+	if removed := e.Removed(name); removed || e.Survey.Facts.Standalone {
+		return removed
+	}
+	remembered, _ := e.Survey.API.Remembers(ctx, name) // somebody else may have removed it
+	return remembered
+}
+
+// Read reads what the change depends on beyond the survey, and no more.
+func (c *Change) Read(ctx context.Context, e *op.Env) error {
+	s, f := e.Survey, c.Cluster
+	if f.ReadError() != nil {
+		return op.Refusal(c.checkReach())
+	}
+	members, t := c.changingMembers(), c.turnover()
+	external := f.External() && len(members) > 0
+	if external {
+		c.Members.Read(ctx, s, members)
+	}
+	if external || len(t.Leaving) > 0 {
+		if f.External() {
+			s.ReadEtcdHosts(ctx)
+		}
+		c.CAKeys, c.CAKeyProblems = s.ReadCAKeys(ctx)
+	}
+	err := c.readJoining(ctx, e)
+	if err != nil || f.Standalone {
+		return e.NoAPI(err)
+	}
+	if len(t.Leaving) > 0 || len(t.Joining) > 0 && join.Proxied(f) {
+		s.ReadHosts(ctx, f.Config.Hosts) // any may name the endpoint, or list the control planes in its no_proxy
+	}
+	if len(t.Joining)+len(t.Leaving) > 0 {
+		if c.Endpoint, err = endpoint.Read(ctx, s); err != nil {
+			return e.NoAPI(err)
+		}
+	}
+	if c.EtcdClients, err = readEtcdClients(ctx, s, c.OldMembers()); err != nil {
+		return e.NoAPI(err)
+	}
+	if c.Departure.Dead {
+		return e.NoAPI(c.readHeartbeats(ctx, e))
+	}
+	mode := evict.Removed
+	if len(c.Joining) > 0 {
+		mode = evict.Replaced
+	}
+	c.Drain, err = evict.Gather(ctx, e, c.leavingNodes(), mode, c.Departure.Drain)
+	return err
+}
+
+// readJoining is called again in the run, for hosts that the run has provisioned. Its error is the API's.
+func (c *Change) readJoining(ctx context.Context, e *op.Env) error {
+	if members := lists.Filter(c.Joining, c.Cluster.NeedsMember); len(members) > 0 {
+		c.Members.ReadFor(ctx, e.Survey, members, c.CAKeys)
+	}
+	return c.Nodes.Read(ctx, e.Survey, c.Joining, c.turnover().Leaving, e.DryRun)
+}
+
+func readEtcdClients(ctx context.Context, s *cluster.Survey, of []*cluster.Machine) (map[string][]kube.Setting, error) {
+	hostOf := map[string]string{}
+	for _, m := range of {
+		own, _ := s.Facts.Member(m)
+		for _, link := range own.ClientURLs {
+			if u, err := url.Parse(link); err == nil && !cluster.IsLoopback(link) {
+				hostOf[u.Host] = m.Name
+			}
+		}
+	}
+	if len(hostOf) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+	defer cancel()
+	mentions, err := s.API.Mentions(ctx, slices.Collect(maps.Keys(hostOf)))
+	clients := map[string][]kube.Setting{}
+	for _, address := range slices.Sorted(maps.Keys(mentions)) {
+		others := lists.Reject(mentions[address], func(o kube.Setting) bool { return o.Name == kube.KubeadmConfig.Name })
+		clients[hostOf[address]] = append(clients[hostOf[address]], others...)
+	}
+	return clients, err
+}
+
+// turnover lists the control planes among the hosts.
+func (c *Change) turnover() cluster.Turnover {
+	return cluster.Turnover{
+		Joining: lists.Filter(c.Joining, cluster.HasControlPlaneRole),
+		Leaving: lists.Filter(c.Leaving, c.Cluster.IsControlPlane),
+	}
+}
+
+// leavingNodes lists the leaving hosts whose Node still exists.
+func (c *Change) leavingNodes() []string {
+	return lists.Filter(cluster.Names(c.Leaving), func(name string) bool {
+		_, exists := c.Cluster.Node(name)
+		return exists
+	})
+}
+
+// pendingNodes lists the joining hosts that are to be nodes, and have not finished joining.
+func (c *Change) pendingNodes() []*cluster.Machine {
+	return lists.Filter(c.Joining, c.Cluster.NeedsNode)
+}
+
+// staying lists the nodes that were read, and that are in the cluster before the change and after it.
+func (c *Change) staying() []*cluster.Machine {
+	return lists.Without(lists.Filter(c.Cluster.Surveyed(), c.Cluster.Joined), c.Leaving...)
+}
+
+// NewMembers lists the joining machines whose join makes a member of etcd, stacked or external.
+func (c *Change) NewMembers() []*cluster.Machine {
+	f := c.Cluster
+	return lists.Filter(c.Joining, func(m *cluster.Machine) bool {
+		stacked := !f.External() && m.Is(config.ControlPlane) && !f.Joined(m)
+		return m.Problem == nil && (stacked || f.NeedsMember(m))
+	})
+}
+
+// OldMembers lists the leaving machines that are members of etcd, or were until an earlier run.
+func (c *Change) OldMembers() []*cluster.Machine {
+	f := c.Cluster
+	return lists.Filter(c.Leaving, func(m *cluster.Machine) bool {
+		_, isMember := f.Member(m)
+		if f.External() {
+			return isMember || m.Is(config.Etcd)
+		}
+		node, _ := f.Node(m.Name)
+		return isMember || f.EtcdProblem != nil && (node.ControlPlane || m.RunsAPIServer())
+	})
+}
+
+func (c *Change) changingMembers() []*cluster.Machine {
+	return slices.Concat(c.NewMembers(), c.OldMembers())
+}

@@ -1,0 +1,194 @@
+// Package node has kwiz node add, remove and replace. add.go, remove.go and replace.go are their runbooks.
+// All three are a Change: hosts that join a cluster, and hosts that leave it.
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/op"
+)
+
+// AddOptions are those of kwiz node add.
+type AddOptions struct {
+	Names   []string `json:"names,omitempty"`
+	Address string   `json:"address,omitempty"`
+	Roles   []string `json:"roles,omitempty"` // by default the configuration's, else worker
+}
+
+// Add joins hosts to the cluster.
+var Add = &op.Spec[AddOptions, *Change]{
+	Info: op.Info{
+		Name:  "node add",
+		Short: "Join hosts to the cluster, as nodes or as members of etcd",
+		Example: "  kwiz node add w4 --address 192.0.2.24\n" +
+			"  kwiz node add cp4 --address 192.0.2.14 --role control-plane --yes",
+		Menu: op.Menu{
+			Group: "Nodes", Title: "Add a node",
+			Summary: "Joins a host to the cluster, as a worker, a control plane or a member of etcd.",
+			Points: []string{
+				"The host needs only SSH and systemd.",
+				"It gets the cluster's version, verified by SHA-256.",
+				"A member of etcd votes only once it has caught up.",
+				"The configuration gains the host.",
+			},
+		},
+		EtcdMenu: op.Menu{
+			Group: "Members", Title: "Add a member", Summary: "Joins a host to etcd.",
+			Points: []string{
+				"It is set up as the other members are.",
+				"It joins as a learner, and votes only once it has caught up.",
+				"The configuration gains the host.",
+			},
+		},
+		Lock: op.HostsAndLease, Sessions: true,
+	},
+	Params: func(o *AddOptions) []op.Param {
+		return []op.Param{
+			{Arg: "NAME...", Value: &o.Names, Kind: op.NewHosts},
+			addressParam(&o.Address, "the host's"),
+			{
+				Flag: "role", Value: &o.Roles, Kind: op.Roles, Session: true,
+				Usage: "worker, control-plane or etcd; give both for a control plane that takes workloads",
+			},
+		}
+	},
+	Form: func(o *AddOptions, cfg *config.Config) []op.Field {
+		role := op.Field{Value: &o.Roles, Label: "Role", Help: "with both, a control plane also takes pods", Apart: true}
+		return append(newHostFields("Name", &o.Names, &o.Address, o.Names, cfg), role)
+	},
+	Validate: func(o AddOptions, cfg *config.Config) error {
+		_, err := o.hosts(cfg)
+		return cmp.Or(op.ValidateNames(o.Names), err)
+	},
+	NewHosts: func(o AddOptions, cfg *config.Config) []config.Host {
+		hosts, _ := o.hosts(cfg) // they have been validated
+		return hosts
+	},
+	Gather: gatherAdd,
+	Check:  func(_ *cluster.Facts, _ AddOptions, c *Change) finding.List { return c.Check() },
+	Plan:   func(e *op.Env, _ AddOptions, c *Change) op.Plan { return c.plan(addRunbook(e, c)) },
+}
+
+// RemoveOptions are those of kwiz node remove.
+type RemoveOptions struct {
+	Names []string `json:"names,omitempty"`
+	Departure
+}
+
+// Remove takes hosts out of the cluster.
+var Remove = &op.Spec[RemoveOptions, *Change]{
+	Info: op.Info{
+		Name:    "node remove",
+		Short:   "Drain nodes, take them out of the cluster and etcd, and reset their hosts",
+		Example: "  kwiz node remove w3 --dry-run\n  kwiz node remove cp1 --dead --endpoint api.example",
+		Menu: op.Menu{
+			Group: "Nodes", Title: "Remove nodes", Summary: "Takes nodes out of the cluster, and resets their hosts.",
+			Points: []string{
+				"Each is drained first.",
+				"A member leaves etcd only if quorum holds without it.",
+				"The configuration loses the hosts. They can be added again.",
+			},
+		},
+		EtcdMenu: op.Menu{
+			Group: "Members", Title: "Remove members", Summary: "Takes hosts out of etcd.",
+			Points: []string{
+				"A member leaves only if quorum holds without it.",
+				"Its data is moved aside, and never deleted.",
+				"The configuration loses the hosts. They can be added again.",
+			},
+		},
+		Lock: op.HostsAndLease, Sessions: true,
+	},
+	Params: func(o *RemoveOptions) []op.Param {
+		names := op.Param{Arg: "NAME...", Value: &o.Names, Kind: op.LeavingHosts}
+		return slices.Concat([]op.Param{names}, o.params(), o.Drain.Params())
+	},
+	Form: func(o *RemoveOptions, cfg *config.Config) []op.Field {
+		return append([]op.Field{op.PickField(&o.Names, cfg)}, o.form("the host is off", cfg)...)
+	},
+	Validate: func(o RemoveOptions, cfg *config.Config) error {
+		return errors.Join(op.ValidateNames(o.Names), o.validate(cfg, o.Names...))
+	},
+	Confirm: func(o RemoveOptions, cluster string) op.Confirmation {
+		if len(o.Names) == 1 {
+			return op.Confirmation{Name: o.Names[0], Purpose: "remove it"}
+		}
+		return op.Confirmation{Name: cluster, Purpose: fmt.Sprintf("remove %d nodes from this cluster", len(o.Names))}
+	},
+	Gather: gatherRemove,
+	Check:  func(_ *cluster.Facts, _ RemoveOptions, c *Change) finding.List { return c.Check() },
+	Plan:   func(e *op.Env, _ RemoveOptions, c *Change) op.Plan { return c.plan(removeRunbook(e, c)) },
+}
+
+// ReplaceOptions are those of kwiz node replace.
+type ReplaceOptions struct {
+	Names   [2]string `json:"names"` // the old host, then the new one
+	Address string    `json:"address,omitempty"`
+	Departure
+}
+
+// Replace puts a new host in the place of an old one.
+var Replace = &op.Spec[ReplaceOptions, *Change]{
+	Info: op.Info{
+		Name:  "node replace",
+		Short: "Put a new host in the place of an old one, with its roles, labels and taints",
+		Example: "  kwiz node replace e1 e4 --address 192.0.2.34\n" +
+			"  kwiz node replace cp1 cp4 --address 192.0.2.14 --dead --yes",
+		Menu: op.Menu{
+			Group: "Nodes", Title: "Replace a node",
+			Summary: "Puts a new host in the place of an old one, with its roles, labels and taints.",
+			Points: []string{
+				"The new host joins before the old one leaves.",
+				"If the old host is off, it is taken out first.",
+				"An endpoint that is the old host's address is moved.",
+			},
+		},
+		EtcdMenu: op.Menu{
+			Group: "Members", Title: "Replace a member", Summary: "Puts a new host in the place of an old one.",
+			Points: []string{
+				"The new host joins before the old one leaves.",
+				"If the old host is off, it is taken out first.",
+			},
+		},
+		Lock: op.HostsAndLease, Sessions: true,
+	},
+	Params: func(o *ReplaceOptions) []op.Param {
+		names := []op.Param{
+			{Arg: "OLD", Value: &o.Names[0], Kind: op.LeavingHosts},
+			{Arg: "NEW", Value: &o.Names[1], Kind: op.NewHosts},
+		}
+		return slices.Concat(names, o.params(), []op.Param{addressParam(&o.Address, "the new host's")}, o.Drain.Params())
+	},
+	Form: func(o *ReplaceOptions, cfg *config.Config) []op.Field {
+		old := op.Field{
+			Value: &o.Names[0], Label: "Old", Help: "↑↓ moves, space ticks the one that leaves",
+			Missing: "the " + op.Noun(cfg) + " to replace; space ticks it",
+		}
+		fresh := newHostFields("New", &o.Names[1], &o.Address, lists.Distinct(o.Names[1:]), cfg)
+		return slices.Concat([]op.Field{old}, fresh, o.form("the old host is off", cfg))
+	},
+	Validate: func(o ReplaceOptions, cfg *config.Config) error {
+		if slices.Contains(o.Names[:], "") {
+			return errors.New("name the old node, then the new one")
+		}
+		_, err := o.host(cfg)
+		return errors.Join(cmp.Or(op.ValidateNames(o.Names[:]), err), o.validate(cfg, o.Names[0]))
+	},
+	Confirm: func(o ReplaceOptions, _ string) op.Confirmation {
+		return op.Confirmation{Name: o.Names[0], Purpose: "replace it"}
+	},
+	NewHosts: func(o ReplaceOptions, cfg *config.Config) []config.Host {
+		fresh, _ := o.host(cfg) // it has been validated
+		return []config.Host{fresh}
+	},
+	Gather: gatherReplace,
+	Check:  func(_ *cluster.Facts, _ ReplaceOptions, c *Change) finding.List { return c.Check() },
+	Plan:   func(e *op.Env, _ ReplaceOptions, c *Change) op.Plan { return c.plan(replaceRunbook(e, c)) },
+}

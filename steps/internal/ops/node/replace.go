@@ -1,0 +1,91 @@
+package node
+
+import (
+	"maps"
+	"slices"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/op"
+)
+
+// replaceRunbook is kwiz node replace. It adds before it removes, so that the cluster is never a host short.
+func replaceRunbook(e *op.Env, c *Change) []op.Stage {
+	if c.Departure.Dead {
+		return replaceDeadRunbook(e, c)
+	}
+	return slices.Concat(
+		provisionHosts(e, c),
+		download(e, c),
+		snapshotEtcd(e, c),
+		addMembers(e, c),
+		removeFromHiera(e, c),
+		updateEtcdServers(e, c),
+		joinNodes(e, c),
+		EnterBalancer(e, c, c.Joining),
+		enterLocalProxies(e, c),
+
+		leaveBalancer(e, c),
+		leaveLocalProxies(e, c),
+		moveEndpoint(e, c),
+		emptyNodes(e, c),
+		removeMembers(e, c),
+
+		updateMembers(e, c),
+		updateKubeadmFiles(e, c),
+		UpdateNoProxy(e, c),
+		removeNodes(e, c),
+		updateConfiguration(e, c),
+	)
+}
+
+// replaceDeadRunbook removes first: etcd takes no member while one is down, and the nodes may be without their
+// endpoint. Only the old Node stays to the end, since it is where a later run would find the labels and taints.
+func replaceDeadRunbook(e *op.Env, c *Change) []op.Stage {
+	remove := slices.Concat(
+		confirmDeath(e, c),
+		leaveBalancer(e, c),
+		leaveLocalProxies(e, c),
+		snapshotEtcd(e, c),
+		removeMembers(e, c),
+		removeFromHiera(e, c),
+		moveEndpoint(e, c),
+		emptyNodes(e, c),
+	)
+	add := slices.Concat(
+		addMembers(e, c),
+		updateEtcdServers(e, c),
+		joinNodes(e, c),
+		EnterBalancer(e, c, c.Joining),
+		enterLocalProxies(e, c),
+		updateMembers(e, c),
+		updateKubeadmFiles(e, c),
+		UpdateNoProxy(e, c),
+		removeNodes(e, c),
+		updateConfiguration(e, c),
+	)
+	if c.Joining[0].Address == "" { // the nodes must not wait for a host to be provisioned
+		return slices.Concat(remove, provisionHosts(e, c), download(e, c), add)
+	}
+	return slices.Concat(download(e, c), remove, add)
+}
+
+// inherit gives the new host the roles, labels and taints of the old one, as the cluster has them.
+func (c *Change) inherit() {
+	if len(c.Leaving) == 0 {
+		return
+	}
+	f, old, fresh := c.Cluster, c.Leaving[0], c.Joining[0]
+	node, isNode := f.Node(old.Name)
+	roles := slices.Clone(old.Roles)
+	if isNode {
+		roles = append(roles, cluster.RolesOf(node)...)
+	}
+	if _, isMember := f.Member(old); isMember && f.External() {
+		roles = append(roles, config.Etcd)
+	}
+	fresh.Roles, c.Inherited = slices.Compact(slices.Sorted(slices.Values(roles))), node.LabelsAndTaints()
+	if _, listed := f.Config.Host(fresh.Name); !listed {
+		fresh.Labels = maps.Clone(old.Labels)
+	}
+}

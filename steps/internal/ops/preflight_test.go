@@ -1,0 +1,152 @@
+package ops_test
+
+import (
+	"slices"
+	"testing"
+
+	"kwiz/engine/event"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/ops/upgrade"
+	"kwiz/steps/internal/release"
+)
+
+const sandboxFlag = "pod-infra-container-image"
+
+const editedAPIServer = "spec: {containers: [{name: kube-apiserver, image: 'api:v1.33.4', command: [--profiling=false]}]}"
+
+// inspected reads a stock cluster's preflight, and then changes it.
+func inspected(mutate func(*world)) func(*world) {
+	return func(w *world) {
+		w.upgrade.Preflight = upgrade.Preflight{Inspections: map[string]*host.Inspection{}, Unread: map[string]string{}}
+		for _, m := range w.Machines {
+			_, manifest := m.Manifest("kube-apiserver")
+			w.upgrade.Preflight.Inspections[m.Name] = &host.Inspection{Manifests: map[string][]byte{"kube-apiserver": manifest}}
+			m.Programs[host.Kubeadm] = host.Installed{Version: current, Path: "/usr/bin/kubeadm"}
+		}
+		for i := range w.Etcd {
+			w.Etcd[i].Version = release.Reported("3.5.26")
+		}
+		mutate(w)
+	}
+}
+
+func (w *world) inspection(name string) *host.Inspection {
+	return w.upgrade.Preflight.Inspections[name]
+}
+
+// besidesNetwork leaves out what every new minor is warned of.
+func besidesNetwork(version string) question {
+	return func(w *world) finding.List {
+		fs := goingTo(version)(w)
+		return slices.DeleteFunc(fs, func(f event.Finding) bool { return f.ID == finding.NetworkPlugin.ID })
+	}
+}
+
+func editing(names ...string) func(*world) {
+	return func(w *world) {
+		for _, name := range names {
+			w.Machines[name].Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(editedAPIServer)
+		}
+	}
+}
+
+func withCorefile(text string) func(*world) {
+	return inspected(func(w *world) { w.upgrade.Preflight.Corefile = []byte(text) })
+}
+
+func withFlag(name, from string) func(*world) {
+	return inspected(func(w *world) { w.inspection("w1").KubeletFlags = []host.Flag{{Name: name, From: from}} })
+}
+
+func withRuntime(runtime string) func(*world) {
+	return inspected(func(w *world) { w.node("w1").Runtime = runtime })
+}
+
+func onCgroupV1(allowed bool, ignored ...string) func(*world) {
+	return inspected(func(w *world) {
+		w.inspection("w1").CgroupV1, w.upgrade.Preflight.AllowsCgroupV1, w.Config.Kubeadm.IgnorePreflightErrors = true, allowed, ignored
+	})
+}
+
+func withEtcd(version, pinned string) func(*world) {
+	return inspected(func(w *world) { w.member("cp2").Version, w.Kubeadm.EtcdTag = release.Reported(version), pinned })
+}
+
+var (
+	usingBeta = inspected(func(w *world) {
+		api := kube.DeprecatedAPI{Name: "example/v1beta1/things", Removed: release.Reported("1.35.0")}
+		w.upgrade.Preflight.DeprecatedAPIs = []kube.DeprecatedAPI{api, api}
+	})
+	tight = inspected(func(w *world) {
+		w.Machines["w1"].FreeBytes, w.inspection("cp1").EtcdSize, w.inspection("cp1").FreeForBackups = 3<<29, 2<<30, 3<<30
+	})
+)
+
+var preflightStories = []story{
+	{"a stock cluster, a patch", 3, inspected(func(*world) {}), goingTo("v1.33.5"), ""},
+	{"a stock cluster, two minors", 3, inspected(func(*world) {}), goingTo("v1.35.0"), "network-plugin? prod"},
+
+	{"edits", 3, inspected(editing("cp1", "cp3")), goingTo("v1.33.5"), "manifest-edited cp1, cp3"},
+	{"edits that stay, as only kubelets are left", 3, inspected(editing("cp1")), goingTo("v1.33.4"), ""},
+	{"edits, seen by the next kubeadm", 3, inspected(func(w *world) {
+		editing("cp1")(w)
+		w.Machines["cp1"].Programs[host.Kubeadm] = host.Installed{Version: release.Reported("v1.34.3")}
+	}), besidesNetwork("v1.34.3"), "manifest-unsure? cp1"},
+	{"kubeadm writes no manifests", 3, inspected(func(w *world) { w.inspection("cp2").Unrendered = "no" }), goingTo("v1.33.5"), "unchecked? cp2"},
+	{"something cannot be read", 3, inspected(func(w *world) { w.upgrade.Preflight.Unread["cp1"] = "its keys" }), goingTo("v1.33.5"), "unchecked? cp1"},
+
+	{"a flag that goes on the way", 3, withFlag("cloud-config", "/etc/default/kubelet"), besidesNetwork("v1.35.0"), "kubelet-flag w1"},
+	{"a flag that goes later", 3, withFlag(sandboxFlag, "/etc/default/kubelet"), besidesNetwork("v1.34.3"), ""},
+	{"a flag that goes now", 3, withFlag(sandboxFlag, "/etc/default/kubelet"), besidesNetwork("v1.35.0"), "kubelet-flag w1"},
+	{"a flag that kubeadm takes out", 3, withFlag(sandboxFlag, "/var/lib/kubelet/kubeadm-flags.env"), besidesNetwork("v1.35.0"), ""},
+	{"an API that goes later", 3, usingBeta, besidesNetwork("v1.34.3"), ""},
+	{"an API that goes", 3, usingBeta, besidesNetwork("v1.35.0"), "removed-api example/v1beta1/things"},
+
+	{"cgroup v1 before v1.35", 3, onCgroupV1(false), besidesNetwork("v1.34.3"), ""},
+	{"cgroup v1 that only the kubelet takes", 3, onCgroupV1(true), besidesNetwork("v1.35.0"), "cgroup-v1 w1"},
+	{"cgroup v1 that only kubeadm takes", 3, onCgroupV1(false, "all"), besidesNetwork("v1.35.0"), "cgroup-v1 w1"},
+	{"cgroup v1 that both take", 3, onCgroupV1(true, "SystemVerification"), besidesNetwork("v1.35.0"), ""},
+
+	{"etcd below the floor of 3.6", 3, withEtcd("3.5.21", ""), besidesNetwork("v1.34.3"), "etcd-floor? etcd"},
+	{"etcd that stays at 3.5", 3, withEtcd("3.5.24", "3.5.24-0"), besidesNetwork("v1.34.3"), ""},
+	{"etcd that stays too old", 3, withEtcd("3.5.9", "3.5.9-0"), besidesNetwork("v1.34.3"), "etcd-floor? etcd"},
+
+	{"containerd 1.6 at v1.34", 3, withRuntime("containerd://1.6.20~ds1"), besidesNetwork("v1.34.3"), ""},
+	{"containerd 1.6 at v1.35", 3, withRuntime("containerd://1.6.20~ds1"), besidesNetwork("v1.35.0"), "runtime-behind? w1"},
+	{"containerd 1.7 at v1.38", 3, withRuntime("containerd://1.7.28"), besidesNetwork("v1.38.0"), "runtime-too-old w1"},
+	{"containerd 2 at v1.38", 3, withRuntime("containerd://2.1.5"), besidesNetwork("v1.38.0"), ""},
+	{"CRI-O of the old minor", 3, withRuntime("cri-o://1.33.2"), besidesNetwork("v1.34.3"), "runtime-behind? w1"},
+
+	{"room for one minor", 3, tight, besidesNetwork("v1.34.3"), ""},
+	{"no room for two", 3, tight, besidesNetwork("v1.35.0"), "low-disk cp1; low-disk w1"},
+	{"no room for the binaries", 3, inspected(func(w *world) { w.inspection("w2").FreeForPrograms = 1 << 20 }), goingTo("v1.33.5"), "low-disk w2"},
+
+	{"one key differs, and one is missing", 3, inspected(func(w *world) {
+		w.upgrade.Preflight.Keys = map[string]upgrade.Keys{"cp1": {"sa.key": {1}}, "cp2": {"sa.key": {1}, "ca.key": {3}}, "cp3": {"sa.key": {2}, "ca.key": {3}}}
+	}), goingTo("v1.33.5"), "keys-differ cp3"},
+
+	{"a backup among the manifests", 3, inspected(func(w *world) {
+		files := w.Machines["cp2"].Files
+		files[host.Manifests+"/kube-apiserver.yaml.bak"] = files[host.Manifests+"/kube-apiserver.yaml"]
+	}), besidesNetwork("v1.33.5"), "stray-manifest cp2"},
+	{"a kubelet that has only just stopped", 3, inspected(func(w *world) { w.Machines["cp2"].KubeletUnit = true }), besidesNetwork("v1.33.5"), "node-not-ready cp2"},
+	{"a quota of no pods", 3, inspected(func(w *world) { w.upgrade.Preflight.PodsRefused = "exceeded quota" }), besidesNetwork("v1.33.5"), "pods-refused kube-system"},
+	{"a quota, with the check turned off", 3, inspected(func(w *world) {
+		w.upgrade.Preflight.PodsRefused, w.Config.Kubeadm.IgnorePreflightErrors = "exceeded quota", []string{"createjob"}
+	}), besidesNetwork("v1.33.5"), ""},
+	{"a plugin of the operator's", 3, withCorefile(".:53 {\n errors\n grpc . 192.0.2.1\n}\n"), besidesNetwork("v1.34.3"), "custom-corefile kube-system/coredns"},
+	{"the same, in a patch", 3, withCorefile(". {\ngrpc\n}"), besidesNetwork("v1.33.5"), "custom-corefile? kube-system/coredns"},
+	{"one that kubeadm is to overlook", 3, inspected(func(w *world) {
+		w.upgrade.Preflight.Corefile, w.Config.Kubeadm.IgnorePreflightErrors = []byte(". {\ngrpc\n}"), []string{"all"}
+	}), besidesNetwork("v1.34.3"), "custom-corefile? kube-system/coredns"},
+	{"a plugin's own settings", 3, withCorefile(".:53 {\n health {\n lameduck 5s\n }\n # grpc\n}\n"), besidesNetwork("v1.33.5"), ""},
+}
+
+func TestAnEditComesWithItsDiff(t *testing.T) {
+	fs := story{controlPlanes: 3, mutate: inspected(editing("cp1")), ask: goingTo("v1.33.5")}.findings()
+	if want := "- --profiling=false"; len(fs) != 1 || fs[0].Diff != want {
+		t.Errorf("got %+v, want the diff %q", fs, want)
+	}
+}

@@ -1,0 +1,128 @@
+// Package reboot has kwiz node reboot.
+package reboot
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/endpoint"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/internal/phase/rolling"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// Options are those of kwiz node reboot.
+type Options struct {
+	op.Selection
+	Command string        `json:"command,omitempty"`
+	Pace    rolling.Pace  `json:"pace,omitzero"`
+	Drain   evict.Options `json:"drain,omitzero"`
+}
+
+// Facts is what was read for a reboot.
+type Facts struct {
+	Drain    *evict.Facts // of the nodes that are left to do
+	Endpoint *endpoint.Facts
+}
+
+// Reboot drains nodes, runs the operator's command on them, and reboots them.
+var Reboot = &op.Spec[Options, Facts]{
+	Info: op.Info{
+		Name:  "node reboot",
+		Short: "Drain nodes, run a command on them, reboot them and bring them back",
+		Example: "  kwiz node reboot w1 w2\n" +
+			"  kwiz node reboot -l pool=a --run 'apt-get -y upgrade' --max-unavailable 2 --yes",
+		Menu: op.Menu{
+			Group: "Nodes", Title: "Reboot nodes", Summary: "Drains nodes, runs a command of yours on them, and reboots them.",
+			Points: []string{
+				"Control planes go in turn, and only if etcd can spare them.",
+				"The next node waits until the workloads are ready again.",
+			},
+		},
+		NeedsNodes: true, Lock: op.HostsAndLease, Resume: op.FromJournal, Hooks: op.AroundEachTurn, Sessions: true,
+	},
+	Params: func(o *Options) []op.Param {
+		return slices.Concat([]op.Param{o.NamesParam(op.Nodes), {
+			Flag: "run", Value: &o.Command, Kind: op.Command,
+			Usage: "a shell `COMMAND` to run as root on each drained host; it goes into the run's record",
+		}}, o.Pace.Params(), []op.Param{o.SelectorParam()}, o.Drain.Params())
+	},
+	Form: func(o *Options, cfg *config.Config) []op.Field {
+		return slices.Concat([]op.Field{o.Field(cfg), {
+			Value: &o.Command, Label: "Run first", Help: "a shell command, as root on each drained host",
+			Hint: "nothing", Apart: true,
+		}}, o.Pace.Form(true), o.Drain.Form(cfg))
+	},
+	Validate: func(o Options, cfg *config.Config) error {
+		return errors.Join(o.Validate(cfg), o.Drain.Validate(cfg), o.Pace.Validate())
+	},
+	Gather: gather,
+	Check:  checkReboot,
+	Plan:   plan,
+}
+
+func gather(ctx context.Context, e *op.Env, o Options) (r Facts, err error) {
+	hosts := e.Config.Named(o.Names...)
+	if o.Selector != "" {
+		hosts = e.Config.Hosts
+	}
+	s := e.Read(ctx, hosts...)
+	if err := e.NoAPI(s.Facts.APIProblem); err != nil {
+		return r, err
+	}
+	names, err := o.Resolve(s.Facts)
+	if err != nil {
+		return r, err
+	}
+	if r.Endpoint, err = endpoint.Read(ctx, s); err != nil {
+		return r, e.NoAPI(err)
+	}
+	names = lists.Filter(names, func(name string) bool { return e.Earlier.Left(name, "uncordon") })
+	r.Drain, err = evict.Gather(ctx, e, names, evict.InTurn, o.Drain)
+	return r, err
+}
+
+// plan takes the nodes that run an API server or etcd one by one, and then the workers at the operator's pace.
+func plan(e *op.Env, o Options, r Facts) op.Plan {
+	s, f := e.Survey, e.Survey.Facts
+	roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: r.Drain, RunsCommand: o.Command != ""}
+	turn := func(m *cluster.Machine) []engine.Step {
+		left := func(id string) bool { return e.Earlier.Left(m.Name, id) }
+		steps, uncordon := roll.TakeOut(m, left("reboot"))
+		if f.RunsMember(m) {
+			steps = append(steps, step.MoveLeader(s, m))
+		}
+		if left("mark") {
+			steps = append(steps, markForReboot(s, m, o.Command != ""))
+		}
+		var work []engine.Step
+		if o.Command != "" && left("run") {
+			work = append(work, runCommand(s, m, o.Command))
+		}
+		if left("reboot") {
+			work = append(work, reboot(s, m))
+		}
+		work = append(work, awaitBooted(s, m))
+		if m.RunsAPIServer() {
+			work = append(work, step.AwaitControlPlane(s, m))
+		}
+		return slices.Concat(steps, evict.MarkChanging(s, m.Name, work), uncordon)
+	}
+
+	nodes := lists.Filter(f.Named(r.Drain.Nodes...), (*cluster.Machine).WasRead)
+	stages := []op.Stage{roll.Recovery(nodes)}
+	if len(nodes) > 0 {
+		stages = append(stages, roll.Health())
+	}
+	oneByOne := lists.Filter(nodes, func(m *cluster.Machine) bool { return m.RunsAPIServer() || f.RunsMember(m) })
+	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", oneByOne, turn))
+	stages = append(stages, roll.Workers(lists.Without(nodes, oneByOne...), turn)...)
+	return op.Plan{Stages: stages, Preview: event.Preview{Forecast: r.Drain.Preview()}}
+}

@@ -1,0 +1,100 @@
+package reboot
+
+import (
+	"context"
+
+	"kwiz/engine"
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/step"
+)
+
+// markForReboot notes on the host what is due, which lets Maintain and Reboot tell whether they have happened.
+func markForReboot(s *cluster.Survey, m *cluster.Machine, withCommand bool) engine.Step {
+	return engine.Step{
+		ID: "mark", Title: "Mark for a reboot", Timeout: s.Timeouts.Step,
+		Do: func(ctx context.Context) error {
+			if withCommand {
+				if err := s.Host(m).MarkPending(ctx, host.Maintenance); err != nil {
+					return err
+				}
+			}
+			return s.Host(m).MarkForReboot(ctx)
+		},
+	}
+}
+
+// runCommand runs the operator's command on the machine.
+func runCommand(s *cluster.Survey, m *cluster.Machine, command string) engine.Step {
+	base := engine.Step{ID: "run", Title: "Run " + redact.Program(command), Timeout: s.Timeouts.Reboot, Skippable: true, Disrupts: engine.WholeHost}
+	return step.OnHost(s, m, base,
+		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
+		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+			// Again, for a host that somebody has rebooted since the command last failed.
+			if err := h.MarkForReboot(ctx); err != nil {
+				return err
+			}
+			err := engine.During(ctx, "the command to finish", func() error { return h.Maintain(ctx, command) })
+			if engine.IsRetryable(err) {
+				return err
+			}
+			return engine.WithFix(err, "See its output. The host has not been rebooted.")
+		})
+}
+
+// reboot restarts the machine, and waits until it answers from a new boot.
+func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "reboot", Title: "Reboot", Timeout: s.Timeouts.Reboot, Disrupts: engine.WholeHost,
+		Done: func(ctx context.Context) (bool, error) {
+			boot, err := s.Host(m).Boot(ctx)
+			return err == nil && !boot.Due, err
+		},
+		Do: func(ctx context.Context) error {
+			s.API.Avoid(m.Name)
+			told := false
+			return engine.Await(ctx, m.Name+" to come back", func(ctx context.Context) error {
+				switch boot, err := s.Host(m).Boot(ctx); {
+				case err != nil: // a host that is going down or coming up fails in many ways, a refused login among them
+					return engine.WithFix(engine.NotYet("%v", err), "Look at the console of "+m.Name+".")
+				case !boot.Due:
+					return nil
+				case !told:
+					if err := s.Host(m).Reboot(ctx); err != nil {
+						return err
+					}
+					told = true
+				}
+				return engine.NotYet("it has not gone down yet")
+			})
+		},
+	}
+}
+
+// awaitBooted waits until the node is Ready by the word of this boot's kubelet, and its member of etcd, if any, is back.
+func awaitBooted(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "ready", Title: "Wait until Ready", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,
+		Do: func(ctx context.Context) error {
+			boot, err := s.Host(m).Boot(ctx)
+			if err != nil {
+				return err
+			}
+			return step.WaitForKubelet(ctx, s, m, m.Name+" to be Ready", func(ctx context.Context) error {
+				if node, _, err := s.API.Node(ctx, m.Name); err != nil {
+					return err
+				} else if node.BootID != boot.ID {
+					return engine.NotYet("its kubelet has not reported since the reboot")
+				}
+				if _, isMember := s.Facts.Member(m); isMember {
+					if err := step.MemberHealth(ctx, s, m); err != nil {
+						return err
+					}
+				}
+				return step.NodeReadiness(ctx, s, m.Name, release.Version{})
+			})
+		},
+	}
+}

@@ -1,0 +1,28 @@
+package ops_test
+
+import (
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/ops/reboot"
+	"kwiz/steps/internal/phase/evict"
+)
+
+func rebooting(names ...string) question {
+	return func(w *world) finding.List {
+		r := reboot.Facts{Drain: w.drainOf(evict.InTurn, evict.Options{}, names...), Endpoint: w.endpoint}
+		return reboot.Reboot.Check(w.Facts, reboot.Options{}, r)
+	}
+}
+
+var rebootStories = []story{
+	{"workers and control planes", 3, nil, rebooting("w1", "cp2", "cp3"), ""},
+	{"the endpoint", 3, func(w *world) { w.endpoint.Addresses = []string{w.Machines["cp2"].Address} }, rebooting("cp2", "cp3"), "endpoint-away? cp2"},
+	{"the only control plane", 1, nil, rebooting("cp1", "w1"), "short-outage? cp1"},
+	{"with a member down", 3, func(w *world) { w.member("cp2").Problem = "down" }, rebooting("cp1"), "quorum cp1; etcd-unhealthy cp2"},
+	{"one that is not configured", 3, func(w *world) { w.unlist("w1") }, rebooting("w1"), "not-configured w1"},
+	{"the wrong host", 3, func(w *world) { w.Machines["w1"].Foreign = true }, rebooting("w1"), "wrong-host w1"},
+	{"a command that failed, and one that was accepted", 3, func(w *world) {
+		w.Machines["w1"].Jobs[host.Maintenance], w.Machines["w2"].Jobs[host.Maintenance] = host.Unfinished, host.Unfinished
+		w.node("w1").Changed = true
+	}, rebooting("w1", "w2"), "run-unfinished w1"},
+}

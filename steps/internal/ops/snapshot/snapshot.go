@@ -1,0 +1,71 @@
+// Package snapshot has kwiz etcd snapshot. It needs neither the API nor a quorum, and replaces no file unasked.
+package snapshot
+
+import (
+	"context"
+	"os"
+
+	"kwiz/engine/localfile"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// Options are those of kwiz etcd snapshot.
+type Options struct {
+	File string `json:"file,omitempty"`
+}
+
+// Facts is the state of the file.
+type Facts struct {
+	Exists bool
+	Saved  bool // by the run that is resumed, which has only a hook left
+}
+
+// Snapshot saves etcd to a file.
+var Snapshot = &op.Spec[Options, Facts]{
+	Info: op.Info{
+		Name:    "etcd snapshot",
+		Short:   "Save etcd to a file on this machine",
+		Example: "  kwiz etcd snapshot prod.db --yes",
+		Menu: op.Menu{
+			Group: "etcd", Title: "Save a snapshot", Summary: "Saves all of etcd's data to a file.",
+			Points: []string{
+				"The file gets its name only once its hash is verified.",
+				"It holds every Secret, so only its owner can read it.",
+			},
+		},
+		Lock: op.ReadOnly, Sessions: true,
+	},
+	Params:   func(o *Options) []op.Param { return []op.Param{{Arg: "FILE", Value: &o.File, Kind: op.NewSnapshot}} },
+	Form:     func(o *Options, _ *config.Config) []op.Field { return []op.Field{op.SnapshotField(&o.File)} },
+	Validate: func(o Options, _ *config.Config) error { return op.ValidateSnapshot(o.File) },
+	Gather: func(ctx context.Context, e *op.Env, o Options) (Facts, error) {
+		if info, err := os.Stat(o.File); err == nil && !info.Mode().IsRegular() {
+			return Facts{}, op.Usagef("%s is not a file", o.File)
+		}
+		e.Read(ctx)
+		exists := localfile.Exists(o.File)
+		return Facts{Exists: exists, Saved: exists && !e.Earlier.Left(op.EtcdLane, "snapshot")}, nil
+	},
+	Check: func(f *cluster.Facts, o Options, file Facts) finding.List {
+		if file.Saved {
+			return nil
+		}
+		fs := check.ReachEtcd(f)
+		if file.Exists {
+			fs.Add(finding.FileExists, o.File, "a file of this name exists")
+		}
+		return append(fs, check.EtcdWarnings(f)...)
+	},
+	Plan: func(e *op.Env, o Options, file Facts) op.Plan {
+		if file.Saved {
+			return op.Plan{}
+		}
+		save := step.SaveSnapshot(e.Survey, o.File, file.Exists)
+		return op.Plan{Stages: []op.Stage{op.Once("snapshot", "Snapshot etcd", op.EtcdLane, save)}}
+	},
+}

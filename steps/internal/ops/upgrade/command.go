@@ -1,0 +1,76 @@
+// Package upgrade has kwiz upgrade. upgrade.go is its runbook.
+package upgrade
+
+import (
+	"errors"
+	"slices"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/internal/phase/rolling"
+	"kwiz/steps/internal/release"
+	"kwiz/steps/op"
+)
+
+// Options are those of kwiz upgrade.
+type Options struct {
+	op.Selection               // the workers; none means all
+	Version      string        `json:"version,omitempty"`
+	Via          []string      `json:"via,omitempty"` // the releases of the minors on the way
+	Pace         rolling.Pace  `json:"pace,omitzero"`
+	Drain        evict.Options `json:"drain,omitzero"`
+}
+
+// Upgrade brings the cluster to a later version.
+var Upgrade = &op.Spec[Options, *Facts]{
+	Info: op.Info{
+		Name:  "upgrade",
+		Short: "Upgrade the cluster, a minor at a time",
+		Example: "  kwiz upgrade v1.34.3 --dry-run\n" +
+			"  kwiz upgrade 1.34.3 -l pool=a --canary 10m --max-unavailable 20% --yes",
+		Menu: op.Menu{
+			Group: "Cluster", Title: "Upgrade the cluster", Summary: "Moves the cluster to a later version, a minor at a time.",
+			Points: []string{
+				"Programs are downloaded, and etcd is saved, before each minor.",
+				"Control planes go in turn, then the kubelets.",
+				"The first failure holds everything else.",
+			},
+		},
+		NeedsNodes: true, Lock: op.HostsAndLease, Hooks: op.AroundEachTurn, Sessions: true,
+	},
+	Params: func(o *Options) []op.Param {
+		return slices.Concat([]op.Param{
+			{Arg: "VERSION", Value: &o.Version, Kind: op.KubernetesVersion},
+			{
+				Flag: "nodes", Value: &o.Names, Kind: op.Nodes, Session: true,
+				Usage: "of the workers, upgrade only those with these `NAMES`",
+			},
+			{
+				Flag: "via", Value: &o.Via, Session: true,
+				Usage: "the `VERSIONS` of the minors on the way (default the mirror's newest)",
+			},
+		}, o.Pace.Params(), []op.Param{o.SelectorParam()}, o.Drain.Params())
+	},
+	Form: func(o *Options, cfg *config.Config) []op.Field {
+		fields, byLabel := []op.Field{op.VersionField(&o.Version)}, len(o.Names) == 0
+		if byLabel {
+			fields = append(fields, op.Field{
+				Value: &o.Selector, Label: "Workers", Help: "a label selector, such as pool=a", Hint: "all workers", Apart: true,
+			})
+		}
+		return slices.Concat(fields, o.Pace.Form(!byLabel), o.Drain.Form(cfg))
+	},
+	Validate: func(o Options, cfg *config.Config) (err error) {
+		for _, version := range append([]string{o.Version}, o.Via...) {
+			_, malformed := release.Parse(version)
+			err = errors.Join(err, malformed)
+		}
+		if len(o.Names) > 0 || o.Selector != "" {
+			err = errors.Join(err, o.Validate(cfg))
+		}
+		return errors.Join(err, o.Drain.Validate(cfg), o.Pace.Validate())
+	},
+	Gather: gather,
+	Check:  checkUpgrade,
+	Plan:   plan,
+}

@@ -1,0 +1,151 @@
+package upgrade
+
+import (
+	"slices"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/internal/phase/member"
+	"kwiz/steps/internal/phase/rolling"
+	"kwiz/steps/internal/phase/supply"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// plan finishes each hop on every node before it begins the next: kubeadm cannot skip a minor.
+func plan(e *op.Env, o Options, u *Facts) op.Plan {
+	p := op.Plan{Title: u.title(), Preview: event.Preview{Forecast: u.Drain.Preview()}}
+	for _, hop := range u.Hops {
+		for _, stage := range runbook(e, o, u, hop) {
+			if hop != u.lastHop() {
+				stage = stage.For(hop.Target.String())
+			}
+			p.Stages = append(p.Stages, stage)
+		}
+	}
+	if len(u.lastHop().ControlPlanes) > 0 {
+		p.Stages = append(p.Stages, op.Once("verify", "Verify", op.LocalLane, verifyKeys(e.Survey, u.Preflight.Keys)))
+	}
+	return p
+}
+
+// runbook is one hop, in the order of kubeadm's manual, "Upgrading kubeadm clusters":
+// every control plane, and only then the kubelets.
+func runbook(e *op.Env, o Options, u *Facts, hop *Hop) []op.Stage {
+	s, f := e.Survey, e.Survey.Facts
+	roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: u.Drain}
+	h := hopSteps{s, u, hop, roll}
+
+	stages := []op.Stage{roll.Recovery(hop.Kubelets)}
+	if len(hop.Machines) == 0 { // an earlier run has finished the hop
+		return stages
+	}
+	stages = append(stages, roll.Health(), op.PerHost("download", "Download", op.Together, hop.Machines, h.download))
+	if len(hop.ControlPlanes) > 0 {
+		stages = append(stages, e.AutoSnapshot())
+	}
+	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", hop.ControlPlanes, h.controlPlane))
+	if u.Addons.RetagProxy {
+		stages = append(stages, op.Once("kube-proxy", "kube-proxy", op.LocalLane, retagKubeProxy(s, hop.Target)))
+	}
+	// kubespray keeps a copy of kubeadm's configuration on each control plane.
+	copies := lists.Filter(f.APIServers(), func(m *cluster.Machine) bool { return m.Files[host.KubeadmFile] != nil })
+	stages = append(stages, op.Each("kubeadm-files", "kubeadm's files", op.Together, copies, h.kubeadmFile))
+
+	controlPlanes := lists.Filter(hop.Kubelets, (*cluster.Machine).RunsAPIServer)
+	workers := lists.Without(hop.Kubelets, controlPlanes...)
+	stages = append(stages,
+		rolling.OneByOne("control-plane-kubelets", "Their kubelets", controlPlanes, h.controlPlaneKubelet),
+		rolling.OneByOne("members", "Workers with etcd", lists.Filter(workers, h.runsEtcdPod), h.worker),
+	)
+	return append(stages, roll.Workers(lists.Reject(workers, h.runsEtcdPod), h.worker)...)
+}
+
+// hopSteps lists each kind of host's steps in one hop.
+type hopSteps struct {
+	s     *cluster.Survey
+	facts *Facts
+	hop   *Hop
+	roll  *rolling.Roll
+}
+
+// download fetches and verifies all that a host will need, and installs nothing.
+func (h hopSteps) download(m *cluster.Machine) []engine.Step {
+	steps := []engine.Step{supply.Download(h.s, &h.facts.Binaries, m, h.hop.Target)}
+	if slices.Contains(h.hop.ControlPlanes, m) {
+		steps = append(steps, supply.PullImages(h.s, m, h.hop.Target))
+	}
+	return steps
+}
+
+// controlPlane is the manual's "Call kubeadm upgrade". kwiz gives etcd a step of its own, so that the outages
+// of the API server and of etcd do not add up to one long one.
+func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
+	s, target := h.s, h.hop.Target
+	if s.Facts.Kubeadm.HasOwnClient(m.Name, m.APIServer()) {
+		steps = append(steps, member.LinkClient(s, m))
+	}
+	steps = append(steps,
+		h.install(m, host.Kubeadm),
+		step.OverrideAPI(s, m), // the kubelet talks to a peer while its own API server restarts
+		// kubeadm upgrade apply on the first, kubeadm upgrade node on the others; rolled back unless healthy
+		upgradeControlPlane(s, m, target, m == h.hop.First, h.facts.Addons.Skipped),
+	)
+	if s.Facts.HasStackedMember(m) {
+		steps = append(steps, step.AwaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, m))
+	}
+	return append(steps, step.AwaitControlPlane(s, m), step.RestoreAPI(s, m))
+}
+
+// controlPlaneKubelet is the manual's "Drain the node", "Upgrade kubelet and kubectl" and "Uncordon the node".
+func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
+	s := h.s
+	drain, uncordon := h.roll.TakeOut(m, slices.Contains(h.hop.Drains, m.Name))
+	kubelet := []engine.Step{
+		h.install(m, host.Kubelet, host.Kubectl),
+		step.MoveLeader(s, m), // a kubelet of a new minor restarts the static pods
+		restartControlPlaneKubelet(s, m, h.hop.Target),
+		step.AwaitControlPlane(s, m),
+		step.RestoreAPI(s, m),
+	}
+	return slices.Concat(drain, evict.MarkChanging(s, m.Name, kubelet), uncordon)
+}
+
+// worker is the manual's "Upgrading Linux nodes".
+func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
+	s, target := h.s, h.hop.Target
+
+	// "Upgrade kubeadm" and "Call kubeadm upgrade", which runs kubeadm upgrade node.
+	kubeadm := []engine.Step{h.install(m, host.Kubeadm), upgradeKubeletConfig(s, m, target)}
+
+	// "Drain the node", unless an earlier run has replaced its kubelet already, and "Uncordon the node".
+	drain, uncordon := h.roll.TakeOut(m, slices.Contains(h.hop.Drains, m.Name))
+
+	// "Upgrade kubelet and kubectl", and restart the kubelet.
+	kubelet := []engine.Step{h.install(m, host.Kubelet, host.Kubectl)}
+	if h.runsEtcdPod(m) {
+		kubelet = append(kubelet, step.MoveLeader(s, m), restartKubelet(s, m, target), step.AwaitStaticPods(s, m, target))
+	} else {
+		kubelet = append(kubelet, restartKubelet(s, m, target), step.AwaitReady(s, m, target))
+	}
+
+	// Once the kubelet is touched, a run that stops leaves the node cordoned unless it is healthy.
+	return slices.Concat(kubeadm, drain, evict.MarkChanging(s, m.Name, kubelet), uncordon)
+}
+
+func (h hopSteps) install(m *cluster.Machine, binaries ...host.Program) engine.Step {
+	return supply.Install(h.s, &h.facts.Binaries, m, h.hop.Target, binaries...)
+}
+
+func (h hopSteps) kubeadmFile(m *cluster.Machine) engine.Step {
+	return step.UpdateKubeadmFile(h.s, m, cluster.Turnover{})
+}
+
+// runsEtcdPod reports whether a new kubelet would restart a member of etcd on the host.
+func (h hopSteps) runsEtcdPod(m *cluster.Machine) bool {
+	return h.s.Facts.StopsMember(m, engine.StaticPods)
+}

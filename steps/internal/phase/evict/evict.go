@@ -1,0 +1,105 @@
+// Package evict drains nodes, for every operation that does: kubectl drain's flags, the pods and their forecast,
+// the findings, and the steps.
+package evict
+
+import (
+	"context"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/forecast"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/op"
+)
+
+// Mode is how an operation goes through its nodes.
+type Mode int
+
+// The modes.
+const (
+	InTurn   Mode = iota // each node is uncordoned before the next is drained
+	Together             // all nodes end up cordoned
+	Removed              // and are then reset, which also ends the pods that --pod-selector spares
+	Replaced             // likewise, after a node like each of them has joined
+)
+
+// Facts is a drain of some nodes, as it is expected to go.
+type Facts struct {
+	Nodes []string
+	Mode  Mode
+	Pods  map[string]kube.NodePods // by node
+
+	options  Options
+	allow    []string
+	forecast []forecast.Prediction
+}
+
+// Gather reads the nodes' pods and all that bears on their leaving, and tries their evictions as a dry run.
+func Gather(ctx context.Context, e *op.Env, nodes []string, mode Mode, o Options) (*Facts, error) {
+	d := &Facts{Nodes: nodes, Mode: mode, allow: e.Allow}
+	if len(nodes) == 0 {
+		return d.Forecast(e.Survey.Facts, kube.SchedulingState{}, o), nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, e.Config.Timeouts.Step)
+	defer cancel()
+	api, filter := e.Survey.API, o.filter()
+	if mode >= Removed {
+		filter.Selector = ""
+	}
+	state, err := api.SchedulingState(ctx, o.ChunkSize)
+	if err == nil {
+		d.Pods, err = api.PodsByNode(ctx, state, nodes, filter)
+	}
+	if err != nil {
+		return nil, e.NoAPI(err)
+	}
+	state.Objections = api.DryRunEvictions(ctx, d.Pods)
+	return d.Forecast(e.Survey.Facts, state, o), nil
+}
+
+// Forecast plays the drain through, once for both the findings and the preview. It returns d.
+func (d *Facts) Forecast(f *cluster.Facts, state kube.SchedulingState, o Options) *Facts {
+	d.options = o
+	d.forecast = forecast.Of(
+		forecast.Cluster{Time: f.Time, Nodes: f.Nodes, Loads: d.Pods, SchedulingState: state},
+		forecast.Drain{
+			Nodes: d.Nodes, Together: d.Mode != InTurn, Succeeded: d.Mode == Replaced,
+			Delete: o.DisableEviction, DeleteLate: o.DeleteAfter > 0,
+		},
+	)
+	return d
+}
+
+// Preview says what the drain will do to every pod.
+func (d *Facts) Preview() []event.PodForecast {
+	if len(d.forecast) > 20_000 { // the plan must fit a line of the journal
+		return nil
+	}
+	return lists.Map(d.forecast, func(p forecast.Prediction) event.PodForecast { return p.PodForecast })
+}
+
+func (o Options) filter() kube.Filter {
+	return kube.Filter{Selector: o.PodSelector, SkipWaitForDelete: o.SkipWaitForDelete, ChunkSize: o.ChunkSize}
+}
+
+func (o Options) removal() kube.Removal {
+	return kube.Removal{
+		Delete: o.DisableEviction, DeleteAfter: o.DeleteAfter, GracePeriod: o.GracePeriod.seconds,
+		SkipWaitAfter: time.Duration(o.SkipWaitForDelete) * time.Second,
+	}
+}
+
+// Stages cordons all the nodes before it empties any, so that no pod moves twice.
+// A drain that does not finish uncordons its node again.
+func Stages(s *cluster.Survey, d *Facts, nodes []string) []op.Stage {
+	cordon := op.Stage{ID: "cordon", Title: "Cordon", Window: op.Together}
+	drain := op.Stage{ID: "drain", Title: "Drain", Window: op.Together}
+	for _, node := range nodes {
+		cordon.Lanes = append(cordon.Lanes, engine.On(node, Cordon(s, d, node)))
+		drain.Lanes = append(drain.Lanes, engine.On(node, Evict(s, d, node), keepCordon(s, node)))
+	}
+	return []op.Stage{cordon, drain}
+}

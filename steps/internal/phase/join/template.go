@@ -1,0 +1,152 @@
+package join
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"kwiz/engine"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/localproxy"
+	"kwiz/steps/internal/prepare"
+	"kwiz/steps/internal/step"
+)
+
+// templateTries bounds the workers that are tried, each of which may take its time to be unreachable.
+const templateTries = 3
+
+// readTemplates finds a worker for new workers to copy, unless the nodes are as kubeadm makes them.
+func (j *Facts) readTemplates(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine) {
+	f := s.Facts
+	workers := lists.Filter(f.Nodes, func(n kube.Node) bool {
+		_, listed := f.Config.Host(n.Name)
+		return !n.ControlPlane && n.Ready() && listed && !slices.Contains(joining, f.Machines[n.Name])
+	})
+	proxied := lists.Filter(workers, func(n kube.Node) bool { return slices.Contains(j.ProxiedNodes, n.Name) })
+	switch {
+	case len(lists.Reject(joining, cluster.HasControlPlaneRole)) == 0:
+		workers = nil
+	case len(proxied) > 0, f.APIServers()[0].KubeletFiles == nil:
+		workers = proxied
+	}
+	for _, node := range workers[:min(len(workers), templateTries)] {
+		j.readLocalProxies(ctx, s, node.Name)
+		if f.Joined(f.Machines[node.Name]) {
+			j.WorkerTemplate = f.Machines[node.Name]
+			break
+		}
+	}
+
+	// These two are only for the plan, and their steps look again.
+	own, _ := cluster.ReadEach(ctx, s, joining, proxyReader(s))
+	maps.Copy(j.LocalProxies, own)
+	j.KubeletFiles, _ = cluster.ReadEach(ctx, s, joining, func(ctx context.Context, m *cluster.Machine) (host.Files, error) {
+		if kubelet, own := j.Kubelet(m, m.Facts, nil); own {
+			return s.Host(m).Read(ctx, kubelet.Paths()...)
+		}
+		return nil, nil
+	})
+	// The ConfigMap says nothing of what such kubelets run with.
+	if _, text := prepare.KubeletConfig(j.Template(joining[0]).Facts); text != nil {
+		j.kubeletConfig = text
+	}
+}
+
+// Template is the node that m copies.
+func (j *Facts) Template(m *cluster.Machine) *cluster.Machine {
+	if !m.Is(config.ControlPlane) && j.WorkerTemplate != nil {
+		return j.WorkerTemplate
+	}
+	return j.Cluster.Peer(m)
+}
+
+// TemplateProxy is the local proxy of that node, if it has one.
+func (j *Facts) TemplateProxy(m *cluster.Machine) *localproxy.Proxy {
+	return j.LocalProxies[j.Template(m).Name]
+}
+
+// KubeletSettingsDir holds the configuration's settings for a kubelet.
+const KubeletSettingsDir = "/var/lib/kubelet/config.d"
+
+// Kubelet is how that of m, with these facts, is to be set up. own is false if kubeadm's files will do, as they do for a package.
+func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.Taint) (_ prepare.Kubelet, own bool) {
+	like := j.Template(m)
+	if like.KubeletFiles == nil || facts.Programs[host.Kubelet].Manager != "" || j.Binaries.Of(m).Peers.Manager != "" && j.Binaries.Of(m).PackageProblem == nil {
+		return prepare.Kubelet{}, false
+	}
+	var specs []string
+	for _, taint := range taints {
+		specs = append(specs, taint.ToString())
+	}
+	flags := map[string]string{
+		"hostname-override": m.Name, "node-ip": strings.Join(m.ClusterIPs(), ","), "register-with-taints": strings.Join(specs, ","),
+		"node-labels": "", "provider-id": "", "config-dir": "",
+	}
+	if len(kubeletSettings(j.Cluster, m)) > 0 {
+		flags["config-dir"] = KubeletSettingsDir
+	}
+	return prepare.Kubelet{Like: like.Facts, LikeName: like.Name, Program: facts.Path(host.Kubelet), Addresses: readdressing(j.Cluster, like, m), Flags: flags}, true
+}
+
+// readdressing turns one node's addresses into another's.
+func readdressing(f *cluster.Facts, from, to *cluster.Machine) etcdconf.Renaming {
+	return etcdconf.Between(etcdconf.Identity{Addresses: f.Aliases(from)}, etcdconf.Identity{Addresses: f.Aliases(to)})
+}
+
+// loopbacks lists, with the servers that they should name, the kubeconfigs of a machine with
+// these facts that reach the API elsewhere, while its pattern's reach it on their own host.
+func (j *Facts) loopbacks(m *cluster.Machine, facts *host.Facts) (wanted []host.Reference) {
+	like := j.Template(m)
+	if !m.Is(config.ControlPlane) && j.TemplateProxy(m) == nil {
+		return nil
+	}
+	for _, r := range like.References {
+		if (r.File == host.KubeletConf || r.File == host.AdminConf && m.Is(config.ControlPlane)) && cluster.IsLoopback(r.Server) &&
+			(facts == nil || !cluster.IsLoopback(kube.ServerIn(facts.Files[r.File]))) {
+			wanted = append(wanted, r)
+		}
+	}
+	return wanted
+}
+
+// CopyKubeletSetup gives a newcomer its pattern's files for the kubelet, and its link to the certificates.
+func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
+	var task prepare.Task
+	like := j.Template(m)
+	base := engine.Step{ID: "kubelet-files", Title: "Set the kubelet up as on " + like.Name, Timeout: s.Timeouts.Step}
+	return step.OnHost(s, m, base,
+		func(ctx context.Context, f *host.Facts) (bool, error) {
+			if kubelet, own := j.Kubelet(m, f, taints); own {
+				have, err := s.Host(m).Read(ctx, kubelet.Paths()...)
+				if err != nil {
+					return false, err
+				}
+				task = kubelet.Task(have)
+			}
+			return len(task.Files)+len(task.Tune) == 0 && (like.PKILink == "" || f.PKILink == like.PKILink), nil
+		},
+		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+			if like.PKILink != "" {
+				if err := h.Link(ctx, like.PKILink, host.PKI); err != nil {
+					return err
+				}
+			}
+			if err := runTask(ctx, s, m, task); err != nil {
+				return err
+			}
+			return h.Tune(ctx, "units")
+		})
+}
+
+// LacksLoopback reports whether m is to reach the API on its own host, as its template does, and does not yet.
+func (j *Facts) LacksLoopback(m *cluster.Machine) bool {
+	return j.loopbacks(m, nil) != nil && (!j.Cluster.Joined(m) || j.loopbacks(m, m.Facts) != nil)
+}

@@ -1,0 +1,96 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/step"
+)
+
+const etcdServers = "etcd-servers"
+
+// RepointAPIServer restarts the machine's API server with the joining members among its etcd servers, and the leaving not.
+func RepointAPIServer(s *cluster.Survey, m *cluster.Machine, joining, leaving []*cluster.Machine) engine.Step {
+	var want string
+	serves := func(ctx context.Context, f *host.Facts) error {
+		if err := step.RunsWith(ctx, s, s.Host(m), kubeadm.APIServer, etcdServers, want); err != nil {
+			return err
+		}
+		return engine.Retryable(s.API.Ready(ctx, s.Server(m, f)))
+	}
+	base := engine.Step{ID: "etcd-servers", Title: "Restart it with the new etcd servers", Timeout: s.Timeouts.Ready}
+	return step.OnHost(s, m, base,
+		func(ctx context.Context, f *host.Facts) (bool, error) {
+			all, err := s.Members(ctx)
+			api := f.StaticPod(kubeadm.APIServer)
+			want = strings.Join(etcdServersAfter(s.Facts, api.List(etcdServers), all, joining, leaving), ",")
+			return err == nil && api.Flag(etcdServers) == want && serves(ctx, f) == nil, err
+		},
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			path, manifest := f.Manifest(kubeadm.APIServer)
+			edited, found := kubeadm.SetFlag(string(manifest), etcdServers, want)
+			if !found || want == "" {
+				return fmt.Errorf("cannot make %q the --%s in %s", want, etcdServers, path)
+			}
+			if edited != string(manifest) {
+				if _, err := step.OtherAPIServer(ctx, s, m); err != nil {
+					return err
+				}
+			}
+			defer step.ShortenOutage(ctx, s, m)()
+			engine.Logf(ctx, "--%s=%s", etcdServers, want)
+			if err := h.Replace(ctx, path, []byte(edited)); err != nil {
+				return err
+			}
+			return step.WaitForKubelet(ctx, s, m, m.Name+"'s API server to be back", func(ctx context.Context) error { return serves(ctx, f) })
+		})
+}
+
+// RepointKubeadm does the same in kubeadm-config, from which upgrades and joins write the manifests.
+func RepointKubeadm(s *cluster.Survey, joining, leaving []*cluster.Machine) engine.Step {
+	return step.EditKubeadmConfig(s, "etcd-endpoints", func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
+		all, err := s.Members(ctx)
+		want := etcdServersAfter(s.Facts, c.Etcd.Endpoints, all, joining, leaving)
+		if err != nil || slices.Equal(want, c.Etcd.Endpoints) {
+			return text, err
+		}
+		engine.Logf(ctx, "etcd.external.endpoints: %s", strings.Join(want, ", "))
+		return kubeadm.Set(text, want, "etcd", "external", "endpoints")
+	})
+}
+
+// etcdServersAfter is a consumer's list of client URLs once the joining machines' members are in it, and the leaving
+// ones' are not. A list that names no member is a proxy's or a balancer's, and stays as it is.
+func etcdServersAfter(f *cluster.Facts, list []string, members etcd.Members, joining, leaving []*cluster.Machine) []string {
+	on := func(machines ...*cluster.Machine) func(string) bool {
+		return func(url string) bool {
+			return slices.ContainsFunc(machines, func(m *cluster.Machine) bool { return slices.ContainsFunc(etcdconf.Hosts(url), f.MemberAliases(m).Is) })
+		}
+	}
+	if !slices.ContainsFunc(list, on(slices.Concat(f.MemberHosts(), leaving)...)) &&
+		!slices.ContainsFunc(members, func(m etcd.Member) bool { return len(m.ClientURLs) > 0 && slices.Contains(list, m.ClientURLs[0]) }) {
+		return list
+	}
+	advertised := func(by etcd.Members, url string) bool {
+		return slices.ContainsFunc(by, func(m etcd.Member) bool { return slices.Contains(m.ClientURLs, url) })
+	}
+	removed := func(url string) bool { return advertised(f.Etcd, url) && !advertised(members, url) }
+	if list = slices.DeleteFunc(slices.DeleteFunc(slices.Clone(list), on(leaving...)), removed); len(list) == 0 {
+		joining = slices.DeleteFunc(slices.Concat(f.MemberHosts(), joining), func(m *cluster.Machine) bool { return slices.Contains(leaving, m) })
+	}
+	for _, m := range joining {
+		member, _ := f.MemberAmong(members, m)
+		if at := slices.IndexFunc(member.ClientURLs, on(m)); at >= 0 && !slices.ContainsFunc(list, on(m)) {
+			list = append(list, member.ClientURLs[at])
+		}
+	}
+	return list
+}

@@ -1,0 +1,58 @@
+package member
+
+import (
+	"reflect"
+	"testing"
+
+	"kwiz/engine/remote"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/release"
+)
+
+func equal(t *testing.T, what string, got, want any) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\ngot  %#v\nwant %#v", what, got, want)
+	}
+}
+
+func newFacts() *cluster.Facts {
+	return &cluster.Facts{Config: &config.Config{}, Machines: map[string]*cluster.Machine{}}
+}
+
+func addHost(f *cluster.Facts, name, address string, role config.Role) *cluster.Machine {
+	h := config.Host{Name: name, Address: address, Roles: []config.Role{role}}
+	f.Config.Hosts = append(f.Config.Hosts, h)
+	f.Machines[name] = &cluster.Machine{
+		Host: h, Hostname: name, FQDN: name + ".example",
+		Facts: &host.Facts{Addresses: []string{address}, Files: host.Files{}, Jobs: map[host.Job]host.JobState{}},
+	}
+	return f.Machines[name]
+}
+
+// addMember makes a host whose member is reached as alias.
+func addMember(f *cluster.Facts, name, address, alias string) *cluster.Machine {
+	m, peer := addHost(f, name, address, config.Etcd), "https://"+alias+":2380"
+	m.EtcdUnit = etcdconf.Service{Unit: "etcd.service", Program: "/usr/bin/etcd", Command: "etcd --name " + name + " --initial-advertise-peer-urls " + peer}
+	f.Etcd = append(f.Etcd, etcd.Member{
+		ID: uint64(len(f.Etcd) + 1), Name: name, PeerURLs: []string{peer}, ClientURLs: []string{"https://" + alias + ":2379"}, Version: release.Reported("3.5.16"),
+	})
+	return m
+}
+
+func powerOff(m *cluster.Machine) {
+	m.Facts, m.Hostname, m.FQDN, m.Problem = nil, "", "", remote.ErrUnreachable
+}
+
+// twoMembers have names and addresses that begin alike.
+func twoMembers() (f *cluster.Facts, e1 *cluster.Machine) {
+	f = newFacts()
+	f.Standalone = true
+	e1 = addMember(f, "e1", "10.0.0.3", "10.0.0.3")
+	addMember(f, "e10", "10.0.0.31", "10.0.0.31")
+	return f, e1
+}

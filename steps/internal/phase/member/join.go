@@ -1,0 +1,230 @@
+package member
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/step"
+)
+
+// TestPeerPort connects from the machine to each of the members, and from each of them back.
+func TestPeerPort(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.Step {
+	base := engine.Step{ID: "peer-port", Title: "Test the peer port both ways", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true}
+	joined := func(context.Context, *host.Facts) (bool, error) {
+		own, _ := s.Facts.Member(m)
+		return own.Name != "" && own.Healthy(), nil
+	}
+	return step.OnHost(s, m, base, joined, func(ctx context.Context, h host.Host, f *host.Facts) error {
+		like, _ := s.Facts.Member(template)
+		own := addressIn(e.Renaming(template, m).Words(cmp.Or(append(like.PeerURLs, template.Etcd().PeerURLs()...)...)))
+		_, port, _ := net.SplitHostPort(own)
+		// If the port is taken, whatever has it answers just as well.
+		defer step.Background(ctx, func(ctx context.Context) { _ = h.Listen(ctx, f, port) })()
+		for _, peer := range s.Facts.MemberHosts() {
+			if member, isMember := s.Facts.Member(peer); isMember && peer != m && member.Healthy() {
+				if err := connect(ctx, s, m, addressIn(member.PeerURLs[0])); err != nil {
+					return err
+				}
+				if err := connect(ctx, s, peer, own); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func addressIn(link string) string {
+	if u, err := url.Parse(link); err == nil {
+		return u.Host
+	}
+	return link
+}
+
+// connect refuses if from cannot connect to the address within a few requests' time.
+func connect(ctx context.Context, s *cluster.Survey, from *cluster.Machine, address string) error {
+	limited, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Request)
+	defer cancel()
+	err := engine.Await(limited, from.Name+" to reach "+address, func(ctx context.Context) error {
+		conn, err := s.Host(from).Dial(ctx, address)
+		if err == nil {
+			_ = conn.Close()
+		}
+		return engine.Retryable(err)
+	})
+	if err != nil && ctx.Err() == nil {
+		return engine.WithFix(engine.Refuse("%v", err), "Open that port in the firewalls between the members, in both directions.")
+	}
+	return err
+}
+
+// AddLearner announces the machine's member. Unless it is promoted, it is taken out again when the run ends.
+func AddLearner(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	var all etcd.Members
+	base := engine.Step{
+		ID: "add-learner", Title: "Add it as a learner", Timeout: s.Timeouts.Step,
+		Guard: func(ctx context.Context) (err error) {
+			all, err = step.QuorumCheck(ctx, s, "etcd to be able to take "+m.Name, etcd.Members.CanAdd)
+			return err
+		},
+	}
+	return step.OnHost(s, m, base,
+		func(ctx context.Context, _ *host.Facts) (bool, error) {
+			_, own, isMember, err := s.Member(ctx, m)
+			if isMember && own.Learner {
+				err = step.LearnerCleanup.Add(ctx, m.Name)
+			}
+			return isMember, err
+		},
+		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+			setup := f.Etcd()
+			if hosts := etcdconf.Hosts(setup.PeerURLs()...); !slices.ContainsFunc(hosts, s.Facts.Identity(m).Is) {
+				return engine.WithFix(fmt.Errorf("its peer URLs, %v, do not name it", setup.PeerURLs()), "Set etcd's initial-advertise-peer-urls on "+m.Name+".")
+			}
+			if slices.ContainsFunc(all, func(o etcd.Member) bool { return o.Name == setup.Name() }) {
+				return engine.WithFix(fmt.Errorf("another member is called %s", setup.Name()), "Give etcd on "+m.Name+" a name of its own.")
+			}
+			// With data of an earlier life, it would not join but carry on as that.
+			if err := step.Retire(ctx, s, m); err != nil {
+				return err
+			}
+			if err := step.LearnerCleanup.Add(ctx, m.Name); err != nil {
+				return err
+			}
+			leader, _ := all.Leader()
+			return s.Etcd.AddLearner(ctx, setup.PeerURLs(), leader)
+		})
+}
+
+// StartLearner starts the machine's member, and waits until it follows the leader.
+func StartLearner(s *cluster.Survey, m *cluster.Machine, puppetOwns bool) engine.Step {
+	base := engine.Step{ID: "start", Title: "Start etcd", Timeout: s.Timeouts.CatchUp, Interruptible: true}
+	return step.OnHost(s, m, base,
+		func(ctx context.Context, _ *host.Facts) (bool, error) {
+			_, own, isMember, err := s.Member(ctx, m)
+			return isMember && own.Healthy(), err
+		},
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			all, own, isMember, err := s.Member(ctx, m)
+			if err != nil || !isMember {
+				return cmp.Or(err, engine.NotYet("the member list does not have it"))
+			}
+			if err := s.Etcd.KnownToAll(ctx, all, own); err != nil {
+				return err
+			}
+			setup := f.Etcd()
+			settings := map[string]string{"initial-cluster": all.InitialCluster(setup.Name()), "initial-cluster-state": "existing"}
+			var override []string
+			if puppetOwns {
+				override = overriding(setup, settings)
+			} else if err := step.SetEtcdSettings(ctx, s, h, setup, settings); err != nil {
+				return err
+			}
+			if err := step.StartMember(ctx, s, h, setup, override...); err != nil {
+				return err
+			}
+			began := time.Now()
+			err = step.WithFailFast(ctx, func(ctx context.Context) error {
+				return step.WaitForMember(ctx, s, m, m.Name+" to follow the leader", step.Healthy)
+			}, step.PeersReject(s, m))
+			if err != nil { // one that is turned away dies sooner than the omen is read
+				return cmp.Or(step.PeersReject(s, m)(ctx, began), err)
+			}
+			return nil
+		})
+}
+
+// overriding gives the variables that make a first start join, whatever files that are not kwiz's to change say.
+func overriding(setup etcdconf.Setup, settings map[string]string) []string {
+	for _, discovery := range setup.Given("discovery") {
+		settings[discovery] = ""
+	}
+	for setting := range settings {
+		if setup.IsFlag(setting) {
+			delete(settings, setting)
+		}
+	}
+	return etcdconf.Variables(settings)
+}
+
+// Promote waits until the learner has caught up, and makes it a voter.
+func Promote(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "promote", Title: "Promote it once it has caught up", Timeout: s.Timeouts.CatchUp, Interruptible: true,
+		Do: func(ctx context.Context) error {
+			err := step.WaitForMember(ctx, s, m, m.Name+" to catch up", func(all etcd.Members, own etcd.Member) error {
+				if !own.Learner {
+					return nil
+				}
+				if err := all.CanPromote(own); err != nil {
+					return err
+				}
+				leader, _ := all.Leader()
+				return cmp.Or(s.Etcd.Promote(ctx, own, leader), engine.NotYet("the member list has yet to confirm it"))
+			})
+			if err == nil {
+				step.LearnerCleanup.Drop(ctx, m.Name)
+				hieraCleanup.Drop(ctx, m.Name)
+			}
+			return err
+		},
+	}
+}
+
+// FinishJoin takes kwiz's marks off a new member's host. Until then, a later run goes through all of its add again.
+func FinishJoin(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	base := engine.Step{ID: "finish", Title: "Finish the join", Timeout: s.Timeouts.Step}
+	return step.OnHost(s, m, base,
+		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.JoinEtcd] == "", nil },
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			if unit := f.Etcd().Unit; unit != "" {
+				if err := h.Service(ctx, host.Reload, unit); err != nil {
+					return err
+				}
+			}
+			return h.ClearPending(ctx, host.JoinEtcd)
+		})
+}
+
+// UpdateInitialCluster brings a member's initial-cluster setting up to date. etcd reads it only if it starts
+// without data, so a service is not restarted for it. A static pod restarts with any change.
+func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	base := engine.Step{ID: "initial-cluster", Title: "Update its list of members", Timeout: s.Timeouts.Ready, Skippable: true, Disrupts: engine.StaticPods}
+	var want string
+	return step.OnHost(s, m, base,
+		func(ctx context.Context, f *host.Facts) (bool, error) {
+			all, err := s.Members(ctx)
+			want = all.InitialCluster(f.Etcd().Name())
+			has := strings.Join(slices.Sorted(slices.Values(f.Etcd().List("initial-cluster"))), ",")
+			if has == want && f.Etcd().Layout == etcdconf.StaticPod { // its restart may be yet to come, and the next must wait for it
+				return step.RunsWith(ctx, s, s.Host(m), kubeadm.Etcd, "initial-cluster", f.Etcd().Get("initial-cluster")) == nil, err
+			}
+			return has == "" || has == want, err
+		},
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			restarts := f.Etcd().Layout == etcdconf.StaticPod
+			if restarts {
+				if err := step.Run(ctx, step.MoveLeader(s, m)); err != nil {
+					return err
+				}
+			}
+			if err := step.SetEtcdSettings(ctx, s, h, f.Etcd(), map[string]string{"initial-cluster": want}); err != nil || !restarts {
+				return err
+			}
+			return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back", func(etcd.Members, etcd.Member) error {
+				return step.RunsWith(ctx, s, h, kubeadm.Etcd, "initial-cluster", want)
+			})
+		})
+}

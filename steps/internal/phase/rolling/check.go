@@ -1,0 +1,57 @@
+package rolling
+
+import (
+	"maps"
+	"slices"
+
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+)
+
+// CheckUncordon looks at the nodes that a run without a command of its own would put back into service.
+func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) finding.List {
+	var fs finding.List
+	for _, m := range nodes {
+		if node, _ := f.Node(m.Name); node.Changed && m.Jobs[host.Maintenance] != "" {
+			fs.Add(finding.RunUnfinished, m.Name, "the --run command of an earlier reboot has not succeeded on it, and this run would uncordon it")
+		}
+	}
+	return fs
+}
+
+// AfterRestarts is the facts once the control planes that an earlier run left in the middle of
+// a restart are back. The plan waits for them, and its guards count again before it touches another.
+func AfterRestarts(f *cluster.Facts) *cluster.Facts {
+	after := *f
+	after.Machines, after.Etcd = maps.Clone(f.Machines), slices.Clone(f.Etcd)
+	for _, m := range f.APIServers() {
+		if node, _ := f.Node(m.Name); !m.Upgrading() && !m.APIOverride && !node.TempCordoned {
+			continue
+		}
+		back := *m
+		back.APIProblem = nil
+		after.Machines[m.Name] = &back
+		if own, isMember := f.Member(m); isMember {
+			own.Problem = ""
+			after.Etcd = append(after.Etcd.Without(own), own)
+		}
+	}
+	return &after
+}
+
+func CheckRestart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, node kube.Node) {
+	if !node.Ready() && !node.TempCordoned && !m.APIOverride {
+		fs.Add(finding.NodeNotReady, node.Name, "%s", node.Problem)
+	} else if m.KubeletUnit && !m.KubeletActive && !node.TempCordoned && !m.APIOverride { // the Node is slow to tell
+		fs.Add(finding.NodeNotReady, node.Name, "its kubelet is not running, so no new static pod would start")
+	}
+	if f.EtcdProblem != nil {
+		fs.Add(finding.Quorum, "etcd", "%v", f.EtcdProblem)
+	} else if member, isMember := f.Member(m); isMember {
+		if err := f.Etcd.CanRestart(member); err != nil {
+			fs.Add(finding.Quorum, m.Name, "%v", err)
+		}
+	}
+}

@@ -1,0 +1,180 @@
+// Package rolling takes nodes out of service one after another, for an upgrade or a reboot, and brings them back.
+package rolling
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/op"
+)
+
+// Pace is how a roll goes through the workers. The zero value is one at a time.
+type Pace struct {
+	MaxUnavailable string        `json:"maxUnavailable,omitempty"` // N, or N% of the chosen workers
+	Canary         time.Duration `json:"canary,omitempty"`
+}
+
+// Params are open to sessions.
+func (p *Pace) Params() []op.Param {
+	return []op.Param{
+		{
+			Flag: "max-unavailable", Value: &p.MaxUnavailable, Session: true,
+			Usage: "work on up to `N`, or N%, of the workers at once, all in one zone (default 1)",
+		},
+		{Flag: "canary", Value: &p.Canary, Session: true, Usage: "do one worker first, and watch it for this long"},
+	}
+}
+
+// Form has both.
+func (p *Pace) Form(apart bool) []op.Field {
+	return []op.Field{
+		{Value: &p.MaxUnavailable, Label: "At once", Help: "how many workers, such as 3 or 20%", Hint: "1", Apart: apart},
+		{
+			Value: &p.Canary, Label: "Canary", Help: "how long to watch the first worker, such as 10m", Hint: "none",
+			Invalid: "the canary's pause is a duration, such as 90s or 10m",
+		},
+	}
+}
+
+// Validate checks both.
+func (p Pace) Validate() error {
+	if p.Canary < 0 {
+		return errors.New("--canary cannot be negative")
+	}
+	_, err := p.window(0)
+	return err
+}
+
+// window rounds down, but never to none.
+func (p Pace) window(workers int) (int, error) {
+	digits, percent := strings.CutSuffix(cmp.Or(p.MaxUnavailable, "1"), "%")
+	n, err := strconv.Atoi(digits)
+	switch {
+	case err != nil || n < 1 || percent && n > 100:
+		return 1, fmt.Errorf("--max-unavailable: %q is not a number such as 3, or a share such as 20%%", p.MaxUnavailable)
+	case percent:
+		return max(1, workers*n/100), nil
+	}
+	return n, nil
+}
+
+// Roll is what the turns of an operation's nodes have in common.
+type Roll struct {
+	Env         *op.Env
+	Pace        Pace
+	Chosen      op.Selection // what a share in --max-unavailable is of
+	Drain       *evict.Facts
+	RunsCommand bool // the turns run a command of the operator's, in the place of any that an earlier reboot left unfinished
+
+	tainted []*cluster.Machine
+}
+
+// A Turn lists one node's steps. It has its work between the two parts of TakeOut.
+type Turn func(*cluster.Machine) []engine.Step
+
+// TakeOut drains the node, unless an earlier run has. What it returns as putIn uncordons the node, and then waits until
+// its workloads are as ready as before and the health hook passes, since the next node's turn begins after that.
+func (r *Roll) TakeOut(m *cluster.Machine, drain bool) (takeOut, putIn []engine.Step) {
+	s, moved := r.Env.Survey, r.movedFrom(m.Name)
+	record, await := watchWorkloads(s, m.Name, moved)
+	if node, _ := s.Facts.Node(m.Name); slices.Contains(r.tainted, m) || node.Has(kube.PendingMaintenance) {
+		putIn = append(putIn, untaint(s, m.Name))
+	}
+	putIn = append(putIn, evict.RestoreScheduling(s, m.Name))
+	if drain || len(moved) > 0 {
+		takeOut, putIn = append(takeOut, record), append(putIn, await)
+	}
+	if drain {
+		takeOut = append(takeOut, evict.Cordon(s, r.Drain, m.Name), evict.Evict(s, r.Drain, m.Name))
+	}
+	if !r.RunsCommand && m.Jobs[host.Maintenance] != "" {
+		takeOut = append(takeOut, forgetCommand(s, m))
+	}
+	return takeOut, append(putIn, r.health(m)...)
+}
+
+// movedFrom lists the workloads that the resumed run has drained off a node, and not seen recover.
+func (r *Roll) movedFrom(node string) []event.Item {
+	if earlier := r.Env.Earlier; earlier.IsResumed() && earlier.Pending(node, awaitWorkloads) {
+		return earlier.Items(node, noteWorkloads)
+	}
+	return nil
+}
+
+func (r *Roll) health(m *cluster.Machine) []engine.Step {
+	if r.Env.Config.Hooks.Health == "" {
+		return nil
+	}
+	return []engine.Step{awaitHealth(r.Env.Survey, m, r.Env.HookVariables)}
+}
+
+// Health comes before the first turn, so that a run which stopped for bad health does not go on while that lasts.
+func (r *Roll) Health() op.Stage {
+	return op.Once("health", "Check health", op.LocalLane, r.health(nil)...)
+}
+
+// Recovery waits for the workloads of the nodes that get no turn, because an earlier run has all but finished theirs.
+func (r *Roll) Recovery(turns []*cluster.Machine) op.Stage {
+	s, stage := r.Env.Survey, op.Stage{ID: "recovery", Title: "Workloads", Window: op.Together}
+	for _, node := range s.Facts.Nodes {
+		if moved := r.movedFrom(node.Name); len(moved) > 0 && !slices.Contains(turns, s.Facts.Machines[node.Name]) {
+			record, await := watchWorkloads(s, node.Name, moved)
+			stage.Lanes = append(stage.Lanes, engine.On(node.Name, record, await))
+		}
+	}
+	return stage
+}
+
+// OneByOne is for nodes that run etcd or an API server.
+func OneByOne(id, title string, nodes []*cluster.Machine, turn Turn) op.Stage {
+	return op.PerHost(id, title, op.InTurn, nodes, turn).As(op.Rolling)
+}
+
+// Workers sends the canary ahead, and then the others through a sliding window, a zone at a time.
+func (r *Roll) Workers(workers []*cluster.Machine, turn Turn) []op.Stage {
+	s := r.Env.Survey
+	zone := func(m *cluster.Machine) string {
+		node, _ := s.Facts.Node(m.Name)
+		return node.Labels[corev1.LabelTopologyZone]
+	}
+	workers = slices.Clone(workers)
+	slices.SortStableFunc(workers, func(a, b *cluster.Machine) int { return cmp.Compare(zone(a), zone(b)) })
+	if len(workers) > 1 {
+		r.tainted = workers
+	}
+	stages := []op.Stage{
+		op.Each("steer", "Steer pods", op.Together, r.tainted, func(m *cluster.Machine) engine.Step {
+			return taint(s, m.Name)
+		}),
+	}
+	if r.Pace.Canary > 0 && len(workers) > 0 {
+		canary := workers[:1]
+		watch := op.PerHost("watch", "Watch the canary", op.InTurn, canary, func(m *cluster.Machine) []engine.Step {
+			return append([]engine.Step{watchCanary(s, m, r.Pace.Canary)}, r.health(m)...)
+		})
+		stages, workers = append(stages, OneByOne("canary", "Canary", canary, turn), watch), workers[1:]
+	}
+	chosen := lists.Filter(s.Facts.Nodes, func(n kube.Node) bool { return !n.ControlPlane && r.Chosen.Has(n) })
+	window, _ := r.Pace.window(len(chosen))
+	for len(workers) > 0 {
+		name := zone(workers[0])
+		group := lists.Filter(workers, func(m *cluster.Machine) bool { return zone(m) == name })
+		stages = append(stages, op.PerHost("workers", "Workers", window, group, turn).As(op.Rolling).For(name))
+		workers = workers[len(group):]
+	}
+	return stages
+}

@@ -1,0 +1,145 @@
+package rolling
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/step"
+)
+
+// taint has the scheduler prefer other nodes to one that awaits its turn, until
+// StopSteering or the end of the run. So most pods move once, to a node that is done.
+func taint(s *cluster.Survey, node string) engine.Step {
+	return engine.Step{
+		ID: "steer", Title: "Steer pods away", Timeout: s.Timeouts.Step, Skippable: true,
+		Do: func(ctx context.Context) error {
+			if err := taintCleanup.Add(ctx, node); err != nil {
+				return err
+			}
+			return s.API.Taint(ctx, node, kube.PendingMaintenance)
+		},
+	}
+}
+
+// untaint undoes SteerAway.
+func untaint(s *cluster.Survey, node string) engine.Step {
+	return engine.Step{
+		ID: "stop-steering", Title: "Stop steering pods away", Timeout: s.Timeouts.Step,
+		Do: func(ctx context.Context) error {
+			err := s.API.RemoveTaint(ctx, node, kube.PendingMaintenance)
+			if err == nil {
+				taintCleanup.Drop(ctx, node)
+			}
+			return err
+		},
+	}
+}
+
+const (
+	noteWorkloads  = "note-workloads"
+	awaitWorkloads = "workloads"
+)
+
+// watchWorkloads gives a step for before a drain, and one for after, which waits until the workloads that had pods
+// on the node have as many ready as they had. earlier are those that an unfinished run has noted, and not seen recover.
+func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (note, await engine.Step) {
+	var workloads []kube.Workload
+	note = engine.Step{
+		ID: noteWorkloads, Title: "Note the workloads", Timeout: s.Timeouts.Step, Harmless: true,
+		Do: func(ctx context.Context) (err error) {
+			if workloads, err = s.API.Workloads(ctx, node); err != nil {
+				return err
+			}
+			for _, item := range earlier {
+				workloads = append(workloads, kube.ParseWorkload(item))
+			}
+			workloads = lists.Distinct(workloads)
+			for _, w := range workloads {
+				engine.Report(ctx, w.Item())
+			}
+			return nil
+		},
+	}
+	await = engine.Step{
+		ID: awaitWorkloads, Title: "Wait for the workloads", Timeout: s.Timeouts.Ready,
+		Harmless: true, Interruptible: true, Skippable: true,
+		Do: func(ctx context.Context) error {
+			return engine.Await(ctx, "the workloads that left "+node+" to be ready again", func(ctx context.Context) error {
+				for ; len(workloads) > 0; workloads = workloads[1:] {
+					if err := s.API.Recovered(ctx, workloads[0]); err != nil {
+						return engine.WithFix(err, "See why with kubectl describe, on its pods that are not ready.")
+					}
+				}
+				return nil
+			})
+		},
+	}
+	return note, await
+}
+
+// awaitHealth runs the operator's health command until it passes; after work on a machine, or with none before any.
+func awaitHealth(s *cluster.Survey, m *cluster.Machine, variables []string) engine.Step {
+	command := s.Facts.Config.Hooks.Health
+	return engine.Step{
+		ID: "health", Title: "Health: " + redact.Program(command), Timeout: s.Timeouts.Ready,
+		Harmless: true, Interruptible: true, Skippable: true,
+		Do: func(ctx context.Context) error {
+			return engine.Retryable(engine.During(ctx, "the health command to pass", func() error {
+				return step.RunLocal(ctx, s, command, step.HookVariables(m, variables), io.Discard)
+			}))
+		},
+	}
+}
+
+// watchCanary holds the run for a time, in which the node must stay Ready.
+func watchCanary(s *cluster.Survey, m *cluster.Machine, pause time.Duration) engine.Step {
+	return engine.Step{
+		ID: "canary", Title: "Watch it for " + pause.String(), Timeout: pause + s.Timeouts.Step,
+		Harmless: true, Interruptible: true, Skippable: true,
+		Do: func(ctx context.Context) error {
+			until := time.Now().Add(pause)
+			return engine.Await(ctx, "the canary "+m.Name+" to stay Ready for "+pause.String(), func(ctx context.Context) error {
+				switch node, _, err := s.API.Node(ctx, m.Name); {
+				case err != nil:
+					return err
+				case !node.Ready():
+					return engine.WithFix(fmt.Errorf("the canary is not Ready: %s", node.Problem), "See journalctl -u kubelet on "+m.Name+".")
+				case time.Now().Before(until):
+					return engine.NotYet("all is well so far")
+				}
+				return nil
+			})
+		},
+	}
+}
+
+// forgetCommand gives up an earlier reboot's command, which the operator has skipped or accepted as it is.
+// Left on the host, it would keep the node cordoned after any later failure.
+func forgetCommand(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	base := engine.Step{ID: "forget-run", Title: "Forget the unfinished --run command", Timeout: s.Timeouts.Step}
+	return step.OnHost(s, m, base,
+		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			if f.Jobs[host.Maintenance] == host.Running {
+				return engine.NotYet("the --run command of an earlier reboot is still running on %s", m.Name)
+			}
+			return h.ClearPending(ctx, host.Maintenance)
+		})
+}
+
+var taintCleanup = step.DefineCleanup(step.Cleanup{
+	Kind: "steer", Title: "Stop steering pods away from %s",
+	Undo: func(ctx context.Context, s *cluster.Survey, node string) error {
+		return s.API.RemoveTaint(ctx, node, kube.PendingMaintenance)
+	},
+	Remains: step.NodeShows(func(n kube.Node) bool { return n.Has(kube.PendingMaintenance) }),
+})

@@ -1,0 +1,148 @@
+// Package supply gets kubeadm, the kubelet and kubectl onto hosts: as packages, or as binaries from the mirror.
+package supply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/mirror"
+	"kwiz/steps/internal/release"
+)
+
+// Facts is how each host can get the binaries that it lacks.
+type Facts struct {
+	Sources map[string]*Source // by host
+	cache   mirror.Cache
+}
+
+// Source is how one host gets them.
+type Source struct {
+	Peers          host.Packaging // for a host that has no binaries of its own to go by
+	PackageProblem error          // if set, it takes plain binaries
+	Pushed         bool           // it cannot reach the mirror, and kwiz can
+	MirrorProblem  error
+}
+
+// Of is the zero Source for a host that lacks nothing.
+func (b *Facts) Of(m *cluster.Machine) *Source { return cmp.Or(b.Sources[m.Name], new(Source)) }
+
+// packaging is how a host with these facts gets packages.
+func (src *Source) packaging(f *host.Facts) host.Packaging {
+	if src.PackageProblem != nil {
+		return host.Packaging{}
+	}
+	if own := f.Packaging(); own.Manager != "" {
+		return own
+	}
+	peers := src.Peers
+	if peers.Manager != "" && f != nil && f.Source(peers.Manager).Text != "" {
+		peers.Source = f.Source(peers.Manager)
+	}
+	return peers
+}
+
+// Ask finds whether, and how, each machine can get version v. With verify, one machine of each architecture also
+// checks the binaries against their checksums. Asked for several versions, it keeps each host's first problem.
+func (b *Facts) Ask(ctx context.Context, s *cluster.Survey, on []*cluster.Machine, v release.Version, verify bool) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Download)
+	defer cancel()
+	on = lists.Filter(on, func(m *cluster.Machine) bool {
+		return m.WasRead() && m.Lacks(v) != nil && b.Of(m).MirrorProblem == nil
+	})
+	if b.Sources == nil {
+		b.Sources = map[string]*Source{}
+	}
+	for _, m := range on {
+		b.Sources[m.Name] = b.Of(m)
+	}
+	cluster.Each(on, func(m *cluster.Machine) { b.Of(m).askPackages(ctx, s, m, v) })
+
+	plain := func(m *cluster.Machine) []host.Program {
+		_, binaries := b.Of(m).packaging(m.Facts).Split(m.Facts, m.Lacks(v))
+		return binaries
+	}
+	on = lists.Filter(on, func(m *cluster.Machine) bool { return plain(m) != nil })
+	cluster.Each(on, func(m *cluster.Machine) {
+		depth, src := host.Ask, b.Of(m)
+		if verify && m == on[slices.IndexFunc(on, func(o *cluster.Machine) bool { return o.Arch == m.Arch })] {
+			depth = host.Verify
+		}
+		src.Pushed, src.MirrorProblem = b.fetch(ctx, s, m, depth, v, plain(m))
+	})
+}
+
+func (src *Source) askPackages(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version) {
+	var err error
+	if m.Programs[host.Kubeadm].Path == "" && m.Programs[host.Kubelet].Path == "" {
+		src.Peers, err = peersPackaging(ctx, s, m)
+	}
+	packaging := src.packaging(m.Facts)
+	if packaged, _ := packaging.Split(m.Facts, m.Lacks(v)); err == nil && packaged != nil {
+		err = s.Host(m).DownloadPackages(ctx, host.Ask, packaging, v, packaged)
+	}
+	if err != nil {
+		src.PackageProblem = fmt.Errorf("%s cannot get %s: %w", packaging.Manager, v, err)
+	}
+}
+
+// peersPackaging is that of the most similar node that was read, if m has its package manager.
+func peersPackaging(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (host.Packaging, error) {
+	peers := lists.Filter(s.Facts.Surveyed(), func(peer *cluster.Machine) bool {
+		manager := peer.Facts.Packaging().Manager
+		return s.Facts.IsNode(peer) && peer != m && (manager == "" || slices.Contains(m.Managers, manager))
+	})
+	if len(peers) == 0 {
+		return host.Packaging{}, nil
+	}
+	likeness := func(peer *cluster.Machine) (score int) {
+		if peer.Arch == m.Arch {
+			score += 2
+		}
+		if peer.Is(config.ControlPlane) == m.Is(config.ControlPlane) {
+			score++
+		}
+		return score
+	}
+	peer := slices.MaxFunc(peers, func(a, b *cluster.Machine) int { return likeness(a) - likeness(b) })
+	packaging := peer.Facts.Packaging()
+	packaging.Source = packaging.Source.Alone()
+	key := packaging.Source.KeyPath()
+	if key == "" {
+		return packaging, nil
+	}
+	files, err := s.Host(peer).Read(ctx, key)
+	packaging.Source.Key = files[key]
+	return packaging, err
+}
+
+// fetch has the machine download binaries. If it cannot reach the mirror, kwiz fetches them and, to Keep, sends them.
+func (b *Facts) fetch(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
+	depth host.Depth, v release.Version, binaries []host.Program,
+) (pushed bool, _ error) {
+	base := s.Facts.Config.Mirrors.Kubernetes
+	var own error
+	if m.Downloader && !b.Of(m).Pushed {
+		if own = s.Host(m).Download(ctx, depth, m.Facts, base, v, binaries...); !host.Cutoff(own) {
+			return false, own
+		}
+	}
+	for _, binary := range binaries {
+		file, err := b.cache.Get(ctx, mirror.Dir(base, v, m.Arch), string(binary), depth != host.Ask)
+		if err != nil && own != nil {
+			return false, fmt.Errorf("%w; %w", own, err)
+		}
+		if err == nil && depth == host.Keep {
+			err = s.Host(m).Receive(ctx, v, binary, file)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,84 @@
+package step
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+)
+
+// Cleanup undoes one kind of temporary change, such as a cordon. A step calls Add before it makes the change.
+// Unless a step calls Drop, the runner undoes the change when the run ends, or when a later run continues it.
+type Cleanup struct {
+	Kind    string // journals keep it, so it never changes
+	Title   string // with %s for the object
+	OnHost  bool   // the object is a host that was surveyed; otherwise it is in the API
+	Undo    Undo
+	Remains func(ctx context.Context, s *cluster.Survey, object string) (bool, error) // asks the cluster after Undo
+}
+
+// Undo must be safe to repeat, and to call for a change that was never made.
+type Undo func(ctx context.Context, s *cluster.Survey, object string) error
+
+var cleanups = map[string]Cleanup{}
+
+// DefineCleanup makes a kind known to CleanUp. Call it only to initialize a package's variable.
+func DefineCleanup(c Cleanup) Cleanup {
+	cleanups[c.Kind] = c
+	return c
+}
+
+func (c Cleanup) of(object string) event.Cleanup {
+	return event.Cleanup{Kind: c.Kind, Object: object, Title: fmt.Sprintf(c.Title, object)}
+}
+
+// Add records the cleanup in the journal. On an error, the change must not be made.
+func (c Cleanup) Add(ctx context.Context, object string) error {
+	return engine.AddCleanup(ctx, c.of(object))
+}
+
+// Drop records that the change has been undone, or made for good.
+func (c Cleanup) Drop(ctx context.Context, object string) { engine.DropCleanup(ctx, c.of(object)) }
+
+// NodeShows is a Remains that looks at a Node.
+func NodeShows(shows func(kube.Node) bool) func(context.Context, *cluster.Survey, string) (bool, error) {
+	return func(ctx context.Context, s *cluster.Survey, name string) (bool, error) {
+		node, _, err := s.API.Node(ctx, name)
+		return shows(node), err
+	}
+}
+
+// HostShows is a Remains that looks at a host.
+func HostShows(shows func(*host.Facts) bool) func(context.Context, *cluster.Survey, string) (bool, error) {
+	return func(ctx context.Context, s *cluster.Survey, name string) (bool, error) {
+		f, err := s.Host(s.Facts.Machines[name]).QuickProbe(ctx)
+		return err == nil && shows(f), err
+	}
+}
+
+// CleanUp does a recorded cleanup, and succeeds only if the cluster then shows the change undone.
+func CleanUp(ctx context.Context, s *cluster.Survey, due event.Cleanup) error {
+	if s = s.Current(); s == nil {
+		return nil // it is an earlier run's, on a cluster that is gone
+	}
+	c, known := cleanups[due.Kind]
+	reachable := s.API != nil
+	if c.OnHost {
+		reachable = s.Facts.Machines[due.Object] != nil
+	}
+	if !known || !reachable || strings.Contains(due.Object, event.Redacted) {
+		return fmt.Errorf("cannot do the cleanup %q: the cluster or the host is unreachable; see kwiz status", due.Title)
+	}
+	if err := c.Undo(ctx, s, due.Object); err != nil {
+		return err
+	}
+	if remains, err := c.Remains(ctx, s, due.Object); err != nil || !remains {
+		return err
+	}
+	return engine.NotYet("the cleanup %q has had no effect", due.Title)
+}

@@ -1,0 +1,150 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
+)
+
+// StopMember returns once the process has gone. how is host.Stop or host.Retire.
+func StopMember(ctx context.Context, s *cluster.Survey, h host.Host, setup etcdconf.Setup, how host.Verb) error {
+	switch {
+	case setup.Unit != "":
+		return h.Service(ctx, how, setup.Unit)
+	case setup.Layout == etcdconf.StaticPod:
+		return StopPods(ctx, s, h, kubeadm.Etcd)
+	}
+	return nil
+}
+
+func StopPods(ctx context.Context, s *cluster.Survey, h host.Host, components ...string) error {
+	if err := h.Park(ctx, components...); err != nil {
+		return err
+	}
+	err := engine.Await(ctx, "the kubelet to stop "+strings.Join(components, ", "), func(ctx context.Context) error {
+		for _, component := range components {
+			if running, err := h.Processes(ctx, component); err != nil {
+				return err
+			} else if len(running) > 0 {
+				return engine.NotYet("%s is running", component)
+			}
+		}
+		return nil
+	})
+	return engine.WithFix(err, "See that the kubelet is running: journalctl -u kubelet on "+h.Name+".")
+}
+
+func StartMember(ctx context.Context, s *cluster.Survey, h host.Host, setup etcdconf.Setup, variables ...string) error {
+	if setup.Unit != "" {
+		return h.Service(ctx, host.Start, setup.Unit, variables...)
+	}
+	return h.Unpark(ctx, kubeadm.Etcd)
+}
+
+// SetEtcdSettings writes settings into a member's files. That restarts a static pod, and no other.
+func SetEtcdSettings(ctx context.Context, s *cluster.Survey, h host.Host, setup etcdconf.Setup, settings map[string]string) error {
+	files, err := setup.Files.SetAll(settings)
+	if err != nil {
+		return err
+	}
+	for i, file := range files {
+		if file.Text == setup.Files[i].Text {
+			continue
+		}
+		if err := h.Replace(ctx, file.Path, []byte(file.Text)); err != nil {
+			return err
+		}
+		if file.Kind == etcdconf.Unit {
+			if err := h.Service(ctx, host.Reload, setup.Unit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// WaitForMember waits until the machine's member is healthy and further has no objection.
+// A unit that has failed ends the wait, and either way the failure has etcd's own words.
+func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, what string, further func(etcd.Members, etcd.Member) error) error {
+	unit := "kubelet"
+	err := engine.Await(ctx, what, func(ctx context.Context) error {
+		all, own, isMember, err := s.Member(ctx, m)
+		switch {
+		case err == nil && !isMember:
+			return errors.New("etcd has no member with its peer URL")
+		case err == nil && own.Healthy():
+			return engine.Retryable(further(all, own))
+		case err == nil:
+			err = engine.NotYet("%s", own.Problem)
+		}
+		if f, _ := s.Host(m).Probe(ctx); f.Etcd().Unit != "" {
+			if unit = f.Etcd().Unit; f.EtcdFailed {
+				return fmt.Errorf("%s has failed", unit)
+			}
+		}
+		return err
+	})
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		s.Host(m).LogComplaints(ctx, unit)
+	}
+	if unit == "kubelet" {
+		return engine.WithFix(err, "See etcd's log under /var/log/pods on "+m.Name+".")
+	}
+	return engine.WithFix(err, "See journalctl -u "+unit+" on "+m.Name+".")
+}
+
+// Healthy asks nothing further of a member.
+func Healthy(etcd.Members, etcd.Member) error { return nil }
+
+// AwaitMember waits until the machine's member is healthy.
+func AwaitMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "member-healthy", Title: "Wait until its member is healthy", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,
+		Do: func(ctx context.Context) error {
+			return WaitForMember(ctx, s, m, m.Name+"'s member to be healthy", Healthy)
+		},
+	}
+}
+
+// RetireMember stops the etcd on a machine that is no member any more, for good, and moves its data aside.
+func RetireMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "stop-etcd", Title: "Stop etcd, and move its data aside", Timeout: s.Timeouts.Step,
+		Guard: goneGuard(s, m),
+		Do:    func(ctx context.Context) error { return Retire(ctx, s, m) },
+	}
+}
+
+func Retire(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	f, err := s.Host(m).Probe(ctx)
+	if err != nil || f.Etcd().Layout == "" {
+		return err
+	}
+	if err := StopMember(ctx, s, s.Host(m), f.Etcd(), host.Retire); err != nil {
+		return err
+	}
+	return s.Host(m).MoveDataAside(ctx, f.Etcd())
+}
+
+// RunsWith says why the program is not running, or not with this value of a flag alone.
+func RunsWith(ctx context.Context, s *cluster.Survey, h host.Host, program, flag, value string) error {
+	running, err := h.Processes(ctx, program)
+	switch {
+	case err != nil:
+		return err
+	case len(running) == 0:
+		return engine.NotYet("%s has yet to start", program)
+	case slices.ContainsFunc(running, func(args []string) bool { return kubeadm.FlagIn(args, flag) != value }):
+		return engine.NotYet("the old %s is still running", program)
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/engine/redact"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/lists"
+)
+
+// Hook runs one of the operator's commands for a machine, or with none for the whole operation.
+// The variables are NAME=VALUE, and the machine's own are added.
+func Hook(s *cluster.Survey, id string, hook config.Hook, m *cluster.Machine, variables []string) engine.Step {
+	return engine.Step{
+		ID: id, Title: "Hook: " + redact.Program(hook.Run), Timeout: s.Timeouts.Hook, Skippable: true,
+		Do: func(ctx context.Context) error {
+			return engine.During(ctx, "the hook to finish", func() error {
+				if hook.OnHost {
+					return s.Host(m).RunHook(ctx, hook.Run, HookVariables(m, variables))
+				}
+				return RunLocal(ctx, s, hook.Run, HookVariables(m, variables), io.Discard)
+			})
+		},
+	}
+}
+
+func HookVariables(m *cluster.Machine, variables []string) []string {
+	if m == nil {
+		return variables
+	}
+	return append([]string{"KWIZ_NODE=" + m.Name, "KWIZ_ADDRESS=" + m.Address, "KWIZ_ROLES=" + lists.Join(m.Roles, ",")}, variables...)
+}
+
+// RunLocal runs a command in the configuration's folder. If it must be ended, so is all that it started.
+func RunLocal(ctx context.Context, s *cluster.Survey, command string, variables []string, stdout io.Writer) error {
+	out, errs := engine.Output(ctx), engine.Output(ctx)
+	defer func() { _, _ = out.Close(), errs.Close() }()
+	cmd := exec.CommandContext(ctx, "sh", "-c", `eval "$KWIZ_HOOK"`) // it may hold a secret, so it is never an argument
+	cmd.Dir, cmd.Env = filepath.Dir(s.Facts.Config.Path), slices.Concat(os.Environ(), variables, []string{"KWIZ_HOOK=" + command})
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(out, stdout), errs
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second // it may leave a daemon behind, with its output open
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return engine.WithFix(fmt.Errorf("the hook failed: %w", err), "See its output, and hooks in "+filepath.Base(s.Facts.Config.Path)+".")
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/release"
+)
+
+// AwaitReady waits for a node to be Ready with a kubelet of version v.
+func AwaitReady(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
+	return engine.Step{
+		ID: "ready", Title: "Wait until Ready", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,
+		Do: func(ctx context.Context) error {
+			return WaitForKubelet(ctx, s, m, m.Name+" to be Ready", func(ctx context.Context) error { return NodeReadiness(ctx, s, m.Name, v) })
+		},
+	}
+}
+
+// WaitForKubelet is Await for what depends on a kubelet, whose own words are the best evidence if it never comes.
+func WaitForKubelet(ctx context.Context, s *cluster.Survey, m *cluster.Machine, what string, look func(context.Context) error) error {
+	err := WithFailFast(ctx, func(ctx context.Context) error { return engine.Await(ctx, what, look) }, KubeletKeepsFailing(s, m))
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		s.Host(m).LogComplaints(ctx, "kubelet")
+	}
+	return engine.WithFix(err, "See journalctl -u kubelet, and the logs under /var/log/pods, on "+m.Name+".")
+}
+
+// WaitForHeartbeat waits for a later heartbeat than the one before.
+func WaitForHeartbeat(ctx context.Context, s *cluster.Survey, m *cluster.Machine, what string, before kube.Heartbeat) error {
+	return WaitForKubelet(ctx, s, m, what, func(ctx context.Context) error {
+		now, err := s.API.Heartbeat(ctx, m.Name)
+		if err == nil && !now.Last.After(before.Last) {
+			return engine.NotYet("its kubelet has not renewed its lease")
+		}
+		return err
+	})
+}
+
+// NodeReadiness takes any version if v is zero.
+func NodeReadiness(ctx context.Context, s *cluster.Survey, name string, v release.Version) error {
+	node, exists, err := s.API.Node(ctx, name)
+	switch {
+	case err != nil:
+		return err
+	case !exists:
+		return engine.NotYet("it has not registered")
+	case !v.IsZero() && node.Kubelet != v:
+		return engine.NotYet("its kubelet still reports %s", node.Kubelet)
+	case !node.Ready():
+		return engine.NotYet("%s", node.Problem)
+	}
+	return nil
+}
+
+// DeleteNode deletes the Node object.
+func DeleteNode(s *cluster.Survey, name string) engine.Step {
+	return engine.Step{
+		ID: "delete-node", Title: "Delete the Node", Timeout: s.Timeouts.Step,
+		Done: func(ctx context.Context) (bool, error) {
+			_, exists, err := s.API.Node(ctx, name)
+			return !exists, err
+		},
+		Do: func(ctx context.Context) error { return s.API.DeleteNode(ctx, name) },
+	}
+}
+
+func RepointKubeconfigs(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts, references []host.Reference, address string) error {
+	before, err := s.API.Heartbeat(ctx, m.Name)
+	if err != nil {
+		return err
+	}
+	if err := s.Host(m).Repoint(ctx, references, "https://"+address); err != nil {
+		return err
+	}
+	if !f.KubeletActive || !slices.ContainsFunc(references, IsKubeletConf) {
+		return nil
+	}
+	return WaitForHeartbeat(ctx, s, m, m.Name+" to report through "+address, before)
+}
+
+func IsKubeletConf(r host.Reference) bool { return r.File == host.KubeletConf }

@@ -1,0 +1,84 @@
+package op
+
+import (
+	"context"
+	"slices"
+
+	"kwiz/engine/event"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+)
+
+// Env is what the runner gives an operation.
+type Env struct {
+	Config *config.Config
+	Fleet  *cluster.Fleet
+	Survey *cluster.Survey // set by Read
+
+	Allow         []string
+	DryRun        bool
+	SnapshotDir   string
+	HookVariables []string               // NAME=VALUE
+	Earlier       *Unfinished            // the run that this one continues, or nil
+	Removed       func(node string) bool // whether a recorded run was asked to remove the node
+}
+
+// Read surveys the control planes, the given hosts, the API and etcd. What cannot be read is noted in the facts.
+func (e *Env) Read(ctx context.Context, hosts ...config.Host) *cluster.Survey {
+	e.Survey = e.Fleet.Survey(ctx, e.Config, hosts)
+	return e.Survey
+}
+
+// Refusal is the findings of a Gather that cannot go on.
+type Refusal finding.List
+
+func (Refusal) Error() string { return "the cluster cannot be read well enough to make a plan" }
+
+// NoAPI turns a failed read of the API into a Refusal. NoAPI(nil) is nil.
+func (e *Env) NoAPI(err error) error {
+	if err == nil {
+		return nil
+	}
+	return Refusal(check.ReachAPI(e.Survey.Facts.WithoutAPI(err)))
+}
+
+// Unfinished is what the journal tells of a run that stopped short. Its methods take nil for no such run.
+type Unfinished struct {
+	Resumed bool // kwiz resume asked for the rest; otherwise the same command was given again
+	Steps   []PastStep
+}
+
+// PastStep is a step in the plan of an earlier run.
+type PastStep struct {
+	Stage, Host, ID string
+	Finished        bool
+	Items           []event.Item // that it reported
+}
+
+// Pending reports whether the run had a step for the host, and did not finish it.
+func (u *Unfinished) Pending(host, id string) bool {
+	return u.AnyPending(func(s PastStep) bool { return s.Host == host && s.ID == id })
+}
+
+// AnyPending reports whether the run did not finish one of the chosen steps.
+func (u *Unfinished) AnyPending(chosen func(PastStep) bool) bool {
+	return u != nil && slices.ContainsFunc(u.Steps, func(s PastStep) bool { return !s.Finished && chosen(s) })
+}
+
+// IsResumed reports whether work may be skipped because the journal has it.
+func (u *Unfinished) IsResumed() bool { return u != nil && u.Resumed }
+
+// Left reports whether a step is still to be done, for work that the cluster does not show, such as a reboot.
+func (u *Unfinished) Left(host, id string) bool { return !u.IsResumed() || u.Pending(host, id) }
+
+// Items lists what a host's step has reported.
+func (u *Unfinished) Items(host, id string) (items []event.Item) {
+	for _, s := range u.Steps {
+		if s.Host == host && s.ID == id {
+			items = append(items, s.Items...)
+		}
+	}
+	return items
+}

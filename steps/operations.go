@@ -1,0 +1,79 @@
+package steps
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/ops/certs"
+	"kwiz/steps/internal/ops/create"
+	"kwiz/steps/internal/ops/defrag"
+	"kwiz/steps/internal/ops/drain"
+	"kwiz/steps/internal/ops/etcdupgrade"
+	"kwiz/steps/internal/ops/node"
+	"kwiz/steps/internal/ops/reboot"
+	"kwiz/steps/internal/ops/restore"
+	"kwiz/steps/internal/ops/snapshot"
+	"kwiz/steps/internal/ops/upgrade"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// Operations is every operation, in the order of the menu. Commands, forms, completion, sessions,
+// hooks and resume know of an operation only through this list, and so do the tests that cover all of them.
+var Operations = []op.Operation{
+	node.Add,
+	node.Remove,
+	node.Replace,
+	drain.Drain,
+	drain.Uncordon,
+	reboot.Reboot,
+	upgrade.Upgrade,
+	snapshot.Snapshot,
+	restore.Restore,
+	etcdupgrade.Upgrade,
+	defrag.Defrag,
+	certs.Renew,
+	certs.AddSAN,
+	create.Create,
+}
+
+// Allowable lists the IDs of the findings that a request can override.
+func Allowable() (ids []string) {
+	for _, kind := range finding.Kinds {
+		if kind.Weight == finding.Blocks {
+			ids = append(ids, kind.ID)
+		}
+	}
+	return ids
+}
+
+// Upgrades lists the versions that the mirror offers. It is empty if the cluster or the mirror does not answer.
+func (c *Cluster) Upgrades(ctx context.Context) []string {
+	if s := c.survey(ctx, c.reload(), nil); s.Facts.APIProblem == nil {
+		return upgrade.Offered(ctx, s)
+	}
+	return nil
+}
+
+// Snapshots lists those that kwiz has saved ahead of changes, the latest first, as a request would name them.
+func (c *Cluster) Snapshots() (files []string) {
+	for _, file := range slices.Backward(step.AutoSnapshots(c.options.SnapshotDir, c.Config().Name)) {
+		if !c.options.Served {
+			file = filepath.Join(c.options.SnapshotDir, file)
+		}
+		files = append(files, file)
+	}
+	return files
+}
+
+// LoadConfig reads a kwiz.yaml, whose hooks may name any of the Operations.
+func LoadConfig(path string) (*config.Config, error) {
+	return config.Load(path, lists.Map(Operations, func(o op.Operation) string { return o.New().Name() })...)
+}
+
+// Operations is for the wizard's menu.
+func (c *Cluster) Operations() []op.Operation { return Operations }
