@@ -20,9 +20,6 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// checksumTimeout bounds the wait for a mirror that takes a connection and says nothing.
-const checksumTimeout = 30 * time.Second
-
 // ErrChecksum is a download that does not match the mirror's checksum.
 var ErrChecksum = errors.New("wrong checksum")
 
@@ -48,71 +45,74 @@ func (f File) Open() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
 
 // Cache fetches each binary once, however many ask for it. The zero value is ready, and safe for concurrent use.
 type Cache struct {
-	entries sync.Map
+	files   sync.Map           // by URL
 	flights singleflight.Group // concurrent callers share a failure too, and do not each wait for one
 }
 
-type entry struct {
-	sync.Mutex
-	File
-}
-
 // Get downloads a binary from a Dir. Unless whole is set, it only downloads the checksum.
-func (d *Cache) Get(ctx context.Context, dir, name string, whole bool) (File, error) {
+func (c *Cache) Get(ctx context.Context, dir, name string, whole bool) (File, error) {
 	link := dir + "/" + name
-	file, err, _ := d.flights.Do(fmt.Sprint(whole, link), func() (any, error) { return d.get(ctx, link, whole) })
+	file, err := c.once(link+".sha256", func() (File, error) { return checksum(ctx, link) })
+	if err == nil && whole {
+		file, err = c.once(link, func() (File, error) { return download(ctx, link, file.SHA256) })
+	}
 	if err != nil {
 		return File{}, Error{fmt.Errorf("kwiz cannot fetch %s itself: %w", name, err)}
 	}
-	return file.(File), nil
+	return file, nil
 }
 
-func (d *Cache) get(ctx context.Context, link string, whole bool) (_ File, err error) {
-	found, _ := d.entries.LoadOrStore(link, new(entry))
-	s := found.(*entry)
-	s.Lock()
-	defer s.Unlock()
-	if s.SHA256 == "" {
-		s.SHA256, err = checksum(ctx, link)
-	}
-	if err == nil && whole && s.file == nil {
-		err = s.download(ctx, link)
-	}
-	return s.File, err
+// once calls fetch, unless that has succeeded for the link before.
+func (c *Cache) once(link string, fetch func() (File, error)) (File, error) {
+	file, err, _ := c.flights.Do(link, func() (any, error) {
+		if file, cached := c.files.Load(link); cached {
+			return file, nil
+		}
+		file, err := fetch()
+		if err == nil {
+			c.files.Store(link, file)
+		}
+		return file, err
+	})
+	return file.(File), err
 }
 
 var digest = regexp.MustCompile(`^[0-9a-f]{64}\b`)
 
-func checksum(ctx context.Context, link string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, checksumTimeout)
-	defer cancel()
-	var text strings.Builder
-	if _, err := get(ctx, link+".sha256", &text, 1<<10); err != nil {
-		return "", err
+func checksum(ctx context.Context, link string) (File, error) {
+	text, err := getText(ctx, link+".sha256")
+	sum := digest.FindString(strings.ToLower(text))
+	if err == nil && sum == "" {
+		err = fmt.Errorf("%w: the mirror's .sha256 file holds no SHA-256", ErrChecksum)
 	}
-	if sum := digest.FindString(strings.ToLower(text.String())); sum != "" {
-		return sum, nil
-	}
-	return "", fmt.Errorf("%w: the mirror's .sha256 file holds no SHA-256", ErrChecksum)
+	return File{SHA256: sum}, err
 }
 
-func (f *File) download(ctx context.Context, link string) error {
+func download(ctx context.Context, link, sum string) (File, error) {
 	file, err := os.CreateTemp("", "kwiz-")
 	if err != nil {
-		return err
+		return File{}, err
 	}
 	_ = os.Remove(file.Name())
 	hash := sha256.New()
 	size, err := get(ctx, link, io.MultiWriter(file, hash), 1<<30)
-	if got := fmt.Sprintf("%x", hash.Sum(nil)); err == nil && got != f.SHA256 {
-		err = fmt.Errorf("%w: the mirror promises %s, and sent %s", ErrChecksum, f.SHA256, got)
+	if got := fmt.Sprintf("%x", hash.Sum(nil)); err == nil && got != sum {
+		err = fmt.Errorf("%w: the mirror promises %s, and sent %s", ErrChecksum, sum, got)
 	}
 	if err != nil {
 		_ = file.Close()
-		return err
+		return File{}, err
 	}
-	f.file, f.size = file, size
-	return nil
+	return File{sum, file, size}, nil
+}
+
+// getText reads a small file. Its timeout is for a mirror that takes a connection and says nothing.
+func getText(ctx context.Context, link string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	var text strings.Builder
+	_, err := get(ctx, link, &text, 1<<10)
+	return text.String(), err
 }
 
 func get(ctx context.Context, link string, to io.Writer, limit int64) (_ int64, err error) {
@@ -138,13 +138,9 @@ func get(ctx context.Context, link string, to io.Writer, limit int64) (_ int64, 
 }
 
 // Stable reads the version in a mirror's stable.txt. It is zero if that cannot be read.
-func Stable(ctx context.Context, base string) release.Version {
-	ctx, cancel := context.WithTimeout(ctx, checksumTimeout)
-	defer cancel()
-	var text strings.Builder
-	if _, err := get(ctx, base+"/release/stable.txt", &text, 1<<10); err != nil {
-		return release.Version{}
+func Stable(ctx context.Context, base string) (v release.Version) {
+	if text, err := getText(ctx, base+"/release/stable.txt"); err == nil {
+		v, _ = release.Parse(text)
 	}
-	v, _ := release.Parse(text.String())
 	return v
 }
