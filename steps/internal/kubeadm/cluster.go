@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,19 +45,13 @@ type ExternalEtcd struct {
 // ParseClusterConfig reads a ClusterConfiguration.
 func ParseClusterConfig(text []byte) (ClusterConfig, error) {
 	var doc struct {
-		KubernetesVersion    string `json:"kubernetesVersion"`
-		ControlPlaneEndpoint string `json:"controlPlaneEndpoint"`
-		CertificatesDir      string `json:"certificatesDir"`
-		Etcd                 struct {
-			Local struct {
-				DataDir  string `json:"dataDir"`
-				ImageTag string `json:"imageTag"`
-			} `json:"local"`
-			External *ExternalEtcd `json:"external"`
-		} `json:"etcd"`
-		APIServer struct {
-			CertSANs []string `json:"certSANs"`
-		} `json:"apiServer"`
+		KubernetesVersion, ControlPlaneEndpoint, CertificatesDir string
+
+		Etcd struct {
+			Local    struct{ DataDir, ImageTag string }
+			External *ExternalEtcd
+		}
+		APIServer  struct{ CertSANs []string }
 		DNS, Proxy struct{ Disabled bool }
 	}
 	if err := yaml.Unmarshal(text, &doc); err != nil {
@@ -112,14 +107,12 @@ func Set(text []byte, value any, field ...string) ([]byte, error) {
 
 // SharedKeys lists the files that are the same on every control plane.
 func (c ClusterConfig) SharedKeys() []string {
-	names := []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key"}
 	inCertsDir := func(name string) string { return path.Join(c.CertsDir, name) }
-	files := lists.Map(append(names, "etcd/ca.crt", "etcd/ca.key"), inCertsDir)
+	names := []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key"}
 	if !c.External {
-		return files
+		return lists.Map(append(names, "etcd/ca.crt", "etcd/ca.key"), inCertsDir)
 	}
-	files = append(files[:len(names)], c.Etcd.CAFile, c.Etcd.CertFile, c.Etcd.KeyFile)
-	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
+	return lists.Without(append(lists.Map(names, inCertsDir), c.Etcd.CAFile, c.Etcd.CertFile, c.Etcd.KeyFile), "")
 }
 
 // Network is a cluster's own ranges, and the domain of its services.
@@ -145,11 +138,9 @@ func (n Network) HasIPv6() bool { return strings.Contains(strings.Join(n.Subnets
 
 // CertificateLife is the certificateValidityPeriod, or kubeadm's default of a year.
 func (c ClusterConfig) CertificateLife() time.Duration {
-	var doc struct {
-		Life metav1.Duration `json:"certificateValidityPeriod"`
-	}
+	var doc struct{ CertificateValidityPeriod metav1.Duration }
 	_ = yaml.Unmarshal(c.text, &doc) // what cannot be read is unset
-	return cmp.Or(max(0, doc.Life.Duration), 365*24*time.Hour)
+	return cmp.Or(max(0, doc.CertificateValidityPeriod.Duration), 365*24*time.Hour)
 }
 
 // ServiceNames are the names and the address by which pods reach an API server.
@@ -165,4 +156,45 @@ func (c ClusterConfig) ServiceNames(api StaticPod) []string {
 		names = append(names, services.Masked().Addr().Next().String())
 	}
 	return names
+}
+
+// ForManifests is the configuration from which kubeadm would write a control plane's manifests
+// at the version that they have. Like an upgrade, it takes the node's address from the API server's annotation.
+func (c ClusterConfig) ForManifests(node, runtime, patches string, apiServer []byte) ([]byte, error) {
+	var own metav1.TypeMeta
+	var annotated metav1.PartialObjectMetadata
+	if err := cmp.Or(yaml.Unmarshal(c.text, &own), yaml.Unmarshal(apiServer, &annotated)); err != nil {
+		return nil, err
+	}
+	pod := ParseStaticPod(APIServer, apiServer)
+	const annotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
+	address := cmp.Or(annotated.Annotations[annotation], pod.Address())
+	colon := strings.LastIndexByte(address, ':')
+	port, _ := strconv.Atoi(address[colon+1:])
+	doc := object{
+		"apiVersion": own.APIVersion, "kind": "InitConfiguration",
+		"nodeRegistration": object{"name": node, "criSocket": runtime},
+		"localAPIEndpoint": object{"advertiseAddress": strings.Trim(address[:max(0, colon)], "[]"), "bindPort": port},
+	}
+	if patches != "" {
+		doc["patches"] = object{"directory": patches}
+	}
+	first, err := yaml.Marshal(doc)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := c.At(cmp.Or(pod.Version(), c.Version))
+	for field, flag := range map[string]string{"certFile": "etcd-certfile", "keyFile": "etcd-keyfile"} {
+		if err == nil && c.HasOwnClient(node, pod) {
+			cluster, err = Set(cluster, pod.Flag(flag), "etcd", "external", field)
+		}
+	}
+	return slices.Concat(first, []byte("---\n"), cluster), err
+}
+
+// HasOwnClient reports whether a node's API server uses a per-node etcd client certificate, not the configured one.
+func (c ClusterConfig) HasOwnClient(node string, apiServer StaticPod) bool {
+	own := apiServer.Flag("etcd-certfile")
+	return c.External && own != c.Etcd.CertFile && path.Dir(own) == path.Dir(c.Etcd.CertFile) &&
+		strings.Contains(path.Base(own), node)
 }

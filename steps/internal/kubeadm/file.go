@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
-	"kwiz/steps/internal/lists"
-
 	"go.yaml.in/yaml/v3"
+
+	"kwiz/steps/internal/lists"
 )
 
 // File is a configuration of kubeadm that a control plane keeps: several documents, with comments.
@@ -33,11 +33,11 @@ func ParseFile(text []byte) *File {
 	}
 }
 
-// The kinds of document.
+// ClusterKind and the others are the kinds of document.
 const (
-	InitKind    = "InitConfiguration"
 	ClusterKind = "ClusterConfiguration"
-	UpgradeKind = "UpgradeConfiguration"
+	initKind    = "InitConfiguration"
+	upgradeKind = "UpgradeConfiguration"
 )
 
 func child(n *yaml.Node, key string) *yaml.Node {
@@ -110,13 +110,13 @@ func (f *File) Adopt(words, path func(string) string) {
 			}
 		}
 	}
-	rename(f.find(InitKind, "localAPIEndpoint"))
-	rename(f.find(InitKind, "nodeRegistration"))
+	rename(f.find(initKind, "localAPIEndpoint"))
+	rename(f.find(initKind, "nodeRegistration"))
 	for _, name := range []string{"certFile", "keyFile"} {
 		n := f.find(ClusterKind, "etcd", "external", name)
 		f.set(n, path(n.Value))
 	}
-	own := f.find(InitKind)
+	own := f.find(initKind)
 	for i := len(own.Content) - 2; i >= 0; i -= 2 {
 		if key := own.Content[i].Value; key == "bootstrapTokens" || key == "certificateKey" {
 			own.Content, f.changed = slices.Delete(own.Content, i, i+2), true
@@ -126,8 +126,8 @@ func (f *File) Adopt(words, path func(string) string) {
 
 // Skipped lists the phases that the file has kubeadm leave out of an init or an upgrade.
 func (f *File) Skipped() []string {
-	return slices.Concat(f.List(InitKind, "skipPhases"),
-		f.List(UpgradeKind, "apply", "skipPhases"), f.List(UpgradeKind, "node", "skipPhases"))
+	return slices.Concat(f.List(initKind, "skipPhases"),
+		f.List(upgradeKind, "apply", "skipPhases"), f.List(upgradeKind, "node", "skipPhases"))
 }
 
 // Text is the very text that was read, unless a field has changed.

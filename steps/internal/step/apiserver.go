@@ -6,18 +6,20 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 )
 
 // RequestGrace is how long an API server that has closed its port gets for its requests in flight.
 const RequestGrace = 3 * time.Second
 
-// ShortenOutage keeps the machine's API server from lingering, should it be stopped before
-// the returned function is called. Where it is the nodes' endpoint, an outage longer than
-// their grace period would have every node and pod marked not ready.
+// ShortenOutage forces the machine's API server to exit, should it be stopped before stop is called. If that server
+// is the nodes' endpoint, an outage longer than their grace period has every node and pod marked not ready.
 func ShortenOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (stop func()) {
 	s.API.Avoid(m.Name)
 	return Background(ctx, func(ctx context.Context) {
-		if err := s.Host(m).ForceAPIServerExit(ctx, m.APIServer().Port(), RequestGrace); err != nil && ctx.Err() == nil {
+		err := s.Host(m).ForceAPIServerExit(ctx, m.APIServer().Port(), RequestGrace)
+		if err != nil && ctx.Err() == nil {
 			engine.Logf(ctx, "cannot watch the old API server, which may take 30 s longer to go: %v", err)
 		}
 	})
@@ -37,3 +39,76 @@ func OtherAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 	}
 	return "", err
 }
+
+// OverrideAPI points a control plane's kubelet at a peer's API server, until RestoreAPI or the end of the run.
+// The kubelet normally talks to its own API server, and that to its own etcd. While the kubelet replaces either,
+// its calls hang, and with them the start of the replacement.
+func OverrideAPI(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	base := engine.Step{
+		ID: "detour", Title: "Point the kubelet at a peer", Timeout: s.Timeouts.Ready, Disrupts: KubeletRestart(s, m),
+	}
+	return OnHost(s, m, base,
+		func(_ context.Context, f *host.Facts) (bool, error) {
+			kubeadmRuns := f.Jobs[host.Upgrade] == host.Running || f.Jobs[host.UpgradeEtcd] == host.Running
+			return len(s.Facts.APIServers()) == 1 || kubeadmRuns, nil
+		},
+		func(ctx context.Context, _ host.Host, _ *host.Facts) error {
+			_, err := SetAPIOverride(ctx, s, m)
+			return err
+		})
+}
+
+// SetAPIOverride restarts the kubelet with a peer's API server. Without another control plane, it does nothing.
+func SetAPIOverride(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (overridden bool, err error) {
+	server, err := OtherAPIServer(ctx, s, m)
+	if server == "" {
+		return false, err
+	}
+	if err := overrideCleanup.Add(ctx, m.Name); err != nil {
+		return false, err
+	}
+	engine.Logf(ctx, "the kubelet talks to %s for the time being", server)
+	return true, s.Host(m).RestartKubelet(ctx, server)
+}
+
+// AwaitEtcdProbed waits until a kubelet that has just restarted probes the machine's etcd. If the manifest changes any
+// sooner, the kubelet may still be waiting for the old pod's volumes, and does so for two minutes before it stops it.
+func AwaitEtcdProbed(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	step := Wait(s, "adopted", "Wait until the kubelet tends etcd", func(ctx context.Context) error {
+		return WaitForKubelet(ctx, s, m, m.Name+"'s kubelet to probe etcd", func(ctx context.Context) error {
+			containers, err := s.API.StaticContainers(ctx, m.Name, map[string]string{kubeadm.Etcd: m.Etcd().Image})
+			if err == nil && !containers[0].Ready {
+				return engine.NotYet("it has yet to find it ready")
+			}
+			return err
+		})
+	})
+	step.Skippable = true
+	return step
+}
+
+// RestoreAPI gives the kubelet its own API server back.
+func RestoreAPI(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	base := engine.Step{ID: "end-detour", Title: "Point the kubelet back", Timeout: s.Timeouts.Ready}
+	return OnHost(s, m, base,
+		func(_ context.Context, f *host.Facts) (bool, error) { return !f.APIOverride, nil },
+		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+			if err := h.RestartKubelet(ctx, ""); err != nil {
+				return err
+			}
+			overrideCleanup.Drop(ctx, m.Name)
+			return WaitUntilSettled(ctx, s, m, Settling{SameKubelet: true})
+		})
+}
+
+var overrideCleanup = DefineCleanup(Cleanup{
+	Kind: "detour", Title: "Point %s's kubelet back at its own API server", OnHost: true,
+	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
+		h := s.Host(s.Facts.Machines[name])
+		if f, err := h.Probe(ctx); err != nil || !f.APIOverride {
+			return err
+		}
+		return h.RestartKubelet(ctx, "")
+	},
+	Remains: HostShows(func(f *host.Facts) bool { return f.APIOverride }),
+})

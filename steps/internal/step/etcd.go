@@ -8,9 +8,10 @@ import (
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/host"
 )
 
-// MoveLeader hands etcd's lead to another member if the machine has it, which spares the cluster an election.
+// MoveLeader transfers etcd's leadership if the machine's member has it, which spares the cluster an election.
 func MoveLeader(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	var own, successor etcd.Member
 	return engine.Step{
@@ -29,7 +30,7 @@ func MoveLeader(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	}
 }
 
-// RemoveMember takes the machine's member out of etcd, and sees that it is gone.
+// RemoveMember takes the machine's member out of etcd, and waits until the member list confirms that.
 func RemoveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "remove-member", Title: "Remove the etcd member", Timeout: s.Timeouts.Step,
@@ -37,18 +38,19 @@ func RemoveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			_, _, isMember, err := s.Member(ctx, m)
 			return !isMember, err
 		},
-		Guard: quorumGuard(s, m, etcd.Members.CanRemove),
+		Guard: func(ctx context.Context) error { return checkMember(ctx, s, m, spare+m.Name, etcd.Members.CanRemove) },
 		Do:    func(ctx context.Context) error { return RemoveMemberOf(ctx, s, m) },
 	}
 }
 
-// RemoveStale takes out a member that an earlier try left, unless it has come to life.
+// RemoveStale removes a member that an earlier attempt left behind, unless the member answers by now.
 func RemoveStale(s *cluster.Survey, stale etcd.Member) engine.Step {
 	find := func(all etcd.Members) (etcd.Member, bool) { return all.ByID(stale.ID) }
 	return engine.Step{
-		ID: fmt.Sprintf("stale-%x", stale.ID), Title: "Remove the stale member " + stale.String(), Timeout: s.Timeouts.Step,
+		ID: fmt.Sprintf("stale-%x", stale.ID), Title: "Remove the stale member " + stale.String(),
+		Timeout: s.Timeouts.Step,
 		Guard: func(ctx context.Context) error {
-			_, err := QuorumCheck(ctx, s, "etcd to be able to spare "+stale.String(), func(all etcd.Members) error {
+			_, err := QuorumCheck(ctx, s, spare+stale.String(), func(all etcd.Members) error {
 				if now, isMember := find(all); !isMember {
 					return nil
 				} else if !now.Version.IsZero() {
@@ -62,21 +64,25 @@ func RemoveStale(s *cluster.Survey, stale etcd.Member) engine.Step {
 	}
 }
 
+// RemoveMemberOf is the work of RemoveMember, for use within another step.
 func RemoveMemberOf(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	if s.API != nil && !s.Facts.External() {
 		s.API.Avoid(m.Name) // its API server is about to lose its etcd
 	}
-	return removeAndAwait(ctx, s, m.Name, func(all etcd.Members) (etcd.Member, bool) { return s.Facts.MemberAmong(all, m) })
+	find := func(all etcd.Members) (etcd.Member, bool) { return s.Facts.MemberAmong(all, m) }
+	return removeAndAwait(ctx, s, m.Name, find)
 }
 
-func removeAndAwait(ctx context.Context, s *cluster.Survey, name string, find func(etcd.Members) (etcd.Member, bool)) error {
+type memberFinder func(etcd.Members) (etcd.Member, bool)
+
+func removeAndAwait(ctx context.Context, s *cluster.Survey, name string, find memberFinder) error {
 	return engine.Await(ctx, "etcd to drop "+name, func(ctx context.Context) error {
 		all, err := s.Members(ctx)
 		own, isMember := find(all)
 		if err != nil || !isMember {
 			return err
 		}
-		// Asked again here, since etcd may put a removal off for seconds.
+		// The quorum is checked at every try, since etcd may put a removal off for seconds.
 		if err := all.CanRemove(own); err != nil {
 			return engine.Retryable(err)
 		}
@@ -89,18 +95,7 @@ func removeAndAwait(ctx context.Context, s *cluster.Survey, name string, find fu
 	})
 }
 
-func dropLearner(ctx context.Context, s *cluster.Survey, name string) error {
-	m := s.Facts.Machines[name]
-	if _, own, isMember, err := s.Member(ctx, m); err != nil || isMember && !own.Learner {
-		return err
-	}
-	if err := RemoveMemberOf(ctx, s, m); err != nil || !s.Facts.External() {
-		return err
-	}
-	return Retire(ctx, s, m)
-}
-
-// MemberHealth says why the machine is not a healthy voter.
+// MemberHealth returns nil if the machine's member is a healthy voter, and otherwise the reason.
 func MemberHealth(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	_, own, isMember, err := s.Member(ctx, m)
 	switch {
@@ -119,9 +114,89 @@ func MemberHealth(ctx context.Context, s *cluster.Survey, m *cluster.Machine) er
 // LearnerCleanup takes out the learner of a join that failed, which would block every later join.
 var LearnerCleanup = DefineCleanup(Cleanup{
 	Kind: "learner", Title: "Take %s out of etcd if it is still a learner", OnHost: true,
-	Undo: dropLearner,
+	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
+		m := s.Facts.Machines[name]
+		if _, own, isMember, err := s.Member(ctx, m); err != nil || isMember && !own.Learner {
+			return err
+		}
+		if err := RemoveMemberOf(ctx, s, m); err != nil || !s.Facts.External() {
+			return err
+		}
+		return Retire(ctx, s, m)
+	},
 	Remains: func(ctx context.Context, s *cluster.Survey, name string) (bool, error) {
 		_, own, _, err := s.Member(ctx, s.Facts.Machines[name])
 		return own.Learner, err
 	},
 })
+
+// spare is what a guard waits for, ahead of a member's name.
+const spare = "etcd to be able to spare "
+
+// CanSpare refuses a disruption that would stop a member which etcd needs for its quorum.
+func CanSpare(ctx context.Context, s *cluster.Survey, m *cluster.Machine, d engine.Disruption) error {
+	if s = s.Current(); s == nil {
+		return nil
+	}
+	f, err := s.Host(m).QuickProbe(ctx)
+	if err != nil {
+		return err
+	}
+	now := m.With(f)
+	if !s.Facts.MayRunMember(now) || !now.MemberStopsWith(d) {
+		return nil
+	}
+	return checkMember(ctx, s, now, spare+m.Name, etcd.Members.CanRestart)
+}
+
+// QuorumCheck refuses a change that rule objects to, on the membership as it is now.
+// It first waits for as long as an election may take.
+func QuorumCheck(ctx context.Context, s *cluster.Survey, awaited string, rule func(etcd.Members) error,
+) (all etcd.Members, _ error) {
+	limited, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Request)
+	defer cancel()
+	var objection error
+	err := engine.Await(limited, awaited, func(ctx context.Context) (err error) {
+		if all, err = s.Members(ctx); err == nil {
+			err = rule(all)
+		}
+		if ctx.Err() == nil || objection == nil {
+			objection = err
+		}
+		return engine.Retryable(err)
+	})
+	if err == nil || ctx.Err() != nil {
+		return all, err
+	}
+	refusal := engine.Refuse("%v", objection)
+	return nil, engine.WithFix(refusal, "Bring the unhealthy members back; kwiz status shows them.")
+}
+
+// checkMember is QuorumCheck for a change to the machine's member. A machine without one passes.
+func checkMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, awaited string,
+	rule func(etcd.Members, etcd.Member) error,
+) error {
+	_, err := QuorumCheck(ctx, s, awaited, func(all etcd.Members) error {
+		if own, isMember := s.Facts.MemberAmong(all, m); isMember {
+			return rule(all, own)
+		}
+		return nil
+	})
+	return err
+}
+
+// checkNotMember refuses for as long as the machine is a member. In 3.4 the list is each member's own, and may lag.
+func checkNotMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	return checkMember(ctx, s, m, m.Name+" to be out of etcd", func(_ etcd.Members, own etcd.Member) error {
+		return fmt.Errorf("%s is still a member of etcd", own)
+	})
+}
+
+// KubeletRestart is what a restart of the machine's kubelet may stop. Containers run on through one,
+// unless another version has been installed since the kubelet started.
+func KubeletRestart(s *cluster.Survey, m *cluster.Machine) engine.Disruption {
+	if node, _ := s.Facts.Node(m.Name); m.Facts != nil && m.Programs[host.Kubelet].Version == node.Kubelet {
+		return engine.Nothing
+	}
+	return engine.StaticPods
+}

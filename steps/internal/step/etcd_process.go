@@ -15,18 +15,19 @@ import (
 	"kwiz/steps/internal/kubeadm"
 )
 
-// StopMember returns once the process has gone. how is host.Stop or host.Retire.
-func StopMember(ctx context.Context, s *cluster.Survey, h host.Host, setup etcdconf.Setup, how host.Verb) error {
+// StopMember stops a host's etcd, and returns once the process has gone. how is host.Stop or host.Retire.
+func StopMember(ctx context.Context, _ *cluster.Survey, h host.Host, setup etcdconf.Setup, how host.Verb) error {
 	switch {
 	case setup.Unit != "":
 		return h.Service(ctx, how, setup.Unit)
 	case setup.Layout == etcdconf.StaticPod:
-		return StopPods(ctx, s, h, kubeadm.Etcd)
+		return StopPods(ctx, h, kubeadm.Etcd)
 	}
 	return nil
 }
 
-func StopPods(ctx context.Context, s *cluster.Survey, h host.Host, components ...string) error {
+// StopPods moves the manifests of static pods away, and waits until their processes have gone.
+func StopPods(ctx context.Context, h host.Host, components ...string) error {
 	if err := h.Park(ctx, components...); err != nil {
 		return err
 	}
@@ -43,15 +44,18 @@ func StopPods(ctx context.Context, s *cluster.Survey, h host.Host, components ..
 	return engine.WithFix(err, "See that the kubelet is running: journalctl -u kubelet on "+h.Name+".")
 }
 
-func StartMember(ctx context.Context, s *cluster.Survey, h host.Host, setup etcdconf.Setup, variables ...string) error {
+// StartMember starts a host's etcd, and does not wait for it. The variables in env apply only to a systemd unit.
+func StartMember(ctx context.Context, _ *cluster.Survey, h host.Host, setup etcdconf.Setup, env ...string) error {
 	if setup.Unit != "" {
-		return h.Service(ctx, host.Start, setup.Unit, variables...)
+		return h.Service(ctx, host.Start, setup.Unit, env...)
 	}
 	return h.Unpark(ctx, kubeadm.Etcd)
 }
 
-// SetEtcdSettings writes settings into a member's files. That restarts a static pod, and no other.
-func SetEtcdSettings(ctx context.Context, s *cluster.Survey, h host.Host, setup etcdconf.Setup, settings map[string]string) error {
+// SetEtcdSettings writes settings into a member's files. That restarts a static pod, but not a systemd unit.
+func SetEtcdSettings(ctx context.Context, _ *cluster.Survey, h host.Host, setup etcdconf.Setup,
+	settings map[string]string,
+) error {
 	files, err := setup.Files.SetAll(settings)
 	if err != nil {
 		return err
@@ -73,8 +77,10 @@ func SetEtcdSettings(ctx context.Context, s *cluster.Survey, h host.Host, setup 
 }
 
 // WaitForMember waits until the machine's member is healthy and further has no objection.
-// A unit that has failed ends the wait, and either way the failure has etcd's own words.
-func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, what string, further func(etcd.Members, etcd.Member) error) error {
+// A unit that has failed ends the wait. After a failure, the errors in the host's logs go to the step's log.
+func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, what string,
+	further func(etcd.Members, etcd.Member) error,
+) error {
 	unit := "kubelet"
 	err := engine.Await(ctx, what, func(ctx context.Context) error {
 		all, own, isMember, err := s.Member(ctx, m)
@@ -102,28 +108,26 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 	return engine.WithFix(err, "See journalctl -u "+unit+" on "+m.Name+".")
 }
 
-// Healthy asks nothing further of a member.
+// Healthy is for a WaitForMember that waits for nothing further.
 func Healthy(etcd.Members, etcd.Member) error { return nil }
 
 // AwaitMember waits until the machine's member is healthy.
 func AwaitMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	return engine.Step{
-		ID: "member-healthy", Title: "Wait until its member is healthy", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,
-		Do: func(ctx context.Context) error {
-			return WaitForMember(ctx, s, m, m.Name+"'s member to be healthy", Healthy)
-		},
-	}
+	return Wait(s, "member-healthy", "Wait until its member is healthy", func(ctx context.Context) error {
+		return WaitForMember(ctx, s, m, m.Name+"'s member to be healthy", Healthy)
+	})
 }
 
 // RetireMember stops the etcd on a machine that is no member any more, for good, and moves its data aside.
 func RetireMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "stop-etcd", Title: "Stop etcd, and move its data aside", Timeout: s.Timeouts.Step,
-		Guard: goneGuard(s, m),
+		Guard: func(ctx context.Context) error { return checkNotMember(ctx, s, m) },
 		Do:    func(ctx context.Context) error { return Retire(ctx, s, m) },
 	}
 }
 
+// Retire is the work of RetireMember, for use within another step. It does not check the membership.
 func Retire(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	f, err := s.Host(m).Probe(ctx)
 	if err != nil || f.Etcd().Layout == "" {
@@ -135,8 +139,8 @@ func Retire(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	return s.Host(m).MoveDataAside(ctx, f.Etcd())
 }
 
-// RunsWith says why the program is not running, or not with this value of a flag alone.
-func RunsWith(ctx context.Context, s *cluster.Survey, h host.Host, program, flag, value string) error {
+// RunsWith returns nil if the program is running, and all its processes have this value for the flag.
+func RunsWith(ctx context.Context, _ *cluster.Survey, h host.Host, program, flag, value string) error {
 	running, err := h.Processes(ctx, program)
 	switch {
 	case err != nil:

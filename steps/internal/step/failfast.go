@@ -12,31 +12,24 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-// An omen says why work that began at some time cannot succeed, or nothing. A host that does not answer is the work's to notice.
+// FailFast is a check that returns why work that began at some time cannot succeed, or nil.
+// It also returns nil if the host does not answer: the work itself notices that.
 type FailFast func(ctx context.Context, began time.Time) error
 
-// FailFastError is what an omen has said.
+// FailFastError is the error of a FailFast check.
 type FailFastError struct{ error }
 
 func (e FailFastError) Unwrap() error { return e.error }
 
-// WithFailFast ends work as soon as an omen shows it to be in vain. kubeadm would wait for minutes, and not say why.
+// WithFailFast ends work as soon as one of the checks fails. kubeadm would wait for minutes, and not say why.
 func WithFailFast(ctx context.Context, work func(context.Context) error, checks ...FailFast) error {
-	const pace = 3 * time.Second
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	began := time.Now()
-	defer Background(ctx, func(ctx context.Context) {
-		for {
-			select {
-			case <-time.After(pace):
-			case <-ctx.Done():
-				return
-			}
-			for _, read := range checks {
-				if doom := read(ctx, began); doom != nil {
-					abandon(FailFastError{doom})
-				}
+	defer Every(ctx, 3*time.Second, func(ctx context.Context) {
+		for _, check := range checks {
+			if err := check(ctx, began); err != nil {
+				abandon(FailFastError{err})
 			}
 		}
 	})()
@@ -47,46 +40,38 @@ func WithFailFast(ctx context.Context, work func(context.Context) error, checks 
 	return err
 }
 
+// KubeletKeepsFailing fails if the machine's kubelet is in a crash loop.
 func KubeletKeepsFailing(s *cluster.Survey, m *cluster.Machine) FailFast {
 	return func(ctx context.Context, began time.Time) error {
-		words, _ := s.Host(m).KubeletCrashLoop(ctx, began)
-		if words == "" {
+		logged, _ := s.Host(m).KubeletCrashLoop(ctx, began)
+		if logged == "" {
 			return nil
 		}
-		return engine.WithFix(fmt.Errorf("the kubelet keeps failing: %s", words), "Correct that on "+m.Name+"; systemctl cat kubelet shows where its settings come from.")
+		return engine.WithFix(fmt.Errorf("the kubelet keeps failing: %s", logged),
+			"Correct that on "+m.Name+"; systemctl cat kubelet shows where its settings come from.")
 	}
 }
 
-// KubeletIsStopped is for an upgrade, in which kubeadm never stops it. Halting that would leave half of the manifests new.
-func KubeletIsStopped(s *cluster.Survey, m *cluster.Machine) FailFast {
-	return func(ctx context.Context, _ time.Time) error {
-		if !s.Host(m).Stopped(ctx, "kubelet") {
-			return nil
-		}
-		return engine.WithFix(errors.New("the kubelet has been stopped, so nothing starts the new static pods"),
-			"Run systemctl start kubelet on "+m.Name+". kubeadm is still waiting there, and rolls back after five minutes.")
-	}
-}
-
-// PeersReject reads another member's log, since the one that is turned away is not told why.
+// PeersReject fails if etcd rejects the machine's member. It reads a peer's log, since only the peer logs why.
 func PeersReject(s *cluster.Survey, m *cluster.Machine) FailFast {
 	return func(ctx context.Context, began time.Time) error {
 		peer := s.Facts.TemplateMember()
 		if peer == nil || peer == m || m.Facts == nil {
 			return nil
 		}
-		words := s.Host(peer).Rejection(ctx, peer.Etcd().Unit, m.Addresses, began)
-		if words == "" {
+		logged := s.Host(peer).Rejection(ctx, peer.Etcd().Unit, m.Addresses, began)
+		if logged == "" {
 			return nil
 		}
-		return engine.WithFix(fmt.Errorf("etcd on %s turns %s away: %s", peer.Name, m.Name, words),
-			"Have "+m.Name+" reach the members from an address that its peer certificate has; ip route get shows which it uses.")
+		return engine.WithFix(fmt.Errorf("etcd on %s turns %s away: %s", peer.Name, m.Name, logged),
+			"Have "+m.Name+" reach the members from an address that its peer certificate has; "+
+				"ip route get shows which it uses.")
 	}
 }
 
 var timedOut = regexp.MustCompile(`(?i)kubelet|static pod|wait-control-plane|etcd-join|timed out|deadline exceeded`)
 
-// WithKubeletLog logs what the kubelet and the static pods have said, where kubeadm has only said that it waited for them.
+// WithKubeletLog returns kubeadm's error. If that is a timeout, it first logs the errors of the kubelet and its pods.
 func WithKubeletLog(ctx context.Context, h host.Host, err error) error {
 	if failed, is := errors.AsType[*host.CommandError](err); is && timedOut.MatchString(failed.Cause) {
 		h.LogComplaints(ctx, "kubelet")

@@ -35,25 +35,28 @@ func Hook(s *cluster.Survey, id string, hook config.Hook, m *cluster.Machine, va
 	}
 }
 
+// HookVariables adds those that describe the machine, unless it is nil.
 func HookVariables(m *cluster.Machine, variables []string) []string {
 	if m == nil {
 		return variables
 	}
-	return append([]string{"KWIZ_NODE=" + m.Name, "KWIZ_ADDRESS=" + m.Address, "KWIZ_ROLES=" + lists.Join(m.Roles, ",")}, variables...)
+	own := []string{"KWIZ_NODE=" + m.Name, "KWIZ_ADDRESS=" + m.Address, "KWIZ_ROLES=" + lists.Join(m.Roles, ",")}
+	return append(own, variables...)
 }
 
-// RunLocal runs a command in the configuration's folder. If it must be ended, so is all that it started.
+// RunLocal runs a command in the configuration's directory. A cancelled context kills its whole process group.
 func RunLocal(ctx context.Context, s *cluster.Survey, command string, variables []string, stdout io.Writer) error {
 	out, errs := engine.Output(ctx), engine.Output(ctx)
 	defer func() { _, _ = out.Close(), errs.Close() }()
-	cmd := exec.CommandContext(ctx, "sh", "-c", `eval "$KWIZ_HOOK"`) // it may hold a secret, so it is never an argument
-	cmd.Dir, cmd.Env = filepath.Dir(s.Facts.Config.Path), slices.Concat(os.Environ(), variables, []string{"KWIZ_HOOK=" + command})
+	cmd := exec.CommandContext(ctx, "sh", "-c", `eval "$KWIZ_HOOK"`) // an argument would show its secrets in ps
+	dir, file := filepath.Split(s.Facts.Config.Path)
+	cmd.Dir, cmd.Env = dir, slices.Concat(os.Environ(), variables, []string{"KWIZ_HOOK=" + command})
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(out, stdout), errs
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second // it may leave a daemon behind, with its output open
+	cmd.WaitDelay = time.Second // the command may leave a daemon behind, with its output open
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return engine.WithFix(fmt.Errorf("the hook failed: %w", err), "See its output, and hooks in "+filepath.Base(s.Facts.Config.Path)+".")
+		return engine.WithFix(fmt.Errorf("the hook failed: %w", err), "See its output, and hooks in "+file+".")
 	}
 	return nil
 }

@@ -21,13 +21,13 @@ import (
 
 const snapshotName = "20060102-150405.000.db" // a layout of time
 
-// AutoSnapshot saves etcd to the state folder, ahead of a change that could need it.
+// AutoSnapshot saves etcd to the state directory, ahead of a change that could need it.
 func AutoSnapshot(s *cluster.Survey, snapshotDir string) engine.Step {
 	step := SaveSnapshot(s, "", false)
 	step.Do = func(ctx context.Context) error {
 		// Two clusters may well have the same name.
-		dir := filepath.Join(snapshotDir, fmt.Sprintf("%s%.4x", autoFolder(s.Facts.Config.Name), sha256.Sum256(s.Facts.Admin.CA())))
-		return save(ctx, s, filepath.Join(dir, time.Now().UTC().Format(snapshotName)), false)
+		dir := fmt.Sprintf("%s%.4x", autoDir(s.Facts.Config.Name), sha256.Sum256(s.Facts.Admin.CA()))
+		return save(ctx, s, filepath.Join(snapshotDir, dir, time.Now().UTC().Format(snapshotName)), false)
 	}
 	return step
 }
@@ -62,18 +62,18 @@ func save(ctx context.Context, s *cluster.Survey, path string, replace bool) err
 	})
 }
 
-// autoFolder is how the name of a cluster's folder begins. Eight digits follow.
-func autoFolder(cluster string) string { return "auto-" + url.PathEscape(cluster) + "-" }
+// autoDir is how the name of a cluster's directory begins. Eight hex digits of its CA's hash follow.
+func autoDir(cluster string) string { return "auto-" + url.PathEscape(cluster) + "-" }
 
-// AutoSnapshots lists, within a folder and oldest first, those that Snapshot has saved of clusters of that name.
+// AutoSnapshots lists, oldest first and relative to dir, what AutoSnapshot has saved of clusters of that name.
 func AutoSnapshots(dir, cluster string) []string {
-	files, _ := fs.Glob(os.DirFS(dir), autoFolder(cluster)+"????????/*") // an escaped name has no wildcard
+	files, _ := fs.Glob(os.DirFS(dir), autoDir(cluster)+"????????/*") // an escaped name has no wildcard
 	files = slices.DeleteFunc(files, func(file string) bool { return SnapshotTime(file).IsZero() })
 	slices.SortFunc(files, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
 	return files
 }
 
-// SnapshotTime is when Snapshot began to save a file. It is zero for any other.
+// SnapshotTime is when AutoSnapshot began to save a file. It is zero for any other.
 func SnapshotTime(file string) time.Time {
 	taken, _ := time.Parse(snapshotName, filepath.Base(file))
 	return taken

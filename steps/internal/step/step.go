@@ -4,22 +4,39 @@ package step
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/mirror"
 )
 
-// Background runs help until the returned function is called.
-func Background(ctx context.Context, help func(context.Context)) (stop func()) {
+// Background runs work until the returned function is called, which also waits for the work to end.
+func Background(ctx context.Context, work func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	var helping sync.WaitGroup
-	helping.Go(func() { help(ctx) })
-	return func() { cancel(); helping.Wait() }
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() { cancel(); running.Wait() }
 }
 
-// Run does a step's work within another.
+// Every is Background for work that is done after each period.
+func Every(ctx context.Context, period time.Duration, work func(context.Context)) (stop func()) {
+	return Background(ctx, func(ctx context.Context) {
+		for {
+			select {
+			case <-time.After(period):
+				work(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// Run calls a step's Done and Do from within another step. It does not call the Guard.
 func Run(ctx context.Context, step engine.Step) error {
 	if done, err := step.Done(ctx); done || err != nil {
 		return err
@@ -41,4 +58,27 @@ func OnHost(s *cluster.Survey, m *cluster.Machine, step engine.Step,
 	}
 	step.Do = func(ctx context.Context) error { return do(ctx, s.Host(m), fresh) }
 	return step
+}
+
+// Wait makes a step that only waits, for as long as timeouts.ready.
+func Wait(s *cluster.Survey, id, title string, wait func(context.Context) error) engine.Step {
+	return engine.Step{ID: id, Title: title, Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true, Do: wait}
+}
+
+// WaitForDownload is engine.During, with advice for a source that neither sends nor hangs up.
+func WaitForDownload(ctx context.Context, what string, download func() error) error {
+	err := engine.During(ctx, what, download)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return engine.WithFix(err, "The source has stalled, or the way to it is slow. "+
+			"Repair it or name another; for a slow link, raise timeouts.download.")
+	}
+	return err
+}
+
+// AsRefusal turns a permanent error of a host or the mirror into a refusal. It is for steps that precede any change.
+func AsRefusal(err error) error {
+	if !engine.IsRetryable(err) && (errors.As(err, new(*host.CommandError)) || errors.As(err, new(mirror.Error))) {
+		return engine.Refuse("%w", err)
+	}
+	return err
 }

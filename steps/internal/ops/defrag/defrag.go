@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
@@ -12,18 +14,20 @@ import (
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
 )
 
-// Defrag gives the members' free space back. It has no options, and its facts are the members that are worth it.
+// Defrag gives the members' free space back. It has no options, and its facts are the Fragmented members.
 var Defrag = &op.Spec[struct{}, etcd.Members]{
 	Info: op.Info{
 		Name:    "etcd defrag",
 		Short:   "Give the members' free space back, and clear a space alarm",
 		Example: "  kwiz etcd defrag --yes",
 		Menu: op.Menu{
-			Group: "etcd", Title: "Defragment etcd", Summary: "Gives the members' free space back, and clears a space alarm.",
-			Points: []string{"Members go in turn, the leader last.", "History is compacted only to end an alarm."},
+			Group: "etcd", Title: "Defragment etcd",
+			Summary: "Gives the members' free space back, and clears a space alarm.",
+			Points:  []string{"Members go in turn, the leader last.", "History is compacted only to end an alarm."},
 		},
 		Repairs: []string{finding.EtcdAlarm.ID},
 		Lock:    op.HostsOnly, Hooks: op.AroundEachTurn, Sessions: true,
@@ -52,7 +56,7 @@ func Fragmented(all etcd.Members) etcd.Members {
 	})
 }
 
-// plan takes one member at a time, the leader last. History is discarded only to end an alarm.
+// plan takes one member at a time, the leader last. Only a space alarm has history compacted, to make room.
 func plan(e *op.Env, _ struct{}, members etcd.Members) op.Plan {
 	s, leads := e.Survey, func(m etcd.Member) bool { return m.Leader }
 	roll := op.Stage{ID: "members", Title: "Members", Window: op.InTurn, Role: op.Rolling}
@@ -67,8 +71,82 @@ func plan(e *op.Env, _ struct{}, members etcd.Members) op.Plan {
 		return op.Plan{Stages: []op.Stage{roll}}
 	}
 	return op.Plan{Stages: []op.Stage{
-		op.Once("compact", "Compact", op.EtcdLane, compact(s)),
+		op.Once("compact", "Compact", op.EtcdLane, onLeader(s, "compact", "Discard the history", s.Etcd.Compact)),
 		roll,
 		op.Once("disarm", "Clear the alarm", op.EtcdLane, disarmSpace(s)),
 	}}
 }
+
+// disarmSpace lets etcd take writes again, and checks that no space alarm is left.
+func disarmSpace(s *cluster.Survey) engine.Step {
+	return onLeader(s, "disarm", "Clear the space alarm", func(ctx context.Context, leader etcd.Member) error {
+		if err := s.Etcd.DisarmSpace(ctx, leader); err != nil {
+			return err
+		}
+		err := engine.Await(ctx, "the alarm to be gone", func(ctx context.Context) error {
+			all, err := s.Members(ctx)
+			if all.Full() {
+				return engine.Refuse("the alarm is back: the data that is in use fills the quota")
+			}
+			return err
+		})
+		return engine.WithFix(err, "Raise etcd's quota-backend-bytes, or delete some data.")
+	})
+}
+
+func onLeader(s *cluster.Survey, id, title string, do func(context.Context, etcd.Member) error) engine.Step {
+	return engine.Step{
+		ID: id, Title: title, Timeout: s.Timeouts.Snapshot,
+		Do: func(ctx context.Context) error {
+			all, err := step.QuorumCheck(ctx, s, "etcd to have a leader", etcd.Members.CanServe)
+			if err != nil {
+				return err
+			}
+			leader, _ := all.Leader()
+			return do(ctx, leader)
+		},
+	}
+}
+
+// defragment gives a member's free space back. The member serves nobody meanwhile, which counts as a restart.
+func defragment(s *cluster.Survey, member etcd.Member) engine.Step {
+	name := member.String()
+	find := func(all etcd.Members) (etcd.Member, bool) { return all.ByPeerURL(member.PeerURLs...) }
+	return engine.Step{
+		ID: "defragment", Title: "Defragment", Timeout: s.Timeouts.Snapshot,
+		Do: func(ctx context.Context) error {
+			all, err := step.QuorumCheck(ctx, s, "etcd to be able to spare "+name, func(all etcd.Members) error {
+				own, _ := find(all)
+				return all.CanRestart(own)
+			})
+			if err != nil {
+				return err
+			}
+			before, _ := find(all)
+			if successor, found := all.Successor(before); before.Leader && found {
+				engine.Logf(ctx, "handing the lead from %s to %s", before, successor)
+				if err := s.Etcd.MoveLeader(ctx, before, successor); err != nil {
+					return err
+				}
+			}
+			rewrite := func() error { return s.Etcd.Defragment(ctx, member) }
+			if err := engine.During(ctx, "the database to be rewritten", rewrite); err != nil {
+				return err
+			}
+			return engine.Await(ctx, name+" to be healthy", func(ctx context.Context) error {
+				all, err := s.Members(ctx)
+				if err != nil {
+					return err
+				}
+				after, _ := find(all)
+				if !after.Healthy() {
+					return engine.NotYet("%s", after.Problem)
+				}
+				engine.Logf(ctx, "from %s to %s", size(before), size(after))
+				return nil
+			})
+		},
+	}
+}
+
+func size(m etcd.Member) string { return humanize.Bytes(uint64(m.DBSize)) }

@@ -9,7 +9,9 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/endpoint"
 	"kwiz/steps/internal/phase/evict"
@@ -40,7 +42,8 @@ var Reboot = &op.Spec[Options, Facts]{
 		Example: "  kwiz node reboot w1 w2\n" +
 			"  kwiz node reboot -l pool=a --run 'apt-get -y upgrade' --max-unavailable 2 --yes",
 		Menu: op.Menu{
-			Group: "Nodes", Title: "Reboot nodes", Summary: "Drains nodes, runs a command of yours on them, and reboots them.",
+			Group: "Nodes", Title: "Reboot nodes",
+			Summary: "Drains nodes, runs a command of yours on them, and reboots them.",
 			Points: []string{
 				"Control planes go in turn, and only if etcd can spare them.",
 				"The next node waits until the workloads are ready again.",
@@ -125,4 +128,43 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", oneByOne, turn))
 	stages = append(stages, roll.Workers(lists.Without(nodes, oneByOne...), turn)...)
 	return op.Plan{Stages: stages, Preview: event.Preview{Forecast: r.Drain.Preview()}}
+}
+
+func checkReboot(f *cluster.Facts, o Options, r Facts) finding.List {
+	names := r.Drain.Nodes
+	fs := slices.Concat(check.Reach(f, names...), checkNodes(f, names, r.Endpoint.Addresses), r.Drain.Check(f))
+	if o.Command == "" {
+		fs = append(fs, rolling.CheckUncordon(f, lists.Filter(f.Named(names...), (*cluster.Machine).WasRead))...)
+	}
+	return fs
+}
+
+// checkNodes finds what stands in the way of rebooting the nodes, in turn where they run etcd or an API server.
+func checkNodes(f *cluster.Facts, names, endpoint []string) (fs finding.List) {
+	f = rolling.AfterRestarts(f)
+	_, voters := f.Etcd.Voters()
+	for _, name := range names {
+		node, _ := f.Node(name)
+		m := f.Machines[name]
+		if m == nil {
+			fs.Add(finding.NotConfigured, name, "%v", cluster.ErrUnlisted)
+		}
+		if m == nil || !m.WasRead() {
+			continue
+		}
+		check.Identity(&fs, f, m)
+		isMember := f.RunsMember(m)
+		if !node.ControlPlane && !isMember {
+			continue
+		}
+		rolling.CheckRestart(&fs, f, m, node)
+		if isMember && voters <= 2 || node.ControlPlane && len(f.APIServers()) == 1 {
+			fs.Merge(finding.ShortOutage, name, "the API will be away during the reboot")
+		} else if len(endpoint) == 1 && (endpoint[0] == m.Address || slices.Contains(node.Addresses, endpoint[0])) {
+			fs.Add(finding.EndpointAway, name, "nodes reach the API through it alone; "+
+				"if it is away for longer than their grace period, all their pods are marked not ready")
+		}
+	}
+	check.ControlPlanes(&fs, f)
+	return fs
 }

@@ -11,7 +11,7 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// markForReboot notes on the host what is due, which lets Maintain and Reboot tell whether they have happened.
+// markForReboot records on the host what is due, so that runCommand and reboot can tell whether they have happened.
 func markForReboot(s *cluster.Survey, m *cluster.Machine, withCommand bool) engine.Step {
 	return engine.Step{
 		ID: "mark", Title: "Mark for a reboot", Timeout: s.Timeouts.Step,
@@ -28,7 +28,10 @@ func markForReboot(s *cluster.Survey, m *cluster.Machine, withCommand bool) engi
 
 // runCommand runs the operator's command on the machine.
 func runCommand(s *cluster.Survey, m *cluster.Machine, command string) engine.Step {
-	base := engine.Step{ID: "run", Title: "Run " + redact.Program(command), Timeout: s.Timeouts.Reboot, Skippable: true, Disrupts: engine.WholeHost}
+	base := engine.Step{
+		ID: "run", Title: "Run " + redact.Program(command), Timeout: s.Timeouts.Reboot,
+		Skippable: true, Disrupts: engine.WholeHost,
+	}
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
 		func(ctx context.Context, h host.Host, _ *host.Facts) error {
@@ -57,7 +60,7 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			told := false
 			return engine.Await(ctx, m.Name+" to come back", func(ctx context.Context) error {
 				switch boot, err := s.Host(m).Boot(ctx); {
-				case err != nil: // a host that is going down or coming up fails in many ways, a refused login among them
+				case err != nil: // a host that is going down or coming up fails in many ways, such as a refused login
 					return engine.WithFix(engine.NotYet("%v", err), "Look at the console of "+m.Name+".")
 				case !boot.Due:
 					return nil
@@ -73,28 +76,25 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	}
 }
 
-// awaitBooted waits until the node is Ready by the word of this boot's kubelet, and its member of etcd, if any, is back.
+// awaitBooted waits until the kubelet of this boot reports Ready, and the machine's member of etcd, if any, is back.
 func awaitBooted(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	return engine.Step{
-		ID: "ready", Title: "Wait until Ready", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,
-		Do: func(ctx context.Context) error {
-			boot, err := s.Host(m).Boot(ctx)
-			if err != nil {
+	return step.Wait(s, "ready", "Wait until Ready", func(ctx context.Context) error {
+		boot, err := s.Host(m).Boot(ctx)
+		if err != nil {
+			return err
+		}
+		return step.WaitForKubelet(ctx, s, m, m.Name+" to be Ready", func(ctx context.Context) error {
+			if node, _, err := s.API.Node(ctx, m.Name); err != nil {
 				return err
+			} else if node.BootID != boot.ID {
+				return engine.NotYet("its kubelet has not reported since the reboot")
 			}
-			return step.WaitForKubelet(ctx, s, m, m.Name+" to be Ready", func(ctx context.Context) error {
-				if node, _, err := s.API.Node(ctx, m.Name); err != nil {
+			if _, isMember := s.Facts.Member(m); isMember {
+				if err := step.MemberHealth(ctx, s, m); err != nil {
 					return err
-				} else if node.BootID != boot.ID {
-					return engine.NotYet("its kubelet has not reported since the reboot")
 				}
-				if _, isMember := s.Facts.Member(m); isMember {
-					if err := step.MemberHealth(ctx, s, m); err != nil {
-						return err
-					}
-				}
-				return step.NodeReadiness(ctx, s, m.Name, release.Version{})
-			})
-		},
-	}
+			}
+			return step.NodeReadiness(ctx, s, m.Name, release.Version{})
+		})
+	})
 }

@@ -1,4 +1,4 @@
-// Package restore has kwiz etcd restore. It goes by how the hosts are set up, since neither the API nor etcd may answer.
+// Package restore has kwiz etcd restore. It goes by the hosts' setup, since neither the API nor etcd may answer.
 package restore
 
 import (
@@ -12,7 +12,6 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
-	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
@@ -50,20 +49,17 @@ var Restore = &op.Spec[Options, Facts]{
 		},
 		Lock: op.HostsOnly, Resume: op.FromJournal, Sessions: true,
 	},
-	Params:   func(o *Options) []op.Param { return []op.Param{{Arg: "FILE", Value: &o.File, Kind: op.SavedSnapshot}} },
+	Params: func(o *Options) []op.Param {
+		return []op.Param{{Arg: "FILE", Value: &o.File, Kind: op.SavedSnapshot}}
+	},
 	Form:     func(o *Options, _ *config.Config) []op.Field { return []op.Field{op.SnapshotField(&o.File)} },
 	Validate: func(o Options, _ *config.Config) error { return op.ValidateSnapshot(o.File) },
 	Confirm: func(_ Options, cluster string) op.Confirmation {
 		return op.Confirmation{Name: cluster, Purpose: "restore this cluster"}
 	},
 	Gather: gather,
-	Check: func(f *cluster.Facts, o Options, r Facts) finding.List {
-		if r.Started {
-			return nil
-		}
-		return checkRestore(f, o.File, r.Target.Backup, r.Hosts)
-	},
-	Plan: plan,
+	Check:  checkRestore,
+	Plan:   plan,
 }
 
 func gather(ctx context.Context, e *op.Env, o Options) (r Facts, _ error) {
@@ -78,17 +74,17 @@ func gather(ctx context.Context, e *op.Env, o Options) (r Facts, _ error) {
 
 	votes := func(m *cluster.Machine) bool { own, isMember := f.Member(m); return isMember && !own.Learner }
 	r.Hosts = lists.Filter(f.Surveyed(), func(m *cluster.Machine) bool {
-		setUp := len(m.Etcd().PeerURLs()) > 0 && !m.Foreign
-		return setUp && m.Jobs[host.Join] == "" && (m.Jobs[host.JoinEtcd] == "" || votes(m))
+		return hasMemberSetUp(m) && m.Jobs[host.Join] == "" && (m.Jobs[host.JoinEtcd] == "" || votes(m))
 	})
-	// A restore that is not resumed starts over, since the data that an earlier one has put in place may have been in use.
+	// A restore that is not resumed starts over, since the data that an earlier one has left may have been in use.
 	finished := func(stages ...string) bool {
 		inStages := func(s op.PastStep) bool { return slices.Contains(stages, s.Stage) }
 		return e.Earlier.IsResumed() && !e.Earlier.AnyPending(inStages)
 	}
 	committed := func(m *cluster.Machine) bool { return m.Restore.Hash == backup.Hash && m.Restore.Committed }
-	r.Unpacked, r.Started = finished("unpack") && slices.ContainsFunc(r.Hosts, committed), finished("start-etcd", "start-api")
-	// Once one member has this snapshot's data in place, all must have that very data. A host without it is left out.
+	r.Unpacked = finished("unpack") && slices.ContainsFunc(r.Hosts, committed)
+	r.Started = finished("start-etcd", "start-api")
+	// Once one member has this snapshot's data in place, all must have the same. A host without it is left out.
 	r.Hosts = lists.Reject(r.Hosts, func(m *cluster.Machine) bool {
 		own, _ := f.Member(m)
 		serving := votes(m) && own.Healthy()

@@ -3,6 +3,7 @@ package restore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strconv"
 
@@ -62,8 +63,9 @@ func restoreTool(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (st
 		}
 	}
 	if tool == "" && !engine.IsRetryable(err) {
-		refusal := engine.Refuse("no etcdutl of %s's minor is on the host or in etcd's image, nor to be had from the mirror: %v", v, err)
-		return "", engine.WithFix(refusal, "Put the etcdutl, or for 3.4 the etcdctl, of etcd "+v.String()+" on "+m.Name+"'s PATH, or set mirrors.etcd.")
+		const why = "no etcdutl of %s's minor is on the host or in etcd's image, nor to be had from the mirror: %v"
+		const fix = "Put the etcdutl, or for 3.4 the etcdctl, of etcd %s on %s's PATH, or set mirrors.etcd."
+		return "", engine.WithFix(engine.Refuse(why, v, err), fmt.Sprintf(fix, v, m.Name))
 	}
 	return tool, err
 }
@@ -82,7 +84,7 @@ func stopAPIServer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 					return err
 				}
 			}
-			return step.StopPods(ctx, s, s.Host(m), step.APIComponents...)
+			return step.StopPods(ctx, s.Host(m), step.APIComponents...)
 		},
 	}
 }
@@ -99,7 +101,7 @@ func stopEtcd(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	}
 }
 
-// endHungAPIServer does not leave it to the kubelet. Without a quorum, each try to delete a stopped static pod's
+// endHungAPIServer does not wait for the kubelet. Without a quorum, each try to delete a stopped static pod's
 // mirror pod blocks the kubelet's sync loop for 34 s, and minutes can pass before it sees that a manifest has gone.
 func endHungAPIServer(ctx context.Context, h host.Host) error {
 	if err := h.Park(ctx, step.APIComponents...); err != nil {
@@ -134,7 +136,7 @@ func startEtcd(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if err := step.StartMember(ctx, s, s.Host(m), m.Etcd()); err != nil {
 				return err
 			}
-			return step.WaitForMember(ctx, s, m, m.Name+"'s member to be healthy", step.Healthy)
+			return step.AwaitMember(s, m).Do(ctx)
 		},
 	}
 }
@@ -147,9 +149,8 @@ func startAPIServer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if err := s.Host(m).Unpark(ctx, step.APIComponents...); err != nil {
 				return err
 			}
-			if err := step.WaitForKubelet(ctx, s, m, m.Name+"'s API server to be ready", func(ctx context.Context) error {
-				return engine.Retryable(s.API.Ready(ctx, s.Server(m, m.Facts)))
-			}); err != nil {
+			ready := func(ctx context.Context) error { return engine.Retryable(s.API.Ready(ctx, s.Server(m, m.Facts))) }
+			if err := step.WaitForKubelet(ctx, s, m, m.Name+"'s API server to be ready", ready); err != nil {
 				return err
 			}
 			// A snapshot that a run took holds that run's Lease.
@@ -181,15 +182,18 @@ var (
 	})
 	restartCleanup = step.DefineCleanup(step.Cleanup{
 		Kind: "restore", Title: "Start what was stopped on %s for the restore", OnHost: true,
-		Undo:    unlessSwapped(restart),
-		Remains: step.HostShows(func(f *host.Facts) bool { return f.Files[host.Parked+"/"+kubeadm.APIServer+".yaml"] != nil }),
+		Undo: unlessSwapped(restart),
+		Remains: step.HostShows(func(f *host.Facts) bool {
+			return f.Files[host.Parked+"/"+kubeadm.APIServer+".yaml"] != nil
+		}),
 	})
 )
 
 // unlessSwapped undoes nothing once some member has its new data: old and new data must never run together.
 func unlessSwapped(undo func(context.Context, *cluster.Survey, *cluster.Machine) error) step.Undo {
 	return func(ctx context.Context, s *cluster.Survey, name string) error {
-		for _, m := range lists.Filter(s.Facts.Surveyed(), func(m *cluster.Machine) bool { return m.Etcd().Layout != "" }) {
+		hasEtcd := func(m *cluster.Machine) bool { return m.Etcd().Layout != "" }
+		for _, m := range lists.Filter(s.Facts.Surveyed(), hasEtcd) {
 			f, err := s.Host(m).Probe(ctx)
 			if err != nil {
 				return err
@@ -209,7 +213,7 @@ func deleteUnpacked(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 	return s.Host(m).ClearRestore(ctx, m.Etcd())
 }
 
-// restart leaves a member that has no data stopped: it might found an empty cluster.
+// restart starts what the restore has stopped, except a member without data, which might bootstrap an empty cluster.
 func restart(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	h, setup := s.Host(m), m.Etcd()
 	if setup.DataDir() != "" {

@@ -1,14 +1,20 @@
 package upgrade
 
 import (
+	"fmt"
+	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/phase/supply"
@@ -21,68 +27,265 @@ func checkUpgrade(f *cluster.Facts, o Options, u *Facts) finding.List {
 	if len(hop.Nodes) == 0 {
 		return check.Reach(f)
 	}
-	// No kubelet may get ahead of an API server, so every control plane must be seen.
-	controlPlanes := lists.Filter(f.Nodes, func(n kube.Node) bool { return n.ControlPlane })
-	fs := lists.Filter(check.Reach(f, cluster.NodeNames(controlPlanes)...), event.Finding.Blocks)
+	// No kubelet may get ahead of an API server, so every control plane must be reachable.
+	controlPlanes := cluster.NodeNames(lists.Filter(f.Nodes, isControlPlane))
+	fs := lists.Filter(check.Reach(f, controlPlanes...), event.Finding.Blocks)
 	for _, node := range lists.Reject(hop.Nodes, o.Has) {
 		fs.Merge(finding.ControlPlanesFirst, node.Name, "not chosen, but no kubelet may be ahead of a control plane")
 	}
-	fs = slices.Concat(fs, checkNodes(f, u, hop.Target, hop.Nodes), rolling.CheckUncordon(f, hop.Kubelets))
+	c := checker{f: rolling.AfterRestarts(f), u: u, from: f.Kubeadm.Version, target: hop.Target}
+	c.nodes(hop.Nodes)
+	c.List = append(c.List, rolling.CheckUncordon(f, hop.Kubelets)...)
 	if len(hop.ControlPlanes) > 0 {
-		fs = append(fs, checkAddons(f, u.Addons, hop.Target)...)
+		c.addons()
 	}
-	return append(fs, u.Drain.Check(f)...)
+	return slices.Concat(fs, c.List, u.Drain.Check(f))
 }
 
-// cannotUpgrade says why a worker cannot take part in an upgrade, or nothing if it can.
-func cannotUpgrade(f *cluster.Facts, node kube.Node) string {
-	switch m := f.Machines[node.Name]; {
-	case node.ControlPlane:
-		return ""
-	case m == nil:
-		return "it is not in the configuration"
-	case m.Problem != nil:
-		return m.Problem.Error()
-	case !node.Ready() && !node.TempCordoned: // a borrowed one is where an earlier run stopped
-		return "it is not Ready: " + node.Problem
-	}
-	return ""
+// checker collects what stands in the way of an upgrade from the cluster's version to target.
+type checker struct {
+	finding.List
+	f            *cluster.Facts
+	u            *Facts
+	from, target release.Version
 }
 
-// checkNodes finds what stands in the way of bringing the nodes to target.
-func checkNodes(f *cluster.Facts, u *Facts, target release.Version, nodes []kube.Node) finding.List {
-	var fs finding.List
-	f = rolling.AfterRestarts(f)
-	restarts := false
+func (c *checker) nodes(nodes []kube.Node) {
+	f, restartsAPI := c.f, false
 	for _, node := range nodes {
-		m := f.Machines[node.Name]
-		if why := cannotUpgrade(f, node); why != "" {
-			fs.Add(finding.LeftBehind, node.Name, "%s", why)
-			continue
-		}
-		if m == nil {
-			fs.Add(finding.NotConfigured, node.Name, "the configuration does not say how to reach this control plane")
-			continue
-		}
-		if m.Facts == nil {
-			continue
-		}
-		check.Identity(&fs, f, m)
-		supply.Check(&fs, &u.Binaries, m, target)
-		if node.ControlPlane {
-			restarts = true
-		}
-		if node.ControlPlane || f.StopsMember(m, engine.StaticPods) {
-			rolling.CheckRestart(&fs, f, m, node)
-		}
-		if f.External() && f.StopsMember(m, engine.StaticPods) {
-			check.FewVoters(&fs, f.Etcd)
+		switch m, why := f.Machines[node.Name], cannotUpgrade(f, node); {
+		case why != "":
+			c.Add(finding.LeftBehind, node.Name, "%s", why)
+		case m == nil:
+			c.Add(finding.NotConfigured, node.Name, "the configuration does not say how to reach this control plane")
+		case m.WasRead():
+			check.Identity(&c.List, f, m)
+			supply.Check(&c.List, &c.u.Binaries, m, c.target)
+			restartsAPI = restartsAPI || node.ControlPlane
+			restartsMember := f.StopsMember(m, engine.StaticPods)
+			if node.ControlPlane || restartsMember {
+				rolling.CheckRestart(&c.List, f, m, node)
+			}
+			if f.External() && restartsMember {
+				check.FewVoters(&c.List, f.Etcd)
+			}
 		}
 	}
-	check.ControlPlanes(&fs, f)
-	checkPreflight(&fs, f, u, target, nodes)
-	if _, voters := f.Etcd.Voters(); restarts && (len(f.APIServers()) == 1 || !f.Kubeadm.External && f.EtcdProblem == nil && voters <= 2) {
-		fs.Add(finding.ShortOutage, f.Config.Name, "the API will be away while a control plane restarts")
+	check.ControlPlanes(&c.List, f)
+	if c.u.Preflight.Inspections != nil { // otherwise no node can take part, and the preflight was not read
+		c.preflight(nodes)
 	}
-	return fs
+	_, voters := f.Etcd.Voters()
+	losesQuorum := !f.Kubeadm.External && f.EtcdProblem == nil && voters <= 2
+	if restartsAPI && (len(f.APIServers()) == 1 || losesQuorum) {
+		c.Add(finding.ShortOutage, f.Config.Name, "the API will be away while a control plane restarts")
+	}
+}
+
+// preflight finds what the upgrade would break, however many minors it crosses.
+func (c *checker) preflight(nodes []kube.Node) {
+	p := c.u.Preflight
+	var plugins []string
+	for _, node := range nodes {
+		m, in := c.f.Machines[node.Name], p.Inspections[node.Name]
+		if m == nil || !m.WasRead() || in == nil {
+			continue
+		}
+		c.manifestEdits(m, in)
+		c.strayManifests(m)
+		c.diskSpace(m, in)
+		if node.Kubelet.Minor < c.target.Minor {
+			c.kubelet(node, in)
+			c.runtime(node)
+			plugins = append(plugins, in.Networks...)
+		}
+	}
+	c.keys(p.Keys)
+	for _, name := range slices.Sorted(maps.Keys(p.Unread)) {
+		c.Merge(finding.Unchecked, name, "cannot check %s", p.Unread[name])
+	}
+	if c.from != c.target {
+		c.kubeadmApply(p)
+	}
+	if c.from.Minor >= c.target.Minor {
+		return
+	}
+	for _, api := range p.DeprecatedAPIs {
+		if api.Removed.Compare(c.target) <= 0 && api.Removed.Compare(c.from) > 0 {
+			c.Add(finding.RemovedAPI, api.Name,
+				"it was used since an API server last started, and v1.%d no longer serves it", api.Removed.Minor)
+		}
+	}
+	c.etcdVersion()
+	cni := "the network plug-in"
+	if slices.Sort(plugins); plugins != nil {
+		cni += " (" + finding.Some(slices.Compact(plugins)) + ")"
+	}
+	c.Add(finding.NetworkPlugin, c.f.Config.Name, "kwiz does not upgrade %s", cni)
+}
+
+// manifestEdits finds what is in a control plane's manifests and not in those that kubeadm would write.
+func (c *checker) manifestEdits(m *cluster.Machine, in *host.Inspection) {
+	running := m.APIServer().Version()
+	if !m.RunsAPIServer() || running == c.target && c.from == c.target || m.Upgrading() {
+		return
+	}
+	if why := in.Unrendered; why != "" {
+		c.Merge(finding.Unchecked, m.Name, "cannot check for edits to its manifests: kubeadm: %s", why)
+	}
+	for _, component := range slices.Sorted(maps.Keys(in.Manifests)) {
+		file, manifest := m.Manifest(component)
+		stock := in.Manifests[component]
+		diff := kubeadm.Drift(component, manifest, stock)
+		if manifest == nil || diff == nil {
+			continue
+		}
+		// The kubeadm of another minor writes other flags and probes.
+		sameMinor := m.Programs[host.Kubeadm].Version.Minor == running.Minor
+		var one finding.List
+		if sameMinor && m.StaticPod(component).Version() == kubeadm.ParseStaticPod(component, stock).Version() {
+			one.Add(finding.ManifestEdited, m.Name, "kubeadm would erase edits to %s", file)
+		} else {
+			one.Add(finding.ManifestUnsure, m.Name,
+				"%s would change, be it for edits or for the version of kubeadm", file)
+		}
+		c.MergeDiff(one[0], diff)
+	}
+}
+
+// strayManifests finds second manifests for kubeadm's static pods, such as an editor's backup.
+func (c *checker) strayManifests(m *cluster.Machine) {
+	for _, file := range slices.Sorted(maps.Keys(m.Files)) {
+		for _, component := range kubeadm.Components {
+			own, manifest := m.Manifest(component)
+			beside := manifest != nil && file != own && path.Dir(file) == host.Manifests
+			if beside && kubeadm.ParseStaticPod(component, m.Files[file]).Exists() {
+				c.Add(finding.StrayManifest, m.Name, "%s describes %s too", file, component)
+			}
+		}
+	}
+}
+
+func (c *checker) diskSpace(m *cluster.Machine, in *host.Inspection) {
+	const binaryBytes = 256 << 20 // for the three new binaries, beside those that they replace
+	need := func(dir string, free, needed int64, what string) {
+		if free > 0 && free < needed {
+			c.Add(finding.LowDisk, m.Name, "%s has %d MiB free, and needs %d for %s", dir, free>>20, needed>>20, what)
+		}
+	}
+	hops := int64(max(1, c.target.Minor-c.from.Minor))
+	if m.Lacks(c.target) != nil {
+		need(path.Dir(m.Path(host.Kubeadm)), in.FreeForPrograms, binaryBytes, "the programs")
+	}
+	if m.FreeBytes >= supply.MinFreeBytes { // less has a finding already
+		need("/var", m.FreeBytes, hops*supply.MinFreeBytes, "the programs and images of every minor")
+	}
+	if m.APIServer().Version() != c.target {
+		need("/etc/kubernetes/tmp", in.FreeForBackups, hops*in.EtcdSize, "kubeadm's copies of etcd's data")
+	}
+}
+
+// kubelet finds what would keep the node's new kubelet from starting.
+func (c *checker) kubelet(node kube.Node, in *host.Inspection) {
+	for _, flag := range in.KubeletFlags {
+		// kubeadm takes this one flag out of its own file by itself.
+		cleaned := flag.Name == "pod-infra-container-image" && path.Base(flag.From) == "kubeadm-flags.env"
+		removes := func(k release.Kubernetes) bool { return slices.Contains(k.RemovedKubeletFlags, flag.Name) }
+		if minor := release.Since(removes); node.Kubelet.Minor < minor && minor <= c.target.Minor && !cleaned {
+			c.Merge(finding.KubeletFlag, node.Name, "%s has --%s, with which the kubelet of v1.%d will not start",
+				flag.From, flag.Name, minor)
+		}
+	}
+	allowed := c.u.Preflight.AllowsCgroupV1 && c.ignores("SystemVerification")
+	if in.CgroupV1 && release.Of(c.target).NeedsCgroupV2 && !allowed {
+		c.Merge(finding.CgroupV1, node.Name, "it has cgroup v1, which kubeadm and the kubelet refuse from v1.%d",
+			release.Since(func(k release.Kubernetes) bool { return k.NeedsCgroupV2 }))
+	}
+}
+
+func (c *checker) runtime(node kube.Node) {
+	var has release.Version
+	name, version, _ := strings.Cut(node.Runtime, "://")
+	if _, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d", &has.Major, &has.Minor); err != nil {
+		return
+	}
+	switch least, tested := release.Of(c.target).MinContainerd, release.Of(c.target).TestedContainerd; {
+	case name == "containerd" && has.Compare(least) < 0:
+		since := release.Since(func(k release.Kubernetes) bool { return k.MinContainerd == least })
+		c.Merge(finding.RuntimeTooOld, node.Name, "it has containerd %s, and the kubelet needs %d.%d from v1.%d",
+			version, least.Major, least.Minor, since)
+	case name == "containerd" && has.Compare(tested) < 0:
+		since := release.Since(func(k release.Kubernetes) bool { return k.TestedContainerd == tested })
+		c.Merge(finding.RuntimeBehind, node.Name, "it has containerd %s, and v1.%d is tested with nothing before %d.%d",
+			version, since, tested.Major, tested.Minor)
+	case name == "cri-o" && has.Major == 1 && has.Minor < c.target.Minor:
+		c.Merge(finding.RuntimeBehind, node.Name,
+			"it has CRI-O %s, which is made for the Kubernetes of the same minor", version)
+	}
+}
+
+// keys finds those that differ between control planes. One may lack a file, such as the key of an external CA.
+func (c *checker) keys(keys map[string]Keys) {
+	first := map[string]string{} // by file, the first host to have it
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		for _, file := range slices.Sorted(maps.Keys(keys[name])) {
+			if first[file] == "" {
+				first[file] = name
+			} else if keys[name][file] != keys[first[file]][file] {
+				c.Merge(finding.KeysDiffer, name, "%s is not the same as on %s", file, first[file])
+			}
+		}
+	}
+}
+
+// kubeadmApply finds what would fail the preflight checks of kubeadm upgrade apply.
+func (c *checker) kubeadmApply(p Preflight) {
+	if p.PodsRefused != "" && !c.ignores("CreateJob") {
+		c.Add(finding.PodsRefused, "kube-system",
+			"kubeadm tests the cluster with a pod there, which would be refused: %s", p.PodsRefused)
+	}
+	plugins, kind := kubeadm.Unmigrated(p.Corefile), finding.CustomCorefile
+	// A patch seldom brings a new CoreDNS, and without one kubeadm has nothing to migrate.
+	if c.target.Minor == c.from.Minor || c.ignores("CoreDNSUnsupportedPlugins") {
+		kind.Weight = finding.Warns
+	}
+	if plugins != nil && !slices.Contains(c.u.Addons.Skipped, kubeadm.CoreDNS) {
+		c.Add(kind, "kube-system/coredns", "kubeadm does not know how to migrate %s", finding.Some(plugins))
+	}
+}
+
+// ignores reports whether kubeadm is told to ignore one of its own preflight checks.
+func (c *checker) ignores(check string) bool {
+	return slices.ContainsFunc(c.f.Config.Kubeadm.IgnorePreflightErrors, func(name string) bool {
+		return strings.EqualFold(name, check) || strings.EqualFold(name, "all")
+	})
+}
+
+func (c *checker) etcdVersion() {
+	switch row, oldest := release.Of(c.target), c.f.Etcd.Oldest(); {
+	case oldest.IsZero():
+	case c.f.External() || c.f.Kubeadm.EtcdTag != "":
+		if oldest.Compare(row.MinEtcd) < 0 {
+			c.Add(finding.EtcdFloor, "etcd",
+				"a member runs %s, and %s wants at least %s", oldest, c.target, row.MinEtcd)
+		}
+	case oldest.Minor < row.Etcd.Minor && c.f.Etcd.CanRun(row.Etcd) != nil:
+		c.Add(finding.EtcdFloor, "etcd",
+			"kubeadm moves etcd to 3.%d, where removed members can reappear after %s; it is safe from %s",
+			row.Etcd.Minor, oldest, release.EtcdMinors[row.Etcd.Minor].AdvisedPeer)
+	}
+}
+
+// addons finds those that the first kubeadm on the way cannot be kept from overwriting.
+func (c *checker) addons() {
+	first := c.target
+	if next := c.from.NextMinor(); next.Minor < c.target.Minor {
+		first = next
+	}
+	if skipped := c.u.Addons.Skipped; len(skipped) > 0 && !release.Of(first).SkipsAddons {
+		since := release.Since(func(k release.Kubernetes) bool { return k.SkipsAddons })
+		c.Add(finding.OwnAddons, c.f.Config.Name,
+			"before v1.%d, kubeadm cannot be kept from overwriting the cluster's own %s",
+			since, strings.ReplaceAll(strings.Join(skipped, " and "), "addon/", ""))
+	}
 }

@@ -2,12 +2,17 @@
 package upgrade
 
 import (
+	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/rolling"
+	"kwiz/steps/internal/phase/supply"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/op"
 )
@@ -29,7 +34,8 @@ var Upgrade = &op.Spec[Options, *Facts]{
 		Example: "  kwiz upgrade v1.34.3 --dry-run\n" +
 			"  kwiz upgrade 1.34.3 -l pool=a --canary 10m --max-unavailable 20% --yes",
 		Menu: op.Menu{
-			Group: "Cluster", Title: "Upgrade the cluster", Summary: "Moves the cluster to a later version, a minor at a time.",
+			Group: "Cluster", Title: "Upgrade the cluster",
+			Summary: "Moves the cluster to a later version, a minor at a time.",
 			Points: []string{
 				"Programs are downloaded, and etcd is saved, before each minor.",
 				"Control planes go in turn, then the kubelets.",
@@ -55,7 +61,8 @@ var Upgrade = &op.Spec[Options, *Facts]{
 		fields, byLabel := []op.Field{op.VersionField(&o.Version)}, len(o.Names) == 0
 		if byLabel {
 			fields = append(fields, op.Field{
-				Value: &o.Selector, Label: "Workers", Help: "a label selector, such as pool=a", Hint: "all workers", Apart: true,
+				Value: &o.Selector, Label: "Workers", Help: "a label selector, such as pool=a",
+				Hint: "all workers", Apart: true,
 			})
 		}
 		return slices.Concat(fields, o.Pace.Form(!byLabel), o.Drain.Form(cfg))
@@ -73,4 +80,49 @@ var Upgrade = &op.Spec[Options, *Facts]{
 	Gather: gather,
 	Check:  checkUpgrade,
 	Plan:   plan,
+}
+
+// Facts is the work that an upgrade has left, and what was read for it.
+type Facts struct {
+	Hops      []*Hop // at least one
+	Binaries  supply.Facts
+	Preflight Preflight
+	Addons    Addons
+	Drain     *evict.Facts // of the last hop
+}
+
+func (u *Facts) lastHop() *Hop { return u.Hops[len(u.Hops)-1] }
+
+func (u *Facts) title() string {
+	versions := []string{u.Hops[0].From.String()}
+	for _, hop := range u.Hops {
+		versions = append(versions, hop.Target.String())
+	}
+	return "upgrade " + strings.Join(slices.Compact(versions), " → ")
+}
+
+func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
+	s, u := e.Read(ctx, e.Config.Hosts...), new(Facts)
+	if err := e.NoAPI(s.Facts.APIProblem); err != nil {
+		return nil, err
+	}
+	if _, err := o.Resolve(s.Facts); err != nil {
+		return nil, err
+	}
+	var skew finding.List
+	if u.Hops, skew = findHops(ctx, s, o); skew != nil {
+		return nil, op.Refusal(append(check.Reach(s.Facts), skew...))
+	}
+	for _, hop := range u.Hops {
+		u.Binaries.Ask(ctx, s, hop.Machines, hop.Target, e.DryRun)
+	}
+	last := u.lastHop()
+	if len(last.Machines) > 0 {
+		u.Preflight = readPreflight(ctx, s, last.Machines, last.Target)
+	}
+	if u.Drain, err = evict.Gather(ctx, e, last.Drains, evict.InTurn, o.Drain); err != nil {
+		return nil, err
+	}
+	u.Addons, err = readAddons(ctx, s)
+	return u, e.NoAPI(err)
 }

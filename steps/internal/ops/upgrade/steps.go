@@ -3,31 +3,35 @@ package upgrade
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
 )
 
-// upgradeControlPlane has kubeadm replace the machine's static pods, all but etcd. On the
-// first control plane, kubeadm also moves the cluster's own configuration to version v.
-// Pods that do not become healthy are rolled back.
-func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, v release.Version, first bool, skipped []string) engine.Step {
-	args := []string{"node"}
+// upgradeControlPlane has kubeadm replace the machine's static pods, all but etcd, and rolls back unless they become
+// healthy. On the first control plane, kubeadm also moves the cluster's own configuration to the hop's target.
+func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, hop *Hop, addons Addons) engine.Step {
+	v, first, args := hop.Target, m == hop.First, []string{"node"}
 	if first {
 		args = []string{"apply", v.String(), "--yes"}
 	}
-	args = slices.Concat(args, []string{"--etcd-upgrade=false"}, kubeadm.UpgradeFlags(s.Facts.Config.Kubeadm, v, skipped))
+	args = append(args, "--etcd-upgrade=false")
+	args = append(args, kubeadm.UpgradeFlags(s.Facts.Config.Kubeadm, v, addons.Skipped)...)
 	var replaced bool
-	timeouts := s.Timeouts
-	base := engine.Step{ID: "upgrade", Title: "Upgrade the control plane", Timeout: timeouts.Upgrade + 2*timeouts.Ready}
-	return step.OnHost(s, m, base,
+	timeout := s.Timeouts.Upgrade + 2*s.Timeouts.Ready
+	return step.OnHost(s, m, engine.Step{ID: "upgrade", Title: "Upgrade the control plane", Timeout: timeout},
 		func(ctx context.Context, f *host.Facts) (_ bool, err error) {
 			if replaced = step.ControlPlaneAt(f, v); replaced && first {
 				var current kubeadm.ClusterConfig
@@ -37,20 +41,25 @@ func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, v release.Versio
 			return replaced && f.Jobs[host.Trial] == "", err
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			if !replaced {
-				if err := keepManifests(ctx, h, f, v); err != nil {
-					return err
-				}
-				if s.Facts.HasStackedMember(m) {
-					if err := h.MarkPending(ctx, host.UpgradeEtcd); err != nil {
-						return err
-					}
-				}
-				if err := replaceStaticPods(ctx, s, m, f, host.Upgrade, args); err != nil {
+			if replaced {
+				return awaitOrRollBack(ctx, s, m, first)
+			}
+			// Keep the old manifests, unless an earlier attempt has replaced some already.
+			isNew := func(component string) bool { return f.StaticPod(component).Version() == v }
+			if !slices.ContainsFunc(step.APIComponents, isNew) {
+				if err := h.KeepManifests(ctx, f, step.APIComponents); err != nil {
 					return err
 				}
 			}
-			return proveOrRollBack(ctx, s, m, first)
+			if s.Facts.HasStackedMember(m) {
+				if err := h.MarkPending(ctx, host.UpgradeEtcd); err != nil {
+					return err
+				}
+			}
+			if err := replaceStaticPods(ctx, s, m, f, host.Upgrade, args...); err != nil {
+				return err
+			}
+			return awaitOrRollBack(ctx, s, m, first)
 		})
 }
 
@@ -58,8 +67,7 @@ func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, v release.Versio
 // restart etcd and the API server back to back, and their two outages would be one long one.
 func upgradeEtcd(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{
-		ID: "upgrade-etcd", Title: "Upgrade etcd", Timeout: s.Timeouts.Upgrade,
-		Disrupts: engine.StaticPods,
+		ID: "upgrade-etcd", Title: "Upgrade etcd", Timeout: s.Timeouts.Upgrade, Disrupts: engine.StaticPods,
 	}
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.UpgradeEtcd] == "", nil },
@@ -69,12 +77,14 @@ func upgradeEtcd(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				return err
 			}
 			// The other components' manifests are as this phase would write them, so it leaves them alone.
-			return replaceStaticPods(ctx, s, m, f, host.UpgradeEtcd, []string{"node", "phase", "control-plane"})
+			return replaceStaticPods(ctx, s, m, f, host.UpgradeEtcd, "node", "phase", "control-plane")
 		})
 }
 
 // replaceStaticPods gives kubeadm, which watches the pods through the API, a server that stays up.
-func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts, job host.Job, args []string) error {
+func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts,
+	job host.Job, args ...string,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Upgrade)
 	defer cancel()
 	server, err := step.OtherAPIServer(ctx, s, m)
@@ -87,33 +97,37 @@ func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 	}
 	defer step.ShortenOutage(ctx, s, m)()
 	defer keepTouchingMirrorPods(ctx, s, m)()
-	return step.WithFailFast(ctx, func(ctx context.Context) error {
-		return kubeadmUpgrade(ctx, s, s.Host(m), f, job, kubeconfig, slices.Concat(args, []string{"--kubeconfig", job.Input()}))
-	}, step.KubeletIsStopped(s, m), step.KubeletKeepsFailing(s, m))
+	args = slices.Concat(args, []string{"--kubeconfig", job.Input()})
+	upgrade := func(ctx context.Context) error { return kubeadmUpgrade(ctx, s, m.With(f), job, kubeconfig, args) }
+	// kubeadm never stops the kubelet in an upgrade. Killing kubeadm now would leave half of the manifests new.
+	kubeletIsStopped := func(ctx context.Context, _ time.Time) error {
+		if !s.Host(m).Stopped(ctx, "kubelet") {
+			return nil
+		}
+		return engine.WithFix(errors.New("the kubelet has been stopped, so nothing starts the new static pods"),
+			"Run systemctl start kubelet on "+m.Name+". "+
+				"kubeadm is still waiting there, and rolls back after five minutes.")
+	}
+	return step.WithFailFast(ctx, upgrade, kubeletIsStopped, step.KubeletKeepsFailing(s, m))
 }
 
-func kubeadmUpgrade(ctx context.Context, s *cluster.Survey, h host.Host, f *host.Facts, job host.Job, input []byte, args []string) error {
+// kubeadmUpgrade runs kubeadm upgrade with the arguments, as a job that outlives a lost connection.
+func kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
+	job host.Job, input []byte, args []string,
+) error {
+	h := s.Host(m)
 	// kubeadm takes the manifests' no_proxy from its environment, which need not know what the join has added.
-	if proxy := prepare.APIServerProxy(f); proxy.IsSet() {
+	if proxy := prepare.APIServerProxy(m.Facts); proxy.IsSet() {
 		h = h.Exempting(proxy.Exempt)
 	}
-	return step.WithKubeletLog(ctx, h, engine.During(ctx, "kubeadm upgrade to finish", func() error {
-		return h.RunKubeadm(ctx, f, job, input, slices.Concat([]string{"upgrade"}, args, kubeadm.PatchFlags(s.Facts.Config.Kubeadm)))
-	}))
+	args = slices.Concat([]string{"upgrade"}, args, kubeadm.PatchFlags(s.Facts.Config.Kubeadm))
+	run := func() error { return h.RunKubeadm(ctx, m.Facts, job, input, args) }
+	return step.WithKubeletLog(ctx, h, engine.During(ctx, "kubeadm upgrade to finish", run))
 }
 
-// keepTouchingMirrorPods spares each static pod that is replaced the kubelet's back-off. If it fails, that only costs time.
+// keepTouchingMirrorPods spares each replaced static pod the kubelet's back-off. A failure only costs time.
 func keepTouchingMirrorPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (stop func()) {
-	return step.Background(ctx, func(ctx context.Context) {
-		for {
-			select {
-			case <-time.After(500 * time.Millisecond):
-				_ = s.API.TouchMirrorPods(ctx, m.Name)
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
+	return step.Every(ctx, 500*time.Millisecond, func(ctx context.Context) { _ = s.API.TouchMirrorPods(ctx, m.Name) })
 }
 
 // retagKubeProxy upgrades a kube-proxy that kubeadm was kept away from.
@@ -129,9 +143,10 @@ func upgradeKubeletConfig(s *cluster.Survey, m *cluster.Machine, v release.Versi
 	base := engine.Step{ID: "upgrade", Title: "Upgrade the kubelet's configuration", Timeout: s.Timeouts.Upgrade}
 	return step.OnHost(s, m, base,
 		// The kubelet is replaced only after this step.
-		func(ctx context.Context, _ *host.Facts) (bool, error) { return reports(s, m, v)(ctx) },
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			return kubeadmUpgrade(ctx, s, h, f, host.Upgrade, nil, append([]string{"node"}, kubeadm.PreflightFlags(s.Facts.Config.Kubeadm)...))
+		func(ctx context.Context, _ *host.Facts) (bool, error) { return kubeletIsAt(s, m, v)(ctx) },
+		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+			args := append([]string{"node"}, kubeadm.PreflightFlags(s.Facts.Config.Kubeadm)...)
+			return kubeadmUpgrade(ctx, s, m.With(f), host.Upgrade, nil, args)
 		})
 }
 
@@ -139,34 +154,123 @@ func upgradeKubeletConfig(s *cluster.Survey, m *cluster.Machine, v release.Versi
 func restartKubelet(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
 	return engine.Step{
 		ID: "restart-kubelet", Title: "Restart the kubelet", Timeout: s.Timeouts.Step, Disrupts: engine.StaticPods,
-		Done: reports(s, m, v),
+		Done: kubeletIsAt(s, m, v),
 		Do:   func(ctx context.Context) error { return s.Host(m).RestartKubelet(ctx, "") },
 	}
 }
 
-// restartControlPlaneKubelet starts a control plane's new kubelet, on a detour, and
-// stays until it has settled: one of a new minor goes on to restart etcd and the API server.
+// restartControlPlaneKubelet starts a control plane's new kubelet, with a peer's API server if there is one. It waits
+// for the static pods to settle, since a kubelet of a new minor goes on to restart etcd and the API server.
 func restartControlPlaneKubelet(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
 	return engine.Step{
 		ID: "restart-kubelet", Title: "Restart the kubelet", Timeout: s.Timeouts.Ready, Disrupts: engine.StaticPods,
-		Done: reports(s, m, v),
+		Done: kubeletIsAt(s, m, v),
 		Do: func(ctx context.Context) error {
 			defer step.ShortenOutage(ctx, s, m)()
-			if detoured, err := step.SetAPIOverride(ctx, s, m); err != nil {
+			restarted, err := step.SetAPIOverride(ctx, s, m)
+			if err == nil && !restarted {
+				err = s.Host(m).RestartKubelet(ctx, "")
+			}
+			if err != nil {
 				return err
-			} else if !detoured {
-				if err := s.Host(m).RestartKubelet(ctx, ""); err != nil {
-					return err
-				}
 			}
 			return step.WaitUntilSettled(ctx, s, m, step.Settling{Version: v})
 		},
 	}
 }
 
-func reports(s *cluster.Survey, m *cluster.Machine, v release.Version) func(context.Context) (bool, error) {
+// awaitStaticPods waits until a worker's new kubelet, of version v, runs its static pods for good: it may replace them
+// some seconds after the node is Ready.
+func awaitStaticPods(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
+	await := step.AwaitControlPlane(s, m)
+	await.Do = func(ctx context.Context) error { return step.WaitUntilSettled(ctx, s, m, step.Settling{Version: v}) }
+	return await
+}
+
+func kubeletIsAt(s *cluster.Survey, m *cluster.Machine, v release.Version) func(context.Context) (bool, error) {
 	return func(ctx context.Context) (bool, error) {
 		node, _, err := s.API.Node(ctx, m.Name)
 		return node.Kubelet == v, err
+	}
+}
+
+// awaitOrRollBack waits until the machine's new components are healthy, or else brings the old ones back.
+// kubeadm takes a component for upgraded once its pod is Running, as one that crashes in a loop also is. Run by hand,
+// kubeadm notices a dead API server because it is talking to it; through a peer or a balancer it does not.
+func awaitOrRollBack(ctx context.Context, s *cluster.Survey, m *cluster.Machine, first bool) error {
+	ctx = engine.Uninterrupted(ctx) // a stop must not leave a broken API server behind
+	trial, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+	defer cancel()
+	failure := step.WaitUntilSettled(trial, s, m, step.Settling{SameKubelet: true, OnTrial: true})
+	if failure == nil {
+		return s.Host(m).ClearPending(ctx, host.Trial)
+	}
+	if engine.IsRetryable(failure) || ctx.Err() != nil {
+		return failure
+	}
+	kept, err := s.Host(m).KeptManifests(ctx, step.APIComponents)
+	if err != nil || len(kept) < len(step.APIComponents) {
+		return failure
+	}
+	engine.Logf(ctx, "%v; putting the old manifests back", failure)
+	if err := rollBack(ctx, s, m, kept, first); err != nil {
+		return fmt.Errorf("%w; and the rollback failed: %s", failure, err.Error())
+	}
+	return fmt.Errorf("%w; the old components are back and healthy", failure)
+}
+
+func rollBack(ctx context.Context, s *cluster.Survey, m *cluster.Machine, kept map[string][]byte, first bool) error {
+	defer step.ShortenOutage(ctx, s, m)()
+	defer keepTouchingMirrorPods(ctx, s, m)()
+	h := s.Host(m)
+	for _, component := range step.APIComponents {
+		if err := h.Replace(ctx, host.Manifests+"/"+component+".yaml", kept[component]); err != nil {
+			return err
+		}
+	}
+	if err := step.WaitUntilSettled(ctx, s, m, step.Settling{SameKubelet: true}); err != nil {
+		return err
+	}
+	if first {
+		old := kubeadm.ParseStaticPod(kubeadm.APIServer, kept[kubeadm.APIServer]).Version()
+		revert := func(text []byte) ([]byte, error) { return kubeadm.Set(text, old.String(), "kubernetesVersion") }
+		if err := s.API.Edit(ctx, kube.KubeadmConfig, revert); err != nil {
+			return err
+		}
+	}
+	if err := h.ClearPending(ctx, host.UpgradeEtcd); err != nil {
+		return err
+	}
+	return h.ClearPending(ctx, host.Trial)
+}
+
+// verifyKeys fails unless every control plane has the CAs and the service account key that
+// the preflight found on it. That they were the same on all is a check before the run.
+func verifyKeys(s *cluster.Survey, before map[string]Keys) engine.Step {
+	return engine.Step{
+		ID: "keys", Title: "Verify the CAs and sa.key", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
+		Do: func(ctx context.Context) error {
+			var changed []string
+			for _, name := range slices.Sorted(maps.Keys(before)) {
+				before := before[name]
+				now, err := keyReader(s)(ctx, s.Facts.Machines[name])
+				if err != nil {
+					return err
+				}
+				either := maps.Clone(before)
+				maps.Copy(either, now)
+				for _, file := range slices.Sorted(maps.Keys(either)) {
+					if now[file] != before[file] {
+						changed = append(changed, file+" on "+name)
+					}
+				}
+				engine.Logf(ctx, "%s: compared %d files", name, len(either))
+			}
+			if changed == nil {
+				return nil
+			}
+			return engine.WithFix(fmt.Errorf("changed during the upgrade: %s", strings.Join(changed, ", ")),
+				"Copy the old file back from another control plane or a backup, and restart the host's static pods.")
+		},
 	}
 }

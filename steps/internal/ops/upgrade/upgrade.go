@@ -85,7 +85,7 @@ func (h hopSteps) download(m *cluster.Machine) []engine.Step {
 // controlPlane is the manual's "Call kubeadm upgrade". kwiz gives etcd a step of its own, so that the outages
 // of the API server and of etcd do not add up to one long one.
 func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
-	s, target := h.s, h.hop.Target
+	s := h.s
 	if s.Facts.Kubeadm.HasOwnClient(m.Name, m.APIServer()) {
 		steps = append(steps, member.LinkClient(s, m))
 	}
@@ -93,7 +93,7 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 		h.install(m, host.Kubeadm),
 		step.OverrideAPI(s, m), // the kubelet talks to a peer while its own API server restarts
 		// kubeadm upgrade apply on the first, kubeadm upgrade node on the others; rolled back unless healthy
-		upgradeControlPlane(s, m, target, m == h.hop.First, h.facts.Addons.Skipped),
+		upgradeControlPlane(s, m, h.hop, h.facts.Addons),
 	)
 	if s.Facts.HasStackedMember(m) {
 		steps = append(steps, step.AwaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, m))
@@ -128,7 +128,7 @@ func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
 	// "Upgrade kubelet and kubectl", and restart the kubelet.
 	kubelet := []engine.Step{h.install(m, host.Kubelet, host.Kubectl)}
 	if h.runsEtcdPod(m) {
-		kubelet = append(kubelet, step.MoveLeader(s, m), restartKubelet(s, m, target), step.AwaitStaticPods(s, m, target))
+		kubelet = append(kubelet, step.MoveLeader(s, m), restartKubelet(s, m, target), awaitStaticPods(s, m, target))
 	} else {
 		kubelet = append(kubelet, restartKubelet(s, m, target), step.AwaitReady(s, m, target))
 	}

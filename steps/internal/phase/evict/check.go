@@ -19,7 +19,8 @@ func (d *Facts) Check(f *cluster.Facts) (fs finding.List) {
 			continue
 		}
 		if node, _ := f.Node(name); !node.Ready() {
-			fs.Add(finding.NodeNotReady, name, "its kubelet may never confirm that the pods have stopped; %s", node.Problem)
+			fs.Add(finding.NodeNotReady, name,
+				"its kubelet may never confirm that the pods have stopped; %s", node.Problem)
 		}
 		if d.alone(f, name) {
 			fs.Add(finding.NowhereToGo, name, "no other node takes pods")
@@ -76,7 +77,7 @@ func (d *Facts) guardLosses(node string, now kube.NodePods) error {
 	return nil
 }
 
-// Obstacles are the forecast's troubles as findings. Pods with the same trouble share one.
+// Obstacles turns the forecast's problems into findings. Pods with the same problem share one.
 func (d *Facts) Obstacles(f *cluster.Facts) (fs finding.List) {
 	type obstacle struct {
 		kind finding.Kind

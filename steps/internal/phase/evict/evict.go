@@ -4,7 +4,6 @@ package evict
 
 import (
 	"context"
-	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -60,7 +59,7 @@ func Gather(ctx context.Context, e *op.Env, nodes []string, mode Mode, o Options
 	return d.Forecast(e.Survey.Facts, state, o), nil
 }
 
-// Forecast plays the drain through, once for both the findings and the preview. It returns d.
+// Forecast simulates the drain, once for both the findings and the preview. It returns d.
 func (d *Facts) Forecast(f *cluster.Facts, state kube.SchedulingState, o Options) *Facts {
 	d.options = o
 	d.forecast = forecast.Of(
@@ -83,13 +82,6 @@ func (d *Facts) Preview() []event.PodForecast {
 
 func (o Options) filter() kube.Filter {
 	return kube.Filter{Selector: o.PodSelector, SkipWaitForDelete: o.SkipWaitForDelete, ChunkSize: o.ChunkSize}
-}
-
-func (o Options) removal() kube.Removal {
-	return kube.Removal{
-		Delete: o.DisableEviction, DeleteAfter: o.DeleteAfter, GracePeriod: o.GracePeriod.seconds,
-		SkipWaitAfter: time.Duration(o.SkipWaitForDelete) * time.Second,
-	}
 }
 
 // Stages cordons all the nodes before it empties any, so that no pod moves twice.

@@ -26,7 +26,7 @@ type Options struct {
 	DeleteAfter        time.Duration `json:"deleteAfter,omitempty"`
 }
 
-// Params are open to sessions.
+// Params lists the flags. Sessions of kwiz serve may pass them all.
 func (o *Options) Params() []op.Param {
 	flag := func(name string, value any, usage string) op.Param {
 		return op.Param{Flag: name, Value: value, Usage: usage, Session: true}
@@ -38,20 +38,25 @@ func (o *Options) Params() []op.Param {
 		flag("delete-emptydir-data", &o.DeleteEmptyDirData, "evict pods whose emptyDir data will be lost"),
 		flag("ignore-daemonsets", &o.RefuseDaemonSets, "leave the pods of DaemonSets where they are"),
 		flag("disable-eviction", &o.DisableEviction, "delete pods, whatever their budgets say"),
-		flag("grace-period", &o.GracePeriod, "give each pod this many `SECONDS` to stop; negative leaves it to the pod"),
+		flag("grace-period", &o.GracePeriod,
+			"give each pod this many `SECONDS` to stop; negative leaves it to the pod"),
 		pods,
 		flag("timeout", &o.Timeout, "give up on a node's drain after this long (default, and for 0, timeouts.drain)"),
-		flag("delete-after", &o.DeleteAfter, "delete a pod whose eviction has been refused for this long (default never)"),
+		flag("delete-after", &o.DeleteAfter,
+			"delete a pod whose eviction has been refused for this long (default never)"),
 		flag("skip-wait-for-delete-timeout", &o.SkipWaitForDelete,
 			"do not wait for pods that have been terminating for this many `SECONDS`"),
 		flag("chunk-size", &o.ChunkSize, "list `N` pods at a time (default 500)"),
 	}
 }
 
-// Form has the flags that people choose by hand.
+// Form lists the flags that the wizard asks for.
 func (o *Options) Form(cfg *config.Config) []op.Field {
 	return []op.Field{
-		{Value: &o.Force, Label: "Bare pods", Help: "--force", Hint: "evict pods that nothing will replace", Apart: true},
+		{
+			Value: &o.Force, Label: "Bare pods", Help: "--force",
+			Hint: "evict pods that nothing will replace", Apart: true,
+		},
 		{
 			Value: &o.DeleteEmptyDirData, Label: "Local data", Help: "--delete-emptydir-data",
 			Hint: "evict pods whose emptyDir data is lost",
@@ -72,7 +77,7 @@ func (o *Options) Form(cfg *config.Config) []op.Field {
 	}
 }
 
-// Validate also refuses a --delete-after that would override findings, and then never come.
+// Validate also refuses a --delete-after beyond the timeout: it would override findings, and then never delete a pod.
 func (o Options) Validate(cfg *config.Config) error {
 	if o.Timeout < 0 || o.SkipWaitForDelete < 0 || o.ChunkSize < 0 {
 		return errors.New("a timeout or a chunk size cannot be negative")

@@ -3,10 +3,15 @@ package evict
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/step"
 )
 
 // Cordon keeps new pods off a node, until keepCordon or RestoreScheduling, or
@@ -33,13 +38,18 @@ func Cordon(s *cluster.Survey, d *Facts, node string) engine.Step {
 	}
 }
 
-// Evict empties a node, as fast as the budgets allow, and waits until its pods' volumes are detached.
+// Evict empties a node, as fast as the PDBs allow, and waits until its pods' volumes are detached.
 func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
+	o := d.options
+	removal := kube.Removal{
+		Delete: o.DisableEviction, DeleteAfter: o.DeleteAfter, GracePeriod: o.GracePeriod.seconds,
+		SkipWaitAfter: time.Duration(o.SkipWaitForDelete) * time.Second,
+	}
 	var pods kube.NodePods
 	return engine.Step{
-		ID: "evict", Title: "Evict pods", Timeout: cmp.Or(d.options.Timeout, s.Timeouts.Drain), Interruptible: true,
+		ID: "evict", Title: "Evict pods", Timeout: cmp.Or(o.Timeout, s.Timeouts.Drain), Interruptible: true,
 		Done: func(ctx context.Context) (_ bool, err error) {
-			if pods, err = s.API.NodePods(ctx, node, d.options.filter()); err != nil || len(pods.Pods) > 0 {
+			if pods, err = s.API.NodePods(ctx, node, o.filter()); err != nil || len(pods.Pods) > 0 {
 				return false, err
 			}
 			volumes, err := s.API.Detaching(ctx, node)
@@ -47,10 +57,10 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 		},
 		Guard: func(context.Context) error { return d.guardLosses(node, pods) },
 		Do: func(ctx context.Context) error {
-			if err := s.API.Evict(ctx, node, pods.Pods, d.options.removal()); err != nil {
+			if err := s.API.Evict(ctx, node, pods.Pods, removal); err != nil {
 				return err
 			}
-			back, _ := s.API.NodePods(ctx, node, d.options.filter()) // only to tell
+			back, _ := s.API.NodePods(ctx, node, o.filter()) // only for the log
 			for _, pod := range back.Pods {
 				engine.Logf(ctx, "%s came to %s in spite of the cordon, and stays", pod, node)
 			}
@@ -64,7 +74,7 @@ func keepCordon(s *cluster.Survey, node string) engine.Step {
 	return closeCordon(s, node, "keep-cordon", "Keep the cordon", kube.Cordoned)
 }
 
-// RestoreScheduling lifts the run's cordon, and leaves one that was there before.
+// RestoreScheduling removes the run's cordon, and leaves one that was there before.
 func RestoreScheduling(s *cluster.Survey, node string) engine.Step {
 	return closeCordon(s, node, "uncordon", "Uncordon", kube.Open)
 }
@@ -85,3 +95,82 @@ func closeCordon(s *cluster.Survey, node, id, title string, state kube.Schedulin
 		},
 	}
 }
+
+// MarkChanging has the first step that changes anything record on the cordoned Node that work has begun.
+// The record is in the cluster, so that it holds for whichever run comes to uncordon the node.
+func MarkChanging(s *cluster.Survey, name string, steps []engine.Step) []engine.Step {
+	noted := false
+	for i, base := range steps {
+		steps[i].Do = func(ctx context.Context) error {
+			if !noted && !base.Harmless {
+				if err := noteChange(ctx, s, name); err != nil {
+					return err
+				}
+				noted = true
+			}
+			return base.Do(ctx)
+		}
+	}
+	return steps
+}
+
+func noteChange(ctx context.Context, s *cluster.Survey, name string) error {
+	if node, _, err := s.API.Node(ctx, name); err != nil || !node.TempCordoned {
+		return err
+	}
+	return s.API.SetScheduling(ctx, name, kube.Changed)
+}
+
+// uncordonIfHealthy removes the run's own cordon, unless the node was changed and is not proven healthy.
+func uncordonIfHealthy(ctx context.Context, s *cluster.Survey, name string) error {
+	node, _, err := s.API.Node(ctx, name)
+	if err != nil || !node.TempCordoned {
+		return err
+	}
+	if node.Changed {
+		if doubt := proveHealthy(ctx, s, node); doubt != nil {
+			why := fmt.Sprintf("%s stays cordoned, since it was changed and is not proven healthy: %v", name, doubt)
+			fix := "Repair it, then continue or repeat the operation; or accept it as it is with kwiz uncordon "
+			return engine.WithFix(engine.KeptError(why), fix+name+".")
+		}
+	}
+	return s.API.SetScheduling(ctx, name, kube.Open)
+}
+
+// proveHealthy does not wait. It asks the host too: a Node says Ready for most of a minute after its kubelet has gone.
+func proveHealthy(ctx context.Context, s *cluster.Survey, node kube.Node) error {
+	if !node.Ready() {
+		return fmt.Errorf("it is not Ready: %s", node.Problem)
+	}
+	h, listed := s.Facts.Config.Host(node.Name)
+	if !listed {
+		return cluster.ErrUnlisted
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Request)
+	defer cancel()
+	m := &cluster.Machine{Host: h}
+	boot, err := s.Host(m).Boot(ctx)
+	if err == nil {
+		m.Facts, err = s.Host(m).Probe(ctx)
+	}
+	switch {
+	case err != nil:
+		return errors.New("its host does not answer")
+	case m.Jobs[host.Maintenance] != "":
+		return errors.New("the --run command has not succeeded")
+	case boot.Due:
+		return errors.New("it has not been rebooted")
+	case boot.ID != node.BootID:
+		return errors.New("its kubelet has not reported since the reboot")
+	case !m.KubeletActive:
+		return errors.New("its kubelet is not running")
+	case m.Programs[host.Kubelet].Version != node.Kubelet:
+		return errors.New("the kubelet that is installed has not reported")
+	}
+	return step.Serving(ctx, s, m)
+}
+
+var cordonCleanup = step.DefineCleanup(step.Cleanup{
+	Kind: "cordon", Title: "Uncordon %s",
+	Undo: uncordonIfHealthy, Remains: step.NodeShows(func(n kube.Node) bool { return n.TempCordoned }),
+})

@@ -10,12 +10,12 @@ import (
 	"kwiz/steps/internal/kube"
 )
 
-// CheckUncordon looks at the nodes that a run without a command of its own would put back into service.
-func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) finding.List {
-	var fs finding.List
+// CheckUncordon finds the nodes whose --run command has failed, for a run that has no such command of its own.
+func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) (fs finding.List) {
 	for _, m := range nodes {
 		if node, _ := f.Node(m.Name); node.Changed && m.Jobs[host.Maintenance] != "" {
-			fs.Add(finding.RunUnfinished, m.Name, "the --run command of an earlier reboot has not succeeded on it, and this run would uncordon it")
+			fs.Add(finding.RunUnfinished, m.Name,
+				"the --run command of an earlier reboot has not succeeded on it, and this run would uncordon it")
 		}
 	}
 	return fs
@@ -41,10 +41,12 @@ func AfterRestarts(f *cluster.Facts) *cluster.Facts {
 	return &after
 }
 
+// CheckRestart finds what makes it unsafe to restart a node's static pods or its member of etcd.
 func CheckRestart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, node kube.Node) {
-	if !node.Ready() && !node.TempCordoned && !m.APIOverride {
+	resumed := node.TempCordoned || m.APIOverride // an earlier run stopped in the middle of this node
+	if !resumed && !node.Ready() {
 		fs.Add(finding.NodeNotReady, node.Name, "%s", node.Problem)
-	} else if m.KubeletUnit && !m.KubeletActive && !node.TempCordoned && !m.APIOverride { // the Node is slow to tell
+	} else if !resumed && m.KubeletUnit && !m.KubeletActive { // the Node is slow to tell
 		fs.Add(finding.NodeNotReady, node.Name, "its kubelet is not running, so no new static pod would start")
 	}
 	if f.EtcdProblem != nil {

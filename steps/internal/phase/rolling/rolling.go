@@ -28,7 +28,7 @@ type Pace struct {
 	Canary         time.Duration `json:"canary,omitempty"`
 }
 
-// Params are open to sessions.
+// Params lists the flags. Sessions of kwiz serve may pass them all.
 func (p *Pace) Params() []op.Param {
 	return []op.Param{
 		{
@@ -39,10 +39,13 @@ func (p *Pace) Params() []op.Param {
 	}
 }
 
-// Form has both.
+// Form lists the wizard's fields. With apart, a blank line comes before them.
 func (p *Pace) Form(apart bool) []op.Field {
 	return []op.Field{
-		{Value: &p.MaxUnavailable, Label: "At once", Help: "how many workers, such as 3 or 20%", Hint: "1", Apart: apart},
+		{
+			Value: &p.MaxUnavailable, Label: "At once", Help: "how many workers, such as 3 or 20%", Hint: "1",
+			Apart: apart,
+		},
 		{
 			Value: &p.Canary, Label: "Canary", Help: "how long to watch the first worker, such as 10m", Hint: "none",
 			Invalid: "the canary's pause is a duration, such as 90s or 10m",
@@ -50,7 +53,7 @@ func (p *Pace) Form(apart bool) []op.Field {
 	}
 }
 
-// Validate checks both.
+// Validate checks the values of the flags.
 func (p Pace) Validate() error {
 	if p.Canary < 0 {
 		return errors.New("--canary cannot be negative")
@@ -59,13 +62,14 @@ func (p Pace) Validate() error {
 	return err
 }
 
-// window rounds down, but never to none.
+// window is how many of the workers may be out at once. A percentage rounds down, but never to zero.
 func (p Pace) window(workers int) (int, error) {
 	digits, percent := strings.CutSuffix(cmp.Or(p.MaxUnavailable, "1"), "%")
 	n, err := strconv.Atoi(digits)
 	switch {
 	case err != nil || n < 1 || percent && n > 100:
-		return 1, fmt.Errorf("--max-unavailable: %q is not a number such as 3, or a share such as 20%%", p.MaxUnavailable)
+		return 1, fmt.Errorf("--max-unavailable: %q is not a number such as 3, or a share such as 20%%",
+			p.MaxUnavailable)
 	case percent:
 		return max(1, workers*n/100), nil
 	}
@@ -78,12 +82,12 @@ type Roll struct {
 	Pace        Pace
 	Chosen      op.Selection // what a share in --max-unavailable is of
 	Drain       *evict.Facts
-	RunsCommand bool // the turns run a command of the operator's, in the place of any that an earlier reboot left unfinished
+	RunsCommand bool // the turns run a --run command, which replaces any that an earlier reboot left unfinished
 
 	tainted []*cluster.Machine
 }
 
-// A Turn lists one node's steps. It has its work between the two parts of TakeOut.
+// Turn lists one node's steps, with the work between the two parts of TakeOut.
 type Turn func(*cluster.Machine) []engine.Step
 
 // TakeOut drains the node, unless an earlier run has. What it returns as putIn uncordons the node, and then waits until
@@ -110,7 +114,7 @@ func (r *Roll) TakeOut(m *cluster.Machine, drain bool) (takeOut, putIn []engine.
 // movedFrom lists the workloads that the resumed run has drained off a node, and not seen recover.
 func (r *Roll) movedFrom(node string) []event.Item {
 	if earlier := r.Env.Earlier; earlier.IsResumed() && earlier.Pending(node, awaitWorkloads) {
-		return earlier.Items(node, noteWorkloads)
+		return earlier.Items(node, recordWorkloads)
 	}
 	return nil
 }
@@ -139,7 +143,7 @@ func (r *Roll) Recovery(turns []*cluster.Machine) op.Stage {
 	return stage
 }
 
-// OneByOne is for nodes that run etcd or an API server.
+// OneByOne gives the nodes their turns one at a time, as those that run etcd or an API server need.
 func OneByOne(id, title string, nodes []*cluster.Machine, turn Turn) op.Stage {
 	return op.PerHost(id, title, op.InTurn, nodes, turn).As(op.Rolling)
 }
@@ -156,11 +160,8 @@ func (r *Roll) Workers(workers []*cluster.Machine, turn Turn) []op.Stage {
 	if len(workers) > 1 {
 		r.tainted = workers
 	}
-	stages := []op.Stage{
-		op.Each("steer", "Steer pods", op.Together, r.tainted, func(m *cluster.Machine) engine.Step {
-			return taint(s, m.Name)
-		}),
-	}
+	taintNode := func(m *cluster.Machine) engine.Step { return taint(s, m.Name) }
+	stages := []op.Stage{op.Each("steer", "Steer pods", op.Together, r.tainted, taintNode)}
 	if r.Pace.Canary > 0 && len(workers) > 0 {
 		canary := workers[:1]
 		watch := op.PerHost("watch", "Watch the canary", op.InTurn, canary, func(m *cluster.Machine) []engine.Step {

@@ -16,8 +16,8 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// taint has the scheduler prefer other nodes to one that awaits its turn, until
-// StopSteering or the end of the run. So most pods move once, to a node that is done.
+// taint gives a node that awaits its turn a PreferNoSchedule taint, until untaint or the end of the run.
+// So most pods move once, to a node that is done.
 func taint(s *cluster.Survey, node string) engine.Step {
 	return engine.Step{
 		ID: "steer", Title: "Steer pods away", Timeout: s.Timeouts.Step, Skippable: true,
@@ -30,7 +30,6 @@ func taint(s *cluster.Survey, node string) engine.Step {
 	}
 }
 
-// untaint undoes SteerAway.
 func untaint(s *cluster.Survey, node string) engine.Step {
 	return engine.Step{
 		ID: "stop-steering", Title: "Stop steering pods away", Timeout: s.Timeouts.Step,
@@ -45,16 +44,16 @@ func untaint(s *cluster.Survey, node string) engine.Step {
 }
 
 const (
-	noteWorkloads  = "note-workloads"
-	awaitWorkloads = "workloads"
+	recordWorkloads = "note-workloads"
+	awaitWorkloads  = "workloads"
 )
 
-// watchWorkloads gives a step for before a drain, and one for after, which waits until the workloads that had pods
-// on the node have as many ready as they had. earlier are those that an unfinished run has noted, and not seen recover.
-func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (note, await engine.Step) {
+// watchWorkloads gives a step for before a drain, and one for after, which waits until the node's workloads have as
+// many ready replicas as before. earlier lists the workloads that an unfinished run has recorded, and not seen recover.
+func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (record, await engine.Step) {
 	var workloads []kube.Workload
-	note = engine.Step{
-		ID: noteWorkloads, Title: "Note the workloads", Timeout: s.Timeouts.Step, Harmless: true,
+	record = engine.Step{
+		ID: recordWorkloads, Title: "Note the workloads", Timeout: s.Timeouts.Step, Harmless: true,
 		Do: func(ctx context.Context) (err error) {
 			if workloads, err = s.API.Workloads(ctx, node); err != nil {
 				return err
@@ -73,7 +72,8 @@ func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (note,
 		ID: awaitWorkloads, Title: "Wait for the workloads", Timeout: s.Timeouts.Ready,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
-			return engine.Await(ctx, "the workloads that left "+node+" to be ready again", func(ctx context.Context) error {
+			what := "the workloads that left " + node + " to be ready again"
+			return engine.Await(ctx, what, func(ctx context.Context) error {
 				for ; len(workloads) > 0; workloads = workloads[1:] {
 					if err := s.API.Recovered(ctx, workloads[0]); err != nil {
 						return engine.WithFix(err, "See why with kubectl describe, on its pods that are not ready.")
@@ -83,10 +83,10 @@ func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (note,
 			})
 		},
 	}
-	return note, await
+	return record, await
 }
 
-// awaitHealth runs the operator's health command until it passes; after work on a machine, or with none before any.
+// awaitHealth runs the operator's health command until it passes. m is nil ahead of the first node's turn.
 func awaitHealth(s *cluster.Survey, m *cluster.Machine, variables []string) engine.Step {
 	command := s.Facts.Config.Hooks.Health
 	return engine.Step{
@@ -106,13 +106,14 @@ func watchCanary(s *cluster.Survey, m *cluster.Machine, pause time.Duration) eng
 		ID: "canary", Title: "Watch it for " + pause.String(), Timeout: pause + s.Timeouts.Step,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
-			until := time.Now().Add(pause)
-			return engine.Await(ctx, "the canary "+m.Name+" to stay Ready for "+pause.String(), func(ctx context.Context) error {
+			until, what := time.Now().Add(pause), "the canary "+m.Name+" to stay Ready for "+pause.String()
+			return engine.Await(ctx, what, func(ctx context.Context) error {
 				switch node, _, err := s.API.Node(ctx, m.Name); {
 				case err != nil:
 					return err
 				case !node.Ready():
-					return engine.WithFix(fmt.Errorf("the canary is not Ready: %s", node.Problem), "See journalctl -u kubelet on "+m.Name+".")
+					return engine.WithFix(fmt.Errorf("the canary is not Ready: %s", node.Problem),
+						"See journalctl -u kubelet on "+m.Name+".")
 				case time.Now().Before(until):
 					return engine.NotYet("all is well so far")
 				}

@@ -12,41 +12,36 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// Download fetches and verifies the programs that the machine lacks, and installs nothing.
+// Download fetches and verifies the binaries that the machine lacks, and installs nothing.
 func Download(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version) engine.Step {
-	base := engine.Step{
-		ID: "download", Title: "Download " + v.String(),
-		Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true,
-	}
-	return step.OnHost(s, m, base,
+	return step.OnHost(s, m, downloadStep(s, "download", "Download "+v.String()),
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Lacks(v) == nil, nil },
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(ctx context.Context, h host.Host, f *host.Facts) (err error) {
 			packaging := b.Of(m).packaging(f)
 			packaged, plain := packaging.Split(f, f.Lacks(v))
 			if packaged != nil {
-				if err := step.WaitForDownload(ctx, string(packaging.Manager)+" to download "+list(packaged), func() error {
+				err = step.WaitForDownload(ctx, string(packaging.Manager)+" to download "+list(packaged), func() error {
 					return h.DownloadPackages(ctx, host.Keep, packaging, v, packaged)
-				}); err != nil {
-					return step.AsRefusal(err)
-				}
+				})
 			}
-			if plain == nil {
-				return nil
+			if err == nil && plain != nil {
+				err = step.WaitForDownload(ctx, "the mirror to send "+list(plain), func() error {
+					_, err := b.fetch(ctx, s, m.With(f), host.Keep, v, plain)
+					return err
+				})
 			}
-			return step.AsRefusal(step.WaitForDownload(ctx, "the mirror to send "+list(plain), func() error {
-				_, err := b.fetch(ctx, s, m.With(f), host.Keep, v, plain)
-				return err
-			}))
+			return step.AsRefusal(err)
 		})
+}
+
+func downloadStep(s *cluster.Survey, id, title string) engine.Step {
+	return engine.Step{ID: id, Title: title, Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true}
 }
 
 // PullImages gets a control plane's images for version v, so that none is pulled while it is down.
 func PullImages(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
-	base := engine.Step{
-		ID: "pull-images", Title: "Pull images",
-		Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true,
-		Skippable: true, // kubeadm pulls what it needs before it changes anything
-	}
+	base := downloadStep(s, "pull-images", "Pull images")
+	base.Skippable = true // kubeadm pulls what it needs before it changes anything
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) { return step.ControlPlaneAt(f, v), nil },
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
@@ -54,27 +49,28 @@ func PullImages(s *cluster.Survey, m *cluster.Machine, v release.Version) engine
 			if err != nil {
 				return err
 			}
-			return step.AsRefusal(step.WaitForDownload(ctx, "the registry to send the images", func() error { return h.PullImages(ctx, f, v, config) }))
+			pull := func() error { return h.PullImages(ctx, f, v, config) }
+			return step.AsRefusal(step.WaitForDownload(ctx, "the registry to send the images", pull))
 		})
 }
 
-// Install puts downloaded programs into place, as packages or as binaries. It starts none of them.
-func Install(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version, programs ...host.Program) engine.Step {
-	base := engine.Step{ID: "install-" + string(programs[0]), Title: "Install " + list(programs), Timeout: s.Timeouts.Step}
+// Install puts downloaded binaries into place, as packages or as plain files. It starts none of them.
+func Install(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version, names ...host.Program) engine.Step {
+	base := engine.Step{ID: "install-" + string(names[0]), Title: "Install " + list(names), Timeout: s.Timeouts.Step}
 	if b.Of(m).packaging(m.Facts).Manager != "" {
 		base.Timeout = s.Timeouts.Download // an unattended upgrade may hold the lock for minutes
 	}
-	// A package's program is in place before its install has finished.
+	// A package's binary is in place before its install has finished.
 	cutShort := func(f *host.Facts) bool { return f.Installing && b.Of(m).packaging(f).Manager != "" }
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) {
-			return f.Lacks(v, programs...) == nil && !cutShort(f), nil
+			return f.Lacks(v, names...) == nil && !cutShort(f), nil
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			packaging := b.Of(m).packaging(f)
-			packaged, plain := packaging.Split(f, f.Lacks(v, programs...))
+			packaged, plain := packaging.Split(f, f.Lacks(v, names...))
 			if cutShort(f) {
-				packaged, _ = packaging.Split(f, programs)
+				packaged, _ = packaging.Split(f, names)
 			}
 			if plain != nil {
 				if err := h.Install(ctx, f, v, plain); err != nil {
@@ -84,20 +80,18 @@ func Install(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version,
 			if packaged == nil {
 				return nil
 			}
-			return installPackages(ctx, h, f, packaging, v, packaged)
+			install := func() error { return h.InstallPackages(ctx, f, packaging, v, packaged) }
+			if err := engine.During(ctx, string(packaging.Manager)+" to install "+list(packaged), install); err != nil {
+				return err
+			}
+			// The package manager finds nothing to do where a package's file was overwritten, so check the result.
+			f, err := h.Probe(ctx)
+			if err != nil || f.Lacks(v, packaged...) == nil {
+				return err
+			}
+			return engine.WithFix(fmt.Errorf("after the install, %s is not at %s", list(f.Lacks(v, packaged...)), v),
+				"Reinstall its package on "+h.Name+".")
 		})
 }
 
-// installPackages does not take the manager's word: it finds nothing to do where a package's file was overwritten.
-func installPackages(ctx context.Context, h host.Host, f *host.Facts, p host.Packaging, v release.Version, programs []host.Program) error {
-	err := engine.During(ctx, string(p.Manager)+" to install "+list(programs), func() error { return h.InstallPackages(ctx, f, p, v, programs) })
-	if err != nil {
-		return err
-	}
-	if f, err = h.Probe(ctx); err != nil || f.Lacks(v, programs...) == nil {
-		return err
-	}
-	return engine.WithFix(fmt.Errorf("after the install, %s is not at %s", list(f.Lacks(v, programs...)), v), "Reinstall its package on "+h.Name+".")
-}
-
-func list(programs []host.Program) string { return lists.Join(programs, ", ") }
+func list(names []host.Program) string { return lists.Join(names, ", ") }

@@ -4,11 +4,13 @@ package supply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/mirror"
@@ -21,11 +23,11 @@ type Facts struct {
 	cache   mirror.Cache
 }
 
-// Source is how one host gets them.
+// Source is how one host gets its binaries.
 type Source struct {
 	Peers          host.Packaging // for a host that has no binaries of its own to go by
-	PackageProblem error          // if set, it takes plain binaries
-	Pushed         bool           // it cannot reach the mirror, and kwiz can
+	PackageProblem error          // if set, the host takes plain binaries
+	Pushed         bool           // the host cannot reach the mirror, and kwiz can
 	MirrorProblem  error
 }
 
@@ -146,3 +148,28 @@ func (b *Facts) fetch(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	}
 	return true, nil
 }
+
+// Check finds what would keep a machine from getting the binaries of version v.
+func Check(fs *finding.List, b *Facts, m *cluster.Machine, v release.Version) {
+	if m.Lacks(v) == nil {
+		return
+	}
+	src := b.Of(m)
+	switch {
+	case errors.Is(src.MirrorProblem, host.ErrChecksum):
+		fs.Add(finding.WrongChecksum, v.String(), "%v", src.MirrorProblem)
+	case src.MirrorProblem != nil && !m.Downloader:
+		fs.Add(finding.NoDownloader, m.Name, "it has nothing to download with, and %v", src.MirrorProblem)
+	case src.MirrorProblem != nil:
+		fs.Merge(finding.MirrorFailed, m.Name, "%v", src.MirrorProblem)
+	}
+	if m.FreeBytes < MinFreeBytes {
+		fs.Add(finding.LowDisk, m.Name, "/var has %d MiB free, and needs %d", m.FreeBytes>>20, MinFreeBytes>>20)
+	}
+	if src.PackageProblem != nil {
+		fs.Merge(finding.PackagedInstall, m.Name, "%v", src.PackageProblem)
+	}
+}
+
+// MinFreeBytes is room in /var for the binaries twice over, and for a control plane's images.
+const MinFreeBytes = 1 << 30

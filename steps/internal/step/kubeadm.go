@@ -13,14 +13,52 @@ import (
 	"kwiz/steps/internal/blueprint"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 )
 
-// Reset runs kubeadm reset, once the machine is no etcd member any more. The run may reset those alongside too.
-func Reset(s *cluster.Survey, m *cluster.Machine, Background []*cluster.Machine) engine.Step {
-	step := engine.Step{ID: "reset", Title: "Reset the host", Timeout: s.Timeouts.Step}
-	return OnHost(s, m, step,
+// EditKubeadmConfig changes the ClusterConfiguration in the API. edit gets it both parsed and as text.
+func EditKubeadmConfig(s *cluster.Survey, id string,
+	edit func(context.Context, kubeadm.ClusterConfig, []byte) ([]byte, error),
+) engine.Step {
+	return engine.Step{
+		ID: id, Title: "Update kubeadm-config", Timeout: s.Timeouts.Step,
+		Do: func(ctx context.Context) error {
+			return s.API.Edit(ctx, kube.KubeadmConfig, func(text []byte) ([]byte, error) {
+				c, err := kubeadm.ParseClusterConfig(text)
+				if err != nil {
+					return nil, err
+				}
+				return edit(ctx, c, text)
+			})
+		},
+	}
+}
+
+// UpdateKubeadmFile brings a control plane's copy of kubeadm's configuration in line with the cluster's.
+func UpdateKubeadmFile(s *cluster.Survey, m *cluster.Machine, t cluster.Turnover) engine.Step {
+	var want []byte
+	base := engine.Step{
+		ID: "kubeadm-file", Title: "Update " + path.Base(host.KubeadmFile), Timeout: s.Timeouts.Step, Skippable: true,
+	}
+	return OnHost(s, m, base,
+		func(ctx context.Context, f *host.Facts) (bool, error) {
+			c, err := s.ReadKubeadm(ctx)
+			want = s.Facts.KubeadmFile(m, f, c, t)
+			return err == nil && bytes.Equal(want, f.Files[host.KubeadmFile]), err
+		},
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			if f.Files[host.KubeadmFile] == nil {
+				return h.Write(ctx, host.KubeadmFile, want, 0o640)
+			}
+			return h.Replace(ctx, host.KubeadmFile, want)
+		})
+}
+
+// Reset runs kubeadm reset, once the machine is no etcd member any more. leaving is as for KeepLastKeys.
+func Reset(s *cluster.Survey, m *cluster.Machine, leaving []*cluster.Machine) engine.Step {
+	return OnHost(s, m, engine.Step{ID: "reset", Title: "Reset the host", Timeout: s.Timeouts.Step},
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			if len(f.Traces) > 0 || f.KubeletActive {
 				return false, nil
@@ -32,19 +70,21 @@ func Reset(s *cluster.Survey, m *cluster.Machine, Background []*cluster.Machine)
 			return !hasData, err
 		},
 		func(ctx context.Context, _ host.Host, f *host.Facts) error {
-			return KubeadmReset(ctx, s, m, f, Background...)
+			return KubeadmReset(ctx, s, m, f, leaving...)
 		})
 }
 
 // KubeadmReset is the only way to kubeadm reset. It destroys no member of etcd, no data of one, and no key's last copy.
-func KubeadmReset(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts, Background ...*cluster.Machine) error {
+func KubeadmReset(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts,
+	leaving ...*cluster.Machine,
+) error {
 	h, now := s.Host(m), m.With(f)
 	if s := s.Current(); s != nil && s.Facts.MayRunMember(now) && s.Facts.ResetDestroysMember(now) {
-		if err := goneGuard(s, now)(ctx); err != nil {
+		if err := checkNotMember(ctx, s, now); err != nil {
 			return err
 		}
 	}
-	if err := KeepLastKeys(ctx, s, m, keysThatResetDeletes(s, f), Background); err != nil {
+	if err := KeepLastKeys(ctx, s, m, keysThatResetDeletes(s, f), leaving); err != nil {
 		return err
 	}
 	flags := append(kubeadm.PreflightFlags(s.Facts.Config.Kubeadm), "--cert-dir", s.Facts.Kubeadm.CertsDir)
@@ -55,7 +95,7 @@ func KubeadmReset(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f 
 	return h.SetAside(ctx, s.Facts.Kubeadm.EtcdDir)
 }
 
-// keysThatResetDeletes lists those that nothing can make anew: the CAs', the service accounts', and that of Secrets at rest.
+// keysThatResetDeletes lists the irreplaceable ones: of the CAs, of the service accounts, and of Secrets at rest.
 func keysThatResetDeletes(s *cluster.Survey, f *host.Facts) (files []string) {
 	for _, dir := range lists.Distinct([]string{s.Facts.Kubeadm.CertsDir, host.PKI}) {
 		for _, name := range []string{"ca.key", "front-proxy-ca.key", "etcd/ca.key", "sa.key"} {
@@ -68,16 +108,18 @@ func keysThatResetDeletes(s *cluster.Survey, f *host.Facts) (files []string) {
 	return files
 }
 
-// KeepLastKeys copies those of the files that no remaining control plane or member has to a folder on the machine,
-// each key with its certificate.
-func KeepLastKeys(ctx context.Context, s *cluster.Survey, m *cluster.Machine, files []string, Background []*cluster.Machine) error {
+// KeepLastKeys backs up, on the machine, each of the key files that no other control plane or member has, with its
+// certificate. Copies on the leaving hosts do not count, since the run may reset those too.
+func KeepLastKeys(ctx context.Context, s *cluster.Survey, m *cluster.Machine, files []string,
+	leaving []*cluster.Machine,
+) error {
 	h := s.Host(m)
 	keys, err := h.Read(ctx, files...)
 	if err != nil {
 		return err
 	}
 	for _, other := range lists.Distinct(slices.Concat(s.Facts.APIServers(), s.Facts.MemberHosts())) {
-		if len(keys) > 0 && other.Name != m.Name && !slices.Contains(Background, other) {
+		if len(keys) > 0 && other.Name != m.Name && !slices.Contains(leaving, other) {
 			copies, _ := s.Host(other).Read(ctx, slices.Collect(maps.Keys(keys))...) // what cannot be read is no copy
 			maps.DeleteFunc(keys, func(file string, key []byte) bool { return bytes.Equal(key, copies[file]) })
 		}

@@ -1,0 +1,192 @@
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/step"
+)
+
+// Hop is what is left of an upgrade by a patch or by one minor, wherever an earlier run stopped.
+type Hop struct {
+	From, Target release.Version
+
+	Nodes         []kube.Node        // all that are not finished
+	Machines      []*cluster.Machine // those of them that can take part
+	First         *cluster.Machine   // where kubeadm upgrade apply has yet to run, if anywhere
+	ControlPlanes []*cluster.Machine // whose static pods are not finished; First comes first
+	Kubelets      []*cluster.Machine // whose kubelets are not finished; the control planes come first
+	Drains        []string           // those of them whose kubelet is still the old one
+}
+
+// takesPart includes every control plane, whichever nodes were chosen: no kubelet may get ahead of one.
+func (o Options) takesPart(node kube.Node) bool { return node.ControlPlane || o.Has(node) }
+
+func isControlPlane(node kube.Node) bool { return node.ControlPlane }
+
+// NewHop finds what is left to do on the way to target.
+func NewHop(f *cluster.Facts, o Options, target release.Version) *Hop {
+	hop := &Hop{From: f.Kubeadm.Version, Target: target}
+	if servers := f.APIServers(); f.Kubeadm.Version != target {
+		// An apply that was cut short is continued where it began.
+		hop.First = servers[max(0, slices.IndexFunc(servers, (*cluster.Machine).Upgrading))]
+	}
+	nodes := lists.Filter(f.Nodes, o.takesPart)
+	for _, node := range slices.Concat(lists.Filter(nodes, isControlPlane), lists.Reject(nodes, isControlPlane)) {
+		m := f.Machines[node.Name]
+		read := m != nil && m.WasRead()
+		podsLeft := node.ControlPlane && read &&
+			(m == hop.First || !step.ControlPlaneAt(m.Facts, target) || m.Upgrading())
+		kubeletLeft := node.Kubelet != target || node.TempCordoned || read && m.APIOverride
+		if !podsLeft && !kubeletLeft {
+			continue
+		}
+		hop.Nodes = append(hop.Nodes, node)
+		if !node.Kubelet.IsZero() && node.Kubelet.Compare(hop.From) < 0 {
+			hop.From = node.Kubelet
+		}
+		if !read || cannotUpgrade(f, node) != "" {
+			continue
+		}
+		hop.Machines = append(hop.Machines, m)
+		if m == hop.First {
+			hop.ControlPlanes = slices.Insert(hop.ControlPlanes, 0, m)
+		} else if podsLeft {
+			hop.ControlPlanes = append(hop.ControlPlanes, m)
+		}
+		if kubeletLeft {
+			hop.Kubelets = append(hop.Kubelets, m)
+		}
+		if node.Kubelet != target {
+			hop.Drains = append(hop.Drains, node.Name)
+		}
+	}
+	return hop
+}
+
+// findHops lists the rest of an upgrade that has begun, and then a hop for each minor. Or it finds why it cannot.
+func findHops(ctx context.Context, s *cluster.Survey, o Options) (hops []*Hop, fs finding.List) {
+	f, target := s.Facts, release.Reported(o.Version)
+	stays := func(name string) bool {
+		node, _ := f.Node(name)
+		return !o.takesPart(node) || cannotUpgrade(f, node) != ""
+	}
+	if skew := CheckSkew(f, target, stays); skew != nil {
+		return nil, skew
+	}
+	oldest, newest := controlPlaneVersions(f)
+	unfinished := func(n kube.Node) bool { return !stays(n.Name) && lags(n, newest.Minor) }
+	if target.Minor > newest.Minor && (oldest.Minor < newest.Minor || slices.ContainsFunc(f.Nodes, unfinished)) {
+		hops = append(hops, NewHop(f, o, newest))
+	}
+	for minor := newest.NextMinor(); minor.Minor < target.Minor; minor = minor.NextMinor() {
+		via, err := releaseOf(ctx, s, minor, o.Via)
+		if via.IsZero() {
+			why := cmp.Or(err, errors.New("the mirror has no release of it"))
+			fs.Add(finding.VersionSkew, target.String(), "v%d.%d cannot be skipped, and %v",
+				minor.Major, minor.Minor, why)
+			return nil, fs
+		}
+		hops = append(hops, NewHop(f, o, via))
+	}
+	return append(hops, NewHop(f, o, target)), nil
+}
+
+// releaseOf chooses the release of a minor that is only passed through: one of via, or the mirror's newest.
+func releaseOf(ctx context.Context, s *cluster.Survey, minor release.Version, via []string) (release.Version, error) {
+	for _, v := range lists.Map(via, release.Reported) {
+		if v.Major == minor.Major && v.Minor == minor.Minor {
+			return v, nil
+		}
+	}
+	return latest(ctx, s, minor)
+}
+
+// latest is the mirror's newest patch of a minor, as a control plane sees it; zero if there is none.
+func latest(ctx context.Context, s *cluster.Survey, minor release.Version) (release.Version, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+	defer cancel()
+	m := s.Facts.APIServers()[0]
+	return s.Host(m).Latest(ctx, m.Facts, s.Facts.Config.Mirrors.Kubernetes, minor)
+}
+
+// controlPlaneVersions is the oldest and the newest among the control planes. They differ during an upgrade.
+func controlPlaneVersions(f *cluster.Facts) (oldest, newest release.Version) {
+	oldest, newest = f.Kubeadm.Version, f.Kubeadm.Version
+	for _, m := range f.APIServers() {
+		if v := m.APIServer().Version(); v.Compare(newest) > 0 {
+			newest = v
+		} else if !v.IsZero() && v.Compare(oldest) < 0 {
+			oldest = v
+		}
+	}
+	return oldest, newest
+}
+
+// lags reports whether the node's kubelet is known to be older than a minor.
+func lags(node kube.Node, minor int) bool {
+	return !node.Kubelet.IsZero() && node.Kubelet.Minor < minor
+}
+
+// maxKubeletLag is how many minors a kubelet may be behind the API servers.
+const maxKubeletLag = 3
+
+// CheckSkew finds what puts target out of the cluster's reach. stays says which nodes keep their kubelets.
+func CheckSkew(f *cluster.Facts, target release.Version, stays func(node string) bool) (fs finding.List) {
+	oldest, newest := controlPlaneVersions(f)
+	switch {
+	case target.Compare(newest) < 0:
+		fs.Add(finding.Downgrade, target.String(), "the cluster is at %s already", newest)
+	case target.Major != oldest.Major:
+		fs.Add(finding.VersionSkew, target.String(), "there is no way there from %s", oldest)
+	default:
+		for _, node := range f.Nodes {
+			if node.Kubelet.Compare(target) > 0 {
+				fs.Merge(finding.Downgrade, node.Name, "the kubelet is at %s already", node.Kubelet)
+			} else if stays(node.Name) && lags(node, target.Minor-maxKubeletLag) {
+				fs.Merge(finding.VersionSkew, node.Name, "the kubelet, at %s, would be more than %d minors behind",
+					node.Kubelet, maxKubeletLag)
+			}
+		}
+	}
+	return fs
+}
+
+// Offered lists the versions to upgrade to: the mirror's newest patch of the cluster's minor, and of each later one.
+func Offered(ctx context.Context, s *cluster.Survey) (versions []string) {
+	const maxMinors = 10
+	_, now := controlPlaneVersions(s.Facts)
+	for minor := now; minor.Minor < now.Minor+maxMinors; minor = minor.NextMinor() {
+		newest, err := latest(ctx, s, minor)
+		if err != nil || newest.IsZero() && minor != now {
+			break
+		}
+		behind := func(n kube.Node) bool { return n.Kubelet.Compare(newest) < 0 }
+		if newest.Compare(now) >= 0 && slices.ContainsFunc(s.Facts.Nodes, behind) {
+			versions = append(versions, newest.String())
+		}
+	}
+	return versions
+}
+
+// cannotUpgrade says why a worker cannot take part in an upgrade, or is empty if it can.
+func cannotUpgrade(f *cluster.Facts, node kube.Node) string {
+	switch m := f.Machines[node.Name]; {
+	case node.ControlPlane:
+		return ""
+	case m == nil:
+		return "it is not in the configuration"
+	case m.Problem != nil:
+		return m.Problem.Error()
+	case !node.Ready() && !node.TempCordoned: // a run's own cordon shows where that run stopped
+		return "it is not Ready: " + node.Problem
+	}
+	return ""
+}
