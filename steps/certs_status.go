@@ -38,7 +38,8 @@ func (c *Cluster) Certs(ctx context.Context) (CertsStatus, error) {
 	cfg := c.reload()
 	survey := c.survey(ctx, cfg, cfg.Hosts)
 	p := certs.ReadPKI(ctx, survey)
-	s := CertsStatus{Cluster: cfg.Name, Practice: c.Practice(), Certificates: []CertStatus{}, Findings: certs.CheckStatus(survey.Facts, p)}
+	s := CertsStatus{Cluster: cfg.Name, Practice: c.Practice(), Certificates: []CertStatus{}}
+	s.Findings = certs.CheckStatus(survey.Facts, p)
 	for _, h := range p.Holders {
 		all := slices.Clone(h.Held)
 		for _, file := range slices.Sorted(maps.Keys(h.CAs)) {
@@ -48,8 +49,9 @@ func (c *Cluster) Certs(ctx context.Context) (CertsStatus, error) {
 			s.Certificates = append(s.Certificates, CertStatus{
 				Host: h.Name, File: held.File, User: held.User,
 				Subject: held.Certificate.Subject.CommonName, Issuer: held.Certificate.Issuer.CommonName,
-				Expires: held.Certificate.NotAfter.UTC(), SANs: pki.Union(pki.Names(held.Certificate)), Serves: held.Address,
-				Renewable: held.Signable(p.Term.From), Stale: held.Outdated() || held.NeedsRestart() && slices.Contains(h.Stale, held.User),
+				Expires: held.Certificate.NotAfter.UTC(), SANs: pki.Union(pki.Names(held.Certificate)),
+				Serves: held.Address, Renewable: held.Signable(p.Term.From),
+				Stale: held.Outdated() || held.NeedsRestart() && slices.Contains(h.Stale, held.User),
 			})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/lists"
 )
 
 // Options are the circumstances in which a cluster is worked on.
@@ -22,7 +23,7 @@ type Options struct {
 	DryRun            bool   // new host keys are accepted without being recorded
 	JournalDir        string // empty keeps journals in memory
 	SnapshotDir       string
-	Served            bool          // the operator comes over SSH: a request names no file but a snapshot in SnapshotDir
+	Served            bool          // for a session over SSH, which may name only snapshots in SnapshotDir
 	Invocation        []string      // the words that start kwiz on this cluster, for the commands that it suggests
 	Operator          string        // who is at work; by default USER@MACHINE
 	Practice          bool          // only labels what is shown and recorded
@@ -91,10 +92,10 @@ func (c *Cluster) Practice() bool { return c.options.Practice }
 // Spares lists the suggested hosts that have not been added.
 func (c *Cluster) Spares() []config.Host {
 	cfg := c.Config()
-	return slices.DeleteFunc(slices.Clone(c.options.Spares), func(h config.Host) bool { _, listed := cfg.Host(h.Name); return listed })
+	return lists.Reject(c.options.Spares, func(h config.Host) bool { return slices.Contains(cfg.Names(), h.Name) })
 }
 
-// UnknownKeys lists, by host, the keys that the last Status, Check or Plan could not vouch for.
+// UnknownKeys lists, by host, the host keys that the last Status, Check or Plan did not find in known_hosts.
 func (c *Cluster) UnknownKeys() map[string]*remote.UnknownKeyError { return c.fleet.UnknownKeys() }
 
 // Secrets lists the passwords and passphrases that the last Status, Check or Plan had to do without.

@@ -42,16 +42,16 @@ func (d Discovery) Text() string { return d.RedactedText() }
 // Discover finds the nodes and etcd's members of the cluster that a config.Seed leads to, and
 // logs in to each. It changes nothing. Trouble comes as findings; the error is ctx's, or a UsageError.
 func (c *Cluster) Discover(ctx context.Context) (Discovery, error) {
-	s := search{cluster: c, found: *c.Config(), ways: map[string][]string{}, failed: map[string]*cluster.Machine{}}
+	s := search{cluster: c, found: *c.Config(), untried: map[string][]string{}, failed: map[string]*cluster.Machine{}}
 	seed := s.found.Hosts[0]
-	s.look(ctx, seed)
+	s.read(ctx, seed)
 	first := s.facts.Machines[seed.Name]
 	if first.Facts != nil && !first.RunsAPIServer() {
 		if first.Files[host.KubeletConf] != nil || len(first.Etcd().PeerURLs()) == 0 {
 			return Discovery{}, op.UsageError{Err: noControlPlane(first)}
 		}
 		seed.Roles = []config.Role{config.Etcd}
-		s.look(ctx, seed)
+		s.read(ctx, seed)
 	}
 	if s.facts.ReadError() != nil {
 		return Discovery{Findings: c.Redactor().Findings(check.Reach(s.facts, seed.Name))}, ctx.Err()
@@ -74,7 +74,8 @@ func noControlPlane(m *cluster.Machine) error {
 }
 
 func clusterName(m *cluster.Machine) string {
-	if admin, err := clientcmd.Load(m.Files[host.AdminConf]); err == nil && admin.Contexts[admin.CurrentContext] != nil {
+	admin, err := clientcmd.Load(m.Files[host.AdminConf])
+	if err == nil && admin.Contexts[admin.CurrentContext] != nil {
 		if name := admin.Contexts[admin.CurrentContext].Cluster; config.CheckName(name) == nil {
 			return name
 		}
@@ -89,11 +90,11 @@ type search struct {
 	cluster *Cluster
 	found   config.Config
 	changed bool
-	ways    map[string][]string         // by host: the addresses that have yet to be tried
+	untried map[string][]string         // by host: the addresses that have yet to be tried
 	failed  map[string]*cluster.Machine // by host: how its first address failed, unless a later one is in use
 }
 
-func (s *search) look(ctx context.Context, hosts ...config.Host) {
+func (s *search) read(ctx context.Context, hosts ...config.Host) {
 	cfg := s.found
 	cfg.Hosts = hosts
 	s.survey = s.cluster.survey(ctx, &cfg, hosts)
@@ -101,39 +102,39 @@ func (s *search) look(ctx context.Context, hosts ...config.Host) {
 }
 
 // list adds a host that may be reached at these addresses, the likeliest first.
-func (s *search) list(name string, roles []config.Role, ways ...string) {
-	ways = lists.Distinct(lists.Filter(ways, func(address string) bool { return config.CheckAddress(address) == nil }))
-	if len(ways) > 0 {
-		s.found.Hosts = append(s.found.Hosts, config.Host{Name: name, Address: ways[0], Roles: roles})
-		s.ways[name], s.changed = ways[1:], true
+func (s *search) list(name string, roles []config.Role, addresses ...string) {
+	addresses = lists.Filter(lists.Distinct(addresses), func(a string) bool { return config.CheckAddress(a) == nil })
+	if len(addresses) > 0 {
+		s.found.Hosts = append(s.found.Hosts, config.Host{Name: name, Address: addresses[0], Roles: roles})
+		s.untried[name], s.changed = addresses[1:], true
 	}
 }
 
-// listNodes leaves the first host the address at which it has answered, which keeps the API in reach.
+// listNodes adds the nodes. The first host keeps the address at which it has answered, so the API stays in reach.
 func (s *search) listNodes(first *cluster.Machine) {
 	isFirst := func(n kube.Node) bool {
 		return s.facts.IsNode(&cluster.Machine{Host: config.Host{Name: n.Name}, Facts: first.Facts})
 	}
-	// Who reaches one node by its name has names that lead to nodes, in DNS or in ssh_config.
+	// If the first node was reached by its name, DNS or ssh_config probably knows the others too.
 	_, byName := s.facts.Node(first.Address)
 	if !s.facts.Standalone && !slices.ContainsFunc(s.facts.Nodes, isFirst) {
 		s.list(s.freeName(first.Name, "control-plane"), first.Roles, first.Address)
 	}
 	for _, n := range s.facts.Nodes {
-		ways := append(slices.Clone(n.Addresses), n.Name)
+		addresses := append(slices.Clone(n.Addresses), n.Name)
 		if byName {
-			ways = slices.Insert(ways, 0, n.Name)
+			addresses = slices.Insert(addresses, 0, n.Name)
 		}
 		if isFirst(n) {
-			ways = []string{first.Address}
+			addresses = []string{first.Address}
 		}
 		if !slices.Contains(s.found.Names(), n.Name) {
-			s.list(n.Name, cluster.RolesOf(n), ways...)
+			s.list(n.Name, cluster.RolesOf(n), addresses...)
 		}
 	}
 }
 
-// listMembers comes once the nodes have been read: only its host can tell that a member on another network is a node's.
+// listMembers runs once the nodes have been read: only a node can tell that a member on another network is its own.
 func (s *search) listMembers(first *cluster.Machine) {
 	members := s.facts.Etcd
 	if len(members) == 0 {
@@ -149,18 +150,20 @@ func (s *search) listMembers(first *cluster.Machine) {
 			own, is := s.facts.MemberAmong(members, m)
 			return is && own.ID == member.ID
 		}
-		if i := slices.IndexFunc(s.found.Hosts, func(h config.Host) bool { return s.facts.Machines[h.Name] != nil && on(s.facts.Machines[h.Name]) }); i >= 0 && !s.facts.Standalone {
+		runsIt := func(h config.Host) bool { return slices.ContainsFunc(s.facts.Named(h.Name), on) }
+		if i := slices.IndexFunc(s.found.Hosts, runsIt); i >= 0 && !s.facts.Standalone {
 			s.found.Hosts[i].Roles = slices.Sorted(slices.Values(append(s.found.Hosts[i].Roles, config.Etcd)))
 			continue
 		}
-		ways := lists.Filter(etcdconf.Hosts(slices.Concat(member.PeerURLs, member.ClientURLs)...), func(address string) bool {
+		named := etcdconf.Hosts(slices.Concat(member.PeerURLs, member.ClientURLs)...)
+		addresses := lists.Filter(named, func(address string) bool {
 			ip, _ := netip.ParseAddr(address)
 			return address != "localhost" && !ip.IsLoopback() && !ip.IsUnspecified()
 		})
 		if on(first) {
-			ways = []string{first.Address}
+			addresses = []string{first.Address}
 		}
-		s.list(s.freeName(member.Name, fmt.Sprintf("etcd-%x", member.ID)), []config.Role{config.Etcd}, ways...)
+		s.list(s.freeName(member.Name, fmt.Sprintf("etcd-%x", member.ID)), []config.Role{config.Etcd}, addresses...)
 	}
 }
 
@@ -176,18 +179,18 @@ func (s *search) freeName(names ...string) string {
 
 var errOtherMachine = errors.New("another machine answers at its address")
 
-// reach gives each host that fails its next address. One that fails at all keeps its first, and is not waited for again.
+// reach tries each failing host at its next address. If all fail, it keeps the first and is not tried again.
 func (s *search) reach(ctx context.Context) {
 	givenUp := func(h config.Host) bool { return s.failed[h.Name] != nil && s.failed[h.Name].Address == h.Address }
 	for s.changed && ctx.Err() == nil {
 		s.changed = false
-		s.look(ctx, slices.DeleteFunc(slices.Clone(s.found.Hosts), givenUp)...)
+		s.read(ctx, slices.DeleteFunc(slices.Clone(s.found.Hosts), givenUp)...)
 		for i, h := range s.found.Hosts {
-			if m := s.facts.Machines[h.Name]; m != nil && s.misses(m) {
+			if m := s.facts.Machines[h.Name]; m != nil && s.needsOtherAddress(m) {
 				s.failed[h.Name] = cmp.Or(s.failed[h.Name], m)
 				s.found.Hosts[i].Address = s.failed[h.Name].Address
-				if ways := s.ways[h.Name]; len(ways) > 0 {
-					s.found.Hosts[i].Address, s.ways[h.Name], s.changed = ways[0], ways[1:], true
+				if next := s.untried[h.Name]; len(next) > 0 {
+					s.found.Hosts[i].Address, s.untried[h.Name], s.changed = next[0], next[1:], true
 				}
 			}
 			if givenUp(s.found.Hosts[i]) {
@@ -197,8 +200,8 @@ func (s *search) reach(ctx context.Context) {
 	}
 }
 
-// misses reports whether another address might do better.
-func (s *search) misses(m *cluster.Machine) bool {
+// needsOtherAddress reports whether another address might do better.
+func (s *search) needsOtherAddress(m *cluster.Machine) bool {
 	if _, isNode := s.facts.Node(m.Name); isNode && m.Facts != nil && !s.facts.IsNode(m) {
 		m.Facts, m.Problem = nil, errOtherMachine
 		return true
@@ -206,12 +209,13 @@ func (s *search) misses(m *cluster.Machine) bool {
 	return m.Problem != nil && (!cluster.Answered(m.Problem) || errors.Is(m.Problem, remote.ErrLogin))
 }
 
-// nameMembers calls etcd's own hosts as they call themselves, for a member's name need not be its host's.
+// nameMembers names the hosts that run only etcd by their host names, since a member's name can be anything.
 func (s *search) nameMembers(ctx context.Context) {
-	hosts := lists.Filter(s.facts.Surveyed(), func(m *cluster.Machine) bool { return m.Facts != nil && !m.HasNodeRole() })
+	hosts := lists.Reject(lists.Filter(s.facts.Surveyed(), (*cluster.Machine).WasRead), (*cluster.Machine).HasNodeRole)
 	s.survey.ReadDetails(ctx, hosts)
 	for _, m := range hosts {
-		if i, name := slices.Index(s.found.Names(), m.Name), s.freeName(m.Hostname); i >= 0 && name != "" && name != "localhost" {
+		i, name := slices.Index(s.found.Names(), m.Name), s.freeName(m.Hostname)
+		if i >= 0 && name != "" && name != "localhost" {
 			delete(s.facts.Machines, m.Name)
 			s.found.Hosts[i].Name, s.facts.Machines[name] = name, m
 		}
@@ -223,10 +227,13 @@ func (s *search) discovery(seed config.Host) Discovery {
 		return slices.IndexFunc([]config.Role{config.ControlPlane, config.Etcd, config.Worker}, h.Is)
 	}
 	s.cluster.announce(s.facts)
-	slices.SortFunc(s.found.Hosts, func(a, b config.Host) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(s.found.Hosts, func(a, b config.Host) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
+	})
 	d := Discovery{
 		Draft:   config.Draft{Config: &s.found, Origin: seed.Address, Remarks: map[string]string{}},
-		Version: s.facts.Kubeadm.Version.String(), Endpoint: s.facts.Kubeadm.Endpoint, Members: len(s.facts.Etcd), External: s.facts.External(), Problems: map[string]string{},
+		Version: s.facts.Kubeadm.Version.String(), Endpoint: s.facts.Kubeadm.Endpoint,
+		Members: len(s.facts.Etcd), External: s.facts.External(), Problems: map[string]string{},
 	}
 	for _, h := range s.found.Hosts {
 		m := s.facts.Machines[h.Name]
@@ -234,11 +241,13 @@ func (s *search) discovery(seed config.Host) Discovery {
 			continue // the search was interrupted
 		}
 		m.Host = h
-		switch node, isNode := s.facts.Node(h.Name); {
+		node, isNode := s.facts.Node(h.Name)
+		isOwn := h.Address == h.Name || slices.Contains(node.Addresses, h.Address)
+		switch {
 		case m.Problem != nil:
 			d.Problems[h.Name] = s.cluster.Redactor().Text(event.Plain(m.Problem.Error()))
 			d.Remarks[h.Name] = "no SSH when this was written"
-		case isNode && h.Address == s.facts.Endpoint() && h.Address != h.Name && !slices.Contains(node.Addresses, h.Address):
+		case isNode && h.Address == s.facts.Endpoint() && !isOwn:
 			d.Remarks[h.Name] = "this is the API's endpoint: if that can move, put the host's own address here"
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
-	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
@@ -41,7 +40,8 @@ func readEnding(run journal.Summary) (ending, error) {
 				for _, lane := range stage.Lanes {
 					for _, s := range lane.Steps {
 						index[s.Path], titles[s.Path] = len(end.steps), lane.Host+": "+s.Title
-						end.steps = append(end.steps, op.PastStep{Stage: stage.ID, Host: lane.Host, ID: path.Base(s.Path)})
+						past := op.PastStep{Stage: stage.ID, Host: lane.Host, ID: path.Base(s.Path)}
+						end.steps = append(end.steps, past)
 					}
 				}
 			}
@@ -62,7 +62,7 @@ func readEnding(run journal.Summary) (ending, error) {
 	return end, nil
 }
 
-// cleanupOf mends a cleanup in which redaction has damaged a node's name, as journals may have it.
+// cleanupOf repairs a cleanup whose node name was redacted, as stored journals may have it.
 func cleanupOf(e event.Event) event.Cleanup {
 	c := *e.Cleanup
 	if strings.Contains(c.Object, event.Redacted) && e.Host != "" {
@@ -83,10 +83,12 @@ func (e ending) finding(r op.Request, resumed bool) finding.List {
 	if e.cause != "" {
 		text += " (" + e.cause + ")"
 	}
+	kind := finding.Resumed
 	if !resumed && r.Info().Resume == op.FromJournal {
-		return check.Repeated(e.Run, text)
+		kind.Fix = "This run starts over, and repeats what that one has done. " +
+			"To do only the rest, use kwiz resume " + e.Run + "."
 	}
-	return check.Resumed(e.Run, text)
+	return finding.List{kind.New(e.Run, "%s", text)}
 }
 
 // handOver makes plan the continuation of the run. That run's cleanups come last,
@@ -107,7 +109,8 @@ func (e ending) handOver(s *cluster.Survey, plan *engine.Plan) {
 			},
 		})
 	}
-	if len(lane.Steps)+len(plan.Outline(nil).Stages) == 0 { // a run must still take that one's lock, and mark it as finished
+	// With nothing left to do, a run must still take over the earlier run's lock, and mark that run as finished.
+	if len(lane.Steps)+len(plan.Outline(nil).Stages) == 0 {
 		lane.Steps = []engine.Step{{
 			ID: "close", Title: "Close run " + e.Run, Timeout: s.Timeouts.Step,
 			Done: func(context.Context) (bool, error) { return true, nil },

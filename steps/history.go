@@ -15,7 +15,7 @@ import (
 type history []journal.Summary
 
 func (c *Cluster) history() history {
-	runs, _ := journal.List(c.options.JournalDir) // a folder that cannot be read stops a run at its start
+	runs, _ := journal.List(c.options.JournalDir) // a directory that cannot be read stops a run at its start
 	return lists.Filter(runs, c.Owns)
 }
 

@@ -52,7 +52,8 @@ func withHooks(e *op.Env, r op.Request, stages []op.Stage) []op.Stage {
 	if working {
 		before = append(before, h.forOperation("before", "Before", all.Before, lists.Without(hosts, unprovisioned...)))
 	}
-	before = append(before, h.forNodes("before-node", "Before each node", all.BeforeNode, lists.Without(around, unprovisioned...)))
+	existing := lists.Without(around, unprovisioned...)
+	before = append(before, h.forNodes("before-node", "Before each node", all.BeforeNode, existing))
 	admitted := slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Admit }) + 1
 	last := slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Deprovision })
 	if last < 0 {
@@ -78,7 +79,8 @@ func (h hooks) hostsIn(stages []op.Stage) (names []string) {
 	named, inTurns := h.request.Hosts(), h.request.Info().Hooks == op.AroundEachTurn
 	for _, s := range stages {
 		for _, lane := range lists.Filter(s.Lanes, isHostWork) {
-			if inTurns && s.Role == op.Rolling || !inTurns && (len(named) == 0 || slices.Contains(named, lane.Host)) {
+			isNamed := len(named) == 0 || slices.Contains(named, lane.Host)
+			if inTurns && s.Role == op.Rolling || !inTurns && isNamed {
 				names = append(names, lane.Host)
 			}
 		}
@@ -91,8 +93,8 @@ func (h hooks) wrapTurns(stages []op.Stage) {
 	for _, s := range stages {
 		for i, lane := range s.Lanes {
 			if s.Role == op.Rolling && isHostWork(lane) {
-				before, after := h.steps("before-node", all.BeforeNode, lane.Host), h.steps("after-node", all.AfterNode, lane.Host)
-				s.Lanes[i].Steps = slices.Concat(before, lane.Steps, after)
+				before := h.steps("before-node", all.BeforeNode, lane.Host)
+				s.Lanes[i].Steps = slices.Concat(before, lane.Steps, h.steps("after-node", all.AfterNode, lane.Host))
 			}
 		}
 	}
@@ -125,8 +127,8 @@ func (h hooks) pendingHosts() []string {
 }
 
 func (h hooks) forNodes(when, title string, configured []config.Hook, names []string) op.Stage {
-	lanes := lists.Map(names, func(name string) engine.Lane { return engine.On(name, h.steps(when, configured, name)...) })
-	return op.Stage{ID: when, Title: title, Window: op.InTurn, Lanes: lanes}
+	lane := func(name string) engine.Lane { return engine.On(name, h.steps(when, configured, name)...) }
+	return op.Stage{ID: when, Title: title, Window: op.InTurn, Lanes: lists.Map(names, lane)}
 }
 
 // forOperation runs the local hooks once, and the others on each host.

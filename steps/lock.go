@@ -49,7 +49,7 @@ func locker(s *cluster.Survey, kind op.Lock, operation string, dead []string) en
 	}
 }
 
-// bothLocks does without the hosts where it can, since a run may destroy all those that it began with.
+// bothLocks lets the Lease decide where it can, since a run may remove all the hosts that it has locked.
 func bothLocks(onHosts, lease engine.Lock, kind op.Lock) engine.Lock {
 	confirm := func(ctx context.Context) error {
 		err := onHosts.Confirm(ctx)

@@ -64,8 +64,8 @@ func (h history) expired(by time.Time) history {
 	return lists.Filter(h, func(run journal.Summary) bool { return !needed[run.Run] })
 }
 
-// remove deletes journals, oldest first, up to one that resists: a failed run that
-// outlived the one that finished its work would be offered for resuming again.
+// remove deletes journals, oldest first, and stops at an error: a failed run whose
+// continuation was deleted would be offered for resuming again.
 func (h history) remove() {
 	for _, run := range h {
 		if os.Remove(run.Path) != nil {

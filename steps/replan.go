@@ -11,6 +11,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
 )
 
@@ -19,18 +20,17 @@ import (
 // maxChanges bounds what a refusal lists.
 const maxChanges = 40
 
-func (c *Cluster) replanner(reviewed engine.Plan, r op.Request, mode engine.Mode) func(context.Context, string) (engine.Plan, error) {
-	attended := mode == engine.Attended
-	return func(ctx context.Context, run string) (engine.Plan, error) {
-		fresh, err := c.plan(ctx, r, run)
-		if err != nil {
-			return engine.Plan{}, err
-		}
-		if changes := planChanges(reviewed, fresh, attended); len(changes) > 0 {
-			return engine.Plan{}, engine.ChangedError(changes)
-		}
-		return fresh, nil
+// replan makes the plan again for a run that has the lock, and refuses if it is not the reviewed one.
+func (c *Cluster) replan(ctx context.Context, run string, reviewed engine.Plan, r op.Request, mode engine.Mode,
+) (engine.Plan, error) {
+	fresh, err := c.plan(ctx, r, run)
+	if err != nil {
+		return engine.Plan{}, err
 	}
+	if changes := planChanges(reviewed, fresh, mode == engine.Attended); len(changes) > 0 {
+		return engine.Plan{}, engine.ChangedError(changes)
+	}
+	return fresh, nil
 }
 
 // A claim is one thing that a plan says. Its key is the same for as long as it holds.
@@ -76,7 +76,7 @@ func missing(sign string, claims, from []claim) (lines []string) {
 	return lines
 }
 
-// findingClaims has what a person would weigh. Without one, only a finding that blocks would have mattered.
+// findingClaims has all findings for an operator at the wizard. Under --yes, only those that block matter.
 func findingClaims(plan engine.Plan, attended bool) (claims []claim) {
 	for _, f := range plan.Findings {
 		if key := finding.Key(f); key != "" && (attended || f.Blocks()) {
@@ -121,19 +121,14 @@ func workClaims(plan engine.Plan) (claims []claim) {
 }
 
 func memberNames(q event.Quorum) string {
-	var names []string
-	for _, m := range q.Members {
-		names = append(names, m.Name)
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lists.Map(q.Members, func(m event.Member) string { return m.Name }), ", ")
 }
 
 // inputs adds, to an operation's own, which machines the plan's names stand for and which commands its hooks run.
 func inputs(f *cluster.Facts, stages []engine.Stage, own map[string]string) map[string]string {
 	cfg := f.Config
-	all := map[string]string{
-		"the configuration's hooks or settings": op.Digest(cfg.Hooks, cfg.Mirrors, cfg.Kubeadm, cfg.Kubelet, cfg.Puppet),
-	}
+	settings := op.Digest(cfg.Hooks, cfg.Mirrors, cfg.Kubeadm, cfg.Kubelet, cfg.Puppet)
+	all := map[string]string{"the configuration's hooks or settings": settings}
 	for _, stage := range stages {
 		for _, lane := range stage.Lanes {
 			name := "the address, machine ID or settings of " + lane.Host

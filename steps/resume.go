@@ -149,7 +149,8 @@ func restoreCommand(run string, p op.Param, given string) error {
 	return nil
 }
 
-// surveyForAbort reads the hosts that a request's cleanups can be on. Only an operation that needs the API refuses without it.
+// surveyForAbort reads the hosts that a request's cleanups can be on.
+// It refuses without the API only for an operation that needs it.
 func surveyForAbort(ctx context.Context, e *op.Env, r op.Request) finding.List {
 	cfg := e.Config
 	s := e.Read(ctx, slices.Concat(r.NewHosts(cfg), cfg.Named(r.Hosts()...), cfg.WithRole(config.Etcd))...)
@@ -159,11 +160,13 @@ func surveyForAbort(ctx context.Context, e *op.Env, r op.Request) finding.List {
 	return check.Reach(s.Facts)
 }
 
-// overtaken tells of the runs that stopped short, and that later ones have left behind.
+// overtaken tells of the last few unfinished runs that other runs have followed.
 func (h history) overtaken() (findings []event.Finding) {
 	open := h.unfinished()
 	for _, run := range open[max(0, len(open)-3):] {
-		findings = append(findings, check.Overtaken(run.Run, run.Title)...)
+		kind := finding.Unfinished
+		kind.Fix = "Continue it with kwiz resume " + run.Run + ", or close it by adding --abort."
+		findings = append(findings, kind.New(run.Run, "%s did not finish, and other runs have followed", run.Title))
 	}
 	return findings
 }

@@ -102,18 +102,18 @@ func (c *Cluster) Start(plan engine.Plan, r op.Request, mode engine.Mode) (*engi
 		o.Run = plan.Resumes
 		r = Resume.With(o).Like(r)
 	}
-	plan.Replan = c.replanner(plan, r, mode)
-	r, _, err := c.resolve(r, c.history())
+	plan.Replan = func(ctx context.Context, id string) (engine.Plan, error) { return c.replan(ctx, id, plan, r, mode) }
+	resolved, _, err := c.resolve(r, c.history())
 	if err != nil {
 		return nil, err
 	}
-	header.Ticket = r.Ticket
-	if header.Request, err = json.Marshal(r); err != nil {
+	header.Ticket = resolved.Ticket
+	if header.Request, err = json.Marshal(resolved); err != nil {
 		return nil, err
 	}
 
 	run, err := engine.Start(plan, engine.Options{
-		Mode: mode, Header: header, Allow: r.Allow, Dir: c.options.JournalDir, Redactor: c.Redactor(),
+		Mode: mode, Header: header, Allow: resolved.Allow, Dir: c.options.JournalDir, Redactor: c.Redactor(),
 		Resume: func(run string) string {
 			words := slices.Concat(c.options.Invocation, Resume.With(ResumeOptions{Run: run}).Args())
 			if mode == engine.Unattended {
@@ -135,7 +135,8 @@ func (c *Cluster) Command(r op.Request) string {
 	if c.options.Served { // ssh joins them, and the server splits them again
 		args = lists.Map(args, shellescape.Quote)
 	}
-	return c.Redactor().Command(shellescape.QuoteCommand(slices.Concat(c.options.Invocation, args, []string{"--yes"})))
+	words := slices.Concat(c.options.Invocation, args, []string{"--yes"})
+	return c.Redactor().Command(shellescape.QuoteCommand(words))
 }
 
 // locate turns the request's files into paths that mean the same from any directory.

@@ -27,12 +27,12 @@ func (c *Cluster) pruneSnapshots(run *engine.Run, began time.Time) {
 		return
 	}
 	runs, err := journal.List(c.options.JournalDir)
-	if err != nil { // without the journals, tries would pass for operations
+	if err != nil { // without the journals, each retry would count as an operation
 		return
 	}
 	runs = lists.Filter(runs, func(run journal.Summary) bool { return c.isNamed(run.Header) })
 
-	// Two clusters of one name have a folder each.
+	// Two clusters of one name have a directory each.
 	dir := filepath.Dir(files[len(files)-1])
 	var own []string
 	for _, file := range lists.Filter(files, func(file string) bool { return filepath.Dir(file) == dir }) {
@@ -71,7 +71,8 @@ func expiredSnapshots(files []string, runs history) (expired []string) {
 	return expired
 }
 
-// operationsWith groups snapshots by operation, the least recently tried first. One that no journal tells of is its own.
+// operationsWith groups snapshots by operation, the least recently tried first.
+// A snapshot without a journal is a group of its own.
 func operationsWith(files []string, runs history) []*tries {
 	var operations []*tries
 	for _, run := range runs {
@@ -79,7 +80,7 @@ func operationsWith(files []string, runs history) []*tries {
 		if request.Info().Lock == op.ReadOnly { // it takes no lock, so another run's snapshot may fall in its time
 			continue
 		}
-		at := slices.IndexFunc(operations, func(group *tries) bool { return !group.complete && group.request.SameWork(request) })
+		at := slices.IndexFunc(operations, func(t *tries) bool { return !t.complete && t.request.SameWork(request) })
 		if at < 0 {
 			operations, at = append(operations, &tries{request: request}), len(operations)
 		}

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,9 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/ops/node"
+	"kwiz/steps/op"
 )
 
 // Status is a cluster at a glance. Its JSON form is that of kwiz status --json.
@@ -31,7 +35,7 @@ type NodeStatus struct {
 	Name       string        `json:"name"`
 	Address    string        `json:"address"`
 	Roles      []config.Role `json:"roles"`
-	Joined     bool          `json:"joined"`     // the cluster has such a node or, for a host of etcd alone, such a member
+	Joined     bool          `json:"joined"`     // the cluster has such a node, or such a member of etcd
 	Configured bool          `json:"configured"` // the configuration has such a host
 	Reachable  bool          `json:"reachable"`  // over SSH
 	Ready      bool          `json:"ready"`
@@ -70,38 +74,31 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 		Nodes: nodeStatuses(f), Etcd: memberStatuses(f), Certificates: []Certificate{},
 		Findings: c.Redactor().Findings(check.Status(f)),
 	}
-	serving := 0
-	for _, m := range f.APIServers() {
-		if m.APIProblem == nil {
-			serving++
-		}
-	}
+	serving := lists.Filter(f.APIServers(), func(m *cluster.Machine) bool { return m.APIProblem == nil })
 	for _, m := range f.Surveyed() {
 		for _, certificate := range m.Certificates {
 			s.Certificates = append(s.Certificates, Certificate{m.Name, certificate.Name, certificate.Expires})
 		}
 	}
 	slices.SortStableFunc(s.Certificates, func(a, b Certificate) int { return a.Expires.Compare(b.Expires) })
-	s.Gauges = cluster.Gauges(f.Etcd, serving, f.Nodes)
+	s.Gauges = cluster.Gauges(f.Etcd, len(serving), f.Nodes)
 	return s, ctx.Err()
 }
 
 func nodeStatuses(f *cluster.Facts) []NodeStatus {
 	statuses := []NodeStatus{}
-	for _, node := range f.Nodes {
-		s := NodeStatus{Name: node.Name, Joined: true, Ready: node.Ready(), Cordoned: node.Cordoned, Kubelet: node.Kubelet.String()}
-		if len(node.Addresses) > 0 {
-			s.Address = node.Addresses[0]
-		}
-		s.Roles = cluster.RolesOf(node)
-		if m := f.Machines[node.Name]; m != nil {
+	for _, n := range f.Nodes {
+		s := NodeStatus{Name: n.Name, Joined: true, Ready: n.Ready(), Cordoned: n.Cordoned, Kubelet: n.Kubelet.String()}
+		s.Address, s.Roles = cmp.Or(n.Addresses...), cluster.RolesOf(n)
+		if m := f.Machines[n.Name]; m != nil {
 			s.Configured, s.Reachable, s.APIServer = true, m.Problem == nil, m.APIServer().Version().String()
 		}
 		statuses = append(statuses, s)
 	}
 	for _, m := range f.Surveyed() {
 		if _, joined := f.Node(m.Name); !joined {
-			s := NodeStatus{Name: m.Name, Address: m.Address, Roles: m.Roles, Configured: true, Reachable: m.Problem == nil}
+			s := NodeStatus{Name: m.Name, Address: m.Address, Roles: m.Roles, Configured: true}
+			s.Reachable = m.Problem == nil
 			if member, isMember := f.Member(m); isMember && !m.HasNodeRole() {
 				s.Joined, s.Ready = true, member.Healthy()
 			}
@@ -122,8 +119,24 @@ func memberStatuses(f *cluster.Facts) []MemberStatus {
 	for _, m := range f.Etcd {
 		statuses = append(statuses, MemberStatus{
 			ID: fmt.Sprintf("%x", m.ID), Name: m.Name, Host: hosts[m.ID], PeerURL: strings.Join(m.PeerURLs, ","),
-			Version: strings.TrimPrefix(m.Version.String(), "v"), Healthy: m.Healthy(), Leader: m.Leader, Learner: m.Learner, DBSize: m.DBSize,
+			Version: strings.TrimPrefix(m.Version.String(), "v"), DBSize: m.DBSize,
+			Healthy: m.Healthy(), Leader: m.Leader, Learner: m.Learner,
 		})
 	}
 	return statuses
+}
+
+// Check runs every preflight check on the named hosts, or on all, and changes nothing.
+func (c *Cluster) Check(ctx context.Context, names ...string) ([]event.Finding, error) {
+	e := &op.Env{Config: c.reload(), Fleet: c.fleet, DryRun: true}
+	known := e.Config.Names()
+	if unknown := lists.Without(names, known...); len(unknown) > 0 {
+		return nil, op.UnknownNode(unknown[0], known)
+	}
+	if len(names) == 0 {
+		names = known
+	}
+	findings, err := node.CheckAll(ctx, e, names)
+	c.announce(e.Survey.Facts)
+	return c.Redactor().Findings(findings), err
 }

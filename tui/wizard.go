@@ -17,7 +17,7 @@ import (
 // short report. A request without an operation opens the overview, or offers a run
 // to join or resume; an incomplete one opens the details, and a complete one the review.
 //
-// The result is that of the last run, or empty if that goes on in another's care.
+// The result is that of the last run, or empty if that goes on in another process.
 // Without a run it is Already if the last plan had nothing to do. Otherwise it is
 // empty, unless r had an operation: then it is Refused if the last plan was blocked,
 // and else Interrupted. A complete request that planning rejects comes back as its
@@ -27,20 +27,22 @@ import (
 // screen and a run carries on; only one that nobody could attach to is stopped.
 // On the process's own terminal, it never returns while a run that it started is under way.
 func (t Terminal) Wizard(ctx context.Context, v *live.Session, c *steps.Cluster, r op.Request) (event.Result, error) {
-	return t.receive(ctx, v, func(ctx context.Context, shell *screen.Shell, session wizard.Session) (*wizard.Wizard, error) {
-		return wizard.Open(ctx, shell, session, c, r), nil
+	return t.runWizard(ctx, v, func(ctx context.Context, shell *screen.Shell, s wizard.Session) (*wizard.Wizard, error) {
+		return wizard.Open(ctx, shell, s, c, r), nil
 	})
 }
 
 // Attach is the wizard for one run that is under way, from its first event to
 // its report. The result is empty if the user leaves before the end.
 func (t Terminal) Attach(ctx context.Context, v *live.Session, run journal.Summary) (event.Result, error) {
-	return t.receive(ctx, v, func(ctx context.Context, shell *screen.Shell, session wizard.Session) (*wizard.Wizard, error) {
-		return wizard.Attach(ctx, shell, session, run)
+	return t.runWizard(ctx, v, func(ctx context.Context, shell *screen.Shell, s wizard.Session) (*wizard.Wizard, error) {
+		return wizard.Attach(ctx, shell, s, run)
 	})
 }
 
-func (t Terminal) receive(ctx context.Context, v *live.Session, open func(context.Context, *screen.Shell, wizard.Session) (*wizard.Wizard, error)) (event.Result, error) {
+type firstScreen func(context.Context, *screen.Shell, wizard.Session) (*wizard.Wizard, error)
+
+func (t Terminal) runWizard(ctx context.Context, v *live.Session, open firstScreen) (event.Result, error) {
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	shell := &screen.Shell{Theme: t.screenTheme()}

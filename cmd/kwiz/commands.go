@@ -20,7 +20,8 @@ func (a *app) commands() *cobra.Command {
 		Short: "Add, remove, drain and upgrade the nodes of a kubeadm cluster",
 		Long: "kwiz adds, removes, drains and upgrades the nodes of a kubeadm cluster, over SSH.\n" +
 			"On a terminal it is a wizard; with --yes it prints plain lines and asks nothing.",
-		Example:       "  kwiz demo\n  kwiz init --from ops@192.0.2.11\n  kwiz -c prod.yaml\n  kwiz -i hosts.ini status\n  kwiz drain w1 --yes",
+		Example: "  kwiz demo\n  kwiz init --from ops@192.0.2.11\n  kwiz -c prod.yaml\n" +
+			"  kwiz -i hosts.ini status\n  kwiz drain w1 --yes",
 		RunE:          func(cmd *cobra.Command, _ []string) error { return a.welcome(cmd.Context()) },
 		Version:       version(),
 		SilenceErrors: true,
@@ -35,9 +36,12 @@ func (a *app) commands() *cobra.Command {
 	})
 
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.configPath, "config", "c", cmp.Or(os.Getenv("KWIZ_CONFIG"), defaultConfig), "the configuration `FILE` ($KWIZ_CONFIG)")
-	flags.StringVarP(&a.inventoryPath, "inventory", "i", os.Getenv("KWIZ_INVENTORY"), "an Ansible inventory `FILE`, instead of the configuration ($KWIZ_INVENTORY)")
-	flags.StringVar(&a.stateDir, "state-dir", os.Getenv("KWIZ_STATE_DIR"), "the `DIR` for journals and snapshots ($KWIZ_STATE_DIR; default $XDG_STATE_HOME/kwiz)")
+	flags.StringVarP(&a.configPath, "config", "c", cmp.Or(os.Getenv("KWIZ_CONFIG"), defaultConfig),
+		"the configuration `FILE` ($KWIZ_CONFIG)")
+	flags.StringVarP(&a.inventoryPath, "inventory", "i", os.Getenv("KWIZ_INVENTORY"),
+		"an Ansible inventory `FILE`, instead of the configuration ($KWIZ_INVENTORY)")
+	flags.StringVar(&a.stateDir, "state-dir", os.Getenv("KWIZ_STATE_DIR"),
+		"the `DIR` for journals and snapshots ($KWIZ_STATE_DIR; default $XDG_STATE_HOME/kwiz)")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without questions; findings still block")
 	flags.BoolVar(&a.dryRun, "dry-run", false, "show the findings and the plan, and change nothing")
 	flags.BoolVar(&a.json, "json", false, "print JSON; a run prints its journal, an event a line")
@@ -50,7 +54,7 @@ func (a *app) commands() *cobra.Command {
 	a.addClusterCommands(permit(root, viewers))
 	root.AddCommand(a.initCommand(), a.demoCommand())
 	if !a.remote {
-		a.teachCompletion(root)
+		a.addCompletions(root)
 		addCompletionCommand(root)
 	}
 	a.root = root
@@ -79,16 +83,18 @@ func (a *app) addClusterCommands(parent *cobra.Command) {
 
 func (a *app) demoCommand() *cobra.Command {
 	demo := &cobra.Command{
-		Use:              "demo [COMMAND...]",
-		Short:            "Run the wizard, or any command, on a practice cluster",
-		Long:             "Run the wizard, or any command, on a simulated cluster that starts fresh each time.\nIts spare hosts are w4 (10.77.0.24) and cp4 (10.77.0.14); its mirror has v1.34.3.",
+		Use:   "demo [COMMAND...]",
+		Short: "Run the wizard, or any command, on a practice cluster",
+		Long: "Run the wizard, or any command, on a simulated cluster that starts fresh each time.\n" +
+			"Its spare hosts are w4 (10.77.0.24) and cp4 (10.77.0.14); its mirror has v1.34.3.",
 		Example:          "  kwiz demo\n  kwiz demo --size 10 upgrade v1.34.3 --yes",
 		Args:             cobra.NoArgs,
 		PersistentPreRun: func(*cobra.Command, []string) { a.practice = true },
 		RunE:             func(cmd *cobra.Command, _ []string) error { return a.operate(cmd.Context(), op.Request{}) },
 	}
 	demo.PersistentFlags().IntVar(&a.size, "size", defaultSize, "start with `N` workers")
-	demo.PersistentFlags().DurationVar(&a.pace, "pace", practice.Lifelike, "how long a host takes over a line of output; 0 is as fast as can be")
+	demo.PersistentFlags().DurationVar(&a.pace, "pace", practice.Lifelike,
+		"how long a host takes over a line of output; 0 is as fast as can be")
 	a.addClusterCommands(demo)
 	return demo
 }

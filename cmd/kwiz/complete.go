@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -34,8 +35,8 @@ func (a *app) completion(kind op.Kind) cobra.CompletionFunc {
 	return cobra.NoFileCompletions
 }
 
-// teachCompletion completes the other commands, by the words in their usage and by their flags' names.
-func (a *app) teachCompletion(cmd *cobra.Command) {
+// addCompletions completes the other commands, by the words in their usage and by their flags' names.
+func (a *app) addCompletions(cmd *cobra.Command) {
 	switch _, words, _ := strings.Cut(cmd.Use, " "); {
 	case cmd.ValidArgsFunction != nil || words == "FILE":
 	case words == "[HOST...]":
@@ -55,7 +56,7 @@ func (a *app) teachCompletion(cmd *cobra.Command) {
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		a.teachCompletion(sub)
+		a.addCompletions(sub)
 	}
 }
 
@@ -65,7 +66,8 @@ func offer(from choices) cobra.CompletionFunc {
 		before := typed[:strings.LastIndexByte(typed, ',')+1]
 		given := slices.Concat(args, strings.Split(before, ","))
 		for _, choice := range from() {
-			if word, _, _ := strings.Cut(choice, "\t"); strings.HasPrefix(before+word, typed) && !slices.Contains(given, word) {
+			word, _, _ := strings.Cut(choice, "\t")
+			if strings.HasPrefix(before+word, typed) && !slices.Contains(given, word) {
 				offers = append(offers, before+choice)
 			}
 		}
@@ -100,7 +102,8 @@ func (a *app) runNames() []string {
 	runs, _ := a.recordedRuns()
 	names := []string{"last"}
 	for _, run := range slices.Backward(runs) {
-		names = append(names, run.Run+"\t"+strings.Join(strings.Fields(event.Plain(run.Title)), " ")+" ("+run.State()+")")
+		title := strings.Join(strings.Fields(event.Plain(run.Title)), " ")
+		names = append(names, fmt.Sprintf("%s\t%s (%s)", run.Run, title, run.State()))
 	}
 	return names
 }
@@ -109,8 +112,11 @@ func (a *app) runNames() []string {
 func addCompletionCommand(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
-	completion.Short, completion.Example = "Print the script by which a shell completes commands, hosts, runs and findings", "  kwiz completion bash"
-	completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
+	completion.Short = "Print the script by which a shell completes commands, hosts, runs and findings"
+	completion.Example = "  kwiz completion bash"
+	completion.RunE = func(*cobra.Command, []string) error {
+		return errors.New("name a shell: bash, zsh, fish or powershell")
+	}
 	for _, shell := range completion.Commands() {
 		shell.Example = "  kwiz completion " + shell.Name()
 	}

@@ -17,7 +17,8 @@ import (
 func (a *app) operate(ctx context.Context, r op.Request) error {
 	r.Ticket, r.Allow, r.DryRun = a.ticket, a.allow, a.dryRun
 	if r.Name() == "" && !a.interactive() {
-		return errors.New("the wizard needs a terminal, and none of --yes, --dry-run and --json; see kwiz --help for the commands")
+		return errors.New("the wizard needs a terminal, and none of --yes, --dry-run and --json; " +
+			"see kwiz --help for the commands")
 	}
 	// kwiz resume --ticket $UNSET RUN would resume another run.
 	if o, resumes := steps.Resume.OptionsOf(r); resumes && o.Run == "" && a.namesRun(a.ticket) {
@@ -146,7 +147,7 @@ func (a *app) mode(r op.Request, plan engine.Plan) engine.Mode {
 	switch {
 	case a.dryRun:
 		return engine.DryRun
-	case a.yes || r.Info().Lock == op.ReadOnly && plan.Harmless(): // which hooks are not
+	case a.yes || r.Info().Lock == op.ReadOnly && plan.Harmless(): // a plan with hooks is not harmless
 		return engine.Unattended
 	}
 	return engine.Unconfirmed

@@ -26,8 +26,8 @@ func addCommand(parent *cobra.Command, group string, cmd *cobra.Command) {
 	holder := subcommand(parent, group)
 	if holder == nil {
 		holder = &cobra.Command{
-			Use: group, Short: cmp.Or(groups[group].short, cmd.Short), Example: cmp.Or(groups[group].example, cmd.Example),
-			Args: cobra.NoArgs, Annotations: map[string]string{},
+			Use: group, Args: cobra.NoArgs, Annotations: map[string]string{},
+			Short: cmp.Or(groups[group].short, cmd.Short), Example: cmp.Or(groups[group].example, cmd.Example),
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				names := strings.Fields(cmd.Annotations["commands"])
 				choice := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]

@@ -16,10 +16,10 @@ import (
 // request reads the arguments and flags of the named operation.
 func request(t *testing.T, name string, words ...string) op.Request {
 	r := steps.Operations[slices.Index(operationNames(), name)].New()
-	var flags pflag.FlagSet
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	for _, p := range r.Params() {
 		if p.Flag != "" {
-			p.AddTo(&flags)
+			p.AddTo(flags)
 		}
 	}
 	must(t, flags.Parse(words))

@@ -19,8 +19,8 @@ const (
 	operators = "operators"
 )
 
-// permit opens a command and some of its flags to sessions. Whatever has no permit is closed. None may be given for
-// what names a program, trusts a host, or names a file other than a snapshot, which steps keeps to the server's directory.
+// permit opens a command and some of its flags to sessions. Whatever has no permit is closed. Give none for what
+// names a program, trusts a host, or names a file other than a snapshot in the server's directory.
 func permit(cmd *cobra.Command, who string, flags ...string) *cobra.Command {
 	cmd.Annotations = map[string]string{"sessions": who, "session flags": strings.Join(flags, " ")}
 	return cmd
@@ -56,12 +56,10 @@ func confine(root *cobra.Command, v live.User) *cobra.Command {
 
 func confineBelow(cmd *cobra.Command, v live.User) {
 	if err := refusal(cmd, v); err != nil {
-		parent := cmd.Parent()
+		parent, stub := cmd.Parent(), &cobra.Command{Use: cmd.Name(), Hidden: true, DisableFlagParsing: true}
+		stub.RunE = func(*cobra.Command, []string) error { return err }
 		parent.RemoveCommand(cmd)
-		parent.AddCommand(&cobra.Command{
-			Use: cmd.Name(), Hidden: true, DisableFlagParsing: true,
-			RunE: func(*cobra.Command, []string) error { return err },
-		})
+		parent.AddCommand(permit(stub, permitted(cmd)))
 		return
 	}
 	open := strings.Fields("help json yes dry-run ticket allow " + cmd.Annotations["session flags"])

@@ -3,49 +3,46 @@ package main
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kwiz/engine/event"
 	"kwiz/steps"
-	"kwiz/steps/config"
 	"kwiz/steps/op"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "status", Short: "Show nodes, versions, etcd and certificates", Example: "  kwiz status --json", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.look(cmd.Context(), func(ctx context.Context, c *steps.Cluster) error {
-				status, err := c.Status(ctx)
-				if err != nil {
-					return err
-				}
-				a.judge(status.Findings)
-				return a.print(status, func() error { return a.terminal.Status(status) })
-			})
-		},
+		Use: "status", Short: "Show nodes, versions, etcd and certificates",
+		Example: "  kwiz status --json", Args: cobra.NoArgs,
+		RunE: a.report(func(ctx context.Context, c *steps.Cluster, _ []string) error {
+			status, err := c.Status(ctx)
+			if err != nil {
+				return err
+			}
+			a.judge(status.Findings)
+			return a.print(status, func() error { return a.terminal.Status(status) })
+		}),
 	}
 }
 
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "check [HOST...]", Short: "Run every preflight check, and change nothing", Example: "  kwiz check\n  kwiz check w1",
-		RunE: func(cmd *cobra.Command, hosts []string) error {
-			return a.look(cmd.Context(), func(ctx context.Context, c *steps.Cluster) error {
-				if err := op.ValidateAllow(a.allow); err != nil {
-					return err
-				}
-				findings, err := c.Check(ctx, hosts...)
-				if err != nil {
-					return err
-				}
-				findings = event.Allow(findings, a.allow)
-				a.judge(findings)
-				return a.print(map[string]any{"findings": append([]event.Finding{}, findings...)}, func() error { return a.terminal.Findings(findings) })
-			})
-		},
+		Use: "check [HOST...]", Short: "Run every preflight check, and change nothing",
+		Example: "  kwiz check\n  kwiz check w1",
+		RunE: a.report(func(ctx context.Context, c *steps.Cluster, hosts []string) error {
+			if err := op.ValidateAllow(a.allow); err != nil {
+				return err
+			}
+			findings, err := c.Check(ctx, hosts...)
+			if err != nil {
+				return err
+			}
+			findings = event.Allow(findings, a.allow)
+			a.judge(findings)
+			document := map[string]any{"findings": append([]event.Finding{}, findings...)}
+			return a.print(document, func() error { return a.terminal.Findings(findings) })
+		}),
 	}
 }
 
@@ -53,46 +50,45 @@ func (a *app) certsStatusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show every host's certificates, also without an API",
 		Example: "  kwiz certs status --json", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.look(cmd.Context(), func(ctx context.Context, c *steps.Cluster) error {
-				status, err := c.Certs(ctx)
-				if err != nil {
-					return err
-				}
-				a.judge(status.Findings)
-				return a.print(status, func() error { return a.terminal.Certs(status) })
-			})
-		},
+		RunE: a.report(func(ctx context.Context, c *steps.Cluster, _ []string) error {
+			status, err := c.Certs(ctx)
+			if err != nil {
+				return err
+			}
+			a.judge(status.Findings)
+			return a.print(status, func() error { return a.terminal.Certs(status) })
+		}),
 	}
 }
 
 func (a *app) hostsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "hosts", Short: "List the configured hosts, without connecting", Example: "  kwiz hosts --json", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.look(cmd.Context(), func(_ context.Context, c *steps.Cluster) error {
-				hosts := c.Config().Hosts
-				if c.Config().Inventory { // where a host may be named in many places, and so has no one position
-					hosts = slices.SortedFunc(slices.Values(hosts), func(a, b config.Host) int { return strings.Compare(a.Name, b.Name) })
-				}
-				return a.print(map[string]any{"hosts": hosts}, func() error { return a.terminal.Hosts(hosts) })
-			})
-		},
+		Use: "hosts", Short: "List the configured hosts, without connecting",
+		Example: "  kwiz hosts --json", Args: cobra.NoArgs,
+		RunE: a.report(func(_ context.Context, c *steps.Cluster, _ []string) error {
+			hosts := c.Config().Hosts
+			if c.Config().Inventory { // where a host may be named in many places, and so has no one position
+				hosts = c.Config().Named(slices.Sorted(slices.Values(c.Config().Names()))...)
+			}
+			return a.print(map[string]any{"hosts": hosts}, func() error { return a.terminal.Hosts(hosts) })
+		}),
 	}
 }
 
-// look runs a command that changes nothing, so that an interrupt can end it at once.
-func (a *app) look(ctx context.Context, show func(context.Context, *steps.Cluster) error) error {
-	c, done, err := a.open()
-	if err != nil {
-		return err
+// report makes a command that changes nothing, so that an interrupt can end it at once.
+func (a *app) report(show func(context.Context, *steps.Cluster, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, done, err := a.open()
+		if err != nil {
+			return err
+		}
+		defer done()
+		a.redactWith(c.Redactor())
+		ctx, stop := untilInterrupted(cmd.Context())
+		defer stop()
+		a.askOnTerminal(c)
+		return show(ctx, c, args)
 	}
-	defer done()
-	a.redactWith(c.Redactor())
-	ctx, stop := untilInterrupted(ctx)
-	defer stop()
-	a.askOnTerminal(c)
-	return show(ctx, c)
 }
 
 func (a *app) judge(findings []event.Finding) {

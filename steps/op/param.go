@@ -170,7 +170,8 @@ func VersionField(version *string) Field {
 // SnapshotField asks for a snapshot's file.
 func SnapshotField(file *string) Field {
 	return Field{
-		Value: file, Label: "File", Help: "a path on this machine", Hint: "such as snapshot.db", Missing: "the snapshot's file",
+		Value: file, Label: "File", Help: "a path on this machine",
+		Hint: "such as snapshot.db", Missing: "the snapshot's file",
 	}
 }
 

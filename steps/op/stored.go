@@ -16,7 +16,8 @@ type stored struct {
 // MarshalJSON is the request as a journal keeps it.
 func (r Request) MarshalJSON() ([]byte, error) {
 	var members [][]byte
-	for _, part := range []any{stored{Operation: r.Name()}, r.options.pointer(), stored{Abort: r.Abort, Allow: r.Allow}} {
+	parts := []any{stored{Operation: r.Name()}, r.options.pointer(), stored{Abort: r.Abort, Allow: r.Allow}}
+	for _, part := range parts {
 		object, err := json.Marshal(part)
 		if err != nil {
 			return nil, err

@@ -2,13 +2,14 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
-	"kwiz/steps/internal/host"
 )
 
+// CertWarning is how long before its expiry a certificate is warned of.
 const CertWarning = 30 * 24 * time.Hour
 
 // Status finds what an operator should know at a glance. Only a cluster that
@@ -42,28 +43,6 @@ func Status(f *cluster.Facts) finding.List {
 	return append(fs, Lock(f, nil, true)...)
 }
 
-func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
-	node, exists := f.Node(m.Name)
-	switch {
-	case !exists && m.HasNodeRole():
-		fs.Add(finding.NotJoined, m.Name, "it is in the configuration, but not in the cluster")
-	case exists && !node.Ready():
-		fs.Add(finding.NodeNotReady, m.Name, "%s", node.Problem)
-	}
-	Identity(fs, f, m)
-	switch {
-	case node.TempCordoned:
-		fs.Add(finding.Unfinished, m.Name, "a run of kwiz has cordoned it for the time being")
-	case m.Facts == nil:
-	case m.APIOverride || m.Upgrading():
-		fs.Add(finding.Unfinished, m.Name, "its upgrade has not finished")
-	case m.Restore.Hash != "":
-		fs.Add(finding.Unfinished, m.Name, "the restore of a snapshot has not finished")
-	case m.Jobs[host.Join] != "" || m.Jobs[host.JoinEtcd] != "":
-		fs.Add(finding.Unfinished, m.Name, "its join has not finished")
-	}
-}
-
 // ControlPlanes finds trouble in the API servers, etcd and their certificates.
 func ControlPlanes(fs *finding.List, f *cluster.Facts) {
 	for _, m := range f.APIServers() {
@@ -75,21 +54,10 @@ func ControlPlanes(fs *finding.List, f *cluster.Facts) {
 		certificates(fs, f.Time, m)
 	}
 	PeerCertificates(fs, f, f.Surveyed())
-	Etcd(fs, f)
-}
-
-func Etcd(fs *finding.List, f *cluster.Facts) {
 	if f.EtcdProblem != nil {
 		fs.Add(finding.EtcdUnhealthy, "etcd", "%v", f.EtcdProblem)
 	}
-	for _, member := range f.Etcd {
-		if !member.Healthy() {
-			fs.Add(finding.EtcdUnhealthy, member.String(), "this etcd member is not healthy: %s", member.Problem)
-		}
-		if len(member.Alarms) > 0 {
-			fs.Add(finding.EtcdAlarm, member.String(), "%s", finding.Some(member.Alarms))
-		}
-	}
+	*fs = append(*fs, memberHealth(f)...)
 }
 
 func certificates(fs *finding.List, now time.Time, m *cluster.Machine) {
@@ -104,6 +72,7 @@ func certificates(fs *finding.List, now time.Time, m *cluster.Machine) {
 	Expiry(fs, m.Name, expired, expiring)
 }
 
+// Expiry reports a host's expired and expiring certificates, each as Dated spells it.
 func Expiry(fs *finding.List, name string, expired, expiring []string) {
 	if expired != nil {
 		fs.Add(finding.CertExpired, name, "expired: %s", finding.Some(expired))
@@ -113,16 +82,20 @@ func Expiry(fs *finding.List, name string, expired, expiring []string) {
 	}
 }
 
+// Dated is a certificate's name with the day of its expiry.
 func Dated(name string, end time.Time) string {
 	return fmt.Sprintf("%s (%s)", name, end.UTC().Format(time.DateOnly))
 }
 
-// EtcdWarnings finds the unhealthy members and the alarms, for work that goes on in spite of them.
-func EtcdWarnings(f *cluster.Facts) (fs finding.List) {
-	var health finding.List
-	if f.EtcdProblem == nil {
-		Etcd(&health, f)
+// Lock finds another run at work on the cluster. The dead runs are the caller's own, whose lock it takes over.
+// For a caller that only reads, another run is a warning.
+func Lock(f *cluster.Facts, dead []string, readOnly bool) finding.List {
+	if f.Holder == nil || slices.Contains(dead, f.Holder.Run) {
+		return nil
 	}
-	fs.Advise(health)
-	return fs
+	kind := finding.Locked
+	if readOnly {
+		kind.Weight = finding.Warns
+	}
+	return finding.List{kind.New(f.Config.Name, "%s", f.Holder)}
 }

@@ -13,19 +13,19 @@ import (
 )
 
 // Reach finds the hosts that could not be read, and whether the API could.
-// Only those that the request needs are in its way, unless a host's key is in doubt.
+// Only the needed hosts block, and those whose host key is in doubt.
 func Reach(f *cluster.Facts, needed ...string) finding.List {
 	// Without the API, every control plane that failed is part of the reason.
-	blind := f.ReadError() != nil && len(f.APIServers()) == 0
-	fs := Hosts(f, blind, needed...)
+	noControlPlane := f.ReadError() != nil && len(f.APIServers()) == 0
+	fs := Hosts(f, noControlPlane, needed...)
 	switch {
-	case f.ReadError() == nil || blind && event.Blocked(fs):
+	case f.ReadError() == nil || noControlPlane && event.Blocked(fs):
 	case f.Standalone:
 		fs.Add(finding.NoEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
 	default:
-		fs.Add(finding.NoAPI, f.Config.Name, "the Kubernetes API cannot be read: %v%s", f.APIProblem, atWork(f))
+		fs.Add(finding.NoAPI, f.Config.Name, "the Kubernetes API cannot be read: %v%s", f.APIProblem, upgradeHint(f))
 	}
-	blameExpiry(fs, f)
+	suggestRenewal(fs, f)
 	return fs
 }
 
@@ -38,8 +38,8 @@ func ReachAPI(f *cluster.Facts) finding.List {
 	return fs
 }
 
-// atWork tells of the likeliest reason for an API that is away.
-func atWork(f *cluster.Facts) string {
+// upgradeHint tells of a kubeadm upgrade that is running, the likeliest reason for an API that does not answer.
+func upgradeHint(f *cluster.Facts) string {
 	for _, m := range f.APIServers() {
 		if m.Jobs[host.Upgrade] == host.Running || m.Jobs[host.UpgradeEtcd] == host.Running {
 			return "; kubeadm is restarting it on " + m.Name + ", so try again in a minute"
@@ -48,12 +48,14 @@ func atWork(f *cluster.Facts) string {
 	return ""
 }
 
+// Hosts finds the hosts that could not be read. With all, each of them blocks.
 func Hosts(f *cluster.Facts, all bool, needed ...string) (fs finding.List) {
 	for _, m := range f.Surveyed() {
 		switch kind := ReachKind(m.Problem); {
 		case m.Problem == nil || errors.Is(m.Problem, cluster.ErrUnlisted):
 		case all && kind == finding.Unreachable: // --dead would not help
-			kind.Fix = "kwiz needs one control plane to read the cluster. Check the host's address, and that it is up and answers SSH."
+			kind.Fix = "kwiz needs one control plane to read the cluster. " +
+				"Check the host's address, and that it is up and answers SSH."
 			fs.Add(kind, m.Name, "%v", m.Problem)
 		case all || kind == finding.UnknownHostKey || kind == finding.ChangedHostKey || slices.Contains(needed, m.Name):
 			fs.Add(kind, m.Name, "%v", m.Problem)
@@ -64,6 +66,7 @@ func Hosts(f *cluster.Facts, all bool, needed ...string) (fs finding.List) {
 	return fs
 }
 
+// ReachKind is the kind of finding for the error of a host that could not be read.
 func ReachKind(problem error) finding.Kind {
 	switch {
 	case errors.As(problem, new(*remote.UnknownKeyError)):
@@ -87,8 +90,8 @@ func ReachEtcd(f *cluster.Facts) finding.List {
 	return fs
 }
 
-// blameExpiry has the finding of a cluster that cannot be read name the cure, if a certificate has expired.
-func blameExpiry(fs finding.List, f *cluster.Facts) {
+// suggestRenewal changes the fix for a cluster that cannot be read, if one of its certificates has expired.
+func suggestRenewal(fs finding.List, f *cluster.Facts) {
 	expired := slices.ContainsFunc(f.Surveyed(), func(m *cluster.Machine) bool {
 		return slices.ContainsFunc(m.Certificates, func(c cluster.Certificate) bool { return !c.Expires.After(f.Time) })
 	})

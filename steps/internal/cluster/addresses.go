@@ -23,16 +23,17 @@ func (f *Facts) Aliases(m *Machine) []string {
 }
 
 // IsLoopback reports whether a URL leads to whichever host uses it.
-func IsLoopback(url string) bool {
-	return slices.ContainsFunc(etcdconf.Hosts(url), func(name string) bool {
-		ip, _ := netip.ParseAddr(name)
-		return name == "localhost" || ip.IsLoopback()
-	})
+func IsLoopback(url string) bool { return slices.ContainsFunc(etcdconf.Hosts(url), isLoopbackName) }
+
+func isLoopbackName(name string) bool {
+	ip, _ := netip.ParseAddr(name)
+	return name == "localhost" || ip.IsLoopback()
 }
 
+// Loopback lists the usual names of a host for itself.
 var Loopback = []string{"localhost", "127.0.0.1", "::1"}
 
-// DownloadProxy is the one for kwiz's own commands on hosts.
+// DownloadProxy is the HTTP proxy for kwiz's own commands on hosts.
 func DownloadProxy(cfg *config.Config) host.Proxy {
 	return host.Proxy{HTTP: cfg.Proxy.HTTP, HTTPS: cfg.Proxy.HTTPS, Exempt: slices.Concat(cfg.Proxy.NoProxy, Loopback)}
 }
@@ -44,3 +45,6 @@ func (m *Machine) ClusterIPs() []string {
 	}
 	return m.RoutedIPs
 }
+
+// HasAddress reports whether one of the host's interfaces has the address.
+func (m *Machine) HasAddress(address string) bool { return slices.Contains(m.Addresses, address) }

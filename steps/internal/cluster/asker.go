@@ -11,7 +11,7 @@ import (
 // maxTries is how often a person is asked for one secret.
 const maxTries = 3
 
-// Asker has a person give the secrets that hosts want, each once for all of them.
+// Asker asks the operator for the passwords and passphrases that hosts need, each once for all hosts.
 type Asker struct {
 	Ask func(ctx context.Context, name, problem string) (string, error) // nil if there is nobody to ask
 
@@ -20,7 +20,7 @@ type Asker struct {
 	tries   map[string]int
 }
 
-// While calls try, and again for as long as it fails for want of a secret that is then given.
+// While calls try, and again for as long as it lacks a secret that the operator then gives.
 // The time for typing counts against no deadline that try sets itself.
 func (a *Asker) While(ctx context.Context, try func() error) {
 	for {

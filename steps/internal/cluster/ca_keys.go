@@ -21,12 +21,12 @@ func (m *Machine) caKeyPaths() []string {
 	return lists.Distinct(paths)
 }
 
-// IsEtcdCAKey reports whether a file of the machine's lies beside one of etcd's CAs.
+// IsEtcdCAKey reports whether a file on the machine is named like the key of one of etcd's CAs.
 func (m *Machine) IsEtcdCAKey(file string) bool {
 	return slices.Contains(KeysBeside(append(m.Etcd().Trust(), m.APIServer().Flag("etcd-cafile"))...), file)
 }
 
-// KeysBeside lists the names that the keys of CAs go by.
+// KeysBeside lists the usual paths of the keys that belong to these CA certificates.
 func KeysBeside(cas ...string) (paths []string) {
 	for _, ca := range cas {
 		for _, suffix := range []string{".key", "-key.pem", ".key.pem", "_key.pem"} {
@@ -45,7 +45,8 @@ func (m *Machine) Trust() []string {
 	for _, pair := range m.Etcd().Pairs() {
 		files = append(files, pair.CA)
 	}
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(files))), func(file string) bool { return file == "" })
+	slices.Sort(files)
+	return lists.Distinct(files)
 }
 
 // CAKeys holds, by host, the files that lie beside the CAs under the name of a key.

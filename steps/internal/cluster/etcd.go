@@ -12,6 +12,7 @@ import (
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 )
 
@@ -33,9 +34,10 @@ func (s *Survey) asAPIServer() (endpoints []string, _ *tls.Config, _ error) {
 	if len(controlPlanes) == 0 {
 		return nil, nil, errors.New("no control plane could be read")
 	}
-	// One that has lost its data, and founded the cluster, will have founded an empty one.
-	founder := func(m *Machine) bool { return m.Etcd().Layout == etcdconf.StaticPod && m.Etcd().Alone() }
-	asked := slices.DeleteFunc(slices.Clone(controlPlanes), founder)
+	// The first control plane's member lists only itself as --initial-cluster.
+	// If it loses its data, it starts an empty cluster of its own, so the others are asked where they suffice.
+	isFirst := func(m *Machine) bool { return m.Etcd().Layout == etcdconf.StaticPod && m.Etcd().Alone() }
+	asked := lists.Reject(controlPlanes, isFirst)
 	if len(asked) < 2 {
 		asked = controlPlanes
 	}
@@ -47,24 +49,22 @@ func (s *Survey) asAPIServer() (endpoints []string, _ *tls.Config, _ error) {
 		endpoints = append(endpoints, urls...)
 	}
 	api := controlPlanes[0].APIServer()
-	credentials, err := controlPlanes[0].credentials(etcdconf.Pair{Certificate: api.Flag("etcd-certfile"), Key: api.Flag("etcd-keyfile"), CA: api.Flag("etcd-cafile")})
+	credentials, err := controlPlanes[0].credentials(etcdconf.Pair{
+		Certificate: api.Flag("etcd-certfile"), Key: api.Flag("etcd-keyfile"), CA: api.Flag("etcd-cafile"),
+	})
 	return endpoints, credentials, err
 }
 
 // asMember reaches an etcd that has no API servers with a member's own certificate.
 func (s *Survey) asMember() (endpoints []string, _ *tls.Config, _ error) {
-	var hosts []*Machine
-	for _, h := range s.Facts.Config.Hosts {
-		if m := s.Facts.Machines[h.Name]; m != nil && len(m.Etcd().PeerURLs()) > 0 {
-			hosts = append(hosts, m)
-		}
-	}
-	if hosts == nil {
+	configured := s.Facts.Named(s.Facts.Config.Names()...)
+	hosts := lists.Filter(configured, func(m *Machine) bool { return len(m.Etcd().PeerURLs()) > 0 })
+	if len(hosts) == 0 {
 		return nil, nil, errors.New("no configured host that could be read has an etcd member set up")
 	}
-	// One that has founded a cluster of its own may be a stray. It counts only if all look like that.
-	if company := slices.DeleteFunc(slices.Clone(hosts), func(m *Machine) bool { return m.Etcd().Alone() }); len(company) > 0 {
-		hosts = company
+	// A member that lists only itself may be in a cluster of its own. It is asked only if all are like that.
+	if joined := lists.Reject(hosts, func(m *Machine) bool { return m.Etcd().Alone() }); len(joined) > 0 {
+		hosts = joined
 	} else {
 		hosts = hosts[:1]
 	}
@@ -95,11 +95,11 @@ func (m *Machine) credentials(pair etcdconf.Pair) (*tls.Config, error) {
 }
 
 // tunnel dials from the machine that has the address, so that one host's trouble
-// is never taken for another's, or else from one that has business with etcd.
+// is never taken for another's, or else from a control plane or a host of etcd.
 func (s *Survey) tunnel(ctx context.Context, address string) (net.Conn, error) {
 	target, _, _ := net.SplitHostPort(address)
 	s.mu.RLock()
-	reached := slices.DeleteFunc(s.Facts.Surveyed(), func(m *Machine) bool { return m.Facts == nil })
+	reached := lists.Filter(s.Facts.Surveyed(), (*Machine).WasRead)
 	at := slices.IndexFunc(reached, func(m *Machine) bool { return s.Facts.Identity(m).Is(target) })
 	if at < 0 {
 		at = slices.IndexFunc(reached, func(m *Machine) bool { return m.RunsAPIServer() || m.Is(config.Etcd) })

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -62,16 +63,13 @@ type Machine struct {
 	RoutedIPs      []string
 }
 
-// With is the machine as fresher facts have it.
+// With is a copy of the machine with the facts of a later probe.
 func (m *Machine) With(facts *host.Facts) *Machine {
 	return &Machine{Host: m.Host, Facts: facts, Hostname: m.Hostname, FQDN: m.FQDN}
 }
 
 // WasRead reports whether the host has answered.
 func (m *Machine) WasRead() bool { return m.Facts != nil }
-
-// Lose marks a machine as unreadable, after a later read has failed.
-func (m *Machine) Lose(problem error) { m.Facts, m.Problem = nil, problem }
 
 // RunsAPIServer reports whether the host has an API server's manifest.
 func (m *Machine) RunsAPIServer() bool { return m.APIServer().Exists() }
@@ -110,9 +108,10 @@ func (f *Facts) ReadError() error {
 // ErrUnlisted is the Problem of a node that the configuration does not have.
 var ErrUnlisted = errors.New("the configuration does not say how to reach it")
 
-// Answered reports whether something was there at an attempt to reach a host, even if it would not let kwiz in.
+// Answered reports whether a host with this Problem is up, although it did not let kwiz in.
 func Answered(problem error) bool {
-	return !errors.Is(problem, remote.ErrUnreachable) && !errors.Is(problem, context.DeadlineExceeded) && !errors.Is(problem, ErrUnlisted)
+	silent := errors.Is(problem, remote.ErrUnreachable) || errors.Is(problem, context.DeadlineExceeded)
+	return !silent && !errors.Is(problem, ErrUnlisted)
 }
 
 // Certificate is one that a control plane depends on.
@@ -128,7 +127,7 @@ func (m *Machine) APIServer() kubeadm.StaticPod { return m.StaticPod(kubeadm.API
 func (f *Facts) LatestClock() time.Time {
 	var ahead time.Duration
 	for _, m := range f.Machines {
-		if m.Facts != nil {
+		if m.WasRead() {
 			ahead = max(ahead, m.ClockAhead)
 		}
 	}
@@ -137,7 +136,8 @@ func (f *Facts) LatestClock() time.Time {
 
 // Node finds a node by its exact name.
 func (f *Facts) Node(name string) (kube.Node, bool) {
-	i, found := slices.BinarySearchFunc(f.Nodes, name, func(n kube.Node, name string) int { return strings.Compare(n.Name, name) })
+	byName := func(n kube.Node, name string) int { return strings.Compare(n.Name, name) }
+	i, found := slices.BinarySearchFunc(f.Nodes, name, byName)
 	if !found {
 		return kube.Node{}, false
 	}
@@ -146,7 +146,7 @@ func (f *Facts) Node(name string) (kube.Node, bool) {
 
 // Surveyed lists the machines by name.
 func (f *Facts) Surveyed() []*Machine {
-	return slices.SortedFunc(maps.Values(f.Machines), func(a, b *Machine) int { return strings.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(f.Machines), func(a, b *Machine) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // APIServers lists the control planes that kwiz can work through: they were read, and run this cluster's API server.
@@ -171,13 +171,13 @@ func (f *Facts) IsControlPlane(m *Machine) bool {
 // IsNode reports whether the machine is the very one behind the node of its name.
 func (f *Facts) IsNode(m *Machine) bool {
 	node, exists := f.Node(m.Name)
-	if !exists || m.Facts == nil || m.Foreign {
+	if !exists || !m.WasRead() || m.Foreign {
 		return false
 	}
 	// Clones share a machine ID, and a host can change its address, but not both.
-	sameAddress := slices.ContainsFunc(node.Addresses, func(a string) bool { return slices.Contains(m.Addresses, a) })
-	clone := slices.ContainsFunc(f.Nodes, func(o kube.Node) bool { return o.Name != m.Name && o.MachineID == m.MachineID })
-	return node.MachineID == m.MachineID && (sameAddress || !clone)
+	isClone := func(o kube.Node) bool { return o.Name != m.Name && o.MachineID == m.MachineID }
+	sameAddress := slices.ContainsFunc(node.Addresses, m.HasAddress)
+	return node.MachineID == m.MachineID && (sameAddress || !slices.ContainsFunc(f.Nodes, isClone))
 }
 
 // Joined reports whether the machine has completed a join, as the node of its name.

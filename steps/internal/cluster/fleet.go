@@ -39,7 +39,7 @@ func (f *Fleet) host(target remote.Target) host.Host {
 
 type prober func(host.Host, context.Context) (*host.Facts, error)
 
-// probe makes first contact with a host, which is where its key comes into question.
+// probe reads a host for the first time, and so deals with an unknown host key or a missing password.
 func (f *Fleet) probe(ctx context.Context, h host.Host, read prober) (*host.Facts, error) {
 	facts, err := read(h, ctx)
 	var unknown *remote.UnknownKeyError
@@ -61,7 +61,7 @@ func (f *Fleet) probe(ctx context.Context, h host.Host, read prober) (*host.Fact
 	return facts, err
 }
 
-// Secrets lists, by name, those that the last survey had to do without.
+// Secrets lists the passwords and passphrases that the last survey lacked.
 func (f *Fleet) Secrets() (secrets []*remote.SecretError) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -71,14 +71,14 @@ func (f *Fleet) Secrets() (secrets []*remote.SecretError) {
 	return secrets
 }
 
-// UnknownKeys lists, by host, the keys that the last survey met and could not vouch for.
+// UnknownKeys lists, by host, the host keys that the last survey did not find in known_hosts.
 func (f *Fleet) UnknownKeys() map[string]*remote.UnknownKeyError {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return maps.Clone(f.unknown)
 }
 
-func (f *Fleet) forgetUnknownKeys() {
+func (f *Fleet) beginSurvey() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.unknown, f.secrets = map[string]*remote.UnknownKeyError{}, map[string]*remote.SecretError{}

@@ -12,42 +12,44 @@ import (
 // Turnover is the control planes that come and go.
 type Turnover struct{ Joining, Leaving []*Machine }
 
-// KubeadmFile is what a control plane with these facts should have as its file, with the cluster configured as c.
-// One that joins gets a copy of its pattern's.
+// KubeadmFile is what a control plane's copy of kubeadm's configuration should be, with the cluster configured as c.
+// kubespray keeps such copies. A joining control plane gets that of a peer, with its own names.
 func (f *Facts) KubeadmFile(m *Machine, facts *host.Facts, c kubeadm.ClusterConfig, t Turnover) []byte {
 	const cluster = kubeadm.ClusterKind
 	file := kubeadm.ParseFile(facts.Files[host.KubeadmFile])
-	if like := f.Peer(m); facts.Files[host.KubeadmFile] == nil && slices.Contains(t.Joining, m) {
-		file = kubeadm.ParseFile(like.Files[host.KubeadmFile])
+	if peer := f.Peer(m); facts.Files[host.KubeadmFile] == nil && slices.Contains(t.Joining, m) {
+		file = kubeadm.ParseFile(peer.Files[host.KubeadmFile])
 		if file.Get(cluster, "kind") == "" {
 			return nil
 		}
-		r := etcdconf.Between(etcdconf.Identity{Name: like.Name, Addresses: f.Aliases(like)}, etcdconf.Identity{Name: m.Name, Addresses: f.Aliases(m)})
-		file.Adopt(r.Words, r.Path)
+		from := etcdconf.Identity{Name: peer.Name, Addresses: f.Aliases(peer)}
+		rename := etcdconf.Between(from, etcdconf.Identity{Name: m.Name, Addresses: f.Aliases(m)})
+		file.Adopt(rename.Words, rename.Path)
 	}
 	file.Set(c.Version.String(), cluster, "kubernetesVersion")
 	file.SetList(c.Etcd.Endpoints, cluster, "etcd", "external", "endpoints")
 	file.SetList(f.SANsAfter(file.List(cluster, "apiServer", "certSANs"), t), cluster, "apiServer", "certSANs")
-	// kubespray has each file name its own host.
-	if named := etcdconf.Hosts("https://" + file.Get(cluster, "controlPlaneEndpoint")); len(named) == 0 || !slices.Contains(f.Aliases(m), named[0]) {
+	// kubespray has each file name its own host as the endpoint, which is kept.
+	named := etcdconf.Hosts("https://" + file.Get(cluster, "controlPlaneEndpoint"))
+	if len(named) == 0 || !slices.Contains(f.Aliases(m), named[0]) {
 		file.Set(c.Endpoint, cluster, "controlPlaneEndpoint")
 	}
 	return file.Text()
 }
 
-// SANsAfter keeps a list of the API servers' names current, if it is one that has the address of every control plane.
-func (f *Facts) SANsAfter(list []string, t Turnover) []string {
-	staying := slices.DeleteFunc(f.APIServers(), func(m *Machine) bool { return slices.Contains(t.Joining, m) || slices.Contains(t.Leaving, m) })
-	listed := func(m *Machine) bool { return slices.Contains(list, f.Aliases(m)[0]) }
-	if slices.ContainsFunc(staying, func(m *Machine) bool { return !listed(m) }) || !slices.ContainsFunc(slices.Concat(staying, t.Leaving), listed) {
-		return list
+// SANsAfter adds the joining control planes to certSANs and removes the leaving ones,
+// if certSANs lists the address of every control plane, as kubespray's does.
+func (f *Facts) SANsAfter(sans []string, t Turnover) []string {
+	staying := lists.Without(f.APIServers(), slices.Concat(t.Joining, t.Leaving)...)
+	listed := func(m *Machine) bool { return slices.Contains(sans, f.Aliases(m)[0]) }
+	if len(lists.Reject(staying, listed)) > 0 || !slices.ContainsFunc(slices.Concat(staying, t.Leaving), listed) {
+		return sans
 	}
-	list = slices.Clone(list)
 	for _, m := range t.Leaving {
-		list = slices.DeleteFunc(list, func(name string) bool { return slices.Contains(f.Aliases(m), name) && !slices.Contains(Loopback, name) })
+		sans = lists.Without(sans, lists.Without(f.Aliases(m), Loopback...)...)
 	}
 	for _, m := range t.Joining {
-		list = append(list, f.Aliases(m)...)
+		sans = slices.Concat(sans, f.Aliases(m))
 	}
-	return lists.Distinct(list)
+	return lists.Distinct(sans)
 }

@@ -3,39 +3,44 @@ package cluster
 import (
 	"context"
 	"net/netip"
+	"path"
 	"slices"
+	"strings"
 
+	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 )
 
 // External reports whether etcd's members are not kubeadm's.
 func (f *Facts) External() bool { return f.Standalone || f.Kubeadm.External }
 
-// Identity is all that the machine goes by, as far as is known.
+// Identity is the machine's known names and addresses.
 func (f *Facts) Identity(m *Machine) etcdconf.Identity {
 	id := etcdconf.Identity{Name: m.Name, Hostname: m.Hostname, FQDN: m.FQDN}
-	if m.Facts != nil {
+	if m.WasRead() {
 		id.Addresses = slices.Clone(m.Addresses)
 	} else if node, exists := f.Node(m.Name); exists {
 		id.Addresses = slices.Clone(node.Addresses)
 	}
-	// An address that the host does not have leads to it from here, and perhaps to others from elsewhere.
-	if ip, err := netip.ParseAddr(m.Address); m.Address != "" && (err != nil || m.Facts == nil && !ip.IsLoopback()) {
+	// The SSH address may be a NAT's or a forwarded port's, so an IP counts only where the host could not be asked.
+	ip, err := netip.ParseAddr(m.Address)
+	if isName := err != nil; m.Address != "" && (isName || !m.WasRead() && !ip.IsLoopback()) {
 		id.Addresses = append(id.Addresses, m.Address)
 	}
 	return id
 }
 
-// MemberAliases is the Identity with whatever else the machine's member is reached as.
+// MemberAliases is the Identity, with the hosts in its member's URLs that no other member shares.
 func (f *Facts) MemberAliases(m *Machine) etcdconf.Identity {
 	id := f.Identity(m)
 	own, _ := f.Member(m)
 	for _, name := range etcdconf.Hosts(slices.Concat(own.PeerURLs, own.ClientURLs)...) {
-		shared := slices.ContainsFunc(f.Etcd.Without(own), func(o etcd.Member) bool { return slices.Contains(etcdconf.Hosts(o.ClientURLs...), name) })
-		if ip, _ := netip.ParseAddr(name); !shared && name != "localhost" && !ip.IsLoopback() {
+		hasName := func(o etcd.Member) bool { return slices.Contains(etcdconf.Hosts(o.ClientURLs...), name) }
+		if !slices.ContainsFunc(f.Etcd.Without(own), hasName) && !isLoopbackName(name) {
 			id.Addresses = append(id.Addresses, name)
 		}
 	}
@@ -56,9 +61,9 @@ func (f *Facts) MemberAmong(members etcd.Members, m *Machine) (etcd.Member, bool
 			return member, true
 		}
 	}
-	// Of a host that is off, and whose member is on another network, only the name is left to go by.
+	// A host that is off, and whose member is on another network, can be matched only by name.
 	for _, member := range members {
-		if m.Facts == nil && m.Address != "" && member.Name == m.Name && member.Version.IsZero() {
+		if !m.WasRead() && m.Address != "" && member.Name == m.Name && member.Version.IsZero() {
 			return member, true
 		}
 	}
@@ -96,19 +101,22 @@ func (f *Facts) NeedsMember(m *Machine) bool {
 		return false
 	}
 	member, isMember := f.Member(m)
-	return m.Facts == nil || !isMember || member.Learner || member.Name == "" || m.Etcd().Layout == "" ||
-		m.Jobs[host.JoinEtcd] != "" || member.Version.IsZero() && !m.EtcdActive && len(m.Etcd().PeerURLs()) == 0
+	if !m.WasRead() || !isMember || member.Learner || member.Name == "" {
+		return true
+	}
+	reinstalled := member.Version.IsZero() && !m.EtcdActive && len(m.Etcd().PeerURLs()) == 0
+	return reinstalled || m.Etcd().Layout == "" || m.Jobs[host.JoinEtcd] != ""
 }
 
 // Stale lists the members that do not answer and that nothing will bring back: left by
-// an earlier try on one of the newcomers, never started, or on no host that anybody knows.
-func (f *Facts) Stale(newcomers ...*Machine) (stale etcd.Members) {
+// an earlier try on one of the joining hosts, never started, or on no host that anybody knows.
+func (f *Facts) Stale(joining ...*Machine) (stale etcd.Members) {
 	for _, member := range f.Etcd {
 		m := f.HostOf(member)
 		switch {
 		case !member.Version.IsZero() || member.Healthy():
-		case m != nil && m.Facts != nil && (m.Jobs[host.Join] != "" || m.Jobs[host.JoinEtcd] != ""): // its own join deals with it
-		case member.Name == "", slices.Contains(newcomers, m), m == nil && !f.isKnown(member):
+		case m != nil && m.WasRead() && (m.Jobs[host.Join] != "" || m.Jobs[host.JoinEtcd] != ""): // its join removes it
+		case member.Name == "", slices.Contains(joining, m), m == nil && !f.isKnown(member):
 			stale = append(stale, member)
 		}
 	}
@@ -132,7 +140,8 @@ func (f *Facts) TemplateMember() (template *Machine) {
 	var best etcd.Member
 	for _, m := range f.MemberHosts() {
 		member, _ := f.Member(m)
-		if member.Healthy() && m.Jobs[host.JoinEtcd] == "" && (template == nil || member.Version.Compare(best.Version) > 0) {
+		isNewest := template == nil || member.Version.Compare(best.Version) > 0
+		if member.Healthy() && m.Jobs[host.JoinEtcd] == "" && isNewest {
 			template, best = m, member
 		}
 	}
@@ -147,11 +156,48 @@ func (s *Survey) ReadEtcdHosts(ctx context.Context) {
 	}))
 }
 
-// ReadEtcdAuth adds whether members of 3.4 ask for users, which a certificate for etcd's root does not notice.
+// ReadEtcdAuth asks the members of etcd 3.4 whether authentication is enabled. Later minors say so in the survey.
 func (s *Survey) ReadEtcdAuth(ctx context.Context) {
 	for i, member := range s.Facts.Etcd {
 		if member.Healthy() && member.Version.Minor == 4 && !member.Auth {
 			s.Facts.Etcd[i].Auth = s.Etcd.AuthEnabled(ctx, member)
 		}
 	}
+}
+
+// RunsMember reports whether etcd has a member on the machine. If etcd cannot be read, the host's files decide.
+func (f *Facts) RunsMember(m *Machine) bool {
+	_, isMember := f.Member(m)
+	return isMember || f.EtcdProblem != nil && m.Etcd().Layout != ""
+}
+
+// MayRunMember reports whether it is worth asking etcd about the machine: it was a member, or is set up as one.
+func (f *Facts) MayRunMember(m *Machine) bool { return f.RunsMember(m) || m.Etcd().Layout != "" }
+
+// StopsMember reports whether a disruption on the machine would stop a member.
+func (f *Facts) StopsMember(m *Machine, d engine.Disruption) bool {
+	return f.RunsMember(m) && m.MemberStopsWith(d)
+}
+
+// MemberStopsWith reports whether a member on the machine would stop.
+// A member that systemd runs itself survives a restart of the static pods.
+func (m *Machine) MemberStopsWith(d engine.Disruption) bool {
+	bySystemd := m.Etcd().Layout == etcdconf.Package || m.Etcd().Layout == etcdconf.Binaries
+	return d == engine.WholeHost || d == engine.StaticPods && !bySystemd
+}
+
+// ResetDestroysMember reports whether kubeadm reset would delete a member's manifest, certificates or data.
+func (f *Facts) ResetDestroysMember(m *Machine) bool {
+	if !f.External() || m.StaticPod(kubeadm.Etcd).Exists() {
+		return true
+	}
+	files := m.Etcd().Trust()
+	for _, pair := range m.Etcd().Pairs() {
+		files = append(files, pair.Certificate, pair.Key)
+	}
+	certsDir := path.Clean(f.Kubeadm.CertsDir) + "/"
+	wiped := func(file string) bool {
+		return strings.HasPrefix(file, "/etc/kubernetes/") || strings.HasPrefix(file, certsDir)
+	}
+	return m.Etcd().Layout == "" || slices.ContainsFunc(files, wiped)
 }

@@ -49,7 +49,8 @@ func ReadEach[T any](ctx context.Context, s *Survey, on []*Machine, read Reader[
 func ReadOrLose[T any](ctx context.Context, s *Survey, on []*Machine, read Reader[T]) map[string]T {
 	results, errs := ReadEach(ctx, s, on, read)
 	for name, err := range errs {
-		s.Update(func() { s.Facts.Machines[name].Lose(err) })
+		m := s.Facts.Machines[name]
+		s.Update(func() { m.Facts, m.Problem = nil, err })
 	}
 	return results
 }

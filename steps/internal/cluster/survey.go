@@ -21,6 +21,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 )
 
 // Survey is a cluster's facts, with the clients that read them and that steps go on to use.
@@ -79,10 +80,10 @@ func (s *Survey) Reconnect(ctx context.Context) {
 	s.Facts.Holder = cmp.Or(s.Facts.Holder, onHosts)
 }
 
-// HostAt is the way to a host that need not be one of the cluster's.
+// HostAt is the connection to a host that need not be one of the cluster's.
 func (s *Survey) HostAt(h config.Host) host.Host { return s.fleet.host(s.Facts.Config.Target(h)) }
 
-// FirstContact reads something off such a host, and settles its key and its passwords on the way.
+// FirstContact logs in to such a host, and deals with its host key and its passwords.
 func (s *Survey) FirstContact(ctx context.Context, h host.Host) (err error) {
 	s.fleet.Asker.While(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
@@ -101,16 +102,17 @@ func (f *Fleet) Survey(ctx context.Context, cfg *config.Config, hosts []config.H
 	return f.survey(ctx, cfg, hosts, host.Host.Probe)
 }
 
-// QuickSurvey is a quicker Survey, for work that needs only the API. It does not know which programs the hosts have.
+// QuickSurvey is a Survey for work that needs only the API. It does not ask which binaries the hosts have.
 func (f *Fleet) QuickSurvey(ctx context.Context, cfg *config.Config) *Survey {
 	return f.survey(ctx, cfg, nil, host.Host.QuickProbe)
 }
 
 func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.Host, probe prober) *Survey {
-	f.forgetUnknownKeys()
+	f.beginSurvey()
 	facts := &Facts{Time: time.Now(), Config: cfg, Machines: map[string]*Machine{}, Standalone: cfg.EtcdOnly()}
 	s := &Survey{Facts: facts, Timeouts: cfg.Timeouts, fleet: f, probe: probe}
-	s.ReadHosts(ctx, slices.Concat(hosts, s.configured(func(h config.Host) bool { return facts.Standalone || h.Is(config.ControlPlane) })))
+	always := s.configured(func(h config.Host) bool { return facts.Standalone || h.Is(config.ControlPlane) })
+	s.ReadHosts(ctx, slices.Concat(hosts, always))
 	s.readCluster(ctx)
 
 	// The cluster, not the file, says which hosts are control planes.
@@ -131,7 +133,7 @@ func (s *Survey) findHolder() {
 	lease := s.Facts.Holder
 	for _, m := range s.Facts.Surveyed() {
 		switch {
-		case m.Facts == nil || m.Holder == nil:
+		case !m.WasRead() || m.Holder == nil:
 		case m.Holder.Leased && s.Facts.APIProblem == nil && (lease == nil || lease.Run != m.Holder.Run):
 			s.Facts.EndedRuns = append(s.Facts.EndedRuns, m.Holder.Run)
 		case s.Facts.Holder == nil:
@@ -140,7 +142,7 @@ func (s *Survey) findHolder() {
 	}
 }
 
-// Host is the way to a machine.
+// Host is the connection to a machine.
 func (s *Survey) Host(m *Machine) host.Host {
 	h := s.fleet.host(s.Facts.Config.Target(m.Host))
 	versions, _ := s.versions.LoadOrStore(m.Name, new(host.Versions))
@@ -154,7 +156,7 @@ func (s *Survey) Server(m *Machine, facts *host.Facts) kube.Server {
 }
 
 func (s *Survey) configured(keep func(config.Host) bool) []config.Host {
-	return slices.DeleteFunc(slices.Clone(s.Facts.Config.Hosts), func(h config.Host) bool { return !keep(h) })
+	return lists.Filter(s.Facts.Config.Hosts, keep)
 }
 
 // ReadHosts adds the hosts that the survey does not have yet.
@@ -261,8 +263,8 @@ func (s *Survey) connect() (err error) {
 		return errStandalone
 	}
 	err = errors.New("no configured control plane could be read")
-	for _, h := range s.Facts.Config.Hosts {
-		if m := s.Facts.Machines[h.Name]; m != nil && m.RunsAPIServer() && m.Jobs[host.Join] == "" {
+	for _, m := range s.Facts.Named(s.Facts.Config.Names()...) {
+		if m.RunsAPIServer() && m.Jobs[host.Join] == "" {
 			if s.Facts.Admin, err = kube.ParseKubeconfig(m.Files[host.AdminConf]); err == nil {
 				break
 			}
@@ -273,15 +275,12 @@ func (s *Survey) connect() (err error) {
 		return err
 	}
 	for _, m := range s.Facts.Machines {
-		if m.Facts != nil {
+		if m.WasRead() {
 			kubelet, err := kube.ParseKubeconfig(m.Files[host.KubeletConf])
 			m.Foreign = err == nil && kubelet.OtherCluster(s.Facts.Admin)
 		}
 	}
-	var servers []kube.Server
-	for _, m := range s.Facts.APIServers() {
-		servers = append(servers, s.Server(m, m.Facts))
-	}
+	servers := lists.Map(s.Facts.APIServers(), func(m *Machine) kube.Server { return s.Server(m, m.Facts) })
 	s.API, err = kube.Connect(s.Facts.Admin, servers, s.Timeouts.Request)
 	return err
 }

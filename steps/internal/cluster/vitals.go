@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"kwiz/engine/event"
@@ -21,8 +22,7 @@ func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
 	var (
 		members etcd.Members
 		asking  sync.WaitGroup
-		mu      sync.Mutex
-		serving int
+		serving atomic.Int64
 	)
 	if s.Etcd != nil {
 		asking.Go(func() { members, _ = s.Etcd.Members(ctx) })
@@ -31,14 +31,12 @@ func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
 	for _, server := range s.servers(nodes) {
 		asking.Go(func() {
 			if s.API.Ready(ctx, server) == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				serving++
+				serving.Add(1)
 			}
 		})
 	}
 	asking.Wait()
-	gauges := Gauges(members, serving, nodes)
+	gauges := Gauges(members, int(serving.Load()), nodes)
 	if members == nil {
 		_, gauges[0].Total = s.Facts.Etcd.Voters()
 	}
@@ -52,7 +50,7 @@ type nodeCache struct {
 	stale time.Time
 }
 
-// recentNodes lists them the less often the more they are, so that watching costs the API alike at any size.
+// recentNodes lists a larger cluster's nodes less often, so that the load on the API is the same at any size.
 func (s *Survey) recentNodes(ctx context.Context) []kube.Node {
 	const perNode = 20 * time.Millisecond
 	s.nodes.Lock()
@@ -72,7 +70,7 @@ func (s *Survey) servers(nodes []kube.Node) (servers []kube.Server) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, node := range nodes {
-		if m := s.Facts.Machines[node.Name]; node.ControlPlane && m != nil && m.Facts != nil {
+		if m := s.Facts.Machines[node.Name]; node.ControlPlane && m != nil && m.WasRead() {
 			servers = append(servers, s.serverOf(m, node))
 		}
 	}
@@ -90,7 +88,8 @@ func (s *Survey) serverOf(m *Machine, node kube.Node) kube.Server {
 
 // Gauges sums up a cluster's health, given how many API servers are ready.
 func Gauges(members etcd.Members, serving int, nodes []kube.Node) []event.Gauge {
-	voters, api, ready := event.Gauge{Name: "etcd"}, event.Gauge{Name: "API", Healthy: serving}, event.Gauge{Name: "nodes", Total: len(nodes)}
+	voters, api := event.Gauge{Name: "etcd"}, event.Gauge{Name: "API", Healthy: serving}
+	ready := event.Gauge{Name: "nodes", Total: len(nodes)}
 	voters.Healthy, voters.Total = members.Voters()
 	for _, node := range nodes {
 		if node.ControlPlane {

@@ -12,8 +12,8 @@ import (
 // List collects findings.
 type List []event.Finding
 
-// Add adds a finding, unless the list has it.
-func (fs *List) Add(k Kind, object, format string, args ...any) {
+// New makes a finding of this kind.
+func (k Kind) New(object, format string, args ...any) event.Finding {
 	f := event.Finding{
 		ID: k.ID, Severity: event.Block, Final: k.Weight == Final,
 		Object: event.Plain(object), Message: event.Plain(fmt.Sprintf(format, args...)), Fix: k.Fix,
@@ -21,23 +21,40 @@ func (fs *List) Add(k Kind, object, format string, args ...any) {
 	if k.Weight == Warns {
 		f.Severity = event.Warning
 	}
-	if !slices.Contains(*fs, f) {
+	return f
+}
+
+// Add adds a finding, unless the list has it.
+func (fs *List) Add(k Kind, object, format string, args ...any) {
+	if f := k.New(object, format, args...); !slices.Contains(*fs, f) {
 		*fs = append(*fs, f)
 	}
 }
 
 // Merge is Add for what tends to be true of many hosts at once: they share one finding.
 func (fs *List) Merge(k Kind, object, format string, args ...any) {
-	var one List
-	one.Add(k, object, format, args...)
-	if i := slices.IndexFunc(*fs, func(f event.Finding) bool { return f.ID == k.ID && f.Message == one[0].Message }); i >= 0 {
-		(*fs)[i].Object += ", " + one[0].Object
-	} else {
-		*fs = append(*fs, one...)
+	fs.MergeDiff(k.New(object, format, args...), nil)
+}
+
+// MergeOnce is Merge.
+func (fs *List) MergeOnce(k Kind, object, format string, args ...any) {
+	fs.Merge(k, object, format, args...)
+}
+
+// MergeDiff is Merge for a finding with a diff. Only the hosts with the same diff share it.
+func (fs *List) MergeDiff(item event.Finding, diff []string) {
+	item.Diff = strings.Join(lists.Map(diff, event.Plain), "\n")
+	i := slices.IndexFunc(*fs, func(f event.Finding) bool {
+		return f.ID == item.ID && f.Message == item.Message && f.Diff == item.Diff
+	})
+	if i < 0 {
+		*fs = append(*fs, item)
+	} else if !slices.Contains(strings.Split((*fs)[i].Object, ", "), item.Object) {
+		(*fs)[i].Object += ", " + item.Object
 	}
 }
 
-// Advise adds what other finds as mere warnings: worth knowing, but not in this request's way.
+// Advise adds other findings as warnings: they are worth knowing, but do not block this request.
 func (fs *List) Advise(other List) {
 	for _, f := range other {
 		f.Severity, f.Final = event.Warning, false
@@ -54,37 +71,13 @@ func Some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// MergeOnce is Merge for what may come up several times in a row for one object.
-func (fs *List) MergeOnce(k Kind, object, format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	for _, f := range *fs {
-		if f.ID == k.ID && f.Message == message && slices.Contains(strings.Split(f.Object, ", "), object) {
-			return
-		}
-	}
-	fs.Merge(k, object, "%s", message)
-}
-
-// MergeDiff has the hosts that differ alike share a finding.
-func (fs *List) MergeDiff(item event.Finding, diff []string) {
-	for i, line := range diff {
-		diff[i] = event.Plain(line)
-	}
-	item.Diff = strings.Join(diff, "\n")
-	if i := slices.IndexFunc(*fs, func(f event.Finding) bool { return f.Message == item.Message && f.Diff == item.Diff }); i >= 0 {
-		(*fs)[i].Object += ", " + item.Object
-	} else {
-		*fs = append(*fs, item)
-	}
-}
-
 // measured lists the kinds whose messages quote an error or a measurement, and so differ from one read to the next.
 var measured = []Kind{
 	PeerUnreachable, NodeNotReady, APIUnhealthy, EtcdUnhealthy, StaleMember, LeftBehind, Unchecked,
 	ClockSkew, LowDisk, NoRoute, PackagedInstall, BudgetStuck, EvictionDenied, NoRoom,
 }
 
-// Key is the same for two findings that tell an operator the same. It is empty for one that passes by itself.
+// Key is equal for two findings that tell an operator the same. It is empty for a finding that ends by itself.
 func Key(f event.Finding) string {
 	if f.ID == EvictionWaits.ID {
 		return ""

@@ -9,7 +9,7 @@ import (
 )
 
 // busy is a spinner, what is awaited and, after two seconds, the time that it has taken.
-func busy(f screen.Frame, q *inquiry, what string) string {
+func busy(f screen.Frame, q *query, what string) string {
 	text := f.Spinner(f.Now) + " " + what + "…"
 	if waited := f.Now.Sub(q.since); q.open() && waited >= 2*time.Second {
 		text += f.Dim.Render(" " + look.Duration(waited))
@@ -17,8 +17,8 @@ func busy(f screen.Frame, q *inquiry, what string) string {
 	return text
 }
 
-// placard fills the frame with a few rows at its centre.
-func placard(f screen.Frame, rows ...string) []string {
+// centered fills the frame with a few rows at its centre.
+func centered(f screen.Frame, rows ...string) []string {
 	block := make([]string, (f.Height-look.BoxRows-len(rows))/2)
 	for _, row := range rows {
 		block = append(block, strings.Repeat(" ", max(0, f.Width-look.BoxColumns-look.Width(row))/2)+row)

@@ -11,7 +11,7 @@ import (
 // check shows what the preflight checks find.
 type check struct {
 	*Wizard
-	checking inquiry
+	checking query
 	findings []event.Finding
 	err      error
 	scroll   widget.Scroll
@@ -20,15 +20,15 @@ type check struct {
 func (w *Wizard) showCheck() {
 	c := &check{Wizard: w}
 	w.shell.Show(c)
-	c.look()
+	c.reload()
 }
 
-func (c *check) look() {
-	c.inquire(&c.checking, func(ctx context.Context) func() {
+func (c *check) reload() {
+	c.startQuery(&c.checking, func(ctx context.Context) func() {
 		findings, err := c.cluster.Check(ctx)
 		return func() {
 			c.findings, c.err = findings, err
-			c.offerKeys(c, c.look)
+			c.offerKeys(c, c.reload)
 		}
 	})
 }
@@ -38,7 +38,7 @@ func (c *check) Keys() screen.Keys {
 		screen.On("enter").Do("overview", "go to the overview", func() { c.checking.drop(); c.showOverview() }),
 		backKey("go back to the operations", func() { c.checking.drop(); c.showOperations("check") }),
 		c.quitKey(),
-		screen.On("r").Do("again", "check again", c.look),
+		screen.On("r").Do("again", "check again", c.reload),
 	}, screen.Arrows("scroll", "scroll the findings", c.scroll.Move)...)}
 }
 
@@ -47,11 +47,11 @@ func (c *check) Draw(f screen.Frame) screen.View {
 	box, page := f.Box("Findings", true), f.Inside(f.Width)
 	switch {
 	case c.checking.open():
-		view.Body = placard(f, busy(f, &c.checking, "Checking every host"))
+		view.Body = centered(f, busy(f, &c.checking, "Checking every host"))
 	case c.err != nil:
 		view.Body = c.scroll.Draw(f.Theme, box, page.Trouble(c.err.Error()), f.Width, f.Height)
 	case len(c.findings) == 0:
-		view.Body = placard(f, f.FindingTotal(nil), f.Dim.Render("Every check has passed."))
+		view.Body = centered(f, f.FindingTotal(nil), f.Dim.Render("Every check has passed."))
 	default:
 		box.Note = f.FindingTotal(c.findings)
 		view.Body = c.scroll.Draw(f.Theme, box, page.Findings(c.findings), f.Width, f.Height)

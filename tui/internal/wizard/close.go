@@ -18,8 +18,8 @@ import (
 // prints what is to stay in the scrollback, and returns how the last run ended:
 // with no result if it goes on elsewhere. One that needs this process is waited for.
 func (w *Wizard) Close(p describe.Page, printRows func([]string)) (event.Result, error) {
-	if w.misuse != nil {
-		return "", w.misuse
+	if w.usageError != nil {
+		return "", w.usageError
 	}
 	if len(w.runs) == 0 {
 		result, rows, err := w.withoutRun(p)
@@ -28,7 +28,7 @@ func (w *Wizard) Close(p describe.Page, printRows func([]string)) (event.Result,
 	}
 
 	last := w.runs[len(w.runs)-1]
-	last.seeOut(p, printRows)
+	last.finish(p, printRows)
 	var reports [][]string
 	for _, r := range w.runs {
 		reports = append(reports, r.report(p))
@@ -37,8 +37,8 @@ func (w *Wizard) Close(p describe.Page, printRows func([]string)) (event.Result,
 	return last.viewer.Run.Result, nil
 }
 
-// seeOut takes in what the window has missed, and if the run needs this process, all the rest.
-func (r *run) seeOut(p describe.Page, printRows func([]string)) {
+// finish applies the events that the window has missed. If the run needs this process, it waits for the end.
+func (r *run) finish(p describe.Page, printRows func([]string)) {
 	state, record := &r.viewer.Run, r.client.Journal()
 	for e := range record.After(state.Cursor) {
 		state.Apply(e)
@@ -68,8 +68,9 @@ func (r *run) report(p describe.Page) []string {
 	if len(state.Prompts) > 0 {
 		how = "▸ Waiting for an answer"
 	}
-	sofar := look.Dotted(state.Plan.Title, fmt.Sprintf("%d of %s", state.Whole.Passed(), look.Count(state.Whole.Steps(), "step")))
-	return slices.Concat(banner, look.Hang(p.Accent.Bold(true).Render(how)+" · ", p.Text, sofar, p.Width), look.Hang("  ", p.Text, "To join it again: "+attachCommand(state), p.Width))
+	passed := fmt.Sprintf("%d of %s", state.Whole.Passed(), look.Count(state.Whole.Steps(), "step"))
+	headline := look.Hang(p.Accent.Bold(true).Render(how)+" · ", p.Text, look.Dotted(state.Plan.Title, passed), p.Width)
+	return slices.Concat(banner, headline, look.Hang("  ", p.Text, "To join it again: "+attachCommand(state), p.Width))
 }
 
 // attachCommand starts kwiz the way that the run's command to continue does.

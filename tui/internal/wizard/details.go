@@ -18,7 +18,7 @@ type details struct {
 	base      op.Request
 	form      form.Form
 	questions []question
-	mirror    inquiry
+	mirror    query
 	newHost   config.Host // what is known of the new host that is named
 
 	rejected string // the command that planning turned down
@@ -36,13 +36,13 @@ type question struct {
 // A reader returns the values of a row, and brings its widget up to date. r has those of the rows above.
 type reader func(r op.Request) ([]string, error)
 
-// lack is a field that has yet to be filled in.
-type lack struct {
+// missingField is a field that has yet to be filled in.
+type missingField struct {
 	field form.Field
 	what  string
 }
 
-func (l lack) Error() string { return l.what }
+func (l missingField) Error() string { return l.what }
 
 func (w *Wizard) showDetails(r op.Request) *details {
 	d := &details{Wizard: w, base: r}
@@ -51,7 +51,8 @@ func (w *Wizard) showDetails(r op.Request) *details {
 		if w.session.Served && p.Flag != "" && !p.Session {
 			continue
 		}
-		q := question{field: field, param: slices.IndexFunc(r.Params(), func(o op.Param) bool { return o.Value == p.Value })}
+		q := question{field: field}
+		q.param = slices.IndexFunc(r.Params(), func(o op.Param) bool { return o.Value == p.Value })
 		q.widget, q.read = d.widgetFor(p, &q.field)
 		d.questions = append(d.questions, q)
 		d.addRow(q.field, q.widget)
@@ -64,7 +65,8 @@ func (w *Wizard) showDetails(r op.Request) *details {
 }
 
 func (d *details) addRow(f op.Field, widget form.Field) {
-	d.form.Rows = append(d.form.Rows, form.Row{Label: f.Label, Help: f.Help, Field: widget, Apart: f.Apart && len(d.form.Rows) > 0})
+	apart := f.Apart && len(d.form.Rows) > 0
+	d.form.Rows = append(d.form.Rows, form.Row{Label: f.Label, Help: f.Help, Field: widget, Apart: apart})
 }
 
 // request is what the form says now, and the first thing that is wrong with it.
@@ -78,7 +80,7 @@ func (d *details) request() (r op.Request, err error) {
 			problem = errors.New(cmp.Or(q.field.Invalid, invalid.Error()))
 		}
 		if missing := d.fieldNow(r, p, q.field).Missing; len(values) == 0 && missing != "" {
-			problem = lack{q.widget, missing}
+			problem = missingField{q.widget, missing}
 		}
 		if err == nil {
 			err = problem
@@ -108,7 +110,7 @@ func (d *details) reject(reason error) {
 
 func (d *details) submit() {
 	r, err := d.request()
-	var lacking lack
+	var lacking missingField
 	switch {
 	case errors.As(err, &lacking):
 		d.form.Focus(lacking.field)
@@ -124,7 +126,7 @@ func (d *details) Keys() screen.Keys {
 	_, _ = d.request() // fast keys come with no frame between them to bring the fields up to date
 	keys := d.form.Keys()
 	keys.Table = slices.Concat(
-		[]screen.Key{{Names: screen.On("enter"), Hint: "plan", Help: "see the plan; nothing changes yet", Do: d.submit}},
+		[]screen.Key{screen.On("enter").Do("plan", "see the plan; nothing changes yet", d.submit)},
 		keys.Table,
 		[]screen.Key{backKey("go back to the operations", func() { d.showOperations(d.base.Name()) }), d.quitKey()},
 	)
@@ -139,18 +141,18 @@ func (d *details) Draw(f screen.Frame) screen.View {
 	}
 	box, rows := f.Box("As a command", false), look.Hang(f.Dim.Render("$")+" ", f.Text, command, page.Width)
 	switch {
-	case errors.As(err, new(lack)):
+	case errors.As(err, new(missingField)):
 		box, rows = f.Box("Still needed", false), page.Say(err.Error())
 	case err != nil:
 		box, rows = look.Alert("Not yet", f.Bad), page.Trouble(err.Error())
 	}
 	bottom := look.BoxRows + min(len(rows), f.Height/4)
-	offer, height := d.entryOf(r), f.Height-bottom
+	entry, height := d.entryOf(r), f.Height-bottom
 	left, about := f.Width, []string(nil)
 	if f.Width >= wide {
 		left = f.Width * 3 / 5
-		about = offer.draw(f, f.Width-left, height)
+		about = entry.draw(f, f.Width-left, height)
 	}
 	top := look.Beside(d.form.Draw(f.Theme, f.Box("Details", true), left, height), about)
-	return screen.View{Title: offer.Title, Vitals: d.vitals(f), Body: append(top, box.Draw(rows, f.Width, bottom)...)}
+	return screen.View{Title: entry.Title, Vitals: d.vitals(f), Body: append(top, box.Draw(rows, f.Width, bottom)...)}
 }

@@ -23,7 +23,7 @@ type discovery struct {
 	*Adopter
 	seed       Seed
 	from       string
-	looking    inquiry
+	looking    query
 	found      steps.Discovery
 	err        error
 	fileExists bool // the file exists, and the operator has not yet said whether to replace it
@@ -32,9 +32,9 @@ type discovery struct {
 	scrolls    [3]widget.Scroll
 }
 
-func (d *discovery) look() {
+func (d *discovery) reload() {
 	d.shown = false
-	d.inquire(&d.looking, func(ctx context.Context) func() {
+	d.startQuery(&d.looking, func(ctx context.Context) func() {
 		found, err := d.seed.Discover(ctx)
 		return func() {
 			d.found, d.err = found, err
@@ -100,7 +100,7 @@ func (d *discovery) Draw(f screen.Frame) screen.View {
 	switch {
 	case d.looking.open() || f.Early && !d.shown:
 		what := "Looking for the cluster of " + look.Shorten(event.Plain(d.from), f.Width/3)
-		view.Body = placard(f, busy(f, &d.looking, what), f.Dim.Render("its nodes, etcd's members, and SSH to each"))
+		view.Body = centered(f, busy(f, &d.looking, what), f.Dim.Render("its nodes, etcd's members, and SSH to each"))
 	case d.err != nil:
 		view.Body = trouble(page.Trouble(d.err.Error()))
 	case d.found.Config == nil:

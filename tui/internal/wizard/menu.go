@@ -30,11 +30,14 @@ func (w *Wizard) menu() (entries []entry) {
 		Group: "Cluster", Title: "Check the hosts", Summary: "Runs every preflight check on every host.",
 		Points: []string{"It changes nothing."},
 	}}, entry{command: "history", show: w.showPast, Menu: op.Menu{
-		Group: "More", Title: "Replay a past run", Summary: "Lists the runs on this cluster, and plays one as it happened.",
-		Points: []string{"It changes nothing, and needs no host.", "You can pause, seek, search, and jump to each failure."},
+		Group: "More", Title: "Replay a past run",
+		Summary: "Lists the runs on this cluster, and plays one as it happened.",
+		Points: []string{
+			"It changes nothing, and needs no host.", "You can pause, seek, search, and jump to each failure.",
+		},
 	}})
-	groups := op.MenuGroups
-	slices.SortStableFunc(entries, func(a, b entry) int { return slices.Index(groups, a.Group) - slices.Index(groups, b.Group) })
+	rank := func(e entry) int { return slices.Index(op.MenuGroups, e.Group) }
+	slices.SortStableFunc(entries, func(a, b entry) int { return rank(a) - rank(b) })
 	return entries
 }
 
@@ -66,10 +69,8 @@ func (w *Wizard) repairKeys(findings []event.Finding, reviewed string) []screen.
 		for _, operation := range w.cluster.Operations() {
 			if r := operation.New(); slices.Contains(r.Info().Repairs, f.ID) && r.Name() != reviewed {
 				r.Ticket, r.DryRun = w.asked.Ticket, w.asked.DryRun
-				return []screen.Key{{
-					Names: screen.On("f", "ctrl+f"), Hint: "fix", Help: "plan kwiz " + r.Name() + ", for " + f.ID,
-					Do: func() { w.showReview(r, nil) },
-				}}
+				help := "plan kwiz " + r.Name() + ", for " + f.ID
+				return []screen.Key{screen.On("f", "ctrl+f").Do("fix", help, func() { w.showReview(r, nil) })}
 			}
 		}
 	}

@@ -31,8 +31,8 @@ func (o *operations) pick() {
 	switch e := o.entries[o.at]; {
 	case e.show != nil:
 		e.show()
-	case o.barred() != "":
-		o.shell.Notify(o.barred())
+	case o.whyReadOnly() != "":
+		o.shell.Notify(o.whyReadOnly())
 	case e.command == o.asked.Name() && len(o.runs) == 0: // a step back must not drop --nodes and the like
 		o.showDetails(o.asked)
 	default:
@@ -41,12 +41,14 @@ func (o *operations) pick() {
 }
 
 func (o *operations) Keys() screen.Keys {
-	table := slices.Concat(
-		[]screen.Key{{Names: screen.On("enter"), Hint: "go on", Help: "go on with this operation", Do: o.pick}, backKey("go back to the overview", o.showOverview), o.quitKey()},
-		screen.Arrows("choose", "choose an operation", func(by int) { o.at = min(max(o.at+by, 0), len(o.entries)-1) }),
-	)
+	move := func(by int) { o.at = min(max(o.at+by, 0), len(o.entries)-1) }
+	table := append([]screen.Key{
+		screen.On("enter").Do("go on", "go on with this operation", o.pick),
+		backKey("go back to the overview", o.showOverview),
+		o.quitKey(),
+	}, screen.Arrows("choose", "choose an operation", move)...)
 	for i, e := range o.entries[:min(len(o.entries), numbered)] {
-		table = append(table, screen.Key{Names: screen.On(strconv.Itoa(i + 1)), Help: e.Title, Do: func() { o.at = i; o.pick() }})
+		table = append(table, screen.On(strconv.Itoa(i+1)).Do("", e.Title, func() { o.at = i; o.pick() }))
 	}
 	return screen.Keys{Table: table}
 }
@@ -78,8 +80,7 @@ func (o *operations) Draw(f screen.Frame) screen.View {
 
 	cursor := slices.Index(menu, chosen)
 	o.scroll.Reveal(cursor-1, cursor, f.Height) // with its heading, if it is the first of a group
-	return screen.View{
-		Title: "Operations", Vitals: o.vitals(f),
-		Body: look.Beside(o.scroll.Draw(f.Theme, f.Box("Operation", true), menu, left, f.Height), o.entries[o.at].draw(f, f.Width-left, f.Height)),
-	}
+	list := o.scroll.Draw(f.Theme, f.Box("Operation", true), menu, left, f.Height)
+	about := o.entries[o.at].draw(f, f.Width-left, f.Height)
+	return screen.View{Title: "Operations", Vitals: o.vitals(f), Body: look.Beside(list, about)}
 }

@@ -37,7 +37,7 @@ func (w *Wizard) showOverview() {
 	o.look()
 }
 
-func (o *overview) look() {
+func (o *overview) reload() {
 	o.refresh(func() { o.offerKeys(o, o.look) })
 	o.shell.Go(func() func() {
 		found := o.findOpenRun()
@@ -54,7 +54,7 @@ func (o *overview) Keys() screen.Keys {
 		repair = o.repairKeys(o.status.Findings, "")
 	}
 	again := screen.On("r").Do("refresh", "look at the cluster again", o.look)
-	if o.glance.open() {
+	if o.statusRead.open() {
 		again.Refusal = "kwiz is still looking"
 	}
 	open := screen.On("o").Do("open run", "join or resume the run that is open", func() { o.shell.Show(o.openRun) })
@@ -77,12 +77,12 @@ func (o *overview) Keys() screen.Keys {
 func (o *overview) Draw(f screen.Frame) screen.View {
 	view := screen.View{Title: "Overview", Vitals: o.vitals(f)}
 	if o.status == nil {
-		view.Body = placard(f, busy(f, &o.glance, "Looking at the cluster"))
+		view.Body = centered(f, busy(f, &o.statusRead, "Looking at the cluster"))
 		return view
 	}
 	switch age := f.Now.Sub(o.statusAt); {
-	case o.glance.open():
-		view.Corner = busy(f, &o.glance, "looking")
+	case o.statusRead.open():
+		view.Corner = busy(f, &o.statusRead, "looking")
 	case age >= time.Minute:
 		view.Corner = f.Warn.Render("as of " + look.Duration(age.Truncate(time.Minute)) + " ago")
 	case o.openRun != nil:

@@ -14,7 +14,7 @@ import (
 // past lists the cluster's runs, the latest first, and plays them.
 type past struct {
 	*Wizard
-	reading inquiry
+	reading query
 	listed  []journal.Summary
 	unsaved map[string]*journal.Journal // by run: those of this session that have no file, as in practice
 	err     error
@@ -34,7 +34,7 @@ func (w *Wizard) showPast() {
 		}
 	}
 	w.shell.Show(p)
-	p.inquire(&p.reading, func(context.Context) func() {
+	p.startQuery(&p.reading, func(context.Context) func() {
 		saved, err := journal.List(w.cluster.JournalDir())
 		saved = slices.DeleteFunc(saved, func(run journal.Summary) bool { return !w.cluster.Owns(run) })
 		return func() {
@@ -53,7 +53,7 @@ func (p *past) open() {
 	case p.unsaved[run.Run] != nil:
 		p.play(p.unsaved[run.Run])
 	default:
-		p.inquire(&p.reading, func(context.Context) func() {
+		p.startQuery(&p.reading, func(context.Context) func() {
 			record, err := journal.Load(run.Path)
 			return func() {
 				if err != nil {
@@ -89,12 +89,12 @@ func (p *past) Draw(f screen.Frame) screen.View {
 	view, page := screen.View{Title: "Past runs", Vitals: p.vitals(f)}, f.Inside(f.Width)
 	switch {
 	case p.reading.open():
-		view.Body = placard(f, busy(f, &p.reading, "Reading the record"))
+		view.Body = centered(f, busy(f, &p.reading, "Reading the record"))
 	case p.err != nil:
 		box := look.Alert("Cannot list the runs", f.Bad)
 		view.Body = p.scroll.Draw(f.Theme, box, page.Trouble(p.err.Error()), f.Width, f.Height)
 	case len(p.listed) == 0:
-		view.Body = placard(f, "No runs yet.", f.Dim.Render("Each operation leaves one, to be played here."))
+		view.Body = centered(f, "No runs yet.", f.Dim.Render("Each operation leaves one, to be played here."))
 	default:
 		box, rows := f.Box("Runs, the latest first", true), page.RunList(p.listed, f.Now, p.at)
 		box.Note = f.Dim.Render(p.listed[p.at].Run)

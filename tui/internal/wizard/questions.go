@@ -60,7 +60,8 @@ func nonEmpty(text string) []string {
 // everything is what the operator types to give a selector up. No label selector is spelled so.
 const everything = "*"
 
-// readSelector is for a selector that narrows a request. Once it has held anything, it no longer means all by being empty.
+// readSelector is for a selector that narrows a request.
+// Once it has held any text, empty no longer means all: a slip of a key must not widen the request.
 func readSelector(text *form.Text, all string) reader {
 	used := false
 	return func(op.Request) ([]string, error) {
@@ -71,7 +72,7 @@ func readSelector(text *form.Text, all string) reader {
 		case text.Text() == everything:
 			return nil, nil
 		case text.Text() == "" && used:
-			return nil, lack{text, "a label selector, or " + everything + " for " + all}
+			return nil, missingField{text, "a label selector, or " + everything + " for " + all}
 		}
 		return nonEmpty(text.Text()), nil
 	}
@@ -80,7 +81,7 @@ func readSelector(text *form.Text, all string) reader {
 // readVersion shows the version that is to be upgraded, and for Kubernetes suggests the mirror's, once these are known.
 func (d *details) readVersion(kind op.Kind, text *form.Text, read reader) reader {
 	if kind == op.KubernetesVersion {
-		d.inquire(&d.mirror, func(ctx context.Context) func() {
+		d.startQuery(&d.mirror, func(ctx context.Context) func() {
 			versions := d.cluster.Upgrades(ctx)
 			return func() {
 				for _, v := range versions {

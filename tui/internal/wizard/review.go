@@ -23,12 +23,12 @@ type review struct {
 	request op.Request
 	details *details // nil if the request did not come from a form
 
-	planning inquiry
+	planning query
 	plan     engine.Plan
 	outline  event.Plan
 	err      error
 	confirm  op.Confirmation
-	typed    *widget.Input // the ID of a finding to lift, or the name that confirms
+	typed    *widget.Input // the ID of a finding to override, or the name that confirms
 	scroll   widget.Scroll
 	laidOut  map[layout][]string // a plan for a thousand nodes is too long to lay out for every frame
 }
@@ -52,13 +52,13 @@ func (r *review) once(part string, layOut func(width int) []string) func(int) []
 func (w *Wizard) showReview(request op.Request, from *details) {
 	w.review = &review{Wizard: w, request: request, details: from, typed: widget.NewInput("")}
 	w.shell.Show(w.review)
-	w.review.look()
+	w.review.reload()
 }
 
-func (r *review) look() {
+func (r *review) reload() {
 	request := r.request
 	r.typed.Set("") // it was typed for another plan
-	r.inquire(&r.planning, func(ctx context.Context) func() {
+	r.startQuery(&r.planning, func(ctx context.Context) func() {
 		plan, err := r.cluster.Plan(ctx, request)
 		var confirm op.Confirmation
 		if err == nil {
@@ -69,11 +69,11 @@ func (r *review) look() {
 			r.plan, r.outline, r.err, r.laidOut = plan, plan.Outline(request.Allow), err, map[layout][]string{}
 			switch {
 			case !errors.As(err, new(op.UsageError)):
-				r.offerKeys(r, r.look)
+				r.offerKeys(r, r.reload)
 			case r.details == nil && len(r.runs) == 0 && r.asked.Name() != "":
-				r.misuse = err
+				r.usageError = err
 				r.shell.Quit()
-			case request.Name() != steps.Resume.Name: // which has no details to mend
+			case request.Name() != steps.Resume.Name: // which has no details to correct
 				r.back()
 				r.details.reject(err)
 			}
@@ -109,19 +109,19 @@ func (r *review) verdict() event.Result {
 	return ""
 }
 
-// liftable are the IDs that are worth typing: none while something blocks for good.
-func (r *review) liftable() []string {
-	liftable, final := describe.Blockers(r.outline.Findings)
+// overridable are the IDs that are worth typing: none while something blocks for good.
+func (r *review) overridable() []string {
+	overridable, final := describe.Blockers(r.outline.Findings)
 	if len(final) > 0 || r.verdict() != event.Refused {
 		return nil
 	}
-	return liftable
+	return overridable
 }
 
-// lift plans again, since what is allowed may change the steps.
-func (r *review) lift() {
+// override plans again, since what is allowed may change the steps.
+func (r *review) override() {
 	r.request.Allow = append(slices.Clone(r.request.Allow), r.typed.Text())
-	r.look()
+	r.reload()
 }
 
 func (r *review) start() {
@@ -137,23 +137,23 @@ func (r *review) start() {
 
 func (r *review) Keys() screen.Keys {
 	var keys screen.Keys
-	enter := screen.Key{Names: screen.On("enter"), Hint: "start", Help: "run this plan", Do: r.start}
-	switch liftable := r.liftable(); {
-	case r.barred() != "":
-		enter.Refusal = r.barred()
+	enter := screen.On("enter").Do("start", "run this plan", r.start)
+	switch overridable := r.overridable(); {
+	case r.whyReadOnly() != "":
+		enter.Refusal = r.whyReadOnly()
 	case r.planning.open():
 		enter.Refusal = "the plan is not ready yet"
 	case r.err != nil:
 		enter.Refusal = "there is no plan to start"
 	case r.verdict() == event.Already:
 		enter.Hint, enter.Help, enter.Do = "overview", "go to the overview", r.showOverview
-	case liftable != nil:
-		enter.Hint, enter.Help, enter.Do = "allow", "lift the finding whose ID is typed", r.lift
+	case overridable != nil:
+		enter.Hint, enter.Help, enter.Do = "allow", "lift the finding whose ID is typed", r.override
 		enter.Commits = true
-		if !slices.Contains(liftable, r.typed.Text()) {
-			enter.Refusal = "blocked: fix it, or type " + liftable[0] + " to accept the risk"
+		if !slices.Contains(overridable, r.typed.Text()) {
+			enter.Refusal = "blocked: fix it, or type " + overridable[0] + " to accept the risk"
 		}
-		keys = r.typing(liftable...)
+		keys = r.typing(overridable...)
 	case r.verdict() == event.Refused:
 		enter.Refusal = "blocked, and there is no way around: fix it, then press r"
 	case r.confirm.Name != "":
@@ -168,7 +168,7 @@ func (r *review) Keys() screen.Keys {
 	keys.Table = slices.Concat([]screen.Key{enter}, r.repairKeys(r.outline.Findings, r.request.Name()), []screen.Key{
 		backKey("go back, and change nothing", r.back),
 		r.quitKey(),
-		{Names: screen.On("r", "ctrl+r"), Hint: "look again", Help: "look at the cluster, and plan again", Do: r.look},
+		screen.On("r", "ctrl+r").Do("look again", "look at the cluster, and plan again", r.reload),
 	}, screen.Arrows("scroll", "scroll the plan", r.scroll.Move))
 	return keys
 }
@@ -185,10 +185,12 @@ func (r *review) Draw(f screen.Frame) screen.View {
 	view := screen.View{Title: "Planning", Vitals: r.vitals(f)}
 	switch {
 	case r.planning.open() || f.Early:
-		view.Body = placard(f, busy(f, &r.planning, "Looking at the cluster, and planning"), f.Dim.Render("Nothing is being changed."))
+		spinner := busy(f, &r.planning, "Looking at the cluster, and planning")
+		view.Body = centered(f, spinner, f.Dim.Render("Nothing is being changed."))
 		return view
 	case r.err != nil:
-		view.Body = r.scroll.Draw(f.Theme, look.Alert("Cannot go on", f.Bad), f.Inside(f.Width).Trouble(r.err.Error()), f.Width, f.Height)
+		rows := f.Inside(f.Width).Trouble(r.err.Error())
+		view.Body = r.scroll.Draw(f.Theme, look.Alert("Cannot go on", f.Bad), rows, f.Width, f.Height)
 		return view
 	}
 	view.Title = "Review · " + r.outline.Title
@@ -205,7 +207,7 @@ func (r *review) drawPlan(f screen.Frame, height int) []string {
 	if len(r.outline.Stages) > 0 {
 		box.Title += f.Dim.Render(" · " + describe.PlanSize(r.outline))
 	}
-	stakes := r.once("stakes", func(width int) []string {
+	risks := r.once("risks", func(width int) []string {
 		page := f.Inside(width)
 		forecast := page.ForecastDigest(r.outline.Forecast)
 		if r.verdict() == event.Refused {
@@ -225,7 +227,7 @@ func (r *review) drawPlan(f screen.Frame, height int) []string {
 	})
 
 	left := f.Width / 2
-	if beside := stakes(f.Width - left); f.Width >= wide && len(beside) <= height-look.BoxRows {
+	if beside := risks(f.Width - left); f.Width >= wide && len(beside) <= height-look.BoxRows {
 		aside := f.Box("Findings", false)
 		if r.outline.Members != nil {
 			aside = f.Box("Members and findings", false)
@@ -236,10 +238,11 @@ func (r *review) drawPlan(f screen.Frame, height int) []string {
 		if aside.Note = total; len(beside) == 0 {
 			aside.Note, beside = "", []string{total}
 		}
-		return look.Beside(r.scroll.Draw(f.Theme, box, plan(left), left, height), aside.Draw(beside, f.Width-left, height))
+		steps := r.scroll.Draw(f.Theme, box, plan(left), left, height)
+		return look.Beside(steps, aside.Draw(beside, f.Width-left, height))
 	}
 	box.Note = total
-	return r.scroll.Draw(f.Theme, box, look.Paragraphs(stakes(f.Width), plan(f.Width)), f.Width, height)
+	return r.scroll.Draw(f.Theme, box, look.Paragraphs(risks(f.Width), plan(f.Width)), f.Width, height)
 }
 
 func (r *review) drawDecision(f screen.Frame) []string {
@@ -247,14 +250,15 @@ func (r *review) drawDecision(f screen.Frame) []string {
 	var box look.Box
 	var rows []string
 	input := f.Accent.Bold(true).Render("❯ ") + r.typed.Draw(f.Theme, "", true, page.Width-2)
-	switch liftable := r.liftable(); {
-	case liftable != nil:
+	switch overridable := r.overridable(); {
+	case overridable != nil:
 		box = look.Alert("✗ Blocked", f.Bad)
-		ids := strings.Join(liftable, " and then ")
+		ids := strings.Join(overridable, " and then ")
 		rows = append(page.Say("Fix it and look again, or accept the risk: type "+ids+"."), input)
 	case r.verdict() == event.Refused:
 		_, final := describe.Blockers(r.outline.Findings)
-		box, rows = look.Alert("✗ Blocked", f.Bad), page.Say("There is no way around "+strings.Join(final, " and ")+". Fix it and look again, or go back and ask for something else.")
+		box, rows = look.Alert("✗ Blocked", f.Bad), page.Say("There is no way around "+strings.Join(final, " and ")+
+			". Fix it and look again, or go back and ask for something else.")
 	case r.verdict() == event.Already:
 		box = look.Alert("✓ Nothing to do", f.Good)
 	case r.confirm.Name != "":

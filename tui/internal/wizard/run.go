@@ -52,7 +52,7 @@ func (w *Wizard) join(run journal.Summary) error {
 func (w *Wizard) showRun(client *live.Client, request op.Request, carries bool) {
 	r := &run{Wizard: w, request: request, client: client}
 	r.viewer = &viewer.Viewer{Shell: w.shell, Controls: client, Carries: carries, Report: r.showReport}
-	w.glance.drop()
+	w.statusRead.drop()
 	w.runs, w.status = append(w.runs, r), nil
 	w.shell.Show(r.viewer)
 	r.viewer.Watch(w.ctx, client.Journal())
@@ -66,7 +66,7 @@ func (r *run) showReport() {
 }
 
 func (r *run) againKey() screen.Key {
-	key := screen.Key{Names: screen.On("r"), Hint: "try again", Help: "plan what is left to do", Refusal: r.barred()}
+	key := screen.Key{Names: screen.On("r"), Hint: "try again", Help: "plan what is left to do", Refusal: r.whyReadOnly()}
 	key.Do = func() { r.showReview(r.request, nil) }
 	switch state := &r.viewer.Run; state.Result {
 	case event.Done, event.Already:
@@ -78,7 +78,7 @@ func (r *run) againKey() screen.Key {
 		}
 	case event.Refused:
 		key.Hint, key.Help = "review again", "plan the same request afresh, and review it"
-		if r.request.Text(op.Run) == state.ID && state.Header.Resumes == "" { // it was joined, and left nothing to resume
+		if joined := r.request.Text(op.Run) == state.ID; joined && state.Header.Resumes == "" {
 			key.Refusal = "this run was started elsewhere; pick its operation to plan it again"
 		}
 	}
@@ -97,7 +97,7 @@ func (r *run) Keys() screen.Keys {
 			table = []screen.Key{r.againKey(), r.quitKey(), overview}
 		}
 	}
-	logs := screen.Key{Names: screen.On("l", "esc"), Hint: "logs", Help: "see the steps and their logs", Do: func() { r.shell.Show(r.viewer) }}
+	logs := screen.On("l", "esc").Do("logs", "see the steps and their logs", func() { r.shell.Show(r.viewer) })
 	return screen.Keys{Table: append(append(table, logs), screen.Arrows("", "scroll the report", r.scroll.Move)...)}
 }
 

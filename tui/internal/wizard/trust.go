@@ -55,7 +55,7 @@ func (t *trust) Keys() screen.Keys {
 
 func (t *trust) Draw(f screen.Frame) screen.View {
 	if f.Early {
-		return screen.View{Title: "Connecting", Body: placard(f, f.Spinner(f.Now)+" Looking at the hosts…")}
+		return screen.View{Title: "Connecting", Body: centered(f, f.Spinner(f.Now)+" Looking at the hosts…")}
 	}
 	page := f.Inside(f.Width)
 	var keys []string

@@ -29,7 +29,7 @@ func (w *Wizard) welcome() {
 // findOpenRun may be called in the background.
 func (w *Wizard) findOpenRun() *openRun {
 	run, found := w.cluster.Live()
-	if !found && w.barred() == "" {
+	if !found && w.whyReadOnly() == "" {
 		run, found = w.cluster.Unfinished()
 	}
 	if !found {
@@ -47,21 +47,22 @@ func (o *openRun) headline() string {
 
 // choices are the keys that the screen spells out.
 func (o *openRun) choices() []screen.Key {
-	later := screen.Key{Names: screen.On("esc"), Hint: "overview", Help: "leave it as it is, and look at the cluster", Do: o.showOverview}
+	later := screen.On("esc").Do("overview", "leave it as it is, and look at the cluster", o.showOverview)
 	if o.run.Live {
-		return []screen.Key{{Names: screen.On("enter"), Hint: "join", Help: "join it, with all that has happened so far", Do: func() {
+		join := func() {
 			if err := o.join(o.run); err != nil {
 				o.shell.Notify(err.Error())
 			}
-		}}, later}
+		}
+		return []screen.Key{screen.On("enter").Do("join", "join it, with all that has happened so far", join), later}
 	}
 	resume := func(abort bool) func() {
 		r := steps.Resume.With(steps.ResumeOptions{Run: o.run.Run, Abort: abort}).Like(o.asked)
 		return func() { o.showReview(r, nil) }
 	}
 	return []screen.Key{
-		{Names: screen.On("enter"), Hint: "resume", Help: "resume it: see the plan for what is left", Do: resume(false)},
-		{Names: screen.On("a"), Hint: "abort", Help: "abort it: see what would be put back", Do: resume(true)},
+		screen.On("enter").Do("resume", "resume it: see the plan for what is left", resume(false)),
+		screen.On("a").Do("abort", "abort it: see what would be put back", resume(true)),
 		later,
 	}
 }
@@ -92,5 +93,5 @@ func (o *openRun) Draw(f screen.Frame) screen.View {
 	for i, row := range rows {
 		rows[i] = " " + row + " "
 	}
-	return screen.View{Title: "Welcome", Body: f.Dialog(placard(f), look.Alert(o.headline(), style), rows)}
+	return screen.View{Title: "Welcome", Body: f.Dialog(centered(f), look.Alert(o.headline(), style), rows)}
 }

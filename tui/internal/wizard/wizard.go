@@ -42,7 +42,7 @@ type Cluster interface {
 // Session is the session of the user of the wizard.
 type Session struct {
 	*live.Session
-	Served bool // over SSH: the server carries their runs, and they vouch for no host's key
+	Served bool // over SSH: the server owns their runs, and they cannot trust a new host key
 }
 
 // Wizard is the screens of one session.
@@ -53,12 +53,12 @@ type Wizard struct {
 	cluster Cluster    // nil when attached to one run
 	asked   op.Request // on the command line
 
-	glance   inquiry
-	status   *steps.Status // the latest, if any has come
-	statusAt time.Time
-	review   *review // the latest
-	runs     []*run
-	misuse   error // of the command line
+	statusRead query
+	status     *steps.Status // the latest, if any has come
+	statusAt   time.Time
+	review     *review // the latest
+	runs       []*run
+	usageError error // of the command line
 }
 
 // Open shows the first screen that the request calls for.
@@ -83,27 +83,27 @@ func Attach(ctx context.Context, shell *screen.Shell, session Session, run journ
 	return w, w.join(run)
 }
 
-// inquiry is a question to the cluster whose answer takes a while.
-type inquiry struct {
+// query is a read of the cluster that runs in the background.
+type query struct {
 	since  time.Time // zero unless an answer is due
 	cancel context.CancelFunc
 }
 
-func (q *inquiry) open() bool { return !q.since.IsZero() }
+func (q *query) open() bool { return !q.since.IsZero() }
 
-// drop forgoes the answer.
-func (q *inquiry) drop() {
+// drop cancels the query.
+func (q *query) drop() {
 	if q.open() {
 		q.cancel()
-		*q = inquiry{}
+		*q = query{}
 	}
 }
 
-// inquire asks in the background, in place of what q was asking.
-func (w *Wizard) inquire(q *inquiry, ask func(context.Context) (answered func())) {
+// startQuery asks in the background, in place of what q was asking.
+func (w *Wizard) startQuery(q *query, ask func(context.Context) (answered func())) {
 	q.drop()
 	ctx, cancel := context.WithCancel(w.ctx)
-	*q = inquiry{time.Now(), cancel}
+	*q = query{time.Now(), cancel}
 	w.shell.Go(func() func() {
 		answered := ask(ctx)
 		return func() {
@@ -117,7 +117,7 @@ func (w *Wizard) inquire(q *inquiry, ask func(context.Context) (answered func())
 
 // refresh reads the cluster's status anew, whichever screen shows when it comes.
 func (w *Wizard) refresh(then func()) {
-	w.inquire(&w.glance, func(ctx context.Context) func() {
+	w.startQuery(&w.statusRead, func(ctx context.Context) func() {
 		status, err := w.cluster.Status(ctx)
 		return func() {
 			if err != nil {
@@ -131,7 +131,7 @@ func (w *Wizard) refresh(then func()) {
 }
 
 func (w *Wizard) ensureStatus() {
-	if w.status == nil && !w.glance.open() {
+	if w.status == nil && !w.statusRead.open() {
 		w.refresh(func() {})
 	}
 }
@@ -144,11 +144,11 @@ func (w *Wizard) vitals(f screen.Frame) string {
 }
 
 func (w *Wizard) quitKey() screen.Key {
-	return screen.Key{Names: screen.On("q", "ctrl+c"), Hint: "quit", Help: "leave kwiz", Do: w.shell.Quit}
+	return screen.On("q", "ctrl+c").Do("quit", "leave kwiz", w.shell.Quit)
 }
 
-// barred says why the user cannot change the cluster, or is empty.
-func (w *Wizard) barred() string {
+// whyReadOnly says why the user cannot change the cluster, or is empty.
+func (w *Wizard) whyReadOnly() string {
 	if w.session.ViewOnly {
 		return "a viewer can change nothing"
 	}
@@ -156,5 +156,5 @@ func (w *Wizard) barred() string {
 }
 
 func backKey(help string, do func()) screen.Key {
-	return screen.Key{Names: screen.On("esc"), Hint: "back", Help: help, Do: do}
+	return screen.On("esc").Do("back", help, do)
 }

@@ -1,0 +1,66 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+)
+
+// MaxClockSkew is how far a host's clock may be off its peers'.
+const MaxClockSkew = time.Minute
+
+// Node finds a configured host that is not a Ready node, or on which a run has left work unfinished.
+func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
+	node, exists := f.Node(m.Name)
+	switch {
+	case !exists && m.HasNodeRole():
+		fs.Add(finding.NotJoined, m.Name, "it is in the configuration, but not in the cluster")
+	case exists && !node.Ready():
+		fs.Add(finding.NodeNotReady, m.Name, "%s", node.Problem)
+	}
+	Identity(fs, f, m)
+	switch {
+	case node.TempCordoned:
+		fs.Add(finding.Unfinished, m.Name, "a run of kwiz has cordoned it for the time being")
+	case !m.WasRead():
+	case m.APIOverride || m.Upgrading():
+		fs.Add(finding.Unfinished, m.Name, "its upgrade has not finished")
+	case m.Restore.Hash != "":
+		fs.Add(finding.Unfinished, m.Name, "the restore of a snapshot has not finished")
+	case m.Jobs[host.Join] != "" || m.Jobs[host.JoinEtcd] != "":
+		fs.Add(finding.Unfinished, m.Name, "its join has not finished")
+	}
+}
+
+// Identity finds a host that is another machine than the node of its name.
+func Identity(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
+	if node, exists := f.Node(m.Name); exists && m.WasRead() && !f.IsNode(m) {
+		fs.Add(finding.WrongHost, m.Name, "the machine at %s is not the node %s, which is at %s",
+			m.Address, m.Name, finding.Some(node.Addresses))
+	}
+}
+
+// OtherNode finds a node of another name that is this machine. A machine without a machine ID is known by its address.
+func OtherNode(f *cluster.Facts, m *cluster.Machine) (kube.Node, bool) {
+	if !m.WasRead() {
+		return kube.Node{}, false
+	}
+	for _, node := range f.Nodes {
+		sameAddress := slices.ContainsFunc(node.Addresses, m.HasAddress)
+		if node.Name != m.Name && node.MachineID == m.MachineID && (m.MachineID != "" || sameAddress) {
+			return node, true
+		}
+	}
+	return kube.Node{}, false
+}
+
+// Clock finds a host whose clock is too far off a peer's.
+func Clock(fs *finding.List, m, peer *cluster.Machine) {
+	if skew := m.ClockAhead - peer.ClockAhead; skew.Abs() > MaxClockSkew {
+		fs.Add(finding.ClockSkew, m.Name, "its clock is %v off that of %s", skew.Abs().Round(time.Second), peer.Name)
+	}
+}
