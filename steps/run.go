@@ -48,7 +48,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 		if end, err = readEnding(*unfinished); err != nil {
 			return engine.Plan{}, fmt.Errorf("cannot continue run %s: %w", unfinished.Run, err)
 		}
-		e.Earlier = &op.Unfinished{Resumed: isResume(asked), Steps: end.steps}
+		e.Earlier = &op.Unfinished{Resumed: isResume(asked), Started: end.Started, Steps: end.steps}
 	}
 
 	work, findings, err := planWork(ctx, e, r)

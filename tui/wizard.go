@@ -27,17 +27,19 @@ import (
 // screen and a run carries on; only one that nobody could attach to is stopped.
 // On the process's own terminal, it never returns while a run that it started is under way.
 func (t Terminal) Wizard(ctx context.Context, v *live.Session, c *steps.Cluster, r op.Request) (event.Result, error) {
-	return t.runWizard(ctx, v, func(ctx context.Context, shell *screen.Shell, s wizard.Session) (*wizard.Wizard, error) {
+	open := func(ctx context.Context, shell *screen.Shell, s wizard.Session) (*wizard.Wizard, error) {
 		return wizard.Open(ctx, shell, s, c, r), nil
-	})
+	}
+	return t.runWizard(ctx, v, open)
 }
 
 // Attach is the wizard for one run that is under way, from its first event to
 // its report. The result is empty if the user leaves before the end.
 func (t Terminal) Attach(ctx context.Context, v *live.Session, run journal.Summary) (event.Result, error) {
-	return t.runWizard(ctx, v, func(ctx context.Context, shell *screen.Shell, s wizard.Session) (*wizard.Wizard, error) {
+	open := func(ctx context.Context, shell *screen.Shell, s wizard.Session) (*wizard.Wizard, error) {
 		return wizard.Attach(ctx, shell, s, run)
-	})
+	}
+	return t.runWizard(ctx, v, open)
 }
 
 type firstScreen func(context.Context, *screen.Shell, wizard.Session) (*wizard.Wizard, error)

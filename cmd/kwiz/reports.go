@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kwiz/engine/event"
 	"kwiz/steps"
+	"kwiz/steps/config"
 	"kwiz/steps/op"
 )
 
@@ -68,7 +70,8 @@ func (a *app) hostsCommand() *cobra.Command {
 		RunE: a.report(func(_ context.Context, c *steps.Cluster, _ []string) error {
 			hosts := c.Config().Hosts
 			if c.Config().Inventory { // where a host may be named in many places, and so has no one position
-				hosts = c.Config().Named(slices.Sorted(slices.Values(c.Config().Names()))...)
+				byName := func(a, b config.Host) int { return strings.Compare(a.Name, b.Name) }
+				hosts = slices.SortedFunc(slices.Values(hosts), byName)
 			}
 			return a.print(map[string]any{"hosts": hosts}, func() error { return a.terminal.Hosts(hosts) })
 		}),

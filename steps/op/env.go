@@ -3,6 +3,7 @@ package op
 import (
 	"context"
 	"slices"
+	"time"
 
 	"kwiz/engine/event"
 	"kwiz/steps/config"
@@ -47,6 +48,7 @@ func (e *Env) NoAPI(err error) error {
 // Unfinished is what the journal tells of a run that stopped short. Its methods take nil for no such run.
 type Unfinished struct {
 	Resumed bool // kwiz resume asked for the rest; otherwise the same command was given again
+	Started time.Time
 	Steps   []PastStep
 }
 

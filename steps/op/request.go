@@ -34,20 +34,23 @@ func (e UsageError) Error() string { return e.Err.Error() }
 // Usagef makes a UsageError.
 func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
-// Info describes the operation.
-func (r Request) Info() Info {
+// own is the request's options. Those of the zero Request belong to an empty Spec.
+func (r Request) own() anyOptions {
 	if r.options == nil {
-		return Info{}
+		return new(Spec[struct{}, struct{}]).New().options
 	}
-	return r.options.info()
+	return r.options
 }
+
+// Info describes the operation.
+func (r Request) Info() Info { return r.own().info() }
 
 // Name is the operation's, or empty.
 func (r Request) Name() string { return r.Info().Name }
 
 // Clone is a copy with options of its own.
 func (r Request) Clone() Request {
-	r.options = r.options.clone()
+	r.options = r.own().clone()
 	return r
 }
 
@@ -58,12 +61,7 @@ func (r Request) Like(other Request) Request {
 }
 
 // Params are bound to the request's options.
-func (r Request) Params() []Param {
-	if r.options == nil {
-		return nil
-	}
-	return r.options.params()
-}
+func (r Request) Params() []Param { return r.own().params() }
 
 // Values lists those of all Params of the chosen kinds.
 func (r Request) Values(chosen func(Kind) bool) (values []string) {
@@ -102,7 +100,7 @@ func (r Request) SetArgs(args []string) error {
 }
 
 // Form lists the wizard's fields, for the options as they are now.
-func (r Request) Form(cfg *config.Config) []Field { return r.options.form(cfg) }
+func (r Request) Form(cfg *config.Config) []Field { return r.own().form(cfg) }
 
 // ParamOf finds the Param that a field sets.
 func (r Request) ParamOf(f Field) Param {
@@ -117,7 +115,7 @@ func (r Request) Complete(cfg *config.Config) bool {
 
 // Validate finds what is wrong with the request without asking the cluster. Its error is a UsageError.
 func (r Request) Validate(cfg *config.Config) error {
-	if err := errors.Join(r.options.validate(cfg), ValidateAllow(r.Allow)); err != nil {
+	if err := errors.Join(r.own().validate(cfg), ValidateAllow(r.Allow)); err != nil {
 		return UsageError{err}
 	}
 	return nil
@@ -134,14 +132,14 @@ func ValidateAllow(ids []string) error {
 }
 
 // Confirmation is what the operator must type before the run. Its Name is empty if there is nothing.
-func (r Request) Confirmation(cluster string) Confirmation { return r.options.confirm(cluster) }
+func (r Request) Confirmation(cluster string) Confirmation { return r.own().confirm(cluster) }
 
 // NewHosts lists the hosts that are to join.
-func (r Request) NewHosts(cfg *config.Config) []config.Host { return r.options.newHosts(cfg) }
+func (r Request) NewHosts(cfg *config.Config) []config.Host { return r.own().newHosts(cfg) }
 
 // Plan gathers the facts, checks them and plans the operation. The runner adds the rules that hold for all.
 func (r Request) Plan(ctx context.Context, e *Env) (Plan, finding.List, error) {
-	return r.options.plan(ctx, e)
+	return r.own().plan(ctx, e)
 }
 
 // Args spells the request as arguments of kwiz.

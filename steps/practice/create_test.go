@@ -170,7 +170,7 @@ func TestASessionNamesNoFileInCreate(t *testing.T) {
 		for _, request := range []op.Request{
 			create("--kubeconfig=" + file), create("--network=" + file), create("--audit-policy=" + file), resume,
 		} {
-			if _, err := served.Plan(r.Context(), request); err == nil || !strings.Contains(err.Error(), "cannot be named over SSH") {
+			if _, err := served.Plan(r.Context(), request); err == nil || !strings.Contains(err.Error(), " over SSH") {
 				t.Errorf("%s: got %v", request.Args(), err)
 			}
 		}

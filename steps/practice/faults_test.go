@@ -13,10 +13,10 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// fault is something that happens to a host, until it is lifted.
+// fault is something that happens to a host, until it is ended.
 type fault struct {
 	name   string
-	strike func(s *storm, m *machine) (lift func())
+	strike func(s *storm, m *machine) (end func())
 }
 
 var faults = []fault{
@@ -50,7 +50,7 @@ type storm struct {
 	afflicted map[string]affliction // by address
 }
 
-func (s *storm) afflict(m *machine, a affliction) (lift func()) {
+func (s *storm) afflict(m *machine, a affliction) (end func()) {
 	set := func(a affliction) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -67,13 +67,13 @@ func (s *storm) on(address string) affliction {
 }
 
 // partition leaves the host's programs running, but of no use to the cluster.
-func (s *storm) partition(m *machine) (lift func()) {
+func (s *storm) partition(m *machine) (end func()) {
 	reconnect, voted := s.afflict(m, affliction{cut: true}), s.etcd.Running(m.nodeName())
 	s.model().isolate(m.nodeName(), voted)
 	return func() { s.model().isolate(m.nodeName(), false); reconnect() }
 }
 
-func (s *storm) cutPower(m *machine) (lift func()) {
+func (s *storm) cutPower(m *machine) (end func()) {
 	var ran release.Version
 	s.locked(func() { ran, m.kubelet = m.kubelet, noKubelet })
 	m.report()
@@ -90,7 +90,7 @@ func (s *storm) cutPower(m *machine) (lift func()) {
 	}
 }
 
-func (s *storm) crashAPIServer(m *machine) (lift func()) {
+func (s *storm) crashAPIServer(m *machine) (end func()) {
 	var served bool
 	s.locked(func() { served = m.server != nil })
 	m.stopAPIServer()
@@ -103,7 +103,7 @@ func (s *storm) crashAPIServer(m *machine) (lift func()) {
 	}
 }
 
-func (s *storm) unseatLeader(m *machine) (lift func()) {
+func (s *storm) unseatLeader(m *machine) (end func()) {
 	s.model().on(m.nodeName(), func(member *modelMember) {
 		if member.answers() && !member.learner && member.model.leader != 0 {
 			member.model.leader = member.id

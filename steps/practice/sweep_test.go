@@ -90,7 +90,8 @@ func (s sweep) run(t *testing.T) {
 	)
 	s.afresh(t, func(r *rig, request op.Request) {
 		writes, want = r.run(request, event.Done).Seq, r.state()
-		if m := r.model(); !strings.Contains(want, "secrets [], locked false") || m.mixed || m.lostQuorum && request.Name() != "etcd restore" {
+		startsAnew := request.Name() == "etcd restore" || request.Info().Bootstraps
+		if m := r.model(); !strings.Contains(want, "secrets [], locked false") || m.mixed || m.lostQuorum && !startsAnew {
 			r.Fatalf("without a crash, the end state is\n%s", want)
 		}
 	})

@@ -78,7 +78,7 @@ func (b *Backup) readChecksum(file *os.File) error {
 	if b.Size%sector == 0 {
 		return errors.New("no checksum ends the file: it is a copy of member/snap/db, or a snapshot that was cut short")
 	}
-	if err := verify(file, b.Size); err != nil {
+	if err := Verify(file, b.Size); err != nil {
 		return fmt.Errorf("damaged or cut short: %w", err)
 	}
 	hash := make([]byte, sha256.Size)
@@ -244,11 +244,11 @@ func save(stream io.Reader, file *os.File) (int64, error) {
 	} else if err != nil {
 		return 0, engine.Retryable(err)
 	}
-	return size, verify(file, size)
+	return size, Verify(file, size)
 }
 
-// verify checks the SHA-256 that ends a snapshot, which etcd's client does not.
-func verify(snapshot io.ReaderAt, size int64) error {
+// Verify checks the SHA-256 that ends a snapshot, which etcd's client does not.
+func Verify(snapshot io.ReaderAt, size int64) error {
 	if size <= sha256.Size {
 		return fmt.Errorf("the snapshot has only %d bytes", size)
 	}

@@ -38,7 +38,6 @@ var reachStories = []story{
 	{"another run", 1, withHolder, locking(false, "r0"), "locked prod"},
 	{"another run, to one who looks", 1, withHolder, locking(true), "locked? prod"},
 	{"one's own dead run", 1, withHolder, locking(false, "r1"), ""},
-	{"resuming", 1, nil, func(*world) finding.List { return check.Resumed("r1", "it stopped at the join") }, "resumed? r1"},
 }
 
 func TestDeadIsNotAdvisedWhereNoControlPlaneAnswers(t *testing.T) {

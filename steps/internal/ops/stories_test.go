@@ -71,6 +71,9 @@ func TestEveryKindHasAStoryAtItsFullWeight(t *testing.T) {
 		}
 	}
 	for _, k := range finding.Kinds {
+		if k == finding.Resumed { // the runner raises it, which the practice cluster's tests cover
+			continue
+		}
 		allowed := event.Allow(found, []string{k.ID})
 		if !slices.ContainsFunc(allowed, func(f event.Finding) bool {
 			return f.ID == k.ID && f.Allowed == (k.Weight == finding.Blocks) && f.Blocks() == (k.Weight == finding.Final)

@@ -99,7 +99,7 @@ func (a *Adopter) submit() {
 	a.cluster, a.seeds = seed, append(a.seeds, seed)
 	found := &discovery{Adopter: a, seed: seed, from: r.From}
 	a.shell.Show(found)
-	found.look()
+	found.reload()
 }
 
 // Keys are those of the form.

@@ -148,10 +148,10 @@ func operationOf(line string) op.Operation {
 // request reads a command line, and after it any words that hold spaces.
 func request(line string, more ...string) op.Request {
 	r := operationOf(line).New()
-	var flags pflag.FlagSet
+	flags := pflag.NewFlagSet("kwiz", pflag.ContinueOnError)
 	for _, p := range r.Params() {
 		if p.Flag != "" {
-			p.AddTo(&flags)
+			p.AddTo(flags)
 		}
 	}
 	words := append(strings.Fields(strings.TrimPrefix(line, r.Name())), more...)

@@ -42,7 +42,7 @@ func (d *discovery) reload() {
 				found.Config.Name = cmp.Or(d.base.Name, found.Config.Name)
 				d.shell.Cluster = found.Config.Name
 			}
-			d.offerKeys(d, d.look)
+			d.offerKeys(d, d.reload)
 		}
 	})
 }
@@ -73,7 +73,7 @@ func (d *discovery) Keys() screen.Keys {
 	}
 	hint := "write " + look.Shorten(d.file(), 20)
 	write := screen.On("enter").Do(hint, "write the configuration", func() { d.write(d.base.Overwrite) })
-	again := screen.On("r").Do("again", "look again", d.look)
+	again := screen.On("r").Do("again", "look again", d.reload)
 	switch {
 	case d.looking.open():
 		write.Refusal, again.Refusal = "kwiz is still looking", "kwiz is still looking"

@@ -34,11 +34,11 @@ const (
 func (w *Wizard) showOverview() {
 	o := &overview{Wizard: w}
 	w.shell.Show(o)
-	o.look()
+	o.reload()
 }
 
 func (o *overview) reload() {
-	o.refresh(func() { o.offerKeys(o, o.look) })
+	o.refresh(func() { o.offerKeys(o, o.reload) })
 	o.shell.Go(func() func() {
 		found := o.findOpenRun()
 		return func() { o.openRun = found }
@@ -53,7 +53,7 @@ func (o *overview) Keys() screen.Keys {
 	if o.status != nil {
 		repair = o.repairKeys(o.status.Findings, "")
 	}
-	again := screen.On("r").Do("refresh", "look at the cluster again", o.look)
+	again := screen.On("r").Do("refresh", "look at the cluster again", o.reload)
 	if o.statusRead.open() {
 		again.Refusal = "kwiz is still looking"
 	}

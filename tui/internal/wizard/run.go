@@ -66,8 +66,8 @@ func (r *run) showReport() {
 }
 
 func (r *run) againKey() screen.Key {
-	key := screen.Key{Names: screen.On("r"), Hint: "try again", Help: "plan what is left to do", Refusal: r.whyReadOnly()}
-	key.Do = func() { r.showReview(r.request, nil) }
+	key := screen.On("r").Do("try again", "plan what is left to do", func() { r.showReview(r.request, nil) })
+	key.Refusal = r.whyReadOnly()
 	switch state := &r.viewer.Run; state.Result {
 	case event.Done, event.Already:
 		key.Refusal = "nothing is left to do"
@@ -90,8 +90,7 @@ func (r *run) Keys() screen.Keys {
 	if r.cluster == nil {
 		table[0].Names = append(table[0].Names, "enter")
 	} else {
-		overview := screen.Key{Names: screen.On("enter"), Hint: "overview", Help: "go back to the overview"}
-		overview.Do = r.showOverview
+		overview := screen.On("enter").Do("overview", "go back to the overview", r.showOverview)
 		table = []screen.Key{overview, r.quitKey(), r.againKey()}
 		if r.viewer.Run.Result == event.Refused { // a narrow footer has room for the first two
 			table = []screen.Key{r.againKey(), r.quitKey(), overview}

@@ -9,6 +9,7 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
@@ -22,7 +23,7 @@ type Options struct {
 // Facts is the state of the file.
 type Facts struct {
 	Exists bool
-	Saved  bool // by the run that is resumed, which has only a hook left
+	Saved  bool // by the run that is resumed, which has at most a hook left
 }
 
 // Snapshot saves etcd to a file.
@@ -43,14 +44,7 @@ var Snapshot = &op.Spec[Options, Facts]{
 	Params:   func(o *Options) []op.Param { return []op.Param{{Arg: "FILE", Value: &o.File, Kind: op.NewSnapshot}} },
 	Form:     func(o *Options, _ *config.Config) []op.Field { return []op.Field{op.SnapshotField(&o.File)} },
 	Validate: func(o Options, _ *config.Config) error { return op.ValidateSnapshot(o.File) },
-	Gather: func(ctx context.Context, e *op.Env, o Options) (Facts, error) {
-		if info, err := os.Stat(o.File); err == nil && !info.Mode().IsRegular() {
-			return Facts{}, op.Usagef("%s is not a file", o.File)
-		}
-		e.Read(ctx)
-		exists := localfile.Exists(o.File)
-		return Facts{Exists: exists, Saved: exists && !e.Earlier.Left(op.EtcdLane, "snapshot")}, nil
-	},
+	Gather:   gather,
 	Check: func(f *cluster.Facts, o Options, file Facts) finding.List {
 		if file.Saved {
 			return nil
@@ -68,4 +62,28 @@ var Snapshot = &op.Spec[Options, Facts]{
 		save := step.SaveSnapshot(e.Survey, o.File, file.Exists)
 		return op.Plan{Stages: []op.Stage{op.Once("snapshot", "Snapshot etcd", op.EtcdLane, save)}}
 	},
+}
+
+func gather(ctx context.Context, e *op.Env, o Options) (Facts, error) {
+	info, err := os.Stat(o.File)
+	if err == nil && !info.Mode().IsRegular() {
+		return Facts{}, op.Usagef("%s is not a file", o.File)
+	}
+	e.Read(ctx)
+	file := Facts{Exists: localfile.Exists(o.File)}
+	file.Saved = file.Exists && !e.Earlier.Left(op.EtcdLane, "snapshot")
+	// A run can be killed between giving the file its name and recording that.
+	if err == nil && !file.Saved && e.Earlier.IsResumed() && info.ModTime().After(e.Earlier.Started) {
+		file.Saved = isWhole(o.File, info.Size())
+	}
+	return file, nil
+}
+
+func isWhole(path string, size int64) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return etcd.Verify(file, size) == nil
 }

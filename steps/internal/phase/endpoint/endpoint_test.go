@@ -25,7 +25,7 @@ func TestMove(t *testing.T) {
 		"its own name":          {endpoint: "cp1:6443", want: "10.0.0.31:6443 cp2"},
 		"where it is asked":     {endpoint: own, wanted: "api.example", want: balancer + " "},
 		"to another balancer":   {endpoint: balancer, wanted: "[fd00::1]:443", want: "[fd00::1]:443 "},
-		"dead":                  {own, "", func(e *Facts) { e.Cluster.Machines["cp1"].Lose(remote.ErrUnreachable) }, "10.0.0.31:6443 cp2"},
+		"dead":                  {own, "", func(e *Facts) { m := e.Cluster.Machines["cp1"]; m.Facts, m.Problem = nil, remote.ErrUnreachable }, "10.0.0.31:6443 cp2"},
 		"a name for it alone":   {balancer, "", func(e *Facts) { e.Addresses = []string{"10.0.0.3"} }, "10.0.0.31:6443 cp2"},
 		"past an unhealthy one": {own, "", func(e *Facts) { e.Cluster.Machines["cp2"].APIProblem = errors.New("down") }, "10.0.0.5:6443 cp3"},
 		"cut short":             {own, "", func(e *Facts) { e.Cluster.Discovery = []byte("server: https://10.0.0.5:6443") }, "10.0.0.5:6443 "},
