@@ -10,13 +10,13 @@ import (
 )
 
 // containerd lists the tasks for containerd. The settings come before the install, which then keeps them.
-func containerd(h Host, m Template) []Task {
+func containerd(h Host, tpl Template) []Task {
 	settings := Task{ID: "containerd-settings", Title: "Give containerd the cluster's settings"}
-	settings.Files = slices.Concat(configFile(h, m), registryFiles(h, m), proxyFile(h, m))
-	packages := Task{ID: "packages", Packages: m.packages(h)}
+	settings.Files = slices.Concat(configFile(h, tpl), registryFiles(h, tpl), proxyFile(h, tpl))
+	packages := Task{ID: "packages", Packages: tpl.packages(h)}
 	binaries := Task{ID: "containerd-copy", Title: "Copy containerd from a control plane"}
-	if !h.installed() && m.copiesContainerd(h) {
-		binaries.Copies = m.containerdFiles()
+	if !h.installed() && tpl.copiesContainerd(h) {
+		binaries.Copies = tpl.containerdFiles()
 	}
 	lastName := func(choice string) string { return choice[strings.LastIndexByte(choice, ',')+1:] }
 	packages.Title = "Install " + strings.Join(lists.Map(packages.Packages, lastName), ", ")
@@ -30,53 +30,53 @@ func containerd(h Host, m Template) []Task {
 	if !c.Running || !c.Enabled || c.Outdated || slices.ContainsFunc(settings.Files, needsRestart) {
 		start.Tune = []string{"containerd"}
 	}
-	plugins := Task{ID: "plugins", Title: "Copy the standard network plug-ins", Copies: m.plugins(h)}
+	plugins := Task{ID: "plugins", Title: "Copy the standard network plug-ins", Copies: tpl.plugins(h)}
 	return []Task{settings, packages, binaries, plugins, start}
 }
 
 func (h Host) installed() bool { return h.Programs["containerd"] != "" && h.Containerd.Unit != "" }
 
 // Obstacle says why the host cannot be given a container runtime.
-func Obstacle(h Host, m Template) error {
+func Obstacle(h Host, tpl Template) error {
 	switch {
 	case h.Facts.Runtime != "" || h.installed():
 		return nil
-	case m.Peer != nil && m.Peer.Programs["containerd"] == "":
+	case tpl.Peer != nil && tpl.Peer.Programs["containerd"] == "":
 		return errors.New("the cluster's is not containerd, the only one that kwiz installs")
-	case !m.copiesContainerd(h) && len(h.Facts.Managers) == 0:
+	case !tpl.copiesContainerd(h) && len(h.Facts.Managers) == 0:
 		return errors.New("it has neither apt nor dnf to install containerd with")
 	}
 	return nil
 }
 
 // copiesContainerd reports whether the peer's containerd is from the upstream archive, and so runs on any distribution.
-func (m Template) copiesContainerd(h Host) bool {
-	if m.Peer == nil || m.PeerArch != h.Facts.Arch {
+func (tpl Template) copiesContainerd(h Host) bool {
+	if tpl.Peer == nil || tpl.PeerArch != h.Facts.Arch {
 		return false
 	}
-	binary := m.Peer.Programs["containerd"]
+	binary := tpl.Peer.Programs["containerd"]
 	return strings.HasPrefix(binary, "/usr/local/") || strings.HasPrefix(binary, "/opt/")
 }
 
 // containerdFiles lists the files to copy. The unit comes last: its presence shows that the copy is complete.
-func (m Template) containerdFiles() []string {
-	p := m.Peer.Programs
-	files := []string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"], m.Peer.Containerd.Unit}
+func (tpl Template) containerdFiles() []string {
+	p := tpl.Peer.Programs
+	files := []string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"], tpl.Peer.Containerd.Unit}
 	return lists.Distinct(files)
 }
 
-func (m Template) packages(h Host) (choices []string) {
+func (tpl Template) packages(h Host) (choices []string) {
 	if len(h.Facts.Managers) == 0 {
 		return nil
 	}
-	if !h.installed() && !m.copiesContainerd(h) {
+	if !h.installed() && !tpl.copiesContainerd(h) {
 		choices = append(choices, "containerd.io,containerd") // Docker's build is newer, if its repository is set up
 	}
 	// kubeadm requires these tools. Newer versions do without some, so the peer may lack them.
 	for _, tool := range []struct{ binary, packages string }{
 		{"iptables", "iptables-nft,iptables"}, {"conntrack", "conntrack-tools,conntrack"}, {"ip", "iproute,iproute2"},
 	} {
-		if h.Programs[tool.binary] == "" && (m.Peer == nil || m.Peer.Programs[tool.binary] != "") {
+		if h.Programs[tool.binary] == "" && (tpl.Peer == nil || tpl.Peer.Programs[tool.binary] != "") {
 			choices = append(choices, tool.packages)
 		}
 	}
@@ -84,18 +84,18 @@ func (m Template) packages(h Host) (choices []string) {
 }
 
 // plugins lists the standard CNI plugins to copy, which containerd and most CNI providers expect to find.
-func (m Template) plugins(h Host) []string {
-	if m.Peer == nil || m.PeerArch != h.Facts.Arch {
+func (tpl Template) plugins(h Host) []string {
+	if tpl.Peer == nil || tpl.PeerArch != h.Facts.Arch {
 		return nil
 	}
-	dir := parse(m.Peer.Containerd.Effective).pluginDir()
+	dir := parse(tpl.Peer.Containerd.Effective).pluginDir()
 	if own := parse(h.Containerd.Effective); h.installed() && own.enablesCRI() && own.pluginDir() != dir {
 		return nil
 	}
 	if slices.Contains(h.Plugins, path.Join(dir, "loopback")) {
 		return nil
 	}
-	plugins := lists.Filter(m.Peer.Plugins, func(plugin string) bool {
+	plugins := lists.Filter(tpl.Peer.Plugins, func(plugin string) bool {
 		return path.Dir(plugin) == dir && !slices.Contains(h.Plugins, plugin)
 	})
 	slices.Reverse(plugins) // loopback comes last: its presence shows that the copy is complete

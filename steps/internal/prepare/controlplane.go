@@ -32,7 +32,7 @@ type Share struct {
 }
 
 // ShareOf works out a new control plane's Share. It copies only what is the same on all the peers.
-func ShareOf(newcomer ControlPlane, peers []ControlPlane) Share {
+func ShareOf(joining ControlPlane, peers []ControlPlane) Share {
 	var s Share
 	first := peers[0]
 	needed, mounted := ControlPlanePaths(first.Facts)
@@ -50,16 +50,16 @@ func ShareOf(newcomer ControlPlane, peers []ControlPlane) Share {
 	}
 	for _, name := range needed {
 		_, exists := first.Files[name]
-		if _, has := newcomer.Files[name]; exists && !has && files[name].Path == "" {
+		if _, has := joining.Files[name]; exists && !has && files[name].Path == "" {
 			s.Missing = append(s.Missing, name)
 		}
 	}
-	s.Files = lacking(newcomer.Setup, files)
+	s.Files = lacking(joining.Setup, files)
 
-	renaming := etcdconf.Between(first.Identity, newcomer.Identity)
+	renaming := etcdconf.Between(first.Identity, joining.Identity)
 	for _, name := range extraPods(first.Facts) {
 		lacks := func(p ControlPlane) bool { return p.Facts.Files[name] == nil }
-		if lacks(newcomer) && !slices.ContainsFunc(peers, lacks) {
+		if lacks(joining) && !slices.ContainsFunc(peers, lacks) {
 			// Only the first control plane has super-admin.conf, which kube-vip is given to start the cluster with.
 			text := renaming.Words(string(first.Facts.Files[name]))
 			file := host.File{Content: []byte(strings.ReplaceAll(text, "super-admin.conf", "admin.conf")), Mode: 0o600}

@@ -60,10 +60,10 @@ func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
 	equal(t, needed, []string{"/etc/kubernetes/audit/policy.yaml", "/etc/kubernetes/pki/encryption.yaml", "/etc/kubernetes/pki/mine.crt"})
 	equal(t, mounted, []string{"/etc/kubernetes/audit"})
 
-	newcomer := ControlPlane{fresh(), etcdconf.Identity{Name: "cp4", Addresses: []string{"192.0.2.14"}}}
-	newcomer.put("/etc/kubernetes/audit/policy.yaml", "policy")
+	joining := ControlPlane{fresh(), etcdconf.Identity{Name: "cp4", Addresses: []string{"192.0.2.14"}}}
+	joining.put("/etc/kubernetes/audit/policy.yaml", "policy")
 	for _, peers := range [][]ControlPlane{{cp1}, {cp1, cp2}} {
-		share := ShareOf(newcomer, peers)
+		share := ShareOf(joining, peers)
 		var files []string
 		for _, f := range share.Files {
 			files = append(files, f.Path)
@@ -74,7 +74,7 @@ func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
 	}
 
 	delete(cp2.Facts.Files, host.Manifests+"/kube-vip.yaml")
-	equal(t, len(ShareOf(newcomer, []ControlPlane{cp1, cp2}).Pods), 0)
+	equal(t, len(ShareOf(joining, []ControlPlane{cp1, cp2}).Pods), 0)
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.100"}), true)
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.10"}), false)
 }

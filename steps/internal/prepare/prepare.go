@@ -3,6 +3,7 @@ package prepare
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -44,10 +45,10 @@ type File struct {
 }
 
 // Tasks lists what the host lacks, in the order to do it. What is right already is left alone.
-func Tasks(h Host, m Template) []Task {
-	tasks := []Task{swap(h, m), modules(h, m), sysctls(h, m)}
+func Tasks(h Host, tpl Template) []Task {
+	tasks := []Task{swap(h, tpl), modules(h, tpl), sysctls(h, tpl)}
 	if h.Facts.Runtime == "" || strings.Contains(h.Facts.Runtime, "containerd") {
-		tasks = append(tasks, containerd(h, m)...)
+		tasks = append(tasks, containerd(h, tpl)...)
 	}
 	return slices.DeleteFunc(tasks, Task.empty)
 }
@@ -75,4 +76,100 @@ func lacking(have *host.Setup, files map[string]File) (missing []File) {
 
 func within(name, dir string) bool {
 	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
+}
+
+const (
+	fstab       = "/etc/fstab"
+	modulesFile = "/etc/modules-load.d/kwiz.conf"
+	sysctlFile  = "/etc/sysctl.d/zz-kwiz.conf" // after 99-sysctl.conf, where hardening guides turn forwarding off
+)
+
+func swap(h Host, tpl Template) Task {
+	t := Task{ID: "swap", Title: "Turn swap off, now and at boot"}
+	if tpl.Swap {
+		return t
+	}
+	edited := File{Path: fstab, File: host.File{Mode: h.Files[fstab].Mode}}
+	for line := range strings.Lines(string(h.Files[fstab].Content)) {
+		f := strings.Fields(line)
+		isSwap := len(f) > 2 && f[0][0] != '#' && f[2] == "swap"
+		if isSwap && (len(f) == 3 || !slices.Contains(strings.Split(f[3], ","), "noauto")) {
+			edited.Shown = append(edited.Shown, "-"+strings.Join(f, " "), "+# "+strings.Join(f, " "))
+			line = "# " + line
+		}
+		edited.Content = append(edited.Content, line...)
+	}
+	if edited.Shown != nil {
+		t.Files = []File{edited}
+	}
+	if h.Swapping {
+		t.Tune = []string{"swap"}
+	}
+	return t
+}
+
+// bridged reports whether the CNI plugin may need bridges to pass through iptables. Not all do.
+func (tpl Template) bridged() bool {
+	return tpl.Peer == nil || tpl.Peer.Sysctls["net/bridge/bridge-nf-call-iptables"] == "1"
+}
+
+func modules(h Host, tpl Template) Task {
+	wanted := []string{"overlay"}
+	if tpl.bridged() {
+		wanted = append(wanted, "br_netfilter")
+	}
+	builtIn := func(name string) bool { return h.Modules[name].Live && !h.Modules[name].Loaded }
+	wanted = slices.DeleteFunc(wanted, builtIn)
+	t := Task{ID: "modules", Title: "Load " + strings.Join(wanted, " and ") + ", now and at boot"}
+	if slices.ContainsFunc(wanted, func(name string) bool { return !h.Modules[name].AtBoot }) {
+		t.Files = ownFile(modulesFile, wanted)
+	}
+	if absent := slices.DeleteFunc(wanted, func(name string) bool { return h.Modules[name].Live }); len(absent) > 0 {
+		t.Tune = append([]string{"modules"}, absent...)
+	}
+	return t
+}
+
+func sysctls(h Host, tpl Template) Task {
+	wanted := map[string]string{"net/ipv4/ip_forward": "1"}
+	if tpl.bridged() {
+		wanted["net/bridge/bridge-nf-call-iptables"] = "1"
+	}
+	if tpl.IPv6 && tpl.bridged() {
+		wanted["net/bridge/bridge-nf-call-ip6tables"] = "1"
+	}
+	if tpl.IPv6 {
+		wanted["net/ipv6/conf/all/forwarding"] = "1"
+		// A host that forwards ignores routers' advertisements, and would lose the default route that it has from them.
+		for key, value := range h.Sysctls {
+			if strings.HasSuffix(key, "/accept_ra") && value != "0" {
+				wanted[key] = "2"
+			}
+		}
+	}
+
+	t := Task{ID: "sysctls", Title: "Turn forwarding on, now and at boot"}
+	var lines, live []string
+	persistent := true
+	acceptRAFirst := func(a, b string) int {
+		return cmp.Or(strings.Count(b, "accept_ra")-strings.Count(a, "accept_ra"), cmp.Compare(a, b))
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(wanted), acceptRAFirst) {
+		lines = append(lines, strings.NewReplacer("/", ".", ".", "/").Replace(key)+" = "+wanted[key])
+		atBoot, said := h.SysctlsAtBoot[key]
+		onByDefault := !said && strings.HasPrefix(key, "net/bridge/")
+		persistent = persistent && (atBoot == wanted[key] || onByDefault)
+		if h.Sysctls[key] != wanted[key] {
+			live = append(live, key+"="+wanted[key])
+		}
+	}
+	if !persistent {
+		t.Files = ownFile(sysctlFile, lines)
+	}
+	if live == nil {
+		t.Title = "Keep forwarding on at boot"
+	} else {
+		t.Tune = append([]string{"sysctls"}, live...)
+	}
+	return t
 }

@@ -64,10 +64,10 @@ func Exempts(list []string, entry string) bool {
 	return proxy == nil
 }
 
-func proxyFile(h Host, m Template) []File {
+func proxyFile(h Host, tpl Template) []File {
 	own, name := RuntimeProxy(h.Facts)
-	if !m.Proxy.IsSet() || own.HTTP == m.Proxy.HTTP && own.HTTPS == m.Proxy.HTTPS && own.Exempt != nil {
-		return Reexempt(h.Facts, m.Proxy.Exempt, nil)
+	if !tpl.Proxy.IsSet() || own.HTTP == tpl.Proxy.HTTP && own.HTTPS == tpl.Proxy.HTTPS && own.Exempt != nil {
+		return Reexempt(h.Facts, tpl.Proxy.Exempt, nil)
 	}
 	file := File{Path: cmp.Or(name, dropIns+"/http-proxy.conf")}
 	file.Content, file.Mode = []byte("[Service]\n"), 0o600
@@ -75,9 +75,9 @@ func proxyFile(h Host, m Template) []File {
 		// The later of two settings counts, so whatever else the file holds can stay.
 		file.Content = append(slices.Clone(h.Facts.Files[name]), "\n[Service]\n"...)
 	}
-	added := lists.Filter(m.Proxy.Exempt, func(entry string) bool { return !slices.Contains(own.Exempt, entry) })
+	added := lists.Filter(tpl.Proxy.Exempt, func(entry string) bool { return !slices.Contains(own.Exempt, entry) })
 	exempt := strings.Join(slices.Concat(own.Exempt, added), ",")
-	for _, v := range [][2]string{{"HTTP_PROXY", m.Proxy.HTTP}, {"HTTPS_PROXY", m.Proxy.HTTPS}, {"NO_PROXY", exempt}} {
+	for _, v := range [][2]string{{"HTTP_PROXY", tpl.Proxy.HTTP}, {"HTTPS_PROXY", tpl.Proxy.HTTPS}, {"NO_PROXY", exempt}} {
 		file.Content = fmt.Appendf(file.Content, "Environment=\"%s=%s\"\n", v[0], strings.ReplaceAll(v[1], "%", "%%"))
 		if at := strings.LastIndexByte(v[1], '@'); at >= 0 {
 			v[1] = "…" + v[1][at:]

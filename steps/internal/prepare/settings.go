@@ -3,6 +3,9 @@ package prepare
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -107,12 +110,12 @@ func (d document) settings() settings {
 	return settings{systemd, d.text(d.sandboxKey()), d.registry()}
 }
 
-func (m Template) settings() settings {
+func (tpl Template) settings() settings {
 	var peer settings
-	if m.Peer != nil {
-		peer = parse(m.Peer.Containerd.Effective).settings()
+	if tpl.Peer != nil {
+		peer = parse(tpl.Peer.Containerd.Effective).settings()
 	}
-	return settings{!m.Cgroupfs, cmp.Or(peer.sandbox, m.Sandbox), m.registry()}
+	return settings{!tpl.Cgroupfs, cmp.Or(peer.sandbox, tpl.Sandbox), tpl.registry()}
 }
 
 // FirstSandbox is a host's sandbox image in a cluster not yet created: the one in its file, or else kubeadm's.
@@ -150,7 +153,7 @@ func (d document) adopt(current, want settings) (shown []string) {
 }
 
 // configFile edits the host's own config.toml if that enables the CRI. Otherwise it starts from the peer's.
-func configFile(h Host, m Template) []File {
+func configFile(h Host, tpl Template) []File {
 	own, exists := h.Files[configPath]
 	file := File{Path: configPath, File: host.File{Mode: 0o644}}
 	d, current := parse(own.Content), parse(own.Content)
@@ -160,15 +163,15 @@ func configFile(h Host, m Template) []File {
 	switch {
 	case exists && current.enablesCRI():
 		file.Mode = own.Mode
-	case current.enablesCRI() && (document{}).adopt(current.settings(), m.settings()) == nil:
+	case current.enablesCRI() && (document{}).adopt(current.settings(), tpl.settings()) == nil:
 		return nil // its defaults are right
-	case m.canCopyConfig(h):
-		file.File, file.Shown = m.Peer.Files[configPath], []string{"+a control plane's file"}
+	case tpl.canCopyConfig(h):
+		file.File, file.Shown = tpl.Peer.Files[configPath], []string{"+a control plane's file"}
 		d, current = parse(file.Content), parse(file.Content)
 	default:
 		d, current, file.Shown = document{"version": int64(2)}, nil, []string{"+version = 2"} // any containerd reads it
 	}
-	changed := d.adopt(current.settings(), m.settings())
+	changed := d.adopt(current.settings(), tpl.settings())
 	file.Shown = append(file.Shown, changed...)
 	if file.Shown == nil {
 		return nil
@@ -176,22 +179,117 @@ func configFile(h Host, m Template) []File {
 	if file.Content == nil || changed != nil {
 		file.Content, _ = toml.Marshal(d) // it holds only what was read as TOML
 	}
-	if inline := m.registry().inline; inline["configs"] != nil || inline["auths"] != nil {
+	if inline := tpl.registry().inline; inline["configs"] != nil || inline["auths"] != nil {
 		file.Mode = 0o600 // those hold passwords
 	}
 	return []File{file}
 }
 
 // canCopyConfig reports whether the peer's config.toml is self-contained, and readable by the host's containerd.
-func (m Template) canCopyConfig(h Host) bool {
-	if m.Peer == nil {
+func (tpl Template) canCopyConfig(h Host) bool {
+	if tpl.Peer == nil {
 		return false
 	}
-	d := parse(m.Peer.Files[configPath].Content)
+	d := parse(tpl.Peer.Files[configPath].Content)
 	imports, _ := d["imports"].([]any)
 	readable := max(2, parse(h.Containerd.Effective).version())
 	isOtherFile := func(name any) bool { return name != configPath && !strings.Contains(fmt.Sprint(name), "*") }
-	sameContainerd := !h.installed() && m.copiesContainerd(h)
+	sameContainerd := !h.installed() && tpl.copiesContainerd(h)
 	return d.enablesCRI() && (d.version() <= readable || sameContainerd) &&
 		!slices.ContainsFunc(imports, isOtherFile)
+}
+
+// RegistryDir is where containerd usually has a directory for each registry.
+const RegistryDir = "/etc/containerd/certs.d"
+
+// registry is containerd's registry settings: files in directories, tables in its configuration, or both.
+type registry struct {
+	dirs   []string
+	inline map[string]any
+}
+
+func (d document) registry() registry {
+	r := registry{inline: map[string]any{}}
+	dirs := d.text(d.key(ofImages, "registry", "config_path"))
+	r.dirs = strings.FieldsFunc(dirs, func(r rune) bool { return r == ':' })
+	for _, name := range []string{"mirrors", "configs", "auths", "headers"} {
+		if table, _ := d.get(d.key(ofImages, "registry", name)).(map[string]any); len(table) > 0 {
+			r.inline[name] = table
+		}
+	}
+	return r
+}
+
+// RegistryDirs lists the directories in which a host's containerd looks for registry settings.
+func RegistryDirs(s *host.Setup) []string { return parse(s.Containerd.Effective).registry().dirs }
+
+func (tpl Template) registry() registry {
+	r := registry{inline: map[string]any{}}
+	if tpl.Peer != nil {
+		r = parse(tpl.Peer.Containerd.Effective).registry()
+		r.dirs = slices.DeleteFunc(r.dirs, func(dir string) bool { return len(below(tpl.Peer, dir)) == 0 })
+	}
+	// containerd refuses to have both kinds of mirror.
+	if mirrors, inUse := r.inline["mirrors"].(map[string]any); inUse {
+		for name, mirror := range tpl.ImageMirrors {
+			mirrors[name] = map[string]any{"endpoint": []any{mirror}}
+		}
+		r.dirs = nil
+	} else if len(tpl.ImageMirrors) > 0 && len(r.dirs) == 0 {
+		r.dirs = []string{RegistryDir}
+	}
+	return r
+}
+
+// satisfies lets a host have more than the cluster asks for.
+func (r registry) satisfies(want registry) bool {
+	for name, wanted := range want.inline {
+		have, _ := r.inline[name].(map[string]any)
+		for key, value := range wanted.(map[string]any) {
+			if !reflect.DeepEqual(have[key], value) {
+				return false
+			}
+		}
+	}
+	return !slices.ContainsFunc(want.dirs, func(dir string) bool { return !slices.Contains(r.dirs, dir) })
+}
+
+func (r registry) table() map[string]any {
+	table := maps.Clone(r.inline)
+	table["config_path"] = strings.Join(r.dirs, ":")
+	return table
+}
+
+// String leaves out the values, because some are passwords.
+func (r registry) String() string {
+	return "registry settings: " + strings.Join(append(slices.Sorted(maps.Keys(r.inline)), r.dirs...), ", ")
+}
+
+// registryFiles lists the peer's registry files, and a hosts.toml for each configured mirror.
+func registryFiles(h Host, tpl Template) []File {
+	dirs, files := tpl.registry().dirs, map[string]File{}
+	for _, dir := range dirs {
+		for _, name := range below(tpl.Peer, dir) {
+			files[name] = File{name, tpl.Peer.Files[name], []string{"+a control plane's file"}}
+		}
+	}
+	for name, mirror := range tpl.ImageMirrors {
+		if len(dirs) == 0 {
+			break
+		}
+		lines := []string{fmt.Sprintf("[host.%q]", mirror), `capabilities = ["pull", "resolve"]`}
+		if strings.Contains(mirror, "/v2/") { // a registry that keeps the mirror below a path of its own
+			lines = append(lines, "override_path = true")
+		}
+		file := ownFile(path.Join(dirs[0], name, "hosts.toml"), lines)[0]
+		files[file.Path] = file
+	}
+	return lacking(h.Setup, files)
+}
+
+func below(s *host.Setup, dir string) (names []string) {
+	if s == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Files)), func(name string) bool { return !within(name, dir) })
 }

@@ -35,12 +35,13 @@ func addRunbook(e *op.Env, c *Change) []op.Stage {
 	)
 }
 
+// download fetches what the new nodes need, and tests that the new members can reach their peers.
 func download(e *op.Env, c *Change) []op.Stage {
 	s, f := e.Survey, c.Cluster
-	// Where Puppet keeps the firewalls, etcd's peer port is open only after it has run.
+	// Where Puppet manages the firewalls, etcd's peer port opens only after a Puppet run: joinMember tests it then.
 	var members []*cluster.Machine
 	if f.TemplateMember() != nil && (f.Config.Puppet == nil || !f.External()) {
-		members = c.NewMembers()
+		members = c.newMembers()
 	}
 	return []op.Stage{
 		op.PerHost("download", "Download", op.Together, c.pendingNodes(), func(m *cluster.Machine) []engine.Step {
@@ -70,7 +71,8 @@ func joinNodes(e *op.Env, c *Change) []op.Stage {
 	}
 	nodes := lists.Filter(c.Joining, (*cluster.Machine).HasNodeRole)
 	controlPlanes := lists.Filter(nodes, cluster.HasControlPlaneRole)
-	lanes := func(steps func(*cluster.Survey, *Change, *cluster.Machine) []engine.Step) func(*cluster.Machine) []engine.Step {
+	type lane func(*cluster.Survey, *Change, *cluster.Machine) []engine.Step
+	lanes := func(steps lane) func(*cluster.Machine) []engine.Step {
 		return func(m *cluster.Machine) []engine.Step { return steps(e.Survey, c, m) }
 	}
 	return []op.Stage{
@@ -107,7 +109,7 @@ func install(s *cluster.Survey, c *Change, m *cluster.Machine) []engine.Step {
 func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.Step) {
 	f, j, template := c.Cluster, c.Nodes, c.Nodes.Template(m)
 	node, _ := f.Node(m.Name)
-	controlPlane, wanted := m.Is(config.ControlPlane), c.Inherited.With(m.Taints)
+	controlPlane, wanted := m.Is(config.ControlPlane), c.inherited.With(m.Taints)
 
 	if !f.Joined(m) {
 		if template.KubeletFiles != nil || template.PKILink != "" { // the nodes are not laid out as kubeadm does it
@@ -116,11 +118,11 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 		if controlPlane && j.EtcdClient != nil {
 			steps = append(steps, member.CertifyClient(s, c.Members, j.EtcdClient, m))
 		}
-		// It creates a token, runs kubeadm join with it, and deletes it. A control plane first gets the CAs and sa.key.
+		// Create a token, run kubeadm join with it, and delete it. A control plane first gets the CAs and sa.key.
 		steps = append(steps, join.Node(s, j, m, wanted.Taints))
 	}
 
-	// A worker needs its local proxy to become Ready, since kube-proxy, and so the CNI plugin, reach the API through it.
+	// A worker is not Ready without its local proxy: kube-proxy, and so the CNI plugin, reach the API through it.
 	if j.LacksProxy(m) {
 		steps = append(steps, join.AddLocalProxy(s, j, m, c.turnover().Joining))
 	}
@@ -128,7 +130,7 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 		steps = append(steps, join.UseLoopback(s, j, m))
 	}
 
-	// A host is listed last, so one that is not may have been left by a run that stopped before these waits.
+	// The configuration gains a host last. If it lacks this one, an earlier run may have stopped before these waits.
 	if !f.Joined(m) || !node.Ready() || !f.Config.Lists(m.Host) {
 		steps = append(steps, step.AwaitReady(s, m, release.Version{}))
 		if controlPlane {

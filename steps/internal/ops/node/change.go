@@ -23,7 +23,7 @@ type Change struct {
 	Joining, Leaving []*cluster.Machine
 	Departure        Departure
 	Allow            []string
-	Inherited        kube.LabelsAndTaints // by the joining host, from the one that it replaces
+	inherited        kube.LabelsAndTaints // from the node that the joining host replaces
 
 	Nodes    *join.Facts
 	Members  *member.Facts
@@ -34,11 +34,11 @@ type Change struct {
 	CAKeys        cluster.CAKeys
 	CAKeyProblems map[string]error
 	EtcdClients   map[string][]kube.Setting // the ConfigMaps, besides kubeadm's, that name a leaving member
-	Heartbeats    map[string]Heartbeat
-	SignsOfLife   map[string]string // that a dry run has seen in the dead
+	SignsOfLife   map[string]string         // what a dry run has seen of the hosts that are said to be dead
+	heartbeats    map[string]heartbeat
 }
 
-// NewChange is one in which the machines join. Nothing has been read for it yet.
+// NewChange is a Change in which the machines join. Nothing has been read for it yet.
 func NewChange(f *cluster.Facts, allow []string, joining ...*cluster.Machine) *Change {
 	return &Change{
 		Cluster: f, Joining: joining, Allow: allow,
@@ -72,7 +72,7 @@ func gatherReplace(ctx context.Context, e *op.Env, o ReplaceOptions) (*Change, e
 	return c, c.Read(ctx, e)
 }
 
-// findLeaving also finds the nodes and members that the configuration lacks. A node that is gone already is left out.
+// findLeaving sets Leaving, also to nodes and members that the configuration lacks. It leaves out a removed node.
 func (c *Change) findLeaving(ctx context.Context, e *op.Env, d Departure, names ...string) error {
 	f := c.Cluster
 	for _, name := range names {
@@ -89,6 +89,26 @@ func (c *Change) findLeaving(ctx context.Context, e *op.Env, d Departure, names 
 	}
 	c.Leaving, c.Departure = f.Named(names...), d
 	return nil
+}
+
+// inherit gives the new host the roles, labels and taints of the old one, as the cluster has them.
+func (c *Change) inherit() {
+	if len(c.Leaving) == 0 {
+		return
+	}
+	f, old, fresh := c.Cluster, c.Leaving[0], c.Joining[0]
+	node, isNode := f.Node(old.Name)
+	roles := slices.Clone(old.Roles)
+	if isNode {
+		roles = append(roles, cluster.RolesOf(node)...)
+	}
+	if _, isMember := f.Member(old); isMember && f.External() {
+		roles = append(roles, config.Etcd)
+	}
+	fresh.Roles, c.inherited = slices.Compact(slices.Sorted(slices.Values(roles))), node.LabelsAndTaints()
+	if _, listed := f.Config.Host(fresh.Name); !listed {
+		fresh.Labels = maps.Clone(old.Labels)
+	}
 }
 
 // wasNode tells a node that is gone already, whose removal has nothing to do, from a mistyped name.
@@ -129,7 +149,7 @@ func (c *Change) Read(ctx context.Context, e *op.Env) error {
 			return e.NoAPI(err)
 		}
 	}
-	if c.EtcdClients, err = readEtcdClients(ctx, s, c.OldMembers()); err != nil {
+	if err := c.readEtcdClients(ctx, s); err != nil {
 		return e.NoAPI(err)
 	}
 	if c.Departure.Dead {
@@ -139,21 +159,22 @@ func (c *Change) Read(ctx context.Context, e *op.Env) error {
 	if len(c.Joining) > 0 {
 		mode = evict.Replaced
 	}
-	c.Drain, err = evict.Gather(ctx, e, c.leavingNodes(), mode, c.Departure.Drain)
+	c.Drain, err = evict.Gather(ctx, e, c.existingNodes(c.Leaving), mode, c.Departure.Drain)
 	return err
 }
 
 // readJoining is called again in the run, for hosts that the run has provisioned. Its error is the API's.
 func (c *Change) readJoining(ctx context.Context, e *op.Env) error {
-	if members := lists.Filter(c.Joining, c.Cluster.NeedsMember); len(members) > 0 {
+	if members := c.newExternalMembers(); len(members) > 0 {
 		c.Members.ReadFor(ctx, e.Survey, members, c.CAKeys)
 	}
 	return c.Nodes.Read(ctx, e.Survey, c.Joining, c.turnover().Leaving, e.DryRun)
 }
 
-func readEtcdClients(ctx context.Context, s *cluster.Survey, of []*cluster.Machine) (map[string][]kube.Setting, error) {
+// readEtcdClients searches the ConfigMaps for the client URLs of the leaving members.
+func (c *Change) readEtcdClients(ctx context.Context, s *cluster.Survey) error {
 	hostOf := map[string]string{}
-	for _, m := range of {
+	for _, m := range c.oldMembers() {
 		own, _ := s.Facts.Member(m)
 		for _, link := range own.ClientURLs {
 			if u, err := url.Parse(link); err == nil && !cluster.IsLoopback(link) {
@@ -162,17 +183,18 @@ func readEtcdClients(ctx context.Context, s *cluster.Survey, of []*cluster.Machi
 		}
 	}
 	if len(hostOf) == 0 {
-		return nil, nil
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
 	mentions, err := s.API.Mentions(ctx, slices.Collect(maps.Keys(hostOf)))
-	clients := map[string][]kube.Setting{}
+	isKubeadms := func(setting kube.Setting) bool { return setting.Name == kube.KubeadmConfig.Name }
+	c.EtcdClients = map[string][]kube.Setting{}
 	for _, address := range slices.Sorted(maps.Keys(mentions)) {
-		others := lists.Reject(mentions[address], func(o kube.Setting) bool { return o.Name == kube.KubeadmConfig.Name })
-		clients[hostOf[address]] = append(clients[hostOf[address]], others...)
+		name := hostOf[address]
+		c.EtcdClients[name] = append(c.EtcdClients[name], lists.Reject(mentions[address], isKubeadms)...)
 	}
-	return clients, err
+	return err
 }
 
 // turnover lists the control planes among the hosts.
@@ -183,9 +205,9 @@ func (c *Change) turnover() cluster.Turnover {
 	}
 }
 
-// leavingNodes lists the leaving hosts whose Node still exists.
-func (c *Change) leavingNodes() []string {
-	return lists.Filter(cluster.Names(c.Leaving), func(name string) bool {
+// existingNodes lists the names of the machines that have a Node.
+func (c *Change) existingNodes(machines []*cluster.Machine) []string {
+	return lists.Filter(cluster.Names(machines), func(name string) bool {
 		_, exists := c.Cluster.Node(name)
 		return exists
 	})
@@ -196,13 +218,13 @@ func (c *Change) pendingNodes() []*cluster.Machine {
 	return lists.Filter(c.Joining, c.Cluster.NeedsNode)
 }
 
-// staying lists the nodes that were read, and that are in the cluster before the change and after it.
-func (c *Change) staying() []*cluster.Machine {
-	return lists.Without(lists.Filter(c.Cluster.Surveyed(), c.Cluster.Joined), c.Leaving...)
+// remaining lists the surveyed machines that do not leave. The joining ones are among them.
+func (c *Change) remaining() []*cluster.Machine {
+	return lists.Without(c.Cluster.Surveyed(), c.Leaving...)
 }
 
-// NewMembers lists the joining machines whose join makes a member of etcd, stacked or external.
-func (c *Change) NewMembers() []*cluster.Machine {
+// newMembers lists the joining machines whose join makes a member of etcd, stacked or external.
+func (c *Change) newMembers() []*cluster.Machine {
 	f := c.Cluster
 	return lists.Filter(c.Joining, func(m *cluster.Machine) bool {
 		stacked := !f.External() && m.Is(config.ControlPlane) && !f.Joined(m)
@@ -210,8 +232,13 @@ func (c *Change) NewMembers() []*cluster.Machine {
 	})
 }
 
-// OldMembers lists the leaving machines that are members of etcd, or were until an earlier run.
-func (c *Change) OldMembers() []*cluster.Machine {
+// newExternalMembers lists the joining machines that are to run an external member, even if they cannot be read.
+func (c *Change) newExternalMembers() []*cluster.Machine {
+	return lists.Filter(c.Joining, c.Cluster.NeedsMember)
+}
+
+// oldMembers lists the leaving machines that are members of etcd, or were until an earlier run.
+func (c *Change) oldMembers() []*cluster.Machine {
 	f := c.Cluster
 	return lists.Filter(c.Leaving, func(m *cluster.Machine) bool {
 		_, isMember := f.Member(m)
@@ -224,5 +251,5 @@ func (c *Change) OldMembers() []*cluster.Machine {
 }
 
 func (c *Change) changingMembers() []*cluster.Machine {
-	return slices.Concat(c.NewMembers(), c.OldMembers())
+	return slices.Concat(c.newMembers(), c.oldMembers())
 }

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"kwiz/engine/event"
@@ -10,11 +12,59 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
-	"kwiz/steps/internal/phase/join"
+	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/op"
 )
 
-// Check finds all that stands in the change's way.
-func (c *Change) Check() finding.List {
+// CheckAll is kwiz check. It checks the health and a drain of each host that has joined, and a join of each other.
+// It returns only the context's error.
+func CheckAll(ctx context.Context, e *op.Env, names []string) (finding.List, error) {
+	f := e.Read(ctx, e.Config.Named(names...)...).Facts
+	c := NewChange(f, nil, f.Named(names...)...)
+	if f.ReadError() != nil {
+		return c.Everything(), ctx.Err()
+	}
+	err := c.Read(ctx, e)
+	if err == nil {
+		c.Drain, err = evict.Gather(ctx, e, c.existingNodes(c.Joining), evict.InTurn, evict.Options{})
+	}
+	if refusal, refused := errors.AsType[op.Refusal](err); refused {
+		return finding.List(refusal), ctx.Err()
+	}
+	return c.Everything(), ctx.Err()
+}
+
+// Everything runs every check that applies to the hosts in Joining, whether or not they have joined.
+func (c *Change) Everything() finding.List {
+	f := c.Cluster
+	fs := append(check.Reach(f, cluster.Names(c.Joining)...), check.Lock(f, nil, true)...)
+	check.ControlPlanes(&fs, f)
+	if f.ReadError() != nil {
+		return fs
+	}
+	unjoined := *c
+	unjoined.Joining = nil
+	for _, m := range c.Joining {
+		_, exists := f.Node(m.Name)
+		if m.WasRead() && (!exists && m.HasNodeRole() || f.NeedsMember(m)) {
+			unjoined.Joining = append(unjoined.Joining, m)
+		}
+		check.Node(&fs, f, m)
+		fs.Advise(evict.Losses(m.Name, c.Drain.Pods[m.Name], evict.Options{}))
+	}
+	fs.Advise(lists.Filter(c.Drain.Obstacles(f), event.Finding.Blocks))
+	for _, found := range unjoined.CheckHosts() {
+		// Nobody has asked for the join, so its warnings about the cluster, such as even-voters, are left out.
+		ofHost := slices.Contains(cluster.Names(unjoined.Joining), found.Object)
+		if !slices.Contains(fs, found) && (found.Blocks() || ofHost) {
+			fs = append(fs, found)
+		}
+	}
+	return fs
+}
+
+// check finds all that stands in the change's way.
+func (c *Change) check() finding.List {
 	fs := slices.Concat(c.CheckHosts(), c.checkTemplates(), c.Drain.Check(c.Cluster))
 	for _, m := range c.Leaving {
 		if sign := c.SignsOfLife[m.Name]; sign != "" {
@@ -27,19 +77,21 @@ func (c *Change) Check() finding.List {
 // checkReach finds the hosts that the change needs, and that cannot be read.
 func (c *Change) checkReach() finding.List {
 	f := c.Cluster
-	// A dead host is in the way only where the cluster could not be read for want of it.
-	dispensable := f.ReadError() == nil || len(f.APIServers()) > 0
-	return lists.Reject(check.Reach(f, cluster.Names(slices.Concat(c.Joining, c.Leaving))...), func(found event.Finding) bool {
+	unread := check.Reach(f, cluster.Names(slices.Concat(c.Joining, c.Leaving))...)
+	// A dead host matters only if the cluster cannot be read without it.
+	mayBeDead := c.Departure.Dead && (f.ReadError() == nil || len(f.APIServers()) > 0)
+	return lists.Reject(unread, func(found event.Finding) bool {
 		m := f.Machines[found.Object]
-		return slices.Contains(c.Leaving, m) && (c.Departure.Dead && dispensable || f.ReadError() == nil && gone(f, m))
+		return slices.Contains(c.Leaving, m) && (mayBeDead || f.ReadError() == nil && deprovisioned(f, m))
 	})
 }
 
-// gone reports whether nothing is left of a leaving host but its entry, as after the hook that destroys it.
-func gone(f *cluster.Facts, m *cluster.Machine) bool {
+// deprovisioned reports whether the hook has destroyed a leaving host, so that only the configuration still has it.
+func deprovisioned(f *cluster.Facts, m *cluster.Machine) bool {
 	_, isNode := f.Node(m.Name)
 	_, isMember := f.Member(m)
-	return f.Config.Hooks.Deprovision != "" && !cluster.Answered(m.Problem) && !isNode && !isMember && f.EtcdProblem == nil
+	removed := !isNode && !isMember && f.EtcdProblem == nil
+	return removed && f.Config.Hooks.Deprovision != "" && !cluster.Answered(m.Problem)
 }
 
 // CheckHosts looks at the joining and the leaving hosts, and at what the change does to etcd.
@@ -49,13 +101,13 @@ func (c *Change) CheckHosts() finding.List {
 		return fs
 	}
 	for _, m := range c.Joining {
-		join.Check(&fs, f, c.Nodes, m)
+		c.Nodes.Check(&fs, m)
 	}
 	for _, m := range slices.Concat(c.Joining, c.Leaving) {
 		checkClone(&fs, f, m)
 	}
-	if len(c.NewMembers()) > 0 { // a member that is being replaced may well have a bad certificate
-		check.PeerCertificates(&fs, f, lists.Without(f.Surveyed(), c.Leaving...))
+	if len(c.newMembers()) > 0 { // a member that is being replaced may well have a bad certificate
+		check.PeerCertificates(&fs, f, c.remaining())
 	}
 	c.checkLeaving(&fs)
 	c.checkBalancer(&fs)
@@ -74,24 +126,92 @@ func (c *Change) checkTemplates() (fs finding.List) {
 		if m.Is(config.ControlPlane) && j.EtcdClient != nil {
 			j.EtcdClient.Check(&fs, f, m)
 		} else if !m.Is(config.ControlPlane) && j.KubeProxyIsLocal && noProxy {
-			fs.Add(finding.NoLocalProxy, m.Name,
-				"kube-proxy looks for the API on its own node, and no worker that kwiz can read has an nginx or haproxy to copy")
+			fs.Add(finding.NoLocalProxy, m.Name, "kube-proxy looks for the API on its own node, "+
+				"and no worker that kwiz can read has an nginx or haproxy to copy")
 		}
 	}
 	if t := c.turnover(); len(t.Joining)+len(t.Leaving) > 0 {
-		for _, node := range c.unreachableNodes() {
-			if slices.Contains(j.ProxiedNodes, node.Name) {
-				fs.Merge(finding.LeftBehind, node.Name, "kwiz cannot log in to give its local proxy the new list of API servers")
-			}
-		}
+		hasProxy := func(n kube.Node) bool { return slices.Contains(j.ProxiedNodes, n.Name) }
+		c.checkLeftBehind(&fs, hasProxy, "its local proxy the new list of API servers")
 	}
 	return fs
 }
 
-// unreachableNodes lists the nodes that stay, and that kwiz cannot log in to.
-func (c *Change) unreachableNodes() []kube.Node {
-	return lists.Filter(c.Cluster.Nodes, func(n kube.Node) bool {
-		m := c.Cluster.Machines[n.Name]
-		return !slices.Contains(c.Leaving, m) && (m == nil || m.Problem != nil)
-	})
+// checkLeftBehind finds the affected nodes that stay, and that kwiz cannot log in to for an update.
+func (c *Change) checkLeftBehind(fs *finding.List, affected func(kube.Node) bool, update string) {
+	for _, node := range lists.Filter(c.Cluster.Nodes, affected) {
+		if m := c.Cluster.Machines[node.Name]; !slices.Contains(c.Leaving, m) && (m == nil || m.Problem != nil) {
+			fs.Merge(finding.LeftBehind, node.Name, "kwiz cannot log in to give %s", update)
+		}
+	}
+}
+
+// checkLeaving finds what stands in the way of taking the nodes out.
+func (c *Change) checkLeaving(fs *finding.List) {
+	f := c.Cluster
+	var controlPlanes []*cluster.Machine
+	for _, m := range c.Leaving {
+		node, exists := f.Node(m.Name)
+		switch own, _ := f.Member(m); {
+		case c.Departure.Dead && cluster.Answered(m.Problem):
+			fs.Add(finding.NotDead, m.Name, "it answers SSH")
+		case c.Departure.Dead && !own.Version.IsZero():
+			fs.Add(finding.NotDead, m.Name, "its etcd member answers")
+		case !c.Departure.Dead && errors.Is(m.Problem, cluster.ErrUnlisted):
+			fs.Add(finding.NotConfigured, m.Name, "%v, so it cannot be reset", m.Problem)
+		}
+		check.Identity(fs, f, m)
+		c.checkLastKeys(fs, m)
+		c.checkEtcdClients(fs, m)
+		if other, found := check.OtherNode(f, m); found && !exists {
+			fs.Add(finding.WrongHost, m.Name, "the machine at %s is the node %s", m.Address, other.Name)
+		}
+		if node.ControlPlane || m.RunsAPIServer() {
+			controlPlanes = append(controlPlanes, m)
+		}
+	}
+	if controlPlanes == nil {
+		return
+	}
+	staying := func(n kube.Node) bool { return n.ControlPlane && !slices.Contains(controlPlanes, f.Machines[n.Name]) }
+	replaced := !c.Departure.Dead && slices.ContainsFunc(c.Joining, cluster.HasControlPlaneRole)
+	if !replaced && !slices.ContainsFunc(f.Nodes, staying) {
+		fs.Add(finding.LastControlPlane, controlPlanes[0].Name, "the cluster would have no control plane left")
+		return
+	}
+	if !replaced {
+		checkAPIWithout(fs, f, controlPlanes)
+	}
+	c.checkEndpoint(fs)
+}
+
+// checkEndpoint warns if the endpoint moves, and finds the nodes that could not follow it.
+func (c *Change) checkEndpoint(fs *finding.List) {
+	f := c.Cluster
+	mv, needed := c.Endpoint.Move(c.Leaving, c.Joining, c.Departure.Endpoint)
+	switch {
+	case !needed:
+		return
+	case mv.To != "":
+		fs.Add(finding.EndpointMoves, f.Endpoint(), "the nodes will reach the API at %s", mv.To)
+	case mv.NewHost != nil:
+		fs.Add(finding.EndpointMoves, f.Endpoint(), "the nodes will reach the API at %s's address", mv.NewHost.Name)
+	default:
+		fs.Add(finding.NoAPI, f.Config.Name, "no control plane that stays is fit to become the endpoint")
+	}
+	everyNode := func(kube.Node) bool { return true }
+	c.checkLeftBehind(fs, everyNode, "it the new endpoint, without which it loses the cluster")
+}
+
+// checkAPIWithout finds that no API server would be ready once the control planes have left. The run needs one too.
+func checkAPIWithout(fs *finding.List, f *cluster.Facts, leaving []*cluster.Machine) {
+	staying := lists.Without(f.APIServers(), leaving...)
+	if len(staying) == 0 {
+		fs.Add(finding.NoAPI, f.Config.Name, "kwiz reaches none of the control planes that stay")
+	}
+	if !slices.ContainsFunc(staying, func(m *cluster.Machine) bool { return m.APIProblem == nil }) {
+		for _, m := range staying {
+			fs.Add(finding.APIUnhealthy, m.Name, "its API server is to carry on, and is not ready: %v", m.APIProblem)
+		}
+	}
 }

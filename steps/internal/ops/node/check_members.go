@@ -9,83 +9,86 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/member"
 )
 
-// staleMembers lists the stale members that the change takes out first. None may join beside one.
+// staleMembers lists the stale members that the change removes first. etcd takes no new member beside a stale one.
 func (c *Change) staleMembers() etcd.Members {
-	f := c.Cluster
-	newcomers, leavers := c.NewMembers(), c.OldMembers()
-	// A dead host cannot say which member is its own, so one on no known host may well be.
-	unmatched := c.Departure.Dead && slices.ContainsFunc(leavers, func(m *cluster.Machine) bool { _, isMember := f.Member(m); return !isMember })
-	if len(newcomers) == 0 && !unmatched && (len(leavers) == 0 || !slices.Contains(c.Allow, finding.StaleMember.ID)) {
+	f, joining, leaving := c.Cluster, c.newMembers(), c.oldMembers()
+	// A dead host cannot say which member is its own, so a member on no known host may be.
+	unmatched := slices.ContainsFunc(leaving, func(m *cluster.Machine) bool {
+		_, isMember := f.Member(m)
+		return c.Departure.Dead && !isMember
+	})
+	allowed := len(leaving) > 0 && slices.Contains(c.Allow, finding.StaleMember.ID)
+	if len(joining) == 0 && !unmatched && !allowed {
 		return nil
 	}
-	return slices.DeleteFunc(f.Stale(newcomers...), func(m etcd.Member) bool { return slices.Contains(c.Leaving, f.HostOf(m)) })
+	leaves := func(m etcd.Member) bool { return slices.Contains(c.Leaving, f.HostOf(m)) }
+	return lists.Reject(f.Stale(joining...), leaves)
 }
 
-// membersAfter plays the change on etcd's membership, in the plan's order, and finds where that would cost the quorum.
+// membersAfter simulates the change on etcd's membership, in the plan's order, and finds where it would lose quorum.
 func (c *Change) membersAfter() (after etcd.Members, fs finding.List) {
-	f := c.Cluster
-	after = f.Etcd
-	newcomers, leavers := c.NewMembers(), c.OldMembers()
-	if len(newcomers)+len(leavers) == 0 {
+	f, after := c.Cluster, c.Cluster.Etcd
+	if len(c.changingMembers()) == 0 {
 		return after, nil
 	}
 	if f.EtcdProblem != nil {
 		fs.Add(finding.Quorum, "etcd", "%v", f.EtcdProblem)
 		return after, fs
 	}
-	remove := func(object string, member etcd.Member) {
-		if err := after.CanRemove(member); err != nil {
+	remove := func(object string, old etcd.Member) {
+		if err := after.CanRemove(old); err != nil {
 			fs.Add(finding.Quorum, object, "%v", err)
 		}
-		after = after.Without(member)
-	}
-	leave := func() {
-		for _, m := range leavers {
-			if member, isMember := f.Member(m); isMember {
-				remove(m.Name, member)
-			}
-		}
+		after = after.Without(old)
 	}
 
-	for _, member := range c.staleMembers() {
-		check.StaleMember(&fs, member)
-		remove(member.String(), member)
+	for _, stale := range c.staleMembers() {
+		check.StaleMember(&fs, stale)
+		remove(stale.String(), stale)
+	}
+	if !c.Departure.Dead {
+		after = c.simulateJoins(&fs, after)
+	}
+	for _, m := range c.oldMembers() {
+		if own, isMember := f.Member(m); isMember {
+			remove(m.Name, own)
+		}
 	}
 	if c.Departure.Dead {
-		leave()
-	}
-	after = c.playJoins(&fs, after, newcomers)
-	if !c.Departure.Dead {
-		leave()
+		after = c.simulateJoins(&fs, after)
 	}
 	checkVoters(&fs, f.Etcd, after)
 	return after, fs
 }
 
-func (c *Change) playJoins(fs *finding.List, members etcd.Members, newcomers []*cluster.Machine) etcd.Members {
+func (c *Change) simulateJoins(fs *finding.List, members etcd.Members) etcd.Members {
 	f := c.Cluster
-	// What their own unfinished joins left in etcd, the run puts right.
-	for _, m := range newcomers {
-		if member, left := f.MemberAmong(members, m); left && m.Facts != nil && (m.Jobs[host.Join] != "" && !f.External() || member.Learner) {
-			members = members.Without(member)
+	// The run removes or promotes a member that the host's own unfinished join has left.
+	for _, m := range c.newMembers() {
+		own, isMember := f.MemberAmong(members, m)
+		if isMember && m.WasRead() && (own.Learner || m.Jobs[host.Join] != "" && !f.External()) {
+			members = members.Without(own)
 		}
 	}
-	for i, m := range newcomers {
+	for i, m := range c.newMembers() {
 		if _, voting := f.MemberAmong(members, m); voting {
 			continue
 		}
 		if err := members.CanAdd(); err != nil {
 			fs.Add(finding.Quorum, "etcd", "%v", err)
 		}
-		members = append(slices.Clone(members), etcd.Member{ID: ^uint64(i), Name: m.Name, Version: c.Members.JoiningVersion(m)})
+		added := etcd.Member{ID: ^uint64(i), Name: m.Name, Version: c.Members.JoiningVersion(m)}
+		members = append(slices.Clone(members), added)
 	}
 	return members
 }
 
-// checkVoters warns of what the voters come to, if they change and can.
+// checkVoters warns of a weak set of voters, if the voters change and keep their quorum.
 func checkVoters(fs *finding.List, before, after etcd.Members) {
 	healthy, voters := after.Voters()
 	if slices.Equal(voterIDs(before), voterIDs(after)) || !before.HasQuorum() || !after.HasQuorum() {
@@ -98,7 +101,8 @@ func checkVoters(fs *finding.List, before, after etcd.Members) {
 		fs.Add(finding.Fragile, "etcd", "with %d of %d voters healthy, it will survive no failure", healthy, voters)
 	}
 	if was, will := before.Oldest(), after.Oldest(); will.Minor > was.Minor {
-		fs.Add(finding.EtcdMinor, "etcd", "the last member at %s leaves, and the cluster moves to %d.%d for good", was, will.Major, will.Minor)
+		fs.Add(finding.EtcdMinor, "etcd", "the last member at %s leaves, and the cluster moves to %d.%d for good",
+			was, will.Major, will.Minor)
 	}
 }
 
@@ -114,14 +118,13 @@ func voterIDs(members etcd.Members) (ids []uint64) {
 // checkExternal finds what stands in the way of changing the members of an external etcd.
 func (c *Change) checkExternal(fs *finding.List) {
 	f := c.Cluster
-	newcomers, leavers := c.NewMembers(), c.OldMembers()
-	if !f.External() || len(newcomers)+len(leavers) == 0 || f.EtcdProblem != nil {
+	if !f.External() || len(c.changingMembers()) == 0 || f.EtcdProblem != nil {
 		return
 	}
-	for _, m := range newcomers {
+	for _, m := range c.newMembers() {
 		member.CheckNew(fs, f, c.Members, m)
 	}
-	for _, m := range leavers {
+	for _, m := range c.oldMembers() {
 		if m.Etcd().Layout != "" {
 			member.CheckLayout(fs, m)
 		}
@@ -135,24 +138,63 @@ func (c *Change) checkExternal(fs *finding.List) {
 	if _, err := c.hieraAfter(); err != nil {
 		fs.Add(finding.BadHiera, f.Config.Name, "%v", err)
 	}
-	for _, node := range c.unreachableNodes() {
-		if node.ControlPlane {
-			fs.Merge(finding.LeftBehind, node.Name, "kwiz cannot log in to give its API server the new members")
-		}
-	}
+	c.checkLeftBehind(fs, func(n kube.Node) bool { return n.ControlPlane }, "its API server the new members")
 	if len(f.APIServers()) == 1 {
-		fs.Add(finding.ShortOutage, f.Config.Name, "the API will be away while its only server restarts with the new members")
+		fs.Add(finding.ShortOutage, f.Config.Name,
+			"the API will be away while its only server restarts with the new members")
 	}
 }
 
-// checkRestarts warns where members restart for their new list, and are too few to cover for each other.
+// checkRestarts warns if external members restart for a new initial-cluster, and are too few to keep quorum then.
 func (c *Change) checkRestarts(fs *finding.List, after etcd.Members) {
 	f := c.Cluster
 	template, was, will := f.TemplateMember(), voterIDs(f.Etcd), voterIDs(after)
 	if !f.External() || template == nil || slices.Equal(was, will) {
 		return
 	}
-	if c.Members.ByPuppet(template) && min(len(was), len(will)) <= 2 || template.Etcd().Layout == etcdconf.StaticPod && len(will) <= 2 {
-		fs.Add(finding.ShortOutage, "etcd", "with two voters or one, it takes no writes while a member restarts with the new list")
+	byPuppet := c.Members.ByPuppet(template) && min(len(was), len(will)) <= 2
+	byKubelet := template.Etcd().Layout == etcdconf.StaticPod && len(will) <= 2
+	if byPuppet || byKubelet {
+		fs.Add(finding.ShortOutage, "etcd",
+			"with two voters or one, it takes no writes while a member restarts with the new list")
+	}
+}
+
+// checkClone finds a host that is set up with the peer URL of another host's member, as a clone is.
+func checkClone(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
+	own, _ := f.Member(m)
+	hasPeerURL := func(m *cluster.Machine) bool {
+		return slices.ContainsFunc(etcdconf.Hosts(own.PeerURLs...), f.Identity(m).Is)
+	}
+	if owners := lists.Filter(f.Surveyed(), hasPeerURL); len(owners) > 0 && !hasPeerURL(m) {
+		fs.Add(finding.WrongHost, m.Name, "its etcd is set up as the member %s, which is on %s", own, owners[0].Name)
+	}
+}
+
+// checkEtcdClients finds other clients of a leaving member, such as Calico. If the member is dead, it only warns.
+func (c *Change) checkEtcdClients(fs *finding.List, m *cluster.Machine) {
+	var found finding.List
+	for _, setting := range c.EtcdClients[m.Name] {
+		found.Add(finding.EtcdClient, setting.String(),
+			"%s in this ConfigMap names the etcd member on %s, which leaves", setting.Key, m.Name)
+	}
+	if c.Departure.Dead {
+		fs.Advise(found)
+	} else {
+		*fs = append(*fs, found...)
+	}
+}
+
+// checkLastKeys finds a CA's key that might leave the cluster with the machine.
+func (c *Change) checkLastKeys(fs *finding.List, m *cluster.Machine) {
+	if err := c.CAKeyProblems[m.Name]; err != nil {
+		fs.Add(finding.LastCAKey, m.Name,
+			"it may have the only copy of a CA's key, and its keys cannot be read: %v", err)
+	}
+	for _, file := range c.CAKeys.OnlyOn(m, c.Leaving) {
+		if c.keyKeeper(m, file) == nil && c.Cluster.Standalone { // otherwise checkLeaving finds no control plane left
+			fs.Add(finding.LastCAKey, m.Name,
+				"it has the only copy of %s, and kwiz reaches no host that stays and could keep it", file)
+		}
 	}
 }

@@ -1,7 +1,12 @@
 package node
 
 import (
+	"bytes"
+	"context"
+	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -23,14 +28,14 @@ func snapshotEtcd(e *op.Env, c *Change) (stages []op.Stage) {
 }
 
 // addMembers joins external members one after another, each as a copy of the template member.
-// Hiera gains each only in its turn, since a member starts only with a list that is exact.
+// Hiera gains each member only in its turn, since a member starts only if its initial-cluster is exact.
 func addMembers(e *op.Env, c *Change) (stages []op.Stage) {
 	s, f := e.Survey, c.Cluster
 	if f.TemplateMember() == nil {
 		return nil
 	}
 	members := lists.Reject(f.MemberHosts(), f.NeedsMember)
-	for _, m := range lists.Filter(c.Joining, f.NeedsMember) {
+	for _, m := range c.newExternalMembers() {
 		on := func(id, title string, steps ...engine.Step) op.Stage {
 			return op.Stage{ID: id + m.Name, Title: title, Lanes: []engine.Lane{engine.On(m.Name, steps...)}}
 		}
@@ -74,7 +79,7 @@ func puppetOnMembers(s *cluster.Survey, c *Change, id string, members []*cluster
 	})
 }
 
-// runsPuppet takes a host that is yet to be provisioned to have the agent.
+// runsPuppet assumes that a host which is yet to be provisioned will have the agent.
 func (c *Change) runsPuppet(m *cluster.Machine) bool {
 	return c.Cluster.Config.Puppet != nil && (c.Members.Details[m.Name].Puppet.Installed() || m.Address == "")
 }
@@ -84,13 +89,13 @@ func removeFromHiera(e *op.Env, c *Change) []op.Stage {
 		return nil
 	}
 	remove := func(m *cluster.Machine) engine.Step { return member.RemoveFromHiera(e.Survey, m) }
-	return []op.Stage{op.Each("hiera", "Hiera", op.InTurn, c.OldMembers(), remove)}
+	return []op.Stage{op.Each("hiera", "Hiera", op.InTurn, c.oldMembers(), remove)}
 }
 
 // updateEtcdServers restarts the API servers, one at a time, with the external members as they will be.
 func updateEtcdServers(e *op.Env, c *Change) []op.Stage {
 	s, f := e.Survey, c.Cluster
-	joining, leaving, servers := lists.Filter(c.Joining, f.NeedsMember), c.OldMembers(), f.APIServers()
+	joining, leaving, servers := c.newExternalMembers(), c.oldMembers(), f.APIServers()
 	if !f.External() || len(joining)+len(leaving) == 0 || len(servers) == 0 {
 		return nil
 	}
@@ -103,15 +108,15 @@ func updateEtcdServers(e *op.Env, c *Change) []op.Stage {
 		}
 		return append(steps, member.RepointAPIServer(s, m, joining, leaving))
 	}
+	record := func(*cluster.Machine) engine.Step { return member.RepointKubeadm(s, joining, leaving) }
 	return []op.Stage{
 		op.PerHost("api-servers", "API servers", op.InTurn, servers, restart),
-		op.Each("kubeadm-config", "kubeadm's configuration", op.InTurn, servers[:1], func(*cluster.Machine) engine.Step {
-			return member.RepointKubeadm(s, joining, leaving)
-		}),
+		op.Each("kubeadm-config", "kubeadm's configuration", op.InTurn, servers[:1], record),
 	}
 }
 
-// removeMembers takes members out in turn. A stacked member's data is moved aside later, with its node's reset.
+// removeMembers saves the CA keys that only a leaving host has, and then takes the members out in turn.
+// A stacked member's data is moved aside later, with its node's reset.
 func removeMembers(e *op.Env, c *Change) []op.Stage {
 	s, f := e.Survey, c.Cluster
 	leave := func(m *cluster.Machine) (steps []engine.Step) {
@@ -126,17 +131,28 @@ func removeMembers(e *op.Env, c *Change) []op.Stage {
 		}
 		return steps
 	}
-	return []op.Stage{keepCAKeys(s, c), op.PerHost("leave", "Leave etcd", op.InTurn, c.OldMembers(), leave)}
+	keepKeys := func(m *cluster.Machine) (steps []engine.Step) {
+		for _, file := range c.CAKeys.OnlyOn(m, c.Leaving) {
+			if keeper := c.keyKeeper(m, file); keeper != nil { // without one, a finding blocks the run
+				steps = append(steps, copyCAKey(s, m, keeper, file, c.CAKeys[m.Name][file], len(steps)))
+			}
+		}
+		return steps
+	}
+	return []op.Stage{
+		op.PerHost("ca-key", "Keep the CA's key", op.InTurn, c.Leaving, keepKeys),
+		op.PerHost("leave", "Leave etcd", op.InTurn, c.oldMembers(), leave),
+	}
 }
 
 // updateMembers brings the initial-cluster setting of the external members that stay in line with the membership.
 func updateMembers(e *op.Env, c *Change) (stages []op.Stage) {
 	s, f := e.Survey, c.Cluster
-	joining, leaving := lists.Filter(c.Joining, f.NeedsMember), c.OldMembers()
+	joining, leaving := c.newExternalMembers(), c.oldMembers()
 	if !f.External() || len(joining)+len(leaving) == 0 || f.TemplateMember() == nil {
 		return nil
 	}
-	// The setting counts only for a member without data, so it is not worth a restart that etcd cannot afford.
+	// Only a member without data reads the setting, so it is not worth a restart that would risk the quorum.
 	after, _ := c.membersAfter()
 	_, voters := after.Voters()
 	staying := lists.Without(lists.Distinct(slices.Concat(f.MemberHosts(), joining)), leaving...)
@@ -154,4 +170,59 @@ func updateMembers(e *op.Env, c *Change) (stages []op.Stage) {
 		stages = append(stages, op.Each("peers", "Update the members", op.InTurn, staying, update))
 	}
 	return stages
+}
+
+// copyCAKey copies a key that only a leaving machine has, the nth of them. Without it no certificate could be
+// renewed, and no host added, so the step cannot be skipped.
+func copyCAKey(s *cluster.Survey, m, keeper *cluster.Machine, file string, key []byte, nth int) engine.Step {
+	id := "ca-key"
+	if nth > 0 {
+		id = fmt.Sprint(id, "-", nth+1)
+	}
+	return engine.Step{
+		ID: id, Title: "Copy " + file + " to " + keeper.Name, Timeout: s.Timeouts.Step,
+		Do: func(ctx context.Context) error {
+			h := s.Host(keeper)
+			f, err := h.QuickProbe(ctx)
+			if err != nil {
+				return err
+			}
+			// kwiz looks for the key of etcd's CA beside the keeper's own copy of that CA.
+			target, trust := file, f.Etcd().Trust()
+			if m.IsEtcdCAKey(file) && len(trust) > 0 && path.Dir(file) != path.Dir(trust[0]) {
+				target = strings.TrimSuffix(trust[0], path.Ext(trust[0])) + ".key"
+			}
+			had, err := h.Read(ctx, target)
+			if err != nil {
+				return err
+			}
+			if len(had[target]) > 0 && !bytes.Equal(had[target], key) { // that file may be a last copy too
+				target += ".from-" + m.Name
+			}
+			if err := h.Write(ctx, target, key, 0o600); err != nil {
+				return err
+			}
+			engine.Logf(ctx, "%s has it as %s", keeper.Name, target)
+			return nil
+		},
+	}
+}
+
+// keyKeeper is the host that gets a leaving machine's key: a member for an external etcd's CA, else a control plane.
+func (c *Change) keyKeeper(m *cluster.Machine, file string) *cluster.Machine {
+	f := c.Cluster
+	staying := lists.Without(slices.Concat(f.MemberHosts(), f.APIServers(), c.Joining), c.Leaving...)
+	controlPlanes := lists.Filter(staying, func(o *cluster.Machine) bool {
+		return slices.Contains(f.APIServers(), o) || slices.Contains(c.turnover().Joining, o)
+	})
+	members := lists.Filter(staying, func(o *cluster.Machine) bool {
+		return slices.Contains(f.MemberHosts(), o) || slices.Contains(c.newExternalMembers(), o)
+	})
+	if f.External() && m.IsEtcdCAKey(file) && len(members) > 0 {
+		return members[len(members)-1]
+	}
+	if len(controlPlanes) > 0 {
+		return controlPlanes[0]
+	}
+	return nil
 }

@@ -17,11 +17,13 @@ import (
 // plan adds the preview: etcd's members, the hosts' files and Hiera as they will be, and where the pods will go.
 func (c *Change) plan(stages []op.Stage) op.Plan {
 	f, p := c.Cluster, event.Preview{Edits: c.HostEdits(), Forecast: c.Drain.Preview()}
-	if after, _ := c.membersAfter(); !slices.EqualFunc(f.Etcd, after, func(a, b etcd.Member) bool { return a.ID == b.ID }) {
+	after, _ := c.membersAfter()
+	if !slices.EqualFunc(f.Etcd, after, func(a, b etcd.Member) bool { return a.ID == b.ID }) {
 		p.Members = op.Membership(f.Etcd, after)
 	}
 	if text, err := c.hieraAfter(); err == nil && !bytes.Equal(text, c.Members.Hiera) { // an error is a finding
-		p.Edits = append(p.Edits, event.Edit{File: f.Config.Puppet.Hiera, Diff: member.HieraDiff(c.Members.Hiera, text)})
+		diff := member.HieraDiff(c.Members.Hiera, text)
+		p.Edits = append(p.Edits, event.Edit{File: f.Config.Puppet.Hiera, Diff: diff})
 	}
 	return op.Plan{Stages: stages, Preview: p}
 }
@@ -30,7 +32,7 @@ func (c *Change) hieraAfter() ([]byte, error) {
 	if c.Members.Hiera == nil {
 		return nil, nil
 	}
-	return c.Members.HieraAfter(lists.Filter(c.Joining, c.Cluster.NeedsMember), c.OldMembers())
+	return c.Members.HieraAfter(c.newExternalMembers(), c.oldMembers())
 }
 
 // HostEdits shows each file that is to be written, once for all the hosts that get the same.
@@ -47,10 +49,10 @@ func (c *Change) HostEdits() (edits []event.Edit) {
 		share := c.Nodes.Share(m, c.Nodes.State(m))
 		show(m, slices.Concat(share.Files, share.Pods))
 	}
-	for _, m := range c.staying() {
+	for _, m := range lists.Filter(c.remaining(), c.Cluster.Joined) {
 		show(m, c.noProxyFiles(m, m.Facts))
 	}
-	for _, m := range lists.Without(c.Cluster.Surveyed(), c.Leaving...) {
+	for _, m := range c.remaining() {
 		if m.WasRead() && !c.Cluster.Standalone {
 			show(m, c.templateFiles(m))
 		}
@@ -62,7 +64,7 @@ func (c *Change) HostEdits() (edits []event.Edit) {
 func (c *Change) templateFiles(m *cluster.Machine) (files []prepare.File) {
 	j, t := c.Nodes, c.turnover()
 	if slices.Contains(c.Joining, m) && m.HasNodeRole() {
-		if kubelet, own := j.Kubelet(m, m.Facts, c.Inherited.With(m.Taints).Taints); own && !c.Cluster.Joined(m) {
+		if kubelet, own := j.Kubelet(m, m.Facts, c.inherited.With(m.Taints).Taints); own && !c.Cluster.Joined(m) {
 			files = kubelet.Task(j.KubeletFiles[m.Name]).Files
 		}
 		if j.LacksProxy(m) {
@@ -70,7 +72,7 @@ func (c *Change) templateFiles(m *cluster.Machine) (files []prepare.File) {
 		}
 	}
 	if proxy := j.LocalProxies[m.Name]; proxy != nil {
-		_, diff, _ := join.UpdateProxy(c.Cluster, *proxy, t.Joining, t.Leaving) // its step says what is wrong
+		_, diff, _ := join.UpdateProxy(c.Cluster, *proxy, t) // the step reports the error
 		files = append(files, prepare.File{Path: proxy.File, Shown: diff})
 	}
 	return files

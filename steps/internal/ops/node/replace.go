@@ -1,11 +1,8 @@
 package node
 
 import (
-	"maps"
 	"slices"
 
-	"kwiz/steps/config"
-	"kwiz/steps/internal/cluster"
 	"kwiz/steps/op"
 )
 
@@ -40,7 +37,7 @@ func replaceRunbook(e *op.Env, c *Change) []op.Stage {
 }
 
 // replaceDeadRunbook removes first: etcd takes no member while one is down, and the nodes may be without their
-// endpoint. Only the old Node stays to the end, since it is where a later run would find the labels and taints.
+// endpoint. Only the old Node stays to the end, since a later run would read the labels and taints from it.
 func replaceDeadRunbook(e *op.Env, c *Change) []op.Stage {
 	remove := slices.Concat(
 		confirmDeath(e, c),
@@ -68,24 +65,4 @@ func replaceDeadRunbook(e *op.Env, c *Change) []op.Stage {
 		return slices.Concat(remove, provisionHosts(e, c), download(e, c), add)
 	}
 	return slices.Concat(download(e, c), remove, add)
-}
-
-// inherit gives the new host the roles, labels and taints of the old one, as the cluster has them.
-func (c *Change) inherit() {
-	if len(c.Leaving) == 0 {
-		return
-	}
-	f, old, fresh := c.Cluster, c.Leaving[0], c.Joining[0]
-	node, isNode := f.Node(old.Name)
-	roles := slices.Clone(old.Roles)
-	if isNode {
-		roles = append(roles, cluster.RolesOf(node)...)
-	}
-	if _, isMember := f.Member(old); isMember && f.External() {
-		roles = append(roles, config.Etcd)
-	}
-	fresh.Roles, c.Inherited = slices.Compact(slices.Sorted(slices.Values(roles))), node.LabelsAndTaints()
-	if _, listed := f.Config.Host(fresh.Name); !listed {
-		fresh.Labels = maps.Clone(old.Labels)
-	}
 }

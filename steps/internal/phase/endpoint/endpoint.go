@@ -13,6 +13,7 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/prepare"
 )
 
@@ -23,7 +24,7 @@ type Facts struct {
 	ProxyConfig []byte   // kube-proxy's kubeconfig, if there is a kube-proxy
 }
 
-// Read reads them. Its error is the API's.
+// Read resolves the endpoint and reads kube-proxy's kubeconfig. Its error is the API's.
 func Read(ctx context.Context, s *cluster.Survey) (_ *Facts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
@@ -46,9 +47,10 @@ type Move struct {
 	NewHost *cluster.Machine // the control plane whose own address it is, if any
 }
 
-// Concerns reports whether a URL, or a bare name or address, must change.
-func (mv Move) Concerns(server string) bool {
-	return slices.Contains(mv.From, server) || slices.ContainsFunc(etcdconf.Hosts(server), func(h string) bool { return slices.Contains(mv.From, h) })
+// concerns reports whether a URL, or a bare name or address, must change.
+func (mv Move) concerns(server string) bool {
+	isOld := func(name string) bool { return slices.Contains(mv.From, name) }
+	return isOld(server) || slices.ContainsFunc(etcdconf.Hosts(server), isOld)
 }
 
 // References lists the kubeconfigs on a host that must change.
@@ -56,38 +58,38 @@ func (mv Move) References(f *host.Facts) []host.Reference {
 	if f == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(f.References), func(r host.Reference) bool { return !mv.Concerns(r.Server) })
+	return lists.Filter(f.References, func(r host.Reference) bool { return mv.concerns(r.Server) })
 }
 
-// Move finds whether anything reaches the API by way of the leaving machines alone, and where it is to
-// go instead: to wanted, if that is given; else to the endpoint, if that stays; else to a survivor or a joining one.
+// Move reports whether anything reaches the API only through the leaving machines, and picks the new endpoint:
+// wanted, if it is given; else the present one, if it stays; else a control plane that stays or joins.
 func (e *Facts) Move(leaving, joining []*cluster.Machine, wanted string) (_ Move, needed bool) {
-	staying := slices.DeleteFunc(e.Cluster.APIServers(), func(m *cluster.Machine) bool { return slices.Contains(leaving, m) })
-	mv := Move{From: e.lostAddresses(leaving), Lost: e.lostAddresses(leaving)}
-	if wanted != "" && len(e.Cluster.APIServers()) > 0 {
+	f, lost := e.Cluster, e.lostAddresses(leaving)
+	mv := Move{From: lost, Lost: lost}
+	if wanted != "" && len(f.APIServers()) > 0 {
 		name, port, err := net.SplitHostPort(wanted)
 		if err != nil {
-			name, port = wanted, e.Cluster.APIServers()[0].APIServer().Port()
+			name, port = wanted, f.APIServers()[0].APIServer().Port()
 		}
 		mv.To = net.JoinHostPort(name, port)
-		if name != e.Cluster.Endpoint() && !slices.Contains(mv.From, e.Cluster.Endpoint()) {
-			mv.From = append(mv.From, e.Cluster.Endpoint())
+		if name != f.Endpoint() {
+			mv.From = append(slices.Clone(lost), f.Endpoint())
 		}
 	}
 
-	settings := []string{e.Cluster.Endpoint(), kube.ServerIn(e.Cluster.Discovery), kube.ServerIn(e.ProxyConfig)}
-	needed = slices.ContainsFunc(settings, mv.Concerns) || slices.ContainsFunc(e.Cluster.Surveyed(), func(m *cluster.Machine) bool {
-		return !slices.Contains(leaving, m) && len(mv.References(m.Facts)) > 0
-	})
-	// A move that was cut short goes on to where it was going.
-	for _, server := range []string{"https://" + e.Cluster.Kubeadm.Endpoint, kube.ServerIn(e.Cluster.Discovery)} {
-		if u, err := url.Parse(server); err == nil && u.Host != "" && !mv.Concerns(server) {
+	settings := []string{f.Endpoint(), kube.ServerIn(f.Discovery), kube.ServerIn(e.ProxyConfig)}
+	usesOld := func(m *cluster.Machine) bool { return !slices.Contains(leaving, m) && len(mv.References(m.Facts)) > 0 }
+	needed = slices.ContainsFunc(settings, mv.concerns) || slices.ContainsFunc(f.Surveyed(), usesOld)
+	// An interrupted move keeps its destination.
+	for _, server := range []string{"https://" + f.Kubeadm.Endpoint, kube.ServerIn(f.Discovery)} {
+		if u, err := url.Parse(server); err == nil && u.Host != "" && !mv.concerns(server) {
 			mv.To = cmp.Or(mv.To, u.Host)
 		}
 	}
 	if mv.To != "" {
 		return mv, needed
 	}
+	staying := lists.Without(f.APIServers(), leaving...)
 	if at := slices.IndexFunc(staying, func(m *cluster.Machine) bool { return m.APIProblem == nil }); at >= 0 {
 		mv.To, mv.NewHost = staying[at].APIServer().Address(), staying[at]
 	} else if len(joining) > 0 {
@@ -96,31 +98,32 @@ func (e *Facts) Move(leaving, joining []*cluster.Machine, wanted string) (_ Move
 	return mv, needed
 }
 
-// lostAddresses leaves out the hosts' other addresses: a floating one moves on.
+// lostAddresses lists what will lead nowhere. It leaves out the hosts' other addresses: a floating one moves.
 func (e *Facts) lostAddresses(leaving []*cluster.Machine) (lost []string) {
 	for _, m := range leaving {
 		if node, _ := e.Cluster.Node(m.Name); e.Cluster.IsControlPlane(m) {
-			lost = slices.Concat(lost, node.Addresses, []string{m.Name, m.Address, m.APIServer().Flag("advertise-address")})
+			lost = append(lost, m.Name, m.Address, m.APIServer().Flag("advertise-address"))
+			lost = append(lost, node.Addresses...)
 		}
 	}
-	if len(e.Addresses) > 0 && !slices.ContainsFunc(e.Addresses, func(a string) bool { return !slices.Contains(lost, a) }) {
+	if len(e.Addresses) > 0 && len(lists.Without(e.Addresses, lost...)) == 0 {
 		lost = append(lost, e.Cluster.Endpoint())
 	}
 	// A host may be reached from here by a forwarded port, but loopback is every host's own.
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(lost))), func(a string) bool {
-		return a == "" || a == "localhost" || net.ParseIP(a).IsLoopback()
-	})
+	isLoopback := func(a string) bool { return a == "localhost" || net.ParseIP(a).IsLoopback() }
+	return lists.Reject(lists.Distinct(lost), isLoopback)
 }
 
 // Balanced reports whether nodes reach the API by way of something outside, which lists the API servers.
 func (e *Facts) Balanced() bool {
 	inside := func(address string) bool {
 		ip, err := netip.ParseAddr(address)
-		return err == nil && ip.IsLoopback() || slices.ContainsFunc(e.Cluster.Nodes, func(n kube.Node) bool { return slices.Contains(n.Addresses, address) })
+		hasIt := func(n kube.Node) bool { return slices.Contains(n.Addresses, address) }
+		return err == nil && ip.IsLoopback() || slices.ContainsFunc(e.Cluster.Nodes, hasIt)
 	}
 	floating := slices.ContainsFunc(e.Cluster.APIServers(), func(m *cluster.Machine) bool {
 		return prepare.Announces(m.Facts, append([]string{e.Cluster.Endpoint()}, e.Addresses...))
 	})
-	// A name for several of the nodes is a balancer of a kind.
-	return e.Cluster.Kubeadm.Endpoint != "" && !floating && (len(e.Addresses) > 1 && e.Cluster.Endpoint() != "localhost" || !slices.ContainsFunc(e.Addresses, inside))
+	roundRobin := len(e.Addresses) > 1 && e.Cluster.Endpoint() != "localhost" // a DNS name for several nodes
+	return e.Cluster.Kubeadm.Endpoint != "" && !floating && (roundRobin || !slices.ContainsFunc(e.Addresses, inside))
 }

@@ -12,10 +12,46 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
+
+// Stages makes the move. The servers are the control planes that stay, and the nodes have kubeconfigs to change.
+func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, restartKubeProxy bool) []op.Stage {
+	first, last := servers[0], servers[len(servers)-1]
+	before := func(m *cluster.Machine) (steps []engine.Step) {
+		if m == first {
+			steps = append(steps, reach(s, m, mv))
+		}
+		steps = append(steps, reissue(s, m, mv, "Name it in the API server's certificate", nil))
+		if m == last {
+			steps = append(steps, announce(s, m, mv))
+		}
+		return steps
+	}
+	move := func(m *cluster.Machine) engine.Step { return repoint(s, m, mv) }
+	after := func(m *cluster.Machine) (steps []engine.Step) {
+		if m == first && restartKubeProxy {
+			steps = append(steps, engine.Step{
+				ID: "kube-proxy", Title: "Restart kube-proxy", Timeout: s.Timeouts.Step, Skippable: true,
+				Do: s.API.RestartProxies,
+			})
+		}
+		steps = append(steps, reissue(s, m, mv, "Take the old one out of its certificate", mv.Lost))
+		if m == last {
+			steps = append(steps, record(s, mv))
+		}
+		return steps
+	}
+	return []op.Stage{
+		op.PerHost("endpoint", "Prepare the new endpoint", op.InTurn, servers, before),
+		op.Each("repoint", "Repoint the nodes", op.Together, nodes, move),
+		op.PerHost("endpoint-moved", "Record the new endpoint", op.InTurn, servers, after),
+	}
+}
 
 // destination is the HOST:PORT that a move leads to, and the host in that.
 func destination(ctx context.Context, s *cluster.Survey, mv Move) (address, name string, _ error) {
@@ -30,8 +66,8 @@ func destination(ctx context.Context, s *cluster.Survey, mv Move) (address, name
 	return address, name, err
 }
 
-// ReachEndpoint refuses unless the machine finds one of this cluster's API servers ready at the new endpoint.
-func ReachEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
+// reach refuses unless the machine finds one of this cluster's API servers ready at the new endpoint.
+func reach(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 	return engine.Step{
 		ID: "reach", Title: "Reach the new endpoint", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
@@ -42,9 +78,10 @@ func ReachEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 			limited, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Request)
 			defer cancel()
 			server := kube.Server{Name: m.Name, Address: address, Dial: s.Host(m).Dial}
-			err = engine.Await(limited, "an API server at "+address, func(ctx context.Context) error { return engine.Retryable(s.API.Ready(ctx, server)) })
-			if err != nil && ctx.Err() == nil {
-				return engine.WithFix(engine.Refuse("%v", err), "Make "+address+" lead to the control planes that stay, or name another --endpoint.")
+			ready := func(ctx context.Context) error { return engine.Retryable(s.API.Ready(ctx, server)) }
+			if err = engine.Await(limited, "an API server at "+address, ready); err != nil && ctx.Err() == nil {
+				fix := "Make " + address + " lead to the control planes that stay, or name another --endpoint."
+				return engine.WithFix(engine.Refuse("%v", err), fix)
 			}
 			return err
 		},
@@ -53,37 +90,24 @@ func ReachEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 
 // renamed is a list of SANs with a name added, and the lost ones taken out.
 func renamed(names []string, name string, lost []string) []string {
-	if names = slices.DeleteFunc(slices.Clone(names), func(n string) bool { return slices.Contains(lost, n) }); !slices.Contains(names, name) {
+	if names = lists.Without(names, lost...); !slices.Contains(names, name) {
 		names = append(names, name)
 	}
 	return names
 }
 
-// CertifyEndpoint adds the new endpoint to an API server's certificate, if it is reached there.
-func CertifyEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
-	return reissue(s, m, mv, "Name it in the API server's certificate", nil)
-}
-
-// DecertifyEndpoint takes the lost names out, once no node uses them.
-func DecertifyEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
-	return reissue(s, m, mv, "Take the old one out of its certificate", mv.Lost)
-}
-
-// reissue keeps the key, and the API server reloads the file by itself.
+// reissue adds the new endpoint to the certificate of an API server that is reached there, and takes the lost names
+// out. It keeps the key, and the API server reloads the file by itself.
 func reissue(s *cluster.Survey, m *cluster.Machine, mv Move, title string, lost []string) engine.Step {
-	var (
-		file   string
-		signed []byte
-	)
-	base := engine.Step{ID: "sans", Title: title, Timeout: s.Timeouts.Step}
-	return step.OnHost(s, m, base,
+	var file string
+	var signed []byte
+	return step.OnHost(s, m, engine.Step{ID: "sans", Title: title, Timeout: s.Timeouts.Step},
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			_, name, err := destination(ctx, s, mv)
 			if err != nil {
 				return false, err
 			}
-			api := f.StaticPod(kubeadm.APIServer)
-			file = api.Flag("tls-cert-file")
+			file = f.StaticPod(kubeadm.APIServer).Flag("tls-cert-file")
 			ca, key := path.Join(s.Facts.Kubeadm.CertsDir, "ca.crt"), path.Join(s.Facts.Kubeadm.CertsDir, "ca.key")
 			files, err := s.Host(m).Read(ctx, file, ca, key)
 			if err != nil {
@@ -93,14 +117,16 @@ func reissue(s *cluster.Survey, m *cluster.Machine, mv Move, title string, lost 
 			if err != nil {
 				return false, err
 			}
-			// Only the heir is ever reached at its own address.
+			// An endpoint that is one control plane's own address leads to no other.
 			covered := old.VerifyHostname(name) == nil || mv.NewHost != nil && mv.NewHost != m
 			authority, canSign := pki.FindAuthority(files[ca], old, [][]byte{files[key]})
+			hasLost := slices.ContainsFunc(pki.Names(old), func(n string) bool { return slices.Contains(lost, n) })
 			switch {
-			case covered && (!canSign || !slices.ContainsFunc(pki.Names(old), func(n string) bool { return slices.Contains(lost, n) })):
+			case covered && (!canSign || !hasLost):
 				return true, nil
 			case !canSign:
-				return false, engine.WithFix(engine.Refuse("%s lacks %s, and there is no %s to sign it with", file, name, key), "Have the CA issue that certificate anew, with that name.")
+				refusal := engine.Refuse("%s lacks %s, and there is no %s to sign it with", file, name, key)
+				return false, engine.WithFix(refusal, "Have the CA issue that certificate anew, with that name.")
 			}
 			signed, err = authority.Rename(old, renamed(pki.Names(old), name, lost))
 			return false, err
@@ -108,8 +134,8 @@ func reissue(s *cluster.Survey, m *cluster.Machine, mv Move, title string, lost 
 		func(ctx context.Context, h host.Host, _ *host.Facts) error { return h.Replace(ctx, file, signed) })
 }
 
-// AnnounceEndpoint changes what joining nodes and kube-proxy are told, once the endpoint's certificate names it.
-func AnnounceEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
+// announce changes what joining nodes and kube-proxy are told, once the endpoint's certificate names it.
+func announce(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 	return engine.Step{
 		ID: "announce", Title: "Update cluster-info and kube-proxy", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
@@ -118,12 +144,13 @@ func AnnounceEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Ste
 				return err
 			}
 			server := kube.Server{Address: address, Dial: s.Host(m).Dial}
-			if err := engine.Await(ctx, address+" to show its new certificate", func(ctx context.Context) error { return s.API.Certified(ctx, server) }); err != nil {
+			certified := func(ctx context.Context) error { return s.API.Certified(ctx, server) }
+			if err := engine.Await(ctx, address+" to show its new certificate", certified); err != nil {
 				return err
 			}
 			for _, setting := range []kube.Setting{kube.ClusterInfo, kube.ProxyConfig} {
 				text, err := s.API.ReadIfAny(ctx, setting)
-				if old := kube.ServerIn(text); err == nil && mv.Concerns(old) {
+				if old := kube.ServerIn(text); err == nil && mv.concerns(old) {
 					engine.Logf(ctx, "%s: %s is now https://%s", setting, old, address)
 					err = s.API.Edit(ctx, setting, func(text []byte) ([]byte, error) {
 						return []byte(strings.ReplaceAll(string(text), old, "https://"+address)), nil
@@ -138,10 +165,11 @@ func AnnounceEndpoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Ste
 	}
 }
 
-// RepointNode changes the kubeconfigs on a machine, and sees its kubelet renew its lease through the new endpoint.
-func RepointNode(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
+// repoint changes the kubeconfigs on a machine, and sees its kubelet renew its lease through the new endpoint.
+func repoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 	base := engine.Step{
-		ID: "kubeconfigs", Title: "Repoint its kubeconfigs", Timeout: s.Timeouts.Ready, Skippable: true, Disrupts: step.KubeletRestart(s, m),
+		ID: "kubeconfigs", Title: "Repoint its kubeconfigs", Timeout: s.Timeouts.Ready, Skippable: true,
+		Disrupts: step.KubeletRestart(s, m),
 	}
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) { return len(mv.References(f)) == 0, nil },
@@ -150,23 +178,20 @@ func RepointNode(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 			if err != nil {
 				return err
 			}
-			if err := step.RepointKubeconfigs(ctx, s, m, f, mv.References(f), address); err != nil || !f.KubeletActive || !slices.ContainsFunc(mv.References(f), step.IsKubeletConf) {
+			restartsKubelet := f.KubeletActive && slices.ContainsFunc(mv.References(f), step.IsKubeletConf)
+			if err := step.RepointKubeconfigs(ctx, s, m, f, mv.References(f), address); err != nil || !restartsKubelet {
 				return err
 			}
-			return step.WaitForKubelet(ctx, s, m, m.Name+" to be Ready", func(ctx context.Context) error { return step.NodeReadiness(ctx, s, m.Name, release.Version{}) })
+			ready := func(ctx context.Context) error { return step.NodeReadiness(ctx, s, m.Name, release.Version{}) }
+			return step.WaitForKubelet(ctx, s, m, m.Name+" to be Ready", ready)
 		})
 }
 
-// RestartProxies has every kube-proxy read the new endpoint.
-func RestartProxies(s *cluster.Survey) engine.Step {
-	return engine.Step{ID: "kube-proxy", Title: "Restart kube-proxy", Timeout: s.Timeouts.Step, Skippable: true, Do: s.API.RestartProxies}
-}
-
-// RecordEndpoint ends a move. While kubeadm-config has the old endpoint, a later run goes through all of it again.
-func RecordEndpoint(s *cluster.Survey, mv Move) engine.Step {
-	return step.EditKubeadmConfig(s, "endpoint", func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
+// record ends a move. While kubeadm-config has the old endpoint, a later run goes through all of it again.
+func record(s *cluster.Survey, mv Move) engine.Step {
+	edit := func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
 		address, name, err := destination(ctx, s, mv)
-		if err == nil && slices.ContainsFunc(c.SANs, mv.Concerns) {
+		if err == nil && slices.ContainsFunc(c.SANs, mv.concerns) {
 			text, err = kubeadm.Set(text, renamed(c.SANs, name, mv.Lost), "apiServer", "certSANs")
 		}
 		if err != nil || c.Endpoint == address {
@@ -174,5 +199,6 @@ func RecordEndpoint(s *cluster.Survey, mv Move) engine.Step {
 		}
 		engine.Logf(ctx, "controlPlaneEndpoint: %s is now %s", c.Endpoint, address)
 		return kubeadm.Set(text, address, "controlPlaneEndpoint")
-	})
+	}
+	return step.EditKubeadmConfig(s, "endpoint", edit)
 }

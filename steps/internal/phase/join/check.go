@@ -14,13 +14,15 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/supply"
 	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/release"
 )
 
 // Check finds what stands in the way of joining the machine as a node.
-func Check(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine) {
+func (j *Facts) Check(fs *finding.List, m *cluster.Machine) {
+	f := j.Cluster
 	node, _ := f.Node(m.Name)
 	switch {
 	case m.Is(config.Etcd) && !m.Is(config.ControlPlane) && !f.External():
@@ -43,12 +45,13 @@ func HasLeftovers(f *cluster.Facts, m *cluster.Machine) bool {
 		return false
 	}
 	keepsMember := m.Is(config.Etcd) && m.EtcdUnit.Unit != "" || f.External() && f.RunsMember(m)
-	return slices.ContainsFunc(m.Traces, func(trace string) bool { return !keepsMember || !strings.Contains(trace, "/etcd") })
+	isLeftover := func(trace string) bool { return !keepsMember || !strings.Contains(trace, "/etcd") }
+	return slices.ContainsFunc(m.Traces, isLeftover)
 }
 
 // checkOwnMember finds what a join would do to a member that the machine runs already.
 func checkOwnMember(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
-	if !f.External() && m.Is(config.ControlPlane) || !f.RunsMember(m) { // a stacked one is taken out before a reset
+	if !f.External() && m.Is(config.ControlPlane) || !f.RunsMember(m) { // a reset first removes a stacked member
 		return
 	}
 	member, _ := f.Member(m)
@@ -59,7 +62,8 @@ func checkOwnMember(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 	case needsReset && f.ResetDestroysMember(m):
 		kind := finding.Quorum
 		kind.Fix = "Run kwiz node remove " + m.Name + ", which takes the member out safely. Then add the host again."
-		fs.Add(kind, m.Name, "it must be reset before it joins, and kubeadm reset would destroy its etcd member %s", member)
+		fs.Add(kind, m.Name, "it must be reset before it joins, and kubeadm reset would destroy its etcd member %s",
+			member)
 	case m.MemberStopsWith(engine.StaticPods):
 		check.CanRestart(fs, f.Etcd, member, m.Name)
 	}
@@ -68,13 +72,17 @@ func checkOwnMember(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 // checkNewNode finds what would keep m from joining.
 func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine) {
 	if other, found := check.OtherNode(f, m); found {
-		fs.Add(finding.AlreadyNode, m.Name, "the machine at %s has the machine ID or the address of the node %s", m.Address, other.Name)
+		fs.Add(finding.AlreadyNode, m.Name, "the machine at %s has the machine ID or the address of the node %s",
+			m.Address, other.Name)
 		return
 	}
 	if node, exists := f.Node(m.Name); exists && (m.Jobs[host.Join] == "" || !f.IsNode(m)) {
-		fs.Add(finding.NameTaken, m.Name, "the cluster has a node of this name, at %s, and this host is not joined as it", finding.Some(node.Addresses))
+		fs.Add(finding.NameTaken, m.Name,
+			"the cluster has a node of this name, at %s, and this host is not joined as it",
+			finding.Some(node.Addresses))
 	}
-	if i := slices.IndexFunc(f.Nodes, func(n kube.Node) bool { return n.Name != m.Name && strings.EqualFold(n.UUID, m.UUID) }); i >= 0 && m.UUID != "" {
+	sameUUID := func(n kube.Node) bool { return n.Name != m.Name && strings.EqualFold(n.UUID, m.UUID) }
+	if i := slices.IndexFunc(f.Nodes, sameUUID); i >= 0 && m.UUID != "" {
 		fs.Add(finding.SameUUID, m.Name, "it has the product_uuid of the node %s", f.Nodes[i].Name)
 	}
 	switch {
@@ -83,7 +91,7 @@ func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machi
 	case HasLeftovers(f, m):
 		fs.Add(finding.Leftovers, m.Name, "an earlier install left %s", finding.Some(m.Traces))
 	case m.Jobs[host.Join] == "":
-		checkPorts(fs, j, m)
+		checkPorts(fs, f, m, j.Setups[m.Name])
 	}
 	if !m.Systemd {
 		fs.Add(finding.NoSystemd, m.Name, "systemd is not running")
@@ -97,16 +105,16 @@ func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machi
 	supply.Check(fs, &j.Binaries, m, f.Kubeadm.Version)
 	for _, peer := range f.APIServers() {
 		if v := peer.APIServer().Version(); !v.IsZero() && v.Minor < f.Kubeadm.Version.Minor {
-			fs.Add(finding.VersionSkew, peer.Name, "its API server is still at %s, behind the kubelet %s that would join", v, f.Kubeadm.Version)
+			fs.Add(finding.VersionSkew, peer.Name,
+				"its API server is still at %s, behind the kubelet %s that would join", v, f.Kubeadm.Version)
 		}
 	}
 	if m.Is(config.ControlPlane) {
-		checkControlPlane(fs, f, j, m)
+		checkControlPlane(fs, f, m, j.Setups[m.Name])
 	}
 }
 
-func checkPorts(fs *finding.List, j *Facts, m *cluster.Machine) {
-	f := j.Cluster
+func checkPorts(fs *finding.List, f *cluster.Facts, m *cluster.Machine, setup *host.Setup) {
 	needed := []int{10250}
 	if m.Is(config.ControlPlane) {
 		api, _ := strconv.Atoi(f.APIServers()[0].APIServer().Port())
@@ -115,75 +123,73 @@ func checkPorts(fs *finding.List, j *Facts, m *cluster.Machine) {
 	if m.Is(config.ControlPlane) && !f.External() {
 		needed = append(needed, 2379, 2380)
 	}
-	for _, port := range needed {
-		if slices.Contains(m.Ports, port) {
-			fs.Add(finding.PortTaken, m.Name, "port %d is in use by %s", port, listener(j, m, port))
+	for _, port := range lists.Filter(needed, func(port int) bool { return slices.Contains(m.Ports, port) }) {
+		listener := "a program that ss -ltnp names"
+		if setup != nil {
+			listener = cmp.Or(setup.Listeners[strconv.Itoa(port)], listener)
+		}
+		fs.Add(finding.PortTaken, m.Name, "port %d is in use by %s", port, listener)
+	}
+}
+
+func checkControlPlane(fs *finding.List, f *cluster.Facts, m *cluster.Machine, setup *host.Setup) {
+	if f.Kubeadm.Endpoint == "" {
+		fs.Add(finding.NoEndpoint, f.Config.Name,
+			"the cluster has no controlPlaneEndpoint, so kubeadm will not join a second control plane")
+	}
+	if f.External() {
+		return
+	}
+	// etcd rejects a peer that connects from an address which its certificate lacks.
+	if certified := m.ClusterIPs(); setup != nil && len(certified) > 0 {
+		for _, member := range f.Etcd {
+			for _, peer := range etcdconf.Hosts(member.PeerURLs...) {
+				if source := setup.Routes[peer]; source != "" && !slices.Contains(certified, source) {
+					fs.Add(finding.PeerCertificate, m.Name,
+						"it connects to %s from %s, and its certificate will have %s", member, source, certified[0])
+				}
+			}
 		}
 	}
-}
-
-func listener(j *Facts, m *cluster.Machine, port int) string {
-	if j.Setups[m.Name] != nil && j.Setups[m.Name].Listeners[strconv.Itoa(port)] != "" {
-		return j.Setups[m.Name].Listeners[strconv.Itoa(port)]
-	}
-	return "a program that ss -ltnp names"
-}
-
-func checkControlPlane(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine) {
-	if f.Kubeadm.Endpoint == "" {
-		fs.Add(finding.NoEndpoint, f.Config.Name, "the cluster has no controlPlaneEndpoint, so kubeadm will not join a second control plane")
-	}
-	checkPeerSource(fs, f, j, m)
-	if own, isMember := f.Member(m); isMember && !f.External() && m.Jobs[host.Join] == "" && !own.Version.IsZero() {
+	if own, isMember := f.Member(m); isMember && m.Jobs[host.Join] == "" && !own.Version.IsZero() {
 		fs.Add(finding.Quorum, m.Name, "it runs the etcd member %s already, without being a node; remove it first", own)
 	}
 }
 
-// CheckSetup finds what keeps a newcomer's host from being set up as a node.
+// CheckSetup finds what keeps a joining host from being set up as a node.
 func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine) {
 	if err := cmp.Or(j.SetupProblems[m.Name], j.peersProblem()); err != nil {
 		fs.Add(finding.Unreachable, m.Name, "its setup cannot be compared with the cluster's: %v", err)
 	}
-	if j.Setups[m.Name] == nil {
+	setup := j.Setups[m.Name]
+	if setup == nil {
 		return
 	}
-	template := j.HostTemplate(m)
+	template := j.hostTemplate(m)
 	if err := prepare.Obstacle(j.State(m), template); err != nil {
 		fs.Add(finding.NoRuntime, m.Name, "no container runtime is listening, and %v", err)
 	}
-	if j.Setups[m.Name].Swapping && !template.Swap {
+	if setup.Swapping && !template.Swap {
 		fs.Add(finding.SwapOn, m.Name, "swap is on, and will be turned off: the kubelet would not start with it")
 	}
-	if foreign := slices.DeleteFunc(slices.Clone(m.NodeIPs), func(ip string) bool { return slices.Contains(m.Addresses, ip) }); len(foreign) > 0 {
-		fs.Add(finding.NodeAddress, m.Name, "it does not have the address %s, but %s", finding.Some(foreign), finding.Some(m.Addresses))
-	} else if len(m.ClusterIPs()) == 0 && j.Setups[m.Name].Programs["ip"] != "" && len(f.Nodes) > 0 {
+	if foreign := lists.Without(m.NodeIPs, m.Addresses...); len(foreign) > 0 {
+		fs.Add(finding.NodeAddress, m.Name, "it does not have the address %s, but %s",
+			finding.Some(foreign), finding.Some(m.Addresses))
+	} else if len(m.ClusterIPs()) == 0 && setup.Programs["ip"] != "" && len(f.Nodes) > 0 {
 		fs.Add(finding.NodeAddress, m.Name, "it has no route to the control planes' addresses in the cluster")
 	}
 	if len(kubeletSettings(f, m)) > 0 && !release.Of(f.Kubeadm.Version).KubeletConfigDir {
 		fs.Add(finding.KubeletSettings, m.Name, "a kubelet of %s reads no second configuration file", f.Kubeadm.Version)
 	}
 	if missing := j.Share(m, j.State(m)).Missing; missing != nil {
-		fs.Add(finding.MissingFiles, m.Name, "it needs %s, of which each control plane has its own", finding.Some(missing))
+		fs.Add(finding.MissingFiles, m.Name,
+			"it needs %s, of which each control plane has its own", finding.Some(missing))
 	}
 	for _, peer := range f.APIServers() {
 		proxy := prepare.APIServerProxy(peer.Facts)
 		if address := f.Aliases(m)[0]; proxy.IsSet() && !prepare.Exempts(proxy.Exempt, address) {
-			fs.Merge(finding.ProxyGap, peer.Name, "its API server would send requests for %s to its proxy, so that logs and exec fail there", address)
-		}
-	}
-}
-
-// checkPeerSource finds a new stacked member that would connect from another address than the one which kubeadm certifies.
-func checkPeerSource(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine) {
-	certified := m.ClusterIPs()
-	if f.External() || j.Setups[m.Name] == nil || len(certified) == 0 {
-		return
-	}
-	for _, member := range f.Etcd {
-		for _, peer := range etcdconf.Hosts(member.PeerURLs...) {
-			if source := j.Setups[m.Name].Routes[peer]; source != "" && !slices.Contains(certified, source) {
-				fs.Add(finding.PeerCertificate, m.Name, "it connects to %s from %s, and its certificate will have %s", member, source, certified[0])
-			}
+			fs.Merge(finding.ProxyGap, peer.Name,
+				"its API server would send requests for %s to its proxy, so that logs and exec fail there", address)
 		}
 	}
 }

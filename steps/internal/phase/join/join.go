@@ -4,80 +4,102 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/step"
 )
 
-const discoveryFile = "/run/kwiz/cluster-info.conf"
+const (
+	discoveryFile      = "/run/kwiz/cluster-info.conf"
+	kubeletSettingsDir = "/var/lib/kubelet/config.d"
+)
 
-// Node enables the kubelet and runs kubeadm join. A join of its own that failed
-// is undone first, since kubeadm neither undoes nor continues one.
+// Node enables the kubelet and runs kubeadm join. It first undoes an earlier join by kwiz that failed,
+// since kubeadm neither undoes nor continues one.
 func Node(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
 	base := engine.Step{ID: "join", Title: "Join the cluster", Timeout: s.Timeouts.Join, Disrupts: engine.StaticPods}
-	return step.OnHost(s, m, base,
-		Joined,
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			switch {
-			case f.Jobs[host.Join] == host.Running:
-				return followJoin(ctx, h)
-			case f.Runtime == "":
-				return NoRuntime(m)
-			case f.Jobs[host.Join] == host.Unfinished:
-				if err := undoJoin(ctx, s, m, f); err != nil {
-					return err
-				}
-			}
-			if err := h.EnableKubelet(ctx, f); err != nil {
+	return step.OnHost(s, m, base, Joined, func(ctx context.Context, h host.Host, f *host.Facts) error {
+		switch {
+		case f.Jobs[host.Join] == host.Running:
+			return followJoin(ctx, h)
+		case f.Runtime == "":
+			return NoRuntime(m)
+		case f.Jobs[host.Join] == host.Unfinished:
+			if err := undoJoin(ctx, s, m, f); err != nil {
 				return err
 			}
-			if m.Is(config.ControlPlane) {
-				return joinControlPlane(ctx, s, j, m, f, taints)
-			}
-			return runJoin(ctx, s, j, m, f, taints, 0)
-		})
+		}
+		if err := h.EnableKubelet(ctx, f); err != nil {
+			return err
+		}
+		spec := kubeadm.Join{
+			Version: s.Facts.Kubeadm.Version, Name: m.Name, Addresses: m.ClusterIPs(), Runtime: f.Runtime,
+			Discovery: discoveryFile, Taints: taints,
+		}
+		run := func(input []byte) error { return RunKubeadm(ctx, s, j, m, f, input, "join") }
+		if !m.Is(config.ControlPlane) {
+			return withToken(ctx, s, m, spec, run)
+		}
+
+		peer := s.Facts.APIServers()[0]
+		port, err := strconv.Atoi(peer.APIServer().Port())
+		if err != nil {
+			return fmt.Errorf("the --secure-port of %s: %w", peer.Name, err)
+		}
+		spec.APIPort, spec.Untainted = port, m.Is(config.Worker)
+		if err := copyPeerFiles(ctx, s, j, m, f); err != nil {
+			return err
+		}
+		if s.Facts.External() {
+			return withToken(ctx, s, m, spec, run)
+		}
+		return withLearner(ctx, s, m, func() error { return withToken(ctx, s, m, spec, run) })
+	})
 }
 
-// runJoin runs kubeadm with a token that exists only for as long as that takes.
-func runJoin(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts, taints []corev1.Taint, apiPort int) error {
+// runner runs kubeadm with a configuration.
+type runner func(input []byte) error
+
+// withToken completes kubeadm's configuration, and runs kubeadm with a token that exists only for that long.
+func withToken(ctx context.Context, s *cluster.Survey, m *cluster.Machine, spec kubeadm.Join, run runner) error {
 	token, err := kube.NewToken()
 	if err != nil {
 		return err
 	}
 	engine.Hide(ctx, token.Secret())
-	kubeletDir, err := WriteKubeletSettings(ctx, s, m)
-	if err != nil {
+	spec.Token = string(token)
+	if spec.KubeletDir, err = WriteKubeletSettings(ctx, s, m); err != nil {
 		return err
 	}
-	settings, err := KubeadmSettings(ctx, s, m)
-	if err != nil {
+	if spec.Settings, err = KubeadmSettings(ctx, s, m); err != nil {
 		return err
 	}
-	var ca string
 	if path.Clean(s.Facts.Kubeadm.CertsDir) != host.PKI {
-		ca = path.Join(s.Facts.Kubeadm.CertsDir, "ca.crt")
+		spec.CAFile = path.Join(s.Facts.Kubeadm.CertsDir, "ca.crt")
 	}
-	input, err := kubeadm.Join{
-		Version: s.Facts.Kubeadm.Version, Name: m.Name, Addresses: m.ClusterIPs(), Runtime: f.Runtime, KubeletDir: kubeletDir,
-		Discovery: discoveryFile, CAFile: ca, Token: string(token), Settings: settings,
-		APIPort: apiPort, Untainted: apiPort != 0 && m.Is(config.Worker), Taints: taints,
-	}.Render()
+	input, err := spec.Render()
 	if err != nil {
 		return err
 	}
-	discovery, err := discovery(ctx, s, m)
+	discovery, err := clusterInfo(ctx, s, m)
 	if err != nil {
 		return err
 	}
@@ -92,7 +114,7 @@ func runJoin(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machin
 	if err := s.API.CreateToken(ctx, token, m.Name, time.Now().Add(s.Timeouts.Join+10*time.Minute)); err != nil {
 		return err
 	}
-	err = RunKubeadm(ctx, s, j, m, f, input, "join")
+	err = run(input)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = explainTimeout(ctx, s, m, kube.ServerIn(discovery), err)
 	}
@@ -103,17 +125,9 @@ func runJoin(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machin
 	return err
 }
 
-// unproxied is a newcomer on which kubeadm reaches the cluster directly, whatever proxy its environment names.
-func unproxied(s *cluster.Survey, j *Facts, m *cluster.Machine) host.Host {
-	if j.Setups[m.Name] == nil || !j.Setups[m.Name].Proxied {
-		return s.Host(m)
-	}
-	return s.Host(m).Exempting(noProxy(s.Facts, m))
-}
-
-// WriteKubeletSettings puts the configuration's in a file of their own, which kubeadm's upgrades leave alone. It returns the folder.
+// WriteKubeletSettings writes the configured settings as a drop-in file, which kubeadm's upgrades leave alone.
+// It returns the directory, or nothing if there are no settings.
 func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (string, error) {
-	const dir = KubeletSettingsDir
 	settings := kubeletSettings(s.Facts, m)
 	if len(settings) == 0 {
 		return "", nil
@@ -123,7 +137,7 @@ func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 	if err != nil {
 		return "", err
 	}
-	return dir, s.Host(m).Write(ctx, dir+"/50-kwiz.conf", text, 0o644)
+	return kubeletSettingsDir, s.Host(m).Write(ctx, kubeletSettingsDir+"/50-kwiz.conf", text, 0o644)
 }
 
 func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts) error {
@@ -137,7 +151,7 @@ func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *hos
 		if err := step.KubeadmReset(ctx, s, m, f); err != nil {
 			return err
 		}
-		// The reset has wiped the mark by which a later run knows the Node for a leftover.
+		// The reset has wiped the pending mark, which tells a later run that the Node is left from this join.
 		if err := s.Host(m).MarkPending(ctx, host.Join); err != nil {
 			return err
 		}
@@ -148,8 +162,8 @@ func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *hos
 	return s.API.DeleteNode(ctx, m.Name)
 }
 
-// discovery is cluster-info as a newcomer can use it: it has no proxy yet to answer on loopback.
-func discovery(ctx context.Context, s *cluster.Survey, m *cluster.Machine) ([]byte, error) {
+// clusterInfo reads cluster-info, and replaces a server on loopback: a joining host has no local proxy yet.
+func clusterInfo(ctx context.Context, s *cluster.Survey, m *cluster.Machine) ([]byte, error) {
 	text, err := s.API.Read(ctx, kube.ClusterInfo) // afresh: this very run may have moved the endpoint
 	if err != nil || !cluster.IsLoopback(kube.ServerIn(text)) {
 		return text, err
@@ -158,8 +172,8 @@ func discovery(ctx context.Context, s *cluster.Survey, m *cluster.Machine) ([]by
 	return []byte(strings.ReplaceAll(string(text), kube.ServerIn(text), cmp.Or(server, kube.ServerIn(text)))), err
 }
 
-// KubeadmSettings are the configuration's, for a control plane that joins or starts the cluster. On a disk of its own,
-// etcd's folder holds the data that was set aside, and lost+found. kubeadm would refuse it for that.
+// KubeadmSettings are the configured ones, for a host that joins or starts the cluster. On a disk of its own, etcd's
+// directory holds lost+found and the data that was set aside. kubeadm would refuse that, so its check is ignored.
 func KubeadmSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (config.Kubeadm, error) {
 	settings, dir := s.Facts.Config.Kubeadm, s.Facts.Kubeadm.EtcdDir
 	if dir == "" || !m.Is(config.ControlPlane) {
@@ -178,3 +192,151 @@ var tokenCleanup = step.DefineCleanup(step.Cleanup{
 	Undo:    func(ctx context.Context, s *cluster.Survey, id string) error { return s.API.DeleteToken(ctx, id) },
 	Remains: func(ctx context.Context, s *cluster.Survey, id string) (bool, error) { return s.API.HasToken(ctx, id) },
 })
+
+// RunKubeadm runs kubeadm join or init. It stops a kubeadm that cannot succeed or is out of time, since the next try
+// undoes its work anyway.
+func RunKubeadm(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts,
+	input []byte, command string, flags ...string,
+) error {
+	h := s.Host(m)
+	if setup := j.Setups[m.Name]; setup != nil && setup.Proxied { // kubeadm must reach the cluster directly
+		h = h.Exempting(noProxy(s.Facts, m))
+	}
+	checks := []step.FailFast{step.KubeletKeepsFailing(s, m)}
+	if m.Is(config.ControlPlane) && !s.Facts.External() {
+		checks = append(checks, step.PeersReject(s, m))
+	}
+	args := append([]string{command, "--config", host.Join.Input()}, flags...)
+	run := func(ctx context.Context) error { return h.RunKubeadm(ctx, f, host.Join, input, args) }
+	err := engine.During(ctx, "kubeadm "+command+" to finish", func() error {
+		return step.WithFailFast(ctx, run, checks...)
+	})
+	if errors.As(err, new(step.FailFastError)) || errors.Is(err, context.DeadlineExceeded) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Timeouts.Request)
+		defer cancel()
+		_ = s.Host(m).Halt(ctx, host.Join) // if this fails, the next try follows kubeadm to its end
+	}
+	return step.WithKubeletLog(ctx, s.Host(m), err)
+}
+
+// Joined is the Done of a step that runs kubeadm join or init.
+func Joined(_ context.Context, f *host.Facts) (bool, error) {
+	return f.Jobs[host.Join] == "" && f.Files[host.KubeletConf] != nil, nil
+}
+
+// NoRuntime is the error for a host without one. kubeadm would only warn, and then wait four minutes for the kubelet.
+func NoRuntime(m *cluster.Machine) error {
+	fix := "Start it on " + m.Name + ": systemctl start containerd."
+	return engine.WithFix(errors.New("no container runtime is listening"), fix)
+}
+
+// followJoin waits for a join that an interrupted try has started. The interruption may fail it, so that is retryable.
+func followJoin(ctx context.Context, h host.Host) error {
+	err := engine.During(ctx, "the kubeadm join that is under way", func() error { return h.Follow(ctx, host.Join) })
+	if errors.As(err, new(*host.CommandError)) {
+		return engine.Retryable(err)
+	}
+	return err
+}
+
+// explainTimeout says if a join has timed out because the host cannot reach the API. kubeadm retries that in silence.
+func explainTimeout(ctx context.Context, s *cluster.Survey, m *cluster.Machine, server string, failure error) error {
+	if failure == nil || engine.IsRetryable(failure) { // then the host itself is away
+		return failure
+	}
+	api := kube.Server{Address: strings.TrimPrefix(server, "https://"), Dial: s.Host(m).Dial}
+	if err := s.API.Certified(context.WithoutCancel(ctx), api); err != nil {
+		unreachable := fmt.Errorf("%s cannot reach the API at %s: %s", m.Name, api.Address, err.Error())
+		return engine.WithFix(unreachable, "Check the route and the firewalls between them.")
+	}
+	return failure
+}
+
+// withLearner runs a join in which kubeadm adds a stacked member, as a learner, and promotes it.
+func withLearner(ctx context.Context, s *cluster.Survey, m *cluster.Machine, run func() error) error {
+	if _, err := step.QuorumCheck(ctx, s, "etcd to be able to take "+m.Name, etcd.Members.CanAdd); err != nil {
+		return err
+	}
+	if err := step.LearnerCleanup.Add(ctx, m.Name); err != nil {
+		return err
+	}
+	defer step.Background(ctx, func(ctx context.Context) { endBackoff(ctx, s, m) })()
+	if err := run(); err != nil {
+		return err
+	}
+	step.LearnerCleanup.Drop(ctx, m.Name)
+	return nil
+}
+
+// endBackoff restarts a joining control plane's kubelet once its member is a voter. Until then
+// its API server crashes on the learner, and the kubelet has put off the next try for up to 40 s.
+func endBackoff(ctx context.Context, s *cluster.Survey, m *cluster.Machine) {
+	leader, _ := s.Facts.Etcd.Leader() // only one member is asked, since this polls all through a join
+	for {
+		members, _ := s.Etcd.List(ctx, leader) // the join succeeds without the restart too
+		if own, isMember := s.Facts.MemberAmong(members, m); isMember && !own.Learner {
+			break
+		}
+		select {
+		case <-time.After(500 * time.Millisecond):
+		case <-ctx.Done():
+			return
+		}
+	}
+	if s.Host(m).RestartKubelet(ctx, "") == nil {
+		engine.Logf(ctx, "the member is a voter; restarted the kubelet, so that it starts the API server now")
+	}
+}
+
+// copyPeerFiles gives a joining control plane the CAs, sa.key, and the operator's files that its static pods read.
+func copyPeerFiles(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts) error {
+	// Without this mark, a later run would take the keys for somebody's earlier install.
+	if err := s.Host(m).MarkPending(ctx, host.Join); err != nil {
+		return err
+	}
+	keys := s.Facts.Kubeadm.SharedKeys()
+	if s.Facts.External() { // the host may have its own for etcd, from its member or from member.CertifyClient
+		for _, pair := range f.Etcd().Pairs() {
+			keys = lists.Without(keys, pair.CA, pair.Certificate, pair.Key)
+		}
+		if client := s.Facts.Kubeadm.Etcd; j.EtcdClient != nil {
+			keys = lists.Without(keys, client.CAFile, client.CertFile, client.KeyFile)
+		}
+	}
+	if err := copyKeys(ctx, s.Host(s.Facts.APIServers()[0]), s.Host(m), keys); err != nil {
+		return err
+	}
+	setup, err := j.readSetup(ctx, s, m) // a reset may have removed files since the plan
+	if err != nil {
+		return err
+	}
+	return writeFiles(ctx, s.Host(m), j.Share(m, prepare.Host{Setup: setup, Facts: f}).Files)
+}
+
+// copyKeys copies from host to host through memory. kubeadm's own way, upload-certs,
+// would put the CA's keys into etcd, and void the upload of anyone else who is joining a host.
+func copyKeys(ctx context.Context, from, to host.Host, paths []string) error {
+	const fix = "kwiz joins control planes only where the CAs' keys are on the hosts."
+	files, err := from.Read(ctx, paths...)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if files[path] == nil {
+			return engine.WithFix(fmt.Errorf("%s has no %s", from.Name, path), fix)
+		}
+	}
+	var writing errgroup.Group
+	for path, content := range files {
+		mode := 0o600
+		if strings.HasSuffix(path, ".crt") {
+			mode = 0o644
+		}
+		writing.Go(func() error { return to.Write(ctx, path, content, mode) })
+	}
+	if err := writing.Wait(); err != nil {
+		return err
+	}
+	engine.Logf(ctx, "copied the CAs and the service-account key from %s", from.Name)
+	return nil
+}

@@ -13,23 +13,26 @@ import (
 	"kwiz/steps/internal/kube"
 )
 
-// HasLabelsAndTaints reports whether a node has its host's labels and what it inherits, and takes workloads if it is a worker.
+// HasLabelsAndTaints reports whether SetLabelsAndTaints has nothing to do.
 func HasLabelsAndTaints(node kube.Node, h config.Host, inherited kube.LabelsAndTaints) bool {
 	return len(missingLabels(node, h, inherited)) == 0 && (!node.Tainted || !h.Is(config.Worker)) &&
 		!slices.ContainsFunc(inherited.Taints, func(t corev1.Taint) bool { return !node.Has(t) })
 }
 
-// missingLabels lets a label that the node has from its kubelet or its cloud, such as its zone, outrank an inherited one.
+// missingLabels does not replace a label from the kubelet or the cloud, such as the zone, with an inherited one.
 func missingLabels(node kube.Node, h config.Host, inherited kube.LabelsAndTaints) map[string]string {
 	missing := map[string]string{}
 	maps.Copy(missing, inherited.Labels)
-	maps.DeleteFunc(missing, func(key, _ string) bool { _, has := node.Labels[key]; return has })
 	maps.Copy(missing, h.Labels)
-	maps.DeleteFunc(missing, func(key, want string) bool { value, has := node.Labels[key]; return has && value == want })
+	for key, value := range node.Labels {
+		if want, configured := h.Labels[key]; !configured || value == want {
+			delete(missing, key)
+		}
+	}
 	return missing
 }
 
-// SetLabelsAndTaints gives a node its labels and taints, and takes the control-plane taint off one that is a worker too.
+// SetLabelsAndTaints gives a node its labels and taints, and takes the control-plane taint off a worker.
 func SetLabelsAndTaints(s *cluster.Survey, m *cluster.Machine, inherited kube.LabelsAndTaints) engine.Step {
 	var node kube.Node
 	return engine.Step{

@@ -4,18 +4,76 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"kwiz/engine"
+	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/step"
 )
 
-const noPackagesFix = "Give the host a source that has them; on Red Hat's family, containerd.io comes from Docker's repository."
+// kubeletSettings are those that the configuration gives a machine, on top of the cluster's.
+func kubeletSettings(f *cluster.Facts, m *cluster.Machine) config.Kubelet {
+	settings := config.Kubelet{}
+	maps.Copy(settings, f.Config.Kubelet)
+	maps.Copy(settings, m.Kubelet)
+	return settings
+}
+
+// hostTemplate is how a joining host should be set up.
+func (j *Facts) hostTemplate(m *cluster.Machine) prepare.Template {
+	kubelet := map[string]any{}
+	_ = yaml.Unmarshal(j.kubeletConfig, &kubelet) // kubeadm will name what is wrong with it
+	maps.Copy(kubelet, kubeletSettings(j.Cluster, m))
+	template := prepare.Template{
+		Cgroupfs: kubelet["cgroupDriver"] == "cgroupfs", Swap: kubelet["failSwapOn"] == false,
+		IPv6: j.Cluster.Kubeadm.Network().HasIPv6(), ImageMirrors: j.Cluster.Config.Mirrors.Images,
+		Proxy: runtimeProxy(j.Cluster, m),
+	}
+	if peers := j.Cluster.APIServers(); len(peers) > 0 {
+		template.Peer, template.PeerArch = j.Setups[peers[0].Name], peers[0].Arch
+	} else {
+		template.Sandbox = prepare.FirstSandbox(j.Setups[m.Name], j.Cluster.Kubeadm.Version)
+	}
+	return template
+}
+
+// Preparation is what a joining host lacks, as it was surveyed.
+func (j *Facts) Preparation(m *cluster.Machine) []prepare.Task {
+	if j.Setups[m.Name] == nil || j.peersProblem() != nil {
+		return nil
+	}
+	return prepare.Tasks(j.State(m), j.hostTemplate(m))
+}
+
+// Share is what a new control plane, in the given state, lacks of what its peers have in common.
+func (j *Facts) Share(m *cluster.Machine, state prepare.Host) prepare.Share {
+	var peers []prepare.ControlPlane
+	for _, peer := range j.Cluster.APIServers() {
+		if node, _ := j.Cluster.Node(peer.Name); j.Setups[peer.Name] != nil && peer != m {
+			// A copied manifest keeps the endpoint, even where that is the peer's own address.
+			id := etcdconf.Identity{Name: peer.Name, Addresses: lists.Without(node.Addresses, j.Cluster.Endpoint())}
+			peers = append(peers, prepare.ControlPlane{Host: j.State(peer), Identity: id})
+		}
+	}
+	if len(peers) == 0 || state.Setup == nil || !m.Is(config.ControlPlane) {
+		return prepare.Share{}
+	}
+	id := etcdconf.Identity{Name: m.Name, Addresses: m.ClusterIPs()}
+	return prepare.ShareOf(prepare.ControlPlane{Host: state, Identity: id}, peers)
+}
+
+const noPackagesFix = "Give the host a source that has them; " +
+	"on Red Hat's family, containerd.io comes from Docker's repository."
 
 // FetchOSPackages downloads the packages of a task, and installs nothing.
 func FetchOSPackages(s *cluster.Survey, m *cluster.Machine, task prepare.Task) engine.Step {
@@ -23,55 +81,50 @@ func FetchOSPackages(s *cluster.Survey, m *cluster.Machine, task prepare.Task) e
 		ID: "download-packages", Title: strings.Replace(task.Title, "Install", "Download", 1),
 		Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
-			return engine.WithFix(step.AsRefusal(engine.During(ctx, "the packages to be downloaded", func() error {
-				return s.Host(m).GetOSPackages(ctx, m.Managers[0], false, task.Packages)
-			})), noPackagesFix)
+			download := func() error { return s.Host(m).GetOSPackages(ctx, m.Managers[0], false, task.Packages) }
+			err := engine.During(ctx, "the packages to be downloaded", download)
+			return engine.WithFix(step.AsRefusal(err), noPackagesFix)
 		},
 	}
 }
 
 // Prepare does one of the tasks that were planned for the machine, as far as it is still needed.
 func Prepare(s *cluster.Survey, j *Facts, m *cluster.Machine, planned prepare.Task) engine.Step {
+	const fix = "Look for a file there that overrides it: in /etc/sysctl.d, or among those that containerd imports."
+	prep := engine.Step{ID: planned.ID, Title: planned.Title, Timeout: s.Timeouts.Download, Skippable: true}
+	ofContainerd := strings.HasPrefix(planned.ID, "containerd")
+	if ofContainerd {
+		prep.Disrupts = engine.StaticPods
+	}
 	var task prepare.Task
-	look := func(ctx context.Context) (done bool, err error) {
-		tasks, err := tasksNow(ctx, s, j, m, strings.HasPrefix(planned.ID, "containerd"))
-		at := slices.IndexFunc(tasks, func(t prepare.Task) bool { return t.ID == planned.ID })
-		if at >= 0 {
-			task = tasks[at]
+	prep.Done = func(ctx context.Context) (_ bool, err error) {
+		now := j.State(m)
+		if now.Setup, err = j.readSetup(ctx, s, m); err == nil && ofContainerd { // its proxy is among the facts
+			now.Facts, err = s.Host(m).QuickProbe(ctx)
 		}
-		return at < 0, err
-	}
-	disrupts := engine.Nothing
-	if strings.HasPrefix(planned.ID, "containerd") {
-		disrupts = engine.StaticPods
-	}
-	return engine.Step{
-		ID: planned.ID, Title: planned.Title, Timeout: s.Timeouts.Download, Skippable: true, Disrupts: disrupts, Done: look,
-		Do: func(ctx context.Context) error {
-			if err := runTask(ctx, s, m, task); err != nil {
-				return err
+		if err != nil {
+			return false, err
+		}
+		for _, task = range prepare.Tasks(now, j.hostTemplate(m)) {
+			if task.ID == planned.ID {
+				return false, nil
 			}
-			if done, err := look(ctx); done || err != nil {
-				return err
-			}
-			return engine.WithFix(fmt.Errorf("the change has had no effect on %s", m.Name), "Look for a file there that overrides it: in /etc/sysctl.d, or among those that containerd imports.")
-		},
+		}
+		return true, nil
 	}
+	prep.Do = func(ctx context.Context) error {
+		if err := runTask(ctx, s, m, task); err != nil {
+			return err
+		}
+		if done, err := prep.Done(ctx); done || err != nil {
+			return err
+		}
+		return engine.WithFix(fmt.Errorf("the change has had no effect on %s", m.Name), fix)
+	}
+	return prep
 }
 
-// tasksNow probes the host again only for containerd, whose proxy is among the facts.
-func tasksNow(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, probe bool) (_ []prepare.Task, err error) {
-	now := j.State(m)
-	if now.Setup, err = j.readSetup(ctx, s, m); err == nil && probe {
-		now.Facts, err = s.Host(m).QuickProbe(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return prepare.Tasks(now, j.HostTemplate(m)), nil
-}
-
-// PrepareProvisioned is for a machine that did not exist when the run was planned.
+// PrepareProvisioned does all tasks in one step, for a machine that did not exist when the run was planned.
 func PrepareProvisioned(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "prepare", Title: "Prepare the host", Timeout: s.Timeouts.Download,
@@ -98,7 +151,8 @@ func runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task pr
 		return err
 	}
 	if task.Packages != nil {
-		if err := engine.During(ctx, "the packages to be installed", func() error { return h.GetOSPackages(ctx, m.Managers[0], true, task.Packages) }); err != nil {
+		install := func() error { return h.GetOSPackages(ctx, m.Managers[0], true, task.Packages) }
+		if err := engine.During(ctx, "the packages to be installed", install); err != nil {
 			return engine.WithFix(err, noPackagesFix)
 		}
 	}
@@ -122,7 +176,7 @@ func runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task pr
 	return h.Tune(ctx, task.Tune...)
 }
 
-// writeFiles writes files. The first time that it replaces one, it keeps that beside it.
+// writeFiles keeps the original of a file that it replaces, as FILE.before-kwiz.
 func writeFiles(ctx context.Context, h host.Host, files []prepare.File) error {
 	for _, file := range files {
 		kept := file.Path + ".before-kwiz"
@@ -143,19 +197,72 @@ func writeFiles(ctx context.Context, h host.Host, files []prepare.File) error {
 	return nil
 }
 
-// shareNow is what a new control plane lacks of its peers' files and pods.
-func shareNow(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts) (prepare.Share, error) {
-	setup, err := j.readSetup(ctx, s, m)
-	return j.Share(m, prepare.Host{Setup: setup, Facts: f}), err
-}
-
 // AddStaticPods gives a control plane that has joined the static pods that all its peers have.
 func AddStaticPods(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
-	var share prepare.Share
-	return step.OnHost(s, m, engine.Step{ID: "static-pods", Title: "Add the peers' static pods", Timeout: s.Timeouts.Step, Skippable: true},
-		func(ctx context.Context, f *host.Facts) (_ bool, err error) {
-			share, err = shareNow(ctx, s, j, m, f)
-			return len(share.Pods) == 0, err
+	var pods []prepare.File
+	base := engine.Step{
+		ID: "static-pods", Title: "Add the peers' static pods", Timeout: s.Timeouts.Step, Skippable: true,
+	}
+	return step.OnHost(s, m, base,
+		func(ctx context.Context, f *host.Facts) (bool, error) {
+			setup, err := j.readSetup(ctx, s, m)
+			pods = j.Share(m, prepare.Host{Setup: setup, Facts: f}).Pods
+			return len(pods) == 0, err
 		},
-		func(ctx context.Context, h host.Host, _ *host.Facts) error { return writeFiles(ctx, h, share.Pods) })
+		func(ctx context.Context, h host.Host, _ *host.Facts) error { return writeFiles(ctx, h, pods) })
+}
+
+// runtimeProxy is the HTTP proxy for a joining host's containerd: the configuration's, or else a control plane's.
+func runtimeProxy(f *cluster.Facts, m *cluster.Machine) host.Proxy {
+	var peers host.Proxy
+	if controlPlanes := f.APIServers(); len(controlPlanes) > 0 {
+		peers, _ = prepare.RuntimeProxy(controlPlanes[0].Facts)
+	}
+	p := cluster.DownloadProxy(f.Config)
+	if !p.IsSet() {
+		p = peers
+	}
+	p.Exempt = lists.Distinct(slices.Concat(noProxy(f, m), peers.Exempt))
+	return p
+}
+
+// noProxy lists all of the cluster that a machine may talk to. Workers do not talk to each other's
+// hosts by HTTP, so they are not in each other's lists, and one that joins changes no other.
+func noProxy(f *cluster.Facts, m *cluster.Machine) []string {
+	list := []string{f.Endpoint()}
+	for _, h := range f.Config.Hosts {
+		if other := (&cluster.Machine{Host: h}); Exempted(f, other, m) {
+			list = append(list, f.Aliases(other)...)
+		}
+	}
+	network := f.Kubeadm.Network()
+	list = slices.Concat(list, f.Aliases(m), f.Config.Proxy.NoProxy, cluster.Loopback, network.Subnets)
+	return lists.Distinct(append(list, "svc", "svc."+network.Domain))
+}
+
+// Exempted reports whether a machine belongs in another's no_proxy.
+func Exempted(f *cluster.Facts, m, on *cluster.Machine) bool {
+	listsWorkers := on.Is(config.ControlPlane) && !f.Config.Proxy.ExcludeWorkers
+	return m.Is(config.ControlPlane) || m.Is(config.Etcd) || listsWorkers
+}
+
+// Proxied reports whether the control planes pull their images through a proxy.
+func Proxied(f *cluster.Facts) bool {
+	return slices.ContainsFunc(f.APIServers(), func(m *cluster.Machine) bool {
+		proxy, _ := prepare.RuntimeProxy(m.Facts)
+		return proxy.IsSet()
+	})
+}
+
+// UpdateNoProxy brings a machine's no_proxy up to date. It restarts nothing: containerd reads it at its next start.
+func UpdateNoProxy(s *cluster.Survey, m *cluster.Machine, edit func(*host.Facts) []prepare.File) engine.Step {
+	base := engine.Step{ID: "no-proxy", Title: "Update no_proxy", Timeout: s.Timeouts.Step, Skippable: true}
+	return step.OnHost(s, m, base,
+		func(_ context.Context, f *host.Facts) (bool, error) { return edit(f) == nil, nil },
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			if err := writeFiles(ctx, h, edit(f)); err != nil {
+				return err
+			}
+			return h.Tune(ctx, "units")
+		})
 }

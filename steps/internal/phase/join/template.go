@@ -2,7 +2,9 @@ package join
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -20,7 +22,7 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// templateTries bounds the workers that are tried, each of which may take its time to be unreachable.
+// templateTries limits how many workers are tried, since each unreachable one costs a timeout.
 const templateTries = 3
 
 // readTemplates finds a worker for new workers to copy, unless the nodes are as kubeadm makes them.
@@ -45,16 +47,17 @@ func (j *Facts) readTemplates(ctx context.Context, s *cluster.Survey, joining []
 		}
 	}
 
-	// These two are only for the plan, and their steps look again.
+	// The joining hosts' own proxies and files are only for the plan: the steps read them again.
 	own, _ := cluster.ReadEach(ctx, s, joining, proxyReader(s))
 	maps.Copy(j.LocalProxies, own)
-	j.KubeletFiles, _ = cluster.ReadEach(ctx, s, joining, func(ctx context.Context, m *cluster.Machine) (host.Files, error) {
+	readFiles := func(ctx context.Context, m *cluster.Machine) (host.Files, error) {
 		if kubelet, own := j.Kubelet(m, m.Facts, nil); own {
 			return s.Host(m).Read(ctx, kubelet.Paths()...)
 		}
 		return nil, nil
-	})
-	// The ConfigMap says nothing of what such kubelets run with.
+	}
+	j.KubeletFiles, _ = cluster.ReadEach(ctx, s, joining, readFiles)
+	// A kubelet with a configuration file of its own does not follow the ConfigMap kubelet-config.
 	if _, text := prepare.KubeletConfig(j.Template(joining[0]).Facts); text != nil {
 		j.kubeletConfig = text
 	}
@@ -68,32 +71,32 @@ func (j *Facts) Template(m *cluster.Machine) *cluster.Machine {
 	return j.Cluster.Peer(m)
 }
 
-// TemplateProxy is the local proxy of that node, if it has one.
+// TemplateProxy is the local proxy of m's template node, if that has one.
 func (j *Facts) TemplateProxy(m *cluster.Machine) *localproxy.Proxy {
 	return j.LocalProxies[j.Template(m).Name]
 }
 
-// KubeletSettingsDir holds the configuration's settings for a kubelet.
-const KubeletSettingsDir = "/var/lib/kubelet/config.d"
-
-// Kubelet is how that of m, with these facts, is to be set up. own is false if kubeadm's files will do, as they do for a package.
+// Kubelet is how to set up the kubelet of m, given its facts. own is false if kubeadm's or a package's files will do.
 func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.Taint) (_ prepare.Kubelet, own bool) {
 	like := j.Template(m)
-	if like.KubeletFiles == nil || facts.Programs[host.Kubelet].Manager != "" || j.Binaries.Of(m).Peers.Manager != "" && j.Binaries.Of(m).PackageProblem == nil {
+	if like.KubeletFiles == nil || facts.Programs[host.Kubelet].Manager != "" {
 		return prepare.Kubelet{}, false
 	}
-	var specs []string
-	for _, taint := range taints {
-		specs = append(specs, taint.ToString())
+	if source := j.Binaries.Of(m); source.Peers.Manager != "" && source.PackageProblem == nil { // it will get a package
+		return prepare.Kubelet{}, false
 	}
+	specs := lists.Map(taints, func(taint corev1.Taint) string { return taint.ToString() })
 	flags := map[string]string{
-		"hostname-override": m.Name, "node-ip": strings.Join(m.ClusterIPs(), ","), "register-with-taints": strings.Join(specs, ","),
-		"node-labels": "", "provider-id": "", "config-dir": "",
+		"hostname-override": m.Name, "node-ip": strings.Join(m.ClusterIPs(), ","),
+		"register-with-taints": strings.Join(specs, ","), "node-labels": "", "provider-id": "", "config-dir": "",
 	}
 	if len(kubeletSettings(j.Cluster, m)) > 0 {
-		flags["config-dir"] = KubeletSettingsDir
+		flags["config-dir"] = kubeletSettingsDir
 	}
-	return prepare.Kubelet{Like: like.Facts, LikeName: like.Name, Program: facts.Path(host.Kubelet), Addresses: readdressing(j.Cluster, like, m), Flags: flags}, true
+	return prepare.Kubelet{
+		Like: like.Facts, LikeName: like.Name, Program: facts.Path(host.Kubelet),
+		Addresses: readdressing(j.Cluster, like, m), Flags: flags,
+	}, true
 }
 
 // readdressing turns one node's addresses into another's.
@@ -101,23 +104,19 @@ func readdressing(f *cluster.Facts, from, to *cluster.Machine) etcdconf.Renaming
 	return etcdconf.Between(etcdconf.Identity{Addresses: f.Aliases(from)}, etcdconf.Identity{Addresses: f.Aliases(to)})
 }
 
-// loopbacks lists, with the servers that they should name, the kubeconfigs of a machine with
-// these facts that reach the API elsewhere, while its pattern's reach it on their own host.
-func (j *Facts) loopbacks(m *cluster.Machine, facts *host.Facts) (wanted []host.Reference) {
-	like := j.Template(m)
+// loopbacks lists the template node's kubeconfigs that reach the API on loopback, and that do not in these facts of m.
+func (j *Facts) loopbacks(m *cluster.Machine, facts *host.Facts) []host.Reference {
 	if !m.Is(config.ControlPlane) && j.TemplateProxy(m) == nil {
 		return nil
 	}
-	for _, r := range like.References {
-		if (r.File == host.KubeletConf || r.File == host.AdminConf && m.Is(config.ControlPlane)) && cluster.IsLoopback(r.Server) &&
-			(facts == nil || !cluster.IsLoopback(kube.ServerIn(facts.Files[r.File]))) {
-			wanted = append(wanted, r)
-		}
-	}
-	return wanted
+	return lists.Filter(j.Template(m).References, func(r host.Reference) bool {
+		copied := r.File == host.KubeletConf || r.File == host.AdminConf && m.Is(config.ControlPlane)
+		done := facts != nil && cluster.IsLoopback(kube.ServerIn(facts.Files[r.File]))
+		return copied && cluster.IsLoopback(r.Server) && !done
+	})
 }
 
-// CopyKubeletSetup gives a newcomer its pattern's files for the kubelet, and its link to the certificates.
+// CopyKubeletSetup gives a joining host its template node's files for the kubelet, and its link to the certificates.
 func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
 	var task prepare.Task
 	like := j.Template(m)
@@ -148,5 +147,166 @@ func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []
 
 // LacksLoopback reports whether m is to reach the API on its own host, as its template does, and does not yet.
 func (j *Facts) LacksLoopback(m *cluster.Machine) bool {
-	return j.loopbacks(m, nil) != nil && (!j.Cluster.Joined(m) || j.loopbacks(m, m.Facts) != nil)
+	return len(j.loopbacks(m, nil)) > 0 && (!j.Cluster.Joined(m) || len(j.loopbacks(m, m.Facts)) > 0)
+}
+
+// readProxiedNodes asks the API which nodes may have a local proxy. It connects to no host.
+func (j *Facts) readProxiedNodes(ctx context.Context, s *cluster.Survey) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+	defer cancel()
+	if j.LocalProxies == nil {
+		j.LocalProxies = map[string]*localproxy.Proxy{}
+	}
+	if j.ProxiedNodes, err = s.API.ProxiedNodes(ctx); err != nil {
+		return err
+	}
+	kubeconfig, err := s.API.ReadIfAny(ctx, kube.ProxyConfig)
+	j.KubeProxyIsLocal = cluster.IsLoopback(kube.ServerIn(kubeconfig))
+	return err
+}
+
+// readLocalProxies adds the named hosts to the survey, and reads the local proxy of each.
+func (j *Facts) readLocalProxies(ctx context.Context, s *cluster.Survey, names ...string) {
+	s.ReadHosts(ctx, s.Facts.Config.Named(names...))
+	unread := lists.Filter(s.Facts.Named(names...), func(m *cluster.Machine) bool {
+		return !m.Foreign && j.LocalProxies[m.Name] == nil
+	})
+	maps.Copy(j.LocalProxies, cluster.ReadOrLose(ctx, s, unread, proxyReader(s)))
+}
+
+func proxyReader(s *cluster.Survey) cluster.Reader[*localproxy.Proxy] {
+	return func(ctx context.Context, m *cluster.Machine) (*localproxy.Proxy, error) {
+		return readLocalProxy(ctx, s.Host(m), m.Facts, s.Facts)
+	}
+}
+
+// LacksProxy reports whether a worker is to get a local proxy like its template's.
+func (j *Facts) LacksProxy(m *cluster.Machine) bool {
+	wanted := !m.Is(config.ControlPlane) && j.TemplateProxy(m) != nil
+	return wanted && (j.LocalProxies[m.Name] == nil || !j.Cluster.Joined(m))
+}
+
+// readLocalProxy finds the host's static pod that lists the cluster's API servers, or returns nil.
+func readLocalProxy(ctx context.Context, h host.Host, f *host.Facts, of *cluster.Facts) (*localproxy.Proxy, error) {
+	isControlPlane := func(name string) bool {
+		return slices.ContainsFunc(of.Nodes, func(n kube.Node) bool {
+			return n.ControlPlane && etcdconf.Identity{Name: n.Name, Addresses: n.Addresses}.Is(name)
+		})
+	}
+	for _, manifest := range slices.Sorted(maps.Keys(f.Files)) {
+		if path.Dir(manifest) != host.Manifests {
+			continue
+		}
+		if pod, isProxy := localproxy.InManifest(f.Files[manifest]); isProxy {
+			files, err := h.Read(ctx, pod.File)
+			if err != nil {
+				return nil, err
+			}
+			port := of.APIServers()[0].APIServer().Port()
+			p := localproxy.Proxy{Pod: pod, Manifest: manifest, Text: string(files[pod.File]), Port: port}
+			if p.Lists(isControlPlane) {
+				return &p, nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// UpdateProxy adds the joining control planes to a proxy, and takes the leaving ones out. It also returns the diff.
+func UpdateProxy(f *cluster.Facts, p localproxy.Proxy, t cluster.Turnover) (localproxy.Proxy, []string, error) {
+	var diff []string
+	// A host's other addresses do not count: a floating one moves to another host.
+	identity := func(m *cluster.Machine) etcdconf.Identity {
+		return etcdconf.Identity{Name: m.Name, Addresses: f.Aliases(m)}
+	}
+	for _, m := range t.Joining {
+		if !p.Lists(identity(m).Is) && m.Address != "" {
+			var added string
+			p, added = p.With(localproxy.Server{Name: m.Name, Host: f.Aliases(m)[0]})
+			diff = append(diff, "+"+added)
+		}
+	}
+	for _, m := range t.Leaving {
+		advertised := m.APIServer().Flag("advertise-address")
+		without, dropped, err := p.Without(func(name string) bool { return identity(m).Is(name) || name == advertised })
+		if err != nil {
+			return p, nil, fmt.Errorf("%s without %s: %w", p.File, m.Name, err)
+		}
+		p = without
+		for _, line := range dropped {
+			diff = append(diff, "-"+line)
+		}
+	}
+	return p, diff, nil
+}
+
+// AddLocalProxy gives a joined worker its template node's proxy, with the control planes that joined in this run.
+func AddLocalProxy(s *cluster.Survey, j *Facts, m *cluster.Machine, joining []*cluster.Machine) engine.Step {
+	title := fmt.Sprintf("Add %s as on %s", j.TemplateProxy(m).Program, j.Template(m).Name)
+	return step.OnHost(s, m, engine.Step{ID: "local-proxy", Title: title, Timeout: s.Timeouts.Step},
+		func(ctx context.Context, f *host.Facts) (bool, error) {
+			own, err := readLocalProxy(ctx, s.Host(m), f, s.Facts)
+			return own != nil, err
+		},
+		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+			return writeFiles(ctx, h, j.LocalProxyFiles(m, joining))
+		})
+}
+
+// LocalProxyFiles are those that AddLocalProxy writes, in its order.
+func (j *Facts) LocalProxyFiles(m *cluster.Machine, joining []*cluster.Machine) []prepare.File {
+	like := j.Template(m)
+	p, diff, _ := UpdateProxy(j.Cluster, *j.TemplateProxy(m), cluster.Turnover{Joining: joining}) // adding cannot fail
+	own, shown := readdressing(j.Cluster, like, m), []string{"+as on " + like.Name}
+	settings, manifest := own.Text(p.Text), own.Text(string(like.Files[p.Manifest]))
+	return []prepare.File{
+		{Path: p.File, File: host.File{Content: []byte(settings), Mode: 0o644}, Shown: append(shown, diff...)},
+		{Path: p.Manifest, File: host.File{Content: []byte(manifest), Mode: 0o600}, Shown: shown},
+	}
+}
+
+// UseLoopback waits for the API on a joined node's loopback, and points its kubeconfigs there, as on its template node.
+func UseLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
+	base := engine.Step{
+		ID: "loopback", Title: "Reach the API on its own host", Timeout: s.Timeouts.Ready, Skippable: true,
+	}
+	return step.OnHost(s, m, base,
+		func(_ context.Context, f *host.Facts) (bool, error) { return len(j.loopbacks(m, f)) == 0, nil },
+		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			for _, wanted := range j.loopbacks(m, f) {
+				address := strings.TrimPrefix(wanted.Server, "https://")
+				server := kube.Server{Name: m.Name, Address: address, Dial: h.Dial}
+				answers := func(ctx context.Context) error { return engine.Retryable(s.API.Certified(ctx, server)) }
+				if err := step.WaitForKubelet(ctx, s, m, "the API at "+address+" on "+m.Name, answers); err != nil {
+					return err
+				}
+				now := host.Reference{Server: kube.ServerIn(f.Files[wanted.File]), File: wanted.File}
+				if err := step.RepointKubeconfigs(ctx, s, m, f, []host.Reference{now}, address); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+}
+
+// UpdateLocalProxy has the machine's local proxy send requests to the joining control planes, and not to the leaving.
+func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.Turnover) engine.Step {
+	var want localproxy.Proxy
+	var diff []string
+	base := engine.Step{
+		ID: "api-servers", Title: "Update its list of API servers", Timeout: s.Timeouts.Step, Skippable: true,
+	}
+	return step.OnHost(s, m, base,
+		func(ctx context.Context, f *host.Facts) (bool, error) {
+			own, err := readLocalProxy(ctx, s.Host(m), f, s.Facts)
+			if own == nil {
+				return err == nil, err
+			}
+			want, diff, err = UpdateProxy(s.Facts, *own, t)
+			return diff == nil && err == nil, engine.WithFix(err, "Add the control planes that stay to that file.")
+		},
+		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+			engine.Logf(ctx, "%s: %s", want.File, strings.Join(diff, " "))
+			return engine.WithFix(h.ReloadProxy(ctx, want), "See the proxy's log under /var/log/pods on "+m.Name+".")
+		})
 }

@@ -1,0 +1,163 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+	"kwiz/engine/redact"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// provisionHosts makes the hosts that have no address, and checks them as the others were checked before the run.
+func provisionHosts(e *op.Env, c *Change) []op.Stage {
+	hosts := lists.Filter(c.Joining, func(m *cluster.Machine) bool { return m.Address == "" })
+	if len(hosts) == 0 {
+		return nil
+	}
+	reviewed := c.CheckHosts()
+	create := func(m *cluster.Machine) engine.Step { return provision(e.Survey, m, e.HookVariables) }
+	admit := func(m *cluster.Machine) engine.Step { return checkProvisioned(e, c, m, reviewed) }
+	return []op.Stage{
+		op.Each("provision", "Provision", op.Together, hosts, create),
+		op.Each("admit", "Check the new hosts", op.InTurn, hosts, admit).As(op.Admit),
+	}
+}
+
+// provision has the operator's hook make the machine, and lists the host at once, so that no later run makes another.
+func provision(s *cluster.Survey, m *cluster.Machine, variables []string) engine.Step {
+	command := s.Facts.Config.Hooks.Provision
+	return engine.Step{
+		ID: "provision", Title: "Provision: " + redact.Program(command), Timeout: s.Timeouts.Hook,
+		Do: func(ctx context.Context) error {
+			if m.Address == "" {
+				var said lastLine
+				run := func() error { return step.RunLocal(ctx, s, command, step.HookVariables(m, variables), &said) }
+				if err := engine.During(ctx, "the machine to be made", run); err != nil {
+					return err
+				}
+				if err := config.CheckAddress(said.String()); err != nil {
+					return engine.WithFix(fmt.Errorf("the hook's last line: %w", err),
+						"Have it print the machine's address last, alone on a line.")
+				}
+				s.Update(func() { m.Address = said.String() })
+			}
+			return config.AddHost(s.Facts.Config.Path, m.Host)
+		},
+	}
+}
+
+// checkProvisioned waits for a machine that was just made, and refuses on a finding that the operator has not reviewed.
+func checkProvisioned(e *op.Env, c *Change, m *cluster.Machine, reviewed finding.List) engine.Step {
+	const fix = "For a host that is new, pass --accept-new-host-keys, or have the hook record its key."
+	s := e.Survey
+	return engine.Step{
+		ID: "check", Title: "Check the new host", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,
+		Do: func(ctx context.Context) error {
+			read := func(ctx context.Context) error { return s.ReadProvisioned(ctx, m) }
+			if err := engine.Await(ctx, m.Name+" to answer SSH", read); err != nil {
+				return engine.WithFix(err, fix)
+			}
+			if c.Members.Details != nil {
+				maps.Copy(c.Members.Details, s.ReadDetails(ctx, []*cluster.Machine{m}))
+			}
+			if err := c.readJoining(ctx, e); err != nil {
+				return err
+			}
+			for _, f := range event.Allow(c.CheckHosts(), c.Allow) {
+				if f.Blocks() && !slices.Contains(reviewed, f) {
+					return engine.WithFix(engine.Refuse("%s: %s (%s)", f.Object, f.Message, f.ID), f.Fix)
+				}
+			}
+			return nil
+		},
+	}
+}
+
+// lastLine keeps the end of an output.
+type lastLine struct{ end []byte }
+
+func (l *lastLine) Write(p []byte) (int, error) {
+	l.end = append(l.end, p...)
+	l.end = l.end[max(0, len(l.end)-4096):]
+	return len(p), nil
+}
+
+func (l *lastLine) String() string {
+	text := strings.TrimSpace(string(l.end))
+	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
+}
+
+// EnterBalancer has the operator's hook send traffic to the new control planes among the hosts, once they serve.
+func EnterBalancer(e *op.Env, c *Change, hosts []*cluster.Machine) []op.Stage {
+	return []op.Stage{TellBalancer(e, "add", lists.Filter(hosts, func(m *cluster.Machine) bool {
+		return m.Is(config.ControlPlane) && (c.Cluster.NeedsNode(m) || e.Earlier.Pending(m.Name, "balancer-add"))
+	}))}
+}
+
+// leaveBalancer comes before the old control planes stop serving.
+func leaveBalancer(e *op.Env, c *Change) []op.Stage {
+	return []op.Stage{TellBalancer(e, "remove", c.oldBackends())}
+}
+
+// oldBackends lists the leaving control planes that have a Node. A run that deleted the Node has told the balancer.
+func (c *Change) oldBackends() []*cluster.Machine {
+	return lists.Filter(c.Leaving, func(m *cluster.Machine) bool {
+		node, _ := c.Cluster.Node(m.Name)
+		return node.ControlPlane
+	})
+}
+
+// TellBalancer runs the operator's hook, if there is one, with the action for each of the control planes.
+func TellBalancer(e *op.Env, action string, controlPlanes []*cluster.Machine) op.Stage {
+	s, id, hook := e.Survey, "balancer-"+action, config.Hook{Run: e.Config.Hooks.Balancer}
+	if hook.Run == "" {
+		controlPlanes = nil
+	}
+	return op.Each(id, "Balancer", op.InTurn, controlPlanes, func(m *cluster.Machine) engine.Step {
+		tell := step.Hook(s, id, hook, m, nil)
+		tell.Title = "Tell the balancer: " + redact.Program(hook.Run)
+		tell.Do = func(ctx context.Context) error { // only now is the address of a provisioned host known
+			variables := []string{"KWIZ_ACTION=" + action, "KWIZ_BACKEND=" + backend(s.Facts, m)}
+			return step.Hook(s, id, hook, m, append(variables, e.HookVariables...)).Do(ctx)
+		}
+		return tell
+	})
+}
+
+// checkBalancer says what an outside balancer must learn, unless a hook tells it.
+func (c *Change) checkBalancer(fs *finding.List) {
+	f := c.Cluster
+	var changes []string
+	for _, m := range c.Joining {
+		if m.Is(config.ControlPlane) && m.Facts != nil && !f.Joined(m) {
+			changes = append(changes, "add "+backend(f, m))
+		}
+	}
+	for _, m := range c.oldBackends() {
+		changes = append(changes, "remove "+backend(f, m))
+	}
+	if changes != nil && f.Config.Hooks.Balancer == "" && c.Endpoint != nil && c.Endpoint.Balanced() {
+		fs.Add(finding.Balancer, f.Endpoint(), "whatever spreads this endpoint over the API servers must %s",
+			strings.Join(changes, ", and "))
+	}
+}
+
+// backend is the HOST:PORT of a control plane's API server, also of one that is yet to join.
+func backend(f *cluster.Facts, m *cluster.Machine) string {
+	port := "6443" // of a cluster that is not yet created
+	if controlPlanes := f.APIServers(); len(controlPlanes) > 0 {
+		port = controlPlanes[0].APIServer().Port()
+	}
+	return net.JoinHostPort(f.Aliases(m)[0], port)
+}
