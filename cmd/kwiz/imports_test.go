@@ -41,6 +41,14 @@ var bans = []ban{
 		reason: "the engine knows nothing of Kubernetes or etcd; that belongs in steps",
 	},
 	{
+		from: []string{"kwiz/steps/internal/phase"}, to: []string{"kwiz/steps/internal/ops"},
+		reason: "a phase serves several operations, and knows none of them",
+	},
+	{
+		from: []string{"kwiz/steps/op"}, to: []string{"kwiz/steps/internal/ops", "kwiz/steps/internal/phase"},
+		reason: "op, and the survey, checks and steps below it, hold for every operation",
+	},
+	{
 		from: []string{"kwiz/steps/config"}, to: []string{"kwiz/steps/inventory"},
 		reason: "config knows nothing of Ansible: an inventory reaches it as a config.Source",
 	},
