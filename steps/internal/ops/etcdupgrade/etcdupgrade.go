@@ -3,12 +3,17 @@ package etcdupgrade
 
 import (
 	"context"
+	"slices"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
@@ -58,8 +63,8 @@ var Upgrade = &op.Spec[Options, Facts]{
 	Plan:  plan,
 }
 
-// Behind lists the hosts whose members are not at target. One that an earlier run has begun with comes first,
-// and the leader's last.
+// Behind lists the hosts whose members are not at target. A host that an earlier run has begun with comes first,
+// and the leader's host last.
 func Behind(f *cluster.Facts, target release.Version) []*cluster.Machine {
 	behind := lists.Reject(f.MemberHosts(), func(m *cluster.Machine) bool {
 		own, _ := f.Member(m)
@@ -80,7 +85,8 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 	if stacked := lists.Filter(f.MemberHosts(), f.HasStackedMember); len(stacked) > 0 {
 		tag := stacked[0].Etcd().TagAt(u.Target)
 		if f.Kubeadm.EtcdTag != tag && (len(u.Behind) > 0 || f.Kubeadm.EtcdTag != "") {
-			stages = append(stages, op.Once("kubeadm-config", "kubeadm's configuration", op.EtcdLane, pinImageTag(s, tag)))
+			pin := op.Once("kubeadm-config", "kubeadm's configuration", op.EtcdLane, pinImageTag(s, tag))
+			stages = append(stages, pin)
 		}
 	}
 	turn := func(m *cluster.Machine) []engine.Step {
@@ -92,7 +98,51 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 		if own, _ := f.Member(m); own.Healthy() && m.Etcd().Version != u.Target {
 			steps = append(steps, step.AwaitEtcdProbed(s, m))
 		}
-		return append(append(steps, restart...), step.AwaitControlPlane(s, m), step.RestoreAPI(s, m))
+		return slices.Concat(steps, restart, []engine.Step{step.AwaitControlPlane(s, m), step.RestoreAPI(s, m)})
 	}
 	return op.Plan{Stages: append(stages, rolling.OneByOne("members", "Members", u.Behind, turn))}
+}
+
+// checkMembers finds what stands in the way of bringing the members to the target version.
+func checkMembers(f *cluster.Facts, _ Options, u Facts) finding.List {
+	v, machines := u.Target, u.Behind
+	fs := check.Reach(f)
+	if f.ReadError() != nil || f.EtcdProblem != nil {
+		return append(fs, check.ReachEtcd(f)...)
+	}
+	// A member that an earlier run left in mid-restart counts as healthy: it goes first, and is waited for.
+	members := slices.Clone(f.Etcd)
+	for i, own := range members {
+		switch m := f.HostOf(own); {
+		case m == nil || m.Problem == nil && m.Etcd().Layout == "":
+			fs.Add(finding.NotConfigured, own.String(), "no configured host runs this member")
+		case m.Problem != nil:
+			fs.Add(check.ReachKind(m.Problem), m.Name, "%v", m.Problem)
+		case m.Etcd().Version == v:
+			members[i].Problem = ""
+		}
+	}
+	if len(machines) == 0 {
+		return fs
+	}
+	if err := f.Etcd.CanRun(v); err != nil {
+		fs.Add(finding.EtcdVersion, v.String(), "%v", err)
+	}
+	for _, m := range machines {
+		own, _ := f.Member(m)
+		if own.Version.Compare(v) > 0 && m.Etcd().Version != v {
+			fs.Merge(finding.Downgrade, m.Name, "its member is at %s already", own.Version)
+		}
+		if u.Details[m.Name].Puppet.Owns(m.Etcd()) {
+			fs.Merge(finding.PuppetOwned, m.Name, "Puppet manages etcd, and may put the old version back")
+		}
+		member.CheckLayout(&fs, m)
+		member.CheckNextMinor(&fs, f.Etcd, v, m)
+		check.CanRestart(&fs, members, own, m.Name)
+	}
+	if m := machines[0]; f.HasStackedMember(m) && m.Etcd().Layout == etcdconf.StaticPod {
+		fs.Add(finding.EtcdPinned, f.Config.Name, "kubeadm-config will name the image tag %s, "+
+			"and later upgrades of Kubernetes will keep it", m.Etcd().TagAt(v))
+	}
+	return fs
 }

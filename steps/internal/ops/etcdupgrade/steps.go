@@ -2,7 +2,6 @@ package etcdupgrade
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -19,50 +18,44 @@ import (
 
 // download gets version v onto the machine, and installs nothing.
 func download(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
-	base := engine.Step{ID: "download", Title: "Download etcd " + v.String(), Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true}
+	base := engine.Step{ID: "download", Title: "Download etcd " + v.String(), Timeout: s.Timeouts.Download}
+	base.Harmless, base.Interruptible = true, true
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Etcd().Version == v, nil },
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			err := step.WaitForDownload(ctx, "etcd to be downloaded", func() error {
+			return step.AsRefusal(step.WaitForDownload(ctx, "etcd to be downloaded", func() error {
 				switch setup := f.Etcd(); setup.Layout {
 				case etcdconf.StaticPod:
 					return h.HaveImage(ctx, setup.ImageAt(v))
 				case etcdconf.Binaries:
 					return h.DownloadEtcd(ctx, f, s.Facts.Config.Mirrors.Etcd, v)
 				}
-				version, err := member.ChoosePackage(ctx, s, m, exactly(v))
+				version, err := member.ChoosePackage(ctx, h, exactly(v))
 				if err != nil {
 					return err
 				}
 				return h.DownloadEtcdPackage(ctx, version)
-			})
-			if errors.As(err, new(*host.CommandError)) && !engine.IsRetryable(err) {
-				return engine.Refuse("%w", err)
-			}
-			return err
+			}))
 		})
 }
 
-func exactly(v release.Version) func([]string) (string, bool) {
-	return func(candidates []string) (string, bool) {
-		if at := slices.IndexFunc(candidates, func(c string) bool { return host.PackageVersion(c) == v }); at >= 0 {
-			return candidates[at], true
-		}
-		return "", false
+// exactly chooses the package of version v.
+func exactly(v release.Version) func(offered []string) string {
+	return func(offered []string) string {
+		return member.FirstPackage(offered, func(other release.Version) bool { return other == v })
 	}
 }
 
 // runs reports whether a member is at version v. An image may hold a later patch than its tag says.
-func runs(setup etcdconf.Setup, member etcd.Member, v release.Version) bool {
-	return member.Version == v || setup.Layout == etcdconf.StaticPod && setup.Version == v && member.Version.Minor == v.Minor
+func runs(setup etcdconf.Setup, own etcd.Member, v release.Version) bool {
+	tagged := setup.Layout == etcdconf.StaticPod && setup.Version == v
+	return own.Version == v || tagged && own.Version.Minor == v.Minor
 }
 
 // restartAt restarts the machine's member at version v.
 func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
-	base := engine.Step{
-		ID: "upgrade-etcd", Title: "Restart etcd at " + v.String(), Timeout: s.Timeouts.Ready,
-		Disrupts: engine.WholeHost,
-	}
+	base := engine.Step{ID: "upgrade-etcd", Title: "Restart etcd at " + v.String(), Timeout: s.Timeouts.Ready}
+	base.Disrupts = engine.WholeHost
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			_, own, _, err := s.Member(ctx, m)
@@ -78,8 +71,10 @@ func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.
 				return err
 			}
 			setup.Version = v
-			return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back at "+v.String(), func(_ etcd.Members, own etcd.Member) error {
-				if now, _ := h.Processes(ctx, kubeadm.Etcd); !runs(setup, own, v) || old != nil && slices.EqualFunc(old, now, slices.Equal) {
+			awaited := m.Name + "'s member to be back at " + v.String()
+			return step.WaitForMember(ctx, s, m, awaited, func(_ etcd.Members, own etcd.Member) error {
+				now, _ := h.Processes(ctx, kubeadm.Etcd)
+				if !runs(setup, own, v) || old != nil && slices.EqualFunc(old, now, slices.Equal) {
 					return engine.NotYet("the old one, %s, is still running", own.Version)
 				}
 				return nil
@@ -87,7 +82,9 @@ func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.
 		})
 }
 
-func switchVersion(ctx context.Context, s *cluster.Survey, m *cluster.Machine, setup etcdconf.Setup, v release.Version) error {
+func switchVersion(
+	ctx context.Context, s *cluster.Survey, m *cluster.Machine, setup etcdconf.Setup, v release.Version,
+) error {
 	h := s.Host(m)
 	switch {
 	case setup.Layout == etcdconf.StaticPod:
@@ -103,11 +100,10 @@ func switchVersion(ctx context.Context, s *cluster.Survey, m *cluster.Machine, s
 		if err != nil {
 			return err
 		}
-		version, _ := exactly(v)(details.Candidates)
-		if err := h.InstallEtcdPackage(ctx, version); err != nil {
+		if err := h.InstallEtcdPackage(ctx, exactly(v)(details.Candidates)); err != nil {
 			return err
 		}
-		// The package has restarted it, unless the host's policy forbids that.
+		// The package has restarted etcd, unless the host's policy forbids that.
 		if _, own, _, _ := s.Member(ctx, m); own.Version == v {
 			return nil
 		}
@@ -115,10 +111,11 @@ func switchVersion(ctx context.Context, s *cluster.Survey, m *cluster.Machine, s
 	return h.Service(ctx, host.Restart, setup.Unit)
 }
 
-// pinImageTag has kubeadm give stacked members this tag from now on. Its own, older one could not join them.
+// pinImageTag has kubeadm give stacked members this tag from now on. kubeadm's older default could not join them.
 func pinImageTag(s *cluster.Survey, tag string) engine.Step {
-	return step.EditKubeadmConfig(s, "etcd-tag", func(ctx context.Context, _ kubeadm.ClusterConfig, text []byte) ([]byte, error) {
+	edit := func(ctx context.Context, _ kubeadm.ClusterConfig, text []byte) ([]byte, error) {
 		engine.Logf(ctx, "etcd.local.imageTag: %s", tag)
 		return kubeadm.Set(text, tag, "etcd", "local", "imageTag")
-	})
+	}
+	return step.EditKubeadmConfig(s, "etcd-tag", edit)
 }

@@ -2,7 +2,6 @@ package member
 
 import (
 	"net"
-	"net/url"
 	"slices"
 	"strconv"
 
@@ -12,9 +11,11 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
+// CheckLayout finds a member whose setup kwiz cannot understand.
 func CheckLayout(fs *finding.List, m *cluster.Machine) (known bool) {
 	switch setup := m.Etcd(); {
 	case setup.Layout == etcdconf.Unknown:
@@ -27,36 +28,39 @@ func CheckLayout(fs *finding.List, m *cluster.Machine) (known bool) {
 	return false
 }
 
+// CheckNew finds what keeps a machine from becoming a copy of the template member.
 func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) {
 	template := f.TemplateMember()
-	switch {
-	case template == nil:
-		fs.Add(finding.NotConfigured, "etcd", "no healthy member is on a host that kwiz can read, to copy its setup from")
-		return
-	case !CheckLayout(fs, template):
+	if template == nil {
+		fs.Add(finding.NotConfigured, "etcd",
+			"no healthy member is on a host that kwiz can read, to copy its setup from")
 		return
 	}
-	if m.Facts == nil {
+	if !CheckLayout(fs, template) || !m.WasRead() {
 		return
 	}
 	if !m.Systemd {
 		fs.Add(finding.NoSystemd, m.Name, "systemd is not running")
 	}
 	check.Clock(fs, m, template)
-	for _, link := range template.Etcd().PeerURLs() {
-		if e.Renaming(template, m).Words(link) == link && !e.Details[template.Name].Puppet.Owns(template.Etcd()) {
-			fs.Add(finding.EtcdLayout, template.Name, "its peer URL %s has no name or address of the host's own, so %s's cannot be told from it", link, m.Name)
+	setup, renaming, puppet := template.Etcd(), e.renaming(template, m), e.Details[template.Name].Puppet
+	for _, peerURL := range setup.PeerURLs() {
+		if renaming.Words(peerURL) == peerURL && !puppet.Owns(setup) {
+			fs.Add(finding.EtcdLayout, template.Name, "its peer URL %s has no name or address of the host's own, "+
+				"so %s's cannot be told from it", peerURL, m.Name)
 		}
 	}
 	if member, _ := f.Member(m); m.Jobs[host.JoinEtcd] == "" && member.Version.IsZero() {
-		checkOccupied(fs, m, template)
+		checkOccupied(fs, m, setup)
 	}
-	switch template.Etcd().Layout {
+
+	switch offered := e.Details[m.Name].Candidates; setup.Layout {
 	case etcdconf.Package:
-		if _, found := packageFor(f, template, e.Details[m.Name].Candidates); !e.Details[m.Name].Apt {
+		if !e.Details[m.Name].Apt {
 			fs.Add(finding.EtcdVersion, m.Name, "the members have Debian's package, and this host has no apt")
-		} else if !found && len(e.Details[m.Name].Candidates) > 0 && m.Etcd().Layout != etcdconf.Package {
-			fs.Add(finding.EtcdVersion, m.Name, "apt offers etcd-server %s: %v", finding.Some(e.Details[m.Name].Candidates), f.Etcd.CanRun(host.PackageVersion(e.Details[m.Name].Candidates[0])))
+		} else if len(offered) > 0 && packageFor(f, template, offered) == "" && m.Etcd().Layout != etcdconf.Package {
+			problem := f.Etcd.CanRun(host.PackageVersion(offered[0]))
+			fs.Add(finding.EtcdVersion, m.Name, "apt offers etcd-server %s: %v", finding.Some(offered), problem)
 		}
 		CheckNextMinor(fs, f.Etcd, e.JoiningVersion(m), template)
 	case etcdconf.StaticPod:
@@ -64,37 +68,32 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 			fs.Add(finding.NoRuntime, m.Name, "no container runtime is listening")
 		}
 	}
-	checkCertificates(fs, f, e, m, template)
-}
 
-// checkOccupied finds an etcd, or another program, where the new member is to be.
-func checkOccupied(fs *finding.List, m, template *cluster.Machine) {
-	own := m.Etcd()
-	switch running := m.EtcdActive || m.Files[host.Manifests+"/etcd.yaml"] != nil; {
-	case running && len(own.PeerURLs()) == 0:
-		fs.Add(finding.StrayEtcd, m.Name, "it runs an etcd of its own on localhost, as Debian's package starts one")
-	case running:
-		fs.Add(finding.Leftovers, m.Name, "it runs an etcd that is no member of this cluster")
-	default:
-		for _, link := range slices.Concat(template.Etcd().ClientURLs(), template.Etcd().PeerURLs()) {
-			if u, err := url.Parse(link); err == nil {
-				_, text, _ := net.SplitHostPort(u.Host)
-				if port, _ := strconv.Atoi(text); slices.Contains(m.Ports, port) {
-					fs.Add(finding.PortTaken, m.Name, "port %d is in use", port)
-				}
-			}
+	puppetSigns := slices.ContainsFunc(e.Credentials, func(c Credential) bool { return c.Puppet })
+	if (puppetSigns || e.ByPuppet(template)) && !e.Details[m.Name].Puppet.Installed() {
+		fs.Add(finding.NoPuppet, m.Name,
+			"the members have their settings or certificates from Puppet, and this host has no agent")
+	}
+	for _, c := range lists.Filter(e.Credentials, Credential.isExternal) {
+		if own := renaming.Path(c.Certificate); m.Files[own] == nil && !puppet.Manages(c.Certificate) {
+			fs.Add(finding.NoEtcdCA, m.Name, noCAKey, own, c.CA)
 		}
 	}
 }
 
-func checkCertificates(fs *finding.List, f *cluster.Facts, e *Facts, m, template *cluster.Machine) {
-	if !e.Details[m.Name].Puppet.Installed() && (e.ByPuppet(template) || slices.ContainsFunc(e.Credentials, func(c Credential) bool { return c.Puppet })) {
-		fs.Add(finding.NoPuppet, m.Name, "the members have their settings or certificates from Puppet, and this host has no agent")
-	}
-	for _, c := range e.Credentials {
-		own := e.Renaming(template, m).Path(c.Certificate)
-		if c.isForeign() && m.Files[own] == nil && !e.Details[template.Name].Puppet.Manages(c.Certificate) {
-			fs.Add(finding.NoEtcdCA, m.Name, noCAKey, own, c.CA)
+// checkOccupied finds an etcd, or another program, where the new member is to be.
+func checkOccupied(fs *finding.List, m *cluster.Machine, template etcdconf.Setup) {
+	switch running := m.EtcdActive || m.Files[host.Manifests+"/etcd.yaml"] != nil; {
+	case running && len(m.Etcd().PeerURLs()) == 0:
+		fs.Add(finding.StrayEtcd, m.Name, "it runs an etcd of its own on localhost, as Debian's package starts one")
+	case running:
+		fs.Add(finding.Leftovers, m.Name, "it runs an etcd that is no member of this cluster")
+	default:
+		for _, link := range slices.Concat(template.ClientURLs(), template.PeerURLs()) {
+			_, text, _ := net.SplitHostPort(addressIn(link))
+			if port, _ := strconv.Atoi(text); slices.Contains(m.Ports, port) {
+				fs.Add(finding.PortTaken, m.Name, "port %d is in use", port)
+			}
 		}
 	}
 }
@@ -113,7 +112,9 @@ func CheckNextMinor(fs *finding.List, members etcd.Members, v release.Version, m
 	if v.Minor == 5 && slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Auth }) {
 		fs.Add(finding.EtcdVersion, "etcd", "with authentication on, members of 3.4 and 3.5 cannot run together")
 	}
-	if advised := release.EtcdMinors[v.Minor].AdvisedPeer; oldest.Compare(advised) < 0 && members.CanRun(v) == nil {
-		fs.Add(finding.EtcdAdvised, "etcd", "etcd's guide asks for %s before %s, and a member runs %s", advised, v, oldest)
+	advised := release.EtcdMinors[v.Minor].AdvisedPeer
+	if oldest.Compare(advised) < 0 && members.CanRun(v) == nil {
+		fs.Add(finding.EtcdAdvised, "etcd",
+			"etcd's guide asks for %s before %s, and a member runs %s", advised, v, oldest)
 	}
 }

@@ -11,18 +11,46 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
 )
 
-// A new external member is set up as a copy of a model, one that runs already.
+// copier sets the joining host m up like the template host.
+type copier struct {
+	s           *cluster.Survey
+	e           *Facts
+	m, template *cluster.Machine
+}
 
-// beforeStart makes a step that readies a host for its member, and has nothing to do once that has started.
-func beforeStart(s *cluster.Survey, m *cluster.Machine, base engine.Step, do func(context.Context, host.Host, *host.Facts) error) engine.Step {
-	return step.OnHost(s, m, base,
-		func(ctx context.Context, _ *host.Facts) (bool, error) {
-			_, own, isMember, err := s.Member(ctx, m)
-			return isMember && own.Name != "", err
-		}, do)
+// renaming is worked out when a step runs, since a host that the run provisions has no addresses until then.
+func (c copier) renaming() etcdconf.Renaming { return c.e.renaming(c.template, c.m) }
+
+// write creates a file with the owner and mode that the file like has on the template host.
+func (c copier) write(ctx context.Context, file string, content []byte, like string) error {
+	return c.s.Host(c.m).PlaceLike(ctx, file, content, c.s.Host(c.template), like)
+}
+
+func (c copier) copyFile(ctx context.Context, file string) error {
+	content, err := c.s.Host(c.template).Fetch(ctx, file)
+	if err != nil {
+		return err
+	}
+	target := c.renaming().Path(file)
+	if err := c.write(ctx, target, content, file); err != nil {
+		return err
+	}
+	engine.Logf(ctx, "copied %s from %s", target, c.template.Name)
+	return nil
+}
+
+type hostWork = func(context.Context, host.Host, *host.Facts) error
+
+// beforeStart makes a step that prepares a host for its member, and has nothing to do once the member has started.
+func beforeStart(s *cluster.Survey, m *cluster.Machine, base engine.Step, do hostWork) engine.Step {
+	return step.OnHost(s, m, base, func(ctx context.Context, _ *host.Facts) (bool, error) {
+		_, own, isMember, err := s.Member(ctx, m)
+		return isMember && own.Name != "", err
+	}, do)
 }
 
 // HoldEtcd stops any etcd on the machine, and keeps a package or Puppet from starting a cluster of its own there.
@@ -39,58 +67,107 @@ func HoldEtcd(s *cluster.Survey, m, template *cluster.Machine) engine.Step {
 	})
 }
 
-// InstallEtcd gives the machine the model's programs, in the model's way.
+// InstallEtcd installs etcd as the template member has it: as a package, as binaries, or under a kubelet.
 func InstallEtcd(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "install-etcd", Title: "Install etcd", Timeout: s.Timeouts.Download}
-	install := map[etcdconf.Layout]func(context.Context, *cluster.Survey, *Facts, *cluster.Machine, *cluster.Machine, *host.Facts) error{
-		etcdconf.Package: installPackage, etcdconf.Binaries: installBinaries, etcdconf.StaticPod: installKubelet,
+	c := copier{s, e, m, template}
+	install := map[etcdconf.Layout]hostWork{
+		etcdconf.Package: c.installPackage, etcdconf.Binaries: c.installBinaries, etcdconf.StaticPod: c.installKubelet,
 	}[template.Etcd().Layout]
-	return beforeStart(s, m, base, func(ctx context.Context, _ host.Host, f *host.Facts) error {
-		return engine.During(ctx, "etcd to be installed", func() error { return install(ctx, s, e, m, template, f) })
+	base := engine.Step{ID: "install-etcd", Title: "Install etcd", Timeout: s.Timeouts.Download}
+	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, f *host.Facts) error {
+		return engine.During(ctx, "etcd to be installed", func() error { return install(ctx, h, f) })
 	})
 }
 
-func installPackage(ctx context.Context, s *cluster.Survey, _ *Facts, m, template *cluster.Machine, f *host.Facts) error {
-	if own := f.Etcd(); own.Layout == etcdconf.Package && s.Facts.Etcd.CanRun(own.Version) == nil {
+func (c copier) installPackage(ctx context.Context, h host.Host, f *host.Facts) error {
+	if own := f.Etcd(); hasUsablePackage(c.s.Facts, own) {
 		engine.Logf(ctx, "etcd-server %s is installed already", own.Version)
 		return nil
 	}
-	version, err := ChoosePackage(ctx, s, m, func(candidates []string) (string, bool) { return packageFor(s.Facts, template, candidates) })
+	version, err := ChoosePackage(ctx, h, func(offered []string) string {
+		return packageFor(c.s.Facts, c.template, offered)
+	})
 	if err != nil {
 		return err
 	}
-	return s.Host(m).InstallEtcdPackage(ctx, version)
+	return h.InstallEtcdPackage(ctx, version)
 }
 
-// ChoosePackage chooses from lists that are fresh, since a version in an old one may be gone from the archive.
-func ChoosePackage(ctx context.Context, s *cluster.Survey, m *cluster.Machine, choose func([]string) (string, bool)) (string, error) {
-	if err := s.Host(m).UpdatePackageLists(ctx); err != nil {
+func hasUsablePackage(f *cluster.Facts, setup etcdconf.Setup) bool {
+	return setup.Layout == etcdconf.Package && f.Etcd.CanRun(setup.Version) == nil
+}
+
+// ChoosePackage updates apt's lists, since a version in an old list may be gone from the archive,
+// and then chooses among the versions of etcd-server. It refuses if choose returns none.
+func ChoosePackage(ctx context.Context, h host.Host, choose func(offered []string) string) (string, error) {
+	if err := h.UpdatePackageLists(ctx); err != nil {
 		engine.Logf(ctx, "going on with the package lists as they are: %v", err)
 	}
-	details, err := s.Host(m).Details(ctx)
-	version, found := choose(details.Candidates)
-	if err == nil && !found {
-		err = engine.WithFix(engine.Refuse("apt has no etcd-server that fits; it offers %v", details.Candidates), "Give "+m.Name+" a package source that has one.")
+	details, err := h.Details(ctx)
+	version := choose(details.Candidates)
+	if err == nil && version == "" {
+		refusal := engine.Refuse("apt has no etcd-server that fits; it offers %v", details.Candidates)
+		return "", engine.WithFix(refusal, "Give "+h.Name+" a package source that has one.")
 	}
 	return version, err
 }
 
-// installBinaries copies the model's very programs, which takes no mirror unless the architectures differ.
-func installBinaries(ctx context.Context, s *cluster.Survey, e *Facts, m, template *cluster.Machine, f *host.Facts) error {
-	h, setup := s.Host(m), template.Etcd()
-	if f.Arch != template.Arch {
-		if err := h.DownloadEtcd(ctx, f, s.Facts.Config.Mirrors.Etcd, setup.Version); err != nil {
+// FirstPackage returns the first offered version that passes the first test, else the second, and so on; or none.
+func FirstPackage(offered []string, tests ...func(release.Version) bool) string {
+	for _, fits := range tests {
+		for _, version := range offered {
+			if fits(host.PackageVersion(version)) {
+				return version
+			}
+		}
+	}
+	return ""
+}
+
+// packageFor prefers the template member's version, then one of its minor, then any that can join.
+func packageFor(f *cluster.Facts, template *cluster.Machine, offered []string) string {
+	want, _ := f.Member(template)
+	return FirstPackage(offered,
+		func(v release.Version) bool { return v == want.Version },
+		func(v release.Version) bool { return v.Minor == want.Version.Minor },
+		func(v release.Version) bool { return f.Etcd.CanRun(v) == nil })
+}
+
+// JoiningVersion is the release that m's member will run, as far as can be told before it is installed.
+func (e *Facts) JoiningVersion(m *cluster.Machine) release.Version {
+	template := e.Cluster.TemplateMember()
+	if template == nil {
+		return release.Version{}
+	}
+	if template.Etcd().Layout == etcdconf.Package {
+		if hasUsablePackage(e.Cluster, m.Etcd()) {
+			return m.Etcd().Version
+		}
+		if chosen := packageFor(e.Cluster, template, e.Details[m.Name].Candidates); chosen != "" {
+			return host.PackageVersion(chosen)
+		}
+	}
+	member, _ := e.Cluster.Member(template)
+	return member.Version
+}
+
+// installBinaries copies the template member's binaries, so it needs no mirror unless the architectures differ.
+func (c copier) installBinaries(ctx context.Context, h host.Host, f *host.Facts) error {
+	setup := c.template.Etcd()
+	if f.Arch != c.template.Arch {
+		if err := h.DownloadEtcd(ctx, f, c.s.Facts.Config.Mirrors.Etcd, setup.Version); err != nil {
 			return err
 		}
 		return h.InstallEtcd(ctx, setup.Version, setup.Program)
 	}
-	beside, err := s.Host(template).List(ctx, path.Dir(setup.Program))
+	dir := path.Dir(setup.Program)
+	present, err := c.s.Host(c.template).List(ctx, dir)
 	if err != nil {
 		return err
 	}
 	for _, name := range []string{"etcd", "etcdctl", "etcdutl"} {
-		if name == "etcd" || slices.Contains(beside, name) {
-			if err := copyFile(ctx, s, e, template, m, path.Join(path.Dir(setup.Program), name)); err != nil {
+		if name == "etcd" || slices.Contains(present, name) {
+			if err := c.copyFile(ctx, path.Join(dir, name)); err != nil {
 				return err
 			}
 		}
@@ -98,28 +175,27 @@ func installBinaries(ctx context.Context, s *cluster.Survey, e *Facts, m, templa
 	return nil
 }
 
-// installKubelet gives a static pod a kubelet like the model's, unless the host runs one already.
-func installKubelet(ctx context.Context, s *cluster.Survey, e *Facts, m, template *cluster.Machine, f *host.Facts) error {
-	h := s.Host(m)
-	if err := h.HaveImage(ctx, template.Etcd().Image); err != nil || f.KubeletActive {
+// installKubelet pulls etcd's image, and sets up a kubelet like the template's unless the host runs one already.
+func (c copier) installKubelet(ctx context.Context, h host.Host, f *host.Facts) error {
+	if err := h.HaveImage(ctx, c.template.Etcd().Image); err != nil || f.KubeletActive {
 		return err
 	}
-	if v := template.Programs[host.Kubelet].Version; f.Lacks(v) != nil {
-		if err := h.Download(ctx, host.Keep, f, s.Facts.Config.Mirrors.Kubernetes, v); err != nil {
+	if v := c.template.Programs[host.Kubelet].Version; f.Lacks(v) != nil {
+		if err := h.Download(ctx, host.Keep, f, c.s.Facts.Config.Mirrors.Kubernetes, v); err != nil {
 			return err
 		}
 		if err := h.Install(ctx, f, v, f.Lacks(v)); err != nil {
 			return err
 		}
 	}
-	renaming := e.Renaming(template, m)
-	renaming[template.Path(host.Kubelet)] = f.Path(host.Kubelet)
-	for _, file := range e.Details[template.Name].KubeletFiles {
-		text, err := s.Host(template).Fetch(ctx, file)
+	renaming := c.renaming()
+	renaming[c.template.Path(host.Kubelet)] = f.Path(host.Kubelet)
+	for _, file := range c.e.Details[c.template.Name].KubeletFiles {
+		text, err := c.s.Host(c.template).Fetch(ctx, file)
 		if err != nil {
 			return err
 		}
-		if err := h.PlaceLike(ctx, file, []byte(renaming.Text(string(text))), s.Host(template), file); err != nil {
+		if err := c.write(ctx, file, []byte(renaming.Text(string(text))), file); err != nil {
 			return err
 		}
 	}
@@ -129,26 +205,14 @@ func installKubelet(ctx context.Context, s *cluster.Survey, e *Facts, m, templat
 	return h.Service(ctx, host.Start, "kubelet.service")
 }
 
-func copyFile(ctx context.Context, s *cluster.Survey, e *Facts, from, to *cluster.Machine, file string) error {
-	content, err := s.Host(from).Fetch(ctx, file)
-	if err != nil {
-		return err
-	}
-	target := e.Renaming(from, to).Path(file)
-	if err := s.Host(to).PlaceLike(ctx, target, content, s.Host(from), file); err != nil {
-		return err
-	}
-	engine.Logf(ctx, "copied %s from %s", target, from.Name)
-	return nil
-}
-
-// ConfigureEtcd writes the model's settings, with the machine's own names and addresses.
+// ConfigureEtcd writes the template member's settings, with the machine's own names and addresses.
 func ConfigureEtcd(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.Step {
+	c := copier{s, e, m, template}
 	base := engine.Step{ID: "configure", Title: "Copy " + template.Name + "'s settings", Timeout: s.Timeouts.Step}
 	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
-		setup, renaming := template.Etcd(), e.Renaming(template, m)
-		settings := map[string]string{"name": e.MemberName(template, m)}
-		// These were for the model's own first start.
+		setup, renaming := template.Etcd(), c.renaming()
+		settings := map[string]string{"name": e.memberName(template, m)}
+		// These settings were for the template member's own first start.
 		for _, discovery := range setup.Given("discovery") {
 			settings[discovery] = ""
 		}
@@ -164,23 +228,19 @@ func ConfigureEtcd(s *cluster.Survey, e *Facts, m, template *cluster.Machine) en
 			if file.Kind == etcdconf.Manifest {
 				target = host.Parked + "/" + kubeadm.Etcd + ".yaml"
 			}
-			if err := h.PlaceLike(ctx, target, []byte(file.Text), s.Host(template), file.Path); err != nil {
+			if err := c.write(ctx, target, []byte(file.Text), file.Path); err != nil {
 				return err
 			}
 			engine.Logf(ctx, "wrote %s", target)
 		}
-		if err := placeDataDir(ctx, s, e, m, template); err != nil || setup.Unit == "" {
+
+		access, err := s.Host(template).Access(ctx, setup.DataDir())
+		if err != nil {
+			return fmt.Errorf("%s on %s: %w", setup.DataDir(), template.Name, err)
+		}
+		if err := h.PlaceDir(ctx, renaming.Path(setup.DataDir()), access); err != nil || setup.Unit == "" {
 			return err
 		}
 		return h.Service(ctx, host.Reload, setup.Unit)
 	})
-}
-
-func placeDataDir(ctx context.Context, s *cluster.Survey, e *Facts, m, template *cluster.Machine) error {
-	dir := template.Etcd().DataDir()
-	access, err := s.Host(template).Access(ctx, dir)
-	if err != nil {
-		return fmt.Errorf("%s on %s: %w", dir, template.Name, err)
-	}
-	return s.Host(m).PlaceDir(ctx, e.Renaming(template, m).Path(dir), access)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"slices"
@@ -21,14 +22,16 @@ import (
 
 // TestPeerPort connects from the machine to each of the members, and from each of them back.
 func TestPeerPort(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "peer-port", Title: "Test the peer port both ways", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true}
+	base := engine.Step{ID: "peer-port", Title: "Test the peer port both ways", Timeout: s.Timeouts.Step}
+	base.Harmless, base.Interruptible = true, true
 	joined := func(context.Context, *host.Facts) (bool, error) {
 		own, _ := s.Facts.Member(m)
 		return own.Name != "" && own.Healthy(), nil
 	}
 	return step.OnHost(s, m, base, joined, func(ctx context.Context, h host.Host, f *host.Facts) error {
 		like, _ := s.Facts.Member(template)
-		own := addressIn(e.Renaming(template, m).Words(cmp.Or(append(like.PeerURLs, template.Etcd().PeerURLs()...)...)))
+		peerURL := cmp.Or(slices.Concat(like.PeerURLs, template.Etcd().PeerURLs())...)
+		own := addressIn(e.renaming(template, m).Words(peerURL))
 		_, port, _ := net.SplitHostPort(own)
 		// If the port is taken, whatever has it answers just as well.
 		defer step.Background(ctx, func(ctx context.Context) { _ = h.Listen(ctx, f, port) })()
@@ -65,12 +68,13 @@ func connect(ctx context.Context, s *cluster.Survey, from *cluster.Machine, addr
 		return engine.Retryable(err)
 	})
 	if err != nil && ctx.Err() == nil {
-		return engine.WithFix(engine.Refuse("%v", err), "Open that port in the firewalls between the members, in both directions.")
+		const fix = "Open that port in the firewalls between the members, in both directions."
+		return engine.WithFix(engine.Refuse("%v", err), fix)
 	}
 	return err
 }
 
-// AddLearner announces the machine's member. Unless it is promoted, it is taken out again when the run ends.
+// AddLearner adds the machine's member as a learner. Unless it is promoted, it is removed again when the run ends.
 func AddLearner(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	var all etcd.Members
 	base := engine.Step{
@@ -91,12 +95,14 @@ func AddLearner(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		func(ctx context.Context, _ host.Host, f *host.Facts) error {
 			setup := f.Etcd()
 			if hosts := etcdconf.Hosts(setup.PeerURLs()...); !slices.ContainsFunc(hosts, s.Facts.Identity(m).Is) {
-				return engine.WithFix(fmt.Errorf("its peer URLs, %v, do not name it", setup.PeerURLs()), "Set etcd's initial-advertise-peer-urls on "+m.Name+".")
+				err := fmt.Errorf("its peer URLs, %v, do not name it", setup.PeerURLs())
+				return engine.WithFix(err, "Set etcd's initial-advertise-peer-urls on "+m.Name+".")
 			}
 			if slices.ContainsFunc(all, func(o etcd.Member) bool { return o.Name == setup.Name() }) {
-				return engine.WithFix(fmt.Errorf("another member is called %s", setup.Name()), "Give etcd on "+m.Name+" a name of its own.")
+				err := fmt.Errorf("another member is called %s", setup.Name())
+				return engine.WithFix(err, "Give etcd on "+m.Name+" a name of its own.")
 			}
-			// With data of an earlier life, it would not join but carry on as that.
+			// With an old data directory, etcd would not join but carry on as the member that it was.
 			if err := step.Retire(ctx, s, m); err != nil {
 				return err
 			}
@@ -125,7 +131,8 @@ func StartLearner(s *cluster.Survey, m *cluster.Machine, puppetOwns bool) engine
 				return err
 			}
 			setup := f.Etcd()
-			settings := map[string]string{"initial-cluster": all.InitialCluster(setup.Name()), "initial-cluster-state": "existing"}
+			settings := map[string]string{"initial-cluster-state": "existing"}
+			settings["initial-cluster"] = all.InitialCluster(setup.Name())
 			var override []string
 			if puppetOwns {
 				override = overriding(setup, settings)
@@ -139,23 +146,19 @@ func StartLearner(s *cluster.Survey, m *cluster.Machine, puppetOwns bool) engine
 			err = step.WithFailFast(ctx, func(ctx context.Context) error {
 				return step.WaitForMember(ctx, s, m, m.Name+" to follow the leader", step.Healthy)
 			}, step.PeersReject(s, m))
-			if err != nil { // one that is turned away dies sooner than the omen is read
+			if err != nil { // a member that its peers reject may exit before the fail-fast check has run
 				return cmp.Or(step.PeersReject(s, m)(ctx, began), err)
 			}
 			return nil
 		})
 }
 
-// overriding gives the variables that make a first start join, whatever files that are not kwiz's to change say.
+// overriding turns settings into variables for the first start, which take precedence over Puppet's files.
 func overriding(setup etcdconf.Setup, settings map[string]string) []string {
 	for _, discovery := range setup.Given("discovery") {
 		settings[discovery] = ""
 	}
-	for setting := range settings {
-		if setup.IsFlag(setting) {
-			delete(settings, setting)
-		}
-	}
+	maps.DeleteFunc(settings, func(setting, _ string) bool { return setup.IsFlag(setting) })
 	return etcdconf.Variables(settings)
 }
 
@@ -183,7 +186,7 @@ func Promote(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	}
 }
 
-// FinishJoin takes kwiz's marks off a new member's host. Until then, a later run goes through all of its add again.
+// FinishJoin clears the pending mark on a new member's host. Until then, a later run repeats the whole join.
 func FinishJoin(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{ID: "finish", Title: "Finish the join", Timeout: s.Timeouts.Step}
 	return step.OnHost(s, m, base,
@@ -201,15 +204,19 @@ func FinishJoin(s *cluster.Survey, m *cluster.Machine) engine.Step {
 // UpdateInitialCluster brings a member's initial-cluster setting up to date. etcd reads it only if it starts
 // without data, so a service is not restarted for it. A static pod restarts with any change.
 func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "initial-cluster", Title: "Update its list of members", Timeout: s.Timeouts.Ready, Skippable: true, Disrupts: engine.StaticPods}
+	base := engine.Step{ID: "initial-cluster", Title: "Update its list of members", Timeout: s.Timeouts.Ready}
+	base.Skippable, base.Disrupts = true, engine.StaticPods
+	const setting = "initial-cluster"
 	var want string
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			all, err := s.Members(ctx)
-			want = all.InitialCluster(f.Etcd().Name())
-			has := strings.Join(slices.Sorted(slices.Values(f.Etcd().List("initial-cluster"))), ",")
-			if has == want && f.Etcd().Layout == etcdconf.StaticPod { // its restart may be yet to come, and the next must wait for it
-				return step.RunsWith(ctx, s, s.Host(m), kubeadm.Etcd, "initial-cluster", f.Etcd().Get("initial-cluster")) == nil, err
+			setup := f.Etcd()
+			want = all.InitialCluster(setup.Name())
+			has := strings.Join(slices.Sorted(slices.Values(setup.List(setting))), ",")
+			if has == want && setup.Layout == etcdconf.StaticPod {
+				// The pod's restart may be yet to come, and the next member must wait for it.
+				return step.RunsWith(ctx, s, s.Host(m), kubeadm.Etcd, setting, setup.Get(setting)) == nil, err
 			}
 			return has == "" || has == want, err
 		},
@@ -220,11 +227,12 @@ func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
 					return err
 				}
 			}
-			if err := step.SetEtcdSettings(ctx, s, h, f.Etcd(), map[string]string{"initial-cluster": want}); err != nil || !restarts {
+			err := step.SetEtcdSettings(ctx, s, h, f.Etcd(), map[string]string{setting: want})
+			if err != nil || !restarts {
 				return err
 			}
 			return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back", func(etcd.Members, etcd.Member) error {
-				return step.RunsWith(ctx, s, h, kubeadm.Etcd, "initial-cluster", want)
+				return step.RunsWith(ctx, s, h, kubeadm.Etcd, setting, want)
 			})
 		})
 }

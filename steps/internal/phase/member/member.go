@@ -3,14 +3,19 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
+	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
@@ -23,10 +28,10 @@ type Facts struct {
 	Details     map[string]host.Details // by host
 	Hiera       []byte                  // the file, if there is one
 	Credentials []Credential            // the template member's
-	Unreadable  finding.List            // what of these could not be read
+	Unreadable  finding.List            // a finding for each of these that could not be read
 }
 
-// Read reads the hosts of the members, of those that are to come or go, and Hiera.
+// Read reads Hiera, the members' hosts, and the hosts that are to join or leave.
 func (e *Facts) Read(ctx context.Context, s *cluster.Survey, changing []*cluster.Machine) {
 	f := s.Facts
 	s.ReadEtcdAuth(ctx)
@@ -47,49 +52,48 @@ func (e *Facts) Read(ctx context.Context, s *cluster.Survey, changing []*cluster
 	}
 }
 
-// ReadFor reads where the certificates of new members can come from, and names the members.
+// ReadFor finds out who can issue the certificates of the joining members, and names those members.
 func (e *Facts) ReadFor(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine, keys cluster.CAKeys) {
 	template := s.Facts.TemplateMember()
 	if template == nil {
 		return
 	}
-	if err := e.readCredentials(ctx, s, template, keys); err != nil {
+	var err error
+	if e.Credentials, err = e.readCredentials(ctx, s, template, keys); err != nil {
 		e.Unreadable.Add(finding.EtcdLayout, template.Name, "%v", err)
 	}
-	for _, c := range lists.Filter(e.Credentials, Credential.isForeign) {
-		lookFor(ctx, s, joining, func(m *cluster.Machine) string { return e.Renaming(template, m).Path(c.Certificate) })
+	for _, c := range lists.Filter(e.Credentials, Credential.isExternal) {
+		lookFor(ctx, s, joining, func(m *cluster.Machine) string { return e.renaming(template, m).Path(c.Certificate) })
 	}
-	e.nameMembers(joining)
+	e.nameMembers(template, joining)
 }
 
-func (e *Facts) readCredentials(ctx context.Context, s *cluster.Survey, template *cluster.Machine, keys cluster.CAKeys) error {
+func (e *Facts) readCredentials(
+	ctx context.Context, s *cluster.Survey, template *cluster.Machine, keys cluster.CAKeys,
+) (all []Credential, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
-	puppets := e.Details[template.Name].Puppet.Certificate
-	agent, err := s.Host(template).Read(ctx, puppets)
+	agentFile := e.Details[template.Name].Puppet.Certificate
+	files, err := s.Host(template).Read(ctx, agentFile)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	own, _ := pki.Parse(agent[puppets])
-	e.Credentials = nil
+	agent, _ := pki.Parse(files[agentFile]) // nil without Puppet
 	for _, pair := range template.Etcd().Pairs() {
-		c := Credential{Pair: pair}
-		if c.Like, err = pki.Parse(template.Files[pair.Certificate]); err != nil {
-			return fmt.Errorf("%s on %s: %w", pair.Certificate, template.Name, err)
+		like, err := pki.Parse(template.Files[pair.Certificate])
+		if err != nil {
+			return all, fmt.Errorf("%s on %s: %w", pair.Certificate, template.Name, err)
 		}
-		c.Puppet = own != nil && own.Equal(c.Like)
-		if authority, found := pki.FindAuthority(template.Files[pair.CA], c.Like, keys.All()); found && !c.Puppet {
+		c := Credential{Pair: pair, Like: like, Puppet: like.Equal(agent)}
+		if authority, found := pki.FindAuthority(template.Files[pair.CA], like, keys.All()); found && !c.Puppet {
 			c.Authority = &authority
 		}
-		e.Credentials = append(e.Credentials, c)
+		all = append(all, c)
 	}
-	return nil
+	return all, nil
 }
 
-// isForeign reports whether somebody other than kwiz and Puppet must issue the certificate.
-func (c Credential) isForeign() bool { return !c.Puppet && c.Authority == nil }
-
-// lookFor adds a certificate to each machine's files, if it has that. One that cannot be read counts as missing.
+// lookFor adds a file to the facts of each machine that has it. A file that cannot be read counts as missing.
 func lookFor(ctx context.Context, s *cluster.Survey, on []*cluster.Machine, file func(*cluster.Machine) string) {
 	found, _ := cluster.ReadEach(ctx, s, on, func(ctx context.Context, m *cluster.Machine) (host.Files, error) {
 		return s.Host(m).Read(ctx, file(m))
@@ -97,4 +101,57 @@ func lookFor(ctx context.Context, s *cluster.Survey, on []*cluster.Machine, file
 	for name, files := range found {
 		s.Update(func() { maps.Copy(s.Facts.Machines[name].Files, files) })
 	}
+}
+
+// ByPuppet reports whether kwiz leaves the settings of members like the template to Puppet.
+func (e *Facts) ByPuppet(template *cluster.Machine) bool {
+	return e.Cluster.Config.Puppet != nil && e.Details[template.Name].Puppet.Owns(template.Etcd())
+}
+
+// renaming turns the template's names and paths into those of m.
+func (e *Facts) renaming(template, m *cluster.Machine) etcdconf.Renaming {
+	r := etcdconf.Between(e.Cluster.Identity(template), e.Cluster.Identity(m))
+	if from, to := e.Details[template.Name].Puppet, e.Details[m.Name].Puppet; from.Installed() && to.Installed() {
+		r[from.Certificate], r[from.Key], r[from.CA] = to.Certificate, to.Key, to.CA
+	}
+	return r
+}
+
+// memberName is m's EtcdName, or else the same kind of host name as the template member has, or else m's own name.
+func (e *Facts) memberName(template, m *cluster.Machine) string {
+	return cmp.Or(m.EtcdName, e.renaming(template, m)[template.Etcd().Name()], m.Name)
+}
+
+var numbered = regexp.MustCompile(`^(.*\D)(\d{1,6})$`)
+
+// nameMembers sets the EtcdName of each joining host. Where the members are numbered, as etcd1 to etcd3, a host
+// without a name gets the next number. So does a host whose name is taken, as a name given by position may be.
+func (e *Facts) nameMembers(template *cluster.Machine, joining []*cluster.Machine) {
+	taken := lists.Map(e.Cluster.Etcd, func(member etcd.Member) string { return member.Name })
+	like := template.Etcd().Name()
+	series := numbered.FindStringSubmatch(like)
+	for _, m := range joining {
+		own, _ := e.Cluster.Member(m)
+		name := e.memberName(template, m)
+		// A machine that is yet to be provisioned has no host names, so its renaming says nothing.
+		afterHost := e.renaming(template, m)[like] != "" || like == template.Name
+		switch {
+		case own.Name != "" && own.Name != name:
+			m.EtcdName = own.Name
+		case own.Name != "" || series == nil:
+		case m.EtcdName == "" && !afterHost, slices.Contains(taken, name):
+			m.EtcdName = fmt.Sprintf("%s%0*d", series[1], len(series[2]), highestNumber(series[1], taken)+1)
+		}
+		taken = append(taken, e.memberName(template, m))
+	}
+}
+
+func highestNumber(stem string, names []string) (highest int) {
+	for _, name := range names {
+		if parts := numbered.FindStringSubmatch(name); parts != nil && parts[1] == stem {
+			number, _ := strconv.Atoi(parts[2])
+			highest = max(highest, number)
+		}
+	}
+	return highest
 }

@@ -14,10 +14,9 @@ func TestPackageFor(t *testing.T) {
 		"3.6.5-1 3.5.21-1 3.5.9-1":          "3.5.21-1",
 		"3.6.5-1 3.4.23-4":                  "", // below the floor of 3.6
 	} {
-		got, found := packageFor(f, template, strings.Fields(offered))
-		equal(t, offered, []any{got, found}, []any{want, want != ""})
+		equal(t, offered, packageFor(f, template, strings.Fields(offered)), want)
 	}
 	f.Etcd[0].Version = release.Reported("3.4.23")
-	got, _ := packageFor(f, template, []string{"3.6.5-1", "3.5.16-4"})
+	got := packageFor(f, template, []string{"3.6.5-1", "3.5.16-4"})
 	equal(t, "the next minor", got, "3.5.16-4")
 }

@@ -26,7 +26,7 @@ func withLists() (f *cluster.Facts, e1 *cluster.Machine) {
 
 type hieraEdit func([]byte, *cluster.Machine) ([]byte, error)
 
-func addition(f *cluster.Facts) hieraEdit { return (&Facts{Cluster: f}).HieraWith }
+func addition(f *cluster.Facts) hieraEdit { return (&Facts{Cluster: f}).hieraWith }
 
 func removal(f *cluster.Facts) hieraEdit {
 	return func(text []byte, m *cluster.Machine) ([]byte, error) { return hieraWithout(f, text, m) }
