@@ -1,6 +1,7 @@
 package create
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/join"
 	"kwiz/steps/internal/phase/supply"
 	"kwiz/steps/internal/release"
@@ -18,43 +20,36 @@ import (
 
 // CheckStart finds what keeps kwiz from even planning: a host that cannot be read, or somebody else's cluster.
 func CheckStart(f *cluster.Facts, n *Bootstrap) (fs finding.List) {
-	switch {
-	case !n.Reached():
+	if len(lists.Reject(n.Machines, (*cluster.Machine).WasRead)) > 0 {
 		return check.Hosts(f, true)
-	case n.Taken:
-		fs.Add(finding.ClusterExists, f.Config.Name, "%s already serves a cluster of %d nodes, which kwiz did not create",
-			f.APIServers()[0].Name, len(f.Nodes))
+	}
+	if !n.Initialized && f.APIProblem == nil {
+		fs.Add(finding.ClusterExists, f.Config.Name, "%s already serves a cluster of %d nodes, "+
+			"which kwiz did not create", f.APIServers()[0].Name, len(f.Nodes))
 	}
 	return fs
 }
 
-// check finds all that stands in the way of making the cluster, or of finishing one that kwiz has initialized.
-func (c *Facts) check(o Options) (fs finding.List) {
-	if c.Bootstrap.Initialized {
+// checkCreate finds all that stands in the way of making the cluster, or of finishing one that kwiz has initialized.
+func checkCreate(f *cluster.Facts, o Options, c *Facts) (fs finding.List) {
+	if c.Initialized {
 		fs = c.Change.CheckHosts()
-		checkCreatedOtherwise(&fs, c.Change.Cluster, c.Bootstrap)
+		checkCreatedOtherwise(&fs, f, c.Bootstrap)
 	} else {
-		fs = checkNew(c.Change.Cluster, c.Change.Nodes, c.Bootstrap)
+		for _, m := range c.Machines {
+			checkHost(&fs, f, c.Change.Nodes, c.Bootstrap, m)
+		}
+		checkDesign(&fs, f, c.Bootstrap)
+		checkEndpoint(&fs, f, c.Bootstrap)
+		const oldKeys = "%s has certificates from before kubeadm, "
+		if old, m := c.OldKeys, c.OldKeysOn; old.Problem != nil {
+			fs.Add(finding.OldKeysUnfit, m.Name, oldKeys+"which cannot be carried over: %v", old.Dir, old.Problem)
+		} else if old.Dir != "" {
+			fs.Add(finding.OldKeys, m.Name, oldKeys+"such as apiserver.pem", old.Dir)
+		}
 	}
 	if c.KubeconfigExists {
 		fs.Add(finding.FileExists, o.Kubeconfig, "it exists, and is no kubeconfig of this cluster")
-	}
-	return fs
-}
-
-func checkNew(f *cluster.Facts, j *join.Facts, n *Bootstrap) (fs finding.List) {
-	for i, m := range n.Machines {
-		checkHost(&fs, f, j, n, m)
-		if at := slices.IndexFunc(n.Machines[:i], func(o *cluster.Machine) bool { return sameMachine(m, o) }); at >= 0 {
-			fs.Add(finding.AlreadyNode, m.Name, "it has the machine ID or the address of %s", n.Machines[at].Name)
-		}
-	}
-	checkDesign(&fs, f, n)
-	checkEndpoint(&fs, f, n)
-	if old := n.OldKeys; old.Problem != nil {
-		fs.Add(finding.OldKeysUnfit, n.OldKeysOn.Name, "%s has certificates from before kubeadm, which cannot be carried over: %v", old.Dir, old.Problem)
-	} else if old.Dir != "" {
-		fs.Add(finding.OldKeys, n.OldKeysOn.Name, "%s has certificates from before kubeadm, such as apiserver.pem", old.Dir)
 	}
 	return fs
 }
@@ -68,15 +63,16 @@ func sameMachine(a, b *cluster.Machine) bool {
 func checkHost(fs *finding.List, f *cluster.Facts, j *join.Facts, n *Bootstrap, m *cluster.Machine) {
 	var ports []int
 	if m.HasNodeRole() && m.Jobs[host.Join] == "" {
-		if ports = []int{10250}; m.Is(config.ControlPlane) {
-			ports = append(ports, apiPort(f, n), 10257, 10259)
+		ports = []int{10250}
+		if m.Is(config.ControlPlane) {
+			ports = append(ports, n.apiPort(), 10257, 10259)
 		}
 	}
-	if n.RunsEtcd(m) && m.Jobs[host.Join] == "" && m.Jobs[host.JoinEtcd] == "" {
+	if n.runsEtcd(m) && m.Jobs[host.Join] == "" && m.Jobs[host.JoinEtcd] == "" {
 		ports = append(ports, 2379, 2380)
 	}
-	if n.Used(m) {
-		fs.Add(finding.Leftovers, m.Name, "an earlier install left %s", finding.Some(slices.Concat(n.Leftovers(m, m.Facts))))
+	if left := slices.Concat(n.leftovers(m, m.Facts)); len(left) > 0 {
+		fs.Add(finding.Leftovers, m.Name, "an earlier install left %s", finding.Some(left))
 		ports = nil
 	}
 	for _, port := range ports {
@@ -90,20 +86,24 @@ func checkHost(fs *finding.List, f *cluster.Facts, j *join.Facts, n *Bootstrap, 
 	if slices.Contains(n.Members, m) && !m.Downloader {
 		fs.Add(finding.NoDownloader, m.Name, "it has nothing to download etcd with")
 	}
-	if check.Clock(fs, m, n.First); m.HasNodeRole() {
+	check.Clock(fs, m, n.First)
+	if m.HasNodeRole() {
 		join.CheckSetup(fs, f, j, m)
 		supply.Check(fs, &j.Binaries, m, n.Version)
+	}
+	earlier := n.Machines[:slices.Index(n.Machines, m)]
+	if at := slices.IndexFunc(earlier, func(other *cluster.Machine) bool { return sameMachine(m, other) }); at >= 0 {
+		fs.Add(finding.AlreadyNode, m.Name, "it has the machine ID or the address of %s", earlier[at].Name)
 	}
 }
 
 // checkDesign finds where the cluster's ranges and size do not suit the hosts.
 func checkDesign(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
-	voters := 0
 	for _, m := range n.Machines {
-		for i, family := range n.Families() {
-			needed := i == 0 || m.HasNodeRole()
-			if needed && !slices.ContainsFunc(m.NodeIPs, func(ip string) bool { return blueprint.FamilyOf(ip) == family }) {
-				fs.Merge(finding.BadSubnet, m.Name, "the cluster is to have %s, and the host has no such address", family)
+		has := lists.Map(m.NodeIPs, blueprint.FamilyOf)
+		for i, want := range n.Families() {
+			if needed := i == 0 || m.HasNodeRole(); needed && !slices.Contains(has, want) {
+				fs.Merge(finding.BadSubnet, m.Name, "the cluster is to have %s, and the host has no such address", want)
 			}
 		}
 		for _, subnet := range slices.Concat(n.Pods, n.Services) {
@@ -111,13 +111,12 @@ func checkDesign(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
 				fs.Merge(finding.BadSubnet, m.Name, "the host's address is within the cluster's own range %s", subnet)
 			}
 		}
-		if n.RunsEtcd(m) {
-			voters++
-		}
 	}
-	if nodes := len(n.Nodes()); nodes > n.Pods.Nodes() {
-		fs.Add(finding.BadSubnet, n.Pods.String(), "it has room for the pods of %d nodes, and there are %d", n.Pods.Nodes(), nodes)
+	if nodes, room := len(n.Nodes()), n.Pods.Nodes(); nodes > room {
+		fs.Add(finding.BadSubnet, n.Pods.String(),
+			"it has room for the pods of %d nodes, and there are %d", room, nodes)
 	}
+	voters := len(lists.Filter(n.Machines, n.runsEtcd))
 	if voters%2 == 0 {
 		fs.Add(finding.EvenVoters, "etcd", "%d voters will survive no more failures than %d would", voters, voters-1)
 	}
@@ -140,38 +139,41 @@ func checkEndpoint(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
 	isEndpoint := func(m *cluster.Machine) bool {
 		return slices.ContainsFunc(n.EndpointAddresses, func(a string) bool { return slices.Contains(m.Addresses, a) })
 	}
-	loopback := !slices.ContainsFunc(n.EndpointAddresses, func(a string) bool { ip, _ := netip.ParseAddr(a); return !ip.IsLoopback() })
-	controlPlanes := slices.DeleteFunc(n.Nodes(), func(m *cluster.Machine) bool { return !m.Is(config.ControlPlane) })
-	direct := n.Endpoint.Port == apiPort(f, n)
-	switch other := slices.IndexFunc(controlPlanes, isEndpoint); {
-	case len(n.First.NodeIPs) == 0: // which has been found
+	loopback := !slices.ContainsFunc(n.EndpointAddresses, func(a string) bool { return !net.ParseIP(a).IsLoopback() })
+	controlPlanes := lists.Filter(n.Nodes(), cluster.HasControlPlaneRole)
+	endpoint, first, direct := n.Endpoint.String(), n.First.Name, n.Endpoint.Port == n.apiPort()
+	switch at := slices.IndexFunc(controlPlanes, isEndpoint); {
+	case len(n.First.NodeIPs) == 0: // checkDesign reports that
 	case len(n.EndpointAddresses) == 0:
-		fs.Add(finding.BadEndpoint, n.Endpoint.String(), "%s cannot resolve that name", n.First.Name)
+		fs.Add(finding.BadEndpoint, endpoint, "%s cannot resolve that name", first)
 	case direct && loopback && len(n.Nodes()) > 1:
-		fs.Add(finding.BadEndpoint, n.Endpoint.String(), "it is a loopback address on %s, at which no other node would find it", n.First.Name)
-	case direct && other > 0:
-		fs.Add(finding.BadEndpoint, n.Endpoint.String(), "it is on %s, and the cluster starts on %s", controlPlanes[other].Name, n.First.Name)
-	case direct && other == 0 && len(controlPlanes) > 1:
-		fs.Add(finding.SingleEndpoint, n.Endpoint.String(), "nodes will reach the API only by way of %s", n.First.Name)
-	case (!direct || other < 0 && !loopback) && f.Config.Hooks.Balancer == "":
-		fs.Add(finding.Balancer, n.Endpoint.String(), "it must lead to port %d of %s from the start, and then to every control plane", apiPort(f, n), n.First.Name)
+		fs.Add(finding.BadEndpoint, endpoint,
+			"it is a loopback address on %s, at which no other node would find it", first)
+	case direct && at > 0:
+		other := controlPlanes[at].Name
+		fs.Add(finding.BadEndpoint, endpoint, "it is on %s, and the cluster starts on %s", other, first)
+	case direct && at == 0 && len(controlPlanes) > 1:
+		fs.Add(finding.SingleEndpoint, endpoint, "nodes will reach the API only by way of %s", first)
+	case (!direct || at < 0 && !loopback) && f.Config.Hooks.Balancer == "":
+		fs.Add(finding.Balancer, endpoint,
+			"it must lead to port %d of %s from the start, and then to every control plane", n.apiPort(), first)
 	}
 }
 
 // checkCreatedOtherwise finds what is asked of a cluster that exists, and that only a new one can be given.
 func checkCreatedOtherwise(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
-	api, subnets := n.First.APIServer(), f.Kubeadm.Network().Subnets
-	differs := func(differs bool, format string, args ...any) {
+	api, c := n.First.APIServer(), f.Kubeadm
+	conflict := func(differs bool, how string) {
 		if differs {
-			fs.Add(finding.CreatedOtherwise, f.Config.Name, "the cluster exists, "+format, args...)
+			fs.Add(finding.CreatedOtherwise, f.Config.Name, "the cluster exists, %s", how)
 		}
 	}
-	differs(!n.Version.IsZero() && n.Version != f.Kubeadm.Version, "at %s", f.Kubeadm.Version)
-	differs(n.Endpoint.Host != "" && n.Endpoint.String() != f.Kubeadm.Endpoint, "with the endpoint %s", f.Kubeadm.Endpoint)
-	differs(slices.ContainsFunc(slices.Concat(n.Pods, n.Services), func(p netip.Prefix) bool { return !slices.Contains(subnets, p.String()) }),
-		"with the ranges %s", strings.Join(subnets, ", "))
-	differs(n.AuditPolicy != nil && api.Flag(blueprint.AuditFlag) == "", "without an audit log")
-	differs(n.Encrypt && api.Flag(blueprint.EncryptionFlag) == "", "without encryption of Secrets")
+	asked, subnets := lists.Map(slices.Concat(n.Pods, n.Services), netip.Prefix.String), c.Network().Subnets
+	conflict(!n.Version.IsZero() && n.Version != c.Version, "at "+c.Version.String())
+	conflict(n.Endpoint.Host != "" && n.Endpoint.String() != c.Endpoint, "with the endpoint "+c.Endpoint)
+	conflict(len(lists.Without(asked, subnets...)) > 0, "with the ranges "+strings.Join(subnets, ", "))
+	conflict(n.AuditPolicy != nil && api.Flag(blueprint.AuditFlag) == "", "without an audit log")
+	conflict(n.Encrypt && api.Flag(blueprint.EncryptionFlag) == "", "without encryption of Secrets")
 	for _, m := range n.Members {
 		if _, isMember := f.Member(m); !isMember && !m.Is(config.ControlPlane) && f.EtcdProblem == nil {
 			fs.Add(finding.NotJoined, m.Name, "it is no member of the etcd that the cluster was created with")

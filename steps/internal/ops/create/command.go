@@ -2,9 +2,17 @@
 package create
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"kwiz/engine/textfile"
 	"kwiz/steps/config"
-	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/blueprint"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/release"
 	"kwiz/steps/op"
 )
 
@@ -33,7 +41,8 @@ var Create = &op.Spec[Options, *Facts]{
 		Name:  "create",
 		Short: "Make a new cluster of the configured hosts",
 		Example: "  kwiz create --dry-run\n" +
-			"  kwiz create --endpoint api.example --audit --encrypt-secrets --network cni.yaml --kubeconfig admin.conf --yes",
+			"  kwiz create --endpoint api.example --audit --encrypt-secrets " +
+			"--network cni.yaml --kubeconfig admin.conf --yes",
 		Menu: op.Menu{
 			Group: "More", Title: "Create the cluster", Summary: "Makes a new cluster of the configured hosts.",
 			Points: []string{
@@ -48,7 +57,7 @@ var Create = &op.Spec[Options, *Facts]{
 	Form:     form,
 	Validate: func(o Options, cfg *config.Config) error { _, err := o.spec(cfg); return err },
 	Gather:   gather,
-	Check:    func(_ *cluster.Facts, o Options, c *Facts) finding.List { return c.check(o) },
+	Check:    checkCreate,
 	Plan:     plan,
 }
 
@@ -91,4 +100,96 @@ func form(o *Options, _ *config.Config) []op.Field {
 		field(&o.Network, "Network", "none", "a file with a network plug-in's manifest"),
 		field(&o.Kubeconfig, "Kubeconfig", "none", "a file to write the admin's to"),
 	}
+}
+
+// The size limits of the files that the options name.
+const (
+	maxAuditPolicy = 1 << 20
+	maxManifest    = 16 << 20
+	maxKubeconfig  = 1 << 20
+)
+
+// spec parses all the options but the files.
+func (o Shape) spec(cfg *config.Config) (w blueprint.Spec, problems error) {
+	note := func(flag string, err error) {
+		if err != nil {
+			problems = errors.Join(problems, fmt.Errorf("%s: %w", flag, err))
+		}
+	}
+	var err error
+	w.Version, err = parseVersion(o.Version, release.Oldest)
+	note("--version", err)
+	w.EtcdVersion, err = parseVersion(o.EtcdVersion, release.Version{Major: 3, Minor: 5})
+	note("--etcd-version", err)
+	w.Endpoint, err = blueprint.ParseEndpoint(o.Endpoint)
+	note("--endpoint", err)
+	w.Pods, err = blueprint.Pods.Parse(o.PodSubnet)
+	note("--pod-subnet", err)
+	w.Services, err = blueprint.Services.Parse(o.ServiceSubnet)
+	note("--service-subnet", err)
+	if problems == nil {
+		problems = w.CheckSubnets()
+	}
+	if w.Encrypt = o.EncryptSecrets; o.Audit {
+		w.AuditPolicy = []byte(blueprint.UsualAuditPolicy)
+	}
+
+	if len(cfg.WithRole(config.ControlPlane)) == 0 {
+		problems = errors.Join(problems, errors.New("no host in the configuration has the role control-plane"))
+	}
+	if o.EtcdVersion != "" && !hasExternalEtcd(cfg) {
+		note("--etcd-version", errors.New("etcd is stacked, and so at kubeadm's version; "+
+			"give other hosts the role etcd for an external one"))
+	}
+	return w, problems
+}
+
+func parseVersion(text string, oldest release.Version) (release.Version, error) {
+	if text == "" {
+		return release.Version{}, nil
+	}
+	v, err := release.Parse(text)
+	if err == nil && (v.Major != oldest.Major || v.Compare(oldest) < 0) {
+		return v, fmt.Errorf("%s is not %s or a later v%d", v, oldest, oldest.Major)
+	}
+	return v, err
+}
+
+// hasExternalEtcd reports whether a host has the role etcd without being a control plane.
+func hasExternalEtcd(cfg *config.Config) bool {
+	external := func(h config.Host) bool { return h.Is(config.Etcd) && !h.Is(config.ControlPlane) }
+	return slices.ContainsFunc(cfg.Hosts, external)
+}
+
+// readInto adds the files to a spec.
+func (o Shape) readInto(w *blueprint.Spec) (err error) {
+	if o.AuditPolicy != "" {
+		if w.AuditPolicy, err = readLocal(o.AuditPolicy, maxAuditPolicy); err == nil {
+			err = blueprint.CheckAuditPolicy(w.AuditPolicy)
+		}
+		if err != nil {
+			return op.Usagef("--audit-policy: %q: %w", o.AuditPolicy, err)
+		}
+	}
+	if o.Network != "" {
+		text, err := readLocal(o.Network, maxManifest)
+		if err == nil {
+			w.Network, err = kube.ParseManifest(text)
+		}
+		if err != nil {
+			return op.Usagef("--network: %q: %w", o.Network, err)
+		}
+	}
+	return nil
+}
+
+// readLocal takes only a plain file, because a resumed run must be able to read it again. Its errors omit the path.
+func readLocal(file string, limit int) ([]byte, error) {
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a plain file")
+	} else if err == nil && info.Size() > int64(limit) {
+		return nil, fmt.Errorf("it is larger than %d MiB", limit>>20)
+	}
+	text, err := textfile.Read(file, limit)
+	return blueprint.Tidy([]byte(text)), cmp.Or(errors.Unwrap(err), err)
 }

@@ -3,9 +3,12 @@ package create
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/blueprint"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
@@ -20,141 +23,136 @@ import (
 	"kwiz/steps/op"
 )
 
+// planner builds the stages of kwiz create.
+type planner struct {
+	*Facts
+	s *cluster.Survey
+}
+
 // plan follows kubeadm's manual, "Creating a cluster with kubeadm". Once kubeadm init has finished, the rest is
 // kwiz node add, and a run that continues this one does only that.
 func plan(e *op.Env, o Options, c *Facts) op.Plan {
-	s, n := e.Survey, c.Bootstrap
-	l := newLater(e, c.Change.Nodes)
-	early := lists.Filter(n.Machines, n.preparedEarly)
+	p, l := planner{c, e.Survey}, newLater(e, c.Change.Nodes)
+	early := lists.Filter(c.Machines, p.preparedEarly)
 	stages := []op.Stage{
-		// The first control plane's download vouches for the mirror before anything is changed.
-		op.PerHost("download", "Download", op.Together, early, func(m *cluster.Machine) []engine.Step { return c.download(s, m) }),
-		op.PerHost("prepare", "Prepare", op.Together, early, func(m *cluster.Machine) []engine.Step { return c.prepare(s, m) }),
+		// The first control plane's download tests the mirror before anything is changed.
+		op.PerHost("download", "Download", op.Together, early, p.download),
+		op.PerHost("prepare", "Prepare", op.Together, early, p.prepare),
 	}
-	if !n.Initialized {
-		stages = slices.Concat(stages, startExternalEtcd(s, n), c.initialize(e))
+	if !c.Initialized {
+		// kubeadm init needs the endpoint to lead to the first control plane.
+		balancer := node.TellBalancer(e, "add", c.Nodes()[:1])
+		balancer.ID = "balancer-first"
+		stages = append(stages, p.startExternalEtcd()...)
+		stages = append(stages, balancer, op.PerHost("init", "Init", op.Together, c.Nodes(), p.initialize))
 	}
 	return op.Plan{
-		Title: "create " + s.Facts.Kubeadm.Version.String(),
+		Title: "create " + e.Survey.Facts.Kubeadm.Version.String(),
 		Stages: slices.Concat(stages,
-			c.joinAll(l),
-			c.awaitAll(l),
-			node.EnterBalancer(e, c.Change, n.Nodes()[1:]), // the first is in it from the start
+			p.joinAll(l),
+			[]op.Stage{op.PerHost("ready", "Ready", op.Together, c.Nodes(), l.lanes(p.awaitNode))},
+			node.EnterBalancer(e, c.Change, c.Nodes()[1:]),
 			node.UpdateNoProxy(e, c.Change),
-			c.finish(s, o),
+			[]op.Stage{p.finish(o.Kubeconfig)},
 		),
-		Preview: c.preview(),
+		Preview: event.Preview{Edits: append(p.newFiles(), c.Change.HostEdits()...)},
 		Inputs: map[string]string{
-			"the network's manifest": op.Digest(fmt.Sprintf("%#v", n.Network)),
-			"the audit policy":       op.Digest(n.AuditPolicy),
+			"the network's manifest": op.Digest(fmt.Sprintf("%#v", c.Network)),
+			"the audit policy":       op.Digest(c.AuditPolicy),
 		},
 	}
 }
 
-// preparedEarly reports whether a machine is made ready ahead of kubeadm init, rather than during it.
-func (n *Bootstrap) preparedEarly(m *cluster.Machine) bool {
-	return n.Initialized || m == n.First || m == n.OldKeysOn || n.Used(m) || slices.Contains(n.Members, m)
+// preparedEarly reports whether a machine is prepared before kubeadm init, rather than during it.
+func (p planner) preparedEarly(m *cluster.Machine) bool {
+	return p.Initialized || m == p.First || m == p.OldKeysOn || p.hasLeftovers(m) || slices.Contains(p.Members, m)
 }
 
-func (c *Facts) download(s *cluster.Survey, m *cluster.Machine) (steps []engine.Step) {
-	if s.Facts.NeedsNode(m) {
-		steps = node.Download(s, c.Change, m)
+func (p planner) download(m *cluster.Machine) (steps []engine.Step) {
+	if p.s.Facts.NeedsNode(m) {
+		steps = node.Download(p.s, p.Change, m)
 	}
-	if n := c.Bootstrap; !n.Initialized && slices.Contains(n.Members, m) {
-		steps = append(steps, downloadEtcd(s, m, n))
+	if !p.Initialized && slices.Contains(p.Members, m) {
+		steps = append(steps, downloadEtcd(p.s, m, p.EtcdVersion))
 	}
 	return steps
 }
 
 // prepare takes a host that has its downloads to where kubeadm can run.
-func (c *Facts) prepare(s *cluster.Survey, m *cluster.Machine) (steps []engine.Step) {
-	f, n := s.Facts, c.Bootstrap
+func (p planner) prepare(m *cluster.Machine) (steps []engine.Step) {
+	s, f, version := p.s, p.s.Facts, p.s.Facts.Kubeadm.Version
 	if f.NeedsNode(m) {
-		install := supply.Install(s, &c.Change.Nodes.Binaries, m, f.Kubeadm.Version, host.Kubeadm, host.Kubelet, host.Kubectl)
-		steps = append(node.Prepare(s, c.Change, m), install)
+		install := supply.Install(s, &p.Change.Nodes.Binaries, m, version, host.Kubeadm, host.Kubelet, host.Kubectl)
+		steps = append(node.Prepare(s, p.Change, m), install)
 	}
 	needsReset := func(m *cluster.Machine) bool { return f.NeedsNode(m) && join.HasLeftovers(f, m) }
-	if n.Initialized && needsReset(m) {
-		steps = append(steps, step.Reset(s, m, lists.Filter(n.Machines, needsReset)))
+	if p.Initialized && needsReset(m) {
+		steps = append(steps, step.Reset(s, m, lists.Filter(p.Machines, needsReset)))
 	}
-	if !n.Initialized && m == n.OldKeysOn {
-		steps = append(steps, keepOldKeys(s, m, n.OldKeys))
+	if !p.Initialized && m == p.OldKeysOn {
+		steps = append(steps, keepOldKeys(s, m, p.OldKeys))
 	}
-	if !n.Initialized && n.Used(m) {
-		steps = append(steps, clearHost(s, m, n))
+	if !p.Initialized && p.hasLeftovers(m) {
+		steps = append(steps, clearHost(s, m, p.Bootstrap))
 	}
-	// The first control plane has nothing to do meanwhile, and so leaves its images to kubeadm.
-	if f.NeedsNode(m) && m.Is(config.ControlPlane) && m != n.First {
-		steps = append(steps, supply.PullImages(s, m, f.Kubeadm.Version))
+	// The first control plane would only wait for its pull, and so leaves its images to kubeadm.
+	if f.NeedsNode(m) && m.Is(config.ControlPlane) && m != p.First {
+		steps = append(steps, supply.PullImages(s, m, version))
 	}
 	return steps
 }
 
 // startExternalEtcd starts all members at once: none is healthy without the others.
-func startExternalEtcd(s *cluster.Survey, n *Bootstrap) []op.Stage {
-	if n.Members == nil {
+func (p planner) startExternalEtcd() []op.Stage {
+	if p.Members == nil {
 		return nil
 	}
+	makeCA := func(m *cluster.Machine) engine.Step { return makeEtcdCA(p.s, m) }
 	return []op.Stage{
-		op.Each("etcd-ca", "etcd's CA", op.InTurn, []*cluster.Machine{caHost(n)}, func(m *cluster.Machine) engine.Step {
-			return makeEtcdCA(s, m)
-		}),
-		op.PerHost("etcd", "Start etcd", len(n.Members), n.Members, func(m *cluster.Machine) []engine.Step {
-			return []engine.Step{setUpEtcd(s, m, n), startEtcd(s, m, n)}
+		op.Each("etcd-ca", "etcd's CA", op.InTurn, []*cluster.Machine{p.caHost()}, makeCA),
+		op.PerHost("etcd", "Start etcd", len(p.Members), p.Members, func(m *cluster.Machine) []engine.Step {
+			return []engine.Step{setUpEtcd(p.s, m, p.Bootstrap), startEtcd(p.s, m, p.Bootstrap)}
 		}),
 	}
 }
 
-// initialize runs kubeadm init, which needs the endpoint to lead to the first control plane.
-// It mostly waits, so the other hosts are prepared meanwhile.
-func (c *Facts) initialize(e *op.Env) []op.Stage {
-	s, n := e.Survey, c.Bootstrap
-	balancer := node.TellBalancer(e, "add", []*cluster.Machine{n.First})
-	balancer.ID = "balancer-first"
-	return []op.Stage{balancer, op.PerHost("init", "Init", op.Together, n.Nodes(), func(m *cluster.Machine) []engine.Step {
-		switch {
-		case m == n.First:
-			return []engine.Step{kubeadmInit(s, c.Change.Nodes, n)}
-		case n.preparedEarly(m):
-			return nil
-		}
-		return append(c.download(s, m), c.prepare(s, m)...)
-	})}
+// initialize runs kubeadm init on the first control plane. That mostly waits, so other hosts are prepared meanwhile.
+func (p planner) initialize(m *cluster.Machine) []engine.Step {
+	switch {
+	case m == p.First:
+		return []engine.Step{kubeadmInit(p.s, p.Change.Nodes, p.Bootstrap)}
+	case p.preparedEarly(m):
+		return nil
+	}
+	return append(p.download(m), p.prepare(m)...)
 }
 
 // joinAll lets every node join at once, except for control planes that bring a member: each waits until the one
 // ahead of it votes. Where an earlier join is yet to be undone, a vote says nothing, and so they go one by one.
-func (c *Facts) joinAll(l *later) []op.Stage {
-	f, n := c.Change.Cluster, c.Bootstrap
-	joining := lists.Filter(n.Nodes()[1:], f.NeedsNode)
+func (p planner) joinAll(l *later) []op.Stage {
+	joining := lists.Filter(p.Nodes()[1:], p.s.Facts.NeedsNode)
 	controlPlanes := lists.Filter(joining, cluster.HasControlPlaneRole)
 	var queue, oneByOne []*cluster.Machine
 	switch {
-	case f.External():
+	case p.s.Facts.External():
 	case slices.ContainsFunc(controlPlanes, func(m *cluster.Machine) bool { return m.Jobs[host.Join] != "" }):
 		oneByOne = controlPlanes
 	default:
 		queue = controlPlanes
 	}
-	lane := func(m *cluster.Machine) (steps []engine.Step) {
-		if m == n.First && n.Network != nil && !c.NetworkApplied {
-			return []engine.Step{l.step(m, func(s *cluster.Survey, _ *join.Facts, _ *cluster.Machine) engine.Step {
-				return applyNetwork(s, n.Network)
-			})}
+	lane := l.lanes(func(s *cluster.Survey, j *join.Facts, m *cluster.Machine) (steps []engine.Step) {
+		if m == p.First && p.Network != nil && !p.NetworkApplied {
+			steps = append(steps, applyNetwork(s, p.Network))
 		}
 		if place := slices.Index(queue, m); place > 0 {
-			steps = append(steps, l.step(m, func(s *cluster.Survey, _ *join.Facts, _ *cluster.Machine) engine.Step {
-				return awaitTurn(s, queue[place-1].Name, place)
-			}))
+			steps = append(steps, awaitTurn(s, queue[place-1].Name, place))
 		}
-		if m != n.First {
-			steps = append(steps, l.step(m, func(s *cluster.Survey, j *join.Facts, m *cluster.Machine) engine.Step {
-				return join.Node(s, j, m, taintsOf(m).Taints)
-			}))
+		if m != p.First {
+			steps = append(steps, join.Node(s, j, s.Facts.Machines[m.Name], taintsOf(m).Taints))
 		}
 		return steps
-	}
-	atOnce := lists.Without(lists.Distinct(slices.Concat(n.Nodes()[:1], controlPlanes, joining)), oneByOne...)
+	})
+	atOnce := lists.Without(lists.Distinct(slices.Concat(p.Nodes()[:1], controlPlanes, joining)), oneByOne...)
 	return []op.Stage{
 		op.PerHost("control-planes", "Join as control plane", op.InTurn, oneByOne, lane),
 		op.PerHost("join", "Join", op.Together, atOnce, lane),
@@ -163,55 +161,64 @@ func (c *Facts) joinAll(l *later) []op.Stage {
 
 func taintsOf(m *cluster.Machine) kube.LabelsAndTaints { return kube.LabelsAndTaints{}.With(m.Taints) }
 
-// awaitAll waits for nodes to be Ready only if they can be, which takes a CNI plugin.
-func (c *Facts) awaitAll(l *later) []op.Stage {
-	f, n := c.Change.Cluster, c.Bootstrap
-	return []op.Stage{op.PerHost("ready", "Ready", op.Together, n.Nodes(), func(m *cluster.Machine) (steps []engine.Step) {
-		add := func(build builder) { steps = append(steps, l.step(m, build)) }
-		now, _ := f.Node(m.Name)
-		unproven := !f.Joined(m) || !now.Ready() && (n.Network != nil || !now.LacksNetwork())
-		if unproven {
-			add(func(s *cluster.Survey, _ *join.Facts, m *cluster.Machine) engine.Step {
-				if n.Network == nil {
-					return awaitKubelet(s, m)
-				}
-				return step.AwaitReady(s, m, release.Version{})
-			})
-		}
-		if m.Is(config.ControlPlane) && (unproven || m.APIProblem != nil) {
-			add(func(s *cluster.Survey, _ *join.Facts, m *cluster.Machine) engine.Step { return step.AwaitServing(s, m) })
-		}
-		if m.Is(config.ControlPlane) && m != n.First && c.lacksStaticPods(m) {
-			add(join.AddStaticPods)
-		}
-		if !join.HasLabelsAndTaints(now, m.Host, taintsOf(m)) {
-			add(func(s *cluster.Survey, _ *join.Facts, m *cluster.Machine) engine.Step {
-				return join.SetLabelsAndTaints(s, m, taintsOf(m))
-			})
-		}
-		return steps
-	})}
+// awaitNode waits for a node to be Ready only if it can be, which takes a CNI plugin.
+func (p planner) awaitNode(s *cluster.Survey, j *join.Facts, m *cluster.Machine) (steps []engine.Step) {
+	current := s.Facts.Machines[m.Name]
+	planned, _ := p.s.Facts.Node(m.Name)
+	unproven := !p.s.Facts.Joined(m) || !planned.Ready() && (p.Network != nil || !planned.LacksNetwork())
+	if unproven && p.Network == nil {
+		steps = append(steps, awaitKubelet(s, current))
+	} else if unproven {
+		steps = append(steps, step.AwaitReady(s, current, release.Version{}))
+	}
+	if m.Is(config.ControlPlane) && (unproven || m.APIProblem != nil) {
+		steps = append(steps, step.AwaitServing(s, current))
+	}
+	if m.Is(config.ControlPlane) && m != p.First && p.lacksStaticPods(m) {
+		steps = append(steps, join.AddStaticPods(s, j, current))
+	}
+	if !join.HasLabelsAndTaints(planned, m.Host, taintsOf(m)) {
+		steps = append(steps, join.SetLabelsAndTaints(s, current, taintsOf(m)))
+	}
+	return steps
 }
 
-// lacksStaticPods is about those, such as kube-vip's, that the operator has put on the first control plane.
-func (c *Facts) lacksStaticPods(m *cluster.Machine) bool {
-	n, j := c.Bootstrap, c.Change.Nodes
-	if n.Initialized {
+// lacksStaticPods reports whether the first control plane has static pods of the operator's, such as kube-vip, for m.
+func (p planner) lacksStaticPods(m *cluster.Machine) bool {
+	if j := p.Change.Nodes; p.Initialized {
 		return j.Share(m, j.State(m)).Pods != nil
 	}
-	return !n.Used(n.First) && prepare.HasExtraPods(n.First.Facts)
+	return !p.hasLeftovers(p.First) && prepare.HasExtraPods(p.First.Facts)
 }
 
-// finish takes kwiz's marks off the members' hosts, whose etcd is now a cluster's, and saves the admin's kubeconfig.
-func (c *Facts) finish(s *cluster.Survey, o Options) []op.Stage {
-	n := c.Bootstrap
-	return []op.Stage{op.PerHost("finish", "Finish", op.Together, n.Machines, func(m *cluster.Machine) (steps []engine.Step) {
-		if _, started := bootstrapsEtcd(m.Facts); slices.Contains(n.Members, m) && (!n.Initialized || started) {
-			steps = append(steps, member.FinishJoin(s, m))
+// finish clears the pending marks on the members' hosts, and saves the admin's kubeconfig.
+func (p planner) finish(kubeconfig string) op.Stage {
+	return op.PerHost("finish", "Finish", op.Together, p.Machines, func(m *cluster.Machine) (steps []engine.Step) {
+		if slices.Contains(p.Members, m) && (!p.Initialized || ownEtcdStarted(m.Facts)) {
+			steps = append(steps, member.FinishJoin(p.s, m))
 		}
-		if m == n.First && o.Kubeconfig != "" && !c.KubeconfigSaved {
-			steps = append(steps, writeKubeconfig(s, m, o.Kubeconfig, c.KubeconfigExists))
+		if m == p.First && kubeconfig != "" && !p.KubeconfigSaved {
+			steps = append(steps, writeKubeconfig(p.s, m, kubeconfig, p.KubeconfigExists))
 		}
 		return steps
-	})}
+	})
+}
+
+// newFiles shows all that kubeadm init and etcd will be told, defaults included.
+func (p planner) newFiles() (edits []event.Edit) {
+	if p.Initialized {
+		return nil
+	}
+	show := func(file string, lines []string) {
+		added := lists.Map(lines, func(line string) string { return "+" + line })
+		edits = append(edits, event.Edit{File: file, Diff: added})
+	}
+	f := p.s.Facts
+	input, _ := initInput(f, p.Bootstrap, f.Config.Kubeadm, p.First.Runtime, "") // the step will report any error
+	show("kubeadm's configuration on "+p.First.Name, strings.Split(strings.TrimSpace(string(input)), "\n"))
+	if p.Members != nil {
+		first := p.Members[0]
+		show(blueprint.EtcdSettings+" on "+first.Name+", and its like on the other members", p.etcdSettings(first))
+	}
+	return edits
 }

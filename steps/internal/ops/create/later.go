@@ -12,8 +12,8 @@ import (
 	"kwiz/steps/op"
 )
 
-// later builds the steps that need the cluster. If that is not yet created, it is surveyed when a step first needs it,
-// as kwiz node add would survey it, and each step is built again when it runs.
+// later builds the steps that need the cluster. A cluster that is not yet created is surveyed when a step first needs
+// it, as kwiz node add would survey it, and each step is built again from that survey when it runs.
 type later struct {
 	env     *op.Env
 	planned *join.Facts
@@ -21,24 +21,33 @@ type later struct {
 	created *join.Facts
 }
 
-type builder func(*cluster.Survey, *join.Facts, *cluster.Machine) engine.Step
+// builder makes the lane of m, a machine as it was planned. Which steps there are must not depend on s or j.
+type builder func(s *cluster.Survey, j *join.Facts, m *cluster.Machine) []engine.Step
 
 func newLater(e *op.Env, j *join.Facts) *later {
 	return &later{env: e, planned: j, turn: make(chan struct{}, 1)}
 }
 
-func (l *later) step(m *cluster.Machine, build builder) engine.Step {
-	outline := build(l.env.Survey, l.planned, m)
-	if l.env.Survey.Current() != nil {
-		return outline
+func (l *later) lanes(build builder) func(*cluster.Machine) []engine.Step {
+	return func(m *cluster.Machine) []engine.Step {
+		steps := build(l.env.Survey, l.planned, m)
+		if l.env.Survey.Current() == nil {
+			for i := range steps {
+				l.rebuild(&steps[i], func() engine.Step { return build(l.env.Survey.Current(), l.created, m)[i] })
+			}
+		}
+		return steps
 	}
+}
+
+// rebuild has a step do the work of the one that build returns once the cluster has been surveyed.
+func (l *later) rebuild(outline *engine.Step, build func() engine.Step) {
 	var built engine.Step
 	outline.Done = func(ctx context.Context) (bool, error) {
 		if err := l.survey(ctx); err != nil {
 			return false, err
 		}
-		s := l.env.Survey.Current()
-		if built = build(s, l.created, s.Facts.Machines[m.Name]); built.Done == nil {
+		if built = build(); built.Done == nil {
 			return false, nil
 		}
 		return built.Done(ctx)
@@ -50,7 +59,6 @@ func (l *later) step(m *cluster.Machine, build builder) engine.Step {
 		return built.Guard(ctx)
 	}
 	outline.Do = func(ctx context.Context) error { return built.Do(ctx) }
-	return outline
 }
 
 func (l *later) survey(ctx context.Context) error {

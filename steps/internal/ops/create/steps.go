@@ -24,7 +24,7 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// keepOldKeys copies a layout from before kubeadm to where no reset reaches.
+// keepOldKeys copies keys from before kubeadm to a directory that kubeadm reset leaves alone.
 func keepOldKeys(s *cluster.Survey, m *cluster.Machine, old blueprint.OldKeys) engine.Step {
 	return engine.Step{
 		ID: "keep-keys", Title: "Keep a copy of the old keys", Timeout: s.Timeouts.Step,
@@ -42,22 +42,22 @@ func keepOldKeys(s *cluster.Survey, m *cluster.Machine, old blueprint.OldKeys) e
 
 // clearHost takes an earlier install off a host of a new cluster. etcd's data is moved aside.
 func clearHost(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step {
-	var node, etcd []string
+	var ofNode, ofEtcd []string
 	return step.OnHost(s, m, engine.Step{ID: "reset", Title: "Reset the host", Timeout: s.Timeouts.Step},
 		func(_ context.Context, f *host.Facts) (bool, error) {
-			node, etcd = n.Leftovers(m, f)
-			return len(node)+len(etcd) == 0, nil
+			ofNode, ofEtcd = n.leftovers(m, f)
+			return len(ofNode)+len(ofEtcd) == 0, nil
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			if len(node) > 0 {
+			if len(ofNode) > 0 {
 				if err := step.KubeadmReset(ctx, s, m, f, n.Machines...); err != nil {
 					return err
 				}
 			}
-			if len(etcd) == 0 {
+			if len(ofEtcd) == 0 {
 				return nil
 			}
-			// A new CA takes its place.
+			// A new CA will overwrite the old one's key.
 			if err := step.KeepLastKeys(ctx, s, m, []string{blueprint.EtcdCAKey}, n.Machines); err != nil {
 				return err
 			}
@@ -78,13 +78,14 @@ func clearHost(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step 
 // initInput is the configuration for kubeadm init, which holds no secret.
 func initInput(f *cluster.Facts, n *Bootstrap, settings config.Kubeadm, runtime, kubeletDir string) ([]byte, error) {
 	m := n.First
-	return kubeadm.Init{Cluster: f.Kubeadm, Kubelet: f.Config.Kubelet, Node: kubeadm.Join{
-		Version: n.Version, Name: m.Name, Addresses: m.NodeIPs, Runtime: runtime, KubeletDir: kubeletDir, Settings: settings,
-		APIPort: apiPort(f, n), Untainted: m.Is(config.Worker), Taints: kube.LabelsAndTaints{}.With(m.Taints).Taints,
-	}}.Render()
+	node := kubeadm.Join{
+		Version: n.Version, Name: m.Name, Addresses: m.NodeIPs, Runtime: runtime, KubeletDir: kubeletDir,
+		Settings: settings, APIPort: n.apiPort(), Untainted: m.Is(config.Worker), Taints: taintsOf(m).Taints,
+	}
+	return kubeadm.Init{Cluster: f.Kubeadm, Kubelet: f.Config.Kubelet, Node: node}.Render()
 }
 
-// kubeadmInit runs kubeadm init, as the founder's join. One of its own that failed is undone first, since kubeadm cannot continue it.
+// kubeadmInit runs kubeadm init, as the host's Join job. kubeadm cannot continue a failed init, so that is reset first.
 func kubeadmInit(s *cluster.Survey, j *join.Facts, n *Bootstrap) engine.Step {
 	m := n.First
 	return step.OnHost(s, m, engine.Step{ID: "init", Title: "Start the cluster", Timeout: s.Timeouts.Join},
@@ -92,7 +93,8 @@ func kubeadmInit(s *cluster.Survey, j *join.Facts, n *Bootstrap) engine.Step {
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			switch {
 			case f.Jobs[host.Join] == host.Running:
-				return engine.During(ctx, "the kubeadm init that is under way", func() error { return h.Follow(ctx, host.Join) })
+				follow := func() error { return h.Follow(ctx, host.Join) }
+				return engine.During(ctx, "the kubeadm init that is under way", follow)
 			case f.Runtime == "":
 				return join.NoRuntime(m)
 			case f.Jobs[host.Join] == host.Unfinished && len(f.Traces) > 0:
@@ -101,17 +103,16 @@ func kubeadmInit(s *cluster.Survey, j *join.Facts, n *Bootstrap) engine.Step {
 					return err
 				}
 			}
-			// With these two marks, a later run knows all that follows for this one's work.
+			// These two marks tell a later run that all that follows is kwiz's own work.
 			if err := h.MarkPending(ctx, host.Join); err != nil {
 				return err
 			}
-			if err := h.Write(ctx, blueprint.MarkFile, []byte("kwiz create ran kubeadm init here.\n"), 0o644); err != nil {
+			mark := []byte("kwiz create ran kubeadm init here.\n")
+			if err := h.Write(ctx, blueprint.MarkFile, mark, 0o644); err != nil {
 				return err
 			}
-			var (
-				writing    errgroup.Group
-				kubeletDir string
-			)
+			var writing errgroup.Group
+			var kubeletDir string
 			writing.Go(func() error { return writeInitFiles(ctx, s, n) })
 			writing.Go(func() error { return h.EnableKubelet(ctx, f) })
 			writing.Go(func() (err error) { kubeletDir, err = join.WriteKubeletSettings(ctx, s, m); return err })
@@ -130,28 +131,31 @@ func kubeadmInit(s *cluster.Survey, j *join.Facts, n *Bootstrap) engine.Step {
 		})
 }
 
-// writeInitFiles gives the founder what kubeadm does not make. The other control planes copy it as they join.
+// writeInitFiles gives the first control plane the files that kubeadm does not make. The others copy them on joining.
 func writeInitFiles(ctx context.Context, s *cluster.Survey, n *Bootstrap) error {
 	h, files := s.Host(n.First), n.OldKeys.Carried
+	add := func(path string, content []byte, mode int) {
+		files = append(files, blueprint.File{Path: path, Content: content, Mode: mode})
+	}
 	if n.AuditPolicy != nil {
-		files = append(files, blueprint.File{Path: blueprint.AuditPolicyFile, Content: n.AuditPolicy, Mode: 0o600})
+		add(blueprint.AuditPolicyFile, n.AuditPolicy, 0o600)
 	}
 	if n.Encrypt {
 		// A key is never replaced: an external etcd, a snapshot or data that was moved aside may need it.
 		if old, err := h.Read(ctx, blueprint.EncryptionFile); err != nil {
 			return err
 		} else if len(old[blueprint.EncryptionFile]) == 0 {
-			files = append(files, blueprint.File{Path: blueprint.EncryptionFile, Content: blueprint.NewEncryption(), Mode: 0o600})
+			add(blueprint.EncryptionFile, blueprint.NewEncryption(), 0o600)
 		}
 	}
 	if n.Members != nil {
-		ca, client, err := etcdClient(ctx, s, n, "kube-apiserver-etcd-client")
+		ca, client, err := issue(ctx, s, n, "kube-apiserver-etcd-client")
 		if err != nil {
 			return err
 		}
-		e := s.Facts.Kubeadm.Etcd
-		files = append(files, blueprint.File{Path: e.CAFile, Content: ca, Mode: 0o644},
-			blueprint.File{Path: e.CertFile, Content: client.Certificate, Mode: 0o644}, blueprint.File{Path: e.KeyFile, Content: client.Key, Mode: 0o600})
+		add(s.Facts.Kubeadm.Etcd.CAFile, ca.Certificate, 0o644)
+		add(s.Facts.Kubeadm.Etcd.CertFile, client.Certificate, 0o644)
+		add(s.Facts.Kubeadm.Etcd.KeyFile, client.Key, 0o600)
 	}
 	for _, file := range files {
 		if err := h.Write(ctx, file.Path, file.Content, file.Mode); err != nil {
@@ -165,12 +169,14 @@ func writeInitFiles(ctx context.Context, s *cluster.Survey, n *Bootstrap) error 
 // awaitTurn holds a control plane's join until the one ahead of it votes, since etcd takes one learner at a time.
 func awaitTurn(s *cluster.Survey, ahead string, place int) engine.Step {
 	return engine.Step{
-		ID: "turn", Title: "Wait until " + ahead + " votes", Timeout: time.Duration(place) * s.Timeouts.Join, Harmless: true, Interruptible: true,
+		ID: "turn", Title: "Wait until " + ahead + " votes", Timeout: time.Duration(place) * s.Timeouts.Join,
+		Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			return engine.Await(ctx, ahead+" to vote in etcd", func(ctx context.Context) error {
 				all, err := s.Etcd.List(ctx, s.Facts.Etcd[0])
 				// In a cluster that kwiz has made, every member has its node's name.
-				if err == nil && !slices.ContainsFunc(all, func(m etcd.Member) bool { return m.Name == ahead && !m.Learner }) {
+				votes := func(m etcd.Member) bool { return m.Name == ahead && !m.Learner }
+				if err == nil && !slices.ContainsFunc(all, votes) {
 					return engine.NotYet("it is still joining")
 				}
 				return engine.Retryable(err)
@@ -179,7 +185,7 @@ func awaitTurn(s *cluster.Survey, ahead string, place int) engine.Step {
 	}
 }
 
-// applyNetwork applies the manifest of a network plug-in.
+// applyNetwork applies the manifest of a CNI plugin.
 func applyNetwork(s *cluster.Survey, objects []kube.Object) engine.Step {
 	return engine.Step{
 		ID: "network", Title: "Apply the network's manifest", Timeout: s.Timeouts.Ready, Interruptible: true,
@@ -189,7 +195,7 @@ func applyNetwork(s *cluster.Survey, objects []kube.Object) engine.Step {
 	}
 }
 
-// awaitKubelet is AwaitReady for a cluster that may have no network plug-in, without which no node is Ready.
+// awaitKubelet is AwaitReady for a cluster that may have no CNI plugin, without which no node is Ready.
 func awaitKubelet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := step.AwaitReady(s, m, release.Version{})
 	base.Title = "Wait for the kubelet's report"
@@ -205,7 +211,7 @@ func awaitKubelet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return base
 }
 
-// writeKubeconfig saves the admin's on this machine, for its owner alone.
+// writeKubeconfig saves admin.conf on this machine, readable only by its owner.
 func writeKubeconfig(s *cluster.Survey, m *cluster.Machine, file string, replace bool) engine.Step {
 	return engine.Step{
 		ID: "kubeconfig", Title: "Write " + file, Timeout: s.Timeouts.Step, Skippable: true,

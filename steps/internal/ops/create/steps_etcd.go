@@ -13,37 +13,41 @@ import (
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
 )
 
-// A new external etcd is binaries under systemd. Its hosts are promised to it until the cluster is founded.
+// A new external etcd is binaries under systemd. Its hosts are marked as pending until the cluster is finished.
 
-// unstarted makes a step that readies a host for a founding member, and has nothing to do once that has data.
-func unstarted(s *cluster.Survey, m *cluster.Machine, base engine.Step, do func(context.Context, host.Host, *host.Facts) error) engine.Step {
-	return step.OnHost(s, m, base, func(_ context.Context, f *host.Facts) (bool, error) {
-		_, started := bootstrapsEtcd(f)
-		return started, nil
-	}, do)
+type hostWork = func(context.Context, host.Host, *host.Facts) error
+
+// beforeStart makes a step that prepares a host for its member, and has nothing to do once the member has data.
+func beforeStart(s *cluster.Survey, m *cluster.Machine, base engine.Step, do hostWork) engine.Step {
+	started := func(_ context.Context, f *host.Facts) (bool, error) { return ownEtcdStarted(f), nil }
+	return step.OnHost(s, m, base, started, do)
 }
 
 // downloadEtcd fetches and verifies etcd's release, and installs nothing.
-func downloadEtcd(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step {
-	base := engine.Step{ID: "download-etcd", Title: "Download etcd " + n.EtcdVersion.String(), Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true}
-	return unstarted(s, m, base, func(ctx context.Context, h host.Host, f *host.Facts) error {
-		err := step.WaitForDownload(ctx, "the mirror to send etcd", func() error { return h.DownloadEtcd(ctx, f, s.Facts.Config.Mirrors.Etcd, n.EtcdVersion) })
-		return engine.WithFix(step.AsRefusal(err), "Check mirrors.etcd, or name a release that it has with --etcd-version.")
+func downloadEtcd(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
+	base := engine.Step{ID: "download-etcd", Title: "Download etcd " + v.String(), Timeout: s.Timeouts.Download}
+	base.Harmless, base.Interruptible = true, true
+	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, f *host.Facts) error {
+		download := func() error { return h.DownloadEtcd(ctx, f, s.Facts.Config.Mirrors.Etcd, v) }
+		err := step.AsRefusal(step.WaitForDownload(ctx, "the mirror to send etcd", download))
+		return engine.WithFix(err, "Check mirrors.etcd, or name a release that it has with --etcd-version.")
 	})
 }
 
-// caHost is the member whose copy of etcd's CA counts.
-func caHost(n *Bootstrap) *cluster.Machine {
-	return n.Members[max(0, slices.IndexFunc(n.Members, func(m *cluster.Machine) bool { _, started := bootstrapsEtcd(m.Facts); return started }))]
+// caHost is the member whose copy of etcd's CA counts: one that has started, or else the first.
+func (n *Bootstrap) caHost() *cluster.Machine {
+	started := slices.IndexFunc(n.Members, func(m *cluster.Machine) bool { return ownEtcdStarted(m.Facts) })
+	return n.Members[max(0, started)]
 }
 
-// makeEtcdCA starts afresh for as long as no member has run.
+// makeEtcdCA makes a new CA on every try, until a member has started.
 func makeEtcdCA(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{ID: "etcd-ca", Title: "Make etcd's CA", Timeout: s.Timeouts.Step}
-	return unstarted(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
+	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
 		ca, err := blueprint.NewEtcdCA(time.Now())
 		if err != nil {
 			return err
@@ -52,7 +56,7 @@ func makeEtcdCA(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	})
 }
 
-// placeEtcdCA keeps the key from etcd's own user. Every member has it, so that any may be lost.
+// placeEtcdCA makes the key readable only by root. Every member has a copy, so that any member may be lost.
 func placeEtcdCA(ctx context.Context, h host.Host, ca blueprint.Pair) error {
 	if err := h.Place(ctx, blueprint.EtcdCAKey, ca.Key, inEtcdPKI("root:root:600")); err != nil {
 		return err
@@ -64,32 +68,29 @@ func inEtcdPKI(access string) host.Access {
 	return host.Access{"root:root:755", "root:root:755", "root:root:755", access}
 }
 
-func etcdCA(ctx context.Context, s *cluster.Survey, n *Bootstrap) (blueprint.Pair, error) {
-	files, err := s.Host(caHost(n)).Read(ctx, blueprint.EtcdCA, blueprint.EtcdCAKey)
-	return blueprint.Pair{Certificate: files[blueprint.EtcdCA], Key: files[blueprint.EtcdCAKey]}, err
-}
-
-func etcdClient(ctx context.Context, s *cluster.Survey, n *Bootstrap, name string) (trusted []byte, client blueprint.Pair, _ error) {
-	ca, err := etcdCA(ctx, s, n)
-	if err == nil {
-		client, err = ca.Issue(time.Now(), name)
+// issue reads etcd's CA, and signs a certificate with it.
+func issue(
+	ctx context.Context, s *cluster.Survey, n *Bootstrap, name string, sans ...string,
+) (ca, issued blueprint.Pair, _ error) {
+	files, err := s.Host(n.caHost()).Read(ctx, blueprint.EtcdCA, blueprint.EtcdCAKey)
+	if err != nil {
+		return ca, issued, err
 	}
-	return ca.Certificate, client, err
+	ca = blueprint.Pair{Certificate: files[blueprint.EtcdCA], Key: files[blueprint.EtcdCAKey]}
+	issued, err = ca.Issue(time.Now(), name, sans...)
+	return ca, issued, err
 }
 
-// setUpEtcd gives a member its certificate, its settings, its unit and its programs.
+// setUpEtcd gives a member its certificate, its settings, its unit and its binaries.
 func setUpEtcd(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step {
 	base := engine.Step{ID: "install-etcd", Title: "Set etcd up", Timeout: s.Timeouts.Step}
-	return unstarted(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
-		ca, err := etcdCA(ctx, s, n)
+	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
+		sans := slices.Concat(m.NodeIPs, []string{m.Name, "localhost", "127.0.0.1", "::1"})
+		ca, own, err := issue(ctx, s, n, m.Name, sans...)
 		if err != nil {
 			return err
 		}
-		own, err := ca.Issue(time.Now(), m.Name, slices.Concat(m.NodeIPs, []string{m.Name, "localhost", "127.0.0.1", "::1"})...)
-		if err != nil {
-			return err
-		}
-		settings := strings.Join(asMember(m).Settings(n.etcdMembers()), "\n") + "\n"
+		settings := strings.Join(n.etcdSettings(m), "\n") + "\n"
 		for _, do := range []func() error{
 			func() error { return h.MarkPending(ctx, host.JoinEtcd) },
 			func() error { return placeEtcdCA(ctx, h, ca) },
@@ -116,12 +117,12 @@ func startEtcd(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step 
 			if err := h.Service(ctx, host.Start, blueprint.EtcdUnit); err != nil {
 				return err
 			}
-			ca, own, err := etcdClient(ctx, s, n, "kwiz")
+			ca, own, err := issue(ctx, s, n, "kwiz")
 			if err != nil {
 				return err
 			}
 			client := etcd.Client{Endpoints: []string{member.ClientURL()}, Dial: h.Dial, Timeout: s.Timeouts.Request}
-			if client.TLS, err = kube.ClientTLS(ca, own.Certificate, own.Key); err != nil {
+			if client.TLS, err = kube.ClientTLS(ca.Certificate, own.Certificate, own.Key); err != nil {
 				return err
 			}
 			err = engine.Await(ctx, m.Name+"'s member to be healthy", func(ctx context.Context) error {
@@ -134,7 +135,8 @@ func startEtcd(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step 
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				h.LogComplaints(ctx, blueprint.EtcdUnit)
 			}
-			return engine.WithFix(err, "See journalctl -u etcd on "+m.Name+", and that the members can reach each other's ports 2379 and 2380.")
+			return engine.WithFix(err, "See journalctl -u etcd on "+m.Name+
+				", and that the members can reach each other's ports 2379 and 2380.")
 		},
 	}
 }
