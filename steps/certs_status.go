@@ -41,9 +41,9 @@ func (c *Cluster) Certs(ctx context.Context) (CertsStatus, error) {
 	s := CertsStatus{Cluster: cfg.Name, Practice: c.Practice(), Certificates: []CertStatus{}}
 	s.Findings = certs.CheckStatus(survey.Facts, p)
 	for _, h := range p.Holders {
-		all := slices.Clone(h.Held)
+		all := slices.Clone(h.Certs)
 		for _, file := range slices.Sorted(maps.Keys(h.CAs)) {
-			all = append(all, certs.Held{Place: certs.Place{File: file, User: "ca"}, Certificate: h.CAs[file]})
+			all = append(all, certs.Cert{Location: certs.Location{File: file, User: "ca"}, Certificate: h.CAs[file]})
 		}
 		for _, held := range all {
 			s.Certificates = append(s.Certificates, CertStatus{

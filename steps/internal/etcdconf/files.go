@@ -3,6 +3,7 @@ package etcdconf
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,4 +76,119 @@ func Variables(settings map[string]string) (all []string) {
 		all = append(all, variable(setting)+"="+settings[setting])
 	}
 	return all
+}
+
+var (
+	// assignment matches a line of an environment file. Its groups are the prefix, the name, and the quoted value.
+	assignment = regexp.MustCompile(`(?m)^([ \t]*(\w+)[ \t]*=[ \t]*)` +
+		`("(?:\\(?s:.)|[^"\\])*"|'[^']*'|(?:\\\r?\n|[^\r\n])*)`)
+	unescaper = strings.NewReplacer("\\\r\n", "", "\\\n", "", `\"`, `"`, `\\`, `\`)
+	firstFlag = regexp.MustCompile(`(?m)^([ \t]*- +)["']?--`)
+)
+
+func readEnvironment(text string) map[string]string {
+	variables := map[string]string{}
+	for _, match := range assignment.FindAllStringSubmatch(text, -1) {
+		value, quote := strings.TrimSpace(match[3]), quoteOf(match[3])
+		variables[match[2]] = unescaper.Replace(strings.TrimSuffix(strings.TrimPrefix(value, quote), quote))
+	}
+	return variables
+}
+
+// quoteOf is the quotation mark that text begins with, if any.
+func quoteOf(text string) string {
+	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
+		return text[:1]
+	}
+	return ""
+}
+
+// edit replaces each match with what change makes of its groups. found reports whether change accepted any.
+func (f File) edit(pattern *regexp.Regexp, change func(groups []string) (string, bool)) (text string, found bool) {
+	text = pattern.ReplaceAllStringFunc(f.Text, func(match string) string {
+		if changed, taken := change(pattern.FindStringSubmatch(match)); taken {
+			found = true
+			return changed
+		}
+		return match
+	})
+	return text, found
+}
+
+func (f File) setVariable(setting, value string) (string, bool) {
+	if f.Kind == Environment {
+		return f.edit(assignment, func(g []string) (string, bool) {
+			return g[1] + quoteOf(g[3]) + value + quoteOf(g[3]), g[2] == variable(setting)
+		})
+	}
+	// After Environment=, the quotes are around the whole assignment, or its value, or absent.
+	name := variable(setting) + "="
+	given := regexp.MustCompile(`(?m)^([^#;\n]*?)(?:(["'])` + name +
+		`[^"'\n]*|\b` + name + `("[^"\n]*"|'[^'\n]*'|[^\s\\]*))`)
+	return f.edit(given, func(g []string) (string, bool) {
+		return g[1] + g[2] + name + quoteOf(g[3]) + value + quoteOf(g[3]), f.Kind == Unit
+	})
+}
+
+// Parts of a flag. Its value follows after =, or as the next word or item unless that is another flag.
+const (
+	quoted    = `\\?"[^"\n]*"|'[^'\n]*'`
+	bare      = `(?:[^\s"'\\]*[^\s"'\\,\]])`
+	nextWord  = `(?:[ \t]|\\\r?\n)+`
+	nextItem  = `["']?(?:\r?\n[ \t]*- +|,\s*)`
+	nextValue = `\\?"(?:[^-"\s][^"\n]*)?"|'(?:[^-'\s][^'\n]*)?'|[^-#\s"'\\]` + bare + `?`
+)
+
+func (f File) setFlag(setting, value string) (string, bool) {
+	gap := nextWord
+	if f.Kind == Manifest {
+		gap = nextItem + "|" + nextWord
+	}
+	given := regexp.MustCompile(`(?m)^([^#;\n]*?)(["']?)--` + setting +
+		`(?:=(` + quoted + `|` + bare + `?)|(` + gap + `)(` + nextValue + `)|([\s"'\\,\]]|$))`)
+	return f.edit(given, func(g []string) (string, bool) {
+		flag, opened, attached, gap, apart, after := g[1]+g[2]+"--"+setting, g[2], g[3], g[4], g[5], g[6]
+		switch {
+		case opened != "" && quoteOf(attached) == opened: // that quote only ends an empty value
+			return flag + "=" + value + attached, true
+		case gap == "":
+			return flag + "=" + requote(attached, value) + after, true
+		case value != "":
+			return flag + gap + requote(apart, value), true
+		case f.Kind == Manifest:
+			return flag + gap + `""`, true
+		}
+		return flag + "=", true
+	})
+}
+
+// requote puts value in the quotes that old has.
+func requote(old, value string) string {
+	quote := quoteOf(old)
+	if strings.HasPrefix(old, `\"`) {
+		quote = `\"`
+	}
+	return quote + value + quote
+}
+
+// add gives the file a setting that it lacks, in its own line endings.
+func (f File) add(setting, value string) (string, bool) {
+	text, end := f.Text, "\n"
+	if strings.Contains(text, "\r\n") {
+		end = "\r\n"
+	}
+	if f.Kind == Manifest {
+		at := firstFlag.FindStringSubmatchIndex(text)
+		if at == nil {
+			return "", false
+		}
+		return text[:at[3]] + "--" + setting + "=" + value + end + text[at[0]:], true
+	}
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += end
+	}
+	if f.Kind == Unit {
+		text += end + "[Service]" + end + "Environment="
+	}
+	return text + variable(setting) + "=" + value + end, true
 }

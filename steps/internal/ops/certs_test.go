@@ -40,7 +40,7 @@ func (v certSet) on(w *world) certs.PKI {
 	for _, m := range w.APIServers() {
 		h := &certs.Holder{Machine: m, CAs: map[string]*x509.Certificate{"ca.crt": root, "etcd/ca.crt": root}}
 		for _, address := range []string{m.Address + ":6443", ""} {
-			h.Held = append(h.Held, certs.Held{Place: certs.Place{File: "/pki/a.crt", User: kubeadm.APIServer, Address: address}, Certificate: leaf, Issuer: p.Ring.Issuer(leaf)})
+			h.Certs = append(h.Certs, certs.Cert{Location: certs.Location{File: "/pki/a.crt", User: kubeadm.APIServer, Address: address}, Certificate: leaf, Issuer: p.Ring.Issuer(leaf)})
 		}
 		p.Holders = append(p.Holders, h)
 	}

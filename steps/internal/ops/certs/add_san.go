@@ -12,7 +12,6 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 	"kwiz/steps/op"
@@ -67,15 +66,13 @@ var AddSAN = &op.Spec[SANOptions, PKI]{
 		}
 		return ReadPKI(ctx, s), nil
 	},
-	Check: func(f *cluster.Facts, o SANOptions, p PKI) finding.List {
-		return checkSANs(f, p, lists.Filter(p.Holders, func(h *Holder) bool { return len(o.lacking(f, h)) > 0 }))
-	},
-	Plan: planSANs,
+	Check: checkSANs,
+	Plan:  planSANs,
 }
 
 // lacking lists the names that a host's API server is to answer to, and does not.
 func (o SANOptions) lacking(f *cluster.Facts, h *Holder) []string {
-	if serving, found := h.Serving(); found {
+	if serving, found := h.serving(); found {
 		return pki.Beyond(pki.Names(serving.Certificate), wantedSANs(f, h.Machine, o.SANs))
 	}
 	return nil
@@ -84,20 +81,21 @@ func (o SANOptions) lacking(f *cluster.Facts, h *Holder) []string {
 func planSANs(e *op.Env, o SANOptions, p PKI) (plan op.Plan) {
 	s, f := e.Survey, e.Survey.Facts
 	sign := func(h *Holder) (steps []engine.Step) {
-		serving, _ := h.Serving()
+		serving, _ := h.serving()
 		if len(o.lacking(f, h)) > 0 && serving.Signable(p.Term.From) {
 			steps = append(steps, addNames(s, p, h.Machine, serving, wantedSANs(f, h.Machine, o.SANs)))
 		} else if !serving.Outdated() {
 			return nil
 		}
 		if h.APIProblem == nil {
-			steps = append(steps, awaitServed(s, h.Machine, []Held{serving}))
+			steps = append(steps, awaitServed(s, h.Machine, []Cert{serving}))
 		}
 		plan.Preview.Edits = op.WithEdit(plan.Preview.Edits, serving.File, h.Name, added(o.lacking(f, h)))
 		return steps
 	}
 	stages := []op.Stage{perHolder("control-planes", "Control planes", op.InTurn, p.Holders, sign)}
-	if unrecorded := pki.Beyond(f.Kubeadm.SANs, pki.Union(sharedSANs(f, o.SANs), commonSANs(f, p))); len(unrecorded) > 0 {
+	unrecorded := pki.Beyond(f.Kubeadm.SANs, pki.Union(sharedSANs(f, o.SANs), commonSANs(f, p)))
+	if len(unrecorded) > 0 {
 		stages = append(stages, op.Once("record", "Record the names", op.LocalLane, recordSANs(s, unrecorded)))
 		edit := event.Edit{File: "apiServer.certSANs in kubeadm-config", Diff: added(unrecorded)}
 		plan.Preview.Edits = append(plan.Preview.Edits, edit)
@@ -110,12 +108,12 @@ func planSANs(e *op.Env, o SANOptions, p PKI) (plan op.Plan) {
 func commonSANs(f *cluster.Facts, p PKI) (common []string) {
 	first := true
 	for _, h := range p.Holders {
-		if serving, found := h.Serving(); found {
+		if serving, found := h.serving(); found {
 			own := pki.Beyond(f.Kubeadm.ServiceNames(h.APIServer()), pki.Names(serving.Certificate))
-			common = lists.Filter(own, func(name string) bool {
-				return config.CheckSAN(name) == nil && (first || slices.Contains(common, name))
-			})
-			first = false
+			if !first {
+				own = lists.Filter(own, func(name string) bool { return slices.Contains(common, name) })
+			}
+			common, first = lists.Filter(own, isSAN), false
 		}
 	}
 	return common
@@ -141,8 +139,10 @@ func sharedSANs(f *cluster.Facts, asked []string) []string {
 			names = append(names, m.Address)
 		}
 	}
-	return slices.DeleteFunc(pki.Union(names, f.Kubeadm.SANs, f.Config.Certs.ExtraSANs, asked), func(name string) bool { return config.CheckSAN(name) != nil })
+	return lists.Filter(pki.Union(names, f.Kubeadm.SANs, f.Config.Certs.ExtraSANs, asked), isSAN)
 }
+
+func isSAN(name string) bool { return config.CheckSAN(name) == nil }
 
 // wantedSANs lists all that the certificate of a machine's API server is to have, besides what it has.
 func wantedSANs(f *cluster.Facts, m *cluster.Machine, asked []string) []string {

@@ -19,67 +19,66 @@ import (
 
 // The users of certificates, besides the static pods.
 const (
-	Kubelet = "kubelet"
-	Admin   = "admin"
+	kubelet = "kubelet"
+	admin   = "admin"
 )
 
-const superAdminConf = "/etc/kubernetes/super-admin.conf"
-
-// Place is a file in which a host's own configuration has a certificate: in PEM, or in a kubeconfig.
-type Place struct {
+// Location is a file in which a host's own configuration has a certificate: in PEM, or in a kubeconfig.
+type Location struct {
 	File    string
-	User    string // a static pod, Kubelet or Admin
+	User    string // a static pod's name, "kubelet" or "admin"
 	Address string // the HOST:PORT at which it is served, if it is
 
-	ifCopy bool // it counts only if it is a copy of an admin's
+	ifCopy bool // the file counts only if it is a copy of an admin's kubeconfig
 }
 
-// NeedsRestart reports whether a static pod must start anew to be sure to use the file.
-// The API server watches the one that it serves, and etcd reads its own for every connection.
-func (p Place) NeedsRestart() bool {
-	return p.Address == "" && slices.Contains(step.APIComponents, p.User)
+// NeedsRestart reports whether a static pod must restart to be sure to use the file.
+// The API server watches the certificate that it serves, and etcd reads its own for every connection.
+func (l Location) NeedsRestart() bool {
+	return l.Address == "" && slices.Contains(step.APIComponents, l.User)
 }
 
-// Held is the certificate in a Place.
-type Held struct {
-	Place
+// Cert is the certificate in a Location.
+type Cert struct {
+	Location
 	Certificate *x509.Certificate
 	Issuer      pki.Authority
-	Served      *x509.Certificate // what was shown at its Address, if anything
+	Served      *x509.Certificate // what a handshake at its Address showed, if anything
 }
 
-// Expired reports whether the certificate is not valid at a time.
-func (h Held) Expired(now time.Time) bool {
-	return now.After(h.Certificate.NotAfter) || now.Before(h.Certificate.NotBefore)
+// expired reports whether the certificate is not valid at a time.
+func (c Cert) expired(now time.Time) bool {
+	return now.After(c.Certificate.NotAfter) || now.Before(c.Certificate.NotBefore)
 }
 
-// Pressing reports whether it is time to act. A kubelet rotates its own before nine tenths of its life are over.
-func (h Held) Pressing(now time.Time, notice time.Duration) bool {
-	if h.User == Kubelet {
-		notice = min(notice, h.Certificate.NotAfter.Sub(h.Certificate.NotBefore)/10)
+// expiring reports whether the certificate ends within the notice period.
+// A kubelet rotates its own certificate before nine tenths of its life are over.
+func (c Cert) expiring(now time.Time, notice time.Duration) bool {
+	if c.User == kubelet {
+		notice = min(notice, c.Certificate.NotAfter.Sub(c.Certificate.NotBefore)/10)
 	}
-	return h.Expired(now) || h.Certificate.NotAfter.Sub(now) < notice
+	return c.expired(now) || c.Certificate.NotAfter.Sub(now) < notice
 }
 
-// Due reports whether a renewal for the term is worth making, if it can be made. It
-// must gain a day, so that none shortens a certificate, and a second finds nothing to do.
-func (h Held) Due(term pki.Term) bool {
-	if h.User == Kubelet && !h.Pressing(term.From, term.Life) {
+// due reports whether a renewal for the term is worth making. A renewal must gain a day,
+// so that it never shortens a certificate, and a second renewal finds nothing to do.
+func (c Cert) due(term pki.Term) bool {
+	if c.User == kubelet && !c.expiring(term.From, term.Life) {
 		return false
 	}
-	return h.Expired(term.From) || h.Issuer.End(term).Sub(h.Certificate.NotAfter) > min(24*time.Hour, term.Life/10)
+	return c.expired(term.From) || c.Issuer.End(term).Sub(c.Certificate.NotAfter) > min(24*time.Hour, term.Life/10)
 }
 
-// Signable reports whether its CA can sign at a time.
-func (h Held) Signable(now time.Time) bool {
-	return h.Issuer.CanSign() && now.Before(h.Issuer.CA().NotAfter)
+// Signable reports whether the certificate's CA can sign at a time.
+func (c Cert) Signable(now time.Time) bool {
+	return c.Issuer.CanSign() && now.Before(c.Issuer.CA().NotAfter)
 }
 
 // Outdated reports whether another certificate than the file's was served.
-func (h Held) Outdated() bool { return h.Served != nil && !h.Served.Equal(h.Certificate) }
+func (c Cert) Outdated() bool { return c.Served != nil && !c.Served.Equal(c.Certificate) }
 
-// ServesAPI reports whether it is the certificate that an API server shows.
-func (h Held) ServesAPI() bool { return h.User == kubeadm.APIServer && h.Address != "" }
+// servesAPI reports whether it is the certificate that an API server shows.
+func (c Cert) servesAPI() bool { return c.User == kubeadm.APIServer && c.Address != "" }
 
 // CertificateIn finds the certificate in PEM text, or embedded in a kubeconfig.
 func CertificateIn(text []byte) (*x509.Certificate, error) {
@@ -102,42 +101,43 @@ func withCertificate(text, certificate []byte) ([]byte, error) {
 	return kube.Embed(text, config.Certificate(), fresh)
 }
 
-// places lists where the machine's manifests and units have certificates. kubeadm has no setting for the other files.
-func places(m *cluster.Machine) (all []Place) {
-	add := func(p Place) {
-		if path.IsAbs(p.File) && !slices.ContainsFunc(all, func(o Place) bool { return o.File == p.File && o.User == p.User }) {
-			all = append(all, p)
+// locations lists the files in which the machine's manifests and units have certificates, and kubeadm's fixed files.
+func locations(m *cluster.Machine) (all []Location) {
+	add := func(l Location) {
+		listed := slices.ContainsFunc(all, func(o Location) bool { return o.File == l.File && o.User == l.User })
+		if path.IsAbs(l.File) && !listed {
+			all = append(all, l)
 		}
 	}
 	member := m.Etcd()
-	add(Place{File: member.Get("cert-file"), User: kubeadm.Etcd, Address: secureAddress(member.ClientURLs())})
-	add(Place{File: member.Get("peer-cert-file"), User: kubeadm.Etcd, Address: secureAddress(member.PeerURLs())})
+	add(Location{File: member.Get("cert-file"), User: kubeadm.Etcd, Address: secureAddress(member.ClientURLs())})
+	add(Location{File: member.Get("peer-cert-file"), User: kubeadm.Etcd, Address: secureAddress(member.PeerURLs())})
 	for _, pair := range member.Pairs() {
-		add(Place{File: pair.Certificate, User: kubeadm.Etcd})
+		add(Location{File: pair.Certificate, User: kubeadm.Etcd})
 		if member.Layout == etcdconf.StaticPod {
-			add(Place{File: path.Join(path.Dir(pair.Certificate), "healthcheck-client.crt"), User: kubeadm.Etcd})
+			add(Location{File: path.Join(path.Dir(pair.Certificate), "healthcheck-client.crt"), User: kubeadm.Etcd})
 		}
 	}
 	if api := m.APIServer(); api.Exists() {
-		add(Place{File: api.Flag("tls-cert-file"), User: kubeadm.APIServer, Address: api.Address()})
+		add(Location{File: api.Flag("tls-cert-file"), User: kubeadm.APIServer, Address: api.Address()})
 		for _, flag := range []string{"etcd-certfile", "kubelet-client-certificate", "proxy-client-cert-file"} {
-			add(Place{File: api.Flag(flag), User: kubeadm.APIServer})
+			add(Location{File: api.Flag(flag), User: kubeadm.APIServer})
 		}
 		for _, component := range []string{kubeadm.ControllerManager, kubeadm.Scheduler} {
 			for _, flag := range []string{"kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"} {
-				add(Place{File: m.StaticPod(component).Flag(flag), User: component})
+				add(Location{File: m.StaticPod(component).Flag(flag), User: component})
 			}
 		}
-		add(Place{File: host.AdminConf, User: Admin})
-		add(Place{File: superAdminConf, User: Admin})
+		add(Location{File: host.AdminConf, User: admin})
+		add(Location{File: "/etc/kubernetes/super-admin.conf", User: admin})
 		for _, reference := range m.References {
-			add(Place{File: reference.File, User: Admin, ifCopy: true})
+			add(Location{File: reference.File, User: admin, ifCopy: true})
 		}
 	}
 	if config, err := kube.ParseKubeconfig(m.Files[host.KubeletConf]); err == nil {
-		add(Place{File: host.KubeletConf, User: Kubelet})
-		if config.CertificateFile() == "" { // once the kubelet has rotated an embedded one, it prefers this
-			add(Place{File: "/var/lib/kubelet/pki/kubelet-client-current.pem", User: Kubelet})
+		add(Location{File: host.KubeletConf, User: kubelet})
+		if config.CertificateFile() == "" { // once the kubelet has rotated an embedded certificate, it uses this file
+			add(Location{File: "/var/lib/kubelet/pki/kubelet-client-current.pem", User: kubelet})
 		}
 	}
 	return all
@@ -153,25 +153,27 @@ func secureAddress(urls []string) string {
 }
 
 // follow leads from a kubeconfig that names its certificate's file to that file.
-func (p Place) follow(files host.Files) Place {
-	config, err := kube.ParseKubeconfig(files[p.File])
+func (l Location) follow(files host.Files) Location {
+	config, err := kube.ParseKubeconfig(files[l.File])
 	switch {
 	case err != nil || config.CertificateFile() == "":
 	case path.IsAbs(config.CertificateFile()):
-		p.File = config.CertificateFile()
+		l.File = config.CertificateFile()
 	default:
-		p.File = path.Join(path.Dir(p.File), config.CertificateFile())
+		l.File = path.Join(path.Dir(l.File), config.CertificateFile())
 	}
-	return p
+	return l
 }
 
-// belongs keeps what somebody has issued for a time of their choosing from being renewed, and any
-// certificate but its own from being renewed for a node. earlier are those of the places before.
-func belongs(m *cluster.Machine, h Held, earlier []Held) bool {
-	if h.User == Kubelet {
-		return h.Certificate.Subject.CommonName == "system:node:"+m.Name
+// belongs reports whether kwiz may renew a certificate. A kubelet's must be its own node's. One in another kubeconfig
+// must be a copy of an admin's among the earlier ones, since somebody may have issued it for a limited time on purpose.
+func belongs(m *cluster.Machine, c Cert, earlier []Cert) bool {
+	own := c.Certificate
+	if c.User == kubelet {
+		return own.Subject.CommonName == "system:node:"+m.Name
 	}
-	return !h.ifCopy || slices.ContainsFunc(earlier, func(o Held) bool {
-		return o.User == Admin && bytes.Equal(o.Certificate.RawSubject, h.Certificate.RawSubject) && bytes.Equal(o.Certificate.RawIssuer, h.Certificate.RawIssuer)
+	return !c.ifCopy || slices.ContainsFunc(earlier, func(o Cert) bool {
+		return o.User == admin && bytes.Equal(o.Certificate.RawSubject, own.RawSubject) &&
+			bytes.Equal(o.Certificate.RawIssuer, own.RawIssuer)
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"kwiz/steps/internal/pki"
 )
 
-func TestPlacesAreWhereTheHostSaysTheyAre(t *testing.T) {
+func TestLocationsAreWhereTheHostSaysTheyAre(t *testing.T) {
 	pod := func(name, flags string) []byte {
 		return fmt.Appendf(nil, "spec: {containers: [{name: %s, image: x, command: [%s]}]}", name, strings.Join(strings.Fields(flags), ", "))
 	}
@@ -35,7 +35,7 @@ ETCDCTL_CERT=/etc/ssl/etcd/ssl/admin-a.pem
 		},
 	}}
 	var got strings.Builder
-	for _, p := range places(m) {
+	for _, p := range locations(m) {
 		fmt.Fprintln(&got, p.follow(m.Files), p.NeedsRestart())
 	}
 	fmt.Fprintln(&got, m.Trust())
@@ -63,28 +63,28 @@ func TestWhatIsDue(t *testing.T) {
 		from, to time.Duration
 		due      bool
 	}{
-		{Admin, -2 * day, 363 * day, true},
-		{Admin, -time.Hour, 365*day - time.Hour, false},
-		{Admin, -day, 36500 * day, false},
-		{Admin, 400 * day, 765 * day, true}, // signed by a clock that was ahead
-		{Kubelet, -320 * day, 45 * day, false},
-		{Kubelet, -335 * day, 30 * day, true},
-		{Kubelet, -day, day, false},
-		{Kubelet, -2 * day, -day, true},
+		{admin, -2 * day, 363 * day, true},
+		{admin, -time.Hour, 365*day - time.Hour, false},
+		{admin, -day, 36500 * day, false},
+		{admin, 400 * day, 765 * day, true}, // signed by a clock that was ahead
+		{kubelet, -320 * day, 45 * day, false},
+		{kubelet, -335 * day, 30 * day, true},
+		{kubelet, -day, day, false},
+		{kubelet, -2 * day, -day, true},
 	} {
-		h := Held{Place: Place{User: c.user}, Certificate: &x509.Certificate{NotBefore: now.Add(c.from), NotAfter: now.Add(c.to)}}
-		if got := h.Due(pki.Term{From: now, Life: 365 * day}); got != c.due {
+		h := Cert{Location: Location{User: c.user}, Certificate: &x509.Certificate{NotBefore: now.Add(c.from), NotAfter: now.Add(c.to)}}
+		if got := h.due(pki.Term{From: now, Life: 365 * day}); got != c.due {
 			t.Errorf("%+v: due is %v", c, got)
 		}
 	}
 }
 
 func TestOnlyACopyOfAnAdminsKubeconfigIsRenewed(t *testing.T) {
-	held := func(subject, issuer string, ifCopy bool) Held {
-		return Held{Place: Place{User: Admin, ifCopy: ifCopy}, Certificate: &x509.Certificate{RawSubject: []byte(subject), RawIssuer: []byte(issuer)}}
+	held := func(subject, issuer string, ifCopy bool) Cert {
+		return Cert{Location: Location{User: admin, ifCopy: ifCopy}, Certificate: &x509.Certificate{RawSubject: []byte(subject), RawIssuer: []byte(issuer)}}
 	}
-	m, admin := new(cluster.Machine), []Held{held("admin", "ca", false)}
-	if !belongs(m, held("admin", "ca", true), admin) || belongs(m, held("contractor", "ca", true), admin) || belongs(m, held("admin", "other", true), admin) {
+	m, admins := new(cluster.Machine), []Cert{held("admin", "ca", false)}
+	if !belongs(m, held("admin", "ca", true), admins) || belongs(m, held("contractor", "ca", true), admins) || belongs(m, held("admin", "other", true), admins) {
 		t.Error("a copy is not told from another's kubeconfig")
 	}
 }

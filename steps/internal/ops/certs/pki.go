@@ -11,13 +11,14 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 	"kwiz/steps/internal/step"
 )
 
 // PKI is the certificates on a cluster's hosts. Reading it needs neither the API nor etcd.
 type PKI struct {
-	Term    pki.Term // of those that would be signed now
+	Term    pki.Term // of a certificate that is signed now
 	Ring    pki.Ring
 	Holders []*Holder // by name
 }
@@ -25,7 +26,7 @@ type PKI struct {
 // Holder is a machine with certificates.
 type Holder struct {
 	*cluster.Machine
-	Held    []Held
+	Certs   []Cert
 	CAs     map[string]*x509.Certificate // the first in each file
 	Damaged []string                     // files in which there should be a certificate
 	Stale   []string                     // static pods that started before their files last changed
@@ -33,21 +34,21 @@ type Holder struct {
 	bundles, keys [][]byte
 }
 
-// Renewals lists the certificates that are due, and that can be signed.
-func (p PKI) Renewals(h *Holder) []Held {
-	return slices.DeleteFunc(slices.Clone(h.Held), func(c Held) bool { return !c.Due(p.Term) || !c.Signable(p.Term.From) })
+// renewals lists the certificates that are due, and that can be signed.
+func (p PKI) renewals(h *Holder) []Cert {
+	return lists.Filter(h.Certs, func(c Cert) bool { return c.due(p.Term) && c.Signable(p.Term.From) })
 }
 
-// Restarts lists the static pods that must start anew, once the Renewals are made.
-func (p PKI) Restarts(h *Holder) []string {
-	return slices.DeleteFunc(slices.Clone(step.APIComponents), func(component string) bool {
-		return !slices.Contains(h.Stale, component) && !slices.ContainsFunc(p.Renewals(h), func(c Held) bool { return c.User == component && c.NeedsRestart() })
+// restarts lists the static pods that must restart once the renewals are made.
+func (p PKI) restarts(h *Holder) []string {
+	return lists.Filter(step.APIComponents, func(component string) bool {
+		return slices.Contains(h.Stale, component) || readAtStart(p.renewals(h), component) != nil
 	})
 }
 
-// ReadOnce lists the files that a static pod is restarted for.
-func (h *Holder) ReadOnce(component string) (files []string) {
-	for _, c := range h.Held {
+// readAtStart lists the files of those certificates that a static pod reads only when it starts.
+func readAtStart(certs []Cert, component string) (files []string) {
+	for _, c := range certs {
 		if c.User == component && c.NeedsRestart() {
 			files = append(files, c.File)
 		}
@@ -55,21 +56,21 @@ func (h *Holder) ReadOnce(component string) (files []string) {
 	return files
 }
 
-// Serving is the certificate of the machine's API server.
-func (h *Holder) Serving() (Held, bool) {
-	if at := slices.IndexFunc(h.Held, Held.ServesAPI); at >= 0 {
-		return h.Held[at], true
+// serving is the certificate of the machine's API server.
+func (h *Holder) serving() (Cert, bool) {
+	if at := slices.IndexFunc(h.Certs, Cert.servesAPI); at >= 0 {
+		return h.Certs[at], true
 	}
-	return Held{}, false
+	return Cert{}, false
 }
 
-// ReadPKI reads it off the machines that were surveyed. A failure becomes the machine's Problem.
+// ReadPKI reads the certificates on the machines that were surveyed. A failure becomes the machine's Problem.
 func ReadPKI(ctx context.Context, s *cluster.Survey) PKI {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
 	p := PKI{Term: pki.Term{From: time.Now(), Life: s.Facts.Kubeadm.CertificateLife()}}
 	for _, m := range s.Facts.Surveyed() {
-		// A kubelet whose node was deleted would come back with a good certificate.
+		// A kubelet whose node was deleted would register again if it got a valid certificate.
 		_, isNode := s.Facts.Node(m.Name)
 		if m.Facts != nil && !m.Foreign && (isNode || s.Facts.APIProblem != nil || len(m.Trust()) > 0) {
 			p.Holders = append(p.Holders, &Holder{Machine: m, CAs: map[string]*x509.Certificate{}})
@@ -83,7 +84,7 @@ func ReadPKI(ctx context.Context, s *cluster.Survey) PKI {
 			h.Facts = nil
 		}
 	})
-	p.Holders = slices.DeleteFunc(p.Holders, func(h *Holder) bool { return h.Problem != nil })
+	p.Holders = lists.Filter(p.Holders, (*Holder).WasRead)
 
 	var bundles, keys [][]byte
 	for _, h := range p.Holders {
@@ -91,8 +92,8 @@ func ReadPKI(ctx context.Context, s *cluster.Survey) PKI {
 	}
 	p.Ring = pki.NewRing(bundles, keys)
 	for _, h := range p.Holders {
-		for i := range h.Held {
-			h.Held[i].Issuer = p.Ring.Issuer(h.Held[i].Certificate)
+		for i := range h.Certs {
+			h.Certs[i].Issuer = p.Ring.Issuer(h.Certs[i].Certificate)
 		}
 	}
 	return p
@@ -100,105 +101,107 @@ func ReadPKI(ctx context.Context, s *cluster.Survey) PKI {
 
 func readHolder(ctx context.Context, s *cluster.Survey, h *Holder) error {
 	files := maps.Clone(h.Files)
-	read := func(places []Place, paths ...string) error {
-		for _, place := range places {
-			paths = append(paths, place.File)
+	read := func(locations []Location, paths ...string) error {
+		for _, location := range locations {
+			paths = append(paths, location.File)
 		}
-		if paths = slices.DeleteFunc(paths, func(file string) bool { return file == "" || files[file] != nil }); len(paths) == 0 {
+		paths = lists.Filter(paths, func(file string) bool { return file != "" && files[file] == nil })
+		if len(paths) == 0 {
 			return nil
 		}
 		more, err := s.Host(h.Machine).Read(ctx, paths...)
 		maps.Copy(files, more)
 		return err
 	}
-	found, keys := places(h.Machine), append(cluster.KeysBeside(h.Trust()...), h.StaticPod(kubeadm.ControllerManager).Flag("cluster-signing-key-file"))
+	signingKey := h.StaticPod(kubeadm.ControllerManager).Flag("cluster-signing-key-file")
+	found, keys := locations(h.Machine), append(cluster.KeysBeside(h.Trust()...), signingKey)
 	if err := read(found, slices.Concat(h.Trust(), keys)...); err != nil {
 		return err
 	}
-	for i, place := range found {
-		found[i] = place.follow(files)
+	for i, location := range found {
+		found[i] = location.follow(files)
 	}
 	if err := read(found); err != nil {
 		return err
 	}
 
-	for _, file := range keys {
-		h.keys = append(h.keys, files[file])
-	}
+	h.keys = lists.Map(keys, func(file string) []byte { return files[file] })
 	for _, file := range h.Trust() {
 		if ca, err := pki.Parse(files[file]); err == nil {
 			h.CAs[file], h.bundles = ca, append(h.bundles, files[file])
 		}
 	}
-	for _, place := range found {
-		certificate, err := CertificateIn(files[place.File])
-		switch held := (Held{Place: place, Certificate: certificate}); {
-		case files[place.File] == nil || place.ifCopy && slices.ContainsFunc(h.Held, func(o Held) bool { return o.File == place.File }):
-		case err == nil && belongs(h.Machine, held, h.Held):
-			h.Held = append(h.Held, held)
-		case !place.ifCopy:
-			h.Damaged = append(h.Damaged, place.File)
+	for _, location := range found {
+		certificate, err := CertificateIn(files[location.File])
+		listed := slices.ContainsFunc(h.Certs, func(o Cert) bool { return o.File == location.File })
+		switch c := (Cert{Location: location, Certificate: certificate}); {
+		case files[location.File] == nil || location.ifCopy && listed:
+		case err == nil && belongs(h.Machine, c, h.Certs):
+			h.Certs = append(h.Certs, c)
+		case !location.ifCopy:
+			h.Damaged = append(h.Damaged, location.File)
 		}
 	}
 	return nil
 }
 
-// readUse finds out whether what runs on the machine has taken its files up.
+// readUse finds out whether the machine's components use the certificates that are in its files.
 func readUse(ctx context.Context, s *cluster.Survey, h *Holder) error {
 	limited, cancel := context.WithTimeout(ctx, s.Timeouts.Request)
 	defer cancel()
 	var asking sync.WaitGroup
-	for i, c := range h.Held {
-		if c.Address != "" { // one that is down serves none
-			asking.Go(func() { h.Held[i].Served, _ = s.Host(h.Machine).Served(limited, c.Address) })
+	for i, c := range h.Certs {
+		if c.Address != "" { // a server that is down shows no certificate
+			asking.Go(func() { h.Certs[i].Served, _ = s.Host(h.Machine).Served(limited, c.Address) })
 		}
 	}
 	asking.Wait()
+	serving, _ := h.serving()
 	for _, component := range step.APIComponents {
-		if files := h.ReadOnce(component); files != nil {
-			running, err := s.Host(h.Machine).Readers(ctx, component, files...)
-			if err != nil {
-				return err
-			}
-			serving, _ := h.Serving()
-			if slices.ContainsFunc(running, func(r host.Reader) bool { return r.Stale }) || component == kubeadm.APIServer && serving.Outdated() {
-				h.Stale = append(h.Stale, component)
-			}
+		files := readAtStart(h.Certs, component)
+		if files == nil {
+			continue
+		}
+		running, err := s.Host(h.Machine).Readers(ctx, component, files...)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(running, isStale) || component == kubeadm.APIServer && serving.Outdated() {
+			h.Stale = append(h.Stale, component)
 		}
 	}
 	return nil
 }
 
+func isStale(r host.Reader) bool { return r.Stale }
+
 // renewCredentials has the survey's clients use renewed copies of any credentials that have expired or are about
 // to, and reads the cluster again with them. The copies stay in memory, and last for the run.
 func renewCredentials(ctx context.Context, s *cluster.Survey, p *PKI) {
-	term, revived := pki.Term{From: p.Term.From, Life: 24 * time.Hour}, false
+	term := pki.Term{From: p.Term.From, Life: 24 * time.Hour}
+	var renewed, reachable bool
 	for _, h := range p.Holders {
-		for _, c := range h.Held {
-			if h.Files[c.File] == nil || !pki.ForClients(c.Certificate) || c.User == Kubelet || !c.Pressing(term.From, term.Life) {
+		for _, c := range h.Certs {
+			reachable = reachable || c.Served != nil && term.From.Before(c.Served.NotAfter)
+			isCredential := h.Files[c.File] != nil && pki.ForClients(c.Certificate) && c.User != kubelet
+			if !isCredential || !c.expiring(term.From, term.Life) {
 				continue
 			}
 			if signed, err := c.Issuer.Renew(c.Certificate, pki.Names(c.Certificate), term); err == nil {
 				if text, err := withCertificate(h.Files[c.File], signed); err == nil {
-					h.Files[c.File], revived = text, true
+					h.Files[c.File], renewed = text, true
 				}
 			}
 		}
 	}
-	if !revived {
+	if !renewed {
 		return
 	}
-	if !p.servesAnyValid() { // the clients are needed, but there is no answer to wait for
+	if !reachable { // no server has a valid certificate: the clients are needed, but there is no answer to wait for
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 0)
 		defer cancel()
 	}
 	s.Reconnect(ctx)
 	p.Term.Life = s.Facts.Kubeadm.CertificateLife()
-}
-
-func (p PKI) servesAnyValid() bool {
-	return slices.ContainsFunc(p.Holders, func(h *Holder) bool {
-		return slices.ContainsFunc(h.Held, func(c Held) bool { return c.Served != nil && p.Term.From.Before(c.Served.NotAfter) })
-	})
 }

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -49,17 +48,18 @@ var Renew = &op.Spec[struct{}, Renewal]{
 		s := e.Read(ctx, e.Config.Hosts...)
 		r := Renewal{Cluster: s.Facts, PKI: ReadPKI(ctx, s), Resumed: e.Earlier != nil}
 		renewCredentials(ctx, s, &r.PKI)
-		// The cluster is down, and not for a reason that a renewal would cure.
 		fs := checkRenewal(s.Facts, r.PKI)
-		incurable := !s.Facts.Standalone && s.API == nil || !r.hasWork() && s.Facts.ReadError() != nil && !event.Blocked(fs)
-		if len(r.PKI.Holders) > 0 && incurable {
+		noClient := !s.Facts.Standalone && s.API == nil
+		downOtherwise := !r.hasWork() && s.Facts.ReadError() != nil && !event.Blocked(fs)
+		if len(r.PKI.Holders) > 0 && (noClient || downOtherwise) { // a renewal would not bring the cluster back
 			return r, op.Refusal(lists.Distinct(append(fs, check.Reach(s.Facts)...)))
 		}
 		return r, nil
 	},
 	Check: func(f *cluster.Facts, _ struct{}, r Renewal) finding.List { return checkRenewal(f, r.PKI) },
 	Plan: func(e *op.Env, _ struct{}, r Renewal) op.Plan {
-		if r.hasWork() && r.clusterIsUnhealthy() {
+		unreadable := r.Cluster.ReadError() != nil || r.Cluster.EtcdProblem != nil
+		if r.hasWork() && (unreadable || slices.ContainsFunc(r.PKI.Holders, r.isUnhealthy)) {
 			return op.Plan{Stages: r.recovery(e.Survey), Preview: r.preview()}
 		}
 		return op.Plan{Stages: r.rolling(e.Survey), Preview: r.preview()}
@@ -69,7 +69,7 @@ var Renew = &op.Spec[struct{}, Renewal]{
 // rolling is for a healthy cluster. It finishes one host before it touches the next, and never restarts etcd.
 func (r Renewal) rolling(s *cluster.Survey) []op.Stage {
 	whole := func(h *Holder) []engine.Step {
-		return slices.Concat(r.sign(s, h), restartAll(s, h, r.PKI.Restarts(h)), r.verify(s, h))
+		return slices.Concat(r.sign(s, h), restartAll(s, h, r.PKI.restarts(h)), r.verify(s, h))
 	}
 	due := lists.Filter(r.PKI.Holders, r.concerns)
 	controlPlanes := lists.Filter(due, (*Holder).RunsAPIServer)
@@ -82,10 +82,10 @@ func (r Renewal) rolling(s *cluster.Survey) []op.Stage {
 }
 
 // recovery replaces all files first: no member is healthy until most are, and no API server until etcd is.
-// And the kubelets are back before a controller manager could give their nodes up.
+// And the kubelets are back before a controller manager could mark their nodes as lost.
 func (r Renewal) recovery(s *cluster.Survey) []op.Stage {
 	sign := func(h *Holder) []engine.Step { return r.sign(s, h) }
-	wake := func(h *Holder) []engine.Step { return []engine.Step{wakeMember(s, h.Machine)} }
+	revive := func(h *Holder) []engine.Step { return []engine.Step{reviveMember(s, h.Machine)} }
 	restart := func(h *Holder) []engine.Step { return restartAll(s, h, step.APIComponents) }
 	verify := func(h *Holder) []engine.Step { return r.verify(s, h) }
 
@@ -93,17 +93,18 @@ func (r Renewal) recovery(s *cluster.Survey) []op.Stage {
 	members := lists.Filter(curable, func(h *Holder) bool { return h.runsEtcd() && s.Etcd != nil })
 	controlPlanes := lists.Filter(curable, (*Holder).RunsAPIServer)
 	down := lists.Filter(controlPlanes, func(h *Holder) bool { return h.APIProblem != nil })
+	downFirst := lists.Distinct(append(down, controlPlanes...))
 	changed := lists.Filter(curable, func(h *Holder) bool { return h.RunsAPIServer() || r.concerns(h) })
 	return []op.Stage{
 		perHolder("renew", "Renew", op.Together, r.PKI.Holders, sign),
-		perHolder("members", "Members", 0, members, wake),
-		perHolder("control-planes", "Control planes", op.InTurn, lists.Distinct(append(down, controlPlanes...)), restart).As(op.Rolling),
+		perHolder("members", "Members", 0, members, revive),
+		perHolder("control-planes", "Control planes", op.InTurn, downFirst, restart).As(op.Rolling),
 		perHolder("verify", "Verify", op.Together, changed, verify),
 	}
 }
 
 func (r Renewal) sign(s *cluster.Survey, h *Holder) []engine.Step {
-	if due := r.PKI.Renewals(h); len(due) > 0 {
+	if due := r.PKI.renewals(h); len(due) > 0 {
 		return []engine.Step{renew(s, r.PKI, h.Machine, due)}
 	}
 	return nil
@@ -119,10 +120,10 @@ func restartAll(s *cluster.Survey, h *Holder, components []string) (steps []engi
 }
 
 func (r Renewal) verify(s *cluster.Survey, h *Holder) (steps []engine.Step) {
-	if served := lists.Filter(h.Held, func(c Held) bool { return c.Address != "" }); len(served) > 0 {
+	if served := lists.Filter(h.Certs, func(c Cert) bool { return c.Address != "" }); len(served) > 0 {
 		steps = append(steps, awaitServed(s, h.Machine, served))
 	}
-	if !r.Cluster.Standalone && slices.ContainsFunc(r.PKI.Renewals(h), func(c Held) bool { return c.User == Kubelet }) {
+	if !r.Cluster.Standalone && slices.ContainsFunc(r.PKI.renewals(h), func(c Cert) bool { return c.User == kubelet }) {
 		steps = append(steps, awaitHeartbeat(s, h.Machine))
 	}
 	if h.RunsAPIServer() {
@@ -137,11 +138,7 @@ func (r Renewal) hasWork() bool { return r.Resumed || slices.ContainsFunc(r.PKI.
 
 // concerns reports whether a host has a certificate to renew, or a component that still uses an old one.
 func (r Renewal) concerns(h *Holder) bool {
-	return len(r.PKI.Renewals(h))+len(h.Stale) > 0 || slices.ContainsFunc(h.Held, Held.Outdated)
-}
-
-func (r Renewal) clusterIsUnhealthy() bool {
-	return r.Cluster.ReadError() != nil || r.Cluster.EtcdProblem != nil || slices.ContainsFunc(r.PKI.Holders, r.isUnhealthy)
+	return len(r.PKI.renewals(h))+len(h.Stale) > 0 || slices.ContainsFunc(h.Certs, Cert.Outdated)
 }
 
 func (r Renewal) isUnhealthy(h *Holder) bool {
@@ -150,22 +147,21 @@ func (r Renewal) isUnhealthy(h *Holder) bool {
 }
 
 // curable is false for a host that is unhealthy while the cluster works, though its certificates are valid.
-// It gets new ones, but the others do not wait for it.
+// Such a host gets new certificates, but the others do not wait for it.
 func (r Renewal) curable(h *Holder) bool {
-	expired := slices.ContainsFunc(h.Held, func(c Held) bool { return c.Expired(r.PKI.Term.From) })
+	expired := slices.ContainsFunc(h.Certs, func(c Cert) bool { return c.expired(r.PKI.Term.From) })
 	return !r.isUnhealthy(h) || expired || r.Resumed || r.Cluster.ReadError() != nil || !r.Cluster.Etcd.HasQuorum()
 }
 
 // preview shows the dates that change, and any names that an API server's certificate gains.
 func (r Renewal) preview() event.Preview {
-	date := func(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 	var dates, names []event.Edit
 	for _, h := range r.PKI.Holders {
 		files := map[string][]string{}
-		for _, c := range r.PKI.Renewals(h) {
+		for _, c := range r.PKI.renewals(h) {
 			change := " " + date(c.Certificate.NotAfter) + " → " + date(c.Issuer.End(r.PKI.Term))
 			files[change] = append(files[change], path.Base(c.File))
-			if c.ServesAPI() {
+			if c.servesAPI() {
 				lacking := pki.Beyond(pki.Names(c.Certificate), wantedSANs(r.Cluster, h.Machine, nil))
 				names = op.WithEdit(names, c.File, h.Name, added(lacking))
 			}

@@ -2,7 +2,6 @@ package certs
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/step"
 )
 
@@ -22,13 +22,10 @@ const backOffTimeout = 15 * time.Second
 // restartComponent restarts a static pod that started before its files changed, and brings back one that is down.
 func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Step {
 	m, isAPI := h.Machine, component == kubeadm.APIServer
-	serving, _ := h.Serving()
-	var (
-		running []host.Reader
-		old     []host.Reader
-	)
+	serving, _ := h.serving()
+	var running, old []host.Reader
 	look := func(ctx context.Context) (err error) {
-		running, err = s.Host(m).Readers(ctx, component, h.ReadOnce(component)...)
+		running, err = s.Host(m).Readers(ctx, component, readAtStart(h.Certs, component)...)
 		return err
 	}
 	works := func(ctx context.Context) error {
@@ -42,13 +39,13 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 	}
 	return engine.Step{
 		ID: "restart-" + component, Title: "Restart " + component, Timeout: s.Timeouts.Ready, Skippable: true,
-		Disrupts: kubeletRestart(s, m), // by the waker
+		Disrupts: kubeletRestart(s, m), // if its back-off has to be ended
 		Done: func(ctx context.Context) (bool, error) {
 			if err := look(ctx); err != nil {
 				return false, err
 			}
-			unheeded := isAPI && serving.Outdated() && serves(ctx, s, m, serving) != nil
-			old = slices.DeleteFunc(slices.Clone(running), func(r host.Reader) bool { return !r.Stale && !unheeded })
+			servesOld := isAPI && serving.Outdated() && serves(ctx, s, m, serving) != nil
+			old = lists.Filter(running, func(r host.Reader) bool { return r.Stale || servesOld })
 			return len(old) == 0 && works(ctx) == nil, nil
 		},
 		Guard: func(ctx context.Context) error {
@@ -58,12 +55,15 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 			if f, err := s.Host(m).QuickProbe(ctx); err != nil {
 				return err
 			} else if !f.KubeletActive {
-				return engine.WithFix(engine.Refuse("the kubelet is not running, so nothing would start %s again", component), "See journalctl -u kubelet on "+m.Name+".")
+				refusal := engine.Refuse("the kubelet is not running, so nothing would start %s again", component)
+				return engine.WithFix(refusal, "See journalctl -u kubelet on "+m.Name+".")
 			}
-			if isAPI {
-				return spareAPIServer(ctx, s, m)
+			// Where another API server was ready when the plan was made, the last ready one must not go.
+			if !isAPI || len(lists.Without(readyServers(s.Facts), m)) == 0 || works(ctx) != nil {
+				return nil
 			}
-			return nil
+			_, err := step.OtherAPIServer(ctx, s, m)
+			return err
 		},
 		Do: func(ctx context.Context) error {
 			for _, process := range old {
@@ -71,12 +71,12 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 					return err
 				}
 			}
-			wake := backOffBreaker(s, m, len(running) == 0)
+			endBackOff := backOffEnder(s, m, len(running) == 0)
 			return step.WaitForKubelet(ctx, s, m, component+" to be back", func(ctx context.Context) error {
 				if err := look(ctx); err != nil {
 					return err
 				}
-				if err := wake(ctx, len(running) > 0); err != nil {
+				if err := endBackOff(ctx, len(running) > 0); err != nil {
 					return err
 				}
 				return works(ctx)
@@ -85,37 +85,27 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 	}
 }
 
-// spareAPIServer refuses to take away the last that is ready, where there was another when the plan was made.
-func spareAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	covered := slices.ContainsFunc(s.Facts.APIServers(), func(o *cluster.Machine) bool { return o != m && o.APIProblem == nil })
-	if !covered || s.API.Ready(ctx, s.Server(m, m.Facts)) != nil {
-		return nil
-	}
-	_, err := step.OtherAPIServer(ctx, s, m)
-	return err
-}
-
 // terminate returns once the process has gone. An API server would wait a minute for its watches, so
-// when it has closed its port, and requests in flight have had their grace, it is told a second time.
-func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, component string, process host.Reader) error {
+// when it has closed its port, and requests in flight have had their grace period, it gets a second SIGTERM.
+func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, component string, old host.Reader) error {
 	h := s.Host(m)
 	if component == kubeadm.APIServer {
 		s.API.Avoid(m.Name)
 	}
-	if err := h.Terminate(ctx, component, process); err != nil {
+	if err := h.Terminate(ctx, component, old); err != nil {
 		return err
 	}
 	listened := time.Now()
 	return engine.Await(ctx, "the old "+component+" to end", func(ctx context.Context) error {
 		running, err := h.Readers(ctx, component)
-		if err != nil || !slices.ContainsFunc(running, func(r host.Reader) bool { return r.ID == process.ID }) {
+		if err != nil || !slices.ContainsFunc(running, func(r host.Reader) bool { return r.ID == old.ID }) {
 			return err
 		}
 		if component == kubeadm.APIServer {
 			if conn, err := h.Dial(ctx, m.APIServer().Address()); err == nil {
 				listened, _ = time.Now(), conn.Close()
 			} else if time.Since(listened) > step.RequestGrace {
-				if err := h.Terminate(ctx, component, process); err != nil {
+				if err := h.Terminate(ctx, component, old); err != nil {
 					return err
 				}
 			}
@@ -124,30 +114,31 @@ func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, compo
 	})
 }
 
-// backOffBreaker is to be told, again and again, whether a static pod runs. After many crashes a kubelet waits up
-// to five minutes before the next start, and forgets that when it restarts. So it is restarted, once:
-// at the start if the pod was down already, and otherwise when the pod has been away for too long.
-func backOffBreaker(s *cluster.Survey, m *cluster.Machine, down bool) func(ctx context.Context, runs bool) error {
-	seen, woken := time.Now(), false
+// backOffEnder returns a function to call at every poll, with whether a static pod runs. After many crashes a kubelet
+// waits up to five minutes before the next start, and forgets that when it restarts. So the function restarts the
+// kubelet, once: at the start if the pod was down already, and otherwise when the pod has been away for too long.
+func backOffEnder(s *cluster.Survey, m *cluster.Machine, down bool) func(ctx context.Context, runs bool) error {
+	seen, restarted := time.Now(), false
 	return func(ctx context.Context, runs bool) error {
 		if runs {
 			seen, down = time.Now(), false
 		}
-		if runs || woken || !down && time.Since(seen) < backOffTimeout {
+		if runs || restarted || !down && time.Since(seen) < backOffTimeout {
 			return nil
 		}
-		woken = true
+		restarted = true
 		engine.Logf(ctx, "restarting the kubelet, which ends its back-off")
 		return s.Host(m).RestartKubelet(ctx, "")
 	}
 }
 
-// wakeMember starts an etcd member that has given up, and waits until it is healthy. One that runs is left alone.
-func wakeMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
+// reviveMember starts an etcd member that has failed, and waits until it is healthy. A running one is left alone.
+func reviveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "wake", Title: "Wait until its member is back", Timeout: s.Timeouts.Ready, Interruptible: true, Skippable: true,
+		ID: "wake", Title: "Wait until its member is back", Timeout: s.Timeouts.Ready,
+		Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
-			wake, unit := backOffBreaker(s, m, true), m.Etcd().Unit
+			endBackOff, unit := backOffEnder(s, m, true), m.Etcd().Unit
 			if unit != "" {
 				f, err := s.Host(m).QuickProbe(ctx)
 				if err == nil && f.EtcdFailed {
@@ -161,7 +152,7 @@ func wakeMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				if unit == "" {
 					running, err := s.Host(m).Readers(ctx, kubeadm.Etcd)
 					if err == nil {
-						err = wake(ctx, len(running) > 0)
+						err = endBackOff(ctx, len(running) > 0)
 					}
 					if err != nil {
 						return err
@@ -169,12 +160,13 @@ func wakeMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				}
 				return step.MemberHealth(ctx, s, m)
 			})
-			return engine.WithFix(err, fmt.Sprintf("See etcd's log on %s. If most members have lost their data, see kwiz etcd restore.", m.Name))
+			return engine.WithFix(err, "See etcd's log on "+m.Name+
+				". If most members have lost their data, see kwiz etcd restore.")
 		},
 	}
 }
 
-// awaitRestarted waits until every component is healthy, by the word of a kubelet that is at the version it was.
+// awaitRestarted waits until every component is healthy, as reported by a kubelet whose version has not changed.
 func awaitRestarted(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := step.AwaitControlPlane(s, m)
 	base.Interruptible, base.Skippable = true, true

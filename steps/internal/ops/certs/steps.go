@@ -20,28 +20,28 @@ import (
 // neither a crash nor a server that is just reading ever finds a certificate beside the wrong key.
 
 // renew signs the certificates for a new term.
-func renew(s *cluster.Survey, p PKI, m *cluster.Machine, due []Held) engine.Step {
-	title := fmt.Sprintf("Renew %d certificates", len(due))
+func renew(s *cluster.Survey, p PKI, m *cluster.Machine, due []Cert) engine.Step {
+	base := engine.Step{ID: "renew", Title: fmt.Sprintf("Renew %d certificates", len(due))}
 	if len(due) == 1 {
-		title = "Renew its certificate"
+		base.Title = "Renew its certificate"
 	}
-	return recertify(s, p, m, engine.Step{ID: "renew", Title: title}, due, func(ctx context.Context, c Held) ([]byte, error) {
+	return recertify(s, p, m, base, due, func(ctx context.Context, c Cert) ([]byte, error) {
 		term, names := pki.Term{From: time.Now(), Life: p.Term.Life}, pki.Names(c.Certificate)
-		if !c.Due(term) {
+		if !c.due(term) {
 			return nil, nil
 		}
-		if c.ServesAPI() {
+		if c.servesAPI() {
 			names = append(names, wantedSANs(s.Facts, m, nil)...)
 		}
-		engine.Logf(ctx, "%s: until %s", c.File, c.Issuer.End(term).UTC().Format(time.DateOnly))
+		engine.Logf(ctx, "%s: until %s", c.File, date(c.Issuer.End(term)))
 		return c.Issuer.Renew(c.Certificate, names, term)
 	})
 }
 
 // addNames gives an API server's certificate the names that it lacks. Its dates stay.
-func addNames(s *cluster.Survey, p PKI, m *cluster.Machine, serving Held, names []string) engine.Step {
+func addNames(s *cluster.Survey, p PKI, m *cluster.Machine, serving Cert, names []string) engine.Step {
 	base := engine.Step{ID: "sans", Title: "Add the names to its certificate"}
-	return recertify(s, p, m, base, []Held{serving}, func(ctx context.Context, c Held) ([]byte, error) {
+	return recertify(s, p, m, base, []Cert{serving}, func(ctx context.Context, c Cert) ([]byte, error) {
 		lacking := pki.Beyond(pki.Names(c.Certificate), names)
 		if len(lacking) == 0 {
 			return nil, nil
@@ -51,15 +51,18 @@ func addNames(s *cluster.Survey, p PKI, m *cluster.Machine, serving Held, names 
 	})
 }
 
-// recertify replaces each certificate, as it is now, with what sign makes of it, if anything.
-func recertify(s *cluster.Survey, p PKI, m *cluster.Machine, base engine.Step, held []Held, sign func(context.Context, Held) ([]byte, error)) engine.Step {
+// signer returns the certificate that is to replace c, in PEM, or nil if c is to stay.
+type signer func(ctx context.Context, c Cert) ([]byte, error)
+
+// recertify reads each certificate afresh, and replaces it with what sign makes of it.
+func recertify(s *cluster.Survey, p PKI, m *cluster.Machine, base engine.Step, certs []Cert, sign signer) engine.Step {
 	base.Timeout = s.Timeouts.Step
-	if slices.ContainsFunc(held, func(c Held) bool { return c.User == Kubelet }) {
+	if slices.ContainsFunc(certs, func(c Cert) bool { return c.User == kubelet }) {
 		base.Disrupts = kubeletRestart(s, m)
 	}
 	base.Do = func(ctx context.Context) error {
 		engine.Logf(ctx, "the old files are kept in %s", host.OldCertificates(s.Facts.Time))
-		for _, c := range held {
+		for _, c := range certs {
 			text, now, err := reread(ctx, s, m, c)
 			if err != nil {
 				return err
@@ -78,7 +81,7 @@ func recertify(s *cluster.Survey, p PKI, m *cluster.Machine, base engine.Step, h
 				return fmt.Errorf("%s: %w", c.File, err)
 			}
 			var unit []string
-			if c.User == Kubelet {
+			if c.User == kubelet {
 				unit = []string{"kubelet"}
 			}
 			if err := s.Host(m).Recertify(ctx, c.File, text, s.Facts.Time, unit...); err != nil {
@@ -90,7 +93,7 @@ func recertify(s *cluster.Survey, p PKI, m *cluster.Machine, base engine.Step, h
 	return base
 }
 
-func reread(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Held) (text []byte, _ *x509.Certificate, _ error) {
+func reread(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Cert) ([]byte, *x509.Certificate, error) {
 	files, err := s.Host(m).Read(ctx, c.File)
 	if err != nil {
 		return nil, nil, err
@@ -103,14 +106,16 @@ func reread(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Held) 
 }
 
 // awaitServed waits until a handshake shows each certificate that is served as it is in its file.
-func awaitServed(s *cluster.Survey, m *cluster.Machine, held []Held) engine.Step {
+func awaitServed(s *cluster.Survey, m *cluster.Machine, certs []Cert) engine.Step {
 	return engine.Step{
-		ID: "served", Title: "Verify what it serves", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true, Skippable: true,
+		ID: "served", Title: "Verify what it serves", Timeout: s.Timeouts.Ready,
+		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
-			for _, c := range held {
-				err := engine.Await(ctx, c.User+" to serve "+c.File, func(ctx context.Context) error { return serves(ctx, s, m, c) })
-				if err != nil {
-					return engine.WithFix(err, "Restart "+c.User+" on "+m.Name+". A container that mounts the file, and not its folder, keeps the old one.")
+			for _, c := range certs {
+				served := func(ctx context.Context) error { return serves(ctx, s, m, c) }
+				if err := engine.Await(ctx, c.User+" to serve "+c.File, served); err != nil {
+					return engine.WithFix(err, "Restart "+c.User+" on "+m.Name+
+						". A container that mounts the file, and not its folder, keeps the old one.")
 				}
 				engine.Logf(ctx, "%s serves %s", c.Address, c.File)
 			}
@@ -119,7 +124,7 @@ func awaitServed(s *cluster.Survey, m *cluster.Machine, held []Held) engine.Step
 	}
 }
 
-func serves(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Held) error {
+func serves(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Cert) error {
 	_, want, err := reread(ctx, s, m, c)
 	if err != nil {
 		return err
@@ -128,7 +133,7 @@ func serves(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Held) 
 	defer cancel()
 	shown, err := s.Host(m).Served(ctx, c.Address)
 	if err == nil && !shown.Equal(want) {
-		return engine.NotYet("it still serves one that ends on %s", shown.NotAfter.UTC().Format(time.DateOnly))
+		return engine.NotYet("it still serves one that ends on %s", date(shown.NotAfter))
 	}
 	return engine.Retryable(err)
 }
@@ -137,7 +142,8 @@ func serves(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Held) 
 // proves nothing: it stays so for as long as there is no controller manager to say otherwise.
 func awaitHeartbeat(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "heartbeat", Title: "Wait until its kubelet reports", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true, Skippable: true,
+		ID: "heartbeat", Title: "Wait until its kubelet reports", Timeout: s.Timeouts.Ready,
+		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
 			before, err := s.API.Heartbeat(ctx, m.Name)
 			if err != nil {
@@ -150,17 +156,18 @@ func awaitHeartbeat(s *cluster.Survey, m *cluster.Machine) engine.Step {
 
 // recordSANs adds names to kubeadm-config, from which a joining control plane makes its certificate.
 func recordSANs(s *cluster.Survey, names []string) engine.Step {
-	return step.EditKubeadmConfig(s, "sans", func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
+	edit := func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
 		lacking := pki.Beyond(c.SANs, names)
 		if len(lacking) == 0 {
 			return text, nil
 		}
 		engine.Logf(ctx, "apiServer.certSANs: also %s", strings.Join(lacking, ", "))
 		return kubeadm.Set(text, append(c.SANs, lacking...), "apiServer", "certSANs")
-	})
+	}
+	return step.EditKubeadmConfig(s, "sans", edit)
 }
 
-// kubeletRestart is kubeletRestart, unless there is no quorum to keep: new certificates are to bring it back.
+// kubeletRestart is step.KubeletRestart, unless there is no quorum to keep: the new certificates are to restore it.
 func kubeletRestart(s *cluster.Survey, m *cluster.Machine) engine.Disruption {
 	if s.Facts.APIProblem != nil || !s.Facts.Etcd.HasQuorum() {
 		return engine.Nothing
