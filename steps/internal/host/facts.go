@@ -99,9 +99,14 @@ func (f *Facts) Manifest(component string) (path string, content []byte) {
 type Files map[string][]byte
 
 // Probe reads the host's facts, in one round trip.
-func (h Host) Probe(ctx context.Context) (*Facts, error) {
+func (h Host) Probe(ctx context.Context) (*Facts, error) { return h.probe(ctx, h.Versions.known()...) }
+
+// QuickProbe is Probe without the Programs, whose versions take most of the time.
+func (h Host) QuickProbe(ctx context.Context) (*Facts, error) { return h.probe(ctx, "quick") }
+
+func (h Host) probe(ctx context.Context, args ...string) (*Facts, error) {
 	asked := time.Now()
-	out, err := h.ask(ctx, "probe", h.Versions.known()...)
+	out, err := h.ask(ctx, "probe", args...)
 	if err != nil {
 		return nil, err
 	}
@@ -111,16 +116,6 @@ func (h Host) Probe(ctx context.Context) (*Facts, error) {
 		return nil, errors.New("the host's answer holds no facts")
 	}
 	return facts, err
-}
-
-// QuickProbe is Probe without the Programs, whose versions take most of the time.
-func (h Host) QuickProbe(ctx context.Context) (*Facts, error) {
-	asked := time.Now()
-	out, err := h.ask(ctx, "probe", "quick")
-	if err != nil {
-		return nil, err
-	}
-	return parseFacts(out, asked, time.Now())
 }
 
 var goArch = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}

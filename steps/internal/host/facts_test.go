@@ -58,6 +58,8 @@ func TestAnswersThatAreNoFacts(t *testing.T) {
 	} {
 		_, err := canned{stdout: stdout}.probe(t)
 		failsWith(t, err, want)
+		_, err = Host{Name: "w1", Conn: canned{stdout: stdout}}.QuickProbe(t.Context())
+		failsWith(t, err, want)
 	}
 }
 

@@ -109,13 +109,13 @@ func TestProbeForgetsAFailedJoinThatSomebodyMadeGood(t *testing.T) {
 	}
 }
 
-func TestAGlanceStartsNoProgram(t *testing.T) {
-	s := newSandbox(t)
+func TestAQuickProbeStartsNoBinary(t *testing.T) {
+	s := newSandbox(t, "uname")
 	s.stub("/tools/kubeadm", "echo v1.33.4")
 	s.put(AdminConf, "kubeconfig")
 	f, err := s.host.QuickProbe(t.Context())
 	must(t, err)
 	if len(f.Programs) > 0 || string(f.Files[AdminConf]) != "kubeconfig" {
-		t.Errorf("a glance sees the programs %v and the files %q", f.Programs, f.Files)
+		t.Errorf("a quick probe sees the binaries %v and the files %q", f.Programs, f.Files)
 	}
 }
