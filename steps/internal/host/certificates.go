@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -20,27 +19,6 @@ func stamp(t time.Time) string { return t.UTC().Format("20060102T150405Z") }
 // Recertify replaces a file, and keeps the old one in OldCertificates. It then restarts the unit, even if kwiz is gone.
 func (h Host) Recertify(ctx context.Context, file string, content []byte, began time.Time, unit ...string) error {
 	return h.do(ctx, "recertify", content, append([]string{file, strconv.Itoa(len(content)), stamp(began)}, unit...)...)
-}
-
-// Reader is a process that reads some files when it starts.
-type Reader struct {
-	ID    string
-	Stale bool // one of them has changed since
-}
-
-// Readers lists the processes of a binary, and whether each started before one of the files changed.
-func (h Host) Readers(ctx context.Context, program string, files ...string) (all []Reader, err error) {
-	out, err := h.ask(ctx, "readers", append([]string{program}, files...)...)
-	for line := range strings.Lines(out) {
-		id, state, _ := strings.Cut(strings.TrimSpace(line), " ")
-		all = append(all, Reader{id, state == "stale"})
-	}
-	return all, err
-}
-
-// Terminate sends SIGTERM to a process, if it still runs that binary.
-func (h Host) Terminate(ctx context.Context, program string, r Reader) error {
-	return h.do(ctx, "terminate", nil, program, r.ID)
 }
 
 // Served is the certificate that the server at an address presents to the host, valid or not.

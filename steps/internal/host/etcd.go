@@ -1,7 +1,10 @@
 package host
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"path"
 	"regexp"
 	"slices"
@@ -9,6 +12,7 @@ import (
 
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -27,10 +31,9 @@ func (f *Facts) Etcd() etcdconf.Setup {
 
 var execStart = regexp.MustCompile(`^\{ path=(\S+) ; argv\[\]=(.*?) ; ignore_errors=`)
 
-// noteEtcdUnit reads a line of systemctl show.
-func (f *Facts) noteEtcdUnit(property string) {
+// noteEtcdUnit reads a property of systemctl show.
+func (f *Facts) noteEtcdUnit(name, value string) {
 	s := &f.EtcdUnit
-	name, value, _ := strings.Cut(property, "=")
 	files := slices.DeleteFunc(strings.Fields(value), func(file string) bool {
 		return !path.IsAbs(file) || strings.Contains(file, "/zz-kwiz-")
 	})
@@ -70,25 +73,110 @@ type Details struct {
 }
 
 // Details reads the host's Details. It changes nothing.
-func (h Host) Details(ctx context.Context) (d Details, err error) {
-	out, err := h.ask(ctx, "etcd-host")
-	texts := map[string]*string{
-		"hostname": &d.Hostname, "fqdn": &d.FQDN, "puppet-agent_catalog_run_lockfile": &d.Puppet.Lockfile,
-		"puppet-hostcert": &d.Puppet.Certificate, "puppet-hostprivkey": &d.Puppet.Key,
-		"puppet-localcacert": &d.Puppet.CA,
+func (h Host) Details(ctx context.Context) (Details, error) {
+	r, err := h.report(ctx, "etcd-host")
+	own := etcdconf.Pair{
+		Certificate: r.text("puppet-hostcert"), Key: r.text("puppet-hostprivkey"), CA: r.text("puppet-localcacert"),
 	}
-	lists := map[string]*[]string{
-		"candidate": &d.Candidates, "kubelet-file": &d.KubeletFiles, "managed": &d.Puppet.Managed,
+	return Details{
+		Hostname: r.text("hostname"), FQDN: r.text("fqdn"),
+		Apt: r.has("apt"), Candidates: r["candidate"], KubeletFiles: r["kubelet-file"],
+		Puppet: Puppet{Pair: own, Lockfile: r.text("puppet-agent_catalog_run_lockfile"), Managed: r["managed"]},
+	}, err
+}
+
+// PackageVersion is the release of etcd in one of Debian's versions, such as 1:3.4.23+dfsg-4.
+func PackageVersion(debian string) release.Version {
+	upstream, _, _ := strings.Cut(debian[strings.IndexByte(debian, ':')+1:], "~")
+	return release.Reported(upstream)
+}
+
+// UpdatePackageLists runs apt-get update.
+func (h Host) UpdatePackageLists(ctx context.Context) error {
+	return whenBusy(h.do(ctx, "etcd-package", nil, "update"))
+}
+
+// DownloadEtcdPackage leaves a version of etcd-server in apt's cache.
+func (h Host) DownloadEtcdPackage(ctx context.Context, version string) error {
+	return whenBusy(h.do(ctx, "etcd-package", nil, "download", version))
+}
+
+// InstallEtcdPackage installs a version of etcd-server. That also starts or restarts etcd, unless its unit is held.
+func (h Host) InstallEtcdPackage(ctx context.Context, version string) error {
+	return whenBusy(h.do(ctx, "etcd-package", nil, "install", version))
+}
+
+// DownloadEtcd unpacks a release's binaries, for InstallEtcd or RestoreTool.
+func (h Host) DownloadEtcd(ctx context.Context, f *Facts, mirror string, v release.Version) error {
+	public, whole := splitSecret(mirror + "/" + v.String())
+	return h.do(ctx, "etcd-fetch", whole, public, fmt.Sprintf("etcd-%s-linux-%s.tar.gz", v, f.Arch), etcdDownloads(v))
+}
+
+// InstallEtcd moves the downloaded etcd to the path binary, and its tools beside it.
+func (h Host) InstallEtcd(ctx context.Context, v release.Version, binary string) error {
+	names, err := h.List(ctx, etcdDownloads(v))
+	if err != nil {
+		return err
 	}
-	for line := range strings.Lines(out) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); {
-		case key == "apt":
-			d.Apt = true
-		case texts[key] != nil:
-			*texts[key] = value
-		case lists[key] != nil:
-			*lists[key] = append(*lists[key], value)
-		}
+	var args []string
+	for _, name := range lists.Without(names, "etcd") {
+		args = append(args, path.Join(etcdDownloads(v), name), path.Join(path.Dir(binary), name))
 	}
-	return d, err
+	return h.do(ctx, "install", nil, append(args, path.Join(etcdDownloads(v), "etcd"), binary)...)
+}
+
+func etcdDownloads(v release.Version) string { return downloads(v) + "-etcd" }
+
+// MoveDataAside takes a stopped member's data out of the way.
+func (h Host) MoveDataAside(ctx context.Context, s etcdconf.Setup) error {
+	if s.DataDir() == "" {
+		return fmt.Errorf("etcd on %s has no absolute data-dir", h.Name)
+	}
+	return h.do(ctx, "aside", nil, s.DataDir(), s.Get("wal-dir"))
+}
+
+// SetAside is MoveDataAside for a directory that no member is set up with any more.
+func (h Host) SetAside(ctx context.Context, dir string) error {
+	return h.do(ctx, "aside", nil, dir, "")
+}
+
+// RestoreTool finds a binary of v's minor that restores snapshots, or nothing.
+func (h Host) RestoreTool(ctx context.Context, s etcdconf.Setup, v release.Version) (string, error) {
+	minor := fmt.Sprintf("%d.%d", v.Major, v.Minor)
+	out, err := h.ask(ctx, "etcd-tool", minor, etcdDownloads(v), path.Dir(s.Program), s.Image)
+	return strings.TrimSpace(out), err
+}
+
+// Restore is how far the restore of a snapshot has come on a host. The zero value is none.
+type Restore struct {
+	Hash      string
+	Committed bool // this snapshot's data may be in place
+	Swapped   bool // the old data may have been moved aside, for this snapshot or an earlier one
+}
+
+// StageRestore makes a member's data from a snapshot, beside the data in use.
+func (h Host) StageRestore(
+	ctx context.Context, s etcdconf.Setup, snapshot io.Reader, hash, tool string, flags ...string,
+) error {
+	args := append([]string{"stage", s.DataDir(), hash, cmp.Or(s.User, "root"), tool}, flags...)
+	return h.stream(ctx, "etcd-restore", snapshot, args...)
+}
+
+// SwapInRestore puts the staged data in the place of a stopped member's, unless it has done so before.
+func (h Host) SwapInRestore(ctx context.Context, s etcdconf.Setup, hash string) error {
+	if staged, err := h.Exists(ctx, s.DataDir()+"/kwiz-restore/member"); err != nil || !staged {
+		return err
+	}
+	if err := h.do(ctx, "etcd-restore", nil, "commit", s.DataDir(), hash); err != nil {
+		return err
+	}
+	if err := h.MoveDataAside(ctx, s); err != nil {
+		return err
+	}
+	return h.do(ctx, "etcd-restore", nil, "swap", s.DataDir(), s.Get("wal-dir"))
+}
+
+// ClearRestore forgets a restore, and deletes what is still staged.
+func (h Host) ClearRestore(ctx context.Context, s etcdconf.Setup) error {
+	return h.do(ctx, "etcd-restore", nil, "clear", s.DataDir())
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/lock"
 	"kwiz/steps/internal/release"
 )
@@ -106,96 +108,101 @@ func (h Host) QuickProbe(ctx context.Context) (*Facts, error) { return h.probe(c
 
 func (h Host) probe(ctx context.Context, args ...string) (*Facts, error) {
 	asked := time.Now()
-	out, err := h.ask(ctx, "probe", args...)
+	r, err := h.report(ctx, "probe", args...)
 	if err != nil {
 		return nil, err
 	}
-	h.Versions.learn(out)
-	facts, err := parseFacts(out, asked, time.Now())
-	if err == nil && facts.Arch == "" { // an empty answer must not look like a clean host
+	if r.text("arch") == "" { // an empty answer must not look like a clean host
 		return nil, errors.New("the host's answer holds no facts")
 	}
-	return facts, err
+	h.Versions.learn(r)
+	return parseFacts(r, asked, time.Now())
 }
 
 var goArch = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
 
 // parseFacts reads a probe's answer, which the host gave at some time between asked and answered.
-func parseFacts(out string, asked, answered time.Time) (*Facts, error) {
-	f := &Facts{Programs: map[Program]Installed{}, Jobs: map[Job]JobState{}, Files: Files{}}
-	flags := map[string]*bool{
-		"systemd": &f.Systemd, "downloader": &f.Downloader, "installing": &f.Installing,
-		"kubelet-unit": &f.KubeletUnit, "kubelet-active": &f.KubeletActive, "api-override": &f.APIOverride,
+func parseFacts(r report, asked, answered time.Time) (f *Facts, err error) {
+	f = &Facts{
+		Arch: cmp.Or(goArch[r.text("arch")], r.text("arch")), MachineID: r.text("machine"), UUID: r.text("uuid"),
+		Addresses: strings.Fields(r.text("addresses")), Systemd: r.has("systemd"), Downloader: r.has("downloader"),
+		KubeletUnit: r.has("kubelet-unit"), KubeletActive: r.has("kubelet-active"), APIOverride: r.has("api-override"),
+		KubeletFiles: r["kubelet-file"], PKILink: r.text("pki-link"), Traces: r["trace"],
+		Installing: r.has("installing"), Programs: map[Program]Installed{}, Jobs: map[Job]JobState{},
 	}
-	for line := range strings.Lines(out) {
-		if !strings.HasSuffix(line, "\n") {
-			return nil, errors.New("the host's answer was cut short")
+	if seconds, err := strconv.ParseInt(r.text("clock"), 10, 64); err == nil {
+		clock := time.Unix(seconds, 0)
+		f.ClockAhead = max(0, clock.Sub(answered)) + min(0, clock.Add(time.Second).Sub(asked))
+	}
+	free, _ := strconv.ParseInt(r.text("free"), 10, 64)
+	f.FreeBytes = free << 10
+	if r.has("runtime") {
+		f.Runtime = "unix://" + r.text("runtime")
+	}
+	for _, hex := range r["port"] {
+		if port, err := strconv.ParseUint(hex, 16, 16); err == nil {
+			f.Ports = append(f.Ports, int(port))
 		}
-		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
-		number, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
-		switch key {
-		case "arch":
-			if f.Arch = goArch[value]; f.Arch == "" {
-				f.Arch = value
+	}
+	for name, rest := range r.pairs("program", " ") {
+		if words := strings.SplitN(rest, " ", 3); len(words) == 3 {
+			installed := Installed{Version: release.Reported(words[0]), Path: words[2]}
+			if manager, pkg, owned := strings.Cut(words[1], ":"); owned {
+				installed.Manager, installed.Package = Manager(manager), pkg
 			}
-		case "clock":
-			clock := time.Unix(number, 0)
-			f.ClockAhead = max(0, clock.Sub(answered)) + min(0, clock.Add(time.Second).Sub(asked))
-		case "machine":
-			f.MachineID = value
-		case "uuid":
-			f.UUID = value
-		case "addresses":
-			f.Addresses = strings.Fields(value)
-		case "free":
-			f.FreeBytes = number << 10
-		case "port":
-			if port, err := strconv.ParseUint(value, 16, 16); err == nil {
-				f.Ports = append(f.Ports, int(port))
-			}
-		case "runtime":
-			f.Runtime = "unix://" + value
-		case "program":
-			if words := strings.SplitN(value, " ", 4); len(words) == 4 {
-				installed := Installed{Version: release.Reported(words[1]), Path: words[3]}
-				if manager, name, owned := strings.Cut(words[2], ":"); owned {
-					installed.Manager, installed.Package = Manager(manager), name
-				}
-				f.Programs[Program(words[0])] = installed
-			}
-		case "manager":
-			f.Managers = append(f.Managers, Manager(value))
-		case "job":
-			name, state, _ := strings.Cut(value, " ")
-			f.Jobs[Job(name)] = JobState(state)
-		case "etcd":
-			f.noteEtcdUnit(value)
-		case "restore":
-			hash, state, _ := strings.Cut(value, " ")
-			f.Restore = Restore{hash, state == "committed", state != "staged"}
-		case "lock":
-			f.noteLock(value)
-		case "server":
-			server, file, _ := strings.Cut(value, " ")
-			f.References = append(f.References, Reference{server, file})
-		case "kubelet-file":
-			f.KubeletFiles = append(f.KubeletFiles, value)
-		case "pki-link":
-			f.PKILink = value
-		case "trace":
-			f.Traces = append(f.Traces, value)
-		case "file":
-			encoded, path, _ := strings.Cut(value, " ")
-			content, err := base64.StdEncoding.DecodeString(encoded)
-			if err != nil {
-				return nil, fmt.Errorf("%q arrived damaged: %w", path, err)
-			}
-			f.Files[path] = content
-		default:
-			if flag := flags[key]; flag != nil {
-				*flag = true
-			}
+			f.Programs[Program(name)] = installed
 		}
+	}
+	f.Managers = lists.Map(r["manager"], func(name string) Manager { return Manager(name) })
+	for name, state := range r.pairs("job", " ") {
+		f.Jobs[Job(name)] = JobState(state)
+	}
+	for name, value := range r.pairs("etcd", "=") {
+		f.noteEtcdUnit(name, value)
+	}
+	for hash, state := range r.pairs("restore", " ") {
+		f.Restore = Restore{hash, state == "committed", state != "staged"}
+	}
+	f.Holder = liveHolder(r.text("lock"))
+	for server, file := range r.pairs("server", " ") {
+		f.References = append(f.References, Reference{server, file})
+	}
+	if f.Files, err = parseFiles(r); err != nil {
+		return nil, err
 	}
 	return f, nil
+}
+
+func parseFiles(r report) (_ Files, err error) {
+	files := Files{}
+	for encoded, path := range r.pairs("file", " ") {
+		if files[path], err = base64.StdEncoding.DecodeString(encoded); err != nil {
+			return nil, fmt.Errorf("%q arrived damaged: %w", path, err)
+		}
+	}
+	return files, nil
+}
+
+// Versions remembers the versions of a host's binaries, by a stamp that changes
+// with the file. Starting all three is most of what a probe costs. A nil one remembers nothing.
+type Versions struct{ byStamp sync.Map }
+
+// known lists STAMP=VERSION, for probe.sh.
+func (v *Versions) known() (pairs []string) {
+	if v != nil {
+		v.byStamp.Range(func(stamp, version any) bool {
+			pairs = append(pairs, stamp.(string)+"="+version.(string))
+			return true
+		})
+	}
+	return pairs
+}
+
+// learn notes the stamps in a probe's answer.
+func (v *Versions) learn(r report) {
+	if v != nil {
+		for stamp, version := range r.pairs("stamp", "=") {
+			v.byStamp.Store(stamp, version)
+		}
+	}
 }

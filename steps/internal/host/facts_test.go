@@ -79,7 +79,7 @@ func TestOnlyTroubleWithTheConnectionIsPassing(t *testing.T) {
 func TestASlowAnswerIsNoClockSkew(t *testing.T) {
 	asked, answered := time.Unix(1000, 0), time.Unix(1030, 0)
 	for clock, want := range map[int]time.Duration{999: 0, 1015: 0, 1030: 0, 1090: time.Minute, 939: -time.Minute} {
-		f, err := parseFacts(fmt.Sprintf("clock %d\n", clock), asked, answered)
+		f, err := parseFacts(report{"clock": {fmt.Sprint(clock)}}, asked, answered)
 		must(t, err)
 		equal(t, fmt.Sprint("ahead at ", clock), f.ClockAhead, want)
 	}

@@ -7,7 +7,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // maxBinary bounds a file that passes through memory from host to host.
@@ -92,15 +91,11 @@ func (h Host) List(ctx context.Context, dir string) ([]string, error) {
 
 // Read returns those of the files that exist. For a directory it returns the certificates in it.
 func (h Host) Read(ctx context.Context, paths ...string) (Files, error) {
-	out, err := h.ask(ctx, "read", paths...)
+	r, err := h.report(ctx, "read", paths...)
 	if err != nil {
 		return nil, err
 	}
-	facts, err := parseFacts(out, time.Time{}, time.Time{})
-	if err != nil {
-		return nil, err
-	}
-	return facts.Files, nil
+	return parseFiles(r)
 }
 
 // Write replaces a file atomically.

@@ -9,6 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/engine/remote"
@@ -66,9 +69,8 @@ func (h Host) run(ctx context.Context, script string, stdin io.Reader, stdout io
 		Stdout: io.MultiWriter(stdout, &outTail), Stderr: io.MultiWriter(log, &errTail),
 	})
 
-	var exit *remote.ExitError
-	switch {
-	case errors.As(err, &exit):
+	switch exit, exited := errors.AsType[*remote.ExitError](err); {
+	case exited:
 		output := errTail.text
 		if _, parsed := stdout.(*answer); !parsed { // an answer can hold credentials
 			output = bytes.Join([][]byte{outTail.text, errTail.text}, []byte("\n"))
@@ -101,4 +103,89 @@ func (t *tail) Write(p []byte) (int, error) {
 	t.text = append(t.text, p...)
 	t.text = t.text[max(0, len(t.text)-keep):]
 	return len(p), nil
+}
+
+// Proxy is the HTTP proxy by which a host reaches the outside. Its URLs may hold a password.
+type Proxy struct {
+	HTTP, HTTPS string
+	Exempt      []string // no_proxy
+}
+
+// IsSet reports whether there is a proxy.
+func (p Proxy) IsSet() bool { return p.HTTP != "" || p.HTTPS != "" }
+
+// online lists the scripts that reach outside.
+var online = []string{"download", "latest", "packages", "os-packages", "etcd-fetch", "etcd-package", "image"}
+
+// ProxyPrelude takes three lines off standard input, since a password must not be an argument.
+//
+//go:embed scripts/prelude/proxy.sh
+var ProxyPrelude string
+
+// withProxy gives a script the proxy, if it needs one. A job gets only the host's exemptions:
+// kubeadm would write a proxy into the manifests, and send the cluster's own traffic to it.
+func (h Host) withProxy(name, script string, stdin io.Reader) (string, io.Reader) {
+	p := h.Proxy
+	switch {
+	case name == "job" && h.exempt != nil:
+		p = Proxy{Exempt: h.exempt}
+	case !p.IsSet() || !slices.Contains(online, name):
+		return script, stdin
+	}
+	lines := p.HTTP + "\n" + p.HTTPS + "\n" + strings.Join(p.Exempt, ",") + "\n"
+	rest, _ := io.ReadAll(stdin) // these scripts are given short texts, from memory
+	return ProxyPrelude + script, bytes.NewReader(append([]byte(lines), rest...))
+}
+
+// Exempting returns a Host whose jobs have these destinations added to their no_proxy.
+func (h Host) Exempting(destinations []string) Host {
+	h.exempt = destinations
+	return h
+}
+
+// report is the answer of a script that prints lines of "KEY VALUE". It holds each key's values in order.
+type report map[string][]string
+
+// report runs a script that changes nothing, and parses its lines.
+func (h Host) report(ctx context.Context, script string, args ...string) (report, error) {
+	out, err := h.ask(ctx, script, args...)
+	if err != nil {
+		return nil, err
+	}
+	return parseReport(out)
+}
+
+var errCutShort = errors.New("the host's answer was cut short")
+
+func parseReport(out string) (report, error) {
+	r := report{}
+	for line := range strings.Lines(out) {
+		if !strings.HasSuffix(line, "\n") {
+			return nil, errCutShort
+		}
+		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
+		r[key] = append(r[key], value)
+	}
+	return r, nil
+}
+
+func (r report) has(key string) bool { return r[key] != nil }
+
+// text is the key's last value, or empty.
+func (r report) text(key string) string {
+	if !r.has(key) {
+		return ""
+	}
+	return strings.TrimSpace(r[key][len(r[key])-1])
+}
+
+// pairs cuts each of the key's values at the first separator.
+func (r report) pairs(key, separator string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, value := range r[key] {
+			if first, rest, _ := strings.Cut(value, separator); !yield(first, rest) {
+				return
+			}
+		}
+	}
 }

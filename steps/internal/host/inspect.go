@@ -31,31 +31,33 @@ func (h Host) Inspect(ctx context.Context, f *Facts, config []byte, etcdDir stri
 	if err := h.run(ctx, "inspect", bytes.NewReader(config), &out, []string{f.Path(Kubeadm), etcdDir}); err != nil {
 		return nil, err
 	}
-	in := &Inspection{Manifests: map[string][]byte{}}
-	sizes := map[string]*int64{"programs": &in.FreeForPrograms, "backups": &in.FreeForBackups, "etcd": &in.EtcdSize}
-	for line := range strings.Lines(out.text.String()) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		name, rest, _ := strings.Cut(value, " ")
-		switch key {
-		case "cgroup-v1":
-			in.CgroupV1 = true
-		case "network":
-			in.Networks = append(in.Networks, value)
-		case "flag":
-			in.KubeletFlags = append(in.KubeletFlags, Flag{name, rest})
-		case "unrendered":
-			in.Unrendered = cmp.Or(value, "it failed")
-		case "manifest":
-			manifest, err := base64.StdEncoding.DecodeString(rest)
-			if err != nil {
-				return nil, err
-			}
-			in.Manifests[strings.TrimSuffix(name, ".yaml")] = manifest
-		default:
-			if kib, err := strconv.ParseInt(value, 10, 64); err == nil && sizes[key] != nil {
-				*sizes[key] = max(1, kib<<10)
-			}
+	r, err := parseReport(out.text.String())
+	if err != nil {
+		return nil, err
+	}
+	in := &Inspection{
+		CgroupV1: r.has("cgroup-v1"), Networks: r["network"], Manifests: map[string][]byte{},
+		FreeForPrograms: r.size("programs"), FreeForBackups: r.size("backups"), EtcdSize: r.size("etcd"),
+	}
+	for name, from := range r.pairs("flag", " ") {
+		in.KubeletFlags = append(in.KubeletFlags, Flag{name, from})
+	}
+	if r.has("unrendered") {
+		in.Unrendered = cmp.Or(r.text("unrendered"), "it failed")
+	}
+	for name, encoded := range r.pairs("manifest", " ") {
+		if in.Manifests[strings.TrimSuffix(name, ".yaml")], err = base64.StdEncoding.DecodeString(encoded); err != nil {
+			return nil, err
 		}
 	}
 	return in, nil
+}
+
+// size reads a number of KiB as bytes. It is zero only if the report has no such number.
+func (r report) size(key string) int64 {
+	kib, err := strconv.ParseInt(r.text(key), 10, 64)
+	if err != nil {
+		return 0
+	}
+	return max(1, kib<<10)
 }

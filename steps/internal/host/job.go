@@ -34,7 +34,19 @@ func (j Job) Input() string { return "/run/kwiz/" + string(j) + ".yaml" }
 
 // RunKubeadm starts the job, or follows it if it is running already.
 func (h Host) RunKubeadm(ctx context.Context, f *Facts, job Job, input []byte, args []string) error {
-	return h.do(ctx, "job", input, append([]string{string(job), strconv.Itoa(len(input)), f.Path(Kubeadm)}, args...)...)
+	return h.runJob(ctx, job, input, append([]string{f.Path(Kubeadm)}, args...)...)
+}
+
+// Maintain runs an operator's shell command as the job Maintenance, or follows it if it is running already.
+func (h Host) Maintain(ctx context.Context, command string) error {
+	return h.runJob(ctx, Maintenance, []byte(command), "sh", Maintenance.Input())
+}
+
+// Follow shows the output of a job that was started earlier, and ends as it does.
+func (h Host) Follow(ctx context.Context, job Job) error { return h.runJob(ctx, job, nil) }
+
+func (h Host) runJob(ctx context.Context, job Job, input []byte, command ...string) error {
+	return h.do(ctx, "job", input, append([]string{string(job), strconv.Itoa(len(input))}, command...)...)
 }
 
 // MarkPending marks a job as unfinished before it first runs, so that no later run can overlook it.
@@ -52,11 +64,6 @@ func (f *Facts) Upgrading() bool {
 	return f.Jobs[Upgrade] != "" || f.Jobs[UpgradeEtcd] != "" || f.Jobs[Trial] != ""
 }
 
-// Follow shows the output of a job that was started earlier, and ends as it does.
-func (h Host) Follow(ctx context.Context, job Job) error {
-	return h.do(ctx, "job", nil, string(job), "0")
-}
-
 // Halt ends a job that is running.
 func (h Host) Halt(ctx context.Context, job Job) error { return h.do(ctx, "halt", nil, string(job)) }
 
@@ -68,4 +75,38 @@ func (h Host) Reset(ctx context.Context, f *Facts, flags []string) error {
 // RunHook runs an operator's own shell command, with variables given as NAME=VALUE.
 func (h Host) RunHook(ctx context.Context, command string, variables []string) error {
 	return h.do(ctx, "hook", []byte(command), variables...)
+}
+
+// keptManifest is in the directory of the job Trial, so ClearPending deletes it.
+func keptManifest(component string) string {
+	return "/var/lib/kwiz/jobs/" + string(Trial) + "/" + component + ".yaml"
+}
+
+// KeepManifests copies the components' manifests aside, and marks the job Trial as pending.
+func (h Host) KeepManifests(ctx context.Context, f *Facts, components []string) error {
+	if err := h.MarkPending(ctx, Trial); err != nil {
+		return err
+	}
+	for _, component := range components {
+		_, manifest := f.Manifest(component)
+		if err := h.Write(ctx, keptManifest(component), manifest, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// KeptManifests returns, by component, the manifests that were kept.
+func (h Host) KeptManifests(ctx context.Context, components []string) (map[string][]byte, error) {
+	kept := map[string][]byte{}
+	for _, component := range components {
+		files, err := h.Read(ctx, keptManifest(component))
+		if err != nil {
+			return nil, err
+		}
+		if manifest := files[keptManifest(component)]; len(manifest) > 0 {
+			kept[component] = manifest
+		}
+	}
+	return kept, nil
 }

@@ -92,12 +92,13 @@ func (h Host) takeLock(ctx context.Context, holder lock.Holder, dead []string) (
 	return holderIn(out), nil
 }
 
-// noteLock reads a lock's age in seconds, and its holder.
-func (f *Facts) noteLock(value string) {
-	age, holder, _ := strings.Cut(value, " ")
-	if seconds, err := strconv.Atoi(age); err == nil && time.Duration(seconds)*time.Second <= lock.Duration {
-		f.Holder = holderIn(holder)
+// liveHolder reads a lock's age in seconds, and its holder. It is nil if there is no lock, or it has lapsed.
+func liveHolder(text string) *lock.Holder {
+	age, holder, _ := strings.Cut(text, " ")
+	if seconds, err := strconv.Atoi(age); err != nil || time.Duration(seconds)*time.Second > lock.Duration {
+		return nil
 	}
+	return holderIn(holder)
 }
 
 func holderIn(text string) *lock.Holder {

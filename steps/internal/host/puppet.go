@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"kwiz/engine"
@@ -28,7 +27,7 @@ func (p Puppet) Owns(s etcdconf.Setup) bool {
 	return slices.ContainsFunc(s.Files, func(f etcdconf.File) bool { return p.Manages(f.Path) })
 }
 
-// Manages ignores the case, since Puppet lists its resources in lower case.
+// Manages reports whether Puppet writes the file. It ignores the case, since Puppet lists files in lower case.
 func (p Puppet) Manages(file string) bool {
 	return slices.ContainsFunc(p.Managed, func(managed string) bool { return strings.EqualFold(managed, file) })
 }
@@ -49,7 +48,7 @@ var unsigned = regexp.MustCompile(`waitforcert setting is set to 0|waitforcert i
 func (h Host) RunPuppet(ctx context.Context, command string) error {
 	const changed, failures, both = 2, 4, 6
 	script := []byte("export PATH=$PATH:/opt/puppetlabs/bin LC_ALL=C.UTF-8\n" + command + "\n")
-	err := h.do(ctx, "job", script, string(puppetRun), strconv.Itoa(len(script)), "sh", puppetRun.Input())
+	err := h.runJob(ctx, puppetRun, script, "sh", puppetRun.Input())
 	switch failed, ran := errors.AsType[*CommandError](err); {
 	case !ran:
 		return err

@@ -2,7 +2,10 @@ package host
 
 import (
 	"context"
+	"fmt"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Verb is something to do with a unit.
@@ -43,3 +46,95 @@ func (h Host) Processes(ctx context.Context, name string) (all [][]string, err e
 	}
 	return all, err
 }
+
+// Stopped reports whether a unit is known to be neither running nor about to.
+func (h Host) Stopped(ctx context.Context, unit string) bool {
+	state, _ := h.ask(ctx, "state", unit)
+	return state == "inactive\n" || state == "failed\n"
+}
+
+// Reader is a process that reads some files when it starts.
+type Reader struct {
+	ID    string
+	Stale bool // one of them has changed since
+}
+
+// Readers lists the processes of a binary, and whether each started before one of the files changed.
+func (h Host) Readers(ctx context.Context, program string, files ...string) (all []Reader, err error) {
+	out, err := h.ask(ctx, "readers", append([]string{program}, files...)...)
+	for line := range strings.Lines(out) {
+		id, state, _ := strings.Cut(strings.TrimSpace(line), " ")
+		all = append(all, Reader{id, state == "stale"})
+	}
+	return all, err
+}
+
+// Terminate sends SIGTERM to a process, if it still runs that binary.
+func (h Host) Terminate(ctx context.Context, program string, r Reader) error {
+	return h.do(ctx, "terminate", nil, program, r.ID)
+}
+
+// kubeletUnit reads the files that kubeadm writes, and /etc/default/kubelet for an operator's own flags.
+const kubeletUnit = `[Unit]
+Description=Kubernetes node agent
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
+ExecStart=%s --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf ` +
+	`--kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml ` +
+	`$KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+Restart=always
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+`
+
+// EnableKubelet makes the kubelet start at boot. A unit that is there already is left as it is.
+func (h Host) EnableKubelet(ctx context.Context, f *Facts) error {
+	if !f.KubeletUnit {
+		unit := fmt.Appendf(nil, kubeletUnit, f.Path(Kubelet))
+		if err := h.Write(ctx, "/etc/systemd/system/kubelet.service", unit, 0o644); err != nil {
+			return err
+		}
+	}
+	return h.do(ctx, "enable-kubelet", nil)
+}
+
+// RestartKubelet restarts the kubelet, which leaves the containers running. Given a server,
+// the kubelet talks to that API server instead of its own until the next RestartKubelet or reboot.
+func (h Host) RestartKubelet(ctx context.Context, server string) error {
+	if server == "" {
+		return h.do(ctx, "restart-kubelet", nil)
+	}
+	return h.do(ctx, "restart-kubelet", nil, server)
+}
+
+// ForceAPIServerExit waits for the API server on port to begin shutting down, gives
+// its requests in flight the grace, and then keeps it from waiting for its watches.
+func (h Host) ForceAPIServerExit(ctx context.Context, port string, grace time.Duration) error {
+	return h.do(ctx, "hurry", nil, port, strconv.Itoa(int(grace.Seconds())))
+}
+
+// Boot is the time from a host's last start to its next.
+type Boot struct {
+	ID  string
+	Due bool // a reboot is due: MarkForReboot was called during this boot
+}
+
+// Boot reads the host's current boot.
+func (h Host) Boot(ctx context.Context) (Boot, error) {
+	out, err := h.ask(ctx, "reboot", "ask")
+	id, due, _ := strings.Cut(strings.TrimSpace(out), " ")
+	return Boot{id, due != ""}, err
+}
+
+// MarkForReboot makes a reboot due.
+func (h Host) MarkForReboot(ctx context.Context) error { return h.do(ctx, "reboot", nil, "mark") }
+
+// Reboot starts a reboot, if one is due.
+func (h Host) Reboot(ctx context.Context) error { return h.do(ctx, "reboot", nil, "now") }

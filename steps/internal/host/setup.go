@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"kwiz/steps/internal/lists"
 )
 
 // Setup is the state of what a node needs besides Kubernetes' own binaries.
@@ -47,84 +48,60 @@ type File struct {
 
 // Setup reads the host's Setup, with its routes to the IP addresses and the files at or below the paths.
 func (h Host) Setup(ctx context.Context, addresses, paths []string) (*Setup, error) {
-	out, err := h.ask(ctx, "setup", append([]string{strings.Join(addresses, " ")}, paths...)...)
+	r, err := h.report(ctx, "setup", append([]string{strings.Join(addresses, " ")}, paths...)...)
 	if err != nil {
 		return nil, err
+	} else if len(r) == 0 { // an empty answer must not look like a bare host
+		return nil, errCutShort
 	}
-	return parseSetup(out)
-}
-
-func parseSetup(out string) (*Setup, error) {
-	if !strings.HasSuffix(out, "\n") { // an empty answer must not look like a bare host
-		return nil, errors.New("the host's answer was cut short")
+	s, err := parseSetup(r)
+	if err != nil {
+		return nil, fmt.Errorf("the host's answer arrived damaged: %w", err)
 	}
-	s := &Setup{
-		Modules: map[string]Module{}, Sysctls: map[string]string{}, Files: map[string]File{},
-		Routes: map[string]string{}, Listeners: map[string]string{}, Programs: map[string]string{},
-	}
-	atBoot := map[string][]string{}
-	for line := range strings.Lines(out) {
-		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
-		first, rest, _ := strings.Cut(value, " ")
-		var err error
-		switch key {
-		case "module", "loaded", "listed":
-			m := s.Modules[first]
-			m.Live = m.Live || key == "module"
-			m.Loaded = m.Loaded || key == "loaded"
-			m.AtBoot = m.AtBoot || key == "listed"
-			s.Modules[first] = m
-		case "sysctl":
-			s.Sysctls[first] = rest
-		case "at-boot":
-			file, setting, _ := strings.Cut(value, ":")
-			atBoot[file] = append(atBoot[file], setting)
-		case "route":
-			s.Routes[first] = rest
-		case "listener":
-			s.Listeners[first] = rest
-		case "program":
-			s.Programs[first] = rest
-		case "plugin":
-			s.Plugins = append(s.Plugins, value)
-		case "swapping":
-			s.Swapping = true
-		case "proxied":
-			s.Proxied = true
-		case "outdated":
-			s.Containerd.Outdated = true
-		case "effective":
-			s.Containerd.Effective, err = base64.StdEncoding.DecodeString(value)
-		case "unit":
-			s.Containerd.note(value)
-		case "file":
-			encoded, name, _ := strings.Cut(rest, " ")
-			mode, _ := strconv.ParseUint(first, 8, 12)
-			file := File{Mode: int(mode) & 0o777}
-			file.Content, err = base64.StdEncoding.DecodeString(encoded)
-			s.Files[name] = file
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the host's answer arrived damaged: %w", err)
-		}
-	}
-	s.SysctlsAtBoot = sysctlsAtBoot(atBoot)
 	return s, nil
 }
 
-func (c *Containerd) note(property string) {
-	switch name, value, _ := strings.Cut(property, "="); name {
-	case "ActiveState":
-		c.Running = value == "active"
-	case "UnitFileState":
-		c.Enabled = value == "enabled" || value == "static"
-	case "FragmentPath":
-		c.Unit = value
+func parseSetup(r report) (s *Setup, err error) {
+	byName := func(key string) map[string]string { return maps.Collect(r.pairs(key, " ")) }
+	unit := maps.Collect(r.pairs("unit", "="))
+	s = &Setup{
+		Sysctls: byName("sysctl"), SysctlsAtBoot: sysctlsAtBoot(r), Routes: byName("route"),
+		Listeners: byName("listener"), Programs: byName("program"), Plugins: r["plugin"],
+		Swapping: r.has("swapping"), Proxied: r.has("proxied"), Modules: map[string]Module{}, Files: map[string]File{},
+		Containerd: Containerd{
+			Unit: unit["FragmentPath"], Running: unit["ActiveState"] == "active", Outdated: r.has("outdated"),
+			Enabled: unit["UnitFileState"] == "enabled" || unit["UnitFileState"] == "static",
+		},
 	}
+	names := func(key string) []string { return lists.Map(r[key], strings.TrimSpace) }
+	live, loaded, listed := names("module"), names("loaded"), names("listed")
+	for _, name := range slices.Concat(live, loaded, listed) {
+		s.Modules[name] = Module{
+			Live: slices.Contains(live, name), Loaded: slices.Contains(loaded, name),
+			AtBoot: slices.Contains(listed, name),
+		}
+	}
+	for octal, rest := range r.pairs("file", " ") {
+		encoded, name, _ := strings.Cut(rest, " ")
+		mode, _ := strconv.ParseUint(octal, 8, 12)
+		content, err := base64.StdEncoding.DecodeString(encoded)
+		if err != nil {
+			return nil, err
+		}
+		s.Files[name] = File{content, int(mode) & 0o777}
+	}
+	if r.has("effective") {
+		s.Containerd.Effective, err = base64.StdEncoding.DecodeString(r.text("effective"))
+	}
+	return s, err
 }
 
 // sysctlsAtBoot reads sysctl.d as systemd does: in order of file name, and of files with one name only that in /etc.
-func sysctlsAtBoot(files map[string][]string) map[string]string {
+func sysctlsAtBoot(r report) map[string]string {
+	files := map[string][]string{}
+	for file, line := range r.pairs("at-boot", ":") {
+		files[file] = append(files[file], line)
+	}
 	rank := func(file string) int {
 		holds := func(dir string) bool { return strings.HasPrefix(file, dir) }
 		return slices.IndexFunc([]string{"/etc/", "/run/", ""}, holds)

@@ -37,12 +37,6 @@ func (h Host) KubeletCrashLoop(ctx context.Context, since time.Time) (string, er
 // secondsSince does not depend on the host's clock.
 func secondsSince(t time.Time) string { return strconv.Itoa(int(time.Since(t).Seconds()) + 1) }
 
-// Stopped reports whether a unit is known to be neither running nor about to.
-func (h Host) Stopped(ctx context.Context, unit string) bool {
-	state, _ := h.ask(ctx, "state", unit)
-	return state == "inactive\n" || state == "failed\n"
-}
-
 // rejectionCause matches the logs of etcd 3.4 and of later versions.
 var rejectionCause = regexp.MustCompile(`error(?:":| )("(?:[^"\\]|\\.)*")`)
 
@@ -57,4 +51,12 @@ func (h Host) Rejection(ctx context.Context, unit string, addresses []string, si
 		}
 	}
 	return why
+}
+
+// LogComplaints copies a unit's last errors into the step's log, as evidence.
+func (h Host) LogComplaints(ctx context.Context, unit string) {
+	// The step's own deadline has usually passed by now.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	_ = h.do(ctx, "journal", nil, unit)
 }
