@@ -9,10 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -33,14 +35,14 @@ func Update(path string, plan func() (Edit, error)) error {
 	// A file that cannot be written is no obstacle until it needs a change.
 	file, lockErr := lock(path)
 	if lockErr == nil {
-		defer file.unlock()
+		defer func() { _ = file.Close() }()
 	}
 	edit, err := plan()
 	if err != nil || edit.ByHand == "" {
 		return err
 	}
 	if err = cmp.Or(edit.Err, lockErr); err == nil {
-		err = file.replace([]byte(edit.Text))
+		err = replace(file, []byte(edit.Text))
 	}
 	if err != nil {
 		return fmt.Errorf("%s was left as it is: %w\nby hand, %s", path, err, edit.ByHand)
@@ -48,11 +50,8 @@ func Update(path string, plan func() (Edit, error)) error {
 	return nil
 }
 
-// lockedFile is a file that no other kwiz will change until it is unlocked.
-type lockedFile struct{ file *os.File }
-
-// lock takes the file that path leads to, through any symbolic links.
-func lock(path string) (*lockedFile, error) {
+// lock opens the file that path leads to, through any symbolic links. No other kwiz changes it until it is closed.
+func lock(path string) (*os.File, error) {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil, err
@@ -64,7 +63,7 @@ func lock(path string) (*lockedFile, error) {
 		}
 		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil && stillNamed(file) {
-			return &lockedFile{file}, nil
+			return file, nil
 		}
 		_ = file.Close()
 		if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) {
@@ -81,15 +80,13 @@ func stillNamed(file *os.File) bool {
 	return errHeld == nil && errNamed == nil && os.SameFile(held, named)
 }
 
-func (l *lockedFile) unlock() { _ = l.file.Close() }
-
-// replace swaps in new content at once, with the same mode, owner and ACL.
-func (l *lockedFile) replace(data []byte) error {
-	old, err := l.file.Stat()
+// replace gives a locked file new content at once, with the same mode, owner and ACL.
+func replace(file *os.File, data []byte) error {
+	old, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	path := l.file.Name()
+	path := file.Name()
 	next, err := renameio.NewPendingFile(path,
 		renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(old.Mode().Perm()))
 	if err != nil {
@@ -101,7 +98,7 @@ func (l *lockedFile) replace(data []byte) error {
 			return fmt.Errorf("cannot keep its owner: %w", errors.Unwrap(err))
 		}
 	}
-	if err := copyAttributes(l.file, next.File); err != nil {
+	if err := copyAttributes(file, next.File); err != nil {
 		return err
 	}
 	if _, err := next.Write(data); err != nil {
@@ -129,14 +126,43 @@ func Overwrite(path string, data []byte, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	defer file.unlock()
-	if info, err := file.file.Stat(); err != nil || !info.Mode().IsRegular() {
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return cmp.Or(err, fmt.Errorf("%s is not a regular file", path))
 	}
 	if mode&0o044 == 0 {
-		if err := file.file.Chmod(mode); err != nil {
+		if err := file.Chmod(mode); err != nil {
 			return err
 		}
 	}
-	return file.replace(data)
+	return replace(file, data)
+}
+
+const (
+	accessList   = "system.posix_acl_access"
+	maxAttribute = 64 << 10 // bytes, for a value and for the list of names
+)
+
+// copyAttributes gives a file the extended attributes of the one that it replaces. Without
+// its ACL, a file's group would get all that the ACL's mask allows, and its named users nothing.
+func copyAttributes(from, to *os.File) error {
+	// The directory may have given the new file an ACL that the old one lacks.
+	_ = unix.Fremovexattr(int(to.Fd()), accessList)
+	buffer := make([]byte, maxAttribute)
+	size, err := unix.Flistxattr(int(from.Fd()), buffer)
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot read its extended attributes: %w", err)
+	}
+	for name := range strings.FieldsFuncSeq(string(buffer[:size]), func(c rune) bool { return c == 0 }) {
+		size, err := unix.Fgetxattr(int(from.Fd()), name, buffer)
+		if err == nil {
+			err = unix.Fsetxattr(int(to.Fd()), name, buffer[:size], 0)
+		}
+		if err != nil && name == accessList { // others, such as a security label, may be the system's to set
+			return fmt.Errorf("cannot keep its ACL: %w", err)
+		}
+	}
+	return nil
 }

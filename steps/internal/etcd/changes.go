@@ -3,8 +3,6 @@ package etcd
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -96,13 +94,6 @@ func (c *Client) DisarmSpace(ctx context.Context, through Member) error {
 			}
 		}
 		return nil
-	})
-}
-
-// Full reports whether etcd refuses writes because a database has reached its quota.
-func (ms Members) Full() bool {
-	return slices.ContainsFunc(ms, func(m Member) bool {
-		return strings.Contains(strings.Join(m.Alarms, " "), etcdserverpb.AlarmType_NOSPACE.String())
 	})
 }
 

@@ -77,14 +77,13 @@ func (c *Client) learn(list *clientv3.MemberListResponse) error {
 
 // Members lists the members, and asks each for its status.
 func (c *Client) Members(ctx context.Context) (Members, error) {
-	list, err := c.list(ctx)
+	members, err := c.list(ctx)
 	if err != nil {
 		// Without quorum, a member can still give its own view of the membership.
-		if list, err = c.list(ctx, clientv3.WithSerializable()); err != nil {
+		if members, err = c.list(ctx, clientv3.WithSerializable()); err != nil {
 			return nil, err
 		}
 	}
-	members := lists.Map(list, toMember)
 	var asking sync.WaitGroup
 	for i := range members {
 		asking.Go(func() {
@@ -115,7 +114,7 @@ func toMember(m *etcdserverpb.Member) Member {
 }
 
 // list asks every endpoint at once, so that one that hangs costs nothing.
-func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) ([]*etcdserverpb.Member, error) {
+func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) (Members, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type reply struct {
@@ -137,12 +136,11 @@ func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) ([]*etc
 	err := errors.New("no endpoint is known")
 	for range endpoints {
 		r := <-replies
-		err = r.err
-		if err == nil {
+		if err = r.err; err == nil {
 			err = c.learn(r.list)
 		}
 		if err == nil {
-			return r.list.Members, nil
+			return lists.Map(r.list.Members, toMember), nil
 		}
 	}
 	return nil, fmt.Errorf("no etcd member answers: %w", err)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"kwiz/steps/internal/release"
 )
 
@@ -229,4 +231,11 @@ func ToolsFor(v release.Version) release.Version {
 		return first
 	}
 	return v
+}
+
+// Full reports whether etcd refuses writes because a database has reached its quota.
+func (ms Members) Full() bool {
+	return slices.ContainsFunc(ms, func(m Member) bool {
+		return strings.Contains(strings.Join(m.Alarms, " "), etcdserverpb.AlarmType_NOSPACE.String())
+	})
 }

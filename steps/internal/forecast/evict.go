@@ -2,8 +2,12 @@ package forecast
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
@@ -33,29 +37,29 @@ func (s *simulation) simulate(names []string) []Prediction {
 			pods = append(pods, s.newDrainedPod(s.byUID[p.UID], home, pdbs))
 		}
 	}
-	running := lists.Filter(pods, func(l *drainedPod) bool { return !l.Ending })
+	running := lists.Filter(pods, func(d *drainedPod) bool { return !d.Ending })
 	s.evictAll(running)
 
 	pending := lists.Filter(running, (*drainedPod).pending)
-	for _, l := range pending {
-		l.trouble = s.whyNot(l.pod, l.home)
+	for _, d := range pending {
+		d.trouble = s.whyNot(d.pod, d.home)
 	}
 	for _, home := range homes {
 		home.draining = false
 	}
-	schedule(pending, func(l *drainedPod) { l.moveTo(s.comeBack(l.pod, l.home)) })
+	schedule(pending, func(d *drainedPod) { d.moveTo(s.comeBack(d.pod, d.home)) })
 
 	predictions := lists.Map(pods, (*drainedPod).prediction)
-	for _, l := range running {
-		l.moveTo(l.home)
+	for _, d := range running {
+		d.moveTo(d.home)
 	}
 	return predictions
 }
 
 func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.Budget]*pdbState) *drainedPod {
-	l := &drainedPod{pod: p, home: home}
+	d := &drainedPod{pod: p, home: home}
 	if s.drain.Delete {
-		return l
+		return d
 	}
 	var covering []string
 	for i := range s.Budgets {
@@ -63,42 +67,42 @@ func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.Budget]*pd
 			if pdbs[b] == nil {
 				pdbs[b] = s.newPDBState(*b)
 			}
-			l.pdbState, covering = pdbs[b], append(covering, b.String())
+			d.pdbState, covering = pdbs[b], append(covering, b.String())
 		}
 	}
 	switch objection, objected := s.Objections[p.UID]; {
 	case len(covering) > 1:
 		why := "the API refuses to evict a pod that has several budgets: " + strings.Join(covering, ", ")
-		l.pdbState, l.blocked = nil, Trouble{Overlap, why}
+		d.pdbState, d.blocked = nil, Trouble{Overlap, why}
 	case objected && objection.Firm:
-		l.blocked = Trouble{Denied, "a trial eviction was refused: " + objection.Message}
+		d.blocked = Trouble{Denied, "a trial eviction was refused: " + objection.Message}
 	case objected:
-		l.doubt = "a trial eviction was put off: " + objection.Message
+		d.doubt = "a trial eviction was put off: " + objection.Message
 	}
-	return l
+	return d
 }
 
 // evictAll evicts in three passes: what the PDBs allow now, what they will allow once starting pods are ready,
 // and with DeleteLate the rest.
 func (s *simulation) evictAll(pods []*drainedPod) {
-	s.waves(pods, func(l *drainedPod) bool {
-		admitted := l.blocked.Cause == "" && l.pdbState.admits(l.pod)
-		l.waited = l.waited || !admitted
+	s.waves(pods, func(d *drainedPod) bool {
+		admitted := d.blocked.Cause == "" && d.pdbState.admits(d.pod)
+		d.waited = d.waited || !admitted
 		return admitted
 	})
-	s.waves(pods, func(l *drainedPod) bool {
-		admitted := l.blocked.Cause == "" && l.pdbState.mayAdmit(l.pod)
+	s.waves(pods, func(d *drainedPod) bool {
+		admitted := d.blocked.Cause == "" && d.pdbState.mayAdmit(d.pod)
 		if admitted {
-			l.doubt = cmp.Or(l.doubt, l.pdbState.Standing())
+			d.doubt = cmp.Or(d.doubt, d.pdbState.Standing())
 		}
 		return admitted
 	})
-	s.waves(pods, func(l *drainedPod) bool {
-		if l.blocked.Cause == "" {
-			l.blocked = l.pdbState.whyNever()
+	s.waves(pods, func(d *drainedPod) bool {
+		if d.blocked.Cause == "" {
+			d.blocked = d.pdbState.whyNever()
 		}
-		l.forced = s.drain.DeleteLate
-		return l.forced
+		d.forced = s.drain.DeleteLate
+		return d.forced
 	})
 }
 
@@ -106,17 +110,17 @@ func (s *simulation) evictAll(pods []*drainedPod) {
 func (s *simulation) waves(pods []*drainedPod, mayGo func(*drainedPod) bool) {
 	for went := true; went; {
 		went = false
-		for _, l := range pods {
-			if !l.evicted && mayGo(l) {
-				l.evicted, went = true, true
-				l.pdbState.debit(l.pod)
-				l.moveTo(nil)
+		for _, d := range pods {
+			if !d.evicted && mayGo(d) {
+				d.evicted, went = true, true
+				d.pdbState.debit(d.pod)
+				d.moveTo(nil)
 			}
 		}
-		schedule(pods, func(l *drainedPod) {
-			l.placement = s.place(l.pod, l.home)
-			if l.on != nil {
-				l.pdbState.credit(l.pod)
+		schedule(pods, func(d *drainedPod) {
+			d.placement = s.place(d.pod, d.home)
+			if d.on != nil {
+				d.pdbState.credit(d.pod)
 			}
 		})
 	}
@@ -126,13 +130,100 @@ func (s *simulation) waves(pods []*drainedPod, mayGo func(*drainedPod) bool) {
 func schedule(pods []*drainedPod, place func(*drainedPod)) {
 	for arrived := true; arrived; {
 		arrived = false
-		for _, l := range slices.Backward(pods) {
-			if l.pending() {
-				place(l)
-				arrived = arrived || l.on != nil
+		for _, d := range slices.Backward(pods) {
+			if d.pending() {
+				place(d)
+				arrived = arrived || d.on != nil
 			}
 		}
 	}
 }
 
-func (l *drainedPod) pending() bool { return l.evicted && !l.Bare && l.on == nil }
+func (d *drainedPod) pending() bool { return d.evicted && !d.Bare && d.on == nil }
+
+// sickAfter is how long a pod must have been unready for the forecast to stop expecting it to recover.
+const sickAfter = 5 * time.Minute
+
+// pdbState is a PodDisruptionBudget's counts in the course of a drain. A nil one admits every eviction.
+type pdbState struct {
+	kube.Budget
+	healthy int    // for certain
+	likely  int    // healthy, or likely to become so
+	sick    []*pod // pods unready for longer than sickAfter, and not yet evicted
+}
+
+func (s *simulation) newPDBState(b kube.Budget) *pdbState {
+	st := &pdbState{Budget: b, healthy: b.Healthy}
+	// Pods without a node may only be waiting for the uncordon in an interrupted run's cleanup.
+	willUncordon := !s.drain.Together && slices.ContainsFunc(s.Nodes, func(n kube.Node) bool { return n.TempCordoned })
+	for _, p := range s.inNamespace[b.Namespace] {
+		if willUncordon && p.Object.Spec.NodeName == "" {
+			continue
+		}
+		since := p.Condition(corev1.PodReady).LastTransitionTime
+		if since.IsZero() {
+			since = p.Object.CreationTimestamp
+		}
+		if !p.Ready && !p.Ending && s.Time.Sub(since.Time) > sickAfter && b.Selects(p.Pod) {
+			st.sick = append(st.sick, p)
+		}
+	}
+	st.likely = max(b.Healthy, b.Expected-len(st.sick))
+	return st
+}
+
+// admits is the eviction API's answer.
+func (st *pdbState) admits(p *pod) bool {
+	return st == nil || !p.Ready && st.SparesUnready(st.healthy) || !st.Stale && st.counts() && st.healthy > st.Desired
+}
+
+// mayAdmit is the eviction API's answer once the starting pods are ready. A stale PDB is assumed to admit.
+func (st *pdbState) mayAdmit(p *pod) bool {
+	sparesSick := slices.Contains(st.sick, p) && st.SparesUnready(st.likely)
+	return sparesSick || st.Stale && st.Broken == "" || st.counts() && st.likely > st.Desired
+}
+
+// counts is false if the PDB's controller allows nothing because it does not know how many pods there should be.
+func (st *pdbState) counts() bool { return st.Broken == "" && st.Expected > 0 }
+
+func (st *pdbState) debit(p *pod) {
+	if st == nil {
+		return
+	}
+	if p.Ready {
+		st.healthy--
+	}
+	if i := slices.Index(st.sick, p); i >= 0 {
+		st.sick = slices.Delete(st.sick, i, i+1)
+	} else {
+		st.likely--
+	}
+}
+
+// credit counts a replacement as healthy if the evicted pod was ready, and as likely to become so in any case.
+func (st *pdbState) credit(p *pod) {
+	if st == nil {
+		return
+	}
+	st.likely++
+	if p.Ready {
+		st.healthy++
+	}
+}
+
+func (st *pdbState) whyNever() Trouble {
+	name := "the budget " + st.String()
+	switch {
+	case st.Broken != "":
+		return Trouble{NeverAllows, st.Standing()}
+	case st.Expected == 0:
+		const why = " allows no eviction, since no controller says how many pods it should have"
+		return Trouble{NeverAllows, name + why}
+	case st.Desired >= st.Expected:
+		return Trouble{NeverAllows, name + " allows no eviction even with all its pods healthy"}
+	case len(st.sick) > 0:
+		unready := fmt.Sprintf("%s has been unready for more than %.0f minutes", st.sick[0], sickAfter.Minutes())
+		return Trouble{Exhausted, st.Standing() + "; " + unready}
+	}
+	return Trouble{Exhausted, name + " is used up by pods that leave earlier and are not replaced elsewhere"}
+}

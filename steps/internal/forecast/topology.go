@@ -4,11 +4,12 @@ import (
 	"maps"
 	"slices"
 
-	"kwiz/steps/internal/kube"
-	"kwiz/steps/internal/lists"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 )
 
 // The filters here look at the pods in a node's domain: all nodes that share its value of some label.
@@ -52,13 +53,16 @@ func (t term) matches(p *pod) bool {
 func (s *simulation) mark(domains map[domain]bool, t term, wanted func(*pod) bool) {
 	for _, namespace := range t.namespaces {
 		for _, o := range s.inNamespace[namespace] {
-			if o.on == nil || !wanted(o) {
-				continue
-			}
-			if d, has := o.on.domain(t.key); has {
-				domains[d] = true
+			if o.on != nil && wanted(o) {
+				o.on.markDomain(domains, t.key)
 			}
 		}
+	}
+}
+
+func (n *node) markDomain(domains map[domain]bool, key string) {
+	if d, has := n.domain(key); has {
+		domains[d] = true
 	}
 }
 
@@ -91,11 +95,8 @@ func (s *simulation) antiAffinityFilter(p *pod) filter {
 	}
 	for _, o := range s.withAntiAffinity {
 		for _, t := range o.antiAffinity {
-			if o.on == nil || !t.matches(p) {
-				continue
-			}
-			if d, has := o.on.domain(t.key); has {
-				excluded[d] = true
+			if o.on != nil && t.matches(p) {
+				o.on.markDomain(excluded, t.key)
 			}
 		}
 	}
@@ -141,10 +142,10 @@ func (s *simulation) spread(p *pod, c constraint, all []constraint) (counts map[
 			!slices.ContainsFunc(c.MatchLabelKeys, differs)
 	}
 	var eligible filters
-	if c.NodeAffinityPolicy == nil || *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor {
+	if ptr.Deref(c.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor {
 		eligible = append(eligible, selectorFilter(p))
 	}
-	if c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor {
+	if ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor {
 		eligible = append(eligible, stateFilter(p), taintFilter(p))
 	}
 	counts = map[domain]int{}

@@ -5,11 +5,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,17 +40,18 @@ type Client struct {
 	servers *failover
 
 	// What all drains watch.
-	budgets     *watchCache[*policyv1.PodDisruptionBudget]
+	pdbs        *watchCache[*policyv1.PodDisruptionBudget]
 	unscheduled *watchCache[*corev1.Pod]
 	attachments *watchCache[*storagev1.VolumeAttachment]
 }
 
 // Connect makes a client with the credentials in a kubeconfig. timeout bounds the wait for one server's answer.
 func Connect(admin Kubeconfig, servers []Server, timeout time.Duration) (*Client, error) {
-	tlsConfig, err := admin.tls()
+	tlsConfig, err := ClientTLS(admin.CA(), admin.Certificate(), admin.user.ClientKeyData)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("admin.conf: %w", err)
 	}
+	tlsConfig.ServerName = "kubernetes" // in the certificate of every API server, whatever its address
 	f := newFailover(servers, tlsConfig, timeout)
 	api, err := kubernetes.NewForConfig(&rest.Config{
 		Host: "https://kubernetes", Transport: f, UserAgent: "kwiz",
@@ -64,7 +64,7 @@ func Connect(admin Kubeconfig, servers []Server, timeout time.Duration) (*Client
 	pdbs := api.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll)
 	return &Client{
 		api: api, servers: f,
-		budgets:     newWatchCache[*policyv1.PodDisruptionBudget](pdbs, ""),
+		pdbs:        newWatchCache[*policyv1.PodDisruptionBudget](pdbs, ""),
 		unscheduled: newWatchCache[*corev1.Pod](api.CoreV1().Pods(metav1.NamespaceAll), onNode("")),
 		attachments: newWatchCache[*storagev1.VolumeAttachment](api.StorageV1().VolumeAttachments(), ""),
 	}, nil
@@ -76,37 +76,8 @@ func (c *Client) Use(s Server) { c.servers.add(s) }
 // Avoid makes host's API server the last choice, ahead of its restart or removal.
 func (c *Client) Avoid(host string) { c.servers.demote(host) }
 
-// Ready says why the API server at address is not ready, asking it and no other.
+// Ready says why the API server s is not ready, asking it and no other.
 func (c *Client) Ready(ctx context.Context, s Server) error { return c.servers.route(s).ready(ctx) }
-
-// get requests a path from this API server alone.
-func (r *route) get(ctx context.Context, path string) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes"+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := r.send(req)
-	return resp, classify(err)
-}
-
-func (r *route) ready(ctx context.Context) error {
-	resp, err := r.get(ctx, "/readyz")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	if resp.StatusCode == http.StatusOK {
-		return nil
-	}
-	for line := range strings.Lines(string(body)) {
-		if check, failing := strings.CutPrefix(line, "[-]"); failing {
-			name, _, _ := strings.Cut(check, " ")
-			return engine.NotYet("its check %s fails", name)
-		}
-	}
-	return engine.NotYet("it answers %s", resp.Status)
-}
 
 // Certified says why a kubelet that went to the server's address would not accept its certificate.
 func (c *Client) Certified(ctx context.Context, s Server) error {

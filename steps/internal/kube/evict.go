@@ -34,7 +34,7 @@ func (c *Client) Evict(ctx context.Context, node string, pods []Pod, how Removal
 	e.onNode = newWatchCache[*corev1.Pod](c.api.CoreV1().Pods(metav1.NamespaceAll), onNode(node))
 	changed := make(chan struct{}, 1)
 	defer e.onNode.follow(changed)()
-	defer c.budgets.follow(changed)()
+	defer c.pdbs.follow(changed)()
 	defer c.unscheduled.follow(changed)()
 	e.left = lists.Map(pods, func(p Pod) *drainedPod { return &drainedPod{Pod: p} })
 	return engine.Watch(ctx, "the pods to leave "+node, changed, e.round)
@@ -51,7 +51,7 @@ type eviction struct {
 // drainedPod is a pod that is to be evicted, and the state of its eviction.
 type drainedPod struct {
 	Pod
-	budget    *Budget // nil if none covers it, or several do
+	pdb       *Budget // nil if none covers it, or several do
 	deferred  bool    // it is critical, and others are still there
 	accepted  bool    // the API has agreed to remove it
 	deleting  bool
@@ -67,19 +67,15 @@ func (e *eviction) round(ctx context.Context) error {
 	if err := e.refresh(ctx); err != nil || len(e.left) == 0 {
 		return err
 	}
-	due := e.due()
-	for len(due) > 0 {
-		tier := slices.IndexFunc(due, func(l *drainedPod) bool { return l.Priority > due[0].Priority })
-		if tier < 0 {
-			tier = len(due)
-		}
-		if err := e.askAll(ctx, due[:tier]); err != nil {
+	for due := e.due(); len(due) > 0; {
+		lowest := lists.Filter(due, func(p *drainedPod) bool { return p.Priority == due[0].Priority })
+		if err := e.askAll(ctx, lowest); err != nil {
 			return err
 		}
-		due = due[tier:]
+		due = due[len(lowest):]
 	}
-	for _, l := range e.left {
-		l.show(ctx, l.item())
+	for _, p := range e.left {
+		p.show(ctx, p.item())
 	}
 	return e.stillLeft(ctx)
 }
@@ -87,21 +83,21 @@ func (e *eviction) round(ctx context.Context) error {
 // refresh updates the pods from the watches, and drops those that are gone.
 func (e *eviction) refresh(ctx context.Context) error {
 	live, podsErr := e.onNode.read(ctx)
-	objects, budgetsErr := e.budgets.read(ctx)
-	if err := cmp.Or(podsErr, budgetsErr); err != nil {
+	objects, pdbsErr := e.pdbs.read(ctx)
+	if err := cmp.Or(podsErr, pdbsErr); err != nil {
 		return err
 	}
-	budgets := lists.Map(slices.Collect(maps.Values(objects)), NewBudget)
-	e.left = slices.DeleteFunc(e.left, func(l *drainedPod) bool {
-		switch pod := live[l.UID]; {
+	pdbs := lists.Map(slices.Collect(maps.Values(objects)), NewBudget)
+	e.left = slices.DeleteFunc(e.left, func(p *drainedPod) bool {
+		switch pod := live[p.UID]; {
 		case pod == nil:
-			l.show(ctx, event.Item{State: "gone", Done: true})
+			p.show(ctx, event.Item{State: "gone", Done: true})
 		case e.how.SkipWaitAfter > 0 && pod.DeletionTimestamp != nil &&
 			e.servers.now().Sub(pod.DeletionTimestamp.Time) > e.how.SkipWaitAfter:
-			l.show(ctx, event.Item{State: terminating, Detail: "not waited for", Done: true})
+			p.show(ctx, event.Item{State: terminating, Detail: "not waited for", Done: true})
 		default:
-			l.Pod, l.accepted = NewPod(pod), l.accepted || pod.DeletionTimestamp != nil
-			l.budget = soleBudget(budgets, l.Pod)
+			p.Pod, p.accepted = NewPod(pod), p.accepted || pod.DeletionTimestamp != nil
+			p.pdb = solePDB(pdbs, p.Pod)
 			return false
 		}
 		return true
@@ -110,11 +106,11 @@ func (e *eviction) refresh(ctx context.Context) error {
 	return nil
 }
 
-// soleBudget finds the one PDB that covers the pod. It is nil if several do: the API then refuses the eviction.
-func soleBudget(budgets []Budget, p Pod) *Budget {
+// solePDB finds the one PDB that covers the pod. It is nil if several do: the API then refuses the eviction.
+func solePDB(pdbs []Budget, p Pod) *Budget {
 	covers := func(b Budget) bool { return b.Covers(p) }
-	if i := slices.IndexFunc(budgets, covers); i >= 0 && !slices.ContainsFunc(budgets[i+1:], covers) {
-		return &budgets[i]
+	if i := slices.IndexFunc(pdbs, covers); i >= 0 && !slices.ContainsFunc(pdbs[i+1:], covers) {
+		return &pdbs[i]
 	}
 	return nil
 }
@@ -122,30 +118,30 @@ func soleBudget(budgets []Budget, p Pod) *Budget {
 // due picks the pods that are worth asking for now, and counts them against their PDBs.
 func (e *eviction) due() (due []*drainedPod) {
 	const retry = time.Second // unless the PDB changes sooner
-	for _, l := range e.left {
+	for _, p := range e.left {
 		// A critical pod may be serving the other pods until they have stopped.
-		l.deferred = l.Critical() && !e.left[0].Critical()
-		if l.accepted || l.deferred {
+		p.deferred = p.Critical() && !e.left[0].Critical()
+		if p.accepted || p.deferred {
 			continue
 		}
-		if l.heldSince.IsZero() {
-			l.heldSince = time.Now()
+		if p.heldSince.IsZero() {
+			p.heldSince = time.Now()
 		}
-		deleting := e.how.Delete || e.how.DeleteAfter > 0 && time.Since(l.heldSince) >= e.how.DeleteAfter
-		switch b := l.budget; {
-		case time.Since(l.askedAt) < retry && (b == nil || b.version == l.askedOn):
+		deleting := e.how.Delete || e.how.DeleteAfter > 0 && time.Since(p.heldSince) >= e.how.DeleteAfter
+		switch b := p.pdb; {
+		case time.Since(p.askedAt) < retry && (b == nil || b.version == p.askedOn):
 			continue
-		case deleting, b == nil, !l.Ready && b.SparesUnready(b.Healthy):
+		case deleting, b == nil, !p.Ready && b.SparesUnready(b.Healthy):
 		case b.Allowed <= 0:
 			continue
-		case l.blockedByPDB(): // a pod that a webhook blocks must not use up the PDB
+		case p.blockedByPDB(): // a pod that a webhook blocks must not use up the PDB
 			b.Allowed--
-			if l.Ready {
+			if p.Ready {
 				b.Healthy--
 			}
 		}
-		l.deleting = deleting
-		due = append(due, l)
+		p.deleting = deleting
+		due = append(due, p)
 	}
 	return due
 }
@@ -153,19 +149,19 @@ func (e *eviction) due() (due []*drainedPod) {
 // askAll takes the pods of one PDB in turn: the API server would make all but one of them wait and try again.
 func (e *eviction) askAll(ctx context.Context, pods []*drainedPod) error {
 	queues := map[any][]*drainedPod{}
-	for _, l := range pods {
-		var key any = l
-		if l.budget != nil {
-			key = l.budget
+	for _, p := range pods {
+		var key any = p
+		if p.pdb != nil {
+			key = p.pdb
 		}
-		queues[key] = append(queues[key], l)
+		queues[key] = append(queues[key], p)
 	}
 	var asking errgroup.Group
 	asking.SetLimit(maxInFlight)
 	for _, queue := range queues {
 		asking.Go(func() error {
-			for _, l := range queue {
-				if err := e.ask(ctx, l); err != nil {
+			for _, p := range queue {
+				if err := e.ask(ctx, p); err != nil {
 					return err
 				}
 			}
@@ -176,30 +172,30 @@ func (e *eviction) askAll(ctx context.Context, pods []*drainedPod) error {
 }
 
 // ask returns only the errors that end the drain.
-func (e *eviction) ask(ctx context.Context, l *drainedPod) (err error) {
-	options := *metav1.NewPreconditionDeleteOptions(string(l.UID))
+func (e *eviction) ask(ctx context.Context, p *drainedPod) (err error) {
+	options := *metav1.NewPreconditionDeleteOptions(string(p.UID))
 	options.GracePeriodSeconds = e.how.GracePeriod
-	l.askedAt = time.Now()
-	if l.budget != nil {
-		l.askedOn = l.budget.version
+	p.askedAt = time.Now()
+	if p.pdb != nil {
+		p.askedOn = p.pdb.version
 	}
-	if l.deleting {
-		err = ignoreNotFound(e.api.CoreV1().Pods(l.Namespace).Delete(ctx, l.Name, options))
+	if p.deleting {
+		err = ignoreNotFound(e.api.CoreV1().Pods(p.Namespace).Delete(ctx, p.Name, options))
 	} else {
-		err = e.askEviction(ctx, l.Pod, options)
+		err = e.askEviction(ctx, p.Pod, options)
 	}
-	l.accepted, l.refusal = err == nil, err
+	p.accepted, p.refusal = err == nil, err
 	switch {
-	case err == nil && l.deleting && !e.how.Delete:
-		engine.Logf(ctx, "deleted %s, which could not be evicted in %v", l, e.how.DeleteAfter)
+	case err == nil && p.deleting && !e.how.Delete:
+		engine.Logf(ctx, "deleted %s, which could not be evicted in %v", p, e.how.DeleteAfter)
 	case err == nil, ctx.Err() != nil:
 		return err
-	case namespaceTerminating(err), e.how.DeleteAfter > 0 && !l.deleting:
+	case namespaceTerminating(err), e.how.DeleteAfter > 0 && !p.deleting:
 	case refusedByMultiplePDBs(err): // not wrapped: it comes as a 500, yet waiting will not help
-		return engine.WithFix(fmt.Errorf("%s: %s", l, err.Error()),
+		return engine.WithFix(fmt.Errorf("%s: %s", p, err.Error()),
 			"Change the budgets so that only one selects the pod.")
 	case !engine.IsRetryable(err):
-		return fmt.Errorf("%s: %w", l, err)
+		return fmt.Errorf("%s: %w", p, err)
 	}
 	return nil
 }
@@ -211,50 +207,50 @@ const (
 )
 
 // item describes the pod. It leaves out the PDB's counts, which would change every waiting row at every eviction.
-func (l *drainedPod) item() event.Item {
+func (p *drainedPod) item() event.Item {
 	switch {
-	case l.accepted && len(l.Object.Finalizers) > 0:
-		finalizers := strings.Join(l.Object.Finalizers, ", ")
+	case p.accepted && len(p.Object.Finalizers) > 0:
+		finalizers := strings.Join(p.Object.Finalizers, ", ")
 		return event.Item{State: terminating, Detail: "held by the finalizer " + finalizers}
-	case l.accepted:
+	case p.accepted:
 		return event.Item{State: terminating}
-	case l.deferred:
+	case p.deferred:
 		return event.Item{State: waiting, Detail: "critical, so it goes last"}
-	case l.blockedByPDB():
-		return event.Item{State: waiting, Detail: "budget " + l.budget.Name}
-	case l.refusal == nil:
+	case p.blockedByPDB():
+		return event.Item{State: waiting, Detail: "budget " + p.pdb.Name}
+	case p.refusal == nil:
 		return event.Item{State: waiting}
-	case namespaceTerminating(l.refusal):
+	case namespaceTerminating(p.refusal):
 		return event.Item{State: waiting, Detail: "its namespace is being deleted"}
 	}
-	return event.Item{State: waiting, Detail: l.refusal.Error()}
+	return event.Item{State: waiting, Detail: p.refusal.Error()}
 }
 
-func (l *drainedPod) blockedByPDB() bool {
-	return !l.accepted && !l.deferred && l.budget != nil && (l.refusal == nil || refusedByPDB(l.refusal))
+func (p *drainedPod) blockedByPDB() bool {
+	return !p.accepted && !p.deferred && p.pdb != nil && (p.refusal == nil || refusedByPDB(p.refusal))
 }
 
-func (l *drainedPod) show(ctx context.Context, item event.Item) {
-	item.Name = l.String()
-	if l.shown != item {
-		l.shown = item
+func (p *drainedPod) show(ctx context.Context, item event.Item) {
+	item.Name = p.String()
+	if p.shown != item {
+		p.shown = item
 		engine.Report(ctx, item)
 	}
 }
 
 // stillLeft names the pod that says most about why the node is not empty.
 func (e *eviction) stillLeft(ctx context.Context) error {
-	hasDetail := func(l *drainedPod) bool { return !l.deferred && l.shown.Detail != "" }
-	l := e.left[max(0, slices.IndexFunc(e.left, hasDetail))]
-	why, fix := l.shown.Detail, "Do what the refusal asks, or allow more time with --timeout."
+	hasDetail := func(p *drainedPod) bool { return !p.deferred && p.shown.Detail != "" }
+	p := e.left[max(0, slices.IndexFunc(e.left, hasDetail))]
+	why, fix := p.shown.Detail, "Do what the refusal asks, or allow more time with --timeout."
 	switch {
-	case l.accepted:
+	case p.accepted:
 		fix = "See what holds the pod with kubectl describe pod, and that the kubelet on " + e.node + " is running."
-	case l.blockedByPDB():
-		why = l.budget.Standing()
+	case p.blockedByPDB():
+		why = p.pdb.Standing()
 		fix = "See why the budget's other pods are not ready, with kubectl get pdb,pods -A; " +
 			"or allow more time with --timeout."
-		if pod, reason := e.unschedulable(ctx, l.budget); reason != "" {
+		if pod, reason := e.unschedulable(ctx, p.pdb); reason != "" {
 			why += "; " + pod + " is Pending: " + reason
 			fix = "Make room for " + pod + ": add or uncordon a node that suits it."
 		}
@@ -262,7 +258,7 @@ func (e *eviction) stillLeft(ctx context.Context) error {
 	if why != "" {
 		why = ": " + why
 	}
-	return engine.WithFix(engine.NotYet("%d left; %s is %s%s", len(e.left), l, l.shown.State, why), fix)
+	return engine.WithFix(engine.NotYet("%d left; %s is %s%s", len(e.left), p, p.shown.State, why), fix)
 }
 
 // unschedulable finds a pod of the PDB that the scheduler cannot place, and the scheduler's reason.

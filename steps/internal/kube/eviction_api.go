@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"kwiz/engine"
 )
@@ -22,7 +23,7 @@ import (
 // maxInFlight bounds the concurrent eviction requests.
 const maxInFlight = 16
 
-// askEviction returns nil also for a pod that is gone.
+// askEviction requests an eviction. It returns nil also for a pod that is gone.
 func (c *Client) askEviction(ctx context.Context, p Pod, options metav1.DeleteOptions) error {
 	// Without MaxRetries(0), client-go sleeps through a Retry-After of ten seconds.
 	request := c.api.CoreV1().RESTClient().Post().Namespace(p.Namespace).Resource("pods").Name(p.Name).
@@ -109,12 +110,12 @@ type Budget struct {
 
 // NewBudget summarizes a PodDisruptionBudget.
 func NewBudget(pdb *policyv1.PodDisruptionBudget) Budget {
-	s, policy := pdb.Status, pdb.Spec.UnhealthyPodEvictionPolicy
+	s := pdb.Status
 	b := Budget{
 		Namespace: pdb.Namespace, Name: pdb.Name, selector: SelectorOf(pdb.Spec.Selector), version: pdb.ResourceVersion,
 		Allowed: int(s.DisruptionsAllowed), Stale: s.ObservedGeneration < pdb.Generation,
 		Healthy: int(s.CurrentHealthy), Desired: int(s.DesiredHealthy), Expected: int(s.ExpectedPods),
-		AlwaysAllow: policy != nil && *policy == policyv1.AlwaysAllow,
+		AlwaysAllow: ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
 	}
 	c := meta.FindStatusCondition(s.Conditions, policyv1.DisruptionAllowedCondition)
 	if c != nil && c.Reason == policyv1.SyncFailedReason {

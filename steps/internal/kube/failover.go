@@ -5,13 +5,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"kwiz/engine"
 )
 
 // failover sends a request to one API server after another, until one serves it.
@@ -156,4 +160,33 @@ func (r *route) send(original *http.Request) (*http.Response, error) {
 		}
 	}
 	return r.transport.RoundTrip(req)
+}
+
+// get requests a path from this API server alone.
+func (r *route) get(ctx context.Context, path string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes"+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := r.send(req)
+	return resp, classify(err)
+}
+
+func (r *route) ready(ctx context.Context) error {
+	resp, err := r.get(ctx, "/readyz")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	for line := range strings.Lines(string(body)) {
+		if check, failing := strings.CutPrefix(line, "[-]"); failing {
+			name, _, _ := strings.Cut(check, " ")
+			return engine.NotYet("its check %s fails", name)
+		}
+	}
+	return engine.NotYet("it answers %s", resp.Status)
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"regexp"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -75,15 +74,6 @@ func (k Kubeconfig) Through(server string) ([]byte, error) {
 	config := k.whole.DeepCopy()
 	config.Clusters[config.Contexts[config.CurrentContext].Cluster].Server = server
 	return clientcmd.Write(*config)
-}
-
-func (k Kubeconfig) tls() (*tls.Config, error) {
-	config, err := ClientTLS(k.cluster.CertificateAuthorityData, k.user.ClientCertificateData, k.user.ClientKeyData)
-	if err != nil {
-		return nil, fmt.Errorf("admin.conf: %w", err)
-	}
-	config.ServerName = "kubernetes" // in the certificate of every API server, whatever its address
-	return config, nil
 }
 
 // ClientTLS makes a client's TLS configuration from PEM.

@@ -241,21 +241,3 @@ func (c *Client) Heartbeat(ctx context.Context, node string) (Heartbeat, error) 
 	}
 	return Heartbeat{lease.Spec.RenewTime.Time, time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second / 4}, nil
 }
-
-// ForgetPods deletes a node's pods without waiting for a kubelet to confirm it, and names them.
-func (c *Client) ForgetPods(ctx context.Context, node string) ([]string, error) {
-	pods, err := c.podsOn(ctx, node)
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, pod := range pods {
-		now := metav1.NewPreconditionDeleteOptions(string(pod.UID))
-		now.GracePeriodSeconds = new(int64(0))
-		if err := ignoreNotFound(c.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *now)); err != nil {
-			return names, err
-		}
-		names = append(names, pod.Namespace+"/"+pod.Name)
-	}
-	return names, nil
-}

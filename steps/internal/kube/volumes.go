@@ -26,21 +26,16 @@ func (c *Client) AwaitDetached(ctx context.Context, node string) error {
 	})
 }
 
-func (c *Client) attached(ctx context.Context, node string) (volumes []string, _ error) {
-	defer c.attachments.follow(make(chan struct{}))()
-	attachments, err := c.attachments.read(ctx)
-	for _, a := range attachments {
-		if volume := a.Spec.Source.PersistentVolumeName; a.Spec.NodeName == node && volume != nil {
-			volumes = append(volumes, *volume)
-		}
-	}
-	slices.Sort(volumes)
-	return volumes, err
-}
-
 // Detaching names the volumes that are attached to a node, and that no pod there uses.
 func (c *Client) Detaching(ctx context.Context, node string) ([]string, error) {
-	attached, err := c.attached(ctx, node)
+	defer c.attachments.follow(make(chan struct{}))()
+	attachments, err := c.attachments.read(ctx)
+	var attached []string
+	for _, a := range attachments {
+		if volume := a.Spec.Source.PersistentVolumeName; a.Spec.NodeName == node && volume != nil {
+			attached = append(attached, *volume)
+		}
+	}
 	if len(attached) == 0 {
 		return nil, err
 	}
@@ -49,7 +44,7 @@ func (c *Client) Detaching(ctx context.Context, node string) ([]string, error) {
 		return nil, err
 	}
 	var unused []string
-	for _, name := range attached {
+	for _, name := range slices.Sorted(slices.Values(attached)) {
 		volume, err := c.api.CoreV1().PersistentVolumes().Get(ctx, name, metav1.GetOptions{})
 		if ignoreNotFound(err) != nil {
 			return nil, classify(err)

@@ -6,10 +6,13 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/pager"
 )
 
 const (
@@ -64,7 +67,7 @@ func (m *watchCache[T]) follow(changed chan<- struct{}) (leave func()) {
 		var ctx context.Context
 		ctx, m.stop = context.WithCancel(context.Background())
 		m.listed, m.objects = make(chan struct{}), nil
-		go m.keepCurrent(ctx)
+		go wait.UntilWithContext(ctx, m.listAndWatch, rewatchPause)
 	}
 	return func() {
 		m.mu.Lock()
@@ -91,36 +94,27 @@ func (m *watchCache[T]) read(ctx context.Context) (map[types.UID]T, error) {
 	return maps.Clone(m.objects), m.err
 }
 
-func (m *watchCache[T]) keepCurrent(ctx context.Context) {
-	for {
-		items, version, err := m.list(ctx)
-		m.update(ctx, func() {
-			if m.objects == nil {
-				close(m.listed)
-			}
-			m.objects, m.err = map[types.UID]T{}, err
-			for _, item := range items {
-				m.objects[item.GetUID()] = item
-			}
-		})
-		if err == nil {
-			m.watchFrom(ctx, version)
+// listAndWatch keeps the objects current until one watch ends.
+func (m *watchCache[T]) listAndWatch(ctx context.Context) {
+	items, version, err := m.list(ctx)
+	m.update(ctx, func() {
+		if m.objects == nil {
+			close(m.listed)
 		}
-		select {
-		case <-time.After(rewatchPause):
-		case <-ctx.Done():
-			return
+		m.objects, m.err = map[types.UID]T{}, err
+		for _, item := range items {
+			m.objects[item.GetUID()] = item
 		}
+	})
+	if err != nil {
+		return
 	}
-}
 
-// watchFrom leaves it to the next listing to say what went wrong.
-func (m *watchCache[T]) watchFrom(ctx context.Context, version string) {
 	ctx, cancel := context.WithTimeout(ctx, watchLife)
 	defer cancel()
 	events, err := m.watch(ctx, version)
 	if err != nil {
-		return
+		return // the next listing says what went wrong
 	}
 	defer events.Stop()
 	for e := range events.ResultChan() {
@@ -149,4 +143,35 @@ func (m *watchCache[T]) update(ctx context.Context, change func()) {
 		default:
 		}
 	}
+}
+
+type lister[L runtime.Object] = func(context.Context, metav1.ListOptions) (L, error)
+
+// pages reads a list in pages, of 500 items unless the options have a Limit.
+func pages[L runtime.Object](list lister[L]) *pager.ListPager {
+	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+}
+
+// eachItem keeps no page, so that take can keep less than it is given.
+func eachItem[T, L runtime.Object](ctx context.Context, list lister[L], opts metav1.ListOptions, take func(T)) error {
+	return classify(pages(list).EachListItem(ctx, opts, func(item runtime.Object) error {
+		take(item.(T))
+		return nil
+	}))
+}
+
+// allItems returns the items, and the resourceVersion from which a watch continues.
+func allItems[T, L runtime.Object](ctx context.Context, list lister[L], opts metav1.ListOptions) ([]T, string, error) {
+	var items []T
+	whole, _, err := pages(list).List(ctx, opts)
+	if err != nil {
+		return nil, "", classify(err)
+	}
+	err = meta.EachListItem(whole, func(item runtime.Object) error {
+		items = append(items, item.(T))
+		return nil
+	})
+	return items, whole.(metav1.ListInterface).GetResourceVersion(), err
 }
