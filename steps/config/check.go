@@ -135,20 +135,25 @@ func CheckUser(user string) error {
 
 // CheckBastion accepts [USER@]HOST[:PORT].
 func CheckBastion(bastion string) error {
-	host, valid := bastion, true
-	if at := strings.LastIndex(host, "@"); at >= 0 {
-		host, valid = host[at+1:], CheckUser(host[:at]) == nil
+	if _, _, valid := splitLogin(bastion); !valid {
+		return fmt.Errorf("%s is not a bastion: write one [USER@]HOST[:PORT]", redact.Quote(bastion))
+	}
+	return nil
+}
+
+// splitLogin reads [USER@]HOST[:PORT].
+func splitLogin(text string) (host string, login SSH, valid bool) {
+	host, valid = text, true
+	if at := strings.LastIndex(text, "@"); at >= 0 {
+		login.User, host, valid = text[:at], text[at+1:], CheckUser(text[:at]) == nil
 	}
 	if name, port, err := net.SplitHostPort(host); err == nil {
-		_, err := ParsePort(port)
+		login.Port, err = ParsePort(port)
 		host, valid = name, valid && err == nil
 	} else if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
 		host = host[1 : len(host)-1]
 	}
-	if !valid || CheckAddress(host) != nil {
-		return fmt.Errorf("%s is not a bastion: write one [USER@]HOST[:PORT]", redact.Quote(bastion))
-	}
-	return nil
+	return host, login, valid && CheckAddress(host) == nil
 }
 
 func checkHostPath(p string) error {

@@ -4,7 +4,11 @@ package config
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	"kwiz/engine/redact"
+	"kwiz/steps/internal/lists"
 )
 
 // Config is a kwiz.yaml with its defaults filled in and its paths made absolute.
@@ -142,4 +146,107 @@ func (h Host) Is(role Role) bool { return slices.Contains(h.Roles, role) }
 // Has reports whether h has all of the roles.
 func (h Host) Has(roles []Role) bool {
 	return !slices.ContainsFunc(roles, func(r Role) bool { return !h.Is(r) })
+}
+
+// HasNodeRole reports whether the host's roles make it a node of Kubernetes.
+func (h Host) HasNodeRole() bool { return h.Is(Worker) || h.Is(ControlPlane) }
+
+// EtcdOnly reports whether no host is a node, so that there is no API to read.
+func (c *Config) EtcdOnly() bool { return !slices.ContainsFunc(c.Hosts, Host.HasNodeRole) }
+
+// Names lists the hosts' names.
+func (c *Config) Names() []string { return lists.Map(c.Hosts, func(h Host) string { return h.Name }) }
+
+// Named lists the hosts that have one of the names.
+func (c *Config) Named(names ...string) []Host {
+	return lists.Filter(c.Hosts, func(h Host) bool { return slices.Contains(names, h.Name) })
+}
+
+// WithRole lists the hosts that have a role.
+func (c *Config) WithRole(role Role) []Host {
+	return lists.Filter(c.Hosts, func(h Host) bool { return h.Is(role) })
+}
+
+// Source reads and updates the file that a Config came from.
+type Source interface {
+	Load(path string) (*Config, error)
+	// Add lists a host with its roles, and Remove takes one out. Both are safe to repeat.
+	Add(path string, h Host) error
+	Remove(path, name string) error
+	// Inherit returns h with the settings that the file would give it in its roles. It changes no file.
+	Inherit(c *Config, h Host) Host
+}
+
+// kwizYAML is the Source of a Config that names no other.
+type kwizYAML struct{ operations []string }
+
+func (k kwizYAML) Load(path string) (*Config, error) { return Load(path, k.operations...) }
+func (kwizYAML) Add(path string, h Host) error       { return AddHost(path, h) }
+func (kwizYAML) Remove(path, name string) error      { return RemoveHost(path, name) }
+func (kwizYAML) Inherit(_ *Config, h Host) Host      { return h }
+
+func (c *Config) source() Source {
+	if c.Source == nil {
+		return kwizYAML{}
+	}
+	return c.Source
+}
+
+// Reload reads the configuration's file again.
+func (c *Config) Reload() (*Config, error) { return c.source().Load(c.Path) }
+
+// Add lists h in the configuration's file. It does not change c.
+func (c *Config) Add(h Host) error { return c.source().Add(c.Path, h) }
+
+// Remove takes the named host out of the configuration's file. It does not change c.
+func (c *Config) Remove(name string) error { return c.source().Remove(c.Path, name) }
+
+// Inherit returns h with the settings that the configuration's file would give it in its roles.
+func (c *Config) Inherit(h Host) Host { return c.source().Inherit(c, h) }
+
+// Lists reports whether Add has nothing to do for a host's roles.
+func (c *Config) Lists(h Host) bool {
+	entry, found := c.Host(h.Name)
+	return found && entry.Has(h.Roles) && (c.Inventory || h.Has(entry.Roles))
+}
+
+// Announce tells r the secrets that the configuration holds, and the names that must stay whole.
+func (c *Config) Announce(r *redact.Redactor) {
+	r.Keep(c.Name, c.Path)
+	r.Keep(c.Certs.ExtraSANs...)
+	logins := map[SSH]bool{c.SSH: true}
+	for _, h := range c.Hosts {
+		r.Keep(h.Name, h.Address, h.EtcdName, h.InventoryName)
+		logins[h.SSH] = true
+	}
+	for login := range logins {
+		r.LearnCommand(login.ProxyCommand)
+		r.LearnPasswordCommand(login.SudoPasswordCommand)
+	}
+
+	for _, address := range []string{c.Mirrors.Kubernetes, c.Mirrors.Etcd, c.Proxy.HTTP, c.Proxy.HTTPS} {
+		r.Learn(address)
+	}
+	for _, address := range c.Mirrors.Images {
+		r.Learn(address)
+	}
+	r.HideURL(c.AdminLog.Webhook)
+	r.Learn(strings.Join(c.AdminLog.Command, " "))
+
+	for _, command := range []string{c.Hooks.Provision, c.Hooks.Deprovision, c.Hooks.Balancer, c.Hooks.Health} {
+		r.LearnCommand(command)
+	}
+	for _, hook := range slices.Concat(c.Hooks.Before, c.Hooks.After, c.Hooks.BeforeNode, c.Hooks.AfterNode) {
+		r.LearnCommand(hook.Run)
+	}
+	if c.Puppet != nil {
+		r.LearnCommand(c.Puppet.Command)
+	}
+}
+
+// RedactedText returns Text with its secrets redacted, for display.
+func (d Draft) RedactedText() string {
+	var r redact.Redactor
+	d.Config.Announce(&r)
+	return r.Text(d.Text())
 }

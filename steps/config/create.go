@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -17,22 +16,13 @@ import (
 
 // Seed returns a configuration that is in no file yet. Its only host is the control plane at [USER@]HOST[:PORT].
 func Seed(from string, ssh SSH) (*Config, error) {
-	if CheckBastion(from) != nil || !Printable(from) {
+	address, login, valid := splitLogin(from)
+	if !valid || !Printable(from) {
 		return nil, fmt.Errorf("%s is not a host: write [USER@]HOST[:PORT]", redact.Quote(from))
 	}
-	address := from
-	if at := strings.LastIndex(from, "@"); at >= 0 {
-		ssh.User, address = from[:at], from[at+1:]
-	}
-	if host, port, err := net.SplitHostPort(address); err == nil {
-		address = host
-		ssh.Port, _ = ParsePort(port) // it has been checked
-	}
-	address = strings.Trim(address, "[]")
-
 	c := Defaults()
 	c.Hosts = []Host{{Name: address, Address: address, Roles: []Role{ControlPlane}}}
-	return c, c.Override(ssh)
+	return c, c.Override(login.Over(ssh))
 }
 
 // Draft is a kwiz.yaml that has yet to be written.

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -149,4 +150,32 @@ func nearest(key string, known []string) string {
 	}
 	distance := func(k string) int { return levenshtein.ComputeDistance(key, strings.ToLower(k)) }
 	return slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+}
+
+// maxProblems bounds the report on a file that is no configuration at all.
+const maxProblems = 100
+
+type problem struct {
+	line    int
+	message string
+}
+
+// add records a problem once, however many aliases lead to it.
+func (d *decoder) add(line int, format string, args ...any) {
+	if len(d.found) > maxProblems {
+		return
+	}
+	if next := (problem{line, fmt.Sprintf(format, args...)}); !slices.Contains(d.found, next) {
+		d.found = append(d.found, next)
+	}
+}
+
+// err returns one line per problem, in the file's order.
+func (d *decoder) err() error {
+	slices.SortStableFunc(d.found, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	errs := lists.Map(d.found, func(p problem) error { return fmt.Errorf("%s:%d: %s", d.file, p.line, p.message) })
+	if len(errs) > maxProblems {
+		errs[maxProblems] = fmt.Errorf("%s: too many problems to list", d.file)
+	}
+	return errors.Join(errs...)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/atomicfile"
+	"kwiz/steps/internal/lists"
 )
 
 // Setting is a variable to write. Its value is a string or an int64.
@@ -224,17 +225,12 @@ func (inv *Inventory) meaning() map[string]any {
 		meaning["host "+h.name] = values(h.layers()...)
 	}
 	for _, g := range inv.groups {
-		var members []string
-		for _, h := range g.hosts {
-			members = append(members, "host "+h.name)
+		var hosts, children []string
+		if g.name != all { // which has every host and group, whether it names them or not
+			hosts = lists.Map(g.hosts, func(h *host) string { return h.name })
+			children = lists.Map(g.children, func(child *group) string { return child.name })
 		}
-		for _, child := range g.children {
-			members = append(members, "group "+child.name)
-		}
-		if g.name == all { // which has every host and group, whether it names them or not
-			members = nil
-		}
-		meaning["group "+g.name] = []any{members, values(g.vars), g.priority}
+		meaning["group "+g.name] = []any{hosts, children, values(g.vars), g.priority}
 	}
 	return meaning
 }

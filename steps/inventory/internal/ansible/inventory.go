@@ -272,7 +272,7 @@ func (inv *Inventory) depths() (map[*group]int, error) {
 }
 
 // Groups lists the groups by name.
-func (inv *Inventory) Groups() []string { return sortedKeys(inv.groups) }
+func (inv *Inventory) Groups() []string { return slices.Sorted(maps.Keys(inv.groups)) }
 
 // Where tells where a host is first named, if it is.
 func (inv *Inventory) Where(name string) (Place, bool) {

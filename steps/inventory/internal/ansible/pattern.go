@@ -119,11 +119,7 @@ func (p pattern) names() []string {
 	}
 	names := make([]string, count)
 	for i := range names {
-		var name strings.Builder
-		for _, value := range p.nth(i) {
-			name.WriteString(value)
-		}
-		names[i] = name.String()
+		names[i] = strings.Join(p.nth(i), "")
 	}
 	return names
 }

@@ -3,7 +3,9 @@ package ansible
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,7 +52,7 @@ func (v *View) resolve(host string, value any, depth int) (_ any, err error) {
 		return items, nil
 	case map[string]any:
 		pairs := make(map[string]any, len(value))
-		for _, key := range sortedKeys(value) {
+		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if pairs[key], err = v.resolve(host, value[key], depth); err != nil {
 				return nil, err
 			}
