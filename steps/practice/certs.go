@@ -126,7 +126,3 @@ func (c call) terminate() error {
 	}
 	return nil
 }
-
-func newReadings() readings {
-	return readings{changed: map[string]int{}, started: map[string]int{}, ended: map[string]int{}}
-}

@@ -169,13 +169,7 @@ func (c call) upgrade() error {
 	if err != nil {
 		return err
 	}
-	var (
-		own            release.Version
-		isControlPlane bool
-	)
-	c.world.locked(func() {
-		own, isControlPlane = c.programs[binDir+"kubeadm"], c.files[manifestPath(kubeadm.APIServer)] != nil
-	})
+	own, isControlPlane := c.program(binDir+"kubeadm"), c.file(manifestPath(kubeadm.APIServer)) != nil
 	apply := c.args[1] == "apply"
 	if apply {
 		cluster.Version = release.Reported(c.args[2])

@@ -54,8 +54,9 @@ type machine struct {
 
 func (w *World) newMachine(h config.Host) *machine {
 	m := &machine{
-		world: w, name: h.Name, address: h.Address, readings: newReadings(), jobs: map[string]*job{},
-		files: map[string][]byte{}, programs: map[string]release.Version{}, owners: map[string]string{},
+		world: w, name: h.Name, address: h.Address, jobs: map[string]*job{},
+		readings: readings{changed: map[string]int{}, started: map[string]int{}, ended: map[string]int{}},
+		files:    map[string][]byte{}, programs: map[string]release.Version{}, owners: map[string]string{},
 	}
 	w.machines[h.Address] = m
 	return m
@@ -70,6 +71,11 @@ func (m *machine) file(name string) (content []byte) {
 
 func (m *machine) put(name string, content []byte) {
 	m.world.locked(func() { m.files[name] = content })
+}
+
+func (m *machine) program(name string) (v release.Version) {
+	m.world.locked(func() { v = m.programs[name] })
+	return v
 }
 
 // below reports whether name is dir, or lies somewhere in it.
@@ -163,11 +169,9 @@ func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1
 
 // report brings the machine's Node up to date with its kubelet.
 func (m *machine) report() {
-	var (
-		running release.Version
-		boot    string
-	)
-	m.world.locked(func() { running, boot = m.kubelet, m.bootID() })
+	m.world.mu.Lock()
+	running, boot := m.kubelet, m.bootID()
+	m.world.mu.Unlock()
 	m.world.api.UpdateNode(m.nodeName(), func(node *corev1.Node) {
 		node.Status.Conditions[0] = corev1.NodeCondition{
 			Type: corev1.NodeReady, Status: corev1.ConditionUnknown,
@@ -203,24 +207,24 @@ func (m *machine) startAPIServer() {
 		}),
 	}
 	secure := tls.NewListener(listener, m.world.ca.Server(m.servingPair))
-	go func(server *http.Server) { _ = server.Serve(secure) }(server)
-	m.world.locked(func() { server, m.server, m.listener = m.server, server, listener })
-	if server != nil { // it was started twice, by a reboot and by its kubelet
-		_ = server.Close()
+	go func() { _ = server.Serve(secure) }()
+	m.swapAPIServer(server, listener) // a reboot and the kubelet may both start one
+}
+
+func (m *machine) stopAPIServer() { m.swapAPIServer(nil, nil) }
+
+// swapAPIServer makes server the machine's API server, and closes the one before it.
+func (m *machine) swapAPIServer(server *http.Server, listener *bufconn.Listener) {
+	var old *http.Server
+	m.world.locked(func() { old, m.server, m.listener = m.server, server, listener })
+	if old != nil {
+		_ = old.Close()
 	}
 }
 
 // servingPair is read for every connection, as an API server reloads it.
 func (m *machine) servingPair() (certificate, key []byte) {
 	return m.file(pkiDir + "apiserver.crt"), m.file(pkiDir + "apiserver.key")
-}
-
-func (m *machine) stopAPIServer() {
-	var server *http.Server
-	m.world.locked(func() { server, m.server, m.listener = m.server, nil, nil })
-	if server != nil {
-		_ = server.Close()
-	}
 }
 
 func (m *machine) dialAPIServer(ctx context.Context) (net.Conn, error) {

@@ -5,7 +5,6 @@ package practice
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/practice/internal/apiserver"
-	"kwiz/steps/practice/internal/members"
 	"kwiz/steps/practice/internal/pki"
 )
 
@@ -66,25 +64,8 @@ type World struct {
 	stumble  bool
 }
 
-// etcdCluster is the members on the control planes, by host.
-type etcdCluster interface {
-	Start(hosts ...string) error
-	URLs(host string) (peer, client string)
-	Dial(ctx context.Context, address string) (net.Conn, error)
-	Serving(clientURL string) bool
-	Running(host string) bool
-	Voters() []string
-	Join(ctx context.Context, host string) error
-	Stop(host string)
-	Restart(host string) error
-	Unpack(host string, snapshot []byte, initialCluster, token string, bump uint64) (swapIn func(), _ error)
-	Close()
-}
-
 // Start makes a fresh cluster.
 func Start(o Options) (*World, error) { return start(o, realEtcd) }
-
-func realEtcd(w *World) etcdCluster { return members.New(w.dir, w.etcdVersion) }
 
 func start(o Options, newEtcd func(*World) etcdCluster) (_ *World, err error) {
 	w := &World{pace: o.Pace, stumble: o.Stumble, ca: pki.NewCA(), machines: map[string]*machine{}}
@@ -99,10 +80,7 @@ func start(o Options, newEtcd func(*World) etcdCluster) (_ *World, err error) {
 			w.Close()
 		}
 	}()
-	var listed []config.Host
-	for n := 1; n <= len(planes); n++ {
-		listed = append(listed, controlPlane(n))
-	}
+	listed := []config.Host{controlPlane(1), controlPlane(2), controlPlane(3)}
 	for n := 1; n <= o.Workers; n++ {
 		listed = append(listed, worker(n))
 	}

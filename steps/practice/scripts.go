@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,7 +47,7 @@ var scripts = map[string]func(call) error{
 	"listen":          call.listen,
 	"hook":            call.hook,
 	"lock":            instant(call.takeLock),
-	"etcd-tool":       call.restoreTool,
+	"etcd-tool":       instant(call.restoreTool),
 	"etcd-restore":    call.restoreEtcd,
 	"latest":          instant(call.latest),
 	"reboot":          call.reboot,
@@ -234,29 +235,6 @@ func (c call) hook() error {
 	return nil
 }
 
-func (c call) restartKubelet() error {
-	c.world.locked(func() { c.apiOverride = len(c.args) > 0 })
-	c.startKubelet()
-	return nil
-}
-
-// startKubelet acts as a real kubelet: at a new minor it reports Ready first, and only then restarts the static pods.
-func (m *machine) startKubelet() {
-	var restartsPods bool
-	m.world.locked(func() {
-		next := m.programs[binDir+"kubelet"]
-		hasPods := m.server != nil || m.files[manifestPath(kubeadm.Etcd)] != nil
-		m.kubelet, restartsPods = next, hasPods && next.Minor != m.kubelet.Minor
-	})
-	m.later(3, func() {
-		m.endBackOff()
-		m.report()
-		if restartsPods {
-			m.later(3, func() { _ = m.restartStaticPods(true) })
-		}
-	})
-}
-
 // reset deletes what kubeadm reset does, and kwiz's own jobs and old certificates. It keeps all else, etcd's data too.
 func (c call) reset() error {
 	c.say("[preflight] Running pre-flight checks", "[reset] Stopping the kubelet service")
@@ -276,4 +254,28 @@ func (c call) reset() error {
 	c.report()
 	c.say(fmt.Sprint("[reset] Deleting contents of directories: ", dirs))
 	return nil
+}
+
+// hostLock is the file that keeps runs apart while the API cannot.
+type hostLock struct {
+	run, holder string
+	renewed     time.Time
+}
+
+func (l hostLock) age() int { return int(time.Since(l.renewed).Seconds()) }
+
+func (c call) takeLock() {
+	if c.args[0] == "release" {
+		if c.lock.run == c.args[1] {
+			c.lock = hostLock{}
+		}
+		return
+	}
+	seconds, _ := strconv.Atoi(c.args[1])
+	holder, ours := c.args[2], c.args[3:]
+	if c.lock.run == "" || slices.Contains(ours, c.lock.run) || c.lock.age() > seconds {
+		c.lock = hostLock{ours[0], holder, time.Now()}
+	} else {
+		c.print("%s", c.lock.holder)
+	}
 }

@@ -34,7 +34,7 @@ type Cluster struct {
 	volumes     map[string]string        // the node that each is attached to
 	lastUsed    map[string]time.Time     // by volume, if a pod has ever used it
 	refusals    map[string]metav1.Status // a webhook's, by the name of the pod
-	lease       *coordinationv1.Lease
+	leases      map[string]*coordinationv1.Lease
 	revision    int
 	evictions   int
 	replicas    int
@@ -44,7 +44,8 @@ type Cluster struct {
 // New makes an empty cluster. staticPods answers for a node's kubelet.
 func New(podDelay time.Duration, staticPods func(node string) []corev1.Pod) *Cluster {
 	return &Cluster{
-		podDelay: podDelay, staticPods: staticPods, refusals: map[string]metav1.Status{},
+		podDelay: podDelay, staticPods: staticPods,
+		refusals: map[string]metav1.Status{}, leases: map[string]*coordinationv1.Lease{},
 		nodes: map[string]*corev1.Node{}, secrets: map[string]*corev1.Secret{}, settings: map[kube.Setting]string{},
 		reported: map[string]time.Time{}, volumes: map[string]string{}, lastUsed: map[string]time.Time{},
 	}
@@ -89,12 +90,7 @@ func (c *Cluster) Deploy(replicas int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.replicas, c.fewestReady = replicas, replicas
-	var workers []string
-	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
-		if takesPods(c.nodes[name]) {
-			workers = append(workers, name)
-		}
-	}
+	workers := c.schedulable()
 	for i := range replicas {
 		c.addPod(newPod("default", "web", "ReplicaSet"), workers[i%len(workers)])
 	}
@@ -118,7 +114,7 @@ func (c *Cluster) Snapshot() Snapshot {
 	c.reconcile()
 	s := Snapshot{
 		Nodes: map[string]corev1.Node{}, WebPods: c.webPods(), Secrets: slices.Sorted(maps.Keys(c.secrets)),
-		Lease: c.lease.DeepCopy(), ProxyConfig: c.proxyConfig, Volumes: maps.Clone(c.volumes),
+		Lease: c.leases[leaseName].DeepCopy(), ProxyConfig: c.proxyConfig, Volumes: maps.Clone(c.volumes),
 		FewestReady: c.fewestReady,
 	}
 	for name, node := range c.nodes {

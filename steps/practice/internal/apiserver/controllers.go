@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"kwiz/steps/internal/lists"
 )
 
 // reconcile does what the controllers, the scheduler and the kubelets would have
@@ -55,8 +57,8 @@ func (c *Cluster) reconcile() {
 func (c *Cluster) leastLoaded(load map[string]int) (best string) {
 	// Any taint on a node that takes pods is a preference, which outweighs the spread.
 	cost := func(name string) int { return load[name] + c.replicas*len(c.nodes[name].Spec.Taints) }
-	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
-		if takesPods(c.nodes[name]) && (best == "" || cost(name) < cost(best)) {
+	for _, name := range c.schedulable() {
+		if best == "" || cost(name) < cost(best) {
 			best = name
 		}
 	}
@@ -120,7 +122,11 @@ func nodeReady(n *corev1.Node) bool {
 	return n != nil && n.Status.Conditions[0].Status == corev1.ConditionTrue
 }
 
-func takesPods(n *corev1.Node) bool {
+// schedulable names the nodes that take new pods, in order.
+func (c *Cluster) schedulable() []string {
 	forbids := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	return nodeReady(n) && !n.Spec.Unschedulable && !slices.ContainsFunc(n.Spec.Taints, forbids)
+	return lists.Filter(slices.Sorted(maps.Keys(c.nodes)), func(name string) bool {
+		n := c.nodes[name]
+		return nodeReady(n) && !n.Spec.Unschedulable && !slices.ContainsFunc(n.Spec.Taints, forbids)
+	})
 }

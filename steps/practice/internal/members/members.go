@@ -10,16 +10,17 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.uber.org/zap"
-	"google.golang.org/grpc"
 )
 
 const startTimeout = time.Minute
@@ -141,7 +142,7 @@ func (c *Cluster) Join(ctx context.Context, host string) error {
 		}
 		initial = append(initial, name+"="+other.PeerURLs[0])
 	}
-	// The newcomer checks its list against that of any one peer, so all must have heard of it.
+	// The new member checks its list against that of any one peer, so all must have heard of it.
 	err = poll(ctx, func() error {
 		for _, other := range all {
 			if s := c.server(other.Name); s != nil && s.Cluster().Member(learner.ID) == nil {
@@ -164,19 +165,16 @@ func (c *Cluster) Join(ctx context.Context, host string) error {
 
 // Stop stops a host's member, if it runs one.
 func (c *Cluster) Stop(host string) {
+	var was member
 	c.mu.Lock()
-	var (
-		server *embed.Etcd
-		drain  func()
-	)
 	if m := c.members[host]; m != nil {
-		server, drain, m.server = m.server, m.drain, nil
+		was, m.server = *m, nil
 	}
 	c.mu.Unlock()
-	if server != nil {
-		drain()
-		server.Server.HardStop() // a polite stop would first look for a successor, for seconds
-		server.Close()
+	if was.server != nil {
+		was.drain()
+		was.server.Server.HardStop() // a graceful stop would first look for a successor, for seconds
+		was.server.Close()
 	}
 }
 
@@ -215,38 +213,6 @@ func (c *Cluster) prepare(host string) (m *member, err error) {
 	return m, err
 }
 
-func (c *Cluster) start(host, initial, state string) error {
-	m := c.member(host)
-	config := embed.NewConfig()
-	config.Name, config.Dir, config.InitialCluster, config.ClusterState = host, m.dir, initial, state
-	config.ListenPeerUrls, config.ListenClientUrls = []url.URL{*m.peer.url()}, []url.URL{*m.client.url()}
-	config.AdvertisePeerUrls, config.AdvertiseClientUrls = config.ListenPeerUrls, config.ListenClientUrls
-	config.SocketOpts.ReusePort = true
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	tracked, drain := drainable()
-	config.GRPCAdditionalServerOptions = []grpc.ServerOption{tracked, c.reportVersion(host)}
-	config.TickMs, config.ElectionMs = 20, 1000
-	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
-	// etcd's own check would wait five seconds after every start. Without it, kwiz's guard is the only one.
-	config.StrictReconfigCheck = false
-	server, err := embed.StartEtcd(config)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err == nil {
-		m.server, m.drain = server, drain
-	}
-	return err
-}
-
-func (c *Cluster) awaitReady(host string) error {
-	select {
-	case <-c.server(host).ReadyNotify():
-		return nil
-	case <-time.After(startTimeout):
-		return fmt.Errorf("the etcd member %s did not start", host)
-	}
-}
-
 func (c *Cluster) member(host string) *member {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -282,4 +248,26 @@ func poll(ctx context.Context, try func() error) error {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
+}
+
+// Unpack makes new data for a host's member from a snapshot. After swapIn, the member starts on that.
+func (c *Cluster) Unpack(host string, database []byte, peers, token string, bump uint64) (swapIn func(), _ error) {
+	dir, err := os.MkdirTemp(c.dir, "etcd-")
+	if err != nil {
+		return nil, err
+	}
+	file, data := filepath.Join(dir, "snapshot.db"), filepath.Join(dir, "data")
+	if err := os.WriteFile(file, database, 0o600); err != nil {
+		return nil, err
+	}
+	peer, _ := c.URLs(host)
+	err = snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
+		SnapshotPath: file, OutputDataDir: data, Name: host, PeerURLs: []string{peer},
+		InitialCluster: peers, InitialClusterToken: token, RevisionBump: bump, MarkCompacted: true,
+	})
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.members[host].dir = data
+	}, err
 }

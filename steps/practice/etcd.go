@@ -1,10 +1,14 @@
 package practice
 
 import (
+	"context"
 	"errors"
+	"net"
 	"strconv"
+	"strings"
 
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/practice/internal/members"
 )
 
 // restore is how far a host has come with a snapshot. The host's files are placeholders: etcd holds the data.
@@ -13,10 +17,7 @@ type restore struct {
 	swapIn      func()
 }
 
-func (c call) restoreTool() error {
-	c.print("%setcdutl", binDir)
-	return nil
-}
+func (c call) restoreTool() { c.print("%setcdutl", binDir) }
 
 func (c call) restoreEtcd() error {
 	verb, data, staged := c.args[0], c.args[1]+"/member", c.args[1]+"/kwiz-restore/member"
@@ -74,3 +75,28 @@ func (m *machine) unusedName(name string) string {
 	}
 	return name
 }
+
+// etcdVersion is the version of the image in a host's etcd manifest, or empty if it has none.
+func (w *World) etcdVersion(name string) string {
+	if m, _ := w.resolve(name); m != nil {
+		return strings.TrimPrefix(m.staticPod(kubeadm.Etcd).Version().String(), "v")
+	}
+	return ""
+}
+
+// etcdCluster is the members on the control planes, by host.
+type etcdCluster interface {
+	Start(hosts ...string) error
+	URLs(host string) (peer, client string)
+	Dial(ctx context.Context, address string) (net.Conn, error)
+	Serving(clientURL string) bool
+	Running(host string) bool
+	Voters() []string
+	Join(ctx context.Context, host string) error
+	Stop(host string)
+	Restart(host string) error
+	Unpack(host string, snapshot []byte, initialCluster, token string, bump uint64) (swapIn func(), _ error)
+	Close()
+}
+
+func realEtcd(w *World) etcdCluster { return members.New(w.dir, w.etcdVersion) }

@@ -2,7 +2,6 @@ package practice
 
 import (
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -74,10 +73,55 @@ func (c call) park() error {
 	return nil
 }
 
-// etcdVersion is the version of the image in a host's etcd manifest, or empty if it has none.
-func (w *World) etcdVersion(name string) string {
-	if m, _ := w.resolve(name); m != nil {
-		return strings.TrimPrefix(m.staticPod(kubeadm.Etcd).Version().String(), "v")
+func (m *machine) bootID() string { return fmt.Sprint(m.id(), "-", m.boots) }
+
+func (c call) reboot() error {
+	var goesDown bool
+	c.world.locked(func() {
+		switch c.args[0] {
+		case "mark":
+			c.rebootDue = true
+		case "ask":
+			c.print("%s %s", c.bootID(), map[bool]string{true: "due"}[c.rebootDue])
+		case "now":
+			goesDown, c.off = c.rebootDue, c.rebootDue
+		}
+	})
+	if goesDown {
+		c.later(0, c.powerCycle)
 	}
-	return ""
+	return nil
+}
+
+// powerCycle is a reboot so quick that the Node stays Ready throughout, as a real one can.
+func (m *machine) powerCycle() {
+	if m.staticPod(kubeadm.APIServer).Exists() {
+		_ = m.restartStaticPods(m.staticPod(kubeadm.Etcd).Exists())
+	}
+	m.world.pause(m.world.ctx, 12)
+	m.world.locked(func() { m.off, m.rebootDue, m.apiOverride, m.boots = false, false, false, m.boots+1 })
+	m.later(8, m.report)
+}
+
+func (c call) restartKubelet() error {
+	c.world.locked(func() { c.apiOverride = len(c.args) > 0 })
+	c.startKubelet()
+	return nil
+}
+
+// startKubelet acts as a real kubelet: at a new minor it reports Ready first, and only then restarts the static pods.
+func (m *machine) startKubelet() {
+	var restartsPods bool
+	m.world.locked(func() {
+		next := m.programs[binDir+"kubelet"]
+		hasPods := m.server != nil || m.files[manifestPath(kubeadm.Etcd)] != nil
+		m.kubelet, restartsPods = next, hasPods && next.Minor != m.kubelet.Minor
+	})
+	m.later(3, func() {
+		m.endBackOff()
+		m.report()
+		if restartsPods {
+			m.later(3, func() { _ = m.restartStaticPods(true) })
+		}
+	})
 }
