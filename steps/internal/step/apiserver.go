@@ -50,25 +50,24 @@ func OverrideAPI(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) {
 			kubeadmRuns := f.Jobs[host.Upgrade] == host.Running || f.Jobs[host.UpgradeEtcd] == host.Running
-			return len(s.Facts.APIServers()) == 1 || kubeadmRuns, nil
+			return len(s.Facts.APIServers()) <= 1 || kubeadmRuns, nil
 		},
-		func(ctx context.Context, _ host.Host, _ *host.Facts) error {
-			_, err := SetAPIOverride(ctx, s, m)
-			return err
-		})
+		func(ctx context.Context, _ host.Host, _ *host.Facts) error { return RestartKubeletOnPeer(ctx, s, m) })
 }
 
-// SetAPIOverride restarts the kubelet with a peer's API server. Without another control plane, it does nothing.
-func SetAPIOverride(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (overridden bool, err error) {
+// RestartKubeletOnPeer restarts the kubelet with a peer's API server, or with its own if there is no peer.
+func RestartKubeletOnPeer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	server, err := OtherAPIServer(ctx, s, m)
-	if server == "" {
-		return false, err
+	if err != nil {
+		return err
 	}
-	if err := overrideCleanup.Add(ctx, m.Name); err != nil {
-		return false, err
+	if server != "" {
+		if err := overrideCleanup.Add(ctx, m.Name); err != nil {
+			return err
+		}
+		engine.Logf(ctx, "the kubelet talks to %s for the time being", server)
 	}
-	engine.Logf(ctx, "the kubelet talks to %s for the time being", server)
-	return true, s.Host(m).RestartKubelet(ctx, server)
+	return s.Host(m).RestartKubelet(ctx, server)
 }
 
 // AwaitEtcdProbed waits until a kubelet that has just restarted probes the machine's etcd. If the manifest changes any

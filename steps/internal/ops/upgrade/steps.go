@@ -167,11 +167,7 @@ func restartControlPlaneKubelet(s *cluster.Survey, m *cluster.Machine, v release
 		Done: kubeletIsAt(s, m, v),
 		Do: func(ctx context.Context) error {
 			defer step.ShortenOutage(ctx, s, m)()
-			restarted, err := step.SetAPIOverride(ctx, s, m)
-			if err == nil && !restarted {
-				err = s.Host(m).RestartKubelet(ctx, "")
-			}
-			if err != nil {
+			if err := step.RestartKubeletOnPeer(ctx, s, m); err != nil {
 				return err
 			}
 			return step.WaitUntilSettled(ctx, s, m, step.Settling{Version: v})

@@ -12,6 +12,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
 
 // Cordon keeps new pods off a node, until keepCordon or RestoreScheduling, or
@@ -174,3 +175,15 @@ var cordonCleanup = step.DefineCleanup(step.Cleanup{
 	Kind: "cordon", Title: "Uncordon %s",
 	Undo: uncordonIfHealthy, Remains: step.NodeShows(func(n kube.Node) bool { return n.TempCordoned }),
 })
+
+// Stages cordons all the nodes before it empties any, so that no pod moves twice.
+// A drain that does not finish uncordons its node again.
+func Stages(s *cluster.Survey, d *Facts, nodes []string) []op.Stage {
+	cordon := op.Stage{ID: "cordon", Title: "Cordon", Window: op.Together}
+	drain := op.Stage{ID: "drain", Title: "Drain", Window: op.Together}
+	for _, node := range nodes {
+		cordon.Lanes = append(cordon.Lanes, engine.On(node, Cordon(s, d, node)))
+		drain.Lanes = append(drain.Lanes, engine.On(node, Evict(s, d, node), keepCordon(s, node)))
+	}
+	return []op.Stage{cordon, drain}
+}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
@@ -119,13 +121,6 @@ func (r *Roll) movedFrom(node string) []event.Item {
 	return nil
 }
 
-func (r *Roll) health(m *cluster.Machine) []engine.Step {
-	if r.Env.Config.Hooks.Health == "" {
-		return nil
-	}
-	return []engine.Step{awaitHealth(r.Env.Survey, m, r.Env.HookVariables)}
-}
-
 // Health comes before the first turn, so that a run which stopped for bad health does not go on while that lasts.
 func (r *Roll) Health() op.Stage {
 	return op.Once("health", "Check health", op.LocalLane, r.health(nil)...)
@@ -178,4 +173,52 @@ func (r *Roll) Workers(workers []*cluster.Machine, turn Turn) []op.Stage {
 		workers = workers[len(group):]
 	}
 	return stages
+}
+
+// CheckUncordon finds the nodes whose --run command has failed, for a run that has no such command of its own.
+func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) (fs finding.List) {
+	for _, m := range nodes {
+		if node, _ := f.Node(m.Name); node.Changed && m.Jobs[host.Maintenance] != "" {
+			fs.Add(finding.RunUnfinished, m.Name,
+				"the --run command of an earlier reboot has not succeeded on it, and this run would uncordon it")
+		}
+	}
+	return fs
+}
+
+// AfterRestarts is the facts once the control planes that an earlier run left in the middle of
+// a restart are back. The plan waits for them, and its guards count again before it touches another.
+func AfterRestarts(f *cluster.Facts) *cluster.Facts {
+	after := *f
+	after.Machines, after.Etcd = maps.Clone(f.Machines), slices.Clone(f.Etcd)
+	for _, m := range f.APIServers() {
+		if node, _ := f.Node(m.Name); !m.Upgrading() && !m.APIOverride && !node.TempCordoned {
+			continue
+		}
+		back := *m
+		back.APIProblem = nil
+		after.Machines[m.Name] = &back
+		if own, isMember := f.Member(m); isMember {
+			own.Problem = ""
+			after.Etcd = append(after.Etcd.Without(own), own)
+		}
+	}
+	return &after
+}
+
+// CheckRestart finds what makes it unsafe to restart a node's static pods or its member of etcd.
+func CheckRestart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, node kube.Node) {
+	resumed := node.TempCordoned || m.APIOverride // an earlier run stopped in the middle of this node
+	if !resumed && !node.Ready() {
+		fs.Add(finding.NodeNotReady, node.Name, "%s", node.Problem)
+	} else if !resumed && m.KubeletUnit && !m.KubeletActive { // the Node is slow to tell
+		fs.Add(finding.NodeNotReady, node.Name, "its kubelet is not running, so no new static pod would start")
+	}
+	if f.EtcdProblem != nil {
+		fs.Add(finding.Quorum, "etcd", "%v", f.EtcdProblem)
+	} else if member, isMember := f.Member(m); isMember {
+		if err := f.Etcd.CanRestart(member); err != nil {
+			fs.Add(finding.Quorum, m.Name, "%v", err)
+		}
+	}
 }

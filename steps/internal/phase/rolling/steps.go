@@ -68,36 +68,33 @@ func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (recor
 			return nil
 		},
 	}
-	await = engine.Step{
-		ID: awaitWorkloads, Title: "Wait for the workloads", Timeout: s.Timeouts.Ready,
-		Harmless: true, Interruptible: true, Skippable: true,
-		Do: func(ctx context.Context) error {
-			what := "the workloads that left " + node + " to be ready again"
-			return engine.Await(ctx, what, func(ctx context.Context) error {
-				for ; len(workloads) > 0; workloads = workloads[1:] {
-					if err := s.API.Recovered(ctx, workloads[0]); err != nil {
-						return engine.WithFix(err, "See why with kubectl describe, on its pods that are not ready.")
-					}
+	await = step.Wait(s, awaitWorkloads, "Wait for the workloads", func(ctx context.Context) error {
+		return engine.Await(ctx, "the workloads that left "+node+" to be ready again", func(ctx context.Context) error {
+			for ; len(workloads) > 0; workloads = workloads[1:] {
+				if err := s.API.Recovered(ctx, workloads[0]); err != nil {
+					return engine.WithFix(err, "See why with kubectl describe, on its pods that are not ready.")
 				}
-				return nil
-			})
-		},
-	}
+			}
+			return nil
+		})
+	})
+	await.Skippable = true
 	return record, await
 }
 
-// awaitHealth runs the operator's health command until it passes. m is nil ahead of the first node's turn.
-func awaitHealth(s *cluster.Survey, m *cluster.Machine, variables []string) engine.Step {
-	command := s.Facts.Config.Hooks.Health
-	return engine.Step{
-		ID: "health", Title: "Health: " + redact.Program(command), Timeout: s.Timeouts.Ready,
-		Harmless: true, Interruptible: true, Skippable: true,
-		Do: func(ctx context.Context) error {
-			return engine.Retryable(engine.During(ctx, "the health command to pass", func() error {
-				return step.RunLocal(ctx, s, command, step.HookVariables(m, variables), io.Discard)
-			}))
-		},
+// health runs the operator's health hook, if there is one, until it passes. m is nil ahead of the first node's turn.
+func (r *Roll) health(m *cluster.Machine) []engine.Step {
+	s, command := r.Env.Survey, r.Env.Config.Hooks.Health
+	if command == "" {
+		return nil
 	}
+	await := step.Wait(s, "health", "Health: "+redact.Program(command), func(ctx context.Context) error {
+		return engine.Retryable(engine.During(ctx, "the health command to pass", func() error {
+			return step.RunLocal(ctx, s, command, step.HookVariables(m, r.Env.HookVariables), io.Discard)
+		}))
+	})
+	await.Skippable = true
+	return []engine.Step{await}
 }
 
 // watchCanary holds the run for a time, in which the node must stay Ready.

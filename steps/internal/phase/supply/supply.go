@@ -96,7 +96,7 @@ func (src *Source) askPackages(ctx context.Context, s *cluster.Survey, m *cluste
 // peersPackaging is that of the most similar node that was read, if m has its package manager.
 func peersPackaging(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (host.Packaging, error) {
 	peers := lists.Filter(s.Facts.Surveyed(), func(peer *cluster.Machine) bool {
-		manager := peer.Facts.Packaging().Manager
+		manager := peer.Packaging().Manager
 		return s.Facts.IsNode(peer) && peer != m && (manager == "" || slices.Contains(m.Managers, manager))
 	})
 	if len(peers) == 0 {
@@ -112,7 +112,7 @@ func peersPackaging(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 		return score
 	}
 	peer := slices.MaxFunc(peers, func(a, b *cluster.Machine) int { return likeness(a) - likeness(b) })
-	packaging := peer.Facts.Packaging()
+	packaging := peer.Packaging()
 	packaging.Source = packaging.Source.Alone()
 	key := packaging.Source.KeyPath()
 	if key == "" {
