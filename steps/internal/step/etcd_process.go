@@ -16,7 +16,7 @@ import (
 )
 
 // StopMember stops a host's etcd, and returns once the process has gone. how is host.Stop or host.Retire.
-func StopMember(ctx context.Context, _ *cluster.Survey, h host.Host, setup etcdconf.Setup, how host.Verb) error {
+func StopMember(ctx context.Context, h host.Host, setup etcdconf.Setup, how host.Verb) error {
 	switch {
 	case setup.Unit != "":
 		return h.Service(ctx, how, setup.Unit)
@@ -44,18 +44,16 @@ func StopPods(ctx context.Context, h host.Host, components ...string) error {
 	return engine.WithFix(err, "See that the kubelet is running: journalctl -u kubelet on "+h.Name+".")
 }
 
-// StartMember starts a host's etcd, and does not wait for it. The variables in env apply only to a systemd unit.
-func StartMember(ctx context.Context, _ *cluster.Survey, h host.Host, setup etcdconf.Setup, env ...string) error {
+// StartMember starts a host's etcd, and does not wait for it. The variables apply only to a systemd unit.
+func StartMember(ctx context.Context, h host.Host, setup etcdconf.Setup, variables ...string) error {
 	if setup.Unit != "" {
-		return h.Service(ctx, host.Start, setup.Unit, env...)
+		return h.Service(ctx, host.Start, setup.Unit, variables...)
 	}
 	return h.Unpark(ctx, kubeadm.Etcd)
 }
 
 // SetEtcdSettings writes settings into a member's files. That restarts a static pod, but not a systemd unit.
-func SetEtcdSettings(ctx context.Context, _ *cluster.Survey, h host.Host, setup etcdconf.Setup,
-	settings map[string]string,
-) error {
+func SetEtcdSettings(ctx context.Context, h host.Host, setup etcdconf.Setup, settings map[string]string) error {
 	files, err := setup.Files.SetAll(settings)
 	if err != nil {
 		return err
@@ -133,14 +131,14 @@ func Retire(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	if err != nil || f.Etcd().Layout == "" {
 		return err
 	}
-	if err := StopMember(ctx, s, s.Host(m), f.Etcd(), host.Retire); err != nil {
+	if err := StopMember(ctx, s.Host(m), f.Etcd(), host.Retire); err != nil {
 		return err
 	}
 	return s.Host(m).MoveDataAside(ctx, f.Etcd())
 }
 
 // RunsWith returns nil if the program is running, and all its processes have this value for the flag.
-func RunsWith(ctx context.Context, _ *cluster.Survey, h host.Host, program, flag, value string) error {
+func RunsWith(ctx context.Context, h host.Host, program, flag, value string) error {
 	running, err := h.Processes(ctx, program)
 	switch {
 	case err != nil:

@@ -96,7 +96,7 @@ func stopEtcd(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if err := restartCleanup.Add(ctx, m.Name); err != nil {
 				return err
 			}
-			return step.StopMember(ctx, s, s.Host(m), m.Etcd(), host.Stop)
+			return step.StopMember(ctx, s.Host(m), m.Etcd(), host.Stop)
 		},
 	}
 }
@@ -133,7 +133,7 @@ func startEtcd(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		ID: "start", Title: "Start etcd", Timeout: s.Timeouts.Ready, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			s.Etcd.Forget()
-			if err := step.StartMember(ctx, s, s.Host(m), m.Etcd()); err != nil {
+			if err := step.StartMember(ctx, s.Host(m), m.Etcd()); err != nil {
 				return err
 			}
 			return step.AwaitMember(s, m).Do(ctx)
@@ -219,7 +219,7 @@ func restart(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	if setup.DataDir() != "" {
 		hasData, err := h.Exists(ctx, setup.DataDir()+"/member/wal")
 		if hasData || setup.Get("wal-dir") != "" {
-			err = step.StartMember(ctx, s, h, setup)
+			err = step.StartMember(ctx, h, setup)
 		}
 		if err != nil {
 			return err

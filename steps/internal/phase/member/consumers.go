@@ -24,7 +24,7 @@ func RepointAPIServer(s *cluster.Survey, m *cluster.Machine, joining, leaving []
 	var want string
 	var server kube.Server
 	serves := func(ctx context.Context) error {
-		if err := step.RunsWith(ctx, s, s.Host(m), kubeadm.APIServer, etcdServers, want); err != nil {
+		if err := step.RunsWith(ctx, s.Host(m), kubeadm.APIServer, etcdServers, want); err != nil {
 			return err
 		}
 		return engine.Retryable(s.API.Ready(ctx, server))

@@ -60,7 +60,7 @@ func HoldEtcd(s *cluster.Survey, m, template *cluster.Machine) engine.Step {
 		if err := h.MarkPending(ctx, host.JoinEtcd); err != nil {
 			return err
 		}
-		if err := step.StopMember(ctx, s, h, f.Etcd(), host.Retire); err != nil || template.Etcd().Unit == "" {
+		if err := step.StopMember(ctx, h, f.Etcd(), host.Retire); err != nil || template.Etcd().Unit == "" {
 			return err
 		}
 		return h.Service(ctx, host.Hold, template.Etcd().Unit)

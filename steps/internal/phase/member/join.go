@@ -136,10 +136,10 @@ func StartLearner(s *cluster.Survey, m *cluster.Machine, puppetOwns bool) engine
 			var override []string
 			if puppetOwns {
 				override = overriding(setup, settings)
-			} else if err := step.SetEtcdSettings(ctx, s, h, setup, settings); err != nil {
+			} else if err := step.SetEtcdSettings(ctx, h, setup, settings); err != nil {
 				return err
 			}
-			if err := step.StartMember(ctx, s, h, setup, override...); err != nil {
+			if err := step.StartMember(ctx, h, setup, override...); err != nil {
 				return err
 			}
 			began := time.Now()
@@ -216,7 +216,7 @@ func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			has := strings.Join(slices.Sorted(slices.Values(setup.List(setting))), ",")
 			if has == want && setup.Layout == etcdconf.StaticPod {
 				// The pod's restart may be yet to come, and the next member must wait for it.
-				return step.RunsWith(ctx, s, s.Host(m), kubeadm.Etcd, setting, setup.Get(setting)) == nil, err
+				return step.RunsWith(ctx, s.Host(m), kubeadm.Etcd, setting, setup.Get(setting)) == nil, err
 			}
 			return has == "" || has == want, err
 		},
@@ -227,12 +227,12 @@ func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
 					return err
 				}
 			}
-			err := step.SetEtcdSettings(ctx, s, h, f.Etcd(), map[string]string{setting: want})
+			err := step.SetEtcdSettings(ctx, h, f.Etcd(), map[string]string{setting: want})
 			if err != nil || !restarts {
 				return err
 			}
 			return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back", func(etcd.Members, etcd.Member) error {
-				return step.RunsWith(ctx, s, h, kubeadm.Etcd, setting, want)
+				return step.RunsWith(ctx, h, kubeadm.Etcd, setting, want)
 			})
 		})
 }
