@@ -152,7 +152,7 @@ func TestCreateResetsAnEarlierInstallAndCarriesItsKeys(t *testing.T) {
 	})
 }
 
-func TestCreateTellsTheBalancerOfTheFounderFirst(t *testing.T) {
+func TestCreateTellsTheBalancerOfTheFirstControlPlaneBeforeInit(t *testing.T) {
 	virtually(t, Options{Bare: true}, func(r *rig) {
 		r.configure("hooks: {balancer: 'echo $KWIZ_ACTION $KWIZ_BACKEND >>notes'}")
 		r.once("cp1", "job", func(_ remote.Command, run func() error) error { r.noted("add 10.77.0.11:6443\n"); return run() })

@@ -29,8 +29,8 @@ const (
 // Files are in the order in which they override each other.
 type Files []File
 
-// Set changes a setting where it is made, or else adds it. The value must need no quoting.
-func (fs Files) Set(setting, value string) (Files, error) {
+// set changes a setting where it is made, or else adds it. The value must need no quoting.
+func (fs Files) set(setting, value string) (Files, error) {
 	if strings.ContainsAny(value, " \t\r\n\"'\\$`#") {
 		return nil, fmt.Errorf("%q cannot be etcd's %s", value, setting)
 	}
@@ -60,10 +60,10 @@ func (fs Files) Rename(r Renaming) Files {
 	return lists.Map(fs, func(f File) File { return File{f.Path, r.Text(f.Text), f.Kind} })
 }
 
-// SetAll is Set for several settings.
+// SetAll changes or adds each of the settings.
 func (fs Files) SetAll(settings map[string]string) (_ Files, err error) {
 	for _, setting := range slices.Sorted(maps.Keys(settings)) {
-		if fs, err = fs.Set(setting, settings[setting]); err != nil {
+		if fs, err = fs.set(setting, settings[setting]); err != nil {
 			return nil, err
 		}
 	}

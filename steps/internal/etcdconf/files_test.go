@@ -23,7 +23,7 @@ func TestSetChangesOneSettingAndNothingElse(t *testing.T) {
 			"name": "e4", "data-dir": "/srv/etcd", "initial-cluster": "e4=https://[fd00::4]:2380," + initialCluster,
 			"initial-cluster-state": "existing", "initial-cluster-token": "", "snapshot-count": "7",
 		} {
-			edited, err := files.Set(setting, value)
+			edited, err := files.set(setting, value)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -34,7 +34,7 @@ func TestSetChangesOneSettingAndNothingElse(t *testing.T) {
 			if after.IsFlag(setting) && after.env[variable(setting)] != "" {
 				t.Errorf("%s is a flag and a variable, with which etcd does not start", setting)
 			}
-			again, _ := edited.Set(setting, value)
+			again, _ := edited.set(setting, value)
 			equal(t, "setting "+setting+" again", again, edited)
 			for i, f := range files {
 				for line := range strings.Lines(f.Text) {
@@ -70,7 +70,7 @@ func TestSetKeepsTheSpelling(t *testing.T) {
 		{Manifest, `args: ["--x=", "--y"]`, "v", `args: ["--x=v", "--y"]`},
 		{Manifest, `args: ["--x", "a", "--y"]`, "v", `args: ["--x", "v", "--y"]`},
 	} {
-		got, err := Files{{Text: c.text, Kind: c.kind}}.Set("x", c.value)
+		got, err := Files{{Text: c.text, Kind: c.kind}}.set("x", c.value)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -80,11 +80,11 @@ func TestSetKeepsTheSpelling(t *testing.T) {
 
 func TestSetRefuses(t *testing.T) {
 	for _, value := range []string{"a b", "$HOME", "a\nETCD_Y=b", `"`} {
-		if _, err := inEnvironment("").Set("name", value); err == nil {
+		if _, err := inEnvironment("").set("name", value); err == nil {
 			t.Errorf("%q was taken", value)
 		}
 	}
-	if _, err := inManifest("command: [etcd]").Set("name", "e1"); err == nil {
+	if _, err := inManifest("command: [etcd]").set("name", "e1"); err == nil {
 		t.Error("a manifest with no place for a flag took one")
 	}
 }

@@ -93,14 +93,14 @@ func planSANs(e *op.Env, o SANOptions, p PKI) (plan op.Plan) {
 		plan.Preview.Edits = op.WithEdit(plan.Preview.Edits, serving.File, h.Name, added(o.lacking(f, h)))
 		return steps
 	}
-	stages := []op.Stage{perHolder("control-planes", "Control planes", op.InTurn, p.Holders, sign)}
+	plan.Stages = []op.Stage{perHolder("control-planes", "Control planes", op.InTurn, p.Holders, sign)}
 	unrecorded := pki.Beyond(f.Kubeadm.SANs, pki.Union(sharedSANs(f, o.SANs), commonSANs(f, p)))
 	if len(unrecorded) > 0 {
-		stages = append(stages, op.Once("record", "Record the names", op.LocalLane, recordSANs(s, unrecorded)))
+		record := op.Once("record", "Record the names", op.LocalLane, recordSANs(s, unrecorded))
+		plan.Stages = append(plan.Stages, record)
 		edit := event.Edit{File: "apiServer.certSANs in kubeadm-config", Diff: added(unrecorded)}
 		plan.Preview.Edits = append(plan.Preview.Edits, edit)
 	}
-	plan.Stages = stages
 	return plan
 }
 

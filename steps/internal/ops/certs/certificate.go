@@ -77,7 +77,7 @@ func (c Cert) Signable(now time.Time) bool {
 // Outdated reports whether another certificate than the file's was served.
 func (c Cert) Outdated() bool { return c.Served != nil && !c.Served.Equal(c.Certificate) }
 
-// servesAPI reports whether it is the certificate that an API server shows.
+// servesAPI reports whether an API server serves the certificate.
 func (c Cert) servesAPI() bool { return c.User == kubeadm.APIServer && c.Address != "" }
 
 // CertificateIn finds the certificate in PEM text, or embedded in a kubeconfig.

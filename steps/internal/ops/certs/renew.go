@@ -82,7 +82,7 @@ func (r Renewal) rolling(s *cluster.Survey) []op.Stage {
 }
 
 // recovery replaces all files first: no member is healthy until most are, and no API server until etcd is.
-// And the kubelets are back before a controller manager could mark their nodes as lost.
+// That way the kubelets are also back before a controller manager could mark their nodes as lost.
 func (r Renewal) recovery(s *cluster.Survey) []op.Stage {
 	sign := func(h *Holder) []engine.Step { return r.sign(s, h) }
 	revive := func(h *Holder) []engine.Step { return []engine.Step{reviveMember(s, h.Machine)} }

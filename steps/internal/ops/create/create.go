@@ -32,7 +32,8 @@ type planner struct {
 // plan follows kubeadm's manual, "Creating a cluster with kubeadm". Once kubeadm init has finished, the rest is
 // kwiz node add, and a run that continues this one does only that.
 func plan(e *op.Env, o Options, c *Facts) op.Plan {
-	p, l := planner{c, e.Survey}, newLater(e, c.Change.Nodes)
+	p := planner{c, e.Survey}
+	l := &later{env: e, planned: c.Change.Nodes, turn: make(chan struct{}, 1)}
 	early := lists.Filter(c.Machines, p.preparedEarly)
 	stages := []op.Stage{
 		// The first control plane's download tests the mirror before anything is changed.

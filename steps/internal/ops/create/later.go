@@ -24,10 +24,6 @@ type later struct {
 // builder makes the lane of m, a machine as it was planned. Which steps there are must not depend on s or j.
 type builder func(s *cluster.Survey, j *join.Facts, m *cluster.Machine) []engine.Step
 
-func newLater(e *op.Env, j *join.Facts) *later {
-	return &later{env: e, planned: j, turn: make(chan struct{}, 1)}
-}
-
 func (l *later) lanes(build builder) func(*cluster.Machine) []engine.Step {
 	return func(m *cluster.Machine) []engine.Step {
 		steps := build(l.env.Survey, l.planned, m)
