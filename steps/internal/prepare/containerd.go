@@ -12,7 +12,7 @@ import (
 // containerd lists the tasks for containerd. The settings come before the install, which then keeps them.
 func containerd(h Host, tpl Template) []Task {
 	settings := Task{ID: "containerd-settings", Title: "Give containerd the cluster's settings"}
-	settings.Files = slices.Concat(configFile(h, tpl), registryFiles(h, tpl), proxyFile(h, tpl))
+	settings.Files = slices.Concat(configFile(h, tpl), registryFiles(h, tpl), proxyFile(h, tpl.Proxy))
 	packages := Task{ID: "packages", Packages: tpl.packages(h)}
 	binaries := Task{ID: "containerd-copy", Title: "Copy containerd from a control plane"}
 	if !h.installed() && tpl.copiesContainerd(h) {

@@ -25,13 +25,13 @@ type Kubelet struct {
 
 const kubeletSysctlFile = "/etc/sysctl.d/zz-kwiz-kubelet.conf"
 
-// kernelDefaults are what a kubelet sets as it starts or, with protectKernelDefaults, will not start without.
+// kernelDefaults are the sysctls that a kubelet sets as it starts. With protectKernelDefaults it requires them instead.
 var kernelDefaults = map[string]string{
 	"vm/overcommit_memory": "1", "vm/panic_on_oom": "0", "kernel/panic": "10", "kernel/panic_on_oops": "1",
 	"kernel/keys/root_maxkeys": "1000000", "kernel/keys/root_maxbytes": "25000000",
 }
 
-// KubeletConfig is the KubeletConfiguration among a host's own files for its kubelet, if it has such.
+// KubeletConfig is the KubeletConfiguration among a host's own files for its kubelet, if there is one.
 func KubeletConfig(f *host.Facts) (name string, text []byte) {
 	for _, name := range f.KubeletFiles {
 		var doc struct{ Kind string }

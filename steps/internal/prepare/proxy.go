@@ -64,10 +64,11 @@ func Exempts(list []string, entry string) bool {
 	return proxy == nil
 }
 
-func proxyFile(h Host, tpl Template) []File {
+// proxyFile gives containerd the wanted HTTP proxy, in a systemd drop-in.
+func proxyFile(h Host, want host.Proxy) []File {
 	own, name := RuntimeProxy(h.Facts)
-	if !tpl.Proxy.IsSet() || own.HTTP == tpl.Proxy.HTTP && own.HTTPS == tpl.Proxy.HTTPS && own.Exempt != nil {
-		return Reexempt(h.Facts, tpl.Proxy.Exempt, nil)
+	if !want.IsSet() || own.HTTP == want.HTTP && own.HTTPS == want.HTTPS && own.Exempt != nil {
+		return Reexempt(h.Facts, want.Exempt, nil)
 	}
 	file := File{Path: cmp.Or(name, dropIns+"/http-proxy.conf")}
 	file.Content, file.Mode = []byte("[Service]\n"), 0o600
@@ -75,9 +76,8 @@ func proxyFile(h Host, tpl Template) []File {
 		// The later of two settings counts, so whatever else the file holds can stay.
 		file.Content = append(slices.Clone(h.Facts.Files[name]), "\n[Service]\n"...)
 	}
-	added := lists.Filter(tpl.Proxy.Exempt, func(entry string) bool { return !slices.Contains(own.Exempt, entry) })
-	exempt := strings.Join(slices.Concat(own.Exempt, added), ",")
-	for _, v := range [][2]string{{"HTTP_PROXY", tpl.Proxy.HTTP}, {"HTTPS_PROXY", tpl.Proxy.HTTPS}, {"NO_PROXY", exempt}} {
+	exempt := strings.Join(slices.Concat(own.Exempt, lists.Without(want.Exempt, own.Exempt...)), ",")
+	for _, v := range [][2]string{{"HTTP_PROXY", want.HTTP}, {"HTTPS_PROXY", want.HTTPS}, {"NO_PROXY", exempt}} {
 		file.Content = fmt.Appendf(file.Content, "Environment=\"%s=%s\"\n", v[0], strings.ReplaceAll(v[1], "%", "%%"))
 		if at := strings.LastIndexByte(v[1], '@'); at >= 0 {
 			v[1] = "…" + v[1][at:]
@@ -94,13 +94,10 @@ func Reexempt(f *host.Facts, add, drop []string) []File {
 		return nil
 	}
 	file := File{Path: name, File: host.File{Mode: 0o600}}
-	exempt := slices.DeleteFunc(slices.Clone(own.Exempt), func(entry string) bool {
-		if !slices.Contains(drop, entry) || slices.Contains(add, entry) {
-			return false
-		}
+	exempt := lists.Without(own.Exempt, lists.Without(drop, add...)...)
+	for _, entry := range lists.Without(own.Exempt, exempt...) {
 		file.Shown = append(file.Shown, "-NO_PROXY "+entry)
-		return true
-	})
+	}
 	for _, entry := range add {
 		if !Exempts(exempt, entry) {
 			exempt, file.Shown = append(exempt, entry), append(file.Shown, "+NO_PROXY "+entry)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -128,7 +129,7 @@ func FirstSandbox(s *host.Setup, v release.Version) string {
 	return cmp.Or(own, "registry.k8s.io/pause:"+release.Of(v).Pause)
 }
 
-// adopt gives d those of the wanted settings that differ from the current, and says which.
+// adopt sets in d the wanted settings that differ from the current ones, and returns the diff.
 func (d document) adopt(current, want settings) (shown []string) {
 	if current.systemd != want.systemd {
 		if d.text(d.runtimeKey("runtime_type")) == "" { // a runtime that is named at all loses its defaults
@@ -241,7 +242,7 @@ func (tpl Template) registry() registry {
 	return r
 }
 
-// satisfies lets a host have more than the cluster asks for.
+// satisfies reports whether r has all the wanted settings. It may have more.
 func (r registry) satisfies(want registry) bool {
 	for name, wanted := range want.inline {
 		have, _ := r.inline[name].(map[string]any)
@@ -251,7 +252,7 @@ func (r registry) satisfies(want registry) bool {
 			}
 		}
 	}
-	return !slices.ContainsFunc(want.dirs, func(dir string) bool { return !slices.Contains(r.dirs, dir) })
+	return len(lists.Without(want.dirs, r.dirs...)) == 0
 }
 
 func (r registry) table() map[string]any {
@@ -268,15 +269,15 @@ func (r registry) String() string {
 // registryFiles lists the peer's registry files, and a hosts.toml for each configured mirror.
 func registryFiles(h Host, tpl Template) []File {
 	dirs, files := tpl.registry().dirs, map[string]File{}
+	if len(dirs) == 0 { // any mirrors are in config.toml
+		return nil
+	}
 	for _, dir := range dirs {
 		for _, name := range below(tpl.Peer, dir) {
 			files[name] = File{name, tpl.Peer.Files[name], []string{"+a control plane's file"}}
 		}
 	}
 	for name, mirror := range tpl.ImageMirrors {
-		if len(dirs) == 0 {
-			break
-		}
 		lines := []string{fmt.Sprintf("[host.%q]", mirror), `capabilities = ["pull", "resolve"]`}
 		if strings.Contains(mirror, "/v2/") { // a registry that keeps the mirror below a path of its own
 			lines = append(lines, "override_path = true")

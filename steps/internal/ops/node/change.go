@@ -46,56 +46,42 @@ func NewChange(f *cluster.Facts, allow []string, joining ...*cluster.Machine) *C
 	}
 }
 
-func gatherAdd(ctx context.Context, e *op.Env, o AddOptions) (*Change, error) {
-	hosts, _ := o.hosts(e.Config) // they have been validated
-	f := e.Read(ctx, hosts...).Facts
-	c := NewChange(f, e.Allow, f.Named(o.Names...)...)
-	return c, c.Read(ctx, e)
-}
-
-func gatherRemove(ctx context.Context, e *op.Env, o RemoveOptions) (*Change, error) {
-	c := NewChange(e.Read(ctx, e.Config.Named(o.Names...)...).Facts, e.Allow)
-	if err := c.findLeaving(ctx, e, o.Departure, o.Names...); err != nil {
-		return nil, err
-	}
-	return c, c.Read(ctx, e)
-}
-
-func gatherReplace(ctx context.Context, e *op.Env, o ReplaceOptions) (*Change, error) {
-	fresh, _ := o.host(e.Config) // it has been validated
-	f := e.Read(ctx, append(e.Config.Named(o.Names[0]), fresh)...).Facts
-	c := NewChange(f, e.Allow, f.Machines[fresh.Name])
-	if err := c.findLeaving(ctx, e, o.Departure, o.Names[0]); err != nil {
-		return nil, err
-	}
-	c.inherit()
-	return c, c.Read(ctx, e)
-}
-
-// findLeaving sets Leaving, also to nodes and members that the configuration lacks. It leaves out a removed node.
-func (c *Change) findLeaving(ctx context.Context, e *op.Env, d Departure, names ...string) error {
-	f := c.Cluster
-	for _, name := range names {
-		if f.Machines[name] != nil || f.ReadError() != nil {
-			continue
-		}
-		unlisted := &cluster.Machine{Host: config.Host{Name: name}, Problem: cluster.ErrUnlisted}
-		_, isNode := f.Node(name)
-		if _, isMember := f.Member(unlisted); isNode || isMember {
-			f.Machines[name] = unlisted
-		} else if !wasNode(ctx, e, name) {
-			return op.UnknownNode(name, append(cluster.NodeNames(f.Nodes), f.Config.Names()...))
+// gather reads the cluster for the hosts that join, and for the named ones that leave. If there are both,
+// the joining host replaces the leaving one.
+func gather(ctx context.Context, e *op.Env, joining []config.Host, leaving []string, d Departure) (*Change, error) {
+	f := e.Read(ctx, append(e.Config.Named(leaving...), joining...)...).Facts
+	for _, name := range leaving {
+		if f.Machines[name] == nil && f.ReadError() == nil && !findUnlisted(ctx, e, name) {
+			return nil, op.UnknownNode(name, append(cluster.NodeNames(f.Nodes), f.Config.Names()...))
 		}
 	}
-	c.Leaving, c.Departure = f.Named(names...), d
-	return nil
+	c := NewChange(f, e.Allow)
+	c.Joining = lists.Map(joining, func(h config.Host) *cluster.Machine { return f.Machines[h.Name] })
+	c.Leaving, c.Departure = f.Named(leaving...), d
+	if len(c.Joining) > 0 && len(c.Leaving) > 0 {
+		c.inherit()
+	}
+	return c, c.Read(ctx, e)
+}
+
+// findUnlisted adds to the survey a node or a member that the configuration lacks. It returns false for a mistyped
+// name, and true for a node that is gone already, whose removal has nothing to do.
+func findUnlisted(ctx context.Context, e *op.Env, name string) bool {
+	f, m := e.Survey.Facts, &cluster.Machine{Host: config.Host{Name: name}, Problem: cluster.ErrUnlisted}
+	_, isNode := f.Node(name)
+	if _, isMember := f.Member(m); isNode || isMember {
+		f.Machines[name] = m
+		return true
+	}
+	if removed := e.Removed(name); removed || f.Standalone {
+		return removed
+	}
+	remembered, _ := e.Survey.API.Remembers(ctx, name) // somebody else may have removed it
+	return remembered
 }
 
 // inherit gives the new host the roles, labels and taints of the old one, as the cluster has them.
 func (c *Change) inherit() {
-	if len(c.Leaving) == 0 {
-		return
-	}
 	f, old, fresh := c.Cluster, c.Leaving[0], c.Joining[0]
 	node, isNode := f.Node(old.Name)
 	roles := slices.Clone(old.Roles)
@@ -109,15 +95,6 @@ func (c *Change) inherit() {
 	if _, listed := f.Config.Host(fresh.Name); !listed {
 		fresh.Labels = maps.Clone(old.Labels)
 	}
-}
-
-// wasNode tells a node that is gone already, whose removal has nothing to do, from a mistyped name.
-func wasNode(ctx context.Context, e *op.Env, name string) bool {
-	if removed := e.Removed(name); removed || e.Survey.Facts.Standalone {
-		return removed
-	}
-	remembered, _ := e.Survey.API.Remembers(ctx, name) // somebody else may have removed it
-	return remembered
 }
 
 // Read reads what the change depends on beyond the survey, and no more.

@@ -175,12 +175,18 @@ func (c *Change) checkLeaving(fs *finding.List) {
 	}
 	staying := func(n kube.Node) bool { return n.ControlPlane && !slices.Contains(controlPlanes, f.Machines[n.Name]) }
 	replaced := !c.Departure.Dead && slices.ContainsFunc(c.Joining, cluster.HasControlPlaneRole)
-	if !replaced && !slices.ContainsFunc(f.Nodes, staying) {
+	servers := lists.Without(f.APIServers(), controlPlanes...) // the rest of the run needs one too
+	switch {
+	case replaced:
+	case !slices.ContainsFunc(f.Nodes, staying):
 		fs.Add(finding.LastControlPlane, controlPlanes[0].Name, "the cluster would have no control plane left")
 		return
-	}
-	if !replaced {
-		checkAPIWithout(fs, f, controlPlanes)
+	case len(servers) == 0:
+		fs.Add(finding.NoAPI, f.Config.Name, "kwiz reaches none of the control planes that stay")
+	case !slices.ContainsFunc(servers, func(m *cluster.Machine) bool { return m.APIProblem == nil }):
+		for _, m := range servers {
+			fs.Add(finding.APIUnhealthy, m.Name, "its API server is to carry on, and is not ready: %v", m.APIProblem)
+		}
 	}
 	c.checkEndpoint(fs)
 }
@@ -201,17 +207,4 @@ func (c *Change) checkEndpoint(fs *finding.List) {
 	}
 	everyNode := func(kube.Node) bool { return true }
 	c.checkLeftBehind(fs, everyNode, "it the new endpoint, without which it loses the cluster")
-}
-
-// checkAPIWithout finds that no API server would be ready once the control planes have left. The run needs one too.
-func checkAPIWithout(fs *finding.List, f *cluster.Facts, leaving []*cluster.Machine) {
-	staying := lists.Without(f.APIServers(), leaving...)
-	if len(staying) == 0 {
-		fs.Add(finding.NoAPI, f.Config.Name, "kwiz reaches none of the control planes that stay")
-	}
-	if !slices.ContainsFunc(staying, func(m *cluster.Machine) bool { return m.APIProblem == nil }) {
-		for _, m := range staying {
-			fs.Add(finding.APIUnhealthy, m.Name, "its API server is to carry on, and is not ready: %v", m.APIProblem)
-		}
-	}
 }

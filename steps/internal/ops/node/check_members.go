@@ -106,13 +106,9 @@ func checkVoters(fs *finding.List, before, after etcd.Members) {
 	}
 }
 
-func voterIDs(members etcd.Members) (ids []uint64) {
-	for _, m := range members {
-		if !m.Learner {
-			ids = append(ids, m.ID)
-		}
-	}
-	return ids
+func voterIDs(members etcd.Members) []uint64 {
+	voters := lists.Reject(members, func(m etcd.Member) bool { return m.Learner })
+	return lists.Map(voters, func(m etcd.Member) uint64 { return m.ID })
 }
 
 // checkExternal finds what stands in the way of changing the members of an external etcd.

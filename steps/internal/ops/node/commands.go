@@ -4,6 +4,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -74,9 +75,12 @@ var Add = &op.Spec[AddOptions, *Change]{
 		hosts, _ := o.hosts(cfg) // they have been validated
 		return hosts
 	},
-	Gather: gatherAdd,
-	Check:  func(_ *cluster.Facts, _ AddOptions, c *Change) finding.List { return c.check() },
-	Plan:   func(e *op.Env, _ AddOptions, c *Change) op.Plan { return c.plan(addRunbook(e, c)) },
+	Gather: func(ctx context.Context, e *op.Env, o AddOptions) (*Change, error) {
+		hosts, _ := o.hosts(e.Config) // they have been validated
+		return gather(ctx, e, hosts, nil, Departure{})
+	},
+	Check: func(_ *cluster.Facts, _ AddOptions, c *Change) finding.List { return c.check() },
+	Plan:  func(e *op.Env, _ AddOptions, c *Change) op.Plan { return c.plan(addRunbook(e, c)) },
 }
 
 // RemoveOptions are those of kwiz node remove.
@@ -125,9 +129,11 @@ var Remove = &op.Spec[RemoveOptions, *Change]{
 		}
 		return op.Confirmation{Name: cluster, Purpose: fmt.Sprintf("remove %d nodes from this cluster", len(o.Names))}
 	},
-	Gather: gatherRemove,
-	Check:  func(_ *cluster.Facts, _ RemoveOptions, c *Change) finding.List { return c.check() },
-	Plan:   func(e *op.Env, _ RemoveOptions, c *Change) op.Plan { return c.plan(removeRunbook(e, c)) },
+	Gather: func(ctx context.Context, e *op.Env, o RemoveOptions) (*Change, error) {
+		return gather(ctx, e, nil, o.Names, o.Departure)
+	},
+	Check: func(_ *cluster.Facts, _ RemoveOptions, c *Change) finding.List { return c.check() },
+	Plan:  func(e *op.Env, _ RemoveOptions, c *Change) op.Plan { return c.plan(removeRunbook(e, c)) },
 }
 
 // ReplaceOptions are those of kwiz node replace.
@@ -192,9 +198,12 @@ var Replace = &op.Spec[ReplaceOptions, *Change]{
 		fresh, _ := o.host(cfg) // it has been validated
 		return []config.Host{fresh}
 	},
-	Gather: gatherReplace,
-	Check:  func(_ *cluster.Facts, _ ReplaceOptions, c *Change) finding.List { return c.check() },
-	Plan:   func(e *op.Env, _ ReplaceOptions, c *Change) op.Plan { return c.plan(replaceRunbook(e, c)) },
+	Gather: func(ctx context.Context, e *op.Env, o ReplaceOptions) (*Change, error) {
+		fresh, _ := o.host(e.Config) // it has been validated
+		return gather(ctx, e, []config.Host{fresh}, o.Names[:1], o.Departure)
+	},
+	Check: func(_ *cluster.Facts, _ ReplaceOptions, c *Change) finding.List { return c.check() },
+	Plan:  func(e *op.Env, _ ReplaceOptions, c *Change) op.Plan { return c.plan(replaceRunbook(e, c)) },
 }
 
 func addressParam(address *string, whose string) op.Param {

@@ -140,7 +140,7 @@ func (c *Change) checkBalancer(fs *finding.List) {
 	f := c.Cluster
 	var changes []string
 	for _, m := range c.Joining {
-		if m.Is(config.ControlPlane) && m.Facts != nil && !f.Joined(m) {
+		if m.Is(config.ControlPlane) && m.WasRead() && !f.Joined(m) {
 			changes = append(changes, "add "+backend(f, m))
 		}
 	}

@@ -89,7 +89,7 @@ type heartbeat struct {
 	read time.Time
 }
 
-// readHeartbeats reads the leaving nodes' leases. A dry run has no confirmDead step, so it watches the hosts here.
+// readHeartbeats reads the leaving nodes' leases. A dry run does not get to confirmDeath, so it watches the hosts too.
 func (c *Change) readHeartbeats(ctx context.Context, e *op.Env) error {
 	c.heartbeats, c.SignsOfLife = map[string]heartbeat{}, map[string]string{}
 	reading, cancel := context.WithTimeout(ctx, e.Config.Timeouts.Step)
@@ -109,31 +109,29 @@ func (c *Change) readHeartbeats(ctx context.Context, e *op.Env) error {
 	return nil
 }
 
-// confirmDeath watches the hosts that the operator says are off.
+// confirmDeath refuses if a host that is said to be dead answers over SSH or in etcd, or renews its node's lease.
 func confirmDeath(e *op.Env, c *Change) []op.Stage {
 	if !c.Departure.Dead {
 		return nil
 	}
-	confirm := func(m *cluster.Machine) engine.Step { return confirmDead(e.Survey, m, c.heartbeats[m.Name]) }
-	return []op.Stage{op.Each("dead", "Watch for signs of life", op.Together, c.Leaving, confirm)}
-}
-
-// confirmDead refuses if the machine shows any sign of life: over SSH, in etcd, or by renewing its node's lease.
-func confirmDead(s *cluster.Survey, m *cluster.Machine, seen heartbeat) engine.Step {
-	return engine.Step{
-		ID: "dead", Title: "See that it is off", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
-		Do: func(ctx context.Context) error {
-			sign, err := signOfLife(ctx, s, m, seen)
-			if sign != "" {
-				refusal := engine.Refuse("%s is not dead: %s", m.Name, sign)
-				return engine.WithFix(refusal, "Power it off, or leave out --dead.")
-			}
-			if own, isMember := s.Facts.Member(m); isMember && err == nil {
-				s.Etcd.GiveUp(own)
-			}
-			return err
-		},
+	s := e.Survey
+	confirm := func(m *cluster.Machine) engine.Step {
+		return engine.Step{
+			ID: "dead", Title: "See that it is off", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
+			Do: func(ctx context.Context) error {
+				sign, err := signOfLife(ctx, s, m, c.heartbeats[m.Name])
+				if sign != "" {
+					refusal := engine.Refuse("%s is not dead: %s", m.Name, sign)
+					return engine.WithFix(refusal, "Power it off, or leave out --dead.")
+				}
+				if own, isMember := s.Facts.Member(m); isMember && err == nil {
+					s.Etcd.GiveUp(own)
+				}
+				return err
+			},
+		}
 	}
+	return []op.Stage{op.Each("dead", "Watch for signs of life", op.Together, c.Leaving, confirm)}
 }
 
 // signOfLife watches the machine for as long as its kubelet would need to renew its lease.

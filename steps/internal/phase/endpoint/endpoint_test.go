@@ -29,7 +29,7 @@ func TestMove(t *testing.T) {
 		"a name for it alone":   {balancer, "", func(e *Facts) { e.Addresses = []string{"10.0.0.3"} }, "10.0.0.31:6443 cp2"},
 		"past an unhealthy one": {own, "", func(e *Facts) { e.Cluster.Machines["cp2"].APIProblem = errors.New("down") }, "10.0.0.5:6443 cp3"},
 		"cut short":             {own, "", func(e *Facts) { e.Cluster.Discovery = []byte("server: https://10.0.0.5:6443") }, "10.0.0.5:6443 "},
-		"to the newcomer":       {own, "", func(e *Facts) { delete(e.Cluster.Machines, "cp2"); delete(e.Cluster.Machines, "cp3") }, " cp4"},
+		"to the joining host":   {own, "", func(e *Facts) { delete(e.Cluster.Machines, "cp2"); delete(e.Cluster.Machines, "cp3") }, " cp4"},
 		"one node goes round the balancer": {balancer, "", func(e *Facts) {
 			e.Cluster.Machines["cp2"].References = []host.Reference{{Server: "https://" + own, File: host.KubeletConf}}
 		}, balancer + " "},

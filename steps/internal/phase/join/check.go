@@ -29,7 +29,7 @@ func (j *Facts) Check(fs *finding.List, m *cluster.Machine) {
 		fs.Add(finding.StackedEtcd, m.Name, "this cluster's etcd is stacked: its members are on the control planes")
 	case m.HasNodeRole() && f.Standalone:
 		fs.Add(finding.NoAPI, f.Config.Name, "%s cannot become a node: %v", m.Name, f.APIProblem)
-	case m.Facts == nil || !m.HasNodeRole():
+	case !m.WasRead() || !m.HasNodeRole():
 	case !f.Joined(m):
 		checkNewNode(fs, f, j, m)
 	case node.ControlPlane && !m.Is(config.ControlPlane):
@@ -41,7 +41,7 @@ func (j *Facts) Check(fs *finding.List, m *cluster.Machine) {
 
 // HasLeftovers reports whether the machine holds an install that is not a join of kwiz's own in progress.
 func HasLeftovers(f *cluster.Facts, m *cluster.Machine) bool {
-	if m.Facts == nil || m.Jobs[host.Join] != "" {
+	if !m.WasRead() || m.Jobs[host.Join] != "" {
 		return false
 	}
 	keepsMember := m.Is(config.Etcd) && m.EtcdUnit.Unit != "" || f.External() && f.RunsMember(m)

@@ -39,7 +39,12 @@ func Node(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint
 	return step.OnHost(s, m, base, Joined, func(ctx context.Context, h host.Host, f *host.Facts) error {
 		switch {
 		case f.Jobs[host.Join] == host.Running:
-			return followJoin(ctx, h)
+			follow := func() error { return h.Follow(ctx, host.Join) }
+			err := engine.During(ctx, "the kubeadm join that is under way", follow)
+			if errors.As(err, new(*host.CommandError)) { // the interruption of the earlier try may be the cause
+				return engine.Retryable(err)
+			}
+			return err
 		case f.Runtime == "":
 			return NoRuntime(m)
 		case f.Jobs[host.Join] == host.Unfinished:
@@ -228,15 +233,6 @@ func Joined(_ context.Context, f *host.Facts) (bool, error) {
 func NoRuntime(m *cluster.Machine) error {
 	fix := "Start it on " + m.Name + ": systemctl start containerd."
 	return engine.WithFix(errors.New("no container runtime is listening"), fix)
-}
-
-// followJoin waits for a join that an interrupted try has started. The interruption may fail it, so that is retryable.
-func followJoin(ctx context.Context, h host.Host) error {
-	err := engine.During(ctx, "the kubeadm join that is under way", func() error { return h.Follow(ctx, host.Join) })
-	if errors.As(err, new(*host.CommandError)) {
-		return engine.Retryable(err)
-	}
-	return err
 }
 
 // explainTimeout says if a join has timed out because the host cannot reach the API. kubeadm retries that in silence.
