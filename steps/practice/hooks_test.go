@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"kwiz/engine/event"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/op"
 )
 
@@ -110,4 +111,13 @@ func TestNodeHooksRunForRealHostsOnly(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAProvisionedWorkerNeedsALocalProxyToo(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.configure("hooks: {provision: echo 10.77.0.24}")
+		r.api.Set(kube.ProxyConfig, r.kubeconfig("127.0.0.1:6443", noUser))
+		r.run(on("node add", "w4"), event.Failed)
+		r.refuses(on("node add", "w4"), "no-local-proxy:w4")
+	})
 }

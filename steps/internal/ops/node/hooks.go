@@ -25,7 +25,7 @@ func provisionHosts(e *op.Env, c *Change) []op.Stage {
 	if len(hosts) == 0 {
 		return nil
 	}
-	reviewed := c.CheckHosts()
+	reviewed := c.check()
 	create := func(m *cluster.Machine) engine.Step { return provision(e.Survey, m, e.HookVariables) }
 	admit := func(m *cluster.Machine) engine.Step { return checkProvisioned(e, c, m, reviewed) }
 	return []op.Stage{
@@ -74,7 +74,7 @@ func checkProvisioned(e *op.Env, c *Change, m *cluster.Machine, reviewed finding
 			if err := c.readJoining(ctx, e); err != nil {
 				return err
 			}
-			for _, f := range event.Allow(c.CheckHosts(), c.Allow) {
+			for _, f := range event.Allow(c.check(), c.Allow) {
 				if f.Blocks() && !slices.Contains(reviewed, f) {
 					return engine.WithFix(engine.Refuse("%s: %s (%s)", f.Object, f.Message, f.ID), f.Fix)
 				}
