@@ -240,7 +240,7 @@ func TestWhatCannotBeEditedSafelyIsSpeltOut(t *testing.T) {
 	}
 }
 
-func TestANewcomerInheritsFromItsGroups(t *testing.T) {
+func TestANewHostInheritsFromItsGroups(t *testing.T) {
 	c := loadInventory(t, "-- hosts --\nspare ansible_host=192.0.2.9 ansible_port=2\n[kube_node]\nw1 ansible_user=ops\n[etcd]\ne1 ansible_user=ops\n"+
 		"-- group_vars/kube_node --\nnode_labels: {pool: a}")
 	before := contents(t, c.Path)

@@ -31,7 +31,7 @@ func TestAddRemoveAndAddAgain(t *testing.T) {
 			t.Error("cp4 lacks the control-plane taint")
 		}
 		r.do(on("node remove", "w4", "cp4"))
-		r.has(allSix, allPlanes, "")
+		r.has(allSix, allControlPlanes, "")
 	}
 }
 
@@ -54,12 +54,12 @@ func TestAFailedJoinIsRetriedFromThePrompt(t *testing.T) {
 	if f := prompt.Failure; f.Host != "w4" || !strings.HasPrefix(f.Cause, "[ERROR ImagePull]") || !strings.Contains(f.Fix, "w4") {
 		t.Errorf("the failure is %+v", f)
 	}
-	r.has(allSix, allPlanes, "") // the token does not wait for the operator
+	r.has(allSix, allControlPlanes, "") // the token does not wait for the operator
 	if err := run.Answer(prompt.Seq, event.Retry, "ops"); err != nil {
 		t.Fatal(err)
 	}
 	r.ends(run, event.Done)
-	r.has(allSix+" w4", allPlanes, "")
+	r.has(allSix+" w4", allControlPlanes, "")
 }
 
 func TestAJoinThatFailedHalfwayIsUndoneByTheNextRun(t *testing.T) {
@@ -92,7 +92,7 @@ func TestAJoinOutlivesItsConnectionAndKeepsItsTokenSecret(t *testing.T) {
 	})
 	run := r.start(r.plan(add("w4")), add("w4"), engine.Unattended)
 	r.ends(run, event.Done)
-	r.has(allSix+" w4", allPlanes, "")
+	r.has(allSix+" w4", allControlPlanes, "")
 	record, _ := os.ReadFile(run.Journal().Path())
 	if text := string(record); strings.Contains(text, join.Discovery.TLSBootstrapToken[7:]) || !strings.Contains(text, "prints [redacted]") {
 		t.Errorf("the journal does not hide the token:\n%s", text)
@@ -105,7 +105,7 @@ func TestAWrongChecksumChangesNothing(t *testing.T) {
 		plan := r.plan(add("w4"))
 		r.once("w4", "download", wrong)
 		r.ends(r.start(plan, add("w4"), engine.Unattended), event.Refused)
-		r.has(allSix, allPlanes, "")
+		r.has(allSix, allControlPlanes, "")
 
 		dry := add("w4")
 		dry.DryRun = true
@@ -130,7 +130,7 @@ func TestAddRefusesTheWrongHost(t *testing.T) {
 		r.refuses(on("node add", "w10", "--address=10.77.0.21"), "already-node:w10")
 		r.refuses(on("node add", "w1", "--address=10.77.0.24"), "name-taken:w1")
 		r.do(add("w1")) // only the file lacks it
-		r.has(allSix, allPlanes, "")
+		r.has(allSix, allControlPlanes, "")
 	})
 }
 
@@ -141,6 +141,6 @@ func TestLeftoversAreResetOnlyWithConsent(t *testing.T) {
 		r.refuses(request, "leftovers:w4")
 		request.Allow = []string{"leftovers"}
 		r.do(request)
-		r.has(allSix+" w4", allPlanes, "")
+		r.has(allSix+" w4", allControlPlanes, "")
 	})
 }

@@ -39,21 +39,21 @@ func summary(d steps.Discovery) string {
 }
 
 func TestDiscovery(t *testing.T) {
-	const planes = "cp1=10.77.0.11[control-plane] cp2=10.77.0.12[control-plane] cp3=10.77.0.13[control-plane] "
+	const controlPlanes = "cp1=10.77.0.11[control-plane] cp2=10.77.0.12[control-plane] cp3=10.77.0.13[control-plane] "
 	for name, c := range map[string]struct {
 		from  string
 		route map[string]string
 		want  string
 	}{
-		"by address": {"ops@10.77.0.12", nil, planes + "w1=10.77.0.21[worker]"},
+		"by address": {"ops@10.77.0.12", nil, controlPlanes + "w1=10.77.0.21[worker]"},
 		"by a name that is a node's": {
 			"cp2",
 			map[string]string{"cp2": "10.77.0.12", "w1": "10.77.0.21"},
 			"cp1=10.77.0.11[control-plane] cp2=cp2[control-plane] cp3=10.77.0.13[control-plane] w1=w1[worker]",
 		},
-		"a node that answers only to its name": {"10.77.0.11", map[string]string{"10.77.0.21": "gone", "w1": "10.77.0.21"}, planes + "w1=w1[worker]"},
-		"a node that does not answer":          {"10.77.0.11", map[string]string{"10.77.0.21": "gone"}, planes + "w1=10.77.0.21[worker] cannot connect"},
-		"a stranger at a node's address":       {"10.77.0.11", map[string]string{"10.77.0.21": "10.77.0.24"}, planes + "w1=10.77.0.21[worker] another machine"},
+		"a node that answers only to its name": {"10.77.0.11", map[string]string{"10.77.0.21": "gone", "w1": "10.77.0.21"}, controlPlanes + "w1=w1[worker]"},
+		"a node that does not answer":          {"10.77.0.11", map[string]string{"10.77.0.21": "gone"}, controlPlanes + "w1=10.77.0.21[worker] cannot connect"},
+		"a stranger at a node's address":       {"10.77.0.11", map[string]string{"10.77.0.21": "10.77.0.24"}, controlPlanes + "w1=10.77.0.21[worker] another machine"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, Options{Workers: 1}, func(r *rig) {

@@ -60,7 +60,7 @@ func (m *machine) stale() (names []string) {
 
 // expire leaves a cluster as it is after a year: no certificate is valid, and no API server is running.
 func (r *rig) expire() {
-	for _, name := range planes {
+	for _, name := range controlPlanes {
 		cluster, err := r.clusterConfig()
 		r.must(err)
 		r.machine(name).writeControlPlane(cluster, 0, true)
@@ -113,7 +113,7 @@ func TestRenewalTakesOneControlPlaneAtATime(t *testing.T) {
 		old := r.machine("cp2").file(host.AdminConf)
 		r.intercept = func(name string, cmd remote.Command, run func() error) error {
 			r.locked(func() {
-				for _, other := range planes {
+				for _, other := range controlPlanes {
 					if m := r.machine(other); other != name && (cmd.Name == "terminate" || cmd.Name == "recertify") && (m.server == nil || m.stale() != nil) {
 						r.Errorf("%s ran on %s before %s was done", cmd.Name, name, other)
 					}
@@ -122,7 +122,7 @@ func TestRenewalTakesOneControlPlaneAtATime(t *testing.T) {
 			return run()
 		}
 		r.do(renew)
-		r.renewed(planes...)
+		r.renewed(controlPlanes...)
 		r.lasts("w1", 300, host.KubeletConf)
 		if !slices.ContainsFunc(slices.Collect(maps.Values(r.machine("cp2").files)), func(kept []byte) bool { return bytes.Equal(kept, old) }) {
 			t.Error("the old admin.conf is gone")
@@ -140,7 +140,7 @@ func TestRenewalOfExpiredCertificates(t *testing.T) {
 			t.Errorf("a drain advises %q", fix)
 		}
 		r.do(renew)
-		r.renewed(planes...)
+		r.renewed(controlPlanes...)
 		r.lasts("w1", 365, host.KubeletConf)
 		r.lasts("w2", 300, host.KubeletConf)
 		r.do(on("drain", "w1"))
@@ -166,7 +166,7 @@ func TestRenewalFinishesOneThatRestartedNothing(t *testing.T) {
 			t.Errorf("certs status finds %v", got)
 		}
 		r.do(renew)
-		r.renewed(planes...)
+		r.renewed(controlPlanes...)
 	})
 }
 
@@ -184,7 +184,7 @@ func TestRenewalKeepsToKubeadmsValidity(t *testing.T) {
 
 func TestRenewalNeedsTheCAsKeyOnAnyOneHost(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			delete(r.machine(name).files, pkiDir+"ca.key")
 			delete(r.machine(name).files, pkiDir+"etcd/ca.key")
 		}
@@ -192,7 +192,7 @@ func TestRenewalNeedsTheCAsKeyOnAnyOneHost(t *testing.T) {
 		r.refuses(addSAN("api.example.com"), "external-ca:cp1, cp2, cp3")
 		r.put("cp3", pkiDir+"ca.key", r.ca.Key)
 		r.do(renew)
-		r.renewed(planes...)
+		r.renewed(controlPlanes...)
 	})
 }
 

@@ -54,7 +54,7 @@ func TestAStopEndsTheWaitForAHostAndLeavesItCordoned(t *testing.T) {
 		r.machine("w1").powerCycle()
 		time.Sleep(time.Second)
 		r.run(abort, event.Done)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }
 
@@ -73,7 +73,7 @@ func TestAHalfPatchedNodeStaysCordonedWhoeverComesNext(t *testing.T) {
 		r.w1StaysCordoned(other.run(drain, event.Failed), why)
 
 		r.run(on("uncordon", "w1"), event.Done)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }
 
@@ -92,7 +92,7 @@ func TestOtherWorkDoesNotUncordonAHalfPatchedNode(t *testing.T) {
 					other.run(on("uncordon", "w1"), event.Done)
 				}
 				other.run(request, event.Done)
-				r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+				r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 				if r.machine("w1").jobs["maintenance"] != nil {
 					r.Error("w1 still has the command as unfinished")
 				}
@@ -105,7 +105,7 @@ func TestANodeThatWasNotChangedIsUncordoned(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.once("w1", "promise", failWith(1, "mkdir: Read-only file system"))
 		r.run(patch("w1"), event.Failed)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }
 
@@ -143,6 +143,6 @@ func TestACleanupWhoseNodeWasRedactedIsStillDone(t *testing.T) {
 		r.must(os.WriteFile(dead.Journal().Path(), []byte(damaged), 0o600))
 
 		r.run(abort, event.Done)
-		r.has(allSix, allPlanes, "")
+		r.has(allSix, allControlPlanes, "")
 	})
 }

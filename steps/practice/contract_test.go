@@ -17,7 +17,7 @@ func TestTheModelOfEtcdKeepsItsContract(t *testing.T) {
 
 func membershipContract(r *rig) {
 	ctx, client := r.Context(), &etcd.Client{Dial: r.etcd.Dial, Timeout: 5 * time.Second}
-	for _, name := range planes {
+	for _, name := range controlPlanes {
 		_, url := r.etcd.URLs(name)
 		client.Endpoints = append(client.Endpoints, url)
 	}

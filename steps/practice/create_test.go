@@ -29,7 +29,7 @@ var plainCreate = create()
 func TestCreateOnRealEtcd(t *testing.T) {
 	r := newRig(t, bareHosts)
 	r.do(plainCreate)
-	r.has(allSix, allPlanes, "")
+	r.has(allSix, allControlPlanes, "")
 	if cluster, _ := r.clusterConfig(); cluster.Version != onMirror[len(onMirror)-1] || cluster.Endpoint != firstEndpoint {
 		t.Errorf("the cluster is at %s, behind %s", cluster.Version, cluster.Endpoint)
 	}
@@ -70,7 +70,7 @@ func TestCreateUndoesWhatFailed(t *testing.T) {
 				r.failLate(name)
 				r.run(plainCreate, event.Failed)
 				r.run(resume, event.Done)
-				r.has(allSix, allPlanes, "")
+				r.has(allSix, allControlPlanes, "")
 				if name != "cp1" && r.model().lostQuorum {
 					t.Error("etcd lost its quorum")
 				}
@@ -145,7 +145,7 @@ func TestCreateResetsAnEarlierInstallAndCarriesItsKeys(t *testing.T) {
 			return run()
 		})
 		r.do(create("--allow=leftovers,old-certificates"))
-		r.has(allSix, allPlanes, "")
+		r.has(allSix, allControlPlanes, "")
 		if !bytes.Equal(atInit, old.Certificate) || !bytes.Equal(cp2.file(blueprint.KeptKeysDir+"/service-account-key.pem"), accounts) {
 			t.Error("kubeadm did not find the old CA, or no copy of the keys was kept")
 		}

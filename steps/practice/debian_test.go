@@ -15,7 +15,7 @@ import (
 // Hosts with Debian's etcd-server, which only the model of etcd can stand behind.
 
 const (
-	etcdProgram  = "/usr/bin/etcd"
+	etcdBinary   = "/usr/bin/etcd"
 	etcdDefaults = "/etc/default/etcd"
 	etcdHold     = "/etc/systemd/system/etcd.service.d/zz-kwiz-hold.conf"
 )
@@ -41,7 +41,7 @@ func (r *rig) externalize() {
 		h := config.Host{Name: name, Address: fmt.Sprint("10.77.0.", 31+i), Roles: []config.Role{config.Etcd}}
 		if m := r.newMachine(h); i < len(members) {
 			peer, client := r.etcd.URLs(name)
-			m.files[etcdProgram], m.files[etcdDir+"/member"] = []byte("ELF"), []byte("the first data")
+			m.files[etcdBinary], m.files[etcdDir+"/member"] = []byte("ELF"), []byte("the first data")
 			m.files[etcdDefaults] = fmt.Appendf(nil,
 				"ETCD_NAME=%s\nETCD_DATA_DIR=%s\nETCD_INITIAL_ADVERTISE_PEER_URLS=%s\nETCD_ADVERTISE_CLIENT_URLS=%s\nETCD_INITIAL_CLUSTER=%s\n",
 				name, etcdDir, peer, client, strings.Join(peers, ","))
@@ -55,7 +55,7 @@ func (r *rig) externalize() {
 
 // useExternal takes the stacked members away, and points the API servers and kubeadm at others.
 func (r *rig) useExternal(clients []string) {
-	for _, name := range planes {
+	for _, name := range controlPlanes {
 		m := r.machine(name)
 		manifest, _ := kubeadm.SetFlag(string(m.files[manifestPath(kubeadm.APIServer)]), "etcd-servers", strings.Join(clients, ","))
 		m.files[manifestPath(kubeadm.APIServer)] = []byte(manifest)
@@ -68,10 +68,10 @@ func (r *rig) useExternal(clients []string) {
 }
 
 func (c call) probeWithUnit() error {
-	if c.file(etcdProgram) != nil {
+	if c.file(etcdBinary) != nil {
 		state := map[bool]string{true: "active", false: "inactive"}[c.world.etcd.Running(c.name)]
 		c.print("etcd Id=etcd.service\netcd ActiveState=%s\netcd Version=3.7.4\netcd Packaged=yes", state)
-		c.print("etcd ExecStart={ path=%s ; argv[]=%[1]s ; ignore_errors=no }\netcd EnvironmentFiles=%s", etcdProgram, etcdDefaults)
+		c.print("etcd ExecStart={ path=%s ; argv[]=%[1]s ; ignore_errors=no }\netcd EnvironmentFiles=%s", etcdBinary, etcdDefaults)
 		c.world.locked(func() { c.printFile(etcdDefaults) })
 	}
 	return c.probe()
@@ -89,7 +89,7 @@ func (c call) etcdPackage() error {
 	if c.file(etcdHold) == nil {
 		return errors.New("the package has started a cluster of its own")
 	}
-	c.world.locked(func() { c.files[etcdProgram] = []byte("ELF") })
+	c.world.locked(func() { c.files[etcdBinary] = []byte("ELF") })
 	return nil
 }
 

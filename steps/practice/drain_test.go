@@ -18,12 +18,12 @@ func barePod(name string) *corev1.Pod {
 func TestDrainHonoursTheBudget(t *testing.T) {
 	r := newRig(t, Options{Workers: 4})
 	r.do(on("drain", "w1", "w2"))
-	r.has(allSix+" w4", allPlanes, "w1 w2")
+	r.has(allSix+" w4", allControlPlanes, "w1 w2")
 	if s := r.api.Snapshot(); s.WebPods["w1"]+s.WebPods["w2"] > 0 || s.FewestReady != 15 {
 		t.Errorf("web is on %v, and was down to %d of 16", s.WebPods, s.FewestReady)
 	}
 	r.do(on("uncordon", "--selector=kubernetes.io/hostname in (w2, w3)"))
-	r.has(allSix+" w4", allPlanes, "w1")
+	r.has(allSix+" w4", allControlPlanes, "w1")
 }
 
 func TestLossesAreReportedBeforeTheCordon(t *testing.T) {
@@ -36,7 +36,7 @@ func TestLossesAreReportedBeforeTheCordon(t *testing.T) {
 	r.refuses(request, "bare-pods:w1", "emptydir-data:w1", "daemonset-pods:w1")
 	request = with(request, "--force", "--ignore-daemonsets")
 	r.refuses(request, "emptydir-data:w1")
-	r.has(allSix, allPlanes, "")
+	r.has(allSix, allControlPlanes, "")
 
 	// As in the wizard: allowed after the plan was made.
 	plan := r.plan(request)
@@ -51,7 +51,7 @@ func TestAPodThatCameAfterTheReviewIsNotLost(t *testing.T) {
 	if end := r.ends(r.start(plan, on("drain", "w1"), engine.Unattended), event.Refused); !strings.Contains(end.Failure.Cause, "default/late") {
 		t.Errorf("the failure is %+v", end.Failure)
 	}
-	r.has(allSix, allPlanes, "")
+	r.has(allSix, allControlPlanes, "")
 }
 
 func TestADrainThatDoesNotFinishPutsSchedulabilityBack(t *testing.T) {
@@ -68,7 +68,7 @@ func TestADrainThatDoesNotFinishPutsSchedulabilityBack(t *testing.T) {
 	})
 	run.Stop("ops")
 	r.ends(run, event.Interrupted)
-	r.has(allSix, allPlanes, "w2")
+	r.has(allSix, allControlPlanes, "w2")
 }
 
 func TestAnUnreachableHostBlocksOnlyWorkOnItself(t *testing.T) {
@@ -77,7 +77,7 @@ func TestAnUnreachableHostBlocksOnlyWorkOnItself(t *testing.T) {
 	r.refuses(on("node remove", "w2"), "unreachable:w2")
 	r.do(on("node remove", "w1"))
 	r.do(on("drain", "w2")) // which takes only the API
-	r.has("cp1 cp2 cp3 w2 w3", allPlanes, "w2")
+	r.has("cp1 cp2 cp3 w2 w3", allControlPlanes, "w2")
 }
 
 func TestARunMovesOnWhenItsAPIServerGoes(t *testing.T) {
@@ -86,5 +86,5 @@ func TestARunMovesOnWhenItsAPIServerGoes(t *testing.T) {
 	r.machine("cp1").stopAPIServer()
 	r.machine("cp2").stopAPIServer()
 	r.ends(r.start(plan, on("drain", "w1"), engine.Unattended), event.Done)
-	r.has(allSix, allPlanes, "w1")
+	r.has(allSix, allControlPlanes, "w1")
 }

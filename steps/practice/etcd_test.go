@@ -73,7 +73,7 @@ func (r *rig) backup(host string) (file string) {
 // restored checks that every control plane serves on new data, and has kept the old.
 func (r *rig) restored() {
 	r.Helper()
-	for _, name := range planes {
+	for _, name := range controlPlanes {
 		m := r.machine(name)
 		if _, url := r.etcd.URLs(name); !r.etcd.Serving(url) || !m.staticPod(kubeadm.Scheduler).Exists() || m.restore.hash != "" {
 			r.Errorf("%s is not back, or has the mark %q", name, m.restore.hash)
@@ -104,7 +104,7 @@ func TestRestoreBringsBackWhatTheSnapshotHeld(t *testing.T) {
 	}
 	r.run(resume, event.Already)
 	r.do(add("w4"))
-	r.has("cp1 cp2 cp3 w1 w4", allPlanes, "")
+	r.has("cp1 cp2 cp3 w1 w4", allControlPlanes, "")
 }
 
 func TestAutomaticSnapshotsAreListedForARestore(t *testing.T) {
@@ -181,7 +181,7 @@ func TestDefragGivesSpaceBack(t *testing.T) {
 	_, err := client.Compact(t.Context(), revision, clientv3.WithCompactPhysical())
 	r.must(err)
 	sizes := func(holds func(file, inUse int64) bool) bool {
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			_, url := r.etcd.URLs(name)
 			if status, err := client.Status(t.Context(), url); err != nil || !holds(status.DbSize, status.DbSizeInUse) {
 				return false
@@ -243,7 +243,7 @@ func TestEtcdUpgradeTakesTheLeaderLastAndPinsTheImage(t *testing.T) {
 func TestUpgradedMembersReportTheirNewVersion(t *testing.T) {
 	r := newRig(t, Options{Workers: 1})
 	r.do(etcdUpgrade("3.7.5"))
-	for _, name := range planes {
+	for _, name := range controlPlanes {
 		_, url := r.etcd.URLs(name)
 		if status, err := r.client().Status(t.Context(), url); err != nil || status.Version != "3.7.5" {
 			t.Errorf("%s says %v: %v", name, status, err)

@@ -29,7 +29,7 @@ func (r *rig) consistsOf(members ...string) {
 			r.Errorf("%s has\n%s", name, settings)
 		}
 	}
-	for _, name := range planes {
+	for _, name := range controlPlanes {
 		if servers := r.machine(name).staticPod(kubeadm.APIServer).List("etcd-servers"); !slices.Equal(servers, clients) {
 			r.Errorf("%s's API server uses %v", name, servers)
 		}

@@ -71,7 +71,7 @@ func TestAStuckDrainNamesTheBudgetAndTheSchedulersReason(t *testing.T) {
 				r.Errorf("%q lacks %q", cause, words)
 			}
 		}
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "w2")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "w2")
 	})
 }
 
@@ -130,7 +130,7 @@ func TestADrainOutlastsItsAPIServers(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		run := r.start(r.plan(on("drain", "w1")), on("drain", "w1"), engine.Unattended)
 		r.await(run, func(e event.Event) bool { return e.Item != nil && e.Item.Done })
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			r.machine(name).stopAPIServer()
 		}
 		r.await(run, func(e event.Event) bool { return e.Wait != nil && strings.Contains(e.Wait.Seen, "connection refused") })

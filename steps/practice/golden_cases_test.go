@@ -28,11 +28,11 @@ func (c goldenCase) isFor(layout string) bool {
 }
 
 const (
-	newWorker = "w4 --address 10.77.0.24"
-	newPlane  = "cp4 --address 10.77.0.14"
-	newMember = "e4 --address 10.77.0.34"
-	stock     = "stacked external"
-	onUnits   = "external kubespray"
+	newWorker       = "w4 --address 10.77.0.24"
+	newControlPlane = "cp4 --address 10.77.0.14"
+	newMember       = "e4 --address 10.77.0.34"
+	stock           = "stacked external"
+	onUnits         = "external kubespray"
 
 	drainFlags = "--force --delete-emptydir-data --disable-eviction --grace-period 5 --pod-selector app=web " +
 		"--timeout 10m --delete-after 2m --skip-wait-for-delete-timeout 30 --chunk-size 50"
@@ -47,13 +47,13 @@ var goldenCases = map[string][]goldenCase{
 		{line: "node add " + newWorker},
 		{line: "node add " + newWorker + " --dry-run"},
 		{line: "node add " + newWorker, given: "bare w4"},
-		{line: "node add " + newPlane + " --role control-plane"},
-		{line: "node add " + newPlane + " --role control-plane --role worker"},
-		{line: "node add " + newPlane + " --role control-plane", given: "bare cp4, http proxy"},
-		{line: "node add " + newPlane + " --role control-plane --role etcd", only: onUnits},
+		{line: "node add " + newControlPlane + " --role control-plane"},
+		{line: "node add " + newControlPlane + " --role control-plane --role worker"},
+		{line: "node add " + newControlPlane + " --role control-plane", given: "bare cp4, http proxy"},
+		{line: "node add " + newControlPlane + " --role control-plane --role etcd", only: onUnits},
 		{line: "node add w4 cp4", given: "listed spares"},
 		{line: "node add " + newMember + " --role etcd"},
-		{line: "node add " + newPlane + " --role control-plane --ticket T1", given: "hooks"},
+		{line: "node add " + newControlPlane + " --role control-plane --ticket T1", given: "hooks"},
 		{line: "node add w5", given: "hooks"},
 		{line: "node add w1"},
 		{line: "node add w5"},
@@ -81,15 +81,15 @@ var goldenCases = map[string][]goldenCase{
 	"node-replace": {
 		{line: "node replace w1 " + newWorker},
 		{line: "node replace w1 " + newWorker + " --dead", given: "off w1"},
-		{line: "node replace cp3 " + newPlane},
-		{line: "node replace cp3 " + newPlane + " --dry-run"},
-		{line: "node replace cp1 " + newPlane},
-		{line: "node replace cp1 " + newPlane + " --endpoint 10.77.0.14"},
-		{line: "node replace cp1 " + newPlane + " --dead", given: "off cp1"},
+		{line: "node replace cp3 " + newControlPlane},
+		{line: "node replace cp3 " + newControlPlane + " --dry-run"},
+		{line: "node replace cp1 " + newControlPlane},
+		{line: "node replace cp1 " + newControlPlane + " --endpoint 10.77.0.14"},
+		{line: "node replace cp1 " + newControlPlane + " --dead", given: "off cp1"},
 		{line: "node replace e3 " + newMember, only: "external"},
 		{line: "node replace e3 " + newMember + " --dead", given: "off e3", only: "external"},
 		{line: "node replace cp3 cp4", given: "hooks"},
-		{line: "node replace cp3 " + newPlane + " --dead"},
+		{line: "node replace cp3 " + newControlPlane + " --dead"},
 		{line: "node replace w1"},
 	},
 	"node-reboot": {
@@ -195,7 +195,7 @@ var goldenCases = map[string][]goldenCase{
 		{line: "resume --abort", after: "node add " + newWorker, killed: "w4:job", only: stock},
 		{line: "resume", after: "node remove cp3", killed: "cordon/cp3/cordon"},
 		{line: "resume", after: "node remove cp3", killed: "leave/cp3/remove-member", only: "stacked kubespray"},
-		{line: "resume", after: "node replace cp1 " + newPlane, killed: "control-planes/cp4/ready", only: "stacked"},
+		{line: "resume", after: "node replace cp1 " + newControlPlane, killed: "control-planes/cp4/ready", only: "stacked"},
 		{line: "resume", after: "node replace e3 " + newMember, killed: "join-e4/e4/add-learner", only: "external"},
 		{
 			line: "resume --abort", only: "external",

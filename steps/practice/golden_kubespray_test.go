@@ -156,7 +156,7 @@ func (r *rig) spray() {
 	r.api.Set(kube.ProxyConfig, r.kubeconfig("127.0.0.1:6443", noUser))
 	cluster, err := r.clusterConfig()
 	r.must(err)
-	for _, name := range planes {
+	for _, name := range controlPlanes {
 		r.sprayPlane(r.machine(name), cluster)
 	}
 	for _, name := range []string{"w1", "w2", "w3"} {
@@ -203,7 +203,7 @@ func (r *rig) sprayPlane(m *machine, cluster kubeadm.ClusterConfig) {
 		m.files[sprayedEtcdUnit] = []byte("[Service]\nEnvironmentFile=/etc/etcd.env\nExecStart=" + binDir + "etcd\n")
 		m.files[sprayedEtcdPKI+"ca.pem"], m.files[sprayedEtcdPKI+"ca-key.pem"] = r.ca.Certificate, r.ca.Key
 		for _, name := range []string{"member-" + m.name, "admin-" + m.name, "node-" + m.name, "node-cp1"} {
-			pair := r.ca.Issue(3000*24*time.Hour, append([]string{"etcd-" + name, "localhost"}, planes...)...)
+			pair := r.ca.Issue(3000*24*time.Hour, append([]string{"etcd-" + name, "localhost"}, controlPlanes...)...)
 			m.files[sprayedEtcdPKI+name+".pem"], m.files[sprayedEtcdPKI+name+"-key.pem"] = pair.Certificate, pair.Key
 		}
 	})

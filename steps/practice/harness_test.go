@@ -255,8 +255,8 @@ func (r *rig) has(nodes, voters, cordoned string) {
 var noKubelet release.Version
 
 const (
-	allSix    = "cp1 cp2 cp3 w1 w2 w3"
-	allPlanes = "cp1 cp2 cp3"
+	allSix           = "cp1 cp2 cp3 w1 w2 w3"
+	allControlPlanes = "cp1 cp2 cp3"
 )
 
 // configure adds a line to kwiz.yaml.

@@ -39,7 +39,7 @@ func TestAHookThatFailsHoldsTheWorkBack(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.configure("hooks: {before: exit 1}")
 		r.run(on("node remove", "w1"), event.Failed)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }
 

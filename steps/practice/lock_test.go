@@ -37,7 +37,7 @@ func TestARestoreKeepsOutARunThatWasPlannedBeforeIt(t *testing.T) {
 			other.lockedOut(reviewed, drain, run)
 			release()
 			r.ends(run, event.Done)
-			r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+			r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 		})
 	}
 }
@@ -47,7 +47,7 @@ func TestARunKeepsARestoreOutWhileTheAPIIsAway(t *testing.T) {
 		other, restore := r.colleague(), on("etcd restore", r.backup("cp1"))
 		reviewed := other.plan(restore)
 		run := r.stuckDrain()
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			r.machine(name).stopAPIServer()
 		}
 		time.Sleep(2 * time.Minute)

@@ -40,7 +40,7 @@ var oldRuns = []oldRun{
 	{name: "uncordon", line: "uncordon -l pool=a", given: "pool, cordoned w1", killed: "before uncordon/w1/uncordon"},
 	{name: "node-add", line: "node add " + newWorker + " --role worker", killed: "w4:job", cleanups: "token"},
 	{
-		name: "node-add-control-plane", line: "node add " + newPlane + " --role control-plane --role worker",
+		name: "node-add-control-plane", line: "node add " + newControlPlane + " --role control-plane --role worker",
 		killed: "cp4:job", cleanups: "learner token",
 	},
 	{

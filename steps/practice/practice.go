@@ -34,7 +34,7 @@ var (
 	etcdTags = map[release.Version]string{
 		onMirror[0]: "3.7.4-0", onMirror[1]: "3.7.5-0", onMirror[2]: "3.7.6-0", onMirror[3]: "3.7.6-0",
 	}
-	planes = []string{"cp1", "cp2", "cp3"}
+	controlPlanes = []string{"cp1", "cp2", "cp3"}
 )
 
 // Options shape a practice cluster.
@@ -109,7 +109,7 @@ func start(o Options, newEtcd func(*World) etcdCluster) (_ *World, err error) {
 
 // bootstrap makes the hosts a cluster, with the workload web.
 func (w *World) bootstrap(hosts []config.Host) error {
-	if err := w.etcd.Start(planes...); err != nil {
+	if err := w.etcd.Start(controlPlanes...); err != nil {
 		return fmt.Errorf("cannot start the practice cluster's etcd: %w", err)
 	}
 	const text = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n" +
@@ -122,7 +122,7 @@ func (w *World) bootstrap(hosts []config.Host) error {
 	for _, h := range hosts {
 		w.machines[h.Address].provision(cluster, h.Is(config.ControlPlane))
 	}
-	w.api.Deploy(4 * (len(hosts) - len(planes)))
+	w.api.Deploy(4 * (len(hosts) - len(controlPlanes)))
 	return nil
 }
 

@@ -31,7 +31,7 @@ func TestQuorumCannotBeAllowedAway(t *testing.T) {
 		r.refuses(request, "quorum:cp2")
 		r.refuses(add("cp4", config.ControlPlane), "quorum:etcd")
 		r.do(add("w4")) // a worker needs no more than a working API
-		r.has(allSix+" w4", allPlanes, "")
+		r.has(allSix+" w4", allControlPlanes, "")
 	})
 }
 
@@ -46,7 +46,7 @@ func TestQuorumIsCountedAgainJustBeforeTheRemoval(t *testing.T) {
 		if !strings.HasSuffix(end.Failure.Step, "/remove-member") || !strings.Contains(end.Failure.Cause, "no quorum") {
 			r.Errorf("the failure is %+v", end.Failure)
 		}
-		r.has(allSix, allPlanes, "cp2")
+		r.has(allSix, allControlPlanes, "cp2")
 	})
 }
 

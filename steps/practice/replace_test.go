@@ -115,7 +115,7 @@ func TestAReplacementInheritsLabelsAndTaints(t *testing.T) {
 				r.powerOff("w1")
 			}
 			r.do(request)
-			r.has("cp1 cp2 cp3 w2 w4", allPlanes, "")
+			r.has("cp1 cp2 cp3 w2 w4", allControlPlanes, "")
 			if n := r.api.Snapshot().Nodes["w4"]; n.Labels["pool"] != "gpu" || n.Labels[corev1.LabelHostname] != "w4" || !slices.Equal(n.Spec.Taints, []corev1.Taint{taint}) {
 				r.Errorf("dead: %v; w4 has the labels %v and the taints %v", off, n.Labels, n.Spec.Taints)
 			}
@@ -129,7 +129,7 @@ func TestADeadNodesPodsAndVolumesAreReleased(t *testing.T) {
 		r.api.Attach("data-1", "w2")
 		r.powerOff("w1")
 		r.do(dead(on("node remove", "w1")))
-		r.has("cp1 cp2 cp3 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w2", allControlPlanes, "")
 		if s := r.api.Snapshot(); s.WebPods["w2"] != 8 || len(s.Volumes) != 1 || s.Volumes["data-1"] != "w2" {
 			r.Errorf("the pods are %v, and the volumes %v", s.WebPods, s.Volumes)
 		}
@@ -154,7 +154,7 @@ func TestDeadIsRefusedAtAnySignOfLife(t *testing.T) {
 		plan := r.plan(remove("w2"))
 		r.locked(func() { r.machine("w2").off = false }) // during the review
 		r.ends(r.start(plan, remove("w2"), engine.Unattended), event.Refused)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }
 

@@ -87,7 +87,7 @@ func TestWorkOnOtherNodesLeavesAReviewValid(t *testing.T) {
 		reviewed := r.plan(request)
 		r.colleague().do(add("w4"))
 		r.ends(r.start(reviewed, request, engine.Attended), event.Done)
-		r.has("cp1 cp2 cp3 w2 w3 w4", allPlanes, "")
+		r.has("cp1 cp2 cp3 w2 w3 w4", allControlPlanes, "")
 	})
 }
 
@@ -114,7 +114,7 @@ func TestARefusedResumeLeavesTheRunUnfinished(t *testing.T) {
 
 		r.run(resume, event.Done)
 		r.booted("w1:1/1 w2:1/1")
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }
 

@@ -87,9 +87,9 @@ func TestLosingTheLeaseStopsTheRun(t *testing.T) {
 				t.Errorf("the run ends with %q, want %q", end.Text, want)
 			}
 			if theirs == nil {
-				r.has(allSix, allPlanes, "")
+				r.has(allSix, allControlPlanes, "")
 			} else {
-				r.has(allSix, allPlanes, "w1") // the cordon may be in their use
+				r.has(allSix, allControlPlanes, "w1") // the cordon may be in their use
 			}
 			if now := r.api.Snapshot().Lease; (now == nil) != (theirs == nil) {
 				t.Errorf("the run touched a lease that was not its own: %v", now)
@@ -101,7 +101,7 @@ func TestLosingTheLeaseStopsTheRun(t *testing.T) {
 func TestTheLeaseSurvivesAnOutage(t *testing.T) {
 	virtually(t, Options{Workers: 3}, func(r *rig) {
 		run := r.stuckDrain()
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			r.machine(name).stopAPIServer()
 		}
 		time.Sleep(2 * time.Minute)
@@ -119,7 +119,7 @@ func TestAbortOnlyPutsBack(t *testing.T) {
 		dead := r.stuckDrain()
 		dead.Kill()
 		r.ends(dead, event.Interrupted)
-		r.has(allSix, allPlanes, "w1")
+		r.has(allSix, allControlPlanes, "w1")
 
 		if where := r.plan(resume).Findings[0]; where.Object != dead.ID() || !strings.Contains(where.Message, "after 1 of 3 steps, in w1: Evict pods") {
 			t.Errorf("resume shows %+v", where)
@@ -127,7 +127,7 @@ func TestAbortOnlyPutsBack(t *testing.T) {
 		abort := on("resume", dead.ID(), "--abort")
 		run := r.start(r.plan(abort), abort, engine.Unattended)
 		r.ends(run, event.Done)
-		r.has(allSix, allPlanes, "")
+		r.has(allSix, allControlPlanes, "")
 		if h := r.await(run, func(event.Event) bool { return true }).Header; h.Resumes != dead.ID() || h.Ticket != "T1234" || r.api.Snapshot().Lease != nil {
 			t.Errorf("the header is %+v, the lease %v", h, r.api.Snapshot().Lease)
 		}
@@ -161,6 +161,6 @@ func TestAResumeThatDiesIsResumed(t *testing.T) {
 		}
 		r.run(resume, event.Done)
 		r.at("v1.34.3", "cp1 cp2 cp3 w1 w2")
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }

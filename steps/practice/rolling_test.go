@@ -185,7 +185,7 @@ func TestARebootIsResumedButNeverRepeated(t *testing.T) {
 		r.once("w1", "job", failWith(100, "E: Unable to locate package"))
 		r.run(patch("w1", "cp2", "w2"), event.Failed)
 		r.booted("cp2:1/1")
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "w1")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "w1")
 		r.run(resume, event.Done)
 		r.booted("cp2:1/1 w1:1/1 w2:1/1")
 		r.run(on("node reboot", "w2"), event.Done)
@@ -216,7 +216,7 @@ func TestTheSameCommandRebootsAllThatItNames(t *testing.T) {
 		}
 		r.run(request, event.Done)
 		r.booted("w1:2/2 w2:2/2 w3:1/1")
-		r.has(allSix, allPlanes, "")
+		r.has(allSix, allControlPlanes, "")
 		r.run(resume, event.Already)
 	})
 }

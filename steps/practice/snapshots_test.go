@@ -126,12 +126,12 @@ func TestTheSameRestoreIsDoneAgainAfterOneThatDidNotFinish(t *testing.T) {
 		}
 		r.run(request, event.Failed)
 		r.once("", "", nil)
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			r.locked(func() { r.machine(name).files[etcdDir+"/member"] = []byte("months of writes") })
 		}
 
 		r.run(request, event.Done)
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			if data := r.machine(name).file(etcdDir + "/member"); string(data) != "restored data" || r.model().mixed {
 				r.Errorf("%s runs on %q", name, data)
 			}
@@ -145,7 +145,7 @@ func TestARestoreWithNoMemberAnsweringMovesTheRevisionForward(t *testing.T) {
 	r.run(on("etcd snapshot", file), event.Done)
 	for range 2 {
 		seen := r.ask(clientv3.OpPut("greeting", "after")).Put().Header.Revision
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			r.etcd.Stop(name)
 		}
 		r.run(on("etcd restore", file), event.Done)
@@ -158,7 +158,7 @@ func TestARestoreWithNoMemberAnsweringMovesTheRevisionForward(t *testing.T) {
 func TestARestoreDoesNotWaitForAKubeletThatHangsOnItsAPIServer(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		request := on("etcd restore", r.backup("cp1"))
-		for _, name := range planes {
+		for _, name := range controlPlanes {
 			r.etcd.Stop(name)
 		}
 		var ended atomic.Bool

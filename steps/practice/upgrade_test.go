@@ -41,7 +41,7 @@ func TestUpgrade(t *testing.T) {
 		for ; t.Context().Err() == nil; time.Sleep(time.Millisecond) {
 			down := 0
 			r.locked(func() {
-				for _, name := range planes {
+				for _, name := range controlPlanes {
 					if r.machine(name).server == nil {
 						down++
 					}
@@ -53,7 +53,7 @@ func TestUpgrade(t *testing.T) {
 	r.do(upgrade("1.34.3"))
 
 	r.at("v1.34.3", allSix)
-	r.has(allSix, allPlanes, "w2")
+	r.has(allSix, allControlPlanes, "w2")
 	if twoDown.Load() || r.api.Snapshot().FewestReady != 11 {
 		t.Errorf("two control planes down at once: %v; fewest replicas: %d", twoDown.Load(), r.api.Snapshot().FewestReady)
 	}
@@ -94,10 +94,10 @@ func TestAnUpgradeStopsAtTheFirstFailureAndContinuesThere(t *testing.T) {
 
 		r.once("w1", "restart-kubelet", failWith(1, "Job for kubelet.service failed"))
 		r.run(upgrade("v1.33.5"), event.Failed)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "w1") // its new kubelet is installed, and has never run
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "w1") // its new kubelet is installed, and has never run
 
 		r.do(upgrade("v1.33.5"))
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 		r.at("v1.33.5", "cp1 cp2 cp3 w1 w2")
 	})
 }
@@ -115,12 +115,12 @@ func TestTheNextRunPutsBackWhatAKilledOneLeft(t *testing.T) {
 		run := r.start(r.plan(request), request, engine.Unattended)
 		runs <- run
 		r.ends(run, event.Interrupted)
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "cp1")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "cp1")
 
 		r.once("", "", nil)
 		r.do(request) // not resume: running it again is the same thing
 		r.at("v1.33.5", "cp1 cp2 cp3 w1 w2")
-		r.has("cp1 cp2 cp3 w1 w2", allPlanes, "")
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
 	})
 }
 

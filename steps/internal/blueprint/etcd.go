@@ -23,7 +23,7 @@ import (
 
 // The paths of an external etcd member.
 const (
-	EtcdProgram  = "/usr/local/bin/etcd"
+	EtcdBinary   = "/usr/local/bin/etcd"
 	EtcdUnit     = "etcd.service"
 	EtcdUnitFile = "/etc/systemd/system/" + EtcdUnit
 	EtcdSettings = "/etc/etcd/etcd.env"
@@ -47,7 +47,7 @@ User=etcd
 StateDirectory=etcd
 StateDirectoryMode=0700
 EnvironmentFile=` + EtcdSettings + `
-ExecStart=` + EtcdProgram + `
+ExecStart=` + EtcdBinary + `
 Restart=always
 RestartSec=2
 TimeoutStartSec=0

@@ -10,8 +10,8 @@ import (
 
 func TestStale(t *testing.T) {
 	for name, c := range map[string]struct {
-		mutate          func(*Facts, *Machine)
-		newcomer, stale bool
+		mutate        func(*Facts, *Machine)
+		joiner, stale bool
 	}{
 		"down on a known host":       {func(*Facts, *Machine) {}, false, false},
 		"on a host that is off":      {func(_ *Facts, m *Machine) { m.powerOff() }, false, false},
@@ -25,14 +25,14 @@ func TestStale(t *testing.T) {
 		f, e1 := twoMembers()
 		f.Etcd[0].Problem, f.Etcd[0].Version = "down", release.Version{}
 		c.mutate(f, e1)
-		var newcomers []*Machine
+		var joining []*Machine
 		var want etcd.Members
-		if c.newcomer {
-			newcomers = append(newcomers, e1)
+		if c.joiner {
+			joining = append(joining, e1)
 		}
 		if c.stale {
 			want = f.Etcd[:1]
 		}
-		equal(t, name, f.Stale(newcomers...), want)
+		equal(t, name, f.Stale(joining...), want)
 	}
 }

@@ -75,9 +75,9 @@ var (
 var (
 	ExternalCA = kind("external-ca", Blocks, "Have the CA issue these anew, "+
 		"or put its key beside its certificate on one host. If allowed, kwiz signs only the others.")
-	CaExpired = kind("ca-expired", Blocks, "Replace the CA by hand, on every node and in every kubeconfig. "+
+	CAExpired = kind("ca-expired", Blocks, "Replace the CA by hand, on every node and in every kubeconfig. "+
 		"If allowed, kwiz signs only what other CAs have issued.")
-	CaExpiring     = kind("ca-expiring", Warns, "Replace the CA by hand before then: no renewal reaches past its end.")
+	CAExpiring     = kind("ca-expiring", Warns, "Replace the CA by hand before then: no renewal reaches past its end.")
 	CertUnreadable = kind("cert-unreadable", Blocks,
 		"Put the file back from a backup, or make it anew with kubeadm. If allowed, kwiz leaves it as it is.")
 	CertUnused = kind("cert-unused", Warns, "Run kwiz certs renew, which restarts them.")
@@ -184,9 +184,9 @@ var (
 	BarePods      = kind("bare-pods", Blocks, "Give them a controller, or pass --force to lose them.")
 	EmptyDirData  = kind("emptydir-data", Blocks, "Save the data, then pass --delete-emptydir-data.")
 	DaemonSetPods = kind("daemonset-pods", Blocks, "Leave out --ignore-daemonsets=false: such pods stay on the node.")
-	BudgetNever   = kind("budget-never", Blocks, "Scale the workload up, or loosen the budget.")
-	BudgetOverlap = kind("budget-overlap", Blocks, "Change the budgets so that only one selects each pod.")
-	BudgetStuck   = kind("budget-stuck", Blocks, "Repair the pods or make room for them, or loosen the budget; "+
+	PDBNever      = kind("budget-never", Blocks, "Scale the workload up, or loosen the budget.")
+	PDBOverlap    = kind("budget-overlap", Blocks, "Change the budgets so that only one selects each pod.")
+	PDBStuck      = kind("budget-stuck", Blocks, "Repair the pods or make room for them, or loosen the budget; "+
 		"unhealthyPodEvictionPolicy: AlwaysAllow lets unready pods go.")
 	EvictionDenied = kind("eviction-denied", Blocks, "Do what the webhook or policy asks, or exempt the pod from it.")
 	EvictionWaits  = kind("eviction-waits", Warns, "The drain waits for this until its deadline; --timeout sets that.")

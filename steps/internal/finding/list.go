@@ -36,11 +36,6 @@ func (fs *List) Merge(k Kind, object, format string, args ...any) {
 	fs.MergeDiff(k.New(object, format, args...), nil)
 }
 
-// MergeOnce is Merge.
-func (fs *List) MergeOnce(k Kind, object, format string, args ...any) {
-	fs.Merge(k, object, format, args...)
-}
-
 // MergeDiff is Merge for a finding with a diff. Only the hosts with the same diff share it.
 func (fs *List) MergeDiff(item event.Finding, diff []string) {
 	item.Diff = strings.Join(lists.Map(diff, event.Plain), "\n")
@@ -74,7 +69,7 @@ func Some(names []string) string {
 // measured lists the kinds whose messages quote an error or a measurement, and so differ from one read to the next.
 var measured = []Kind{
 	PeerUnreachable, NodeNotReady, APIUnhealthy, EtcdUnhealthy, StaleMember, LeftBehind, Unchecked,
-	ClockSkew, LowDisk, NoRoute, PackagedInstall, BudgetStuck, EvictionDenied, NoRoom,
+	ClockSkew, LowDisk, NoRoute, PackagedInstall, PDBStuck, EvictionDenied, NoRoom,
 }
 
 // Key is equal for two findings that tell an operator the same. It is empty for a finding that ends by itself.

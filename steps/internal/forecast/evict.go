@@ -2,12 +2,9 @@ package forecast
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
@@ -30,10 +27,10 @@ type drainedPod struct {
 func (s *simulation) simulate(names []string) []Prediction {
 	homes := lists.Filter(s.nodes, func(n *node) bool { _, found := slices.BinarySearch(names, n.Name); return found })
 	var pods []*drainedPod
-	pdbs := map[*kube.Budget]*pdbState{}
+	pdbs := map[*kube.PDB]*pdbState{}
 	for _, home := range homes {
 		home.draining = true
-		for _, p := range slices.SortedFunc(slices.Values(s.Loads[home.Name].Pods), kube.EvictionOrder) {
+		for _, p := range slices.SortedFunc(slices.Values(s.NodePods[home.Name].Pods), kube.EvictionOrder) {
 			pods = append(pods, s.newDrainedPod(s.byUID[p.UID], home, pdbs))
 		}
 	}
@@ -56,14 +53,14 @@ func (s *simulation) simulate(names []string) []Prediction {
 	return predictions
 }
 
-func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.Budget]*pdbState) *drainedPod {
+func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.PDB]*pdbState) *drainedPod {
 	d := &drainedPod{pod: p, home: home}
 	if s.drain.Delete {
 		return d
 	}
 	var covering []string
-	for i := range s.Budgets {
-		if b := &s.Budgets[i]; b.Covers(p.Pod) {
+	for i := range s.PDBs {
+		if b := &s.PDBs[i]; b.Covers(p.Pod) {
 			if pdbs[b] == nil {
 				pdbs[b] = s.newPDBState(*b)
 			}
@@ -143,87 +140,3 @@ func (d *drainedPod) pending() bool { return d.evicted && !d.Bare && d.on == nil
 
 // sickAfter is how long a pod must have been unready for the forecast to stop expecting it to recover.
 const sickAfter = 5 * time.Minute
-
-// pdbState is a PodDisruptionBudget's counts in the course of a drain. A nil one admits every eviction.
-type pdbState struct {
-	kube.Budget
-	healthy int    // for certain
-	likely  int    // healthy, or likely to become so
-	sick    []*pod // pods unready for longer than sickAfter, and not yet evicted
-}
-
-func (s *simulation) newPDBState(b kube.Budget) *pdbState {
-	st := &pdbState{Budget: b, healthy: b.Healthy}
-	// Pods without a node may only be waiting for the uncordon in an interrupted run's cleanup.
-	willUncordon := !s.drain.Together && slices.ContainsFunc(s.Nodes, func(n kube.Node) bool { return n.TempCordoned })
-	for _, p := range s.inNamespace[b.Namespace] {
-		if willUncordon && p.Object.Spec.NodeName == "" {
-			continue
-		}
-		since := p.Condition(corev1.PodReady).LastTransitionTime
-		if since.IsZero() {
-			since = p.Object.CreationTimestamp
-		}
-		if !p.Ready && !p.Ending && s.Time.Sub(since.Time) > sickAfter && b.Selects(p.Pod) {
-			st.sick = append(st.sick, p)
-		}
-	}
-	st.likely = max(b.Healthy, b.Expected-len(st.sick))
-	return st
-}
-
-// admits is the eviction API's answer.
-func (st *pdbState) admits(p *pod) bool {
-	return st == nil || !p.Ready && st.SparesUnready(st.healthy) || !st.Stale && st.counts() && st.healthy > st.Desired
-}
-
-// mayAdmit is the eviction API's answer once the starting pods are ready. A stale PDB is assumed to admit.
-func (st *pdbState) mayAdmit(p *pod) bool {
-	sparesSick := slices.Contains(st.sick, p) && st.SparesUnready(st.likely)
-	return sparesSick || st.Stale && st.Broken == "" || st.counts() && st.likely > st.Desired
-}
-
-// counts is false if the PDB's controller allows nothing because it does not know how many pods there should be.
-func (st *pdbState) counts() bool { return st.Broken == "" && st.Expected > 0 }
-
-func (st *pdbState) debit(p *pod) {
-	if st == nil {
-		return
-	}
-	if p.Ready {
-		st.healthy--
-	}
-	if i := slices.Index(st.sick, p); i >= 0 {
-		st.sick = slices.Delete(st.sick, i, i+1)
-	} else {
-		st.likely--
-	}
-}
-
-// credit counts a replacement as healthy if the evicted pod was ready, and as likely to become so in any case.
-func (st *pdbState) credit(p *pod) {
-	if st == nil {
-		return
-	}
-	st.likely++
-	if p.Ready {
-		st.healthy++
-	}
-}
-
-func (st *pdbState) whyNever() Trouble {
-	name := "the budget " + st.String()
-	switch {
-	case st.Broken != "":
-		return Trouble{NeverAllows, st.Standing()}
-	case st.Expected == 0:
-		const why = " allows no eviction, since no controller says how many pods it should have"
-		return Trouble{NeverAllows, name + why}
-	case st.Desired >= st.Expected:
-		return Trouble{NeverAllows, name + " allows no eviction even with all its pods healthy"}
-	case len(st.sick) > 0:
-		unready := fmt.Sprintf("%s has been unready for more than %.0f minutes", st.sick[0], sickAfter.Minutes())
-		return Trouble{Exhausted, st.Standing() + "; " + unready}
-	}
-	return Trouble{Exhausted, name + " is used up by pods that leave earlier and are not replaced elsewhere"}
-}

@@ -26,7 +26,7 @@ type stage struct {
 
 func newStage(t *testing.T) *stage {
 	s := &stage{T: t, drain: Drain{Nodes: []string{"w1"}, Together: true}}
-	s.Time, s.Loads = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), map[string]kube.NodePods{}
+	s.Time, s.NodePods = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), map[string]kube.NodePods{}
 	for i, zone := range []string{"a", "a", "b"} {
 		name := fmt.Sprint("w", i+1)
 		s.Nodes = append(s.Nodes, kube.Node{
@@ -60,7 +60,7 @@ func (s *stage) run(app, nodes, spec string, edits ...func(*corev1.Pod)) {
 			edit(pod)
 		}
 		s.Pods = append(s.Pods, kube.NewPod(pod))
-		s.Loads[node] = kube.NodePods{Pods: append(s.Loads[node].Pods, kube.NewPod(pod))}
+		s.NodePods[node] = kube.NodePods{Pods: append(s.NodePods[node].Pods, kube.NewPod(pod))}
 	}
 }
 
@@ -73,18 +73,18 @@ func (s *stage) unreadyFor(d time.Duration) func(*corev1.Pod) {
 func bare(p *corev1.Pod) { p.OwnerReferences = nil }
 
 // guard adds a budget over the pods so far, which must keep so many.
-func (s *stage) guard(keep int32) *kube.Budget {
+func (s *stage) guard(keep int32) *kube.PDB {
 	status := policyv1.PodDisruptionBudgetStatus{ExpectedPods: int32(len(s.Pods)), DesiredHealthy: keep}
 	for _, p := range s.Pods {
 		if p.Ready {
 			status.CurrentHealthy++
 		}
 	}
-	s.Budgets = append(s.Budgets, kube.NewBudget(&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("b", len(s.Budgets))},
+	s.PDBs = append(s.PDBs, kube.NewPDB(&policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("b", len(s.PDBs))},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}, Status: status,
 	}))
-	return &s.Budgets[len(s.Budgets)-1]
+	return &s.PDBs[len(s.PDBs)-1]
 }
 
 func (s *stage) mount(key, value string) {

@@ -259,7 +259,7 @@ var factCases = []scriptCase{
 		call: func(c *caller) {
 			f := c.facts()
 			c.note(f.Arch, f.Addresses, f.Systemd, f.Downloader, f.KubeletUnit, f.KubeletActive, f.Installing)
-			c.note(f.Programs, f.Jobs, f.Traces, f.Files)
+			c.note(f.Binaries, f.Jobs, f.Traces, f.Files)
 		},
 		want: "amd64 | [10.77.0.11] | true | true | false | false | false | map[] | map[] | [] | map[]",
 	},
@@ -514,9 +514,9 @@ var supplyCases = []scriptCase{
 	{
 		scripts: "install", name: "moves a downloaded binary into place, once",
 		call: func(c *caller) {
-			f, kubeadm := lacking(Kubeadm), []Program{Kubeadm}
+			f, kubeadm := lacking(Kubeadm), []Binary{Kubeadm}
 			c.note(c.Download(c.ctx, Keep, f, mirrorURL, v1343), c.Install(c.ctx, f, v1343, kubeadm))
-			c.note(c.Install(c.ctx, f, v1343, kubeadm) != nil, c.facts().Programs)
+			c.note(c.Install(c.ctx, f, v1343, kubeadm) != nil, c.facts().Binaries)
 			c.note(c.Exists(c.ctx, downloaded))
 		},
 		want:    "true | map[kubeadm:{/usr/local/bin/kubeadm v1.34.3  }] | false",
@@ -538,7 +538,7 @@ var supplyCases = []scriptCase{
 		scripts: "packages discard", name: "unpack kubeadm, install, and clean up",
 		before: tree{kubernetesSource: source133},
 		call: func(c *caller) {
-			f, kubeadm := lacking(Kubeadm), []Program{Kubeadm}
+			f, kubeadm := lacking(Kubeadm), []Binary{Kubeadm}
 			f.Files = c.facts().Files
 			for _, depth := range []Depth{Ask, Keep} {
 				c.note(c.DownloadPackages(c.ctx, depth, aptPackages, v1343, kubeadm))
@@ -546,7 +546,7 @@ var supplyCases = []scriptCase{
 			}
 			c.note(c.InstallPackages(c.ctx, f, aptPackages, v1343, kubeadm))
 			f = c.facts()
-			c.note(f.Programs[Kubeadm].Version, f.Installing)
+			c.note(f.Binaries[Kubeadm].Version, f.Installing)
 			c.note(c.Exists(c.ctx, downloaded))
 			c.note(c.Exists(c.ctx, packageCache(v1343)))
 		},
@@ -558,7 +558,7 @@ var supplyCases = []scriptCase{
 		scripts: "packages", name: "an install that fails is unfinished",
 		before: tree{kubernetesSource: source134},
 		call: func(c *caller) {
-			c.note(c.InstallPackages(c.ctx, c.facts(), aptPackages, notOnMirror, []Program{Kubeadm}), c.facts().Installing)
+			c.note(c.InstallPackages(c.ctx, c.facts(), aptPackages, notOnMirror, []Binary{Kubeadm}), c.facts().Installing)
 		},
 		want:    "error: E: Version '1.34.99-*' for 'kubeadm' was not found | true",
 		changes: tree{"/var/lib/kwiz/installing": ""},
@@ -570,7 +570,7 @@ var supplyCases = []scriptCase{
 			c.note(c.GetOSPackages(c.ctx, Dnf, true, []string{"containerd"}), c.Tune(c.ctx, "containerd"))
 			setup, err := c.Setup(c.ctx, nil, nil)
 			must(c.t, err)
-			c.note(setup.Programs["containerd"] != "", setup.Containerd.Running)
+			c.note(setup.Binaries["containerd"] != "", setup.Containerd.Running)
 		},
 		want: "true | true",
 		changes: tree{

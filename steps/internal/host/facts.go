@@ -62,7 +62,7 @@ type Facts struct {
 	Holder                 *lock.Holder // of the host's Lock
 
 	References []Reference
-	Programs   map[Program]Installed
+	Binaries   map[Binary]Installed
 	Jobs       map[Job]JobState
 	Traces     []string // files that a join makes, and a reset removes
 	Files      Files    // the kubeconfigs, the static pods' manifests, and the package sources of one minor
@@ -103,7 +103,7 @@ type Files map[string][]byte
 // Probe reads the host's facts, in one round trip.
 func (h Host) Probe(ctx context.Context) (*Facts, error) { return h.probe(ctx, h.Versions.known()...) }
 
-// QuickProbe is Probe without the Programs, whose versions take most of the time.
+// QuickProbe is Probe without the Binaries, whose versions take most of the time.
 func (h Host) QuickProbe(ctx context.Context) (*Facts, error) { return h.probe(ctx, "quick") }
 
 func (h Host) probe(ctx context.Context, args ...string) (*Facts, error) {
@@ -128,7 +128,7 @@ func parseFacts(r report, asked, answered time.Time) (f *Facts, err error) {
 		Addresses: strings.Fields(r.text("addresses")), Systemd: r.has("systemd"), Downloader: r.has("downloader"),
 		KubeletUnit: r.has("kubelet-unit"), KubeletActive: r.has("kubelet-active"), APIOverride: r.has("api-override"),
 		KubeletFiles: r["kubelet-file"], PKILink: r.text("pki-link"), Traces: r["trace"],
-		Installing: r.has("installing"), Programs: map[Program]Installed{}, Jobs: map[Job]JobState{},
+		Installing: r.has("installing"), Binaries: map[Binary]Installed{}, Jobs: map[Job]JobState{},
 	}
 	if seconds, err := strconv.ParseInt(r.text("clock"), 10, 64); err == nil {
 		clock := time.Unix(seconds, 0)
@@ -150,7 +150,7 @@ func parseFacts(r report, asked, answered time.Time) (f *Facts, err error) {
 			if manager, pkg, owned := strings.Cut(words[1], ":"); owned {
 				installed.Manager, installed.Package = Manager(manager), pkg
 			}
-			f.Programs[Program(name)] = installed
+			f.Binaries[Binary(name)] = installed
 		}
 	}
 	f.Managers = lists.Map(r["manager"], func(name string) Manager { return Manager(name) })

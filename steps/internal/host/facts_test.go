@@ -42,7 +42,7 @@ func TestFactsAmidChatter(t *testing.T) {
 	equal(t, "arch", f.Arch, "amd64")
 	equal(t, "made something of chatter", f.Systemd || f.FreeBytes != 0, false)
 	equal(t, "ports", fmt.Sprint(f.Ports), "[6443]")
-	equal(t, "kubelet", f.Programs[Kubelet], Installed{Path: "/opt/my tools/kubelet", Version: v1343, Manager: Dnf, Package: "kubernetes-kubelet"})
+	equal(t, "kubelet", f.Binaries[Kubelet], Installed{Path: "/opt/my tools/kubelet", Version: v1343, Manager: Dnf, Package: "kubernetes-kubelet"})
 	equal(t, "lacks", fmt.Sprint(f.Lacks(v1343)), "[kubeadm kubectl]")
 	equal(t, "upgrading", f.Upgrading(), true)
 }

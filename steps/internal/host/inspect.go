@@ -16,7 +16,7 @@ type Inspection struct {
 	KubeletFlags []Flag
 
 	// In bytes; zero if unknown.
-	FreeForPrograms, FreeForBackups, EtcdSize int64
+	FreeForBinaries, FreeForBackups, EtcdSize int64
 
 	Manifests  map[string][]byte // by component, as the host's kubeadm would write them
 	Unrendered string            // why kubeadm could not render them
@@ -37,7 +37,7 @@ func (h Host) Inspect(ctx context.Context, f *Facts, config []byte, etcdDir stri
 	}
 	in := &Inspection{
 		CgroupV1: r.has("cgroup-v1"), Networks: r["network"], Manifests: map[string][]byte{},
-		FreeForPrograms: r.size("programs"), FreeForBackups: r.size("backups"), EtcdSize: r.size("etcd"),
+		FreeForBinaries: r.size("programs"), FreeForBackups: r.size("backups"), EtcdSize: r.size("etcd"),
 	}
 	for name, from := range r.pairs("flag", " ") {
 		in.KubeletFlags = append(in.KubeletFlags, Flag{name, from})

@@ -21,7 +21,7 @@ func TestInspect(t *testing.T) {
 	want := &Inspection{
 		CgroupV1: true, Networks: []string{"10-calico.conflist"},
 		KubeletFlags:    []Flag{{"config", "kubelet.service"}, {"node-labels", "/etc/default/kubelet"}},
-		FreeForPrograms: 2048, FreeForBackups: 2048, EtcdSize: 5120,
+		FreeForBinaries: 2048, FreeForBackups: 2048, EtcdSize: 5120,
 		Manifests: map[string][]byte{"kube-scheduler": []byte("config\n")}, Unrendered: "error: no",
 	}
 	if !reflect.DeepEqual(got, want) {

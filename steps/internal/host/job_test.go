@@ -129,7 +129,7 @@ func TestReset(t *testing.T) {
 	s.stub("/tools/systemctl", "")
 	const data = "/var/lib/etcd data"
 	s.put(data+"/member/db", "secrets")
-	for _, path := range []string{jobDir + "/lock", "/run/kwiz/kubelet.conf", detourFile} {
+	for _, path := range []string{jobDir + "/lock", "/run/kwiz/kubelet.conf", overrideFile} {
 		s.put(path, "")
 	}
 
@@ -138,7 +138,7 @@ func TestReset(t *testing.T) {
 		"kubeadm reset --force --skip-phases remove-etcd-member --cri-socket unix:///run/crio/crio.sock "+awkward+"\n"+
 			"systemctl disable --no-reload --quiet kubelet\n")
 	equal(t, "etcd's data", s.content(data+"/member/db"), "secrets")
-	for _, path := range []string{jobDir, "/run/kwiz", detourFile} {
+	for _, path := range []string{jobDir, "/run/kwiz", overrideFile} {
 		equal(t, path+" is left", s.exists(path), false)
 	}
 }

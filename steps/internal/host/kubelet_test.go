@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	detourFile = "/run/systemd/system/kubelet.service.d/zz-kwiz-detour.conf"
-	unitFile   = "/etc/systemd/system/kubelet.service"
+	overrideFile = "/run/systemd/system/kubelet.service.d/zz-kwiz-detour.conf"
+	unitFile     = "/etc/systemd/system/kubelet.service"
 )
 
 func TestEnableKubeletWritesAUnitOnlyIfThereIsNone(t *testing.T) {
@@ -23,7 +23,7 @@ func TestEnableKubeletWritesAUnitOnlyIfThereIsNone(t *testing.T) {
 	}
 }
 
-func TestDetourOfAPackagedKubelet(t *testing.T) {
+func TestAPIOverrideOfAPackagedKubelet(t *testing.T) {
 	const (
 		command = "/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS"
 		own     = "clusters:\n- cluster:\n    server: https://[fd00::1]:6443\n  name: default\n"
@@ -34,13 +34,13 @@ func TestDetourOfAPackagedKubelet(t *testing.T) {
 	s.put(KubeletConf, own)
 
 	must(t, s.host.RestartKubelet(t.Context(), "https://[fd00::2]:6443"))
-	equal(t, "drop-in", s.content(detourFile), "[Service]\nExecStart=\nExecStart="+command+" --kubeconfig=."+copied+"\n")
+	equal(t, "drop-in", s.content(overrideFile), "[Service]\nExecStart=\nExecStart="+command+" --kubeconfig=."+copied+"\n")
 	equal(t, "copy", s.content(copied), strings.Replace(own, "::1", "::2", 1))
 	equal(t, "copy's mode", s.mode(copied), 0o600)
 	equal(t, "the kubelet's own file", s.content(KubeletConf), own)
 
 	must(t, s.host.RestartKubelet(t.Context(), ""))
-	equal(t, "the detour is left", s.exists(detourFile) || s.exists(copied), false)
+	equal(t, "the detour is left", s.exists(overrideFile) || s.exists(copied), false)
 	const restart = "systemctl daemon-reload\nsystemctl restart kubelet\n"
 	equal(t, "calls", s.content("/calls"), "systemctl show kubelet -p ExecStart\n"+restart+restart)
 }

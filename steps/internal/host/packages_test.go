@@ -22,7 +22,7 @@ func withApt(t *testing.T) (*sandbox, *Facts) {
 	s.stub("/tools/systemctl", "")
 	s.put("/holds", "kubelet\n")
 	f := s.probe()
-	f.Programs[Kubeadm], f.Programs[Kubelet] = Installed{Manager: Apt, Package: "kubeadm"}, Installed{Manager: Apt, Package: "kubelet"}
+	f.Binaries[Kubeadm], f.Binaries[Kubelet] = Installed{Manager: Apt, Package: "kubeadm"}, Installed{Manager: Apt, Package: "kubelet"}
 	return s, f
 }
 
@@ -67,7 +67,7 @@ func TestAFailedDownloadShowsNoPassword(t *testing.T) {
 }
 
 func TestWhichProgramsComeAsPackages(t *testing.T) {
-	f := &Facts{Programs: map[Program]Installed{Kubeadm: {Manager: Dnf, Package: "kubernetes-kubeadm"}, Kubelet: {Path: "/opt/kubelet"}}}
+	f := &Facts{Binaries: map[Binary]Installed{Kubeadm: {Manager: Dnf, Package: "kubernetes-kubeadm"}, Kubelet: {Path: "/opt/kubelet"}}}
 	packaged, plain := f.Packaging().Split(f, f.Lacks(v1343))
 	equal(t, "split", fmt.Sprint(packaged, plain), "[kubeadm kubectl] [kubelet]")
 	equal(t, "kubectl's package", f.Packaging().Names[Kubectl], "kubernetes-client")

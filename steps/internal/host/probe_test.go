@@ -39,7 +39,7 @@ func TestProbeOfANode(t *testing.T) {
 	s.stub("/tools/kubectl", "exit 126")
 	s.put("/etc/machine-id", "abc\n")
 	s.put("/proc/net/tcp", "sl local rem st\n0: 0100007F:280A 0:0 0A\n1: 0100007F:094B 0:0 01\n")
-	s.put(detourFile, "")
+	s.put(overrideFile, "")
 	s.put(KubeletConf, "kubeconfig")
 	s.put(Manifests+`/a\c b.yaml`, "pod")
 
@@ -49,7 +49,7 @@ func TestProbeOfANode(t *testing.T) {
 		Arch: "arm64", MachineID: "abc", Addresses: []string{"192.0.2.21", "fd00::21"},
 		FreeBytes: 2048, Ports: []int{10250}, Systemd: true, Downloader: true,
 		KubeletUnit: true, APIOverride: true,
-		Programs: map[Program]Installed{
+		Binaries: map[Binary]Installed{
 			Kubeadm: {Path: "/tools/kubeadm", Version: v1343},
 			Kubelet: {Path: "/opt/kubelet", Version: release.Version{Major: 1, Minor: 33, Patch: 4}},
 			Kubectl: {Path: "/tools/kubectl"},
@@ -71,7 +71,7 @@ func TestProbeOfAHostWithNextToNothing(t *testing.T) {
 	got.ClockAhead = 0
 	want := &Facts{
 		Arch: "s390x", Addresses: []string{"192.0.2.21", "fd00::21"},
-		Programs: map[Program]Installed{}, Jobs: map[Job]JobState{}, Files: Files{},
+		Binaries: map[Binary]Installed{}, Jobs: map[Job]JobState{}, Files: Files{},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -115,7 +115,7 @@ func TestAQuickProbeStartsNoBinary(t *testing.T) {
 	s.put(AdminConf, "kubeconfig")
 	f, err := s.host.QuickProbe(t.Context())
 	must(t, err)
-	if len(f.Programs) > 0 || string(f.Files[AdminConf]) != "kubeconfig" {
-		t.Errorf("a quick probe sees the binaries %v and the files %q", f.Programs, f.Files)
+	if len(f.Binaries) > 0 || string(f.Files[AdminConf]) != "kubeconfig" {
+		t.Errorf("a quick probe sees the binaries %v and the files %q", f.Binaries, f.Files)
 	}
 }

@@ -119,22 +119,3 @@ func (h Host) RestartKubelet(ctx context.Context, server string) error {
 func (h Host) ForceAPIServerExit(ctx context.Context, port string, grace time.Duration) error {
 	return h.do(ctx, "hurry", nil, port, strconv.Itoa(int(grace.Seconds())))
 }
-
-// Boot is the time from a host's last start to its next.
-type Boot struct {
-	ID  string
-	Due bool // a reboot is due: MarkForReboot was called during this boot
-}
-
-// Boot reads the host's current boot.
-func (h Host) Boot(ctx context.Context) (Boot, error) {
-	out, err := h.ask(ctx, "reboot", "ask")
-	id, due, _ := strings.Cut(strings.TrimSpace(out), " ")
-	return Boot{id, due != ""}, err
-}
-
-// MarkForReboot makes a reboot due.
-func (h Host) MarkForReboot(ctx context.Context) error { return h.do(ctx, "reboot", nil, "mark") }
-
-// Reboot starts a reboot, if one is due.
-func (h Host) Reboot(ctx context.Context) error { return h.do(ctx, "reboot", nil, "now") }

@@ -23,7 +23,7 @@ type Setup struct {
 	Proxied       bool              // commands on it get a proxy from their environment
 	Routes        map[string]string // its own address, by destination
 	Listeners     map[string]string // a program and its process, by port
-	Programs      map[string]string // their paths
+	Binaries      map[string]string // their paths
 	Plugins       []string          // the paths of the standard CNI plugins
 	Containerd    Containerd
 	Files         map[string]File
@@ -66,7 +66,7 @@ func parseSetup(r report) (s *Setup, err error) {
 	unit := maps.Collect(r.pairs("unit", "="))
 	s = &Setup{
 		Sysctls: byName("sysctl"), SysctlsAtBoot: sysctlsAtBoot(r), Routes: byName("route"),
-		Listeners: byName("listener"), Programs: byName("program"), Plugins: r["plugin"],
+		Listeners: byName("listener"), Binaries: byName("program"), Plugins: r["plugin"],
 		Swapping: r.has("swapping"), Proxied: r.has("proxied"), Modules: map[string]Module{}, Files: map[string]File{},
 		Containerd: Containerd{
 			Unit: unit["FragmentPath"], Running: unit["ActiveState"] == "active", Outdated: r.has("outdated"),

@@ -25,7 +25,7 @@ func TestSetupReadsNowAndAtBoot(t *testing.T) {
 	must(t, err)
 	equal(t, "modules", fmt.Sprint(got.Modules), "map[br_netfilter:{false false true} overlay:{true true false}]")
 	equal(t, "sysctls", fmt.Sprint(got.Sysctls, got.SysctlsAtBoot), "map[net/ipv4/ip_forward:0] map[net/ipv4/ip_forward:0 net/ipv6/conf/all/forwarding:1]")
-	equal(t, "the rest", fmt.Sprint(got.Swapping, got.Routes, got.Programs["containerd"]), "true map[192.0.2.11:192.0.2.24]")
+	equal(t, "the rest", fmt.Sprint(got.Swapping, got.Routes, got.Binaries["containerd"]), "true map[192.0.2.11:192.0.2.24]")
 	equal(t, "a file", string(got.Files["/etc/audit/a policy"].Content), "rules")
 }
 

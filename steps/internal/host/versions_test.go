@@ -14,7 +14,7 @@ func TestAProgramIsAskedAgainOnlyOnceItHasChanged(t *testing.T) {
 	s.stub("/tools/kubeadm", "cat "+s.root+"/version")
 	want := func(version string) {
 		t.Helper()
-		if got := s.probe().Programs[Kubeadm].Version; got != release.Reported(version) {
+		if got := s.probe().Binaries[Kubeadm].Version; got != release.Reported(version) {
 			t.Errorf("kubeadm is %s, want %s", got, version)
 		}
 	}

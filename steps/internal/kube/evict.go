@@ -51,9 +51,9 @@ type eviction struct {
 // drainedPod is a pod that is to be evicted, and the state of its eviction.
 type drainedPod struct {
 	Pod
-	pdb       *Budget // nil if none covers it, or several do
-	deferred  bool    // it is critical, and others are still there
-	accepted  bool    // the API has agreed to remove it
+	pdb       *PDB // nil if none covers it, or several do
+	deferred  bool // it is critical, and others are still there
+	accepted  bool // the API has agreed to remove it
 	deleting  bool
 	heldSince time.Time
 	refusal   error // of the last request
@@ -87,7 +87,7 @@ func (e *eviction) refresh(ctx context.Context) error {
 	if err := cmp.Or(podsErr, pdbsErr); err != nil {
 		return err
 	}
-	pdbs := lists.Map(slices.Collect(maps.Values(objects)), NewBudget)
+	pdbs := lists.Map(slices.Collect(maps.Values(objects)), NewPDB)
 	e.left = slices.DeleteFunc(e.left, func(p *drainedPod) bool {
 		switch pod := live[p.UID]; {
 		case pod == nil:
@@ -107,8 +107,8 @@ func (e *eviction) refresh(ctx context.Context) error {
 }
 
 // solePDB finds the one PDB that covers the pod. It is nil if several do: the API then refuses the eviction.
-func solePDB(pdbs []Budget, p Pod) *Budget {
-	covers := func(b Budget) bool { return b.Covers(p) }
+func solePDB(pdbs []PDB, p Pod) *PDB {
+	covers := func(b PDB) bool { return b.Covers(p) }
 	if i := slices.IndexFunc(pdbs, covers); i >= 0 && !slices.ContainsFunc(pdbs[i+1:], covers) {
 		return &pdbs[i]
 	}
@@ -262,7 +262,7 @@ func (e *eviction) stillLeft(ctx context.Context) error {
 }
 
 // unschedulable finds a pod of the PDB that the scheduler cannot place, and the scheduler's reason.
-func (e *eviction) unschedulable(ctx context.Context, b *Budget) (pod, reason string) {
+func (e *eviction) unschedulable(ctx context.Context, b *PDB) (pod, reason string) {
 	pending, _ := e.unscheduled.read(ctx) // an error only costs the explanation
 	for _, uid := range slices.Sorted(maps.Keys(pending)) {
 		p := NewPod(pending[uid])

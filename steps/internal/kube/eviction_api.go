@@ -95,8 +95,8 @@ func (c *Client) DryRunEvictions(ctx context.Context, byNode map[string]NodePods
 	return objections
 }
 
-// Budget is a PodDisruptionBudget.
-type Budget struct {
+// PDB is a PodDisruptionBudget.
+type PDB struct {
 	Namespace, Name            string
 	Allowed                    int // evictions, at this moment
 	Healthy, Desired, Expected int
@@ -108,10 +108,10 @@ type Budget struct {
 	version  string
 }
 
-// NewBudget summarizes a PodDisruptionBudget.
-func NewBudget(pdb *policyv1.PodDisruptionBudget) Budget {
+// NewPDB summarizes a PodDisruptionBudget.
+func NewPDB(pdb *policyv1.PodDisruptionBudget) PDB {
 	s := pdb.Status
-	b := Budget{
+	b := PDB{
 		Namespace: pdb.Namespace, Name: pdb.Name, selector: SelectorOf(pdb.Spec.Selector), version: pdb.ResourceVersion,
 		Allowed: int(s.DisruptionsAllowed), Stale: s.ObservedGeneration < pdb.Generation,
 		Healthy: int(s.CurrentHealthy), Desired: int(s.DesiredHealthy), Expected: int(s.ExpectedPods),
@@ -136,23 +136,23 @@ func SelectorOf(given *metav1.LabelSelector) labels.Selector {
 	return selector
 }
 
-func (b Budget) String() string { return b.Namespace + "/" + b.Name }
+func (b PDB) String() string { return b.Namespace + "/" + b.Name }
 
 // Selects reports whether the pod is one of those that the PDB counts.
-func (b Budget) Selects(p Pod) bool {
+func (b PDB) Selects(p Pod) bool {
 	return p.Namespace == b.Namespace && b.selector.Matches(labels.Set(p.Labels))
 }
 
 // Covers reports whether the eviction API checks the PDB for this pod.
-func (b Budget) Covers(p Pod) bool { return p.Guarded && b.Selects(p) }
+func (b PDB) Covers(p Pod) bool { return p.Guarded && b.Selects(p) }
 
 // SparesUnready reports whether, with so many pods healthy, an unready pod can be evicted without using up the PDB.
-func (b Budget) SparesUnready(healthy int) bool {
+func (b PDB) SparesUnready(healthy int) bool {
 	return b.AlwaysAllow || healthy >= b.Desired && b.Desired > 0
 }
 
 // Standing says why the PDB allows no eviction now.
-func (b Budget) Standing() string {
+func (b PDB) Standing() string {
 	switch {
 	case b.Broken != "":
 		return fmt.Sprintf("the budget %s cannot count its pods: %s", b, b.Broken)

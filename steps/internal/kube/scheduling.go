@@ -20,7 +20,7 @@ import (
 // SchedulingState is what decides whether pods may leave their nodes, and where their replacements fit.
 type SchedulingState struct {
 	Pods       []Pod // of all nodes, and of none
-	Budgets    []Budget
+	PDBs       []PDB
 	Volumes    map[string]*corev1.PersistentVolume // by claim, as NAMESPACE/NAME
 	Namespaces map[string]map[string]string        // their labels
 	Objections map[types.UID]Objection             // by pod; see DryRunEvictions
@@ -46,7 +46,7 @@ func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (Schedu
 	reading.Go(func() error {
 		list := c.api.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List
 		return eachItem(ctx, list, all, func(pdb *policyv1.PodDisruptionBudget) {
-			s.Budgets = append(s.Budgets, NewBudget(pdb))
+			s.PDBs = append(s.PDBs, NewPDB(pdb))
 		})
 	})
 	reading.Go(func() error {

@@ -80,7 +80,7 @@ var addStories = []story{
 		w.source("w9").MirrorProblem, w.source("cp9").MirrorProblem = errDown, errDown
 	}, adding("w9", "cp9"), "mirror-failed w9, cp9"},
 	{"packages of the right version", 3, func(w *world) {
-		w.Machines["w9"].Programs[host.Kubelet] = host.Installed{Version: current, Manager: host.Apt}
+		w.Machines["w9"].Binaries[host.Kubelet] = host.Installed{Version: current, Manager: host.Apt}
 	}, adding("w9"), ""},
 
 	{"a firewall", 3, func(w *world) { w.joins.ClosedRoutes = map[string][]string{"w9": {"cp1 to w9"}} }, adding("w9"), "no-route w9"},
@@ -106,6 +106,6 @@ func connectingFrom(source string) func(*world) {
 }
 
 func (w *world) setUp(name string) *host.Setup {
-	w.joins.Setups[name] = &host.Setup{Programs: map[string]string{"ip": "/sbin/ip"}, Files: map[string]host.File{}}
+	w.joins.Setups[name] = &host.Setup{Binaries: map[string]string{"ip": "/sbin/ip"}, Files: map[string]host.File{}}
 	return w.joins.Setups[name]
 }

@@ -23,7 +23,7 @@ func inspected(mutate func(*world)) func(*world) {
 		for _, m := range w.Machines {
 			_, manifest := m.Manifest("kube-apiserver")
 			w.upgrade.Preflight.Inspections[m.Name] = &host.Inspection{Manifests: map[string][]byte{"kube-apiserver": manifest}}
-			m.Programs[host.Kubeadm] = host.Installed{Version: current, Path: "/usr/bin/kubeadm"}
+			m.Binaries[host.Kubeadm] = host.Installed{Version: current, Path: "/usr/bin/kubeadm"}
 		}
 		for i := range w.Etcd {
 			w.Etcd[i].Version = release.Reported("3.5.26")
@@ -92,7 +92,7 @@ var preflightStories = []story{
 	{"edits that stay, as only kubelets are left", 3, inspected(editing("cp1")), goingTo("v1.33.4"), ""},
 	{"edits, seen by the next kubeadm", 3, inspected(func(w *world) {
 		editing("cp1")(w)
-		w.Machines["cp1"].Programs[host.Kubeadm] = host.Installed{Version: release.Reported("v1.34.3")}
+		w.Machines["cp1"].Binaries[host.Kubeadm] = host.Installed{Version: release.Reported("v1.34.3")}
 	}), besidesNetwork("v1.34.3"), "manifest-unsure? cp1"},
 	{"kubeadm writes no manifests", 3, inspected(func(w *world) { w.inspection("cp2").Unrendered = "no" }), goingTo("v1.33.5"), "unchecked? cp2"},
 	{"something cannot be read", 3, inspected(func(w *world) { w.upgrade.Preflight.Unread["cp1"] = "its keys" }), goingTo("v1.33.5"), "unchecked? cp1"},
@@ -121,7 +121,7 @@ var preflightStories = []story{
 
 	{"room for one minor", 3, tight, besidesNetwork("v1.34.3"), ""},
 	{"no room for two", 3, tight, besidesNetwork("v1.35.0"), "low-disk cp1; low-disk w1"},
-	{"no room for the binaries", 3, inspected(func(w *world) { w.inspection("w2").FreeForPrograms = 1 << 20 }), goingTo("v1.33.5"), "low-disk w2"},
+	{"no room for the binaries", 3, inspected(func(w *world) { w.inspection("w2").FreeForBinaries = 1 << 20 }), goingTo("v1.33.5"), "low-disk w2"},
 
 	{"one key differs, and one is missing", 3, inspected(func(w *world) {
 		w.upgrade.Preflight.Keys = map[string]upgrade.Keys{"cp1": {"sa.key": {1}}, "cp2": {"sa.key": {1}, "ca.key": {3}}, "cp3": {"sa.key": {2}, "ca.key": {3}}}

@@ -60,7 +60,7 @@ var upgradeStories = []story{
 	}, upgrading, "left-behind w1"},
 	{"the wrong host", 3, func(w *world) { w.Machines["w1"].Foreign = true }, upgrading, "wrong-host w1"},
 	{"packages", 3, func(w *world) {
-		w.Machines["w1"].Programs[host.Kubelet] = host.Installed{Version: current, Manager: host.Apt}
+		w.Machines["w1"].Binaries[host.Kubelet] = host.Installed{Version: current, Manager: host.Apt}
 		w.source("w2").PackageProblem = errDown
 	}, upgrading, "packaged-install w2"},
 }

@@ -94,7 +94,7 @@ func (w *world) bare(name string) *cluster.Machine {
 	w.Config.Hosts = append(w.Config.Hosts, h)
 	w.Machines[name] = &cluster.Machine{Host: h, Facts: &host.Facts{
 		MachineID: "id-" + name, Addresses: []string{h.Address}, FreeBytes: 10 << 30, Systemd: true, Downloader: true, Runtime: "unix:///cri.sock",
-		Programs: map[host.Program]host.Installed{}, Jobs: map[host.Job]host.JobState{}, Files: host.Files{},
+		Binaries: map[host.Binary]host.Installed{}, Jobs: map[host.Job]host.JobState{}, Files: host.Files{},
 	}}
 	w.joins.Binaries.Sources[name] = new(supply.Source)
 	return w.Machines[name]
@@ -173,7 +173,7 @@ func (w *world) runOnW1(pods ...kube.Pod) {
 
 // addPDB adds a PodDisruptionBudget over all of a namespace's three healthy pods.
 func (w *world) addPDB(namespace, name string, spare int32) {
-	w.scheduling.Budgets = append(w.scheduling.Budgets, kube.NewBudget(&policyv1.PodDisruptionBudget{
+	w.scheduling.PDBs = append(w.scheduling.PDBs, kube.NewPDB(&policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
 		Status:     policyv1.PodDisruptionBudgetStatus{ExpectedPods: 3, CurrentHealthy: 3, DesiredHealthy: 3 - spare, DisruptionsAllowed: spare},

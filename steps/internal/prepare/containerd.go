@@ -34,14 +34,14 @@ func containerd(h Host, tpl Template) []Task {
 	return []Task{settings, packages, binaries, plugins, start}
 }
 
-func (h Host) installed() bool { return h.Programs["containerd"] != "" && h.Containerd.Unit != "" }
+func (h Host) installed() bool { return h.Binaries["containerd"] != "" && h.Containerd.Unit != "" }
 
 // Obstacle says why the host cannot be given a container runtime.
 func Obstacle(h Host, tpl Template) error {
 	switch {
 	case h.Facts.Runtime != "" || h.installed():
 		return nil
-	case tpl.Peer != nil && tpl.Peer.Programs["containerd"] == "":
+	case tpl.Peer != nil && tpl.Peer.Binaries["containerd"] == "":
 		return errors.New("the cluster's is not containerd, the only one that kwiz installs")
 	case !tpl.copiesContainerd(h) && len(h.Facts.Managers) == 0:
 		return errors.New("it has neither apt nor dnf to install containerd with")
@@ -54,13 +54,13 @@ func (tpl Template) copiesContainerd(h Host) bool {
 	if tpl.Peer == nil || tpl.PeerArch != h.Facts.Arch {
 		return false
 	}
-	binary := tpl.Peer.Programs["containerd"]
+	binary := tpl.Peer.Binaries["containerd"]
 	return strings.HasPrefix(binary, "/usr/local/") || strings.HasPrefix(binary, "/opt/")
 }
 
 // containerdFiles lists the files to copy. The unit comes last: its presence shows that the copy is complete.
 func (tpl Template) containerdFiles() []string {
-	p := tpl.Peer.Programs
+	p := tpl.Peer.Binaries
 	files := []string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"], tpl.Peer.Containerd.Unit}
 	return lists.Distinct(files)
 }
@@ -76,7 +76,7 @@ func (tpl Template) packages(h Host) (choices []string) {
 	for _, tool := range []struct{ binary, packages string }{
 		{"iptables", "iptables-nft,iptables"}, {"conntrack", "conntrack-tools,conntrack"}, {"ip", "iproute,iproute2"},
 	} {
-		if h.Programs[tool.binary] == "" && (tpl.Peer == nil || tpl.Peer.Programs[tool.binary] != "") {
+		if h.Binaries[tool.binary] == "" && (tpl.Peer == nil || tpl.Peer.Binaries[tool.binary] != "") {
 			choices = append(choices, tool.packages)
 		}
 	}

@@ -32,7 +32,7 @@ func ready(config string) Host {
 		Setup: &host.Setup{
 			Modules: map[string]host.Module{"overlay": {Live: true}, "br_netfilter": {Live: true, Loaded: true, AtBoot: true}},
 			Sysctls: on, SysctlsAtBoot: map[string]string{"net/ipv4/ip_forward": "1"},
-			Programs:   map[string]string{"containerd": "/usr/bin/containerd", "runc": "/usr/bin/runc", "iptables": "/sbin/iptables"},
+			Binaries:   map[string]string{"containerd": "/usr/bin/containerd", "runc": "/usr/bin/runc", "iptables": "/sbin/iptables"},
 			Containerd: host.Containerd{Unit: "/lib/systemd/system/containerd.service", Running: true, Enabled: true},
 			Files:      map[string]host.File{},
 		},
@@ -43,7 +43,7 @@ func ready(config string) Host {
 
 func (h Host) put(name, text string) {
 	h.Files[name] = host.File{Content: []byte(text), Mode: 0o644}
-	if name == configPath && h.Programs["containerd"] != "" {
+	if name == configPath && h.Binaries["containerd"] != "" {
 		h.Containerd.Effective = []byte(text)
 	} else if within(name, dropIns) {
 		h.Facts.Files[name] = []byte(text)
@@ -95,8 +95,8 @@ func TestTasks(t *testing.T) {
 				"packages containerd.io,containerd iptables-nft,iptables; containerd",
 		},
 		"the peer's containerd came as an archive": {func(h *Host, m *Template) {
-			delete(h.Programs, "containerd")
-			m.Peer.Programs["containerd"], m.Peer.Plugins = "/usr/local/bin/containerd", []string{"/opt/cni/bin/loopback", "/opt/cni/bin/bridge", "/usr/lib/cni/ptp"}
+			delete(h.Binaries, "containerd")
+			m.Peer.Binaries["containerd"], m.Peer.Plugins = "/usr/local/bin/containerd", []string{"/opt/cni/bin/loopback", "/opt/cni/bin/bridge", "/usr/lib/cni/ptp"}
 		}, "containerd-copy /usr/bin/runc /usr/local/bin/containerd /lib/systemd/system/containerd.service; plugins /opt/cni/bin/bridge /opt/cni/bin/loopback"},
 		"the peers do without bridges": {func(h *Host, m *Template) {
 			m.Peer.Sysctls, h.Sysctls = nil, map[string]string{"net/ipv4/ip_forward": "1"}

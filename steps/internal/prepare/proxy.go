@@ -55,7 +55,7 @@ func Exempts(list []string, entry string) bool {
 	if slices.Contains(list, entry) {
 		return true
 	}
-	// Programs that are not written in Go need these entries spelt out.
+	// Binaries that are not written in Go need these entries spelt out.
 	if strings.Contains(entry, "/") || entry == "localhost" || net.ParseIP(entry).IsLoopback() {
 		return false
 	}

@@ -20,7 +20,7 @@ import (
 
 // Status is a whole cluster, one table below the other.
 func (p Page) Status(s steps.Status, now time.Time) []string {
-	parts := [][]string{p.Glance(s)}
+	parts := [][]string{p.Summary(s)}
 	for _, table := range [][]string{p.Nodes(s.Nodes), p.Members(s.Etcd), p.Certificates(s.Certificates, now)} {
 		if len(table) > 1 { // more than its headings
 			parts = append(parts, table)
@@ -29,8 +29,8 @@ func (p Page) Status(s steps.Status, now time.Time) []string {
 	return look.Paragraphs(append(parts, p.Findings(s.Findings))...)
 }
 
-// Glance sums up a cluster in two lines.
-func (p Page) Glance(s steps.Status) []string {
+// Summary sums up a cluster in two lines.
+func (p Page) Summary(s steps.Status) []string {
 	return []string{
 		p.Banner(s.Cluster, s.Practice, look.Dotted(s.Version, s.Endpoint)),
 		look.Dotted(p.Gauges(s.Gauges), p.FindingTotal(s.Findings)),

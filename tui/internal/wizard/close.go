@@ -89,7 +89,7 @@ func (w *Wizard) withoutRun(p describe.Page) (result event.Result, rows []string
 	}
 	rows = []string{p.Banner(w.shell.Cluster, w.shell.Practice, "")}
 	if w.status != nil {
-		rows = p.Glance(*w.status)
+		rows = p.Summary(*w.status)
 	}
 	unchanged := p.Say("Nothing was changed.")
 	r := w.review

@@ -129,7 +129,7 @@ func checkSigners(fs *finding.List, p PKI, h *Holder, wanted func(Cert) bool) {
 	for _, c := range h.Certs {
 		switch ca := c.Issuer.CA(); {
 		case ca != nil && !p.Term.From.Before(ca.NotAfter) && (wanted(c) || c.User != kubelet):
-			fs.MergeOnce(finding.CaExpired, h.Name, "the CA %q expired on %s", ca.Subject.CommonName, date(ca.NotAfter))
+			fs.Merge(finding.CAExpired, h.Name, "the CA %q expired on %s", ca.Subject.CommonName, date(ca.NotAfter))
 		case wanted(c) && !c.Issuer.CanSign():
 			external = append(external, path.Base(c.File))
 		}
@@ -143,7 +143,7 @@ func checkSigners(fs *finding.List, p PKI, h *Holder, wanted func(Cert) bool) {
 func checkCAs(fs *finding.List, h *Holder, now time.Time, within time.Duration) {
 	for _, file := range slices.Sorted(maps.Keys(h.CAs)) {
 		if ca := h.CAs[file]; ca.NotAfter.After(now) && ca.NotAfter.Sub(now) < within {
-			fs.MergeOnce(finding.CaExpiring, h.Name, "the CA %q ends on %s, and all that it has signed with it",
+			fs.Merge(finding.CAExpiring, h.Name, "the CA %q ends on %s, and all that it has signed with it",
 				ca.Subject.CommonName, date(ca.NotAfter))
 		}
 	}

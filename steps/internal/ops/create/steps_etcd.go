@@ -98,7 +98,7 @@ func setUpEtcd(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step 
 			func() error { return h.Place(ctx, blueprint.EtcdCert, own.Certificate, nil) },
 			func() error { return h.Place(ctx, blueprint.EtcdSettings, []byte(settings), nil) },
 			func() error { return h.Place(ctx, blueprint.EtcdUnitFile, []byte(blueprint.EtcdUnitText), nil) },
-			func() error { return h.InstallEtcd(ctx, n.EtcdVersion, blueprint.EtcdProgram) },
+			func() error { return h.InstallEtcd(ctx, n.EtcdVersion, blueprint.EtcdBinary) },
 		} {
 			if err := do(); err != nil {
 				return err

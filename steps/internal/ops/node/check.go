@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"errors"
 	"slices"
 
@@ -12,56 +11,7 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
-	"kwiz/steps/internal/phase/evict"
-	"kwiz/steps/op"
 )
-
-// CheckAll is kwiz check. It checks the health and a drain of each host that has joined, and a join of each other.
-// It returns only the context's error.
-func CheckAll(ctx context.Context, e *op.Env, names []string) (finding.List, error) {
-	f := e.Read(ctx, e.Config.Named(names...)...).Facts
-	c := NewChange(f, nil, f.Named(names...)...)
-	if f.ReadError() != nil {
-		return c.Everything(), ctx.Err()
-	}
-	err := c.Read(ctx, e)
-	if err == nil {
-		c.Drain, err = evict.Gather(ctx, e, c.existingNodes(c.Joining), evict.InTurn, evict.Options{})
-	}
-	if refusal, refused := errors.AsType[op.Refusal](err); refused {
-		return finding.List(refusal), ctx.Err()
-	}
-	return c.Everything(), ctx.Err()
-}
-
-// Everything runs every check that applies to the hosts in Joining, whether or not they have joined.
-func (c *Change) Everything() finding.List {
-	f := c.Cluster
-	fs := append(check.Reach(f, cluster.Names(c.Joining)...), check.Lock(f, nil, true)...)
-	check.ControlPlanes(&fs, f)
-	if f.ReadError() != nil {
-		return fs
-	}
-	unjoined := *c
-	unjoined.Joining = nil
-	for _, m := range c.Joining {
-		_, exists := f.Node(m.Name)
-		if m.WasRead() && (!exists && m.HasNodeRole() || f.NeedsMember(m)) {
-			unjoined.Joining = append(unjoined.Joining, m)
-		}
-		check.Node(&fs, f, m)
-		fs.Advise(evict.Losses(m.Name, c.Drain.Pods[m.Name], evict.Options{}))
-	}
-	fs.Advise(lists.Filter(c.Drain.Obstacles(f), event.Finding.Blocks))
-	for _, found := range unjoined.CheckHosts() {
-		// Nobody has asked for the join, so its warnings about the cluster, such as even-voters, are left out.
-		ofHost := slices.Contains(cluster.Names(unjoined.Joining), found.Object)
-		if !slices.Contains(fs, found) && (found.Blocks() || ofHost) {
-			fs = append(fs, found)
-		}
-	}
-	return fs
-}
 
 // check finds all that stands in the change's way.
 func (c *Change) check() finding.List {

@@ -141,15 +141,13 @@ func (c *checker) manifestEdits(m *cluster.Machine, in *host.Inspection) {
 			continue
 		}
 		// The kubeadm of another minor writes other flags and probes.
-		sameMinor := m.Programs[host.Kubeadm].Version.Minor == running.Minor
-		var one finding.List
+		sameMinor := m.Binaries[host.Kubeadm].Version.Minor == running.Minor
 		if sameMinor && m.StaticPod(component).Version() == kubeadm.ParseStaticPod(component, stock).Version() {
-			one.Add(finding.ManifestEdited, m.Name, "kubeadm would erase edits to %s", file)
+			c.MergeDiff(finding.ManifestEdited.New(m.Name, "kubeadm would erase edits to %s", file), diff)
 		} else {
-			one.Add(finding.ManifestUnsure, m.Name,
-				"%s would change, be it for edits or for the version of kubeadm", file)
+			const unsure = "%s would change, be it for edits or for the version of kubeadm"
+			c.MergeDiff(finding.ManifestUnsure.New(m.Name, unsure, file), diff)
 		}
-		c.MergeDiff(one[0], diff)
 	}
 }
 
@@ -175,7 +173,7 @@ func (c *checker) diskSpace(m *cluster.Machine, in *host.Inspection) {
 	}
 	hops := int64(max(1, c.target.Minor-c.from.Minor))
 	if m.Lacks(c.target) != nil {
-		need(path.Dir(m.Path(host.Kubeadm)), in.FreeForPrograms, binaryBytes, "the programs")
+		need(path.Dir(m.Path(host.Kubeadm)), in.FreeForBinaries, binaryBytes, "the programs")
 	}
 	if m.FreeBytes >= supply.MinFreeBytes { // less has a finding already
 		need("/var", m.FreeBytes, hops*supply.MinFreeBytes, "the programs and images of every minor")

@@ -137,7 +137,7 @@ func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
 	return slices.Concat(kubeadm, drain, evict.MarkChanging(s, m.Name, kubelet), uncordon)
 }
 
-func (h hopSteps) install(m *cluster.Machine, binaries ...host.Program) engine.Step {
+func (h hopSteps) install(m *cluster.Machine, binaries ...host.Binary) engine.Step {
 	return supply.Install(h.s, &h.facts.Binaries, m, h.hop.Target, binaries...)
 }
 

@@ -4,12 +4,9 @@ package evict
 
 import (
 	"context"
-	"slices"
 
-	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/forecast"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
@@ -65,7 +62,7 @@ func Gather(ctx context.Context, e *op.Env, nodes []string, mode Mode, o Options
 func (d *Facts) Forecast(f *cluster.Facts, state kube.SchedulingState, o Options) *Facts {
 	d.options = o
 	d.forecast = forecast.Of(
-		forecast.Cluster{Time: f.Time, Nodes: f.Nodes, Loads: d.Pods, SchedulingState: state},
+		forecast.Cluster{Time: f.Time, Nodes: f.Nodes, NodePods: d.Pods, SchedulingState: state},
 		forecast.Drain{
 			Nodes: d.Nodes, Together: d.Mode != InTurn, Succeeded: d.Mode == Replaced,
 			Delete: o.DisableEviction, DeleteLate: o.DeleteAfter > 0,
@@ -84,107 +81,4 @@ func (d *Facts) Preview() []event.PodForecast {
 
 func (o Options) filter() kube.Filter {
 	return kube.Filter{Selector: o.PodSelector, SkipWaitForDelete: o.SkipWaitForDelete, ChunkSize: o.ChunkSize}
-}
-
-// Check finds what the drain would lose or be stuck on.
-func (d *Facts) Check(f *cluster.Facts) (fs finding.List) {
-	for _, name := range d.Nodes {
-		fs = append(fs, Losses(name, d.Pods[name], d.options)...)
-		if len(d.Pods[name].Pods) == 0 {
-			continue
-		}
-		if node, _ := f.Node(name); !node.Ready() {
-			fs.Add(finding.NodeNotReady, name,
-				"its kubelet may never confirm that the pods have stopped; %s", node.Problem)
-		}
-		if d.alone(f, name) {
-			fs.Add(finding.NowhereToGo, name, "no other node takes pods")
-		}
-	}
-	return append(fs, d.Obstacles(f)...)
-}
-
-// alone reports whether no other node takes ordinary pods while this one is drained.
-func (d *Facts) alone(f *cluster.Facts, name string) bool {
-	return d.Mode != Replaced && !slices.ContainsFunc(f.Nodes, func(o kube.Node) bool {
-		cordoned := o.Cordoned || o.Name == name || d.Mode != InTurn && slices.Contains(d.Nodes, o.Name)
-		return !cordoned && o.Ready() && !o.Tainted
-	})
-}
-
-// Losses finds the pods and data on a node that a drain would destroy, and that its flags do not agree to.
-func Losses(node string, on kube.NodePods, o Options) (fs finding.List) {
-	var bare, withData []string
-	for _, pod := range on.Pods {
-		if pod.Bare && !o.Force {
-			bare = append(bare, pod.String())
-		}
-		if pod.EmptyDir && !o.DeleteEmptyDirData {
-			withData = append(withData, pod.String())
-		}
-	}
-	if bare != nil {
-		fs.Add(finding.BarePods, node, "no controller would replace %s", finding.Some(bare))
-	}
-	if withData != nil {
-		fs.Add(finding.EmptyDirData, node, "the emptyDir data of %s would be lost", finding.Some(withData))
-	}
-	if bool(o.RefuseDaemonSets) && on.DaemonSets != nil {
-		fs.Add(finding.DaemonSetPods, node, "DaemonSets run %s", finding.Some(on.DaemonSets))
-	}
-	return fs
-}
-
-// guardLosses refuses if a pod has come since the review whose loss nobody agreed to.
-// The operator has agreed to what --allow names, and to what the review showed, or the run would not have started.
-func (d *Facts) guardLosses(node string, now kube.NodePods) error {
-	agreed := slices.Clone(d.allow)
-	for _, name := range d.Nodes {
-		for _, shown := range Losses(name, d.Pods[name], d.options) {
-			agreed = append(agreed, shown.ID)
-		}
-	}
-	for _, loss := range Losses(node, now, d.options) {
-		if loss.ID != finding.DaemonSetPods.ID && !slices.Contains(agreed, loss.ID) {
-			return engine.WithFix(engine.Refuse("%s", loss.Message), loss.Fix)
-		}
-	}
-	return nil
-}
-
-// Obstacles turns the forecast's problems into findings. Pods with the same problem share one.
-func (d *Facts) Obstacles(f *cluster.Facts) (fs finding.List) {
-	type obstacle struct {
-		kind finding.Kind
-		why  string
-	}
-	var order []obstacle
-	pods := map[obstacle][]string{}
-	for _, p := range d.forecast {
-		for _, trouble := range p.Troubles {
-			if trouble.Cause == forecast.NoRoom && d.alone(f, p.Node) { // nowhere-to-go says so
-				continue
-			}
-			key := obstacle{kindByCause[trouble.Cause], trouble.Why}
-			unplaced := trouble.Cause == forecast.NoRoom || trouble.Cause == forecast.Pinned
-			if unplaced && p.Outcome == event.Returns && d.Mode == InTurn {
-				key.kind = finding.PodsReturn
-			}
-			if pods[key] == nil {
-				order = append(order, key)
-			}
-			pods[key] = append(pods[key], p.Pod)
-		}
-	}
-	for _, o := range order {
-		fs.Add(o.kind, finding.Some(pods[o]), "%s", o.why)
-	}
-	return fs
-}
-
-var kindByCause = map[forecast.Cause]finding.Kind{
-	forecast.NeverAllows: finding.BudgetNever, forecast.Overlap: finding.BudgetOverlap,
-	forecast.Exhausted: finding.BudgetStuck, forecast.Denied: finding.EvictionDenied,
-	forecast.NotYet: finding.EvictionWaits, forecast.Pinned: finding.PinnedPods,
-	forecast.NoRoom: finding.NoRoom, forecast.Tolerates: finding.CordonTolerated,
 }

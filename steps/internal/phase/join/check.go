@@ -175,7 +175,7 @@ func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine
 	if foreign := lists.Without(m.NodeIPs, m.Addresses...); len(foreign) > 0 {
 		fs.Add(finding.NodeAddress, m.Name, "it does not have the address %s, but %s",
 			finding.Some(foreign), finding.Some(m.Addresses))
-	} else if len(m.ClusterIPs()) == 0 && setup.Programs["ip"] != "" && len(f.Nodes) > 0 {
+	} else if len(m.ClusterIPs()) == 0 && setup.Binaries["ip"] != "" && len(f.Nodes) > 0 {
 		fs.Add(finding.NodeAddress, m.Name, "it has no route to the control planes' addresses in the cluster")
 	}
 	if len(kubeletSettings(f, m)) > 0 && !release.Of(f.Kubeadm.Version).KubeletConfigDir {

@@ -11,19 +11,15 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
-	"kwiz/steps/internal/lists"
-	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/step"
 )
 
@@ -246,93 +242,4 @@ func explainTimeout(ctx context.Context, s *cluster.Survey, m *cluster.Machine, 
 		return engine.WithFix(unreachable, "Check the route and the firewalls between them.")
 	}
 	return failure
-}
-
-// withLearner runs a join in which kubeadm adds a stacked member, as a learner, and promotes it.
-func withLearner(ctx context.Context, s *cluster.Survey, m *cluster.Machine, run func() error) error {
-	if _, err := step.QuorumCheck(ctx, s, "etcd to be able to take "+m.Name, etcd.Members.CanAdd); err != nil {
-		return err
-	}
-	if err := step.LearnerCleanup.Add(ctx, m.Name); err != nil {
-		return err
-	}
-	defer step.Background(ctx, func(ctx context.Context) { endBackoff(ctx, s, m) })()
-	if err := run(); err != nil {
-		return err
-	}
-	step.LearnerCleanup.Drop(ctx, m.Name)
-	return nil
-}
-
-// endBackoff restarts a joining control plane's kubelet once its member is a voter. Until then
-// its API server crashes on the learner, and the kubelet has put off the next try for up to 40 s.
-func endBackoff(ctx context.Context, s *cluster.Survey, m *cluster.Machine) {
-	leader, _ := s.Facts.Etcd.Leader() // only one member is asked, since this polls all through a join
-	for {
-		members, _ := s.Etcd.List(ctx, leader) // the join succeeds without the restart too
-		if own, isMember := s.Facts.MemberAmong(members, m); isMember && !own.Learner {
-			break
-		}
-		select {
-		case <-time.After(500 * time.Millisecond):
-		case <-ctx.Done():
-			return
-		}
-	}
-	if s.Host(m).RestartKubelet(ctx, "") == nil {
-		engine.Logf(ctx, "the member is a voter; restarted the kubelet, so that it starts the API server now")
-	}
-}
-
-// copyPeerFiles gives a joining control plane the CAs, sa.key, and the operator's files that its static pods read.
-func copyPeerFiles(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts) error {
-	// Without this mark, a later run would take the keys for somebody's earlier install.
-	if err := s.Host(m).MarkPending(ctx, host.Join); err != nil {
-		return err
-	}
-	keys := s.Facts.Kubeadm.SharedKeys()
-	if s.Facts.External() { // the host may have its own for etcd, from its member or from member.CertifyClient
-		for _, pair := range f.Etcd().Pairs() {
-			keys = lists.Without(keys, pair.CA, pair.Certificate, pair.Key)
-		}
-		if client := s.Facts.Kubeadm.Etcd; j.EtcdClient != nil {
-			keys = lists.Without(keys, client.CAFile, client.CertFile, client.KeyFile)
-		}
-	}
-	if err := copyKeys(ctx, s.Host(s.Facts.APIServers()[0]), s.Host(m), keys); err != nil {
-		return err
-	}
-	setup, err := j.readSetup(ctx, s, m) // a reset may have removed files since the plan
-	if err != nil {
-		return err
-	}
-	return writeFiles(ctx, s.Host(m), j.Share(m, prepare.Host{Setup: setup, Facts: f}).Files)
-}
-
-// copyKeys copies from host to host through memory. kubeadm's own way, upload-certs,
-// would put the CA's keys into etcd, and void the upload of anyone else who is joining a host.
-func copyKeys(ctx context.Context, from, to host.Host, paths []string) error {
-	const fix = "kwiz joins control planes only where the CAs' keys are on the hosts."
-	files, err := from.Read(ctx, paths...)
-	if err != nil {
-		return err
-	}
-	for _, path := range paths {
-		if files[path] == nil {
-			return engine.WithFix(fmt.Errorf("%s has no %s", from.Name, path), fix)
-		}
-	}
-	var writing errgroup.Group
-	for path, content := range files {
-		mode := 0o600
-		if strings.HasSuffix(path, ".crt") {
-			mode = 0o644
-		}
-		writing.Go(func() error { return to.Write(ctx, path, content, mode) })
-	}
-	if err := writing.Wait(); err != nil {
-		return err
-	}
-	engine.Logf(ctx, "copied the CAs and the service-account key from %s", from.Name)
-	return nil
 }

@@ -2,9 +2,7 @@ package join
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -79,7 +77,7 @@ func (j *Facts) TemplateProxy(m *cluster.Machine) *localproxy.Proxy {
 // Kubelet is how to set up the kubelet of m, given its facts. own is false if kubeadm's or a package's files will do.
 func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.Taint) (_ prepare.Kubelet, own bool) {
 	like := j.Template(m)
-	if like.KubeletFiles == nil || facts.Programs[host.Kubelet].Manager != "" {
+	if like.KubeletFiles == nil || facts.Binaries[host.Kubelet].Manager != "" {
 		return prepare.Kubelet{}, false
 	}
 	if source := j.Binaries.Of(m); source.Peers.Manager != "" && source.PackageProblem == nil { // it will get a package
@@ -102,18 +100,6 @@ func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.T
 // readdressing turns one node's addresses into another's.
 func readdressing(f *cluster.Facts, from, to *cluster.Machine) etcdconf.Renaming {
 	return etcdconf.Between(etcdconf.Identity{Addresses: f.Aliases(from)}, etcdconf.Identity{Addresses: f.Aliases(to)})
-}
-
-// loopbacks lists the template node's kubeconfigs that reach the API on loopback, and that do not in these facts of m.
-func (j *Facts) loopbacks(m *cluster.Machine, facts *host.Facts) []host.Reference {
-	if !m.Is(config.ControlPlane) && j.TemplateProxy(m) == nil {
-		return nil
-	}
-	return lists.Filter(j.Template(m).References, func(r host.Reference) bool {
-		copied := r.File == host.KubeletConf || r.File == host.AdminConf && m.Is(config.ControlPlane)
-		done := facts != nil && cluster.IsLoopback(kube.ServerIn(facts.Files[r.File]))
-		return copied && cluster.IsLoopback(r.Server) && !done
-	})
 }
 
 // CopyKubeletSetup gives a joining host its template node's files for the kubelet, and its link to the certificates.
@@ -142,171 +128,5 @@ func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []
 				return err
 			}
 			return h.Tune(ctx, "units")
-		})
-}
-
-// LacksLoopback reports whether m is to reach the API on its own host, as its template does, and does not yet.
-func (j *Facts) LacksLoopback(m *cluster.Machine) bool {
-	return len(j.loopbacks(m, nil)) > 0 && (!j.Cluster.Joined(m) || len(j.loopbacks(m, m.Facts)) > 0)
-}
-
-// readProxiedNodes asks the API which nodes may have a local proxy. It connects to no host.
-func (j *Facts) readProxiedNodes(ctx context.Context, s *cluster.Survey) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
-	defer cancel()
-	if j.LocalProxies == nil {
-		j.LocalProxies = map[string]*localproxy.Proxy{}
-	}
-	if j.ProxiedNodes, err = s.API.ProxiedNodes(ctx); err != nil {
-		return err
-	}
-	kubeconfig, err := s.API.ReadIfAny(ctx, kube.ProxyConfig)
-	j.KubeProxyIsLocal = cluster.IsLoopback(kube.ServerIn(kubeconfig))
-	return err
-}
-
-// readLocalProxies adds the named hosts to the survey, and reads the local proxy of each.
-func (j *Facts) readLocalProxies(ctx context.Context, s *cluster.Survey, names ...string) {
-	s.ReadHosts(ctx, s.Facts.Config.Named(names...))
-	unread := lists.Filter(s.Facts.Named(names...), func(m *cluster.Machine) bool {
-		return !m.Foreign && j.LocalProxies[m.Name] == nil
-	})
-	maps.Copy(j.LocalProxies, cluster.ReadOrLose(ctx, s, unread, proxyReader(s)))
-}
-
-func proxyReader(s *cluster.Survey) cluster.Reader[*localproxy.Proxy] {
-	return func(ctx context.Context, m *cluster.Machine) (*localproxy.Proxy, error) {
-		return readLocalProxy(ctx, s.Host(m), m.Facts, s.Facts)
-	}
-}
-
-// LacksProxy reports whether a worker is to get a local proxy like its template's.
-func (j *Facts) LacksProxy(m *cluster.Machine) bool {
-	wanted := !m.Is(config.ControlPlane) && j.TemplateProxy(m) != nil
-	return wanted && (j.LocalProxies[m.Name] == nil || !j.Cluster.Joined(m))
-}
-
-// readLocalProxy finds the host's static pod that lists the cluster's API servers, or returns nil.
-func readLocalProxy(ctx context.Context, h host.Host, f *host.Facts, of *cluster.Facts) (*localproxy.Proxy, error) {
-	isControlPlane := func(name string) bool {
-		return slices.ContainsFunc(of.Nodes, func(n kube.Node) bool {
-			return n.ControlPlane && etcdconf.Identity{Name: n.Name, Addresses: n.Addresses}.Is(name)
-		})
-	}
-	for _, manifest := range slices.Sorted(maps.Keys(f.Files)) {
-		if path.Dir(manifest) != host.Manifests {
-			continue
-		}
-		if pod, isProxy := localproxy.InManifest(f.Files[manifest]); isProxy {
-			files, err := h.Read(ctx, pod.File)
-			if err != nil {
-				return nil, err
-			}
-			port := of.APIServers()[0].APIServer().Port()
-			p := localproxy.Proxy{Pod: pod, Manifest: manifest, Text: string(files[pod.File]), Port: port}
-			if p.Lists(isControlPlane) {
-				return &p, nil
-			}
-		}
-	}
-	return nil, nil
-}
-
-// UpdateProxy adds the joining control planes to a proxy, and takes the leaving ones out. It also returns the diff.
-func UpdateProxy(f *cluster.Facts, p localproxy.Proxy, t cluster.Turnover) (localproxy.Proxy, []string, error) {
-	var diff []string
-	// A host's other addresses do not count: a floating one moves to another host.
-	identity := func(m *cluster.Machine) etcdconf.Identity {
-		return etcdconf.Identity{Name: m.Name, Addresses: f.Aliases(m)}
-	}
-	for _, m := range t.Joining {
-		if !p.Lists(identity(m).Is) && m.Address != "" {
-			var added string
-			p, added = p.With(localproxy.Server{Name: m.Name, Host: f.Aliases(m)[0]})
-			diff = append(diff, "+"+added)
-		}
-	}
-	for _, m := range t.Leaving {
-		advertised := m.APIServer().Flag("advertise-address")
-		without, dropped, err := p.Without(func(name string) bool { return identity(m).Is(name) || name == advertised })
-		if err != nil {
-			return p, nil, fmt.Errorf("%s without %s: %w", p.File, m.Name, err)
-		}
-		p = without
-		for _, line := range dropped {
-			diff = append(diff, "-"+line)
-		}
-	}
-	return p, diff, nil
-}
-
-// AddLocalProxy gives a joined worker its template node's proxy, with the control planes that joined in this run.
-func AddLocalProxy(s *cluster.Survey, j *Facts, m *cluster.Machine, joining []*cluster.Machine) engine.Step {
-	title := fmt.Sprintf("Add %s as on %s", j.TemplateProxy(m).Program, j.Template(m).Name)
-	return step.OnHost(s, m, engine.Step{ID: "local-proxy", Title: title, Timeout: s.Timeouts.Step},
-		func(ctx context.Context, f *host.Facts) (bool, error) {
-			own, err := readLocalProxy(ctx, s.Host(m), f, s.Facts)
-			return own != nil, err
-		},
-		func(ctx context.Context, h host.Host, _ *host.Facts) error {
-			return writeFiles(ctx, h, j.LocalProxyFiles(m, joining))
-		})
-}
-
-// LocalProxyFiles are those that AddLocalProxy writes, in its order.
-func (j *Facts) LocalProxyFiles(m *cluster.Machine, joining []*cluster.Machine) []prepare.File {
-	like := j.Template(m)
-	p, diff, _ := UpdateProxy(j.Cluster, *j.TemplateProxy(m), cluster.Turnover{Joining: joining}) // adding cannot fail
-	own, shown := readdressing(j.Cluster, like, m), []string{"+as on " + like.Name}
-	settings, manifest := own.Text(p.Text), own.Text(string(like.Files[p.Manifest]))
-	return []prepare.File{
-		{Path: p.File, File: host.File{Content: []byte(settings), Mode: 0o644}, Shown: append(shown, diff...)},
-		{Path: p.Manifest, File: host.File{Content: []byte(manifest), Mode: 0o600}, Shown: shown},
-	}
-}
-
-// UseLoopback waits for the API on a joined node's loopback, and points its kubeconfigs there, as on its template node.
-func UseLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
-	base := engine.Step{
-		ID: "loopback", Title: "Reach the API on its own host", Timeout: s.Timeouts.Ready, Skippable: true,
-	}
-	return step.OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) { return len(j.loopbacks(m, f)) == 0, nil },
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			for _, wanted := range j.loopbacks(m, f) {
-				address := strings.TrimPrefix(wanted.Server, "https://")
-				server := kube.Server{Name: m.Name, Address: address, Dial: h.Dial}
-				answers := func(ctx context.Context) error { return engine.Retryable(s.API.Certified(ctx, server)) }
-				if err := step.WaitForKubelet(ctx, s, m, "the API at "+address+" on "+m.Name, answers); err != nil {
-					return err
-				}
-				now := host.Reference{Server: kube.ServerIn(f.Files[wanted.File]), File: wanted.File}
-				if err := step.RepointKubeconfigs(ctx, s, m, f, []host.Reference{now}, address); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-}
-
-// UpdateLocalProxy has the machine's local proxy send requests to the joining control planes, and not to the leaving.
-func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.Turnover) engine.Step {
-	var want localproxy.Proxy
-	var diff []string
-	base := engine.Step{
-		ID: "api-servers", Title: "Update its list of API servers", Timeout: s.Timeouts.Step, Skippable: true,
-	}
-	return step.OnHost(s, m, base,
-		func(ctx context.Context, f *host.Facts) (bool, error) {
-			own, err := readLocalProxy(ctx, s.Host(m), f, s.Facts)
-			if own == nil {
-				return err == nil, err
-			}
-			want, diff, err = UpdateProxy(s.Facts, *own, t)
-			return diff == nil && err == nil, engine.WithFix(err, "Add the control planes that stay to that file.")
-		},
-		func(ctx context.Context, h host.Host, _ *host.Facts) error {
-			engine.Logf(ctx, "%s: %s", want.File, strings.Join(diff, " "))
-			return engine.WithFix(h.ReloadProxy(ctx, want), "See the proxy's log under /var/log/pods on "+m.Name+".")
 		})
 }

@@ -180,7 +180,7 @@ func (c copier) installKubelet(ctx context.Context, h host.Host, f *host.Facts) 
 	if err := h.HaveImage(ctx, c.template.Etcd().Image); err != nil || f.KubeletActive {
 		return err
 	}
-	if v := c.template.Programs[host.Kubelet].Version; f.Lacks(v) != nil {
+	if v := c.template.Binaries[host.Kubelet].Version; f.Lacks(v) != nil {
 		if err := h.Download(ctx, host.Keep, f, c.s.Facts.Config.Mirrors.Kubernetes, v); err != nil {
 			return err
 		}

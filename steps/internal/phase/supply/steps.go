@@ -55,7 +55,7 @@ func PullImages(s *cluster.Survey, m *cluster.Machine, v release.Version) engine
 }
 
 // Install puts downloaded binaries into place, as packages or as plain files. It starts none of them.
-func Install(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version, names ...host.Program) engine.Step {
+func Install(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version, names ...host.Binary) engine.Step {
 	base := engine.Step{ID: "install-" + string(names[0]), Title: "Install " + list(names), Timeout: s.Timeouts.Step}
 	if b.Of(m).packaging(m.Facts).Manager != "" {
 		base.Timeout = s.Timeouts.Download // an unattended upgrade may hold the lock for minutes
@@ -94,4 +94,4 @@ func Install(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version,
 		})
 }
 
-func list(names []host.Program) string { return lists.Join(names, ", ") }
+func list(names []host.Binary) string { return lists.Join(names, ", ") }

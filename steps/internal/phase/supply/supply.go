@@ -65,7 +65,7 @@ func (b *Facts) Ask(ctx context.Context, s *cluster.Survey, on []*cluster.Machin
 	}
 	cluster.Each(on, func(m *cluster.Machine) { b.Of(m).askPackages(ctx, s, m, v) })
 
-	plain := func(m *cluster.Machine) []host.Program {
+	plain := func(m *cluster.Machine) []host.Binary {
 		_, binaries := b.Of(m).packaging(m.Facts).Split(m.Facts, m.Lacks(v))
 		return binaries
 	}
@@ -81,7 +81,7 @@ func (b *Facts) Ask(ctx context.Context, s *cluster.Survey, on []*cluster.Machin
 
 func (src *Source) askPackages(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version) {
 	var err error
-	if m.Programs[host.Kubeadm].Path == "" && m.Programs[host.Kubelet].Path == "" {
+	if m.Binaries[host.Kubeadm].Path == "" && m.Binaries[host.Kubelet].Path == "" {
 		src.Peers, err = peersPackaging(ctx, s, m)
 	}
 	packaging := src.packaging(m.Facts)
@@ -125,7 +125,7 @@ func peersPackaging(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 
 // fetch has the machine download binaries. If it cannot reach the mirror, kwiz fetches them and, to Keep, sends them.
 func (b *Facts) fetch(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
-	depth host.Depth, v release.Version, binaries []host.Program,
+	depth host.Depth, v release.Version, binaries []host.Binary,
 ) (pushed bool, _ error) {
 	base := s.Facts.Config.Mirrors.Kubernetes
 	var own error

@@ -26,11 +26,11 @@ func FuzzInventory(f *testing.F) {
 				_, _ = view.Resolve(first, v.Value) // only a panic or a hang would be wrong
 			}
 		}
-		const newcomer = "a-newcomer"
-		if inv.Remove(first); inv.Join(newcomer, "etcd") != nil || first == newcomer {
+		const joiner = "a-newcomer"
+		if inv.Remove(first); inv.Join(joiner, "etcd") != nil || first == joiner {
 			return
 		}
-		inv.Set(newcomer, Setting{"ansible_host", "192.0.2.9"})
+		inv.Set(joiner, Setting{"ansible_host", "192.0.2.9"})
 		edit := inv.Edit()
 		if edit.Err != nil {
 			if edit.ByHand == "" {
@@ -40,8 +40,8 @@ func FuzzInventory(f *testing.F) {
 		}
 		after, err := Parse(path, edit.Text)
 		must(t, err)
-		if after.hosts[first] != nil || after.hosts[newcomer] == nil || len(after.hosts) != len(inv.hosts) {
-			t.Errorf("without %q and with %s, it is\n%s", first, newcomer, edit.Text)
+		if after.hosts[first] != nil || after.hosts[joiner] == nil || len(after.hosts) != len(inv.hosts) {
+			t.Errorf("without %q and with %s, it is\n%s", first, joiner, edit.Text)
 		}
 	})
 }

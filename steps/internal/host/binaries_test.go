@@ -25,13 +25,13 @@ const (
 var sum = fmt.Sprintf("%x", sha256.Sum256([]byte(binary)))
 
 // lacking is a host that has every program at v1.34.3 but these.
-func lacking(programs ...Program) *Facts {
-	f := &Facts{Arch: "amd64", Programs: map[Program]Installed{}}
-	for _, p := range []Program{Kubeadm, Kubelet, Kubectl} {
-		f.Programs[p] = Installed{Version: v1343, Path: "/usr/bin/" + string(p)}
+func lacking(programs ...Binary) *Facts {
+	f := &Facts{Arch: "amd64", Binaries: map[Binary]Installed{}}
+	for _, p := range []Binary{Kubeadm, Kubelet, Kubectl} {
+		f.Binaries[p] = Installed{Version: v1343, Path: "/usr/bin/" + string(p)}
 	}
 	for _, p := range programs {
-		delete(f.Programs, p)
+		delete(f.Binaries, p)
 	}
 	return f
 }
@@ -135,7 +135,7 @@ func TestWrongChecksumOutweighsOtherFailures(t *testing.T) {
 func TestInstall(t *testing.T) {
 	s := newSandbox(t)
 	f := lacking(Kubeadm)
-	f.Programs[Kubelet] = Installed{Path: "/opt/" + awkward + "/kubelet"}
+	f.Binaries[Kubelet] = Installed{Path: "/opt/" + awkward + "/kubelet"}
 	s.put(f.Path(Kubelet), "old")
 	s.put(downloaded+"/kubeadm", "new kubeadm")
 	s.put(downloaded+"/kubelet", "new kubelet")
@@ -146,7 +146,7 @@ func TestInstall(t *testing.T) {
 	equal(t, "beside the kubelet", s.list("/opt/"+awkward), "kubelet")
 	equal(t, "downloads are left", s.exists(downloaded), false)
 
-	failsWith(t, s.host.Install(t.Context(), f, v1343, []Program{Kubelet}), "No such file")
+	failsWith(t, s.host.Install(t.Context(), f, v1343, []Binary{Kubelet}), "No such file")
 	equal(t, "kubelet after a failure", s.content(f.Path(Kubelet)), "new kubelet")
 }
 

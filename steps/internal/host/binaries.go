@@ -14,14 +14,14 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// Program is one of Kubernetes' binaries on a node.
-type Program string
+// Binary is one of Kubernetes' binaries on a node.
+type Binary string
 
 // The binaries.
 const (
-	Kubeadm Program = "kubeadm"
-	Kubelet Program = "kubelet"
-	Kubectl Program = "kubectl"
+	Kubeadm Binary = "kubeadm"
+	Kubelet Binary = "kubelet"
+	Kubectl Binary = "kubectl"
 )
 
 // Installed is a binary as it was found.
@@ -33,21 +33,21 @@ type Installed struct {
 }
 
 // Path is where the binary is, or else where it belongs.
-func (f *Facts) Path(p Program) string {
-	if installed, found := f.Programs[p]; found {
+func (f *Facts) Path(p Binary) string {
+	if installed, found := f.Binaries[p]; found {
 		return installed.Path
 	}
 	return "/usr/local/bin/" + string(p)
 }
 
 // Lacks lists those of the binaries, or of all three, that are not installed at version v.
-func (f *Facts) Lacks(v release.Version, binaries ...Program) []Program {
+func (f *Facts) Lacks(v release.Version, binaries ...Binary) []Binary {
 	if binaries == nil {
-		binaries = []Program{Kubeadm, Kubelet, Kubectl}
+		binaries = []Binary{Kubeadm, Kubelet, Kubectl}
 	}
-	var lacking []Program
+	var lacking []Binary
 	for _, p := range binaries {
-		if f.Programs[p].Version != v {
+		if f.Binaries[p].Version != v {
 			lacking = append(lacking, p)
 		}
 	}
@@ -72,7 +72,7 @@ func (e *CommandError) Is(target error) bool { return target == ErrChecksum && e
 
 // Download fetches those of the binaries, or of all three, that the host lacks at version v, and checks their SHA-256.
 func (h Host) Download(
-	ctx context.Context, depth Depth, f *Facts, base string, v release.Version, binaries ...Program,
+	ctx context.Context, depth Depth, f *Facts, base string, v release.Version, binaries ...Binary,
 ) error {
 	public, whole := splitSecret(mirror.Dir(base, v, f.Arch))
 	args := []string{string(depth), public, downloads(v)}
@@ -91,7 +91,7 @@ func Cutoff(err error) bool {
 }
 
 // Receive takes the place of a Download, with a binary that kwiz has fetched.
-func (h Host) Receive(ctx context.Context, v release.Version, p Program, file mirror.File) error {
+func (h Host) Receive(ctx context.Context, v release.Version, p Binary, file mirror.File) error {
 	return h.stream(ctx, "receive", file.Open(), path.Join(downloads(v), string(p)), file.SHA256)
 }
 
@@ -107,7 +107,7 @@ func splitSecret(link string) (public string, whole []byte) {
 }
 
 // Install moves downloaded binaries into place.
-func (h Host) Install(ctx context.Context, f *Facts, v release.Version, binaries []Program) error {
+func (h Host) Install(ctx context.Context, f *Facts, v release.Version, binaries []Binary) error {
 	var args []string
 	for _, p := range binaries {
 		args = append(args, path.Join(downloads(v), string(p)), f.Path(p))

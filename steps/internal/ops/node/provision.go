@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 
@@ -96,68 +95,4 @@ func (l *lastLine) Write(p []byte) (int, error) {
 func (l *lastLine) String() string {
 	text := strings.TrimSpace(string(l.end))
 	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
-}
-
-// EnterBalancer has the operator's hook send traffic to the new control planes among the hosts, once they serve.
-func EnterBalancer(e *op.Env, c *Change, hosts []*cluster.Machine) []op.Stage {
-	return []op.Stage{TellBalancer(e, "add", lists.Filter(hosts, func(m *cluster.Machine) bool {
-		return m.Is(config.ControlPlane) && (c.Cluster.NeedsNode(m) || e.Earlier.Pending(m.Name, "balancer-add"))
-	}))}
-}
-
-// leaveBalancer comes before the old control planes stop serving.
-func leaveBalancer(e *op.Env, c *Change) []op.Stage {
-	return []op.Stage{TellBalancer(e, "remove", c.oldBackends())}
-}
-
-// oldBackends lists the leaving control planes that have a Node. A run that deleted the Node has told the balancer.
-func (c *Change) oldBackends() []*cluster.Machine {
-	return lists.Filter(c.Leaving, func(m *cluster.Machine) bool {
-		node, _ := c.Cluster.Node(m.Name)
-		return node.ControlPlane
-	})
-}
-
-// TellBalancer runs the operator's hook, if there is one, with the action for each of the control planes.
-func TellBalancer(e *op.Env, action string, controlPlanes []*cluster.Machine) op.Stage {
-	s, id, hook := e.Survey, "balancer-"+action, config.Hook{Run: e.Config.Hooks.Balancer}
-	if hook.Run == "" {
-		controlPlanes = nil
-	}
-	return op.Each(id, "Balancer", op.InTurn, controlPlanes, func(m *cluster.Machine) engine.Step {
-		tell := step.Hook(s, id, hook, m, nil)
-		tell.Title = "Tell the balancer: " + redact.Program(hook.Run)
-		tell.Do = func(ctx context.Context) error { // only now is the address of a provisioned host known
-			variables := []string{"KWIZ_ACTION=" + action, "KWIZ_BACKEND=" + backend(s.Facts, m)}
-			return step.Hook(s, id, hook, m, append(variables, e.HookVariables...)).Do(ctx)
-		}
-		return tell
-	})
-}
-
-// checkBalancer says what an outside balancer must learn, unless a hook tells it.
-func (c *Change) checkBalancer(fs *finding.List) {
-	f := c.Cluster
-	var changes []string
-	for _, m := range c.Joining {
-		if m.Is(config.ControlPlane) && m.WasRead() && !f.Joined(m) {
-			changes = append(changes, "add "+backend(f, m))
-		}
-	}
-	for _, m := range c.oldBackends() {
-		changes = append(changes, "remove "+backend(f, m))
-	}
-	if changes != nil && f.Config.Hooks.Balancer == "" && c.Endpoint != nil && c.Endpoint.Balanced() {
-		fs.Add(finding.Balancer, f.Endpoint(), "whatever spreads this endpoint over the API servers must %s",
-			strings.Join(changes, ", and "))
-	}
-}
-
-// backend is the HOST:PORT of a control plane's API server, also of one that is yet to join.
-func backend(f *cluster.Facts, m *cluster.Machine) string {
-	port := "6443" // of a cluster that is not yet created
-	if controlPlanes := f.APIServers(); len(controlPlanes) > 0 {
-		port = controlPlanes[0].APIServer().Port()
-	}
-	return net.JoinHostPort(f.Aliases(m)[0], port)
 }

@@ -1,0 +1,123 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/release"
+)
+
+// steadyFor is how long a new kubelet must keep the same containers to count as having
+// accepted them. Its first pass, within a second or two, stops those that it will replace.
+const steadyFor = 3 * time.Second
+
+// AwaitServing waits until the machine's etcd member votes and its API server is ready.
+func AwaitServing(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	base := engine.Step{ID: "serving", Title: "Wait until it serves", Timeout: s.Timeouts.Ready, Harmless: true}
+	return OnHost(s, m, base,
+		func(context.Context, *host.Facts) (bool, error) { return false, nil },
+		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+			s.API.Use(s.Server(m, f))
+			now := &cluster.Machine{Host: m.Host, Facts: f}
+			serving := func(ctx context.Context) error { return Serving(ctx, s, now) }
+			return WaitForKubelet(ctx, s, m, m.Name+" to serve", serving)
+		})
+}
+
+// AwaitControlPlane waits until every component on the machine is healthy.
+func AwaitControlPlane(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return engine.Step{
+		ID: "healthy", Title: "Wait until healthy", Timeout: s.Timeouts.Ready, Harmless: true,
+		Do: func(ctx context.Context) error { return WaitUntilSettled(ctx, s, m, Settling{}) },
+	}
+}
+
+// Settling is what to expect of a control plane whose kubelet has restarted.
+type Settling struct {
+	Version     release.Version // if set, the kubelet is new, and may replace the containers that it has inherited
+	SameKubelet bool            // the kubelet is known to leave its containers alone
+	OnTrial     bool            // the pods are new, so one that keeps crashing is broken
+}
+
+// WaitUntilSettled waits until the node is Ready; its kubelet runs what the manifests say, in healthy
+// containers that it will keep; and etcd and the API server themselves answer that they are well.
+func WaitUntilSettled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Settling) error {
+	facts, err := s.Host(m).Probe(ctx)
+	if err != nil {
+		return err
+	}
+	now := &cluster.Machine{Host: m.Host, Facts: facts}
+	var containers []kube.Container
+	var since time.Time
+	return WaitForKubelet(ctx, s, m, m.Name+"'s static pods to settle", func(ctx context.Context) error {
+		current, err := settled(ctx, s, now, want)
+		if err != nil || !slices.Equal(current, containers) {
+			containers, since = current, time.Now()
+		}
+		inherited := slices.ContainsFunc(current, func(c kube.Container) bool { return c.Inherited })
+		if err == nil && inherited && !want.Version.IsZero() && time.Since(since) < steadyFor {
+			return engine.NotYet("all is well; making sure that it stays so")
+		}
+		return err
+	})
+}
+
+func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Settling) ([]kube.Container, error) {
+	if err := NodeReadiness(ctx, s, m.Name, want.Version); err != nil {
+		return nil, err
+	}
+	images := map[string]string{}
+	for _, component := range kubeadm.Components {
+		if pod := m.StaticPod(component); pod.Exists() {
+			images[component] = pod.Image
+		}
+	}
+	containers, err := s.API.StaticContainers(ctx, m.Name, images)
+	if crashing, is := errors.AsType[kube.Crashing](err); is && want.OnTrial {
+		return nil, crashing
+	} else if err != nil {
+		return nil, err
+	}
+	for _, c := range containers {
+		// For a container that the kubelet may yet replace, only the kubelet's own probe counts.
+		kept := want.SameKubelet || !c.Inherited
+		if healthy := c.Ready || kept && s.API.PassesProbe(ctx, s.Server(m, m.Facts), c); !healthy {
+			return nil, engine.NotYet("%s is running, but not ready", c.Name)
+		}
+	}
+	return containers, Serving(ctx, s, m)
+}
+
+// Serving returns nil if the machine's API server is ready and its member votes, as far as it has them.
+// It asks the API server first, which costs far less than asking every member.
+func Serving(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	if m.RunsAPIServer() {
+		if err := s.API.Ready(ctx, s.Server(m, m.Facts)); err != nil {
+			return engine.NotYet("its API server: %v", err)
+		}
+	}
+	if s.Facts.HasStackedMember(m) || s.Facts.RunsMember(m) {
+		return MemberHealth(ctx, s, m)
+	}
+	return nil
+}
+
+// ControlPlaneAt reports whether kubeadm has finished bringing the host's control plane, etcd aside, to version v.
+func ControlPlaneAt(f *host.Facts, v release.Version) bool {
+	for _, component := range APIComponents {
+		if f.StaticPod(component).Version() != v {
+			return false
+		}
+	}
+	return f.Jobs[host.Upgrade] == ""
+}
+
+// APIComponents are a control plane's static pods, other than etcd.
+var APIComponents = []string{kubeadm.APIServer, kubeadm.ControllerManager, kubeadm.Scheduler}
