@@ -9,6 +9,7 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/ops/certs"
+	"kwiz/steps/internal/ops/cordon"
 	"kwiz/steps/internal/ops/create"
 	"kwiz/steps/internal/ops/defrag"
 	"kwiz/steps/internal/ops/drain"
@@ -39,6 +40,7 @@ var Operations = []op.Operation{
 	certs.Renew,
 	certs.AddSAN,
 	create.Create,
+	cordon.Cordon,
 }
 
 // Allowable lists the IDs of the findings that a request can override.

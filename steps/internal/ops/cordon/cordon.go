@@ -1,0 +1,56 @@
+// Package cordon has kwiz cordon. It needs only the API, so it works on a node without SSH.
+package cordon
+
+import (
+	"context"
+
+	"kwiz/engine"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/op"
+)
+
+// Cordon keeps new pods off nodes. Its facts are the nodes' names.
+var Cordon = &op.Spec[op.Selection, []string]{
+	Info: op.Info{
+		Name:    "cordon",
+		Short:   "Keep new pods off nodes, and leave the running ones",
+		Example: "  kwiz cordon w1 --yes",
+		Menu: op.Menu{
+			Group: "More", Title: "Cordon nodes", Summary: "Keeps new pods off nodes.",
+			Points: []string{"Running pods stay where they are.", "The nodes stay cordoned until they are uncordoned."},
+		},
+		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true,
+	},
+	Params:   func(o *op.Selection) []op.Param { return []op.Param{o.NamesParam(op.Nodes), o.SelectorParam()} },
+	Form:     func(o *op.Selection, cfg *config.Config) []op.Field { return []op.Field{o.Field(cfg)} },
+	Validate: op.Selection.Validate,
+	Gather:   func(ctx context.Context, e *op.Env, o op.Selection) ([]string, error) { return o.Gather(ctx, e) },
+	Check:    func(f *cluster.Facts, _ op.Selection, _ []string) finding.List { return check.Reach(f) },
+	Plan: func(e *op.Env, _ op.Selection, names []string) op.Plan {
+		stage := op.Stage{ID: "cordon", Title: "Cordon", Window: op.Together}
+		for _, name := range names {
+			if node, _ := e.Survey.Facts.Node(name); !staysCordoned(node) {
+				stage.Lanes = append(stage.Lanes, engine.On(name, cordon(e.Survey, name)))
+			}
+		}
+		return op.Plan{Stages: []op.Stage{stage}}
+	},
+}
+
+// staysCordoned is false for the temporary cordon of an unfinished run, whose cleanup would uncordon the node.
+func staysCordoned(node kube.Node) bool { return node.Cordoned && !node.TempCordoned }
+
+func cordon(s *cluster.Survey, name string) engine.Step {
+	return engine.Step{
+		ID: "cordon", Title: "Cordon", Timeout: s.Timeouts.Step,
+		Done: func(ctx context.Context) (bool, error) {
+			node, _, err := s.API.Node(ctx, name)
+			return staysCordoned(node), err
+		},
+		Do: func(ctx context.Context) error { return s.API.SetScheduling(ctx, name, kube.Cordoned) },
+	}
+}
