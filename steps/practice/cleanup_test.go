@@ -101,6 +101,18 @@ func TestOtherWorkDoesNotUncordonAHalfPatchedNode(t *testing.T) {
 	}
 }
 
+func TestACordonOutlastsTheCleanupOfAnUnfinishedRun(t *testing.T) {
+	for _, ending := range []op.Request{on("resume", "last"), on("resume", "last", "--abort")} {
+		virtually(t, Options{Workers: 2}, func(r *rig) {
+			r.once("w1", "job", failWith(100, "E: Sub-process /usr/bin/dpkg returned an error code"))
+			r.run(patch("w1"), event.Failed)
+			r.colleague().run(on("cordon", "w1"), event.Done)
+			r.run(ending, event.Done)
+			r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "w1")
+		})
+	}
+}
+
 func TestANodeThatWasNotChangedIsUncordoned(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.once("w1", "promise", failWith(1, "mkdir: Read-only file system"))

@@ -114,6 +114,12 @@ var goldenCases = map[string][]goldenCase{
 		{line: "drain w1 w2 w3"},
 		{line: "drain w9"},
 	},
+	"cordon": {
+		{line: "cordon w1"},
+		{line: "cordon -l pool=a", given: "pool, cordoned w1"},
+		{line: "cordon w1", given: "hooks"},
+		{line: "cordon w1", given: "cordoned w1"},
+	},
 	"uncordon": {
 		{line: "uncordon w1", given: "cordoned w1"},
 		{line: "uncordon -l pool=a", given: "pool, cordoned w1, cordoned w2"},

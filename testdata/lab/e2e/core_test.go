@@ -101,6 +101,15 @@ func barePodBlocksDrain(c cluster) {
 }
 
 func drainAndUncordon(c cluster) {
+	pods := func() string {
+		return c.kubectl("get", "pods", "--field-selector=spec.nodeName=w2", "-o", "name")
+	}
+	before := pods()
+	c.change(func() { c.wantCordoned("w2") }, "cordon", "w2")
+	if after := pods(); before == "" || after != before {
+		c.Errorf("a cordon has changed the pods on w2 from\n%s\nto\n%s", before, after)
+	}
+	c.change(func() { c.wantCordoned() }, "uncordon", "w2")
 	c.change(func() { c.wantDrained("w1") }, "drain", "w1")
 	c.change(func() { c.wantCordoned() }, "uncordon", "w1")
 }
