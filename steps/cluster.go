@@ -44,7 +44,7 @@ type Cluster struct {
 	unrecorded []error
 }
 
-// Open connects to nothing yet.
+// Open returns a Cluster, which connects to hosts when they are first needed.
 func Open(cfg *config.Config, o Options) *Cluster {
 	redactor := new(redact.Redactor)
 	if o.Open == nil {
@@ -122,6 +122,6 @@ func (c *Cluster) Operator() string {
 // survey reads the control planes and the given hosts.
 func (c *Cluster) survey(ctx context.Context, cfg *config.Config, hosts []config.Host) *cluster.Survey {
 	s := c.fleet.Survey(ctx, cfg, hosts)
-	c.announce(s.Facts)
+	c.tellRedactor(s.Facts)
 	return s
 }

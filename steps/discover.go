@@ -117,7 +117,7 @@ func (s *search) listNodes(first *cluster.Machine) {
 	}
 	// If the first node was reached by its name, DNS or ssh_config probably knows the others too.
 	_, byName := s.facts.Node(first.Address)
-	if !s.facts.Standalone && !slices.ContainsFunc(s.facts.Nodes, isFirst) {
+	if !s.facts.EtcdOnly && !slices.ContainsFunc(s.facts.Nodes, isFirst) {
 		s.list(s.freeName(first.Name, "control-plane"), first.Roles, first.Address)
 	}
 	for _, n := range s.facts.Nodes {
@@ -151,7 +151,7 @@ func (s *search) listMembers(first *cluster.Machine) {
 			return is && own.ID == member.ID
 		}
 		runsIt := func(h config.Host) bool { return slices.ContainsFunc(s.facts.Named(h.Name), on) }
-		if i := slices.IndexFunc(s.found.Hosts, runsIt); i >= 0 && !s.facts.Standalone {
+		if i := slices.IndexFunc(s.found.Hosts, runsIt); i >= 0 && !s.facts.EtcdOnly {
 			s.found.Hosts[i].Roles = slices.Sorted(slices.Values(append(s.found.Hosts[i].Roles, config.Etcd)))
 			continue
 		}
@@ -226,7 +226,7 @@ func (s *search) discovery(seed config.Host) Discovery {
 	rank := func(h config.Host) int {
 		return slices.IndexFunc([]config.Role{config.ControlPlane, config.Etcd, config.Worker}, h.Is)
 	}
-	s.cluster.announce(s.facts)
+	s.cluster.tellRedactor(s.facts)
 	slices.SortFunc(s.found.Hosts, func(a, b config.Host) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
 	})

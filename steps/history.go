@@ -42,8 +42,8 @@ func (h history) without(run string) history {
 	return lists.Reject(h, func(s journal.Summary) bool { return s.Run == run })
 }
 
-// begun leaves out the runs that were refused. They have changed nothing, so
-// a run that continues one of them continues what that one was to continue.
+// begun leaves out the runs that were refused. They have changed nothing,
+// so resuming a refused run resumes its predecessor.
 func (h history) begun() (runs history) {
 	instead := map[string]string{}
 	for _, run := range h {

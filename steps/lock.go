@@ -49,7 +49,8 @@ func locker(s *cluster.Survey, kind op.Lock, operation string, dead []string) en
 	}
 }
 
-// bothLocks lets the Lease decide where it can, since a run may remove all the hosts that it has locked.
+// bothLocks combines the hosts' lock and the Lease. The Lease decides, unless the kind is LeaseIfPossible:
+// a run may remove all the hosts that it has locked.
 func bothLocks(onHosts, lease engine.Lock, kind op.Lock) engine.Lock {
 	confirm := func(ctx context.Context) error {
 		err := onHosts.Confirm(ctx)

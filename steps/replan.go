@@ -40,7 +40,7 @@ type claim struct{ key, text string }
 func planChanges(reviewed, fresh engine.Plan, attended bool) []string {
 	changes := difference(findingClaims(reviewed, attended), findingClaims(fresh, attended))
 	if event.Blocked(fresh.Findings) && len(fresh.Outline(nil).Stages) == 0 {
-		return changes // that there is no plan follows from them
+		return changes // the changed findings explain why there is no plan
 	}
 	for _, name := range slices.Sorted(maps.Keys(reviewed.Inputs)) {
 		if now, needed := fresh.Inputs[name]; needed && now != reviewed.Inputs[name] {

@@ -53,7 +53,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 
 	work, findings, err := planWork(ctx, e, r)
 	if e.Survey != nil {
-		c.announce(e.Survey.Facts)
+		c.tellRedactor(e.Survey.Facts)
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return engine.Plan{}, err

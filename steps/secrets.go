@@ -25,8 +25,8 @@ func (c *Cluster) Redactor() *redact.Redactor {
 	return c.redactor
 }
 
-// announce tells the Redactor the names that a survey found, and the passwords of the hosts' proxies.
-func (c *Cluster) announce(f *cluster.Facts) {
+// tellRedactor tells the Redactor the names that a survey found, and the passwords of the hosts' proxies.
+func (c *Cluster) tellRedactor(f *cluster.Facts) {
 	for _, node := range f.Nodes {
 		c.redactor.Keep(node.Name)
 	}

@@ -51,8 +51,8 @@ type tries struct {
 	snapshots []string
 }
 
-// expiredSnapshots takes a cluster's automatic snapshots, oldest first. Any of an operation's may be the way back,
-// so it loses them all at once, when it has ended and enough others have followed.
+// expiredSnapshots takes a cluster's automatic snapshots, oldest first. A rollback may need any of an operation's,
+// so they expire together, once the operation has ended and enough others have followed.
 func expiredSnapshots(files []string, runs history) (expired []string) {
 	operations := operationsWith(files, runs)
 	unfinished := runs.unfinished()

@@ -137,6 +137,6 @@ func (c *Cluster) Check(ctx context.Context, names ...string) ([]event.Finding, 
 		names = known
 	}
 	findings, err := node.CheckAll(ctx, e, names)
-	c.announce(e.Survey.Facts)
+	c.tellRedactor(e.Survey.Facts)
 	return c.Redactor().Findings(findings), err
 }

@@ -93,7 +93,7 @@ func ValidateNames(names []string) error {
 	return nil
 }
 
-// ValidateSelector refuses what an unset variable leaves of a selector, where that would match everything.
+// ValidateSelector also refuses an empty selector and KEY!=, as left by an unset variable: they match everything.
 func ValidateSelector(flag, text string) error {
 	requirements, err := labels.ParseToRequirements(text)
 	if err != nil {

@@ -22,11 +22,11 @@ type Spec[O, F any] struct {
 	Confirm  func(O, string) Confirmation          // optional; the string is the cluster's name
 	NewHosts func(O, *config.Config) []config.Host // optional; hosts that the configuration may not list yet
 
-	// Gather does all the I/O, and begins with Env.Read. What is not in F was not read.
+	// Gather does all the I/O. It begins with Env.Read or Selection.Gather. What is not in F was not read.
 	// It returns a UsageError for a bad request, and a Refusal if too little can be read to make a plan.
 	Gather func(context.Context, *Env, O) (F, error)
 	Check  func(*cluster.Facts, O, F) finding.List // pure
-	Plan   func(*Env, O, F) Plan                   // pure; only the steps that it builds do I/O
+	Plan   func(*Env, O, F) Plan                   // pure, and also called where findings block
 }
 
 // Info is the part of a Spec that does not depend on its options.
@@ -36,7 +36,7 @@ type Info struct {
 
 	Menu       Menu
 	EtcdMenu   Menu     // if set, it stands in for Menu where the configuration has only hosts of etcd
-	NeedsNodes bool     // the menu leaves it out there
+	NeedsNodes bool     // such a configuration's menu leaves it out
 	Repairs    []string // the IDs of the findings that it cures with its default options, and without a loss
 
 	Lock       Lock
@@ -58,7 +58,7 @@ var MenuGroups = []string{"Nodes", "Members", "Cluster", "etcd", "More"}
 // Lock says how a run keeps other runs away. There is no default.
 type Lock int
 
-// The lock on the hosts works in any state of the cluster, so any two runs exclude each other.
+// The lock on the hosts works in any state of the cluster, so any two runs with a lock exclude each other.
 // The Lease is what kubectl shows, and it outlasts the hosts that a run removes.
 const (
 	HostsAndLease   Lock = iota + 1 // without an API server, as for etcd alone, the hosts only
@@ -73,7 +73,7 @@ type Resume int
 // Under either, a run takes over the lock and the cleanups of the run that it continues.
 const (
 	FromCluster Resume = iota // the cluster shows the work, so kwiz resume and the same command again are alike
-	FromJournal               // it does not: kwiz resume skips what the journal has, and the same command starts over
+	FromJournal               // the cluster does not: kwiz resume goes by the journal, and the same command starts over
 )
 
 // Hooks says where the operator's beforeNode and afterNode hooks run.

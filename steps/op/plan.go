@@ -22,7 +22,7 @@ type Plan struct {
 	Inputs  map[string]string // a Digest of each local file that the work depends on, by its description
 }
 
-// Stage is lanes that run side by side, at most Window at once. Empty lanes and stages are dropped.
+// Stage is lanes that run side by side: at most Window at once, or all if it is 0. Empty lanes and stages are dropped.
 type Stage struct {
 	ID, Title string
 	Window    int

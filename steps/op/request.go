@@ -54,7 +54,7 @@ func (r Request) Clone() Request {
 	return r
 }
 
-// Like is r with the flags that every command takes as another request has them.
+// Like returns r with another request's --allow, --ticket and --dry-run.
 func (r Request) Like(other Request) Request {
 	r.Allow, r.Ticket, r.DryRun = other.Allow, other.Ticket, other.DryRun
 	return r

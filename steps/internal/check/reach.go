@@ -20,7 +20,7 @@ func Reach(f *cluster.Facts, needed ...string) finding.List {
 	fs := Hosts(f, noControlPlane, needed...)
 	switch {
 	case f.ReadError() == nil || noControlPlane && event.Blocked(fs):
-	case f.Standalone:
+	case f.EtcdOnly:
 		fs.Add(finding.NoEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
 	default:
 		fs.Add(finding.NoAPI, f.Config.Name, "the Kubernetes API cannot be read: %v%s", f.APIProblem, upgradeHint(f))
@@ -32,7 +32,7 @@ func Reach(f *cluster.Facts, needed ...string) finding.List {
 // ReachAPI is Reach for work that makes no sense without Kubernetes.
 func ReachAPI(f *cluster.Facts) finding.List {
 	fs := Reach(f)
-	if f.Standalone {
+	if f.EtcdOnly {
 		fs.Add(finding.NoAPI, f.Config.Name, "%v", f.APIProblem)
 	}
 	return fs

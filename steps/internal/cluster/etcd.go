@@ -18,7 +18,7 @@ import (
 
 func (s *Survey) readEtcd(ctx context.Context) {
 	connect := s.asAPIServer
-	if s.Facts.Standalone {
+	if s.Facts.EtcdOnly {
 		connect = s.asMember
 	}
 	endpoints, credentials, err := connect()

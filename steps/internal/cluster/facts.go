@@ -26,8 +26,8 @@ type Facts struct {
 	Time   time.Time
 	Config *config.Config
 
-	Machines   map[string]*Machine // the control planes, and the hosts that were asked for
-	Standalone bool                // etcd alone is configured, and there is no API to read
+	Machines map[string]*Machine // the control planes, and the hosts that were asked for
+	EtcdOnly bool                // the configuration has only hosts of etcd, so there is no API to read
 
 	APIProblem error // if set, the rest of this group is missing
 	Admin      kube.Kubeconfig
@@ -99,7 +99,7 @@ func (f *Facts) Peer(m *Machine) *Machine {
 
 // ReadError says why the cluster cannot be read: through its API or, where there is none, through etcd.
 func (f *Facts) ReadError() error {
-	if f.Standalone {
+	if f.EtcdOnly {
 		return f.EtcdProblem
 	}
 	return f.APIProblem

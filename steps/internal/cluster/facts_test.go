@@ -48,7 +48,7 @@ func (m *Machine) powerOff() {
 // twoMembers have names and addresses that begin alike.
 func twoMembers() (f *Facts, e1 *Machine) {
 	f = newFacts()
-	f.Standalone = true
+	f.EtcdOnly = true
 	e1 = f.addMember("e1", "10.0.0.3", "10.0.0.3")
 	f.addMember("e10", "10.0.0.31", "10.0.0.31")
 	return f, e1

@@ -9,12 +9,12 @@ import (
 	"kwiz/steps/internal/lists"
 )
 
-// Turnover is the control planes that come and go.
-type Turnover struct{ Joining, Leaving []*Machine }
+// ControlPlaneChanges is the control planes that come and go.
+type ControlPlaneChanges struct{ Joining, Leaving []*Machine }
 
 // KubeadmFile is what a control plane's copy of kubeadm's configuration should be, with the cluster configured as c.
 // kubespray keeps such copies. A joining control plane gets that of a peer, with its own names.
-func (f *Facts) KubeadmFile(m *Machine, facts *host.Facts, c kubeadm.ClusterConfig, t Turnover) []byte {
+func (f *Facts) KubeadmFile(m *Machine, facts *host.Facts, c kubeadm.ClusterConfig, t ControlPlaneChanges) []byte {
 	const cluster = kubeadm.ClusterKind
 	file := kubeadm.ParseFile(facts.Files[host.KubeadmFile])
 	if peer := f.Peer(m); facts.Files[host.KubeadmFile] == nil && slices.Contains(t.Joining, m) {
@@ -39,7 +39,7 @@ func (f *Facts) KubeadmFile(m *Machine, facts *host.Facts, c kubeadm.ClusterConf
 
 // SANsAfter adds the joining control planes to certSANs and removes the leaving ones,
 // if certSANs lists the address of every control plane, as kubespray's does.
-func (f *Facts) SANsAfter(sans []string, t Turnover) []string {
+func (f *Facts) SANsAfter(sans []string, t ControlPlaneChanges) []string {
 	staying := lists.Without(f.APIServers(), slices.Concat(t.Joining, t.Leaving)...)
 	listed := func(m *Machine) bool { return slices.Contains(sans, f.Aliases(m)[0]) }
 	if len(lists.Reject(staying, listed)) > 0 || !slices.ContainsFunc(slices.Concat(staying, t.Leaving), listed) {

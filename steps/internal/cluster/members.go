@@ -16,7 +16,7 @@ import (
 )
 
 // External reports whether etcd's members are not kubeadm's.
-func (f *Facts) External() bool { return f.Standalone || f.Kubeadm.External }
+func (f *Facts) External() bool { return f.EtcdOnly || f.Kubeadm.External }
 
 // Identity is the machine's known names and addresses.
 func (f *Facts) Identity(m *Machine) etcdconf.Identity {

@@ -13,7 +13,7 @@ import (
 // fanOut bounds how many hosts or nodes are asked at once.
 const fanOut = 64
 
-// Each calls do for all items at once, and waits.
+// Each calls do for every item, up to fanOut at a time, and waits.
 func Each[T any](items []T, do func(T)) {
 	var group errgroup.Group
 	group.SetLimit(fanOut)
@@ -45,8 +45,8 @@ func ReadEach[T any](ctx context.Context, s *Survey, on []*Machine, read Reader[
 	return results, errs
 }
 
-// ReadOrLose is ReadEach for what kwiz cannot work on a host without. A host that fails counts as unreadable.
-func ReadOrLose[T any](ctx context.Context, s *Survey, on []*Machine, read Reader[T]) map[string]T {
+// ReadOrMarkUnreadable is ReadEach for facts that kwiz needs to work on a host at all.
+func ReadOrMarkUnreadable[T any](ctx context.Context, s *Survey, on []*Machine, read Reader[T]) map[string]T {
 	results, errs := ReadEach(ctx, s, on, read)
 	for name, err := range errs {
 		m := s.Facts.Machines[name]
@@ -57,7 +57,7 @@ func ReadOrLose[T any](ctx context.Context, s *Survey, on []*Machine, read Reade
 
 // ReadDetails reads what matters on a host whose member of etcd is to change, and notes the host's other names.
 func (s *Survey) ReadDetails(ctx context.Context, on []*Machine) map[string]host.Details {
-	return ReadOrLose(ctx, s, on, func(ctx context.Context, m *Machine) (host.Details, error) {
+	return ReadOrMarkUnreadable(ctx, s, on, func(ctx context.Context, m *Machine) (host.Details, error) {
 		details, err := s.Host(m).Details(ctx)
 		s.Update(func() { m.Hostname, m.FQDN = details.Hostname, details.FQDN })
 		return details, err

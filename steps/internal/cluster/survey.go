@@ -37,16 +37,16 @@ type Survey struct {
 	mu       sync.RWMutex // guards the machines, which the vitals read beside the steps; see Update
 	nodes    nodeCache
 
-	planned bool // see Plan
+	planned bool // see MarkNotYetCreated
 	created atomic.Pointer[Survey]
 }
 
-// Plan marks the survey as that of a cluster which the run is yet to create.
-func (s *Survey) Plan() {
+// MarkNotYetCreated marks the survey as that of a cluster which the run is to create.
+func (s *Survey) MarkNotYetCreated() {
 	s.API, s.Etcd, s.Facts.Nodes, s.Facts.Etcd, s.planned = nil, nil, nil, nil, true
 }
 
-// Created gives a planned survey that of the cluster which now exists.
+// Created stores the survey of the new cluster, which Current then returns.
 func (s *Survey) Created(now *Survey) { s.created.Store(now) }
 
 // Current is the survey to act by. It is nil for as long as a planned cluster is not yet created.
@@ -94,7 +94,7 @@ func (s *Survey) FirstContact(ctx context.Context, h host.Host) (err error) {
 	return err
 }
 
-var errStandalone = errors.New("the configuration lists only hosts of etcd")
+var errEtcdOnly = errors.New("the configuration lists only hosts of etcd")
 
 // Survey reads the control planes and the given hosts, all at once, and then the
 // API and etcd. It connects to no other host. What fails is noted in the facts.
@@ -109,9 +109,9 @@ func (f *Fleet) QuickSurvey(ctx context.Context, cfg *config.Config) *Survey {
 
 func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.Host, probe prober) *Survey {
 	f.beginSurvey()
-	facts := &Facts{Time: time.Now(), Config: cfg, Machines: map[string]*Machine{}, Standalone: cfg.EtcdOnly()}
+	facts := &Facts{Time: time.Now(), Config: cfg, Machines: map[string]*Machine{}, EtcdOnly: cfg.EtcdOnly()}
 	s := &Survey{Facts: facts, Timeouts: cfg.Timeouts, fleet: f, probe: probe}
-	always := s.configured(func(h config.Host) bool { return facts.Standalone || h.Is(config.ControlPlane) })
+	always := s.configured(func(h config.Host) bool { return facts.EtcdOnly || h.Is(config.ControlPlane) })
 	s.ReadHosts(ctx, slices.Concat(hosts, always))
 	s.readCluster(ctx)
 
@@ -259,8 +259,8 @@ func (s *Survey) ReadKubeadm(ctx context.Context) (kubeadm.ClusterConfig, error)
 // connect takes the admin's credentials from the first control plane in the
 // configuration that has them. That one also decides which cluster this is.
 func (s *Survey) connect() (err error) {
-	if s.Facts.Standalone {
-		return errStandalone
+	if s.Facts.EtcdOnly {
+		return errEtcdOnly
 	}
 	err = errors.New("no configured control plane could be read")
 	for _, m := range s.Facts.Named(s.Facts.Config.Names()...) {

@@ -185,15 +185,15 @@ func (c ClusterConfig) ForManifests(node, runtime, patches string, apiServer []b
 	}
 	cluster, err := c.At(cmp.Or(pod.Version(), c.Version))
 	for field, flag := range map[string]string{"certFile": "etcd-certfile", "keyFile": "etcd-keyfile"} {
-		if err == nil && c.HasOwnClient(node, pod) {
+		if err == nil && c.HasOwnEtcdClientCert(node, pod) {
 			cluster, err = Set(cluster, pod.Flag(flag), "etcd", "external", field)
 		}
 	}
 	return slices.Concat(first, []byte("---\n"), cluster), err
 }
 
-// HasOwnClient reports whether a node's API server uses a per-node etcd client certificate, not the configured one.
-func (c ClusterConfig) HasOwnClient(node string, apiServer StaticPod) bool {
+// HasOwnEtcdClientCert reports whether a node's API server has a client certificate in its own name.
+func (c ClusterConfig) HasOwnEtcdClientCert(node string, apiServer StaticPod) bool {
 	own := apiServer.Flag("etcd-certfile")
 	return c.External && own != c.Etcd.CertFile && path.Dir(own) == path.Dir(c.Etcd.CertFile) &&
 		strings.Contains(path.Base(own), node)

@@ -84,7 +84,7 @@ var externalStories = []story{
 	{"one for another", 2, external(), swappingE3, ""},
 	{"under the only API server", 1, external(), swappingE3, "short-outage? prod"},
 	{"an API server out of reach", 3, external(cutOff("cp2", errDown)), swappingE3, "peer-unreachable? cp2; left-behind cp2"},
-	{"a node, where there is only etcd", 1, external(func(w *world) { w.Standalone, w.APIProblem = true, errDown }), adding("w9"), "no-api prod"},
+	{"a node, where there is only etcd", 1, external(func(w *world) { w.EtcdOnly, w.APIProblem = true, errDown }), adding("w9"), "no-api prod"},
 
 	{"a stale member", 2, external(withStaleMember), swappingE3, "stale-member e7"},
 	{"a stale member is not in a removal's way", 2, external(withStaleMember), removing("e3"), "fragile? etcd"},

@@ -207,7 +207,7 @@ func (w *world) changeOf(joining, leaving []string, dead bool) *node.Change {
 		m.RoutedIPs = join.RoutedIPs(w.Facts, m, w.joins.Setups[m.Name])
 	}
 	c := w.change
-	c.Cluster, c.Nodes, c.Members, c.Endpoint, c.Drain = w.Facts, w.joins, w.members, w.endpoint, new(evict.Facts)
+	c.Cluster, c.JoinFacts, c.Members, c.Endpoint, c.Drain = w.Facts, w.joins, w.members, w.endpoint, new(evict.Facts)
 	c.Joining, c.Leaving, c.Departure.Dead = w.machines(joining), w.machines(leaving), dead
 	return &c
 }
@@ -276,7 +276,7 @@ func checking(names ...string) question {
 		c := w.changeOf(names, nil, false)
 		nodes := lists.Filter(names, func(name string) bool { _, exists := w.Node(name); return exists })
 		c.Drain = w.drainOf(evict.InTurn, evict.Options{}, nodes...)
-		return c.Everything()
+		return c.CheckAll()
 	}
 }
 

@@ -40,10 +40,10 @@ func OtherAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 	return "", err
 }
 
-// OverrideAPI points a control plane's kubelet at a peer's API server, until RestoreAPI or the end of the run.
+// PointKubeletAtPeer gives a control plane's kubelet a peer's API server, until PointKubeletBack or the run's end.
 // The kubelet normally talks to its own API server, and that to its own etcd. While the kubelet replaces either,
 // its calls hang, and with them the start of the replacement.
-func OverrideAPI(s *cluster.Survey, m *cluster.Machine) engine.Step {
+func PointKubeletAtPeer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{
 		ID: "detour", Title: "Point the kubelet at a peer", Timeout: s.Timeouts.Ready, Disrupts: KubeletRestart(s, m),
 	}
@@ -86,8 +86,8 @@ func AwaitEtcdProbed(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return step
 }
 
-// RestoreAPI gives the kubelet its own API server back.
-func RestoreAPI(s *cluster.Survey, m *cluster.Machine) engine.Step {
+// PointKubeletBack gives the kubelet its own API server back.
+func PointKubeletBack(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{ID: "end-detour", Title: "Point the kubelet back", Timeout: s.Timeouts.Ready}
 	return OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) { return !f.APIOverride, nil },

@@ -37,8 +37,10 @@ func RemoveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			_, _, isMember, err := s.Member(ctx, m)
 			return !isMember, err
 		},
-		Guard: func(ctx context.Context) error { return checkMember(ctx, s, m, spare+m.Name, etcd.Members.CanRemove) },
-		Do:    func(ctx context.Context) error { return RemoveMemberOf(ctx, s, m) },
+		Guard: func(ctx context.Context) error {
+			return checkMember(ctx, s, m, waitingToSpare+m.Name, etcd.Members.CanRemove)
+		},
+		Do: func(ctx context.Context) error { return RemoveMemberOf(ctx, s, m) },
 	}
 }
 
@@ -49,7 +51,7 @@ func RemoveStale(s *cluster.Survey, stale etcd.Member) engine.Step {
 		ID: fmt.Sprintf("stale-%x", stale.ID), Title: "Remove the stale member " + stale.String(),
 		Timeout: s.Timeouts.Step,
 		Guard: func(ctx context.Context) error {
-			_, err := QuorumCheck(ctx, s, spare+stale.String(), func(all etcd.Members) error {
+			_, err := QuorumCheck(ctx, s, waitingToSpare+stale.String(), func(all etcd.Members) error {
 				if now, isMember := find(all); !isMember {
 					return nil
 				} else if !now.Version.IsZero() {

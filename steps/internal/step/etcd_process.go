@@ -74,10 +74,10 @@ func SetEtcdSettings(ctx context.Context, h host.Host, setup etcdconf.Setup, set
 	return nil
 }
 
-// WaitForMember waits until the machine's member is healthy and further has no objection.
+// WaitForMember waits until the machine's member is healthy and extraCheck returns nil.
 // A unit that has failed ends the wait. After a failure, the errors in the host's logs go to the step's log.
 func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, what string,
-	further func(etcd.Members, etcd.Member) error,
+	extraCheck func(etcd.Members, etcd.Member) error,
 ) error {
 	unit := "kubelet"
 	err := engine.Await(ctx, what, func(ctx context.Context) error {
@@ -86,7 +86,7 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 		case err == nil && !isMember:
 			return errors.New("etcd has no member with its peer URL")
 		case err == nil && own.Healthy():
-			return engine.Retryable(further(all, own))
+			return engine.Retryable(extraCheck(all, own))
 		case err == nil:
 			err = engine.NotYet("%s", own.Problem)
 		}
@@ -106,7 +106,7 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 	return engine.WithFix(err, "See journalctl -u "+unit+" on "+m.Name+".")
 }
 
-// Healthy is for a WaitForMember that waits for nothing further.
+// Healthy is for a WaitForMember that has no extraCheck.
 func Healthy(etcd.Members, etcd.Member) error { return nil }
 
 // AwaitMember waits until the machine's member is healthy.

@@ -31,7 +31,7 @@ func EditKubeadmConfig(s *cluster.Survey, id string,
 }
 
 // UpdateKubeadmFile brings a control plane's copy of kubeadm's configuration in line with the cluster's.
-func UpdateKubeadmFile(s *cluster.Survey, m *cluster.Machine, t cluster.Turnover) engine.Step {
+func UpdateKubeadmFile(s *cluster.Survey, m *cluster.Machine, t cluster.ControlPlaneChanges) engine.Step {
 	var want []byte
 	base := engine.Step{
 		ID: "kubeadm-file", Title: "Update " + path.Base(host.KubeadmFile), Timeout: s.Timeouts.Step, Skippable: true,

@@ -10,8 +10,8 @@ import (
 	"kwiz/steps/internal/host"
 )
 
-// spare is what a guard waits for, ahead of a member's name.
-const spare = "etcd to be able to spare "
+// waitingToSpare begins the message of a guard that waits. A member's name follows.
+const waitingToSpare = "etcd to be able to spare "
 
 // CanSpare refuses a disruption that would stop a member which etcd needs for its quorum.
 func CanSpare(ctx context.Context, s *cluster.Survey, m *cluster.Machine, d engine.Disruption) error {
@@ -26,7 +26,7 @@ func CanSpare(ctx context.Context, s *cluster.Survey, m *cluster.Machine, d engi
 	if !s.Facts.MayRunMember(now) || !now.MemberStopsWith(d) {
 		return nil
 	}
-	return checkMember(ctx, s, now, spare+m.Name, etcd.Members.CanRestart)
+	return checkMember(ctx, s, now, waitingToSpare+m.Name, etcd.Members.CanRestart)
 }
 
 // QuorumCheck refuses a change that rule objects to, on the membership as it is now.

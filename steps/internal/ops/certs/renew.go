@@ -49,7 +49,7 @@ var Renew = &op.Spec[struct{}, Renewal]{
 		r := Renewal{Cluster: s.Facts, PKI: ReadPKI(ctx, s), Resumed: e.Earlier != nil}
 		renewCredentials(ctx, s, &r.PKI)
 		fs := checkRenewal(s.Facts, r.PKI)
-		noClient := !s.Facts.Standalone && s.API == nil
+		noClient := !s.Facts.EtcdOnly && s.API == nil
 		downOtherwise := !r.hasWork() && s.Facts.ReadError() != nil && !event.Blocked(fs)
 		if len(r.PKI.Holders) > 0 && (noClient || downOtherwise) { // a renewal would not bring the cluster back
 			return r, op.Refusal(lists.Distinct(append(fs, check.Reach(s.Facts)...)))
@@ -89,12 +89,12 @@ func (r Renewal) recovery(s *cluster.Survey) []op.Stage {
 	restart := func(h *Holder) []engine.Step { return restartAll(s, h, step.APIComponents) }
 	verify := func(h *Holder) []engine.Step { return r.verify(s, h) }
 
-	curable := lists.Filter(r.PKI.Holders, r.curable)
-	members := lists.Filter(curable, func(h *Holder) bool { return h.runsEtcd() && s.Etcd != nil })
-	controlPlanes := lists.Filter(curable, (*Holder).RunsAPIServer)
+	expectHealthy := lists.Filter(r.PKI.Holders, r.expectHealthy)
+	members := lists.Filter(expectHealthy, func(h *Holder) bool { return h.runsEtcd() && s.Etcd != nil })
+	controlPlanes := lists.Filter(expectHealthy, (*Holder).RunsAPIServer)
 	down := lists.Filter(controlPlanes, func(h *Holder) bool { return h.APIProblem != nil })
 	downFirst := lists.Distinct(append(down, controlPlanes...))
-	changed := lists.Filter(curable, func(h *Holder) bool { return h.RunsAPIServer() || r.concerns(h) })
+	changed := lists.Filter(expectHealthy, func(h *Holder) bool { return h.RunsAPIServer() || r.concerns(h) })
 	return []op.Stage{
 		perHolder("renew", "Renew", op.Together, r.PKI.Holders, sign),
 		perHolder("members", "Members", 0, members, revive),
@@ -123,7 +123,7 @@ func (r Renewal) verify(s *cluster.Survey, h *Holder) (steps []engine.Step) {
 	if served := lists.Filter(h.Certs, func(c Cert) bool { return c.Address != "" }); len(served) > 0 {
 		steps = append(steps, awaitServed(s, h.Machine, served))
 	}
-	if !r.Cluster.Standalone && slices.ContainsFunc(r.PKI.renewals(h), func(c Cert) bool { return c.User == kubelet }) {
+	if !r.Cluster.EtcdOnly && slices.ContainsFunc(r.PKI.renewals(h), func(c Cert) bool { return c.User == kubelet }) {
 		steps = append(steps, awaitHeartbeat(s, h.Machine))
 	}
 	if h.RunsAPIServer() {
@@ -146,9 +146,9 @@ func (r Renewal) isUnhealthy(h *Holder) bool {
 	return h.APIProblem != nil || isMember && !own.Healthy()
 }
 
-// curable is false for a host that is unhealthy while the cluster works, though its certificates are valid.
+// expectHealthy is false for a host that is unhealthy while the cluster works, though its certificates are valid.
 // Such a host gets new certificates, but the others do not wait for it.
-func (r Renewal) curable(h *Holder) bool {
+func (r Renewal) expectHealthy(h *Holder) bool {
 	expired := slices.ContainsFunc(h.Certs, func(c Cert) bool { return c.expired(r.PKI.Term.From) })
 	return !r.isUnhealthy(h) || expired || r.Resumed || r.Cluster.ReadError() != nil || !r.Cluster.Etcd.HasQuorum()
 }

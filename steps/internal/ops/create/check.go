@@ -37,7 +37,7 @@ func checkCreate(f *cluster.Facts, o Options, c *Facts) (fs finding.List) {
 		checkCreatedOtherwise(&fs, f, c.Bootstrap)
 	} else {
 		for _, m := range c.Machines {
-			checkHost(&fs, f, c.Change.Nodes, c.Bootstrap, m)
+			checkHost(&fs, f, c.Change.JoinFacts, c.Bootstrap, m)
 		}
 		checkDesign(&fs, f, c.Bootstrap)
 		checkEndpoint(&fs, f, c.Bootstrap)

@@ -33,7 +33,7 @@ type planner struct {
 // kwiz node add, and a run that continues this one does only that.
 func plan(e *op.Env, o Options, c *Facts) op.Plan {
 	p := planner{c, e.Survey}
-	l := &later{env: e, planned: c.Change.Nodes, turn: make(chan struct{}, 1)}
+	l := &later{env: e, planned: c.Change.JoinFacts, turn: make(chan struct{}, 1)}
 	early := lists.Filter(c.Machines, p.preparedEarly)
 	stages := []op.Stage{
 		// The first control plane's download tests the mirror before anything is changed.
@@ -52,7 +52,7 @@ func plan(e *op.Env, o Options, c *Facts) op.Plan {
 		Stages: slices.Concat(stages,
 			p.joinAll(l),
 			[]op.Stage{op.PerHost("ready", "Ready", op.Together, c.Nodes(), l.lanes(p.awaitNode))},
-			node.EnterBalancer(e, c.Change, c.Nodes()[1:]),
+			node.AddToBalancer(e, c.Change, c.Nodes()[1:]),
 			node.UpdateNoProxy(e, c.Change),
 			[]op.Stage{p.finish(o.Kubeconfig)},
 		),
@@ -83,7 +83,7 @@ func (p planner) download(m *cluster.Machine) (steps []engine.Step) {
 func (p planner) prepare(m *cluster.Machine) (steps []engine.Step) {
 	s, f, version := p.s, p.s.Facts, p.s.Facts.Kubeadm.Version
 	if f.NeedsNode(m) {
-		install := supply.Install(s, &p.Change.Nodes.Binaries, m, version, host.Kubeadm, host.Kubelet, host.Kubectl)
+		install := supply.Install(s, &p.Change.JoinFacts.Binaries, m, version, host.Kubeadm, host.Kubelet, host.Kubectl)
 		steps = append(node.Prepare(s, p.Change, m), install)
 	}
 	needsReset := func(m *cluster.Machine) bool { return f.NeedsNode(m) && join.HasLeftovers(f, m) }
@@ -121,7 +121,7 @@ func (p planner) startExternalEtcd() []op.Stage {
 func (p planner) initialize(m *cluster.Machine) []engine.Step {
 	switch {
 	case m == p.First:
-		return []engine.Step{kubeadmInit(p.s, p.Change.Nodes, p.Bootstrap)}
+		return []engine.Step{kubeadmInit(p.s, p.Change.JoinFacts, p.Bootstrap)}
 	case p.preparedEarly(m):
 		return nil
 	}
@@ -129,7 +129,7 @@ func (p planner) initialize(m *cluster.Machine) []engine.Step {
 }
 
 // joinAll lets every node join at once, except for control planes that bring a member: each waits until the one
-// ahead of it votes. Where an earlier join is yet to be undone, a vote says nothing, and so they go one by one.
+// ahead of it votes. A member left by a failed join may be a voter already, so then they go one by one.
 func (p planner) joinAll(l *later) []op.Stage {
 	joining := lists.Filter(p.Nodes()[1:], p.s.Facts.NeedsNode)
 	controlPlanes := lists.Filter(joining, cluster.HasControlPlaneRole)
@@ -149,7 +149,7 @@ func (p planner) joinAll(l *later) []op.Stage {
 			steps = append(steps, awaitTurn(s, queue[place-1].Name, place))
 		}
 		if m != p.First {
-			steps = append(steps, join.Node(s, j, s.Facts.Machines[m.Name], taintsOf(m).Taints))
+			steps = append(steps, join.KubeadmJoin(s, j, s.Facts.Machines[m.Name], taintsOf(m).Taints))
 		}
 		return steps
 	})
@@ -186,8 +186,8 @@ func (p planner) awaitNode(s *cluster.Survey, j *join.Facts, m *cluster.Machine)
 
 // lacksStaticPods reports whether the first control plane has static pods of the operator's, such as kube-vip, for m.
 func (p planner) lacksStaticPods(m *cluster.Machine) bool {
-	if j := p.Change.Nodes; p.Initialized {
-		return j.Share(m, j.State(m)).Pods != nil
+	if j := p.Change.JoinFacts; p.Initialized {
+		return j.MissingFromPeers(m, j.State(m)).Pods != nil
 	}
 	return !p.hasLeftovers(p.First) && prepare.HasExtraPods(p.First.Facts)
 }

@@ -21,7 +21,7 @@ import (
 // planCluster turns the survey of the hosts, which must all have been read, into that of the cluster that they are
 // to become, with no node in it yet. Any cluster that they have been part of is ignored.
 func planCluster(ctx context.Context, s *cluster.Survey, n *Bootstrap) (err error) {
-	s.Plan()
+	s.MarkNotYetCreated()
 	for _, m := range n.Machines {
 		m.Foreign = m.RunsAPIServer()
 	}

@@ -51,8 +51,8 @@ func gather(ctx context.Context, e *op.Env, o Options) (*Facts, error) {
 		if err := planCluster(ctx, s, n); err != nil {
 			return nil, op.UsageError{Err: err}
 		}
-		c.Change.Nodes.Binaries.Ask(ctx, s, n.Nodes(), n.Version, e.DryRun)
-		return c, c.Change.Nodes.ReadSetups(ctx, s, n.Nodes())
+		c.Change.JoinFacts.Binaries.Ask(ctx, s, n.Nodes(), n.Version, e.DryRun)
+		return c, c.Change.JoinFacts.ReadSetups(ctx, s, n.Nodes())
 	}
 	if err := c.Change.Read(ctx, e); err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func readBootstrapFiles(ctx context.Context, s *cluster.Survey) {
 		return s.Host(m).Read(ctx, append(blueprint.OldKeyPaths(), blueprint.MarkFile)...)
 	}
 	controlPlanes := lists.Filter(s.Facts.Surveyed(), cluster.HasControlPlaneRole)
-	for name, files := range cluster.ReadOrLose(ctx, s, controlPlanes, read) {
+	for name, files := range cluster.ReadOrMarkUnreadable(ctx, s, controlPlanes, read) {
 		maps.Copy(s.Facts.Machines[name].Files, files)
 	}
 }

@@ -94,11 +94,11 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 		if !f.HasStackedMember(m) {
 			return restart
 		}
-		steps := []engine.Step{step.OverrideAPI(s, m)}
+		steps := []engine.Step{step.PointKubeletAtPeer(s, m)}
 		if own, _ := f.Member(m); own.Healthy() && m.Etcd().Version != u.Target {
 			steps = append(steps, step.AwaitEtcdProbed(s, m))
 		}
-		return slices.Concat(steps, restart, []engine.Step{step.AwaitControlPlane(s, m), step.RestoreAPI(s, m)})
+		return slices.Concat(steps, restart, []engine.Step{step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)})
 	}
 	return op.Plan{Stages: append(stages, rolling.OneByOne("members", "Members", u.Behind, turn))}
 }

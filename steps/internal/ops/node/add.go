@@ -16,31 +16,33 @@ import (
 	"kwiz/steps/op"
 )
 
-// addRunbook is kwiz node add. A stage is left out where it has nothing to do, so a worker gets only
-// download, joinNodes and updateConfiguration.
+// addRunbook is kwiz node add. A stage is left out where it has nothing to do, so on a stock cluster a worker gets only
+// download, joinNodes and updateConfiguration. The runner adds the lock, the quorum guards and the operator's hooks.
 func addRunbook(e *op.Env, c *Change) []op.Stage {
 	return slices.Concat(
-		provisionHosts(e, c),    // hosts without an address: the operator's hook makes them
-		download(e, c),          // all that can be done without changing anything
-		snapshotEtcd(e, c),      // if etcd's members change
-		addMembers(e, c),        // external etcd: each joins as a learner, and is promoted
-		updateEtcdServers(e, c), // external etcd: the API servers and kubeadm-config get the new list
-		updateMembers(e, c),     // external etcd: so do the other members
+		provisionHosts(e, c),     // hosts without an address: the operator's hook makes them
+		download(e, c),           // all that can be done without changing anything
+		snapshotEtcd(e, c),       // if etcd's members change
+		removeStaleMembers(e, c), // left by failed joins; only with --allow stale-member
+		addMembers(e, c),         // external etcd: each joins as a learner, and is promoted
+		updateEtcdServers(e, c),  // external etcd: the API servers and kubeadm-config get the new list
+		updateMembers(e, c),      // external etcd: so do the other members
 		joinNodes(e, c),
-		EnterBalancer(e, c, c.Joining), // control planes: the operator's hook sends them traffic
-		enterLocalProxies(e, c),        // control planes: so do the nodes' local proxies, as kubespray has them
+		AddToBalancer(e, c, c.Joining), // control planes: only now, since they get no traffic until they serve
+		addToLocalProxies(e, c),        // control planes: likewise in each node's nginx, as kubespray has it
 		updateKubeadmFiles(e, c),       // control planes: certSANs, and kubespray's copies of kubeadm's configuration
 		UpdateNoProxy(e, c),            // behind an HTTP proxy: the other hosts reach the new ones directly
 		updateConfiguration(e, c),      // kwiz.yaml, or the inventory
 	)
 }
 
-// download fetches what the new nodes need, and tests that the new members can reach their peers.
+// download fetches what the new nodes need, and tests that new members, stacked or external, can reach their peers.
 func download(e *op.Env, c *Change) []op.Stage {
 	s, f := e.Survey, c.Cluster
 	// Where Puppet manages the firewalls, etcd's peer port opens only after a Puppet run: joinMember tests it then.
+	puppetOpensPort := f.External() && f.Config.Puppet != nil
 	var members []*cluster.Machine
-	if f.TemplateMember() != nil && (f.Config.Puppet == nil || !f.External()) {
+	if f.TemplateMember() != nil && !puppetOpensPort {
 		members = c.newMembers()
 	}
 	return []op.Stage{
@@ -55,31 +57,30 @@ func download(e *op.Env, c *Change) []op.Stage {
 
 // Download fetches the OS packages that a host lacks, and kubeadm, the kubelet and kubectl at the cluster's version.
 func Download(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.Step) {
-	for _, task := range c.Nodes.Preparation(m) {
+	for _, task := range c.JoinFacts.Preparation(m) {
 		if task.Packages != nil {
 			steps = append(steps, join.FetchOSPackages(s, m, task))
 		}
 	}
-	return append(steps, supply.Download(s, &c.Nodes.Binaries, m, c.Cluster.Kubeadm.Version))
+	return append(steps, supply.Download(s, &c.JoinFacts.Binaries, m, c.Cluster.Kubeadm.Version))
 }
 
 // joinNodes follows kubeadm's manual: "Installing kubeadm", and then "Adding Linux worker nodes" or
 // "Creating Highly Available Clusters". Control planes join one by one, since etcd takes one learner at a time.
 func joinNodes(e *op.Env, c *Change) []op.Stage {
-	if c.Cluster.Standalone {
+	if c.Cluster.EtcdOnly {
 		return nil
 	}
 	nodes := lists.Filter(c.Joining, (*cluster.Machine).HasNodeRole)
 	controlPlanes := lists.Filter(nodes, cluster.HasControlPlaneRole)
-	type lane func(*cluster.Survey, *Change, *cluster.Machine) []engine.Step
-	lanes := func(steps lane) func(*cluster.Machine) []engine.Step {
-		return func(m *cluster.Machine) []engine.Step { return steps(e.Survey, c, m) }
-	}
+	prepare := func(m *cluster.Machine) []engine.Step { return Prepare(e.Survey, c, m) }
+	install := func(m *cluster.Machine) []engine.Step { return installBinaries(e.Survey, c, m) }
+	kubeadmJoin := func(m *cluster.Machine) []engine.Step { return joinNode(e.Survey, c, m) }
 	return []op.Stage{
-		op.PerHost("prepare", "Prepare", op.Together, c.pendingNodes(), lanes(Prepare)),
-		op.PerHost("install", "Install", op.Together, c.pendingNodes(), lanes(install)),
-		op.PerHost("control-planes", "Join as control plane", op.InTurn, controlPlanes, lanes(joinNode)),
-		op.PerHost("workers", "Join as worker", op.Together, lists.Without(nodes, controlPlanes...), lanes(joinNode)),
+		op.PerHost("prepare", "Prepare", op.Together, c.pendingNodes(), prepare),
+		op.PerHost("install", "Install", op.Together, c.pendingNodes(), install),
+		op.PerHost("control-planes", "Join as control plane", op.InTurn, controlPlanes, kubeadmJoin),
+		op.PerHost("workers", "Join as worker", op.Together, lists.Without(nodes, controlPlanes...), kubeadmJoin),
 	}
 }
 
@@ -87,19 +88,21 @@ func joinNodes(e *op.Env, c *Change) []op.Stage {
 // and containerd as the cluster's nodes have it. There is a step for each of these that the host lacks.
 func Prepare(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.Step) {
 	if m.Address == "" { // what it lacks is known only once it is provisioned
-		return []engine.Step{join.PrepareProvisioned(s, c.Nodes, m)}
+		return []engine.Step{join.PrepareProvisioned(s, c.JoinFacts, m)}
 	}
-	for _, task := range c.Nodes.Preparation(m) {
-		steps = append(steps, join.Prepare(s, c.Nodes, m, task))
+	for _, task := range c.JoinFacts.Preparation(m) {
+		steps = append(steps, join.Prepare(s, c.JoinFacts, m, task))
 	}
 	return steps
 }
 
-// install is the manual's "Installing kubeadm, kubelet and kubectl".
-func install(s *cluster.Survey, c *Change, m *cluster.Machine) []engine.Step {
-	version := c.Cluster.Kubeadm.Version
-	steps := []engine.Step{supply.Install(s, &c.Nodes.Binaries, m, version, host.Kubeadm, host.Kubelet, host.Kubectl)}
-	if join.HasLeftovers(c.Cluster, m) { // only with --allow leftovers
+// installBinaries is the manual's "Installing kubeadm, kubelet and kubectl".
+func installBinaries(s *cluster.Survey, c *Change, m *cluster.Machine) []engine.Step {
+	version, binaries := c.Cluster.Kubeadm.Version, &c.JoinFacts.Binaries
+	steps := []engine.Step{supply.Install(s, binaries, m, version, host.Kubeadm, host.Kubelet, host.Kubectl)}
+	// Only with --allow leftovers. kubeadm reset needs kubeadm, so it comes after the install.
+	// It first saves any key that only the joining hosts have, since each of them may be reset.
+	if join.HasLeftovers(c.Cluster, m) {
 		steps = append(steps, step.Reset(s, m, c.Joining))
 	}
 	return steps
@@ -107,48 +110,56 @@ func install(s *cluster.Survey, c *Change, m *cluster.Machine) []engine.Step {
 
 // joinNode runs kubeadm join on one host, and waits until the node works.
 func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.Step) {
-	f, j, template := c.Cluster, c.Nodes, c.Nodes.Template(m)
+	f, j := c.Cluster, c.JoinFacts
 	node, _ := f.Node(m.Name)
-	controlPlane, wanted := m.Is(config.ControlPlane), c.inherited.With(m.Taints)
+	controlPlane := m.Is(config.ControlPlane)
+	labelsAndTaints := c.inherited.With(m.Taints) // under node replace, the old node's too
 
 	if !f.Joined(m) {
-		if template.KubeletFiles != nil || template.PKILink != "" { // the nodes are not laid out as kubeadm does it
-			steps = append(steps, join.CopyKubeletSetup(s, j, m, wanted.Taints))
+		// Installers such as kubespray have kubelet units of their own, and /etc/kubernetes/pki as a symlink.
+		if template := j.Template(m); template.KubeletFiles != nil || template.PKILink != "" {
+			steps = append(steps, join.CopyKubeletSetup(s, j, m, labelsAndTaints.Taints))
 		}
+		// With an external etcd, each control plane may have a client certificate in its own name.
 		if controlPlane && j.EtcdClient != nil {
-			steps = append(steps, member.CertifyClient(s, c.Members, j.EtcdClient, m))
+			steps = append(steps, member.IssueClientCert(s, c.Members, j.EtcdClient, m))
 		}
-		// Create a token, run kubeadm join with it, and delete it. A control plane first gets the CAs and sa.key.
-		steps = append(steps, join.Node(s, j, m, wanted.Taints))
+		// Create a token, run kubeadm join with it and with cluster-info as a discovery file, and delete the token.
+		// A control plane first gets the CAs and sa.key over SSH, since --upload-certs would put them into etcd.
+		// kubeadm adds a stacked member as a learner and promotes it; kwiz checks the quorum first.
+		// A retry begins by undoing the failed join: it removes the member, resets the host and deletes the Node.
+		steps = append(steps, join.KubeadmJoin(s, j, m, labelsAndTaints.Taints))
 	}
 
-	// A worker is not Ready without its local proxy: kube-proxy, and so the CNI plugin, reach the API through it.
+	// Where nodes reach the API through a proxy on localhost, a worker is not Ready without one: kube-proxy needs it.
 	if j.LacksProxy(m) {
-		steps = append(steps, join.AddLocalProxy(s, j, m, c.turnover().Joining))
+		steps = append(steps, join.AddLocalProxy(s, j, m, c.controlPlanes().Joining))
 	}
 	if !controlPlane && j.LacksLoopback(m) {
-		steps = append(steps, join.UseLoopback(s, j, m))
+		steps = append(steps, join.PointKubeconfigsAtLoopback(s, j, m))
 	}
 
-	// The configuration gains a host last. If it lacks this one, an earlier run may have stopped before these waits.
+	// A joined host that the configuration lacks is from a run that stopped early, perhaps before these waits.
 	if !f.Joined(m) || !node.Ready() || !f.Config.Lists(m.Host) {
 		steps = append(steps, step.AwaitReady(s, m, release.Version{}))
 		if controlPlane {
 			steps = append(steps, step.AwaitServing(s, m))
 		}
-		if f.External() && f.StopsMember(m, engine.StaticPods) { // the join has restarted its member of etcd
+		// An external member that runs as a static pod here has been restarted by the join.
+		if f.External() && f.StopsMember(m, engine.StaticPods) {
 			steps = append(steps, step.AwaitMember(s, m))
 		}
 	}
 
-	if controlPlane && (m.Address == "" || j.Share(m, j.State(m)).Pods != nil) { // such as kube-vip
+	// Only now that its own API server serves may a control plane run kube-vip and the like, or use that server.
+	if controlPlane && j.LacksPeerStaticPods(m) {
 		steps = append(steps, join.AddStaticPods(s, j, m))
 	}
 	if controlPlane && j.LacksLoopback(m) {
-		steps = append(steps, join.UseLoopback(s, j, m))
+		steps = append(steps, join.PointKubeconfigsAtLoopback(s, j, m))
 	}
-	if !join.HasLabelsAndTaints(node, m.Host, wanted) {
-		steps = append(steps, join.SetLabelsAndTaints(s, m, wanted))
+	if !join.HasLabelsAndTaints(node, m.Host, labelsAndTaints) {
+		steps = append(steps, join.SetLabelsAndTaints(s, m, labelsAndTaints))
 	}
 	return steps
 }

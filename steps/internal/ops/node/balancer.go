@@ -15,15 +15,15 @@ import (
 	"kwiz/steps/op"
 )
 
-// EnterBalancer has the operator's hook send traffic to the new control planes among the hosts, once they serve.
-func EnterBalancer(e *op.Env, c *Change, hosts []*cluster.Machine) []op.Stage {
+// AddToBalancer has the operator's hook send traffic to the new control planes among the hosts, once they serve.
+func AddToBalancer(e *op.Env, c *Change, hosts []*cluster.Machine) []op.Stage {
 	return []op.Stage{TellBalancer(e, "add", lists.Filter(hosts, func(m *cluster.Machine) bool {
 		return m.Is(config.ControlPlane) && (c.Cluster.NeedsNode(m) || e.Earlier.Pending(m.Name, "balancer-add"))
 	}))}
 }
 
-// leaveBalancer comes before the old control planes stop serving.
-func leaveBalancer(e *op.Env, c *Change) []op.Stage {
+// removeFromBalancer comes before the old control planes stop serving.
+func removeFromBalancer(e *op.Env, c *Change) []op.Stage {
 	return []op.Stage{TellBalancer(e, "remove", c.oldBackends())}
 }
 

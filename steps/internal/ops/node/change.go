@@ -25,10 +25,10 @@ type Change struct {
 	Allow            []string
 	inherited        kube.LabelsAndTaints // from the node that the joining host replaces
 
-	Nodes    *join.Facts
-	Members  *member.Facts
-	Drain    *evict.Facts    // of the leaving nodes, unless they are dead
-	Endpoint *endpoint.Facts // nil unless a control plane joins or leaves
+	JoinFacts *join.Facts
+	Members   *member.Facts
+	Drain     *evict.Facts    // of the leaving nodes, unless they are dead
+	Endpoint  *endpoint.Facts // nil unless a control plane joins or leaves
 
 	// The maps are by host.
 	CAKeys        cluster.CAKeys
@@ -42,7 +42,7 @@ type Change struct {
 func NewChange(f *cluster.Facts, allow []string, joining ...*cluster.Machine) *Change {
 	return &Change{
 		Cluster: f, Joining: joining, Allow: allow,
-		Nodes: &join.Facts{Cluster: f}, Members: &member.Facts{Cluster: f}, Drain: new(evict.Facts),
+		JoinFacts: &join.Facts{Cluster: f}, Members: &member.Facts{Cluster: f}, Drain: new(evict.Facts),
 	}
 }
 
@@ -73,7 +73,7 @@ func findUnlisted(ctx context.Context, e *op.Env, name string) bool {
 		f.Machines[name] = m
 		return true
 	}
-	if removed := e.Removed(name); removed || f.Standalone {
+	if removed := e.Removed(name); removed || f.EtcdOnly {
 		return removed
 	}
 	remembered, _ := e.Survey.API.Remembers(ctx, name) // somebody else may have removed it
@@ -103,7 +103,7 @@ func (c *Change) Read(ctx context.Context, e *op.Env) error {
 	if f.ReadError() != nil {
 		return op.Refusal(c.checkReach())
 	}
-	members, t := c.changingMembers(), c.turnover()
+	members, t := c.changingMembers(), c.controlPlanes()
 	external := f.External() && len(members) > 0
 	if external {
 		c.Members.Read(ctx, s, members)
@@ -115,7 +115,7 @@ func (c *Change) Read(ctx context.Context, e *op.Env) error {
 		c.CAKeys, c.CAKeyProblems = s.ReadCAKeys(ctx)
 	}
 	err := c.readJoining(ctx, e)
-	if err != nil || f.Standalone {
+	if err != nil || f.EtcdOnly {
 		return e.NoAPI(err)
 	}
 	if len(t.Leaving) > 0 || len(t.Joining) > 0 && join.Proxied(f) {
@@ -145,7 +145,7 @@ func (c *Change) readJoining(ctx context.Context, e *op.Env) error {
 	if members := c.newExternalMembers(); len(members) > 0 {
 		c.Members.ReadFor(ctx, e.Survey, members, c.CAKeys)
 	}
-	return c.Nodes.Read(ctx, e.Survey, c.Joining, c.turnover().Leaving, e.DryRun)
+	return c.JoinFacts.Read(ctx, e.Survey, c.Joining, c.controlPlanes().Leaving, e.DryRun)
 }
 
 // readEtcdClients searches the ConfigMaps for the client URLs of the leaving members.
@@ -174,9 +174,9 @@ func (c *Change) readEtcdClients(ctx context.Context, s *cluster.Survey) error {
 	return err
 }
 
-// turnover lists the control planes among the hosts.
-func (c *Change) turnover() cluster.Turnover {
-	return cluster.Turnover{
+// controlPlanes lists the control planes that join and that leave.
+func (c *Change) controlPlanes() cluster.ControlPlaneChanges {
+	return cluster.ControlPlaneChanges{
 		Joining: lists.Filter(c.Joining, cluster.HasControlPlaneRole),
 		Leaving: lists.Filter(c.Leaving, c.Cluster.IsControlPlane),
 	}

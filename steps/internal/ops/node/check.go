@@ -51,7 +51,7 @@ func (c *Change) CheckHosts() finding.List {
 		return fs
 	}
 	for _, m := range c.Joining {
-		c.Nodes.Check(&fs, m)
+		c.JoinFacts.Check(&fs, m)
 	}
 	for _, m := range slices.Concat(c.Joining, c.Leaving) {
 		checkClone(&fs, f, m)
@@ -70,7 +70,7 @@ func (c *Change) CheckHosts() finding.List {
 // checkTemplates finds what keeps new nodes from being laid out as the others are,
 // and the local proxies that would miss the change.
 func (c *Change) checkTemplates() (fs finding.List) {
-	f, j := c.Cluster, c.Nodes
+	f, j := c.Cluster, c.JoinFacts
 	for _, m := range lists.Filter(c.pendingNodes(), (*cluster.Machine).WasRead) {
 		noProxy := j.TemplateProxy(m) == nil && j.LocalProxies[m.Name] == nil
 		if m.Is(config.ControlPlane) && j.EtcdClient != nil {
@@ -80,7 +80,7 @@ func (c *Change) checkTemplates() (fs finding.List) {
 				"and no worker that kwiz can read has an nginx or haproxy to copy")
 		}
 	}
-	if t := c.turnover(); len(t.Joining)+len(t.Leaving) > 0 {
+	if t := c.controlPlanes(); len(t.Joining)+len(t.Leaving) > 0 {
 		hasProxy := func(n kube.Node) bool { return slices.Contains(j.ProxiedNodes, n.Name) }
 		c.checkLeftBehind(&fs, hasProxy, "its local proxy the new list of API servers")
 	}

@@ -20,7 +20,7 @@ func CheckAll(ctx context.Context, e *op.Env, names []string) (finding.List, err
 	f := e.Read(ctx, e.Config.Named(names...)...).Facts
 	c := NewChange(f, nil, f.Named(names...)...)
 	if f.ReadError() != nil {
-		return c.Everything(), ctx.Err()
+		return c.CheckAll(), ctx.Err()
 	}
 	err := c.Read(ctx, e)
 	if err == nil {
@@ -29,11 +29,11 @@ func CheckAll(ctx context.Context, e *op.Env, names []string) (finding.List, err
 	if refusal, refused := errors.AsType[op.Refusal](err); refused {
 		return finding.List(refusal), ctx.Err()
 	}
-	return c.Everything(), ctx.Err()
+	return c.CheckAll(), ctx.Err()
 }
 
-// Everything runs every check that applies to the hosts in Joining, whether or not they have joined.
-func (c *Change) Everything() finding.List {
+// CheckAll runs every check that applies to the hosts in Joining, whether or not they have joined.
+func (c *Change) CheckAll() finding.List {
 	f := c.Cluster
 	fs := append(check.Reach(f, cluster.Names(c.Joining)...), check.Lock(f, nil, true)...)
 	check.ControlPlanes(&fs, f)

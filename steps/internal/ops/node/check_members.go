@@ -17,7 +17,7 @@ import (
 // staleMembers lists the stale members that the change removes first. etcd takes no new member beside a stale one.
 func (c *Change) staleMembers() etcd.Members {
 	f, joining, leaving := c.Cluster, c.newMembers(), c.oldMembers()
-	// A dead host cannot say which member is its own, so a member on no known host may be.
+	// A member that matches no known host may belong to a dead host, which cannot be asked.
 	unmatched := slices.ContainsFunc(leaving, func(m *cluster.Machine) bool {
 		_, isMember := f.Member(m)
 		return c.Departure.Dead && !isMember
@@ -188,7 +188,7 @@ func (c *Change) checkLastKeys(fs *finding.List, m *cluster.Machine) {
 			"it may have the only copy of a CA's key, and its keys cannot be read: %v", err)
 	}
 	for _, file := range c.CAKeys.OnlyOn(m, c.Leaving) {
-		if c.keyKeeper(m, file) == nil && c.Cluster.Standalone { // otherwise checkLeaving finds no control plane left
+		if c.keyKeeper(m, file) == nil && c.Cluster.EtcdOnly { // otherwise checkLeaving finds no control plane left
 			fs.Add(finding.LastCAKey, m.Name,
 				"it has the only copy of %s, and kwiz reaches no host that stays and could keep it", file)
 		}

@@ -22,26 +22,27 @@ import (
 
 // The stages in this file update what lists the cluster's hosts: proxies, kubeadm's files and the configuration.
 
-// enterLocalProxies has the nodes' local proxies send requests to the new control planes, once those serve.
-func enterLocalProxies(e *op.Env, c *Change) []op.Stage {
-	return updateLocalProxies(e, c, "proxies-add", cluster.Turnover{Joining: c.turnover().Joining})
+// addToLocalProxies has the nodes' local proxies send requests to the new control planes, once those serve.
+func addToLocalProxies(e *op.Env, c *Change) []op.Stage {
+	return updateLocalProxies(e, c, "proxies-add", cluster.ControlPlaneChanges{Joining: c.controlPlanes().Joining})
 }
 
-// leaveLocalProxies comes before the old control planes stop serving.
-func leaveLocalProxies(e *op.Env, c *Change) []op.Stage {
-	return updateLocalProxies(e, c, "proxies-remove", cluster.Turnover{Leaving: c.turnover().Leaving})
+// removeFromLocalProxies comes before the old control planes stop serving.
+func removeFromLocalProxies(e *op.Env, c *Change) []op.Stage {
+	return updateLocalProxies(e, c, "proxies-remove", cluster.ControlPlaneChanges{Leaving: c.controlPlanes().Leaving})
 }
 
-func updateLocalProxies(e *op.Env, c *Change, id string, t cluster.Turnover) []op.Stage {
+func updateLocalProxies(e *op.Env, c *Change, id string, t cluster.ControlPlaneChanges) []op.Stage {
 	f := c.Cluster
-	if len(t.Joining)+len(t.Leaving) == 0 || f.Standalone {
+	if len(t.Joining)+len(t.Leaving) == 0 || f.EtcdOnly {
 		return nil
 	}
 	unprovisioned := slices.ContainsFunc(t.Joining, func(m *cluster.Machine) bool { return m.Address == "" })
 	nodes := lists.Filter(c.remaining(), func(m *cluster.Machine) bool {
-		proxy := c.Nodes.LocalProxies[m.Name]
+		proxy := c.JoinFacts.LocalProxies[m.Name]
 		if proxy == nil { // a new control plane gets its peers' proxy, if they have one
-			return m.Is(config.ControlPlane) && slices.Contains(c.pendingNodes(), m) && c.Nodes.TemplateProxy(m) != nil
+			isNew := m.Is(config.ControlPlane) && slices.Contains(c.pendingNodes(), m)
+			return isNew && c.JoinFacts.TemplateProxy(m) != nil
 		}
 		_, diff, err := join.UpdateProxy(f, *proxy, t)
 		return diff != nil || err != nil || unprovisioned
@@ -78,8 +79,8 @@ func (c *Change) noProxyFiles(on *cluster.Machine, facts *host.Facts) []prepare.
 // updateKubeadmFiles updates certSANs in kubeadm-config, and then the control planes' copies of that configuration.
 // It must follow every other change to kubeadm-config.
 func updateKubeadmFiles(e *op.Env, c *Change) (stages []op.Stage) {
-	s, f, t, members := e.Survey, c.Cluster, c.turnover(), c.changingMembers()
-	if f.Standalone || len(t.Joining)+len(t.Leaving)+len(members) == 0 {
+	s, f, t, members := e.Survey, c.Cluster, c.controlPlanes(), c.changingMembers()
+	if f.EtcdOnly || len(t.Joining)+len(t.Leaving)+len(members) == 0 {
 		return nil
 	}
 	if !slices.Equal(f.SANsAfter(f.Kubeadm.SANs, t), f.Kubeadm.SANs) {

@@ -18,13 +18,18 @@ import (
 	"kwiz/steps/op"
 )
 
-// snapshotEtcd saves etcd ahead of a change of its members, and removes the members that earlier tries left.
-func snapshotEtcd(e *op.Env, c *Change) (stages []op.Stage) {
-	if len(c.changingMembers()) > 0 {
-		stages = append(stages, e.AutoSnapshot())
+// snapshotEtcd saves etcd ahead of a change of its members.
+func snapshotEtcd(e *op.Env, c *Change) []op.Stage {
+	if len(c.changingMembers()) == 0 {
+		return nil
 	}
+	return []op.Stage{e.AutoSnapshot()}
+}
+
+// removeStaleMembers removes the members that earlier tries have left. The operator must allow stale-member.
+func removeStaleMembers(e *op.Env, c *Change) []op.Stage {
 	remove := func(stale etcd.Member) engine.Step { return step.RemoveStale(e.Survey, stale) }
-	return append(stages, op.Once("stale", "Remove stale members", op.EtcdLane, lists.Map(c.staleMembers(), remove)...))
+	return []op.Stage{op.Once("stale", "Remove stale members", op.EtcdLane, lists.Map(c.staleMembers(), remove)...)}
 }
 
 // addMembers joins external members one after another, each as a copy of the template member.
@@ -213,7 +218,7 @@ func (c *Change) keyKeeper(m *cluster.Machine, file string) *cluster.Machine {
 	f := c.Cluster
 	staying := lists.Without(slices.Concat(f.MemberHosts(), f.APIServers(), c.Joining), c.Leaving...)
 	controlPlanes := lists.Filter(staying, func(o *cluster.Machine) bool {
-		return slices.Contains(f.APIServers(), o) || slices.Contains(c.turnover().Joining, o)
+		return slices.Contains(f.APIServers(), o) || slices.Contains(c.controlPlanes().Joining, o)
 	})
 	members := lists.Filter(staying, func(o *cluster.Machine) bool {
 		return slices.Contains(f.MemberHosts(), o) || slices.Contains(c.newExternalMembers(), o)

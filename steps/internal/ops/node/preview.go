@@ -43,17 +43,17 @@ func (c *Change) HostEdits() (edits []event.Edit) {
 		}
 	}
 	for _, m := range c.pendingNodes() {
-		for _, task := range c.Nodes.Preparation(m) {
+		for _, task := range c.JoinFacts.Preparation(m) {
 			show(m, task.Files)
 		}
-		share := c.Nodes.Share(m, c.Nodes.State(m))
+		share := c.JoinFacts.MissingFromPeers(m, c.JoinFacts.State(m))
 		show(m, slices.Concat(share.Files, share.Pods))
 	}
 	for _, m := range lists.Filter(c.remaining(), c.Cluster.Joined) {
 		show(m, c.noProxyFiles(m, m.Facts))
 	}
 	for _, m := range c.remaining() {
-		if m.WasRead() && !c.Cluster.Standalone {
+		if m.WasRead() && !c.Cluster.EtcdOnly {
 			show(m, c.templateFiles(m))
 		}
 	}
@@ -62,7 +62,7 @@ func (c *Change) HostEdits() (edits []event.Edit) {
 
 // templateFiles are the kubelet's files that a host copies from its template node, and those of its local proxy.
 func (c *Change) templateFiles(m *cluster.Machine) (files []prepare.File) {
-	j, t := c.Nodes, c.turnover()
+	j, t := c.JoinFacts, c.controlPlanes()
 	if slices.Contains(c.Joining, m) && m.HasNodeRole() {
 		if kubelet, own := j.Kubelet(m, m.Facts, c.inherited.With(m.Taints).Taints); own && !c.Cluster.Joined(m) {
 			files = kubelet.Task(j.KubeletFiles[m.Name]).Files

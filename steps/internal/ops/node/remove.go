@@ -17,8 +17,9 @@ func removeRunbook(e *op.Env, c *Change) []op.Stage {
 	return slices.Concat(
 		confirmDeath(e, c), // --dead
 		snapshotEtcd(e, c),
-		leaveBalancer(e, c),
-		leaveLocalProxies(e, c),
+		removeStaleMembers(e, c),
+		removeFromBalancer(e, c),
+		removeFromLocalProxies(e, c),
 		moveEndpoint(e, c), // if nodes reach the API through a leaving host
 		emptyNodes(e, c),
 		removeFromHiera(e, c),
@@ -35,7 +36,7 @@ func removeRunbook(e *op.Env, c *Change) []op.Stage {
 // moveEndpoint gives a new endpoint to everything that reaches the API through a leaving host.
 func moveEndpoint(e *op.Env, c *Change) []op.Stage {
 	f := c.Cluster
-	if len(c.turnover().Leaving) == 0 || f.Standalone {
+	if len(c.controlPlanes().Leaving) == 0 || f.EtcdOnly {
 		return nil
 	}
 	mv, needed := c.Endpoint.Move(c.Leaving, c.Joining, c.Departure.Endpoint)
@@ -50,7 +51,7 @@ func moveEndpoint(e *op.Env, c *Change) []op.Stage {
 	nodes := lists.Filter(c.remaining(), func(m *cluster.Machine) bool {
 		return joinsFirst(m) || len(mv.References(m.Facts)) > 0 && !m.Foreign
 	})
-	restartKubeProxy := c.Endpoint.ProxyConfig != nil && !c.Nodes.KubeProxyIsLocal
+	restartKubeProxy := c.Endpoint.ProxyConfig != nil && !c.JoinFacts.KubeProxyIsLocal
 	return mv.Stages(e.Survey, servers, nodes, restartKubeProxy)
 }
 
@@ -68,7 +69,7 @@ func emptyNodes(e *op.Env, c *Change) []op.Stage {
 func removeNodes(e *op.Env, c *Change) []op.Stage {
 	nodes := lists.Filter(c.Leaving, func(m *cluster.Machine) bool {
 		_, exists := c.Cluster.Node(m.Name)
-		return !c.Cluster.Standalone && (exists || m.HasNodeRole())
+		return !c.Cluster.EtcdOnly && (exists || m.HasNodeRole())
 	})
 	remove := func(m *cluster.Machine) (steps []engine.Step) {
 		if m.WasRead() && !m.Foreign { // another cluster's node only leaves the configuration

@@ -98,7 +98,7 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: r.Drain, RunsCommand: o.Command != ""}
 	turn := func(m *cluster.Machine) []engine.Step {
 		left := func(id string) bool { return e.Earlier.Left(m.Name, id) }
-		steps, uncordon := roll.TakeOut(m, left("reboot"))
+		steps, uncordon := roll.DrainAndUncordon(m, left("reboot"))
 		if f.RunsMember(m) {
 			steps = append(steps, step.MoveLeader(s, m))
 		}
@@ -116,13 +116,13 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 		if m.RunsAPIServer() {
 			work = append(work, step.AwaitControlPlane(s, m))
 		}
-		return slices.Concat(steps, evict.MarkChanging(s, m.Name, work), uncordon)
+		return slices.Concat(steps, evict.KeepCordonedUntilHealthy(s, m.Name, work), uncordon)
 	}
 
 	nodes := lists.Filter(f.Named(r.Drain.Nodes...), (*cluster.Machine).WasRead)
-	stages := []op.Stage{roll.Recovery(nodes)}
+	stages := []op.Stage{roll.AwaitEarlierDrains(nodes)}
 	if len(nodes) > 0 {
-		stages = append(stages, roll.Health())
+		stages = append(stages, roll.HealthHook())
 	}
 	oneByOne := lists.Filter(nodes, func(m *cluster.Machine) bool { return m.RunsAPIServer() || f.RunsMember(m) })
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", oneByOne, turn))

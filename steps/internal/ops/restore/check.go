@@ -50,7 +50,7 @@ func checkRestore(f *cluster.Facts, o Options, r Facts) finding.List {
 	}
 	fs.Add(finding.WritesLost, o.File, "all that was written after this snapshot, at revision %d, is discarded",
 		backup.Revision)
-	if len(backup.Nodes) > 0 && !f.Standalone {
+	if len(backup.Nodes) > 0 && !f.EtcdOnly {
 		checkNodesSince(&fs, f, sets.New(backup.Nodes...))
 	}
 	return fs

@@ -50,7 +50,7 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 	if len(last.Machines) > 0 {
 		u.Preflight = readPreflight(ctx, s, last.Machines, last.Target)
 	}
-	if u.Drain, err = evict.Gather(ctx, e, last.Drains, evict.InTurn, o.Drain); err != nil {
+	if u.Drain, err = evict.Gather(ctx, e, last.NeedDrain, evict.InTurn, o.Drain); err != nil {
 		return nil, err
 	}
 	u.Addons, err = readAddons(ctx, s)

@@ -23,7 +23,7 @@ type Hop struct {
 	First         *cluster.Machine   // where kubeadm upgrade apply has yet to run, if anywhere
 	ControlPlanes []*cluster.Machine // whose static pods are not finished; First comes first
 	Kubelets      []*cluster.Machine // whose kubelets are not finished; the control planes come first
-	Drains        []string           // those of them whose kubelet is still the old one
+	NeedDrain     []string           // those of them whose kubelet is still the old one
 }
 
 // takesPart includes every control plane, whichever nodes were chosen: no kubelet may get ahead of one.
@@ -65,7 +65,7 @@ func NewHop(f *cluster.Facts, o Options, target release.Version) *Hop {
 			hop.Kubelets = append(hop.Kubelets, m)
 		}
 		if node.Kubelet != target {
-			hop.Drains = append(hop.Drains, node.Name)
+			hop.NeedDrain = append(hop.NeedDrain, node.Name)
 		}
 	}
 	return hop

@@ -19,7 +19,7 @@ func awaitOrRollBack(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
 	ctx = engine.Uninterrupted(ctx) // a stop must not leave a broken API server behind
 	trial, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
 	defer cancel()
-	failure := step.WaitUntilSettled(trial, s, m, step.Settling{SameKubelet: true, OnTrial: true})
+	failure := step.WaitUntilSettled(trial, s, m, step.Settling{SameKubelet: true, FailOnCrashLoop: true})
 	if failure == nil {
 		return s.Host(m).ClearPending(ctx, host.Trial)
 	}

@@ -129,7 +129,7 @@ func keepTouchingMirrorPods(ctx context.Context, s *cluster.Survey, m *cluster.M
 	return step.Every(ctx, 500*time.Millisecond, func(ctx context.Context) { _ = s.API.TouchMirrorPods(ctx, m.Name) })
 }
 
-// retagKubeProxy upgrades a kube-proxy that kubeadm was kept away from.
+// retagKubeProxy sets kube-proxy's image, where kubeadm's kube-proxy phase is skipped.
 func retagKubeProxy(s *cluster.Survey, v release.Version) engine.Step {
 	return engine.Step{
 		ID: "kube-proxy", Title: "Upgrade kube-proxy's image", Timeout: s.Timeouts.Step, Skippable: true,
@@ -158,9 +158,9 @@ func restartKubelet(s *cluster.Survey, m *cluster.Machine, v release.Version) en
 	}
 }
 
-// restartControlPlaneKubelet starts a control plane's new kubelet, with a peer's API server if there is one. It waits
+// restartKubeletOnPeer starts a control plane's new kubelet, with a peer's API server if there is one. It waits
 // for the static pods to settle, since a kubelet of a new minor goes on to restart etcd and the API server.
-func restartControlPlaneKubelet(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
+func restartKubeletOnPeer(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
 	return engine.Step{
 		ID: "restart-kubelet", Title: "Restart the kubelet", Timeout: s.Timeouts.Ready, Disrupts: engine.StaticPods,
 		Done: kubeletIsAt(s, m, v),
@@ -189,9 +189,9 @@ func kubeletIsAt(s *cluster.Survey, m *cluster.Machine, v release.Version) func(
 	}
 }
 
-// verifyKeys fails unless every control plane has the CAs and the service account key that
+// verifyCAsUnchanged fails unless every control plane has the CAs and the service account key that
 // the preflight found on it. That they were the same on all is a check before the run.
-func verifyKeys(s *cluster.Survey, before map[string]Keys) engine.Step {
+func verifyCAsUnchanged(s *cluster.Survey, before map[string]Keys) engine.Step {
 	return engine.Step{
 		ID: "keys", Title: "Verify the CAs and sa.key", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {

@@ -16,7 +16,10 @@ import (
 	"kwiz/steps/op"
 )
 
-// plan finishes each hop on every node before it begins the next: kubeadm cannot skip a minor.
+// plan is kwiz upgrade. kubeadm cannot skip a minor, so the way is split into hops of one minor, or of a patch.
+// Each hop is finished on every node before the next. The runner adds the lock, the quorum guards and the hooks.
+//
+// The checks in check.go take the place of kubeadm upgrade plan. The CNI plugin is not upgraded, and a finding says so.
 func plan(e *op.Env, o Options, u *Facts) op.Plan {
 	p := op.Plan{Title: u.title(), Preview: event.Preview{Forecast: u.Drain.Preview()}}
 	for _, hop := range u.Hops {
@@ -28,28 +31,30 @@ func plan(e *op.Env, o Options, u *Facts) op.Plan {
 		}
 	}
 	if len(u.lastHop().ControlPlanes) > 0 {
-		p.Stages = append(p.Stages, op.Once("verify", "Verify", op.LocalLane, verifyKeys(e.Survey, u.Preflight.Keys)))
+		verify := verifyCAsUnchanged(e.Survey, u.Preflight.Keys)
+		p.Stages = append(p.Stages, op.Once("verify", "Verify", op.LocalLane, verify))
 	}
 	return p
 }
 
-// runbook is one hop, in the order of kubeadm's manual, "Upgrading kubeadm clusters":
-// every control plane, and only then the kubelets.
+// runbook is one hop. It follows kubeadm's manual, "Upgrading kubeadm clusters", and upgrades every
+// control plane before any kubelet, since no kubelet may be newer than an API server that it can reach.
 func runbook(e *op.Env, o Options, u *Facts, hop *Hop) []op.Stage {
 	s, f := e.Survey, e.Survey.Facts
 	roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: u.Drain}
 	h := hopSteps{s, u, hop, roll}
 
-	stages := []op.Stage{roll.Recovery(hop.Kubelets)}
+	stages := []op.Stage{roll.AwaitEarlierDrains(hop.Kubelets)}
 	if len(hop.Machines) == 0 { // an earlier run has finished the hop
 		return stages
 	}
-	stages = append(stages, roll.Health(), op.PerHost("download", "Download", op.Together, hop.Machines, h.download))
+	stages = append(stages, roll.HealthHook())
+	stages = append(stages, op.PerHost("download", "Download", op.Together, hop.Machines, h.download))
 	if len(hop.ControlPlanes) > 0 {
 		stages = append(stages, e.AutoSnapshot())
 	}
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", hop.ControlPlanes, h.controlPlane))
-	if u.Addons.RetagProxy {
+	if u.Addons.RetagProxy { // kubeadm is kept away from a kube-proxy that uses a local proxy, so kwiz sets its image
 		stages = append(stages, op.Once("kube-proxy", "kube-proxy", op.LocalLane, retagKubeProxy(s, hop.Target)))
 	}
 	// kubespray keeps a copy of kubeadm's configuration on each control plane.
@@ -62,6 +67,8 @@ func runbook(e *op.Env, o Options, u *Facts, hop *Hop) []op.Stage {
 		rolling.OneByOne("control-plane-kubelets", "Their kubelets", controlPlanes, h.controlPlaneKubelet),
 		rolling.OneByOne("members", "Workers with etcd", lists.Filter(workers, h.runsEtcdPod), h.worker),
 	)
+	// The waiting workers get a PreferNoSchedule taint. Then the --canary goes, and the rest
+	// by --max-unavailable, one zone after another.
 	return append(stages, roll.Workers(lists.Reject(workers, h.runsEtcdPod), h.worker)...)
 }
 
@@ -82,37 +89,41 @@ func (h hopSteps) download(m *cluster.Machine) []engine.Step {
 	return steps
 }
 
-// controlPlane is the manual's "Call kubeadm upgrade". kwiz gives etcd a step of its own, so that the outages
-// of the API server and of etcd do not add up to one long one.
+// controlPlane is the manual's "Call kubeadm upgrade". The node is not drained for this.
 func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 	s := h.s
-	if s.Facts.Kubeadm.HasOwnClient(m.Name, m.APIServer()) {
-		steps = append(steps, member.LinkClient(s, m))
+	// kubeadm will write kubeadm-config's paths for the etcd client certificate, and those may be a peer's.
+	if s.Facts.Kubeadm.HasOwnEtcdClientCert(m.Name, m.APIServer()) {
+		steps = append(steps, member.LinkClientCert(s, m))
 	}
 	steps = append(steps,
 		h.install(m, host.Kubeadm),
-		step.OverrideAPI(s, m), // the kubelet talks to a peer while its own API server restarts
-		// kubeadm upgrade apply on the first, kubeadm upgrade node on the others; rolled back unless healthy
+		// A kubelet whose own API server is down is slow to start the new one, so it restarts with a peer's.
+		step.PointKubeletAtPeer(s, m),
+		// kubeadm upgrade apply on the first and kubeadm upgrade node on the others, with --etcd-upgrade=false.
+		// The old API server is made to exit promptly. New pods that do not become healthy are rolled back.
 		upgradeControlPlane(s, m, h.hop, h.facts.Addons),
 	)
+	// etcd follows apart, by kubeadm upgrade node phase control-plane, so that the two outages do not add up.
 	if s.Facts.HasStackedMember(m) {
 		steps = append(steps, step.AwaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, m))
 	}
-	return append(steps, step.AwaitControlPlane(s, m), step.RestoreAPI(s, m))
+	return append(steps, step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)) // which restarts it again
 }
 
 // controlPlaneKubelet is the manual's "Drain the node", "Upgrade kubelet and kubectl" and "Uncordon the node".
 func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
 	s := h.s
-	drain, uncordon := h.roll.TakeOut(m, slices.Contains(h.hop.Drains, m.Name))
+	drain, uncordon := h.roll.DrainAndUncordon(m, slices.Contains(h.hop.NeedDrain, m.Name))
+	// A kubelet of a new minor restarts the static pods, etcd and the API server among them.
 	kubelet := []engine.Step{
 		h.install(m, host.Kubelet, host.Kubectl),
-		step.MoveLeader(s, m), // a kubelet of a new minor restarts the static pods
-		restartControlPlaneKubelet(s, m, h.hop.Target),
+		step.MoveLeader(s, m),
+		restartKubeletOnPeer(s, m, h.hop.Target),
 		step.AwaitControlPlane(s, m),
-		step.RestoreAPI(s, m),
+		step.PointKubeletBack(s, m),
 	}
-	return slices.Concat(drain, evict.MarkChanging(s, m.Name, kubelet), uncordon)
+	return slices.Concat(drain, evict.KeepCordonedUntilHealthy(s, m.Name, kubelet), uncordon)
 }
 
 // worker is the manual's "Upgrading Linux nodes".
@@ -123,7 +134,8 @@ func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
 	kubeadm := []engine.Step{h.install(m, host.Kubeadm), upgradeKubeletConfig(s, m, target)}
 
 	// "Drain the node", unless an earlier run has replaced its kubelet already, and "Uncordon the node".
-	drain, uncordon := h.roll.TakeOut(m, slices.Contains(h.hop.Drains, m.Name))
+	// After the uncordon, kwiz waits until the evicted workloads are ready again and hooks.health passes.
+	drain, uncordon := h.roll.DrainAndUncordon(m, slices.Contains(h.hop.NeedDrain, m.Name))
 
 	// "Upgrade kubelet and kubectl", and restart the kubelet.
 	kubelet := []engine.Step{h.install(m, host.Kubelet, host.Kubectl)}
@@ -134,7 +146,7 @@ func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
 	}
 
 	// Once the kubelet is touched, a run that stops leaves the node cordoned unless it is healthy.
-	return slices.Concat(kubeadm, drain, evict.MarkChanging(s, m.Name, kubelet), uncordon)
+	return slices.Concat(kubeadm, drain, evict.KeepCordonedUntilHealthy(s, m.Name, kubelet), uncordon)
 }
 
 func (h hopSteps) install(m *cluster.Machine, binaries ...host.Binary) engine.Step {
@@ -142,7 +154,7 @@ func (h hopSteps) install(m *cluster.Machine, binaries ...host.Binary) engine.St
 }
 
 func (h hopSteps) kubeadmFile(m *cluster.Machine) engine.Step {
-	return step.UpdateKubeadmFile(h.s, m, cluster.Turnover{})
+	return step.UpdateKubeadmFile(h.s, m, cluster.ControlPlaneChanges{}) // none joins or leaves
 }
 
 // runsEtcdPod reports whether a new kubelet would restart a member of etcd on the host.

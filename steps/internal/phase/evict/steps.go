@@ -97,9 +97,9 @@ func closeCordon(s *cluster.Survey, node, id, title string, state kube.Schedulin
 	}
 }
 
-// MarkChanging has the first step that changes anything record on the cordoned Node that work has begun.
+// KeepCordonedUntilHealthy has the first step that changes anything record on the cordoned Node that work has begun.
 // The record is in the cluster, so that it holds for whichever run comes to uncordon the node.
-func MarkChanging(s *cluster.Survey, name string, steps []engine.Step) []engine.Step {
+func KeepCordonedUntilHealthy(s *cluster.Survey, name string, steps []engine.Step) []engine.Step {
 	noted := false
 	for i, base := range steps {
 		steps[i].Do = func(ctx context.Context) error {

@@ -27,7 +27,7 @@ func (j *Facts) Check(fs *finding.List, m *cluster.Machine) {
 	switch {
 	case m.Is(config.Etcd) && !m.Is(config.ControlPlane) && !f.External():
 		fs.Add(finding.StackedEtcd, m.Name, "this cluster's etcd is stacked: its members are on the control planes")
-	case m.HasNodeRole() && f.Standalone:
+	case m.HasNodeRole() && f.EtcdOnly:
 		fs.Add(finding.NoAPI, f.Config.Name, "%s cannot become a node: %v", m.Name, f.APIProblem)
 	case !m.WasRead() || !m.HasNodeRole():
 	case !f.Joined(m):
@@ -181,7 +181,7 @@ func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine
 	if len(kubeletSettings(f, m)) > 0 && !release.Of(f.Kubeadm.Version).KubeletConfigDir {
 		fs.Add(finding.KubeletSettings, m.Name, "a kubelet of %s reads no second configuration file", f.Kubeadm.Version)
 	}
-	if missing := j.Share(m, j.State(m)).Missing; missing != nil {
+	if missing := j.MissingFromPeers(m, j.State(m)).Missing; missing != nil {
 		fs.Add(finding.MissingFiles, m.Name,
 			"it needs %s, of which each control plane has its own", finding.Some(missing))
 	}

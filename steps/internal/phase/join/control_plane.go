@@ -60,7 +60,7 @@ func copyPeerFiles(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.
 		return err
 	}
 	keys := s.Facts.Kubeadm.SharedKeys()
-	if s.Facts.External() { // the host may have its own for etcd, from its member or from member.CertifyClient
+	if s.Facts.External() { // the host may have its own for etcd, from its member or from member.IssueClientCert
 		for _, pair := range f.Etcd().Pairs() {
 			keys = lists.Without(keys, pair.CA, pair.Certificate, pair.Key)
 		}
@@ -75,7 +75,7 @@ func copyPeerFiles(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.
 	if err != nil {
 		return err
 	}
-	return writeFiles(ctx, s.Host(m), j.Share(m, prepare.Host{Setup: setup, Facts: f}).Files)
+	return writeFiles(ctx, s.Host(m), j.MissingFromPeers(m, prepare.Host{Setup: setup, Facts: f}).Files)
 }
 
 // copyKeys copies from host to host through memory. kubeadm's own way, upload-certs,

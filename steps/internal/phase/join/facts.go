@@ -40,7 +40,7 @@ type Facts struct {
 func (j *Facts) Read(ctx context.Context, s *cluster.Survey, joining, leaving []*cluster.Machine, verify bool) error {
 	f := s.Facts
 	joining = lists.Filter(joining, (*cluster.Machine).HasNodeRole)
-	if f.Standalone || len(joining)+len(leaving) == 0 {
+	if f.EtcdOnly || len(joining)+len(leaving) == 0 {
 		return nil
 	}
 	pending, controlPlanes := lists.Filter(joining, f.NeedsNode), lists.Filter(joining, cluster.HasControlPlaneRole)

@@ -28,9 +28,9 @@ const (
 	kubeletSettingsDir = "/var/lib/kubelet/config.d"
 )
 
-// Node enables the kubelet and runs kubeadm join. It first undoes an earlier join by kwiz that failed,
+// KubeadmJoin enables the kubelet and runs kubeadm join. It first undoes an earlier join by kwiz that failed,
 // since kubeadm neither undoes nor continues one.
-func Node(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
+func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
 	base := engine.Step{ID: "join", Title: "Join the cluster", Timeout: s.Timeouts.Join, Disrupts: engine.StaticPods}
 	return step.OnHost(s, m, base, Joined, func(ctx context.Context, h host.Host, f *host.Facts) error {
 		switch {

@@ -58,7 +58,7 @@ func (j *Facts) readLocalProxies(ctx context.Context, s *cluster.Survey, names .
 	unread := lists.Filter(s.Facts.Named(names...), func(m *cluster.Machine) bool {
 		return !m.Foreign && j.LocalProxies[m.Name] == nil
 	})
-	maps.Copy(j.LocalProxies, cluster.ReadOrLose(ctx, s, unread, proxyReader(s)))
+	maps.Copy(j.LocalProxies, cluster.ReadOrMarkUnreadable(ctx, s, unread, proxyReader(s)))
 }
 
 func proxyReader(s *cluster.Survey) cluster.Reader[*localproxy.Proxy] {
@@ -100,7 +100,8 @@ func readLocalProxy(ctx context.Context, h host.Host, f *host.Facts, of *cluster
 }
 
 // UpdateProxy adds the joining control planes to a proxy, and takes the leaving ones out. It also returns the diff.
-func UpdateProxy(f *cluster.Facts, p localproxy.Proxy, t cluster.Turnover) (localproxy.Proxy, []string, error) {
+func UpdateProxy(f *cluster.Facts, p localproxy.Proxy, t cluster.ControlPlaneChanges,
+) (localproxy.Proxy, []string, error) {
 	var diff []string
 	// A host's other addresses do not count: a floating one moves to another host.
 	identity := func(m *cluster.Machine) etcdconf.Identity {
@@ -143,7 +144,8 @@ func AddLocalProxy(s *cluster.Survey, j *Facts, m *cluster.Machine, joining []*c
 // LocalProxyFiles are those that AddLocalProxy writes, in its order.
 func (j *Facts) LocalProxyFiles(m *cluster.Machine, joining []*cluster.Machine) []prepare.File {
 	like := j.Template(m)
-	p, diff, _ := UpdateProxy(j.Cluster, *j.TemplateProxy(m), cluster.Turnover{Joining: joining}) // adding cannot fail
+	added := cluster.ControlPlaneChanges{Joining: joining}
+	p, diff, _ := UpdateProxy(j.Cluster, *j.TemplateProxy(m), added) // adding cannot fail
 	own, shown := readdressing(j.Cluster, like, m), []string{"+as on " + like.Name}
 	settings, manifest := own.Text(p.Text), own.Text(string(like.Files[p.Manifest]))
 	return []prepare.File{
@@ -152,8 +154,8 @@ func (j *Facts) LocalProxyFiles(m *cluster.Machine, joining []*cluster.Machine) 
 	}
 }
 
-// UseLoopback waits for the API on a joined node's loopback, and points its kubeconfigs there, as on its template node.
-func UseLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
+// PointKubeconfigsAtLoopback does as the template node has it, once the API answers on the joined node's loopback.
+func PointKubeconfigsAtLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
 	base := engine.Step{
 		ID: "loopback", Title: "Reach the API on its own host", Timeout: s.Timeouts.Ready, Skippable: true,
 	}
@@ -177,7 +179,7 @@ func UseLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
 }
 
 // UpdateLocalProxy has the machine's local proxy send requests to the joining control planes, and not to the leaving.
-func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.Turnover) engine.Step {
+func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.ControlPlaneChanges) engine.Step {
 	var want localproxy.Proxy
 	var diff []string
 	base := engine.Step{

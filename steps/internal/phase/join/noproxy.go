@@ -28,7 +28,7 @@ func runtimeProxy(f *cluster.Facts, m *cluster.Machine) host.Proxy {
 }
 
 // noProxy lists all of the cluster that a machine may talk to. Workers do not talk to each other's
-// hosts by HTTP, so they are not in each other's lists, and one that joins changes no other.
+// hosts by HTTP, so they are not in each other's lists, and a new worker changes only the control planes'.
 func noProxy(f *cluster.Facts, m *cluster.Machine) []string {
 	list := []string{f.Endpoint()}
 	for _, h := range f.Config.Hosts {

@@ -54,8 +54,8 @@ func (j *Facts) Preparation(m *cluster.Machine) []prepare.Task {
 	return prepare.Tasks(j.State(m), j.hostTemplate(m))
 }
 
-// Share is what a new control plane, in the given state, lacks of what its peers have in common.
-func (j *Facts) Share(m *cluster.Machine, state prepare.Host) prepare.Share {
+// MissingFromPeers lists the files and static pods that all control planes have, and a new one in this state lacks.
+func (j *Facts) MissingFromPeers(m *cluster.Machine, state prepare.Host) prepare.Share {
 	var peers []prepare.ControlPlane
 	for _, peer := range j.Cluster.APIServers() {
 		if node, _ := j.Cluster.Node(peer.Name); j.Setups[peer.Name] != nil && peer != m {
@@ -205,8 +205,13 @@ func AddStaticPods(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step 
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			setup, err := j.readSetup(ctx, s, m)
-			pods = j.Share(m, prepare.Host{Setup: setup, Facts: f}).Pods
+			pods = j.MissingFromPeers(m, prepare.Host{Setup: setup, Facts: f}).Pods
 			return len(pods) == 0, err
 		},
 		func(ctx context.Context, h host.Host, _ *host.Facts) error { return writeFiles(ctx, h, pods) })
+}
+
+// LacksPeerStaticPods reports whether a new control plane needs AddStaticPods. Of a host yet to be provisioned it may.
+func (j *Facts) LacksPeerStaticPods(m *cluster.Machine) bool {
+	return m.Address == "" || j.MissingFromPeers(m, j.State(m)).Pods != nil
 }

@@ -72,8 +72,8 @@ func (c *Client) Check(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 	}
 }
 
-// CertifyClient gives a new control plane a certificate for etcd in its own name.
-func CertifyClient(s *cluster.Survey, e *Facts, client *Client, m *cluster.Machine) engine.Step {
+// IssueClientCert gives a new control plane a certificate for etcd in its own name.
+func IssueClientCert(s *cluster.Survey, e *Facts, client *Client, m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "etcd-client", Title: "Write its certificate for etcd", Timeout: s.Timeouts.Puppet, Interruptible: true,
 		Do: func(ctx context.Context) error {
@@ -90,9 +90,9 @@ func CertifyClient(s *cluster.Survey, e *Facts, client *Client, m *cluster.Machi
 	}
 }
 
-// LinkClient keeps a control plane's own certificate for etcd in use when kubeadm rewrites the API server's
+// LinkClientCert keeps a control plane's own certificate for etcd in use when kubeadm rewrites the API server's
 // manifest with the paths from kubeadm-config, which are another host's.
-func LinkClient(s *cluster.Survey, m *cluster.Machine) engine.Step {
+func LinkClientCert(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	own := etcdconf.Pair{Certificate: m.APIServer().Flag("etcd-certfile"), Key: m.APIServer().Flag("etcd-keyfile")}
 	return engine.Step{
 		ID: "etcd-client", Title: "Link its certificate for etcd", Timeout: s.Timeouts.Step,

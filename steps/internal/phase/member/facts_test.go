@@ -51,7 +51,7 @@ func powerOff(m *cluster.Machine) {
 // twoMembers have names and addresses that begin alike.
 func twoMembers() (f *cluster.Facts, e1 *cluster.Machine) {
 	f = newFacts()
-	f.Standalone = true
+	f.EtcdOnly = true
 	e1 = addMember(f, "e1", "10.0.0.3", "10.0.0.3")
 	addMember(f, "e10", "10.0.0.31", "10.0.0.31")
 	return f, e1

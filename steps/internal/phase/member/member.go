@@ -1,5 +1,4 @@
-// Package member adds members to an external etcd and removes them, with all that lists them: the API servers,
-// kubeadm-config and Puppet's Hiera. A new member is set up as a copy of a template member, one that runs already.
+// Package member adds members to an external etcd, and updates whatever lists them. step.RemoveMember removes one.
 package member
 
 import (

@@ -82,35 +82,35 @@ func (p Pace) window(workers int) (int, error) {
 type Roll struct {
 	Env         *op.Env
 	Pace        Pace
-	Chosen      op.Selection // what a share in --max-unavailable is of
+	Chosen      op.Selection // the nodes that a percentage in --max-unavailable refers to
 	Drain       *evict.Facts
 	RunsCommand bool // the turns run a --run command, which replaces any that an earlier reboot left unfinished
 
 	tainted []*cluster.Machine
 }
 
-// Turn lists one node's steps, with the work between the two parts of TakeOut.
+// Turn lists one node's steps, with the work between the two parts of DrainAndUncordon.
 type Turn func(*cluster.Machine) []engine.Step
 
-// TakeOut drains the node, unless an earlier run has. What it returns as putIn uncordons the node, and then waits until
-// its workloads are as ready as before and the health hook passes, since the next node's turn begins after that.
-func (r *Roll) TakeOut(m *cluster.Machine, drain bool) (takeOut, putIn []engine.Step) {
+// DrainAndUncordon gives the steps around a node's work. Those before drain it, unless an earlier run has. Those after
+// uncordon it, and hold the next node back until the workloads are as ready as they were and the health hook passes.
+func (r *Roll) DrainAndUncordon(m *cluster.Machine, drain bool) (before, after []engine.Step) {
 	s, moved := r.Env.Survey, r.movedFrom(m.Name)
 	record, await := watchWorkloads(s, m.Name, moved)
 	if node, _ := s.Facts.Node(m.Name); slices.Contains(r.tainted, m) || node.Has(kube.PendingMaintenance) {
-		putIn = append(putIn, untaint(s, m.Name))
+		after = append(after, untaint(s, m.Name))
 	}
-	putIn = append(putIn, evict.RestoreScheduling(s, m.Name))
+	after = append(after, evict.RestoreScheduling(s, m.Name))
 	if drain || len(moved) > 0 {
-		takeOut, putIn = append(takeOut, record), append(putIn, await)
+		before, after = append(before, record), append(after, await)
 	}
 	if drain {
-		takeOut = append(takeOut, evict.Cordon(s, r.Drain, m.Name), evict.Evict(s, r.Drain, m.Name))
+		before = append(before, evict.Cordon(s, r.Drain, m.Name), evict.Evict(s, r.Drain, m.Name))
 	}
 	if !r.RunsCommand && m.Jobs[host.Maintenance] != "" {
-		takeOut = append(takeOut, forgetCommand(s, m))
+		before = append(before, forgetCommand(s, m))
 	}
-	return takeOut, append(putIn, r.health(m)...)
+	return before, append(after, r.health(m)...)
 }
 
 // movedFrom lists the workloads that the resumed run has drained off a node, and not seen recover.
@@ -121,13 +121,13 @@ func (r *Roll) movedFrom(node string) []event.Item {
 	return nil
 }
 
-// Health comes before the first turn, so that a run which stopped for bad health does not go on while that lasts.
-func (r *Roll) Health() op.Stage {
+// HealthHook runs hooks.health before the first node, so that a run does not resume while the cluster is unhealthy.
+func (r *Roll) HealthHook() op.Stage {
 	return op.Once("health", "Check health", op.LocalLane, r.health(nil)...)
 }
 
-// Recovery waits for the workloads of the nodes that get no turn, because an earlier run has all but finished theirs.
-func (r *Roll) Recovery(turns []*cluster.Machine) op.Stage {
+// AwaitEarlierDrains waits for the workloads of the nodes that an earlier run has drained and uncordoned.
+func (r *Roll) AwaitEarlierDrains(turns []*cluster.Machine) op.Stage {
 	s, stage := r.Env.Survey, op.Stage{ID: "recovery", Title: "Workloads", Window: op.Together}
 	for _, node := range s.Facts.Nodes {
 		if moved := r.movedFrom(node.Name); len(moved) > 0 && !slices.Contains(turns, s.Facts.Machines[node.Name]) {
