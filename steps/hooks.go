@@ -31,7 +31,8 @@ type hooks struct {
 func withHooks(e *op.Env, r op.Request, stages []op.Stage) []op.Stage {
 	h, all := hooks{e, r}, e.Config.Hooks
 	working := slices.ContainsFunc(stages, func(s op.Stage) bool { return slices.ContainsFunc(s.Lanes, hasSteps) })
-	if !working && !e.Earlier.AnyPending(h.isAfter) && !e.Earlier.AnyPending(h.isAfterNode) {
+	isAfter := func(s op.PastStep) bool { return isHook(s, "after") || isHook(s, "after-node") }
+	if !working && !e.Earlier.AnyPending(isAfter) {
 		return stages
 	}
 
@@ -100,21 +101,12 @@ func (h hooks) wrapTurns(stages []op.Stage) {
 	}
 }
 
-func (h hooks) isAfter(s op.PastStep) bool { return isHook(s, "after", h.env.Config.Hooks.After) }
-func (h hooks) isAfterNode(s op.PastStep) bool {
-	return isHook(s, "after-node", h.env.Config.Hooks.AfterNode)
-}
-
-func isHook(s op.PastStep, when string, configured []config.Hook) bool {
-	for i := range configured {
-		if s.ID == hookID(when, i) {
-			return true
-		}
-	}
-	return false
-}
-
 func hookID(when string, i int) string { return fmt.Sprintf("hook-%s-%d", when, i+1) }
+
+// isHook ignores the hook's number, since the operator may have edited the list before resuming.
+func isHook(s op.PastStep, when string) bool {
+	return strings.TrimRight(s.ID, "0123456789") == "hook-"+when+"-"
+}
 
 // pendingHosts lists the hosts whose afterNode hooks the earlier run did not get to.
 func (h hooks) pendingHosts() []string {
@@ -122,7 +114,7 @@ func (h hooks) pendingHosts() []string {
 	known := slices.Concat(f.Config.Names(), cluster.NodeNames(f.Nodes), h.request.Hosts())
 	slices.Sort(known)
 	return lists.Filter(slices.Compact(known), func(name string) bool {
-		return h.env.Earlier.AnyPending(func(s op.PastStep) bool { return s.Host == name && h.isAfterNode(s) })
+		return h.env.Earlier.AnyPending(func(s op.PastStep) bool { return s.Host == name && isHook(s, "after-node") })
 	})
 }
 

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/engine/remote"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/op"
 )
@@ -79,6 +81,54 @@ func TestResumeIsNotDoneWhileTheAfterHookFails(t *testing.T) {
 		r.configure("hooks: {after: exit 1}")
 		r.run(on("drain", "w1"), event.Failed)
 		r.run(resume, event.Failed)
+	})
+}
+
+func TestResumeRunsTheAfterHooksOfAListThatWasShortened(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		plain, err := os.ReadFile(r.Config().Path)
+		r.must(err)
+		r.configure("hooks: {after: [sync, exit 1]}")
+		r.run(on("drain", "w1"), event.Failed)
+		r.must(os.WriteFile(r.Config().Path, plain, 0o600))
+		r.configure("hooks: {after: echo repaired >>notes}")
+		r.run(resume, event.Done)
+		r.noted("repaired\n")
+	})
+}
+
+func TestTheCheckOfAProvisionedHostCanBeRetried(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.configure("hooks: {provision: echo 10.77.0.24}")
+		r.once("w4", "download", failWith(22, "curl: (22) The requested URL returned error: 404"))
+		request := on("node add", "w4")
+		run := r.start(r.plan(request), request, engine.Attended)
+		prompt := r.await(run, func(e event.Event) bool { return e.Type == event.Prompt })
+		if !strings.Contains(prompt.Failure.Cause, "mirror-failed") {
+			r.Errorf("the failure is %+v", prompt.Failure)
+		}
+		r.must(run.Answer(prompt.Seq, event.Retry, "ops"))
+		r.await(run, func(e event.Event) bool { return e.Seq > prompt.Seq && (e.Type == event.Prompt || e.Type == event.RunEnd) })
+		run.Stop("ops") // a second prompt would wait for good
+		r.ends(run, event.Done)
+	})
+}
+
+func TestAProvisionedMemberIsWaitedForWhenItsConnectionDrops(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.externalize()
+		r.configure("hooks: {provision: echo 10.77.0.34}")
+		dropped := false
+		r.once("e4", "etcd-host", func(remote.Command, func() error) error {
+			dropped = true
+			return engine.Retryable(remote.ErrUnreachable)
+		})
+		request := on("node add", "e4", "--role=etcd")
+		run := r.start(r.plan(request), request, engine.Unattended)
+		end := r.await(run, func(e event.Event) bool { return e.Type == event.StepEnd && e.Step == "admit/e4/check" })
+		if run.Wait(); !dropped || end.Result != event.Done {
+			r.Errorf("the connection dropped: %t; the check is %s", dropped, end.Result)
+		}
 	})
 }
 

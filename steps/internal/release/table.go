@@ -58,8 +58,11 @@ func rows(first int, changes ...func(*Kubernetes)) (table []Kubernetes) {
 	return table
 }
 
-// Oldest and Newest are the first releases of the first and the last row.
-var Oldest, Newest = Version{1, kubernetes[0].Minor, 0}, Version{1, kubernetes[len(kubernetes)-1].Minor, 0}
+// The first releases of the first and the last row.
+var (
+	Oldest = Version{1, kubernetes[0].Minor, 0}
+	Newest = Version{1, kubernetes[len(kubernetes)-1].Minor, 0}
+)
 
 // Of is the row for a version of Kubernetes. Outside the table, it is the nearest row.
 func Of(v Version) Kubernetes {

@@ -21,9 +21,10 @@ import (
 
 // Renewal is the facts of kwiz certs renew.
 type Renewal struct {
-	Cluster *cluster.Facts
-	PKI     PKI
-	Resumed bool // the files may be new, and the cluster still down from the old ones
+	Cluster  *cluster.Facts
+	PKI      PKI
+	NoClient bool // no credentials for the API could be had
+	Resumed  bool // the files may be new, and the cluster still down from the old ones
 }
 
 // Renew signs the certificates anew. It has no options.
@@ -48,22 +49,31 @@ var Renew = &op.Spec[struct{}, Renewal]{
 		s := e.Read(ctx, e.Config.Hosts...)
 		r := Renewal{Cluster: s.Facts, PKI: ReadPKI(ctx, s), Resumed: e.Earlier != nil}
 		renewCredentials(ctx, s, &r.PKI)
-		fs := checkRenewal(s.Facts, r.PKI)
-		noClient := !s.Facts.EtcdOnly && s.API == nil
-		downOtherwise := !r.hasWork() && s.Facts.ReadError() != nil && !event.Blocked(fs)
-		if len(r.PKI.Holders) > 0 && (noClient || downOtherwise) { // a renewal would not bring the cluster back
-			return r, op.Refusal(lists.Distinct(append(fs, check.Reach(s.Facts)...)))
-		}
+		r.NoClient = !s.Facts.EtcdOnly && s.API == nil
 		return r, nil
 	},
-	Check: func(f *cluster.Facts, _ struct{}, r Renewal) finding.List { return checkRenewal(f, r.PKI) },
+	Check: func(f *cluster.Facts, _ struct{}, r Renewal) finding.List {
+		if r.cannotHelp() {
+			return lists.Distinct(append(checkRenewal(f, r.PKI), check.Reach(f)...))
+		}
+		return checkRenewal(f, r.PKI)
+	},
 	Plan: func(e *op.Env, _ struct{}, r Renewal) op.Plan {
+		if r.cannotHelp() {
+			return op.Plan{Preview: r.preview()}
+		}
 		unreadable := r.Cluster.ReadError() != nil || r.Cluster.EtcdProblem != nil
 		if r.hasWork() && (unreadable || slices.ContainsFunc(r.PKI.Holders, r.isUnhealthy)) {
 			return op.Plan{Stages: r.recovery(e.Survey), Preview: r.preview()}
 		}
 		return op.Plan{Stages: r.rolling(e.Survey), Preview: r.preview()}
 	},
+}
+
+// cannotHelp reports whether the cluster is down, and a renewal would not bring it back.
+func (r Renewal) cannotHelp() bool {
+	downOtherwise := !r.hasWork() && r.Cluster.ReadError() != nil && !event.Blocked(checkRenewal(r.Cluster, r.PKI))
+	return len(r.PKI.Holders) > 0 && (r.NoClient || downOtherwise)
 }
 
 // rolling is for a healthy cluster. It finishes one host before it touches the next, and never restarts etcd.

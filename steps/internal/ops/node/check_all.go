@@ -27,16 +27,15 @@ func CheckAll(ctx context.Context, e *op.Env, names []string) (finding.List, err
 		c.Drain, err = evict.Gather(ctx, e, c.existingNodes(c.Joining), evict.InTurn, evict.Options{})
 	}
 	if refusal, refused := errors.AsType[op.Refusal](err); refused {
-		return finding.List(refusal), ctx.Err()
+		noAPI := lists.Filter(refusal, func(f event.Finding) bool { return f.ID == finding.NoAPI.ID })
+		return append(c.checkHealth(), noAPI...), ctx.Err()
 	}
 	return c.CheckAll(), ctx.Err()
 }
 
 // CheckAll runs every check that applies to the hosts in Joining, whether or not they have joined.
 func (c *Change) CheckAll() finding.List {
-	f := c.Cluster
-	fs := append(check.Reach(f, cluster.Names(c.Joining)...), check.Lock(f, nil, true)...)
-	check.ControlPlanes(&fs, f)
+	f, fs := c.Cluster, c.checkHealth()
 	if f.ReadError() != nil {
 		return fs
 	}
@@ -58,5 +57,12 @@ func (c *Change) CheckAll() finding.List {
 			fs = append(fs, found)
 		}
 	}
+	return fs
+}
+
+// checkHealth needs no more than the survey.
+func (c *Change) checkHealth() finding.List {
+	fs := append(check.Reach(c.Cluster, cluster.Names(c.Joining)...), check.Lock(c.Cluster, nil, true)...)
+	check.ControlPlanes(&fs, c.Cluster)
 	return fs
 }

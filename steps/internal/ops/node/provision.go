@@ -63,13 +63,17 @@ func checkProvisioned(e *op.Env, c *Change, m *cluster.Machine, reviewed finding
 	return engine.Step{
 		ID: "check", Title: "Check the new host", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
-			read := func(ctx context.Context) error { return s.ReadProvisioned(ctx, m) }
+			read := func(ctx context.Context) error {
+				if err := s.ReadProvisioned(ctx, m); err != nil || c.Members.Details == nil {
+					return err
+				}
+				maps.Copy(c.Members.Details, s.ReadDetails(ctx, []*cluster.Machine{m}))
+				return m.Problem
+			}
 			if err := engine.Await(ctx, m.Name+" to answer SSH", read); err != nil {
 				return engine.WithFix(err, fix)
 			}
-			if c.Members.Details != nil {
-				maps.Copy(c.Members.Details, s.ReadDetails(ctx, []*cluster.Machine{m}))
-			}
+			delete(c.JoinFacts.Binaries.Sources, m.Name) // a retry asks the mirror again
 			if err := c.readJoining(ctx, e); err != nil {
 				return err
 			}

@@ -115,7 +115,7 @@ func (g gracePeriod) MarshalJSON() ([]byte, error)  { return json.Marshal(g.seco
 func (g *gracePeriod) UnmarshalJSON(b []byte) error { return g.Set(string(b)) }
 
 func (g *gracePeriod) Set(text string) error {
-	seconds, err := strconv.ParseInt(text, 0, 64)
+	seconds, err := strconv.ParseInt(text, 10, 64)
 	if g.seconds = nil; seconds >= 0 {
 		g.seconds = &seconds
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"kwiz/engine/event"
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
@@ -57,6 +58,8 @@ func (e *Facts) ReadFor(ctx context.Context, s *cluster.Survey, joining []*clust
 	if template == nil {
 		return
 	}
+	// A retry, for a host that the run has provisioned, reads them again.
+	e.Unreadable = lists.Reject(e.Unreadable, func(f event.Finding) bool { return f.ID == finding.EtcdLayout.ID })
 	var err error
 	if e.Credentials, err = e.readCredentials(ctx, s, template, keys); err != nil {
 		e.Unreadable.Add(finding.EtcdLayout, template.Name, "%v", err)
