@@ -108,7 +108,9 @@ func TestTheCheckOfAProvisionedHostCanBeRetried(t *testing.T) {
 			r.Errorf("the failure is %+v", prompt.Failure)
 		}
 		r.must(run.Answer(prompt.Seq, event.Retry, "ops"))
-		r.await(run, func(e event.Event) bool { return e.Seq > prompt.Seq && (e.Type == event.Prompt || e.Type == event.RunEnd) })
+		r.await(run, func(e event.Event) bool {
+			return e.Seq > prompt.Seq && (e.Type == event.Prompt || e.Type == event.RunEnd)
+		})
 		run.Stop("ops") // a second prompt would wait for good
 		r.ends(run, event.Done)
 	})
