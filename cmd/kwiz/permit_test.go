@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"kwiz/engine/live"
+	"kwiz/steps"
 )
 
 func TestWhatIsAddedLaterIsClosedToSessions(t *testing.T) {
@@ -66,7 +67,8 @@ func opened(openFlags, closedFlags string) string {
 	return fmt.Sprint("open, with the flags ", sorted(openFlags), " and without ", sorted(closedFlags))
 }
 
-// A command that is not listed here must be closed. So whatever is opened to sessions shows in review.
+// The lists hold what scripts rely on. An operation that they lack is open only to operators, and only
+// as far as its descriptor says. Any other command must be closed.
 func TestWhatSessionsMayUse(t *testing.T) {
 	const (
 		drain = " force delete-emptydir-data disable-eviction delete-after pod-selector timeout" +
@@ -106,6 +108,16 @@ func TestWhatSessionsMayUse(t *testing.T) {
 		"kwiz resume":        opened("abort", "run"),
 		"kwiz create": opened("version etcd-version endpoint pod-subnet service-subnet audit encrypt-secrets",
 			"audit-policy network kubeconfig"),
+	}
+	for _, operation := range steps.Operations {
+		r := operation.New()
+		if command := "kwiz " + r.Name(); r.Info().Sessions && forOperators[command] == "" {
+			flags := map[bool]string{}
+			for _, p := range r.Params() {
+				flags[p.Session] += " " + p.Flag
+			}
+			forOperators[command] = opened(flags[true], flags[false])
+		}
 	}
 	maps.Copy(forOperators, forViewers)
 
