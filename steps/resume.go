@@ -119,7 +119,8 @@ func (c *Cluster) resolveResume(r op.Request, o ResumeOptions, runs history) (op
 			err = op.Usagef("run %s names a file outside the server's folder for snapshots", run.Run)
 		case again.Abort:
 		case served && p.Flag != "" && !p.Session && p.Text() != "":
-			err = op.Usagef("run %s was started with --%s, so it cannot be continued over SSH", run.Run, p.Flag)
+			err = op.Usagef("run %s was started with --%s, so it cannot be continued over SSH; "+
+				"run kwiz resume %[1]s on the server itself", run.Run, p.Flag)
 		case p.Kind == op.Command:
 			err, o.Command = restoreCommand(run.Run, p, o.Command), ""
 		}

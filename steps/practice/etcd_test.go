@@ -234,7 +234,7 @@ func TestEtcdUpgradeTakesTheLeaderLastAndPinsTheImage(t *testing.T) {
 		r.do(add("cp4", config.ControlPlane))
 		for _, name := range r.etcd.Voters() {
 			if m := r.machine(name); m.staticPod(kubeadm.Etcd).Image != "images.invalid/etcd:3.7.6-0" || m.apiOverride {
-				r.Errorf("%s has %s; detour: %v", name, m.staticPod(kubeadm.Etcd).Image, m.apiOverride)
+				r.Errorf("%s has %s; API override: %v", name, m.staticPod(kubeadm.Etcd).Image, m.apiOverride)
 			}
 		}
 	})

@@ -27,7 +27,7 @@ func (r *rig) at(version, names string) {
 			r.Errorf("%s has %s beside %s", name, etcd.Image, api.Image)
 		}
 		if m.kubelet.String() != version || m.apiOverride || len(m.programs) != 3 || api.Exists() && api.Version().String() != version {
-			r.Errorf("%s has the kubelet %s (detour: %v), the API server %q and the programs %v", name, m.kubelet, m.apiOverride, api.Image, m.programs)
+			r.Errorf("%s has the kubelet %s (API override: %v), the API server %q and the programs %v", name, m.kubelet, m.apiOverride, api.Image, m.programs)
 		}
 	}
 }

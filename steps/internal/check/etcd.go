@@ -47,6 +47,13 @@ func FewVoters(fs *finding.List, members etcd.Members) {
 	}
 }
 
+// EvenVoters warns of a number of voters that has the fault tolerance of one fewer.
+func EvenVoters(fs *finding.List, voters int) {
+	if voters%2 == 0 {
+		fs.Add(finding.EvenVoters, "etcd", "%d voters will survive no more failures than %d would", voters, voters-1)
+	}
+}
+
 // StaleMember reports a member that Facts.Stale has listed.
 func StaleMember(fs *finding.List, member etcd.Member) {
 	fs.Add(finding.StaleMember, member.String(), "the etcd member %x at %s is left from an earlier try: %s",

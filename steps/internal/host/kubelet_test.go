@@ -40,7 +40,7 @@ func TestAPIOverrideOfAPackagedKubelet(t *testing.T) {
 	equal(t, "the kubelet's own file", s.content(KubeletConf), own)
 
 	must(t, s.host.RestartKubelet(t.Context(), ""))
-	equal(t, "the detour is left", s.exists(overrideFile) || s.exists(copied), false)
+	equal(t, "the API override is left", s.exists(overrideFile) || s.exists(copied), false)
 	const restart = "systemctl daemon-reload\nsystemctl restart kubelet\n"
 	equal(t, "calls", s.content("/calls"), "systemctl show kubelet -p ExecStart\n"+restart+restart)
 }

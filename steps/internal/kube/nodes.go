@@ -152,6 +152,9 @@ func (c *Client) Remembers(ctx context.Context, name string) (bool, error) {
 	return err == nil && len(events.Items) > 0, classify(err)
 }
 
+// StaysCordoned is false for the temporary cordon of a run, whose cleanup would uncordon the node.
+func (n Node) StaysCordoned() bool { return n.Cordoned && !n.TempCordoned }
+
 // Scheduling is whether a node takes new pods.
 type Scheduling int
 

@@ -44,10 +44,13 @@ func Run(ctx context.Context, step engine.Step) error {
 	return step.Do(ctx)
 }
 
+// HostWork is the Do of a step on a host, given its facts as they are now.
+type HostWork func(context.Context, host.Host, *host.Facts) error
+
 // OnHost makes a step of two functions of a host's facts, which are read afresh for every attempt.
 func OnHost(s *cluster.Survey, m *cluster.Machine, step engine.Step,
 	done func(context.Context, *host.Facts) (bool, error),
-	do func(context.Context, host.Host, *host.Facts) error,
+	do HostWork,
 ) engine.Step {
 	var fresh *host.Facts
 	step.Done = func(ctx context.Context) (_ bool, err error) {

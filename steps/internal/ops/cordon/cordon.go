@@ -34,7 +34,7 @@ var Cordon = &op.Spec[op.Selection, []string]{
 	Plan: func(e *op.Env, _ op.Selection, names []string) op.Plan {
 		stage := op.Stage{ID: "cordon", Title: "Cordon", Window: op.Together}
 		for _, name := range names {
-			if node, _ := e.Survey.Facts.Node(name); !staysCordoned(node) {
+			if node, _ := e.Survey.Facts.Node(name); !node.StaysCordoned() {
 				stage.Lanes = append(stage.Lanes, engine.On(name, cordon(e.Survey, name)))
 			}
 		}
@@ -42,15 +42,12 @@ var Cordon = &op.Spec[op.Selection, []string]{
 	},
 }
 
-// staysCordoned is false for the temporary cordon of an unfinished run, whose cleanup would uncordon the node.
-func staysCordoned(node kube.Node) bool { return node.Cordoned && !node.TempCordoned }
-
 func cordon(s *cluster.Survey, name string) engine.Step {
 	return engine.Step{
 		ID: "cordon", Title: "Cordon", Timeout: s.Timeouts.Step,
 		Done: func(ctx context.Context) (bool, error) {
 			node, _, err := s.API.Node(ctx, name)
-			return staysCordoned(node), err
+			return node.StaysCordoned(), err
 		},
 		Do: func(ctx context.Context) error { return s.API.SetScheduling(ctx, name, kube.Cordoned) },
 	}

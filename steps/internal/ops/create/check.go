@@ -117,9 +117,7 @@ func checkDesign(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
 			"it has room for the pods of %d nodes, and there are %d", room, nodes)
 	}
 	voters := len(lists.Filter(n.Machines, n.runsEtcd))
-	if voters%2 == 0 {
-		fs.Add(finding.EvenVoters, "etcd", "%d voters will survive no more failures than %d would", voters, voters-1)
-	}
+	check.EvenVoters(fs, voters)
 	if voters < 3 {
 		fs.Add(finding.Fragile, "etcd", "with fewer than three voters, it will survive no failure")
 	}

@@ -19,10 +19,8 @@ import (
 
 // A new external etcd is binaries under systemd. Its hosts are marked as pending until the cluster is finished.
 
-type hostWork = func(context.Context, host.Host, *host.Facts) error
-
 // beforeStart makes a step that prepares a host for its member, and has nothing to do once the member has data.
-func beforeStart(s *cluster.Survey, m *cluster.Machine, base engine.Step, do hostWork) engine.Step {
+func beforeStart(s *cluster.Survey, m *cluster.Machine, base engine.Step, do step.HostWork) engine.Step {
 	started := func(_ context.Context, f *host.Facts) (bool, error) { return ownEtcdStarted(f), nil }
 	return step.OnHost(s, m, base, started, do)
 }

@@ -59,7 +59,7 @@ var Drain = &op.Spec[Options, *evict.Facts]{
 	Plan: func(e *op.Env, _ Options, d *evict.Facts) op.Plan {
 		undrained := lists.Filter(d.Nodes, func(name string) bool {
 			node, _ := e.Survey.Facts.Node(name)
-			return !node.Cordoned || node.TempCordoned || len(d.Pods[name].Pods) > 0
+			return !node.StaysCordoned() || len(d.Pods[name].Pods) > 0
 		})
 		return op.Plan{Stages: evict.Stages(e.Survey, d, undrained), Preview: event.Preview{Forecast: d.Preview()}}
 	},

@@ -94,9 +94,7 @@ func checkVoters(fs *finding.List, before, after etcd.Members) {
 	if slices.Equal(voterIDs(before), voterIDs(after)) || !before.HasQuorum() || !after.HasQuorum() {
 		return
 	}
-	if voters%2 == 0 {
-		fs.Add(finding.EvenVoters, "etcd", "%d voters will survive no more failures than %d would", voters, voters-1)
-	}
+	check.EvenVoters(fs, voters)
 	if after.Survives() == 0 {
 		fs.Add(finding.Fragile, "etcd", "with %d of %d voters healthy, it will survive no failure", healthy, voters)
 	}

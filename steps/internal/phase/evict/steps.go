@@ -24,7 +24,7 @@ func Cordon(s *cluster.Survey, d *Facts, node string) engine.Step {
 		Done: func(ctx context.Context) (bool, error) {
 			n, exists, err := s.API.Node(ctx, node)
 			now = n
-			return !exists || n.Cordoned && !n.TempCordoned, err
+			return !exists || n.StaysCordoned(), err
 		},
 		Guard: func(ctx context.Context) error {
 			pods, err := s.API.NodePods(ctx, node, d.options.filter())

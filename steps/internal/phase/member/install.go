@@ -43,10 +43,8 @@ func (c copier) copyFile(ctx context.Context, file string) error {
 	return nil
 }
 
-type hostWork = func(context.Context, host.Host, *host.Facts) error
-
 // beforeStart makes a step that prepares a host for its member, and has nothing to do once the member has started.
-func beforeStart(s *cluster.Survey, m *cluster.Machine, base engine.Step, do hostWork) engine.Step {
+func beforeStart(s *cluster.Survey, m *cluster.Machine, base engine.Step, do step.HostWork) engine.Step {
 	return step.OnHost(s, m, base, func(ctx context.Context, _ *host.Facts) (bool, error) {
 		_, own, isMember, err := s.Member(ctx, m)
 		return isMember && own.Name != "", err
@@ -70,7 +68,7 @@ func HoldEtcd(s *cluster.Survey, m, template *cluster.Machine) engine.Step {
 // InstallEtcd installs etcd as the template member has it: as a package, as binaries, or under a kubelet.
 func InstallEtcd(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.Step {
 	c := copier{s, e, m, template}
-	install := map[etcdconf.Layout]hostWork{
+	install := map[etcdconf.Layout]step.HostWork{
 		etcdconf.Package: c.installPackage, etcdconf.Binaries: c.installBinaries, etcdconf.StaticPod: c.installKubelet,
 	}[template.Etcd().Layout]
 	base := engine.Step{ID: "install-etcd", Title: "Install etcd", Timeout: s.Timeouts.Download}
