@@ -30,7 +30,7 @@ func containerd(h Host, tpl Template) []Task {
 	if !c.Running || !c.Enabled || c.Outdated || slices.ContainsFunc(settings.Files, needsRestart) {
 		start.Tune = []string{"containerd"}
 	}
-	plugins := Task{ID: "plugins", Title: "Copy the standard network plug-ins", Copies: tpl.plugins(h)}
+	plugins := Task{ID: "plugins", Title: "Copy the standard CNI plugins", Copies: tpl.plugins(h)}
 	return []Task{settings, packages, binaries, plugins, start}
 }
 

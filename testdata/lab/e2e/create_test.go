@@ -127,7 +127,7 @@ func (c cluster) wantCreated(version string) {
 	}
 }
 
-// TestCreateByDefault has no flag, nothing in kwiz.yaml but the way to the hosts and the mirror, and no network plug-in.
+// TestCreateByDefault has no flag, nothing in kwiz.yaml but the way to the hosts and the mirror, and no CNI plugin.
 func TestCreateByDefault(t *testing.T) {
 	c := start(t, lab.Layout{ControlPlanes: []lab.Host{"cp1"}, Workers: []lab.Host{"w1"}, Bare: true})
 	c.must(c.lab.WriteConfig(c.layout, c.layout.Members()))

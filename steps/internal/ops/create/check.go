@@ -128,7 +128,7 @@ func checkDesign(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
 		fs.Add(floor, "etcd", "the latest patches of kubeadm refuse an etcd older than %s", minEtcd)
 	}
 	if n.Network == nil && !n.HasNetwork {
-		fs.Add(finding.NoNetwork, f.Config.Name, "without a network plug-in, the nodes will not become Ready")
+		fs.Add(finding.NoNetwork, f.Config.Name, "without a CNI plugin, the nodes will not become Ready")
 	}
 }
 

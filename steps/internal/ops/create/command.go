@@ -77,7 +77,7 @@ func params(o *Options) []op.Param {
 			"the pods' `RANGE`, or one of each family with a comma between (default 10.244.0.0/16)"),
 		flag("service-subnet", &o.ServiceSubnet, "the services' `RANGE`, likewise (default 10.96.0.0/12)"),
 		file("audit-policy", &o.AuditPolicy, "keep an audit log by the policy in this `FILE`"),
-		file("network", &o.Network, "apply the network plug-in's manifest in this `FILE`, and wait for Ready nodes"),
+		file("network", &o.Network, "apply the CNI plugin's manifest in this `FILE`, and wait for Ready nodes"),
 		file("kubeconfig", &o.Kubeconfig, "write the admin's kubeconfig to this `FILE`"),
 		flag("audit", &o.Audit, "keep an audit log of who did what"),
 		flag("encrypt-secrets", &o.EncryptSecrets, "encrypt Secrets in etcd, under a new key"),
@@ -97,7 +97,7 @@ func form(o *Options, _ *config.Config) []op.Field {
 		field(&o.Audit, "Audit", "keep a log of who did what", "--audit"),
 		field(&o.EncryptSecrets, "Secrets", "encrypt them in etcd", "--encrypt-secrets"),
 		field(&o.AuditPolicy, "Policy", "kwiz's own", "a file with an audit policy; it turns the log on"),
-		field(&o.Network, "Network", "none", "a file with a network plug-in's manifest"),
+		field(&o.Network, "Network", "none", "a file with a CNI plugin's manifest"),
 		field(&o.Kubeconfig, "Kubeconfig", "none", "a file to write the admin's to"),
 	}
 }

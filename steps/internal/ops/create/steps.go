@@ -204,7 +204,7 @@ func awaitKubelet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if node, _, err := s.API.Node(ctx, m.Name); err != nil || !node.LacksNetwork() {
 				return step.NodeReadiness(ctx, s, m.Name, release.Version{})
 			}
-			engine.Logf(ctx, "%s will be Ready once the cluster has a network plug-in", m.Name)
+			engine.Logf(ctx, "%s will be Ready once the cluster has a CNI plugin", m.Name)
 			return nil
 		})
 	}

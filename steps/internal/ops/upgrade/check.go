@@ -117,7 +117,7 @@ func (c *checker) preflight(nodes []kube.Node) {
 		}
 	}
 	c.etcdVersion()
-	cni := "the network plug-in"
+	cni := "the CNI plugin"
 	if slices.Sort(plugins); plugins != nil {
 		cni += " (" + finding.Some(slices.Compact(plugins)) + ")"
 	}
