@@ -118,9 +118,15 @@ func drawScenario(t *rapid.T) *scenario {
 func (s *scenario) machine(name string, n int, role config.Role) *cluster.Machine {
 	h := config.Host{Name: name, Address: fmt.Sprint("192.0.2.", n), Roles: []config.Role{role}}
 	s.Config.Hosts = append(s.Config.Hosts, h)
-	s.Machines[name] = &cluster.Machine{Host: h, Facts: &host.Facts{
-		MachineID: name, Addresses: []string{h.Address}, FreeBytes: 10 << 30, Systemd: true, Downloader: true, Runtime: "unix:///cri.sock", Files: host.Files{},
-		Jobs: map[host.Job]host.JobState{},
+	system := host.System{FreeBytes: 10 << 30, Systemd: true, Downloader: true}
+	s.Machines[name] = &cluster.Machine{Host: h, System: system, Facts: &host.Facts{
+		State: host.State{
+			MachineID: name,
+			Addresses: []string{h.Address},
+			Runtime:   "unix:///cri.sock",
+			Files:     host.Files{},
+			Progress:  host.Progress{Jobs: map[host.Job]host.JobState{}},
+		},
 	}}
 	return s.Machines[name]
 }

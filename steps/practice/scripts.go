@@ -100,7 +100,7 @@ var (
 		host.KubeletConf, "/etc/kubernetes/bootstrap-kubelet.conf", pkiDir + "ca.crt",
 		manifestPath(kubeadm.APIServer), manifestPath(kubeadm.Etcd), etcdDir + "/member",
 	}
-	probedFile = regexp.MustCompile(`/http-proxy\.conf$|^/etc/apt/sources\.list\.d/|` +
+	probedFile = regexp.MustCompile(`/http-proxy\.conf$|` +
 		`^/etc/kubernetes/(admin\.conf$|kubelet\.conf$|kubeadm-config\.yaml$|manifests/.|kwiz-parked/.)`)
 	serverLine = regexp.MustCompile(`(?m)^ *server:.*$`)
 )
@@ -108,18 +108,29 @@ var (
 func (c call) probe() error {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
-	c.print("arch x86_64\nclock %d\nmachine %s\naddresses %s", time.Now().Unix(), c.id(), c.address)
-	c.print("free %d\nsystemd\ndownloader\nmanager apt", 40<<20)
-	c.printIf(!c.bare.stopped, "runtime /run/containerd/containerd.sock")
-	c.printIf(c.files[unitFile] != nil, "kubelet-unit")
-	c.printIf(!c.kubelet.IsZero(), "kubelet-active")
+	for _, part := range c.args {
+		switch part {
+		case "progress":
+			c.probeProgress()
+		case "state":
+			c.probeState()
+		case "platform":
+			c.print("arch x86_64\nmanager apt")
+		case "binaries":
+			c.probeBinaries()
+		case "system":
+			c.print("clock %d\nfree %d\nsystemd\ndownloader", time.Now().Unix(), 40<<20)
+			c.printIf(c.lock.run != "", "lock %d %s", c.lock.age(), c.lock.holder)
+		}
+	}
+	c.print("probed")
+	return nil
+}
+
+func (c call) probeProgress() {
 	c.printIf(c.apiOverride, "api-override")
 	c.printIf(c.files[installingFile] != nil, "installing")
 	c.printIf(c.restore.hash != "", "restore %s %s", c.restore.hash, c.restore.state)
-	c.printIf(c.lock.run != "", "lock %d %s", c.lock.age(), c.lock.holder)
-	for file, v := range c.programs {
-		c.printIf(below(file, binDir), "program %s %s %s %s", path.Base(file), v, cmp.Or(c.owners[file], "none"), file)
-	}
 	for name, j := range c.jobs {
 		state := j.state()
 		c.printIf(state != "", "job %s %s", name, state)
@@ -127,6 +138,13 @@ func (c call) probe() error {
 	for _, name := range joinTraces {
 		c.printIf(c.paths(name) != nil, "trace %s", name)
 	}
+}
+
+func (c call) probeState() {
+	c.print("machine %s\naddresses %s", c.id(), c.address)
+	c.printIf(!c.bare.stopped, "runtime /run/containerd/containerd.sock")
+	c.printIf(c.files[unitFile] != nil, "kubelet-unit")
+	c.printIf(!c.kubelet.IsZero(), "kubelet-active")
 	for _, name := range slices.Sorted(maps.Keys(c.files)) {
 		if isKubeconfig, _ := path.Match("/etc/kubernetes/*.conf", name); isKubeconfig {
 			server := kube.ServerIn(c.files[name])
@@ -136,7 +154,15 @@ func (c call) probe() error {
 			c.printFile(name)
 		}
 	}
-	return nil
+}
+
+func (c call) probeBinaries() {
+	for file, v := range c.programs {
+		c.printIf(below(file, binDir), "program %s %s %s %s", path.Base(file), v, cmp.Or(c.owners[file], "none"), file)
+	}
+	for _, name := range c.paths("/etc/apt/sources.list.d") {
+		c.printFile(name)
+	}
 }
 
 func (c call) read() {

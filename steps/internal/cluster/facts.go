@@ -54,6 +54,7 @@ type Machine struct {
 	config.Host
 	Problem error // why it could not be read; if set, the rest is missing
 	*host.Facts
+	host.System
 	Foreign      bool // its kubelet belongs to another cluster
 	Certificates []Certificate
 	APIProblem   error // why its API server is not ready
@@ -65,7 +66,17 @@ type Machine struct {
 
 // With is a copy of the machine with the facts of a later probe.
 func (m *Machine) With(facts *host.Facts) *Machine {
-	return &Machine{Host: m.Host, Facts: facts, Hostname: m.Hostname, FQDN: m.FQDN}
+	return &Machine{Host: m.Host, Facts: facts, System: m.System, Hostname: m.Hostname, FQDN: m.FQDN}
+}
+
+// WithState is With for a probe of the state alone. What is installed stays as it was surveyed.
+func (m *Machine) WithState(state *host.State) *Machine {
+	var facts host.Facts
+	if m.WasRead() {
+		facts = *m.Facts
+	}
+	facts.State = *state
+	return m.With(&facts)
 }
 
 // WasRead reports whether the host has answered.

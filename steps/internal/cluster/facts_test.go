@@ -26,7 +26,7 @@ func (f *Facts) addHost(name, address string, role config.Role) *Machine {
 	f.Config.Hosts = append(f.Config.Hosts, h)
 	f.Machines[name] = &Machine{
 		Host: h, Hostname: name, FQDN: name + ".example",
-		Facts: &host.Facts{Addresses: []string{address}, Files: host.Files{}, Jobs: map[host.Job]host.JobState{}},
+		Facts: &host.Facts{State: host.State{Addresses: []string{address}, Files: host.Files{}, Progress: host.Progress{Jobs: map[host.Job]host.JobState{}}}},
 	}
 	return f.Machines[name]
 }

@@ -23,6 +23,8 @@ type Fleet struct {
 	conns   map[remote.Target]remote.Conn
 	unknown map[string]*remote.UnknownKeyError
 	secrets map[string]*remote.SecretError // by their names
+
+	versions sync.Map // each host's *host.Versions, by its name; they outlast a survey
 }
 
 func (f *Fleet) host(target remote.Target) host.Host {
@@ -37,10 +39,10 @@ func (f *Fleet) host(target remote.Target) host.Host {
 	return host.Host{Name: target.Name, Conn: f.conns[target]}
 }
 
-type prober func(host.Host, context.Context) (*host.Facts, error)
+type prober func(host.Host, context.Context) (host.Overview, error)
 
 // probe reads a host for the first time, and so deals with an unknown host key or a missing password.
-func (f *Fleet) probe(ctx context.Context, h host.Host, read prober) (*host.Facts, error) {
+func (f *Fleet) probe(ctx context.Context, h host.Host, read prober) (host.Overview, error) {
 	facts, err := read(h, ctx)
 	var unknown *remote.UnknownKeyError
 	// Once for each bastion, and for the host behind them.

@@ -14,10 +14,10 @@ type ControlPlaneChanges struct{ Joining, Leaving []*Machine }
 
 // KubeadmFile is what a control plane's copy of kubeadm's configuration should be, with the cluster configured as c.
 // kubespray keeps such copies. A joining control plane gets that of a peer, with its own names.
-func (f *Facts) KubeadmFile(m *Machine, facts *host.Facts, c kubeadm.ClusterConfig, t ControlPlaneChanges) []byte {
+func (f *Facts) KubeadmFile(m *Machine, files host.Files, c kubeadm.ClusterConfig, t ControlPlaneChanges) []byte {
 	const cluster = kubeadm.ClusterKind
-	file := kubeadm.ParseFile(facts.Files[host.KubeadmFile])
-	if peer := f.Peer(m); facts.Files[host.KubeadmFile] == nil && slices.Contains(t.Joining, m) {
+	file := kubeadm.ParseFile(files[host.KubeadmFile])
+	if peer := f.Peer(m); files[host.KubeadmFile] == nil && slices.Contains(t.Joining, m) {
 		file = kubeadm.ParseFile(peer.Files[host.KubeadmFile])
 		if file.Get(cluster, "kind") == "" {
 			return nil

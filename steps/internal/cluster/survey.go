@@ -31,11 +31,10 @@ type Survey struct {
 	Etcd     *etcd.Client
 	Timeouts config.Timeouts
 
-	fleet    *Fleet
-	probe    prober
-	versions sync.Map     // by host
-	mu       sync.RWMutex // guards the machines, which the vitals read beside the steps; see Update
-	nodes    nodeCache
+	fleet *Fleet
+	probe prober
+	mu    sync.RWMutex // guards the machines, which the vitals read beside the steps; see Update
+	nodes nodeCache
 
 	planned bool // see MarkNotYetCreated
 	created atomic.Pointer[Survey]
@@ -88,7 +87,7 @@ func (s *Survey) FirstContact(ctx context.Context, h host.Host) (err error) {
 	s.fleet.Asker.While(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 		defer cancel()
-		_, err = s.fleet.probe(ctx, h, host.Host.Probe)
+		_, err = s.fleet.probe(ctx, h, host.Host.QuickSurvey)
 		return err
 	})
 	return err
@@ -99,12 +98,12 @@ var errEtcdOnly = errors.New("the configuration lists only hosts of etcd")
 // Survey reads the control planes and the given hosts, all at once, and then the
 // API and etcd. It connects to no other host. What fails is noted in the facts.
 func (f *Fleet) Survey(ctx context.Context, cfg *config.Config, hosts []config.Host) *Survey {
-	return f.survey(ctx, cfg, hosts, host.Host.Probe)
+	return f.survey(ctx, cfg, hosts, host.Host.Survey)
 }
 
 // QuickSurvey is a Survey for work that needs only the API. It does not ask which binaries the hosts have.
 func (f *Fleet) QuickSurvey(ctx context.Context, cfg *config.Config) *Survey {
-	return f.survey(ctx, cfg, nil, host.Host.QuickProbe)
+	return f.survey(ctx, cfg, nil, host.Host.QuickSurvey)
 }
 
 func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.Host, probe prober) *Survey {
@@ -145,13 +144,15 @@ func (s *Survey) findHolder() {
 // Host is the connection to a machine.
 func (s *Survey) Host(m *Machine) host.Host {
 	h := s.fleet.host(s.Facts.Config.Target(m.Host))
-	versions, _ := s.versions.LoadOrStore(m.Name, new(host.Versions))
+	versions, _ := s.fleet.versions.LoadOrStore(m.Name, new(host.Versions))
 	h.Versions, h.Proxy = versions.(*host.Versions), DownloadProxy(s.Facts.Config)
 	return h
 }
 
 // Server is the API server that a machine runs, according to these facts of it.
-func (s *Survey) Server(m *Machine, facts *host.Facts) kube.Server {
+func (s *Survey) Server(m *Machine, facts interface {
+	StaticPod(string) kubeadm.StaticPod
+}) kube.Server {
 	return kube.Server{Name: m.Name, Address: facts.StaticPod(kubeadm.APIServer).Address(), Dial: s.Host(m).Dial}
 }
 
@@ -180,7 +181,8 @@ func (s *Survey) readHost(ctx context.Context, m *Machine) {
 func (s *Survey) tryHost(ctx context.Context, m *Machine) {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Connect)
 	defer cancel()
-	if m.Facts, m.Problem = s.fleet.probe(ctx, s.Host(m), s.probe); m.Problem == nil {
+	found, err := s.fleet.probe(ctx, s.Host(m), s.probe)
+	if m.Facts, m.System, m.Problem = found.Facts, found.System, err; m.Problem == nil {
 		m.Problem = s.readCertificates(ctx, m)
 	}
 	if m.Problem != nil {

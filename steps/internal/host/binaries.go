@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,12 +33,17 @@ type Installed struct {
 	Package string
 }
 
+// Binary is how the binary is installed, if it is. After a QuickSurvey that is unknown, and to ask is a bug.
+func (f *Facts) Binary(p Binary) Installed {
+	if f.binariesUnread {
+		panic("the host's binaries were not read")
+	}
+	return f.Binaries[p]
+}
+
 // Path is where the binary is, or else where it belongs.
 func (f *Facts) Path(p Binary) string {
-	if installed, found := f.Binaries[p]; found {
-		return installed.Path
-	}
-	return "/usr/local/bin/" + string(p)
+	return cmp.Or(f.Binary(p).Path, "/usr/local/bin/"+string(p))
 }
 
 // Lacks lists those of the binaries, or of all three, that are not installed at version v.
@@ -47,7 +53,7 @@ func (f *Facts) Lacks(v release.Version, binaries ...Binary) []Binary {
 	}
 	var lacking []Binary
 	for _, p := range binaries {
-		if f.Binaries[p].Version != v {
+		if f.Binary(p).Version != v {
 			lacking = append(lacking, p)
 		}
 	}

@@ -257,11 +257,22 @@ var factCases = []scriptCase{
 	{
 		scripts: "probe", name: "an empty host",
 		call: func(c *caller) {
-			f := c.facts()
+			f := c.survey()
 			c.note(f.Arch, f.Addresses, f.Systemd, f.Downloader, f.KubeletUnit, f.KubeletActive, f.Installing)
 			c.note(f.Binaries, f.Jobs, f.Traces, f.Files)
 		},
 		want: "amd64 | [10.77.0.11] | true | true | false | false | false | map[] | map[] | [] | map[]",
+	},
+	{
+		scripts: "probe", name: "each depth has its own facts, and no others",
+		before: tree{AdminConf: "", KubeletConf: "", kubernetesSource: source133},
+		call: func(c *caller) {
+			for _, part := range []string{"progress", "state", "platform", "binaries"} {
+				r, err := c.probe(c.ctx, part)
+				c.note(r.has("trace"), len(r["file"]), r.has("arch"), r.has("clock"), err)
+			}
+		},
+		want: "true | 0 | false | false | false | 2 | false | false | false | 0 | true | false | false | 1 | false | false",
 	},
 	{
 		scripts: "probe", name: "every trace of a join",
@@ -431,7 +442,7 @@ var jobCases = []scriptCase{
 		scripts: "lock", name: "keeps a rival out until the holder releases it or is dead",
 		call: func(c *caller) {
 			holder := func() string {
-				if h := c.facts().Holder; h != nil {
+				if h := c.survey().Holder; h != nil {
 					return h.Operator
 				}
 				return "nobody"
@@ -653,7 +664,7 @@ var serviceCases = []scriptCase{
 			ctx, cancel := context.WithCancel(c.ctx)
 			defer cancel()
 			ended := inBackground(func() error {
-				return c.Listen(ctx, &Facts{Addresses: []string{"10.77.0.11", "fd00::11"}}, "2380")
+				return c.Listen(ctx, &Facts{State: State{Addresses: []string{"10.77.0.11", "fd00::11"}}}, "2380")
 			})
 			c.eventually(func() bool {
 				conn, err := c.Dial(c.ctx, "10.77.0.11:2380")

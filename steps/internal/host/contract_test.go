@@ -82,6 +82,13 @@ func (c *caller) facts() *Facts {
 	return f
 }
 
+func (c *caller) survey() Overview {
+	c.t.Helper()
+	found, err := c.Survey(c.ctx)
+	must(c.t, err)
+	return found
+}
+
 // eventually waits for a condition. The deadline of c.ctx only keeps a broken test from hanging.
 func (c *caller) eventually(holds func() bool) {
 	c.t.Helper()

@@ -90,8 +90,8 @@ func TestAKubeletIsDoomedOnlyByDeathsOfOneLastingCause(t *testing.T) {
 // FuzzAnswers holds that nothing that a host prints makes kwiz panic, or a cause run on.
 func FuzzAnswers(f *testing.F) {
 	for _, seed := range []string{
-		"arch x86_64\nclock 1\nport 0016\nprogram kubelet v1.33.4 apt:kubelet /usr/bin/kubelet\nlock 3 {}\njob join running\nstamp a:1=v1.2.3\n",
-		"arch a\netcd Id=etcd.service\netcd ExecStart={ path=/bin/etcd ; argv[]=/bin/etcd --name=a ; ignore_errors=no }\netcd Environment=A=\"b\n",
+		"probed\narch x86_64\nclock 1\nport 0016\nprogram kubelet v1.33.4 apt:kubelet /usr/bin/kubelet\nlock 3 {}\njob join running\nstamp a:1=v1.2.3\n",
+		"probed\narch a\netcd Id=etcd.service\netcd ExecStart={ path=/bin/etcd ; argv[]=/bin/etcd --name=a ; ignore_errors=no }\netcd Environment=A=\"b\n",
 		"module overlay\nat-boot /etc/sysctl.d/a:net.ipv4.ip_forward=1\nfile 600 YQ== /etc/fstab\nlistener 22 sshd\n",
 		"flag v kubelet.service\nmanifest etcd.yaml YQ==\n", "12 stale etcd --name a\n", "root:root:700\n", "[ERROR Port-1]: x\nerror: y",
 	} {
@@ -99,10 +99,10 @@ func FuzzAnswers(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, output []byte) {
 		ctx, h := t.Context(), Host{Conn: recording{output: output}, Versions: new(Versions)}
-		if facts, err := h.Probe(ctx); err == nil {
+		if facts, err := h.Survey(ctx); err == nil {
 			facts.Etcd().PeerURLs()
 			facts.StaticPod("kube-apiserver").Address()
-			_, _ = h.Inspect(ctx, facts, nil, "")
+			_, _ = h.Inspect(ctx, facts.Facts, nil, "")
 		}
 		_, _ = h.Setup(ctx, nil, nil)
 		_, _ = h.Details(ctx)

@@ -15,49 +15,54 @@ import (
 )
 
 // Etcd is how a member is set up on the host, if one is.
+func (s *State) Etcd() etcdconf.Setup {
+	file, manifest := s.Manifest(kubeadm.Etcd)
+	setup := parsed(s, file, manifest, func() etcdconf.Setup { return etcdconf.FromManifest(file, manifest) })
+	if setup.Layout != "" || s.EtcdUnit.Unit == "" {
+		return setup
+	}
+	return etcdconf.FromService(s.EtcdUnit, s.Files)
+}
+
+// Etcd is that of the State. With nil facts, no member is set up.
 func (f *Facts) Etcd() etcdconf.Setup {
 	if f == nil {
 		return etcdconf.Setup{}
 	}
-	file, manifest := f.Manifest(kubeadm.Etcd)
-	setup := parsed(f, file, manifest, func() etcdconf.Setup { return etcdconf.FromManifest(file, manifest) })
-	if setup.Layout != "" || f.EtcdUnit.Unit == "" {
-		return setup
-	}
-	return etcdconf.FromService(f.EtcdUnit, f.Files)
+	return f.State.Etcd()
 }
 
 var execStart = regexp.MustCompile(`^\{ path=(\S+) ; argv\[\]=(.*?) ; ignore_errors=`)
 
 // noteEtcdUnit reads a property of systemctl show.
-func (f *Facts) noteEtcdUnit(name, value string) {
-	s := &f.EtcdUnit
+func (s *State) noteEtcdUnit(name, value string) {
+	unit := &s.EtcdUnit
 	files := slices.DeleteFunc(strings.Fields(value), func(file string) bool {
 		return !path.IsAbs(file) || strings.Contains(file, "/zz-kwiz-")
 	})
 	switch name {
 	case "Id":
-		s.Unit = value
+		unit.Unit = value
 	case "ActiveState":
-		f.EtcdActive, f.EtcdFailed = value == "active", value == "failed"
+		s.EtcdActive, s.EtcdFailed = value == "active", value == "failed"
 	case "User":
-		s.User = value
+		unit.User = value
 	case "ExecStart":
 		if parts := execStart.FindStringSubmatch(value); parts != nil {
-			s.Program, s.Command = parts[1], parts[2]
+			unit.Program, unit.Command = parts[1], parts[2]
 		}
 	case "Environment":
-		s.Environment = value
+		unit.Environment = value
 	case "FragmentPath":
-		s.UnitFiles = append(files, s.UnitFiles...)
+		unit.UnitFiles = append(files, unit.UnitFiles...)
 	case "DropInPaths":
-		s.UnitFiles = append(s.UnitFiles, files...)
+		unit.UnitFiles = append(unit.UnitFiles, files...)
 	case "EnvironmentFiles":
-		s.EnvFiles = append(s.EnvFiles, files...)
+		unit.EnvFiles = append(unit.EnvFiles, files...)
 	case "Version":
-		s.Version = release.Reported(value)
+		unit.Version = release.Reported(value)
 	case "Packaged":
-		s.Packaged = true
+		unit.Packaged = true
 	}
 }
 

@@ -26,8 +26,8 @@ func (c canned) Run(_ context.Context, cmd remote.Command) error {
 	return c.err
 }
 
-func (c canned) probe(t *testing.T) (*Facts, error) {
-	return Host{Name: "w1", Conn: c}.Probe(t.Context())
+func (c canned) probe(t *testing.T) (Overview, error) {
+	return Host{Name: "w1", Conn: c}.Survey(t.Context())
 }
 
 func TestFactsAmidChatter(t *testing.T) {
@@ -36,7 +36,7 @@ func TestFactsAmidChatter(t *testing.T) {
 		"arch x86_64\r", "free lots",
 		"port 192B", "port zz", "port 10000", "port -1",
 		"program kubeadm", "program kubelet v1.34.3 dnf:kubernetes-kubelet /opt/my tools/kubelet",
-		"job upgrade-etcd unfinished", "",
+		"job upgrade-etcd unfinished", "probed", "",
 	}, "\n")}.probe(t)
 	must(t, err)
 	equal(t, "arch", f.Arch, "amd64")
@@ -50,15 +50,16 @@ func TestFactsAmidChatter(t *testing.T) {
 func TestAnswersThatAreNoFacts(t *testing.T) {
 	for stdout, want := range map[string]string{
 		"":                                   "no facts",
+		"arch x86_64\n":                      "no facts",
 		"Welcome!\n":                         "no facts",
 		"arch x86_64\ntra":                   "cut short",
 		"arch x86_64\nfile c2VjcmV0":         "cut short",
-		"arch x86_64\nfile c2VjcmV0! /key\n": `"/key" arrived damaged`,
+		"file c2VjcmV0! /key\nprobed\n":      `"/key" arrived damaged`,
 		strings.Repeat("y\n", maxAnswer/2+1): "more than 16 MiB",
 	} {
 		_, err := canned{stdout: stdout}.probe(t)
 		failsWith(t, err, want)
-		_, err = Host{Name: "w1", Conn: canned{stdout: stdout}}.QuickProbe(t.Context())
+		_, err = Host{Name: "w1", Conn: canned{stdout: stdout}}.ProbeState(t.Context())
 		failsWith(t, err, want)
 	}
 }
@@ -79,8 +80,7 @@ func TestOnlyTroubleWithTheConnectionIsPassing(t *testing.T) {
 func TestASlowAnswerIsNoClockSkew(t *testing.T) {
 	asked, answered := time.Unix(1000, 0), time.Unix(1030, 0)
 	for clock, want := range map[int]time.Duration{999: 0, 1015: 0, 1030: 0, 1090: time.Minute, 939: -time.Minute} {
-		f, err := parseFacts(report{"clock": {fmt.Sprint(clock)}}, asked, answered)
-		must(t, err)
+		f := parseSystem(report{"clock": {fmt.Sprint(clock)}}, asked, answered)
 		equal(t, fmt.Sprint("ahead at ", clock), f.ClockAhead, want)
 	}
 }

@@ -60,8 +60,8 @@ func (h Host) ClearPending(ctx context.Context, job Job) error {
 }
 
 // Upgrading reports whether kubeadm has begun to upgrade the host, and not finished.
-func (f *Facts) Upgrading() bool {
-	return f.Jobs[Upgrade] != "" || f.Jobs[UpgradeEtcd] != "" || f.Jobs[Trial] != ""
+func (p *Progress) Upgrading() bool {
+	return p.Jobs[Upgrade] != "" || p.Jobs[UpgradeEtcd] != "" || p.Jobs[Trial] != ""
 }
 
 // Halt ends a job that is running.

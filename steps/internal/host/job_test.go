@@ -133,7 +133,7 @@ func TestReset(t *testing.T) {
 		s.put(path, "")
 	}
 
-	must(t, s.host.Reset(t.Context(), &Facts{Runtime: "unix:///run/crio/crio.sock"}, []string{awkward}))
+	must(t, s.host.Reset(t.Context(), &Facts{State: State{Runtime: "unix:///run/crio/crio.sock"}}, []string{awkward}))
 	equal(t, "calls", s.content("/calls"),
 		"kubeadm reset --force --skip-phases remove-etcd-member --cri-socket unix:///run/crio/crio.sock "+awkward+"\n"+
 			"systemctl disable --no-reload --quiet kubelet\n")

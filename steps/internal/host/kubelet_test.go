@@ -13,7 +13,7 @@ const (
 func TestEnableKubeletWritesAUnitOnlyIfThereIsNone(t *testing.T) {
 	s := newSandbox(t)
 	s.stub("/tools/systemctl", "")
-	must(t, s.host.EnableKubelet(t.Context(), &Facts{KubeletUnit: true}))
+	must(t, s.host.EnableKubelet(t.Context(), &Facts{State: State{KubeletUnit: true}}))
 	equal(t, "wrote a second unit", s.exists(unitFile), false)
 	equal(t, "calls", s.content("/calls"), "systemctl enable --no-reload --quiet kubelet\nsystemctl daemon-reload\n")
 

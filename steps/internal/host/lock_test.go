@@ -38,7 +38,7 @@ func TestOneOfTwoRivalsGetsTheLock(t *testing.T) {
 	must(t, errs[won])
 	failsWith(t, errs[1-won], winner.Operator)
 	for _, s := range boxes {
-		equal(t, "the holder", *s.probe().Holder, winner)
+		equal(t, "the holder", *s.survey().Holder, winner)
 	}
 	must(t, l.Release(t.Context(), winner))
 	must(t, l.Take(t.Context(), loser, nil))

@@ -36,7 +36,7 @@ func (f *Facts) Packaging() Packaging {
 	if f == nil {
 		return Packaging{}
 	}
-	manager := cmp.Or(f.Binaries[Kubelet].Manager, f.Binaries[Kubeadm].Manager)
+	manager := cmp.Or(f.Binary(Kubelet).Manager, f.Binary(Kubeadm).Manager)
 	if manager == "" {
 		return Packaging{}
 	}

@@ -4,6 +4,8 @@ import (
 	"net"
 	"os"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +17,13 @@ func (s *sandbox) probe() *Facts {
 	f, err := s.host.Probe(s.t.Context())
 	must(s.t, err)
 	return f
+}
+
+func (s *sandbox) survey() Overview {
+	s.t.Helper()
+	found, err := s.host.Survey(s.t.Context())
+	must(s.t, err)
+	return found
 }
 
 // socket leaves a socket's file, whether or not /proc says that anything listens on it.
@@ -43,20 +52,27 @@ func TestProbeOfANode(t *testing.T) {
 	s.put(KubeletConf, "kubeconfig")
 	s.put(Manifests+`/a\c b.yaml`, "pod")
 
-	got := s.probe()
-	got.ClockAhead = 0
+	found := s.survey()
+	found.ClockAhead = 0
+	if want := (System{FreeBytes: 2048, Ports: []int{10250}, Systemd: true, Downloader: true}); !reflect.DeepEqual(found.System, want) {
+		t.Errorf("got  %+v\nwant %+v", found.System, want)
+	}
+	got := found.Facts
+	got.parses = nil
 	want := &Facts{
-		Arch: "arm64", MachineID: "abc", Addresses: []string{"192.0.2.21", "fd00::21"},
-		FreeBytes: 2048, Ports: []int{10250}, Systemd: true, Downloader: true,
-		KubeletUnit: true, APIOverride: true,
+		Arch: "arm64",
 		Binaries: map[Binary]Installed{
 			Kubeadm: {Path: "/tools/kubeadm", Version: v1343},
 			Kubelet: {Path: "/opt/kubelet", Version: release.Version{Major: 1, Minor: 33, Patch: 4}},
 			Kubectl: {Path: "/tools/kubectl"},
 		},
-		Jobs:   map[Job]JobState{},
-		Traces: []string{KubeletConf},
-		Files:  Files{KubeletConf: []byte("kubeconfig"), Manifests + `/a\c b.yaml`: []byte("pod")},
+		State: State{
+			MachineID:   "abc",
+			Addresses:   []string{"192.0.2.21", "fd00::21"},
+			KubeletUnit: true,
+			Files:       Files{KubeletConf: []byte("kubeconfig"), Manifests + `/a\c b.yaml`: []byte("pod")},
+			Progress:    Progress{APIOverride: true, Jobs: map[Job]JobState{}, Traces: []string{KubeletConf}},
+		},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -68,10 +84,15 @@ func TestProbeOfAHostWithNextToNothing(t *testing.T) {
 	s.stub("/tools/uname", "echo s390x")
 	s.stub("/tools/ip", `printf '2: eth0    inet 192.0.2.21/24 brd 192.0.2.255\n2: eth0    inet6 fd00::21/64 scope global\n'`)
 	got := s.probe()
-	got.ClockAhead = 0
+	got.parses = nil
 	want := &Facts{
-		Arch: "s390x", Addresses: []string{"192.0.2.21", "fd00::21"},
-		Binaries: map[Binary]Installed{}, Jobs: map[Job]JobState{}, Files: Files{},
+		Arch:     "s390x",
+		Binaries: map[Binary]Installed{},
+		State: State{
+			Addresses: []string{"192.0.2.21", "fd00::21"},
+			Files:     Files{},
+			Progress:  Progress{Jobs: map[Job]JobState{}},
+		},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -109,13 +130,40 @@ func TestProbeForgetsAFailedJoinThatSomebodyMadeGood(t *testing.T) {
 	}
 }
 
-func TestAQuickProbeStartsNoBinary(t *testing.T) {
+func TestAProbeStartsFewPrograms(t *testing.T) {
+	s := newSandbox(t)
+	s.host.Versions = new(Versions)
+	s.give("stat", "flock")
+	s.quietStub("/tools/hostname", "echo 192.0.2.21")
+	s.quietStub("/tools/systemctl", "echo LoadState=loaded")
+	s.put("/proc/sys/kernel/arch", "x86_64\n")
+	s.put(KubeletConf, "kubeconfig")
+	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
+		s.quietStub("/usr/local/bin/"+name, "echo ${0##*/} >>started; echo v1.33.4")
+	}
+	for tool := range strings.FieldsSeq(s.list("/tools")) {
+		s.quietStub("/noting/"+tool, `echo ${0##*/} >>started; exec tools/${0##*/} "$@"`)
+	}
+	s.searched = []string{"/noting", "/usr/local/bin"}
+	started := func(_ any, err error) string {
+		must(t, err)
+		defer s.put("/started", "")
+		return strings.Join(slices.Sorted(strings.FieldsSeq(s.content("/started"))), " ")
+	}
+	const ofState = "awk base64 hostname systemctl"
+	equal(t, "for the progress", started(Probe[Progress](t.Context(), s.host)), "")
+	equal(t, "for the state", started(Probe[State](t.Context(), s.host)), ofState)
+	equal(t, "for the first facts", started(Probe[Facts](t.Context(), s.host)),
+		"awk base64 grep grep grep grep hostname kubeadm kubectl kubelet stat stat stat systemctl")
+	equal(t, "for later facts", started(Probe[Facts](t.Context(), s.host)), "awk base64 grep hostname stat stat stat systemctl")
+}
+
+func TestBinariesThatWereNotReadDoNotPassForMissing(t *testing.T) {
 	s := newSandbox(t, "uname")
 	s.stub("/tools/kubeadm", "echo v1.33.4")
-	s.put(AdminConf, "kubeconfig")
-	f, err := s.host.QuickProbe(t.Context())
+	f, err := s.host.QuickSurvey(t.Context())
 	must(t, err)
-	if len(f.Binaries) > 0 || string(f.Files[AdminConf]) != "kubeconfig" {
-		t.Errorf("a quick probe sees the binaries %v and the files %q", f.Binaries, f.Files)
-	}
+	equal(t, "started", s.content("/calls"), "")
+	defer func() { equal(t, "refused", recover() != nil, true) }()
+	f.Lacks(v1343)
 }

@@ -22,11 +22,11 @@ func TestSources(t *testing.T) {
 		{Apt, "/etc/apt/sources.list.d/all.sources", "URIs: https://debian.example\n\n", stanza, "\nURIs: other\n", "/etc/apt/sources.list.d/kubernetes.sources", "/usr/share/keyrings/k8s.asc"},
 		{Dnf, "/etc/yum.repos.d/all.repo", "[old]\nbaseurl=https://pkgs.example/v1.32/rpm/\n", dnfEntry, "\n[os]\ngpgkey=file:///etc/os\n", "/etc/yum.repos.d/kubernetes.repo", ""},
 	} {
-		f := &Facts{Files: Files{
+		f := &Facts{State: State{Files: Files{
 			c.file:                              []byte(c.before + c.entry + c.after),
 			"/etc/apt/sources.list.d/crio.list": []byte(crio),
 			"/etc/apt/sources.list.d/a.list":    []byte(strings.Replace(aptEntry, "v1.33", "v1.9", 1)),
-		}}
+		}}}
 		s := f.Source(c.manager)
 		equal(t, "found", s.Path, c.file)
 		equal(t, c.file+" at the next minor", s.At(v1343), c.before+strings.ReplaceAll(c.entry, "v1.33", "v1.34")+c.after)

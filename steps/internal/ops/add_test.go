@@ -63,7 +63,8 @@ var addStories = []story{
 		w.Machines["w9"].Ports, w.Machines["cp9"].Ports = []int{22, 6443}, []int{22, 6443}
 	}, adding("w9", "cp9"), "port-taken cp9"},
 	{"all that is wrong, at once", 3, func(w *world) {
-		w.Machines["w9"].Facts = &host.Facts{Addresses: []string{address("w9")}, ClockAhead: -2 * time.Minute, Ports: []int{10250}}
+		w.Machines["w9"].Facts = &host.Facts{State: host.State{Addresses: []string{address("w9")}}}
+		w.Machines["w9"].System = host.System{ClockAhead: -2 * time.Minute, Ports: []int{10250}}
 		w.setUp("w9").Swapping = true
 		w.source("w9").MirrorProblem = errDown
 	}, adding("w9"), "port-taken w9; no-systemd w9; no-runtime w9; swap-on? w9; clock-skew w9; no-downloader w9; low-disk w9"},

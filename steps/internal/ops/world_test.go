@@ -92,9 +92,16 @@ func (w *world) bare(name string) *cluster.Machine {
 		h.Roles = []config.Role{config.Etcd}
 	}
 	w.Config.Hosts = append(w.Config.Hosts, h)
-	w.Machines[name] = &cluster.Machine{Host: h, Facts: &host.Facts{
-		MachineID: "id-" + name, Addresses: []string{h.Address}, FreeBytes: 10 << 30, Systemd: true, Downloader: true, Runtime: "unix:///cri.sock",
-		Binaries: map[host.Binary]host.Installed{}, Jobs: map[host.Job]host.JobState{}, Files: host.Files{},
+	system := host.System{FreeBytes: 10 << 30, Systemd: true, Downloader: true}
+	w.Machines[name] = &cluster.Machine{Host: h, System: system, Facts: &host.Facts{
+		Binaries: map[host.Binary]host.Installed{},
+		State: host.State{
+			MachineID: "id-" + name,
+			Addresses: []string{h.Address},
+			Runtime:   "unix:///cri.sock",
+			Files:     host.Files{},
+			Progress:  host.Progress{Jobs: map[host.Job]host.JobState{}},
+		},
 	}}
 	w.joins.Binaries.Sources[name] = new(supply.Source)
 	return w.Machines[name]

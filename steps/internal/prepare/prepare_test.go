@@ -28,7 +28,7 @@ SystemdCgroup = true
 func ready(config string) Host {
 	on := map[string]string{"net/ipv4/ip_forward": "1", "net/bridge/bridge-nf-call-iptables": "1"}
 	h := Host{
-		Facts: &host.Facts{Arch: "amd64", Runtime: "unix:///run/containerd/containerd.sock", Managers: []host.Manager{host.Apt}, Files: host.Files{}},
+		Facts: &host.Facts{Arch: "amd64", Managers: []host.Manager{host.Apt}, State: host.State{Runtime: "unix:///run/containerd/containerd.sock", Files: host.Files{}}},
 		Setup: &host.Setup{
 			Modules: map[string]host.Module{"overlay": {Live: true}, "br_netfilter": {Live: true, Loaded: true, AtBoot: true}},
 			Sysctls: on, SysctlsAtBoot: map[string]string{"net/ipv4/ip_forward": "1"},
@@ -51,7 +51,7 @@ func (h Host) put(name, text string) {
 }
 
 func fresh() Host {
-	return Host{Facts: &host.Facts{Arch: "amd64", Managers: []host.Manager{host.Dnf}, Files: host.Files{}}, Setup: &host.Setup{Files: map[string]host.File{}}}
+	return Host{Facts: &host.Facts{Arch: "amd64", Managers: []host.Manager{host.Dnf}, State: host.State{Files: host.Files{}}}, Setup: &host.Setup{Files: map[string]host.File{}}}
 }
 
 func like(peer Host) Template { return Template{Peer: peer.Setup, PeerArch: peer.Facts.Arch} }
@@ -159,7 +159,7 @@ func TestEveryConfigurationEndsWithTheClustersSettings(t *testing.T) {
 
 func TestNoProxyFollowsTheHosts(t *testing.T) {
 	const before = "[Service]\n# no_proxy=old\nEnvironment=\"HTTP_PROXY=http://p:3128\" \"NO_PROXY=%s\"\n"
-	f := &host.Facts{Files: host.Files{dropIns + "/p.conf": []byte(strings.Replace(before, "%s", "own.example,192.0.2.0/24,w1,w10", 1))}}
+	f := &host.Facts{State: host.State{Files: host.Files{dropIns + "/p.conf": []byte(strings.Replace(before, "%s", "own.example,192.0.2.0/24,w1,w10", 1))}}}
 	files := Reexempt(f, []string{"192.0.2.24", "2001:db8::24", "w4", "w4.own.example"}, []string{"w1", "192.0.2.21"})
 	equal(t, string(files[0].Content), strings.Replace(before, "%s", "own.example,192.0.2.0/24,w10,2001:db8::24,w4", 1))
 	equal(t, len(Reexempt(f, []string{"192.0.2.24"}, nil)), 0)

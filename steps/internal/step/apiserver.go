@@ -48,11 +48,11 @@ func PointKubeletAtPeer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		ID: "detour", Title: "Point the kubelet at a peer", Timeout: s.Timeouts.Ready, Disrupts: KubeletRestart(s, m),
 	}
 	return OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) {
+		func(_ context.Context, f *host.Progress) (bool, error) {
 			kubeadmRuns := f.Jobs[host.Upgrade] == host.Running || f.Jobs[host.UpgradeEtcd] == host.Running
 			return len(s.Facts.APIServers()) <= 1 || kubeadmRuns, nil
 		},
-		func(ctx context.Context, _ host.Host, _ *host.Facts) error { return RestartKubeletOnPeer(ctx, s, m) })
+		func(ctx context.Context, _ host.Host, _ *host.Progress) error { return RestartKubeletOnPeer(ctx, s, m) })
 }
 
 // RestartKubeletOnPeer restarts the kubelet with a peer's API server, or with its own if there is no peer.
@@ -90,8 +90,8 @@ func AwaitEtcdProbed(s *cluster.Survey, m *cluster.Machine) engine.Step {
 func PointKubeletBack(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{ID: "end-detour", Title: "Point the kubelet back", Timeout: s.Timeouts.Ready}
 	return OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) { return !f.APIOverride, nil },
-		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+		func(_ context.Context, f *host.Progress) (bool, error) { return !f.APIOverride, nil },
+		func(ctx context.Context, h host.Host, _ *host.Progress) error {
 			if err := h.RestartKubelet(ctx, ""); err != nil {
 				return err
 			}
@@ -104,10 +104,10 @@ var overrideCleanup = DefineCleanup(Cleanup{
 	Kind: "detour", Title: "Point %s's kubelet back at its own API server", OnHost: true,
 	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
 		h := s.Host(s.Facts.Machines[name])
-		if f, err := h.Probe(ctx); err != nil || !f.APIOverride {
+		if f, err := h.ProbeProgress(ctx); err != nil || !f.APIOverride {
 			return err
 		}
 		return h.RestartKubelet(ctx, "")
 	},
-	Remains: HostShows(func(f *host.Facts) bool { return f.APIOverride }),
+	Remains: HostShows(func(f *host.Progress) bool { return f.APIOverride }),
 })

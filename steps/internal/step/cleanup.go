@@ -54,9 +54,9 @@ func NodeShows(shows func(kube.Node) bool) func(context.Context, *cluster.Survey
 }
 
 // HostShows is a Remains that looks at a host.
-func HostShows(shows func(*host.Facts) bool) func(context.Context, *cluster.Survey, string) (bool, error) {
+func HostShows[T host.Probed](shows func(*T) bool) func(context.Context, *cluster.Survey, string) (bool, error) {
 	return func(ctx context.Context, s *cluster.Survey, name string) (bool, error) {
-		f, err := s.Host(s.Facts.Machines[name]).QuickProbe(ctx)
+		f, err := host.Probe[T](ctx, s.Host(s.Facts.Machines[name]))
 		return err == nil && shows(f), err
 	}
 }

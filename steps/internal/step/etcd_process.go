@@ -90,7 +90,7 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 		case err == nil:
 			err = engine.NotYet("%s", own.Problem)
 		}
-		if f, _ := s.Host(m).Probe(ctx); f.Etcd().Unit != "" {
+		if f, unread := s.Host(m).ProbeState(ctx); unread == nil && f.Etcd().Unit != "" {
 			if unit = f.Etcd().Unit; f.EtcdFailed {
 				return fmt.Errorf("%s has failed", unit)
 			}
@@ -127,7 +127,7 @@ func RetireMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 
 // Retire is the work of RetireMember, for use within another step. It does not check the membership.
 func Retire(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	f, err := s.Host(m).Probe(ctx)
+	f, err := s.Host(m).ProbeState(ctx)
 	if err != nil || f.Etcd().Layout == "" {
 		return err
 	}

@@ -37,12 +37,12 @@ func UpdateKubeadmFile(s *cluster.Survey, m *cluster.Machine, t cluster.ControlP
 		ID: "kubeadm-file", Title: "Update " + path.Base(host.KubeadmFile), Timeout: s.Timeouts.Step, Skippable: true,
 	}
 	return OnHost(s, m, base,
-		func(ctx context.Context, f *host.Facts) (bool, error) {
+		func(ctx context.Context, f *host.State) (bool, error) {
 			c, err := s.ReadKubeadm(ctx)
-			want = s.Facts.KubeadmFile(m, f, c, t)
+			want = s.Facts.KubeadmFile(m, f.Files, c, t)
 			return err == nil && bytes.Equal(want, f.Files[host.KubeadmFile]), err
 		},
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(ctx context.Context, h host.Host, f *host.State) error {
 			if f.Files[host.KubeadmFile] == nil {
 				return h.Write(ctx, host.KubeadmFile, want, 0o640)
 			}

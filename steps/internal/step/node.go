@@ -75,7 +75,7 @@ func DeleteNode(s *cluster.Survey, name string) engine.Step {
 }
 
 // RepointKubeconfigs gives kubeconfigs another API server. If the kubelet's is one, it waits for a heartbeat.
-func RepointKubeconfigs(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts,
+func RepointKubeconfigs(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.State,
 	references []host.Reference, address string,
 ) error {
 	before, err := s.API.Heartbeat(ctx, m.Name)

@@ -18,11 +18,11 @@ func CanSpare(ctx context.Context, s *cluster.Survey, m *cluster.Machine, d engi
 	if s = s.Current(); s == nil {
 		return nil
 	}
-	f, err := s.Host(m).QuickProbe(ctx)
+	f, err := s.Host(m).ProbeState(ctx)
 	if err != nil {
 		return err
 	}
-	now := m.With(f)
+	now := m.WithState(f)
 	if !s.Facts.MayRunMember(now) || !now.MemberStopsWith(d) {
 		return nil
 	}
@@ -75,7 +75,7 @@ func checkNotMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 // KubeletRestart is what a restart of the machine's kubelet may stop. Containers run on through one,
 // unless another version has been installed since the kubelet started.
 func KubeletRestart(s *cluster.Survey, m *cluster.Machine) engine.Disruption {
-	if node, _ := s.Facts.Node(m.Name); m.Facts != nil && m.Binaries[host.Kubelet].Version == node.Kubelet {
+	if node, _ := s.Facts.Node(m.Name); m.Facts != nil && m.Binary(host.Kubelet).Version == node.Kubelet {
 		return engine.Nothing
 	}
 	return engine.StaticPods

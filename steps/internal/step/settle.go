@@ -22,10 +22,10 @@ const steadyFor = 3 * time.Second
 func AwaitServing(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{ID: "serving", Title: "Wait until it serves", Timeout: s.Timeouts.Ready, Harmless: true}
 	return OnHost(s, m, base,
-		func(context.Context, *host.Facts) (bool, error) { return false, nil },
-		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+		func(context.Context, *host.State) (bool, error) { return false, nil },
+		func(ctx context.Context, _ host.Host, f *host.State) error {
 			s.API.Use(s.Server(m, f))
-			now := &cluster.Machine{Host: m.Host, Facts: f}
+			now := m.WithState(f)
 			serving := func(ctx context.Context) error { return Serving(ctx, s, now) }
 			return WaitForKubelet(ctx, s, m, m.Name+" to serve", serving)
 		})
@@ -49,11 +49,11 @@ type Settling struct {
 // WaitUntilSettled waits until the node is Ready; its kubelet runs what the manifests say, in healthy
 // containers that it will keep; and etcd and the API server themselves answer that they are well.
 func WaitUntilSettled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Settling) error {
-	facts, err := s.Host(m).Probe(ctx)
+	state, err := s.Host(m).ProbeState(ctx)
 	if err != nil {
 		return err
 	}
-	now := &cluster.Machine{Host: m.Host, Facts: facts}
+	now := m.WithState(state)
 	var containers []kube.Container
 	var since time.Time
 	return WaitForKubelet(ctx, s, m, m.Name+"'s static pods to settle", func(ctx context.Context) error {

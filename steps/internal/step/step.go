@@ -48,13 +48,14 @@ func Run(ctx context.Context, step engine.Step) error {
 type HostWork func(context.Context, host.Host, *host.Facts) error
 
 // OnHost makes a step of two functions of a host's facts, which are read afresh for every attempt.
-func OnHost(s *cluster.Survey, m *cluster.Machine, step engine.Step,
-	done func(context.Context, *host.Facts) (bool, error),
-	do HostWork,
+// The functions' type says how much is read: a *host.Progress, a *host.State or all of *host.Facts.
+func OnHost[T host.Probed](s *cluster.Survey, m *cluster.Machine, step engine.Step,
+	done func(context.Context, *T) (bool, error),
+	do func(context.Context, host.Host, *T) error,
 ) engine.Step {
-	var fresh *host.Facts
+	var fresh *T
 	step.Done = func(ctx context.Context) (_ bool, err error) {
-		if fresh, err = s.Host(m).Probe(ctx); err != nil {
+		if fresh, err = host.Probe[T](ctx, s.Host(m)); err != nil {
 			return false, err
 		}
 		return done(ctx, fresh)

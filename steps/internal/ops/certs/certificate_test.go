@@ -17,7 +17,7 @@ func TestLocationsAreWhereTheHostSaysTheyAre(t *testing.T) {
 	pod := func(name, flags string) []byte {
 		return fmt.Appendf(nil, "spec: {containers: [{name: %s, image: x, command: [%s]}]}", name, strings.Join(strings.Fields(flags), ", "))
 	}
-	m := &cluster.Machine{Facts: &host.Facts{
+	m := &cluster.Machine{Facts: &host.Facts{State: host.State{
 		EtcdUnit:   etcdconf.Service{Unit: "etcd.service", Program: "/usr/local/bin/etcd", EnvFiles: []string{"/etc/etcd.env"}},
 		References: []host.Reference{{File: host.AdminConf}, {File: "/root/.kube/config"}},
 		Files: host.Files{
@@ -33,7 +33,7 @@ ETCD_TRUSTED_CA_FILE=/etc/ssl/etcd/ssl/ca.pem
 ETCDCTL_CERT=/etc/ssl/etcd/ssl/admin-a.pem
 `),
 		},
-	}}
+	}}}
 	var got strings.Builder
 	for _, p := range locations(m) {
 		fmt.Fprintln(&got, p.follow(m.Files), p.NeedsRestart())

@@ -52,7 +52,7 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 			if len(old) == 0 {
 				return nil
 			}
-			if f, err := s.Host(m).QuickProbe(ctx); err != nil {
+			if f, err := s.Host(m).ProbeState(ctx); err != nil {
 				return err
 			} else if !f.KubeletActive {
 				refusal := engine.Refuse("the kubelet is not running, so nothing would start %s again", component)
@@ -140,7 +140,7 @@ func reviveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		Do: func(ctx context.Context) error {
 			endBackOff, unit := backOffEnder(s, m, true), m.Etcd().Unit
 			if unit != "" {
-				f, err := s.Host(m).QuickProbe(ctx)
+				f, err := s.Host(m).ProbeState(ctx)
 				if err == nil && f.EtcdFailed {
 					err = s.Host(m).Service(ctx, host.Restart, unit)
 				}

@@ -53,7 +53,7 @@ func stableRelease(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 	if err != nil || !m.Downloader {
 		v = mirror.Stable(ctx, s.Facts.Config.Mirrors.Kubernetes)
 	}
-	if v = cmp.Or(v, m.Binaries[host.Kubeadm].Version); v.Compare(release.Oldest) >= 0 {
+	if v = cmp.Or(v, m.Binary(host.Kubeadm).Version); v.Compare(release.Oldest) >= 0 {
 		return v, nil
 	}
 	if err != nil {

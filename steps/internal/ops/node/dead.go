@@ -76,7 +76,7 @@ func signOfLife(ctx context.Context, s *cluster.Survey, m *cluster.Machine, seen
 		defer cancel()
 		err := cluster.ErrUnlisted
 		if m.Address != "" {
-			_, err = s.Host(m).Probe(ctx)
+			_, err = s.Host(m).ProbeProgress(ctx)
 		}
 		sshAnswers <- ctx.Err() == nil && cluster.Answered(err)
 	}()

@@ -99,7 +99,7 @@ func updateKubeadmFiles(e *op.Env, c *Change) (stages []op.Stage) {
 		if !m.WasRead() {
 			return f.Peer(m).Files[host.KubeadmFile] != nil
 		}
-		want := f.KubeadmFile(m, m.Facts, f.Kubeadm, t)
+		want := f.KubeadmFile(m, m.Files, f.Kubeadm, t)
 		return want != nil && (changing || !bytes.Equal(want, m.Files[host.KubeadmFile]))
 	})
 	update := func(m *cluster.Machine) engine.Step { return step.UpdateKubeadmFile(s, m, t) }

@@ -188,7 +188,7 @@ func copyCAKey(s *cluster.Survey, m, keeper *cluster.Machine, file string, key [
 		ID: id, Title: "Copy " + file + " to " + keeper.Name, Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			h := s.Host(keeper)
-			f, err := h.QuickProbe(ctx)
+			f, err := h.ProbeState(ctx)
 			if err != nil {
 				return err
 			}

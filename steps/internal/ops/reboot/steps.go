@@ -33,8 +33,8 @@ func runCommand(s *cluster.Survey, m *cluster.Machine, command string) engine.St
 		Skippable: true, Disrupts: engine.WholeHost,
 	}
 	return step.OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
-		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+		func(_ context.Context, f *host.Progress) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
+		func(ctx context.Context, h host.Host, _ *host.Progress) error {
 			// Again, for a host that somebody has rebooted since the command last failed.
 			if err := h.MarkForReboot(ctx); err != nil {
 				return err

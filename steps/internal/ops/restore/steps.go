@@ -178,12 +178,12 @@ var (
 	unpackCleanup = step.DefineCleanup(step.Cleanup{
 		Kind: "staged", Title: "Delete the unpacked snapshot on %s", OnHost: true,
 		Undo:    unlessSwapped(deleteUnpacked),
-		Remains: step.HostShows(func(f *host.Facts) bool { return f.Restore.Hash != "" }),
+		Remains: step.HostShows(func(f *host.Progress) bool { return f.Restore.Hash != "" }),
 	})
 	restartCleanup = step.DefineCleanup(step.Cleanup{
 		Kind: "restore", Title: "Start what was stopped on %s for the restore", OnHost: true,
 		Undo: unlessSwapped(restart),
-		Remains: step.HostShows(func(f *host.Facts) bool {
+		Remains: step.HostShows(func(f *host.State) bool {
 			return f.Files[host.Parked+"/"+kubeadm.APIServer+".yaml"] != nil
 		}),
 	})
@@ -194,7 +194,7 @@ func unlessSwapped(undo func(context.Context, *cluster.Survey, *cluster.Machine)
 	return func(ctx context.Context, s *cluster.Survey, name string) error {
 		hasEtcd := func(m *cluster.Machine) bool { return m.Etcd().Layout != "" }
 		for _, m := range lists.Filter(s.Facts.Surveyed(), hasEtcd) {
-			f, err := s.Host(m).Probe(ctx)
+			f, err := s.Host(m).ProbeProgress(ctx)
 			if err != nil {
 				return err
 			}

@@ -58,7 +58,12 @@ func (mv Move) References(f *host.Facts) []host.Reference {
 	if f == nil {
 		return nil
 	}
-	return lists.Filter(f.References, func(r host.Reference) bool { return mv.concerns(r.Server) })
+	return mv.among(f.References)
+}
+
+// among picks the kubeconfigs that must change.
+func (mv Move) among(references []host.Reference) []host.Reference {
+	return lists.Filter(references, func(r host.Reference) bool { return mv.concerns(r.Server) })
 }
 
 // Move reports whether anything reaches the API only through the leaving machines, and picks the new endpoint:

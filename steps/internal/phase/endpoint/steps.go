@@ -56,7 +56,7 @@ func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, rest
 // destination is the HOST:PORT that a move leads to, and the host in that.
 func destination(ctx context.Context, s *cluster.Survey, mv Move) (address, name string, _ error) {
 	if address = mv.To; address == "" {
-		f, err := s.Host(mv.NewHost).Probe(ctx)
+		f, err := s.Host(mv.NewHost).ProbeState(ctx)
 		if err != nil {
 			return "", "", err
 		}
@@ -102,7 +102,7 @@ func reissue(s *cluster.Survey, m *cluster.Machine, mv Move, title string, lost 
 	var file string
 	var signed []byte
 	return step.OnHost(s, m, engine.Step{ID: "sans", Title: title, Timeout: s.Timeouts.Step},
-		func(ctx context.Context, f *host.Facts) (bool, error) {
+		func(ctx context.Context, f *host.State) (bool, error) {
 			_, name, err := destination(ctx, s, mv)
 			if err != nil {
 				return false, err
@@ -131,7 +131,7 @@ func reissue(s *cluster.Survey, m *cluster.Machine, mv Move, title string, lost 
 			signed, err = authority.Rename(old, renamed(pki.Names(old), name, lost))
 			return false, err
 		},
-		func(ctx context.Context, h host.Host, _ *host.Facts) error { return h.Replace(ctx, file, signed) })
+		func(ctx context.Context, h host.Host, _ *host.State) error { return h.Replace(ctx, file, signed) })
 }
 
 // announce changes what joining nodes and kube-proxy are told, once the endpoint's certificate names it.
@@ -172,14 +172,14 @@ func repoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 		Disrupts: step.KubeletRestart(s, m),
 	}
 	return step.OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) { return len(mv.References(f)) == 0, nil },
-		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+		func(_ context.Context, f *host.State) (bool, error) { return len(mv.among(f.References)) == 0, nil },
+		func(ctx context.Context, _ host.Host, f *host.State) error {
 			address, _, err := destination(ctx, s, mv)
 			if err != nil {
 				return err
 			}
-			restartsKubelet := f.KubeletActive && slices.ContainsFunc(mv.References(f), step.IsKubeletConf)
-			if err := step.RepointKubeconfigs(ctx, s, m, f, mv.References(f), address); err != nil || !restartsKubelet {
+			restartsKubelet := f.KubeletActive && slices.ContainsFunc(mv.among(f.References), step.IsKubeletConf)
+			if err := step.RepointKubeconfigs(ctx, s, m, f, mv.among(f.References), address); err != nil || !restartsKubelet {
 				return err
 			}
 			ready := func(ctx context.Context) error { return step.NodeReadiness(ctx, s, m.Name, release.Version{}) }

@@ -165,7 +165,7 @@ func proveHealthy(ctx context.Context, s *cluster.Survey, node kube.Node) error 
 		return errors.New("its kubelet has not reported since the reboot")
 	case !m.KubeletActive:
 		return errors.New("its kubelet is not running")
-	case m.Binaries[host.Kubelet].Version != node.Kubelet:
+	case m.Binary(host.Kubelet).Version != node.Kubelet:
 		return errors.New("the kubelet that is installed has not reported")
 	}
 	return step.Serving(ctx, s, m)

@@ -21,7 +21,7 @@ import (
 )
 
 // loopbacks lists the template node's kubeconfigs that reach the API on loopback, and that do not in these facts of m.
-func (j *Facts) loopbacks(m *cluster.Machine, facts *host.Facts) []host.Reference {
+func (j *Facts) loopbacks(m *cluster.Machine, facts *host.State) []host.Reference {
 	if !m.Is(config.ControlPlane) && j.TemplateProxy(m) == nil {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (j *Facts) loopbacks(m *cluster.Machine, facts *host.Facts) []host.Referenc
 
 // LacksLoopback reports whether m is to reach the API on its own host, as its template does, and does not yet.
 func (j *Facts) LacksLoopback(m *cluster.Machine) bool {
-	return len(j.loopbacks(m, nil)) > 0 && (!j.Cluster.Joined(m) || len(j.loopbacks(m, m.Facts)) > 0)
+	return len(j.loopbacks(m, nil)) > 0 && (!j.Cluster.Joined(m) || len(j.loopbacks(m, &m.State)) > 0)
 }
 
 // readProxiedNodes asks the API which nodes may have a local proxy. It connects to no host.
@@ -63,7 +63,7 @@ func (j *Facts) readLocalProxies(ctx context.Context, s *cluster.Survey, names .
 
 func proxyReader(s *cluster.Survey) cluster.Reader[*localproxy.Proxy] {
 	return func(ctx context.Context, m *cluster.Machine) (*localproxy.Proxy, error) {
-		return readLocalProxy(ctx, s.Host(m), m.Facts, s.Facts)
+		return readLocalProxy(ctx, s.Host(m), &m.State, s.Facts)
 	}
 }
 
@@ -74,7 +74,7 @@ func (j *Facts) LacksProxy(m *cluster.Machine) bool {
 }
 
 // readLocalProxy finds the host's static pod that lists the cluster's API servers, or returns nil.
-func readLocalProxy(ctx context.Context, h host.Host, f *host.Facts, of *cluster.Facts) (*localproxy.Proxy, error) {
+func readLocalProxy(ctx context.Context, h host.Host, f *host.State, of *cluster.Facts) (*localproxy.Proxy, error) {
 	isControlPlane := func(name string) bool {
 		return slices.ContainsFunc(of.Nodes, func(n kube.Node) bool {
 			return n.ControlPlane && etcdconf.Identity{Name: n.Name, Addresses: n.Addresses}.Is(name)
@@ -132,11 +132,11 @@ func UpdateProxy(f *cluster.Facts, p localproxy.Proxy, t cluster.ControlPlaneCha
 func AddLocalProxy(s *cluster.Survey, j *Facts, m *cluster.Machine, joining []*cluster.Machine) engine.Step {
 	title := fmt.Sprintf("Add %s as on %s", j.TemplateProxy(m).Program, j.Template(m).Name)
 	return step.OnHost(s, m, engine.Step{ID: "local-proxy", Title: title, Timeout: s.Timeouts.Step},
-		func(ctx context.Context, f *host.Facts) (bool, error) {
+		func(ctx context.Context, f *host.State) (bool, error) {
 			own, err := readLocalProxy(ctx, s.Host(m), f, s.Facts)
 			return own != nil, err
 		},
-		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+		func(ctx context.Context, h host.Host, _ *host.State) error {
 			return writeFiles(ctx, h, j.LocalProxyFiles(m, joining))
 		})
 }
@@ -160,8 +160,8 @@ func PointKubeconfigsAtLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine)
 		ID: "loopback", Title: "Reach the API on its own host", Timeout: s.Timeouts.Ready, Skippable: true,
 	}
 	return step.OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) { return len(j.loopbacks(m, f)) == 0, nil },
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(_ context.Context, f *host.State) (bool, error) { return len(j.loopbacks(m, f)) == 0, nil },
+		func(ctx context.Context, h host.Host, f *host.State) error {
 			for _, wanted := range j.loopbacks(m, f) {
 				address := strings.TrimPrefix(wanted.Server, "https://")
 				server := kube.Server{Name: m.Name, Address: address, Dial: h.Dial}
@@ -186,7 +186,7 @@ func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.ControlPl
 		ID: "api-servers", Title: "Update its list of API servers", Timeout: s.Timeouts.Step, Skippable: true,
 	}
 	return step.OnHost(s, m, base,
-		func(ctx context.Context, f *host.Facts) (bool, error) {
+		func(ctx context.Context, f *host.State) (bool, error) {
 			own, err := readLocalProxy(ctx, s.Host(m), f, s.Facts)
 			if own == nil {
 				return err == nil, err
@@ -194,7 +194,7 @@ func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.ControlPl
 			want, diff, err = UpdateProxy(s.Facts, *own, t)
 			return diff == nil && err == nil, engine.WithFix(err, "Add the control planes that stay to that file.")
 		},
-		func(ctx context.Context, h host.Host, _ *host.Facts) error {
+		func(ctx context.Context, h host.Host, _ *host.State) error {
 			engine.Logf(ctx, "%s: %s", want.File, strings.Join(diff, " "))
 			return engine.WithFix(h.ReloadProxy(ctx, want), "See the proxy's log under /var/log/pods on "+m.Name+".")
 		})

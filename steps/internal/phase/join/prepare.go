@@ -99,7 +99,7 @@ func Prepare(s *cluster.Survey, j *Facts, m *cluster.Machine, planned prepare.Ta
 	prep.Done = func(ctx context.Context) (_ bool, err error) {
 		now := j.State(m)
 		if now.Setup, err = j.readSetup(ctx, s, m); err == nil && ofContainerd { // its proxy is among the facts
-			now.Facts, err = s.Host(m).QuickProbe(ctx)
+			now.Facts, err = s.Host(m).Probe(ctx)
 		}
 		if err != nil {
 			return false, err

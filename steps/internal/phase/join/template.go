@@ -77,7 +77,7 @@ func (j *Facts) TemplateProxy(m *cluster.Machine) *localproxy.Proxy {
 // Kubelet is how to set up the kubelet of m, given its facts. own is false if kubeadm's or a package's files will do.
 func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.Taint) (_ prepare.Kubelet, own bool) {
 	like := j.Template(m)
-	if like.KubeletFiles == nil || facts.Binaries[host.Kubelet].Manager != "" {
+	if like.KubeletFiles == nil || facts.Binary(host.Kubelet).Manager != "" {
 		return prepare.Kubelet{}, false
 	}
 	if source := j.Binaries.Of(m); source.Peers.Manager != "" && source.PackageProblem == nil { // it will get a package

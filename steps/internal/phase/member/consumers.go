@@ -31,14 +31,14 @@ func RepointAPIServer(s *cluster.Survey, m *cluster.Machine, joining, leaving []
 	}
 	base := engine.Step{ID: "etcd-servers", Title: "Restart it with the new etcd servers", Timeout: s.Timeouts.Ready}
 	return step.OnHost(s, m, base,
-		func(ctx context.Context, f *host.Facts) (bool, error) {
+		func(ctx context.Context, f *host.State) (bool, error) {
 			all, err := s.Members(ctx)
 			api := f.StaticPod(kubeadm.APIServer)
 			server = s.Server(m, f)
 			want = strings.Join(etcdServersAfter(s.Facts, api.List(etcdServers), all, joining, leaving), ",")
 			return err == nil && api.Flag(etcdServers) == want && serves(ctx) == nil, err
 		},
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(ctx context.Context, h host.Host, f *host.State) error {
 			path, manifest := f.Manifest(kubeadm.APIServer)
 			edited, found := kubeadm.SetFlag(string(manifest), etcdServers, want)
 			if !found || want == "" {

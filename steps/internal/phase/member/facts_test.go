@@ -29,7 +29,7 @@ func addHost(f *cluster.Facts, name, address string, role config.Role) *cluster.
 	f.Config.Hosts = append(f.Config.Hosts, h)
 	f.Machines[name] = &cluster.Machine{
 		Host: h, Hostname: name, FQDN: name + ".example",
-		Facts: &host.Facts{Addresses: []string{address}, Files: host.Files{}, Jobs: map[host.Job]host.JobState{}},
+		Facts: &host.Facts{State: host.State{Addresses: []string{address}, Files: host.Files{}, Progress: host.Progress{Jobs: map[host.Job]host.JobState{}}}},
 	}
 	return f.Machines[name]
 }

@@ -85,14 +85,14 @@ func AddLearner(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		},
 	}
 	return step.OnHost(s, m, base,
-		func(ctx context.Context, _ *host.Facts) (bool, error) {
+		func(ctx context.Context, _ *host.State) (bool, error) {
 			_, own, isMember, err := s.Member(ctx, m)
 			if isMember && own.Learner {
 				err = step.LearnerCleanup.Add(ctx, m.Name)
 			}
 			return isMember, err
 		},
-		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+		func(ctx context.Context, _ host.Host, f *host.State) error {
 			setup := f.Etcd()
 			if hosts := etcdconf.Hosts(setup.PeerURLs()...); !slices.ContainsFunc(hosts, s.Facts.Identity(m).Is) {
 				err := fmt.Errorf("its peer URLs, %v, do not name it", setup.PeerURLs())
@@ -118,11 +118,11 @@ func AddLearner(s *cluster.Survey, m *cluster.Machine) engine.Step {
 func StartLearner(s *cluster.Survey, m *cluster.Machine, puppetOwns bool) engine.Step {
 	base := engine.Step{ID: "start", Title: "Start etcd", Timeout: s.Timeouts.CatchUp, Interruptible: true}
 	return step.OnHost(s, m, base,
-		func(ctx context.Context, _ *host.Facts) (bool, error) {
+		func(ctx context.Context, _ *host.State) (bool, error) {
 			_, own, isMember, err := s.Member(ctx, m)
 			return isMember && own.Healthy(), err
 		},
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(ctx context.Context, h host.Host, f *host.State) error {
 			all, own, isMember, err := s.Member(ctx, m)
 			if err != nil || !isMember {
 				return cmp.Or(err, engine.NotYet("the member list does not have it"))
@@ -190,8 +190,8 @@ func Promote(s *cluster.Survey, m *cluster.Machine) engine.Step {
 func FinishJoin(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{ID: "finish", Title: "Finish the join", Timeout: s.Timeouts.Step}
 	return step.OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.JoinEtcd] == "", nil },
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(_ context.Context, f *host.State) (bool, error) { return f.Jobs[host.JoinEtcd] == "", nil },
+		func(ctx context.Context, h host.Host, f *host.State) error {
 			if unit := f.Etcd().Unit; unit != "" {
 				if err := h.Service(ctx, host.Reload, unit); err != nil {
 					return err
@@ -209,7 +209,7 @@ func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	const setting = "initial-cluster"
 	var want string
 	return step.OnHost(s, m, base,
-		func(ctx context.Context, f *host.Facts) (bool, error) {
+		func(ctx context.Context, f *host.State) (bool, error) {
 			all, err := s.Members(ctx)
 			setup := f.Etcd()
 			want = all.InitialCluster(setup.Name())
@@ -220,7 +220,7 @@ func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			}
 			return has == "" || has == want, err
 		},
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(ctx context.Context, h host.Host, f *host.State) error {
 			restarts := f.Etcd().Layout == etcdconf.StaticPod
 			if restarts {
 				if err := step.Run(ctx, step.MoveLeader(s, m)); err != nil {

@@ -125,8 +125,8 @@ func watchCanary(s *cluster.Survey, m *cluster.Machine, pause time.Duration) eng
 func forgetCommand(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{ID: "forget-run", Title: "Forget the unfinished --run command", Timeout: s.Timeouts.Step}
 	return step.OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(_ context.Context, f *host.Progress) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
+		func(ctx context.Context, h host.Host, f *host.Progress) error {
 			if f.Jobs[host.Maintenance] == host.Running {
 				return engine.NotYet("the --run command of an earlier reboot is still running on %s", m.Name)
 			}
