@@ -61,8 +61,10 @@ func (l *Lab) build(ctx context.Context, s shelf) error {
 }
 
 // buildDebian makes the root file system that all hosts share, from the machine's own package source.
-func (l *Lab) buildDebian(ctx context.Context) error {
-	return l.cached("debian", debianPackages, func(dir string) error {
+func (l *Lab) buildDebian(ctx context.Context) error { return l.debootstrap(ctx, "debian", "bookworm") }
+
+func (l *Lab) debootstrap(ctx context.Context, name, suite string) error {
+	return l.cached(name, debianPackages, func(dir string) error {
 		source, err := debianSource(ctx)
 		if err != nil {
 			return err
@@ -70,7 +72,7 @@ func (l *Lab) buildDebian(ctx context.Context) error {
 		if err := writeFile(filepath.Join(dir, "etc/dpkg/dpkg.cfg.d/lab"), "force-unsafe-io\n"); err != nil {
 			return err
 		}
-		return runContained(ctx, "debootstrap", "--variant=minbase", "--include="+debianPackages, "bookworm", dir, source)
+		return runContained(ctx, "debootstrap", "--variant=minbase", "--include="+debianPackages, suite, dir, source)
 	})
 }
 

@@ -1,0 +1,58 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// NewerContainerd is the release on a newer host. Debian 13 itself has 1.7.
+const NewerContainerd = "v2.3.9"
+
+// takeOver makes uutils and sudo-rs the host's own, as they are on Ubuntu since 25.10.
+const takeOver = `apt-get install -qq -y --no-install-recommends sudo-rs
+for tool in /usr/lib/cargo/bin/coreutils/*; do
+  [ ! -e "/usr/bin/${tool##*/}" ] || [ "${tool##*/}" = hostname ] || coreutils ln -sf coreutils "/usr/bin/${tool##*/}"
+done
+ln -sf sudo-rs /usr/bin/sudo`
+
+// BuildNewer fills the cache with the root of a newer host: Debian 13, which has apt 3, OpenSSH 10 and systemd 257,
+// under a layer with uutils, sudo-rs and containerd 2. Only scenarios that use it call this.
+func (l *Lab) BuildNewer(ctx context.Context) error {
+	parts, partsCtx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return l.buildContainerd(partsCtx) })
+	parts.Go(func() error {
+		if err := l.buildDebian13(partsCtx); err != nil {
+			return err
+		}
+		return l.cached("newer", packagesScript+takeOver, func(dir string) error {
+			return runContained(partsCtx, "bash", "-c", packagesScript, "packages", l.cache("debian-13"), dir,
+				"rust-coreutils", takeOver)
+		})
+	})
+	return parts.Wait()
+}
+
+// newerLayers are the file systems of a newer host, the topmost first.
+func (l *Lab) newerLayers() []string {
+	return []string{l.cache("containerd-"+NewerContainerd, "layer"), l.cache("newer", "layer"), l.cache("debian-13")}
+}
+
+func (l *Lab) buildDebian13(ctx context.Context) error {
+	return l.debootstrap(ctx, "debian-13", "trixie")
+}
+
+// buildContainerd makes a layer that replaces the binaries of Debian's package.
+func (l *Lab) buildContainerd(ctx context.Context) error {
+	const module = "github.com/containerd/containerd/v2"
+	return l.cached("containerd-"+NewerContainerd, NewerContainerd, func(dir string) error {
+		requirement := fmt.Sprintf("module containerd\ngo 1.26\nrequire %s %s\n", module, NewerContainerd)
+		if err := writeFile(filepath.Join(dir, "go.mod"), requirement); err != nil {
+			return err
+		}
+		return goBuild(ctx, dir, "-mod=mod", "-tags=no_btrfs,no_devmapper,no_zfs", "-o", "layer/usr/bin/",
+			module+"/cmd/containerd", module+"/cmd/ctr", module+"/cmd/containerd-shim-runc-v2")
+	})
+}
