@@ -12,8 +12,6 @@ var (
 	bootScript string
 	//go:embed assets/provision.sh
 	provisionScript string
-	//go:embed assets/preload.sh
-	preloadScript string
 	//go:embed assets/packages.sh
 	packagesScript string
 	//go:embed assets/etcd-mirror.sh

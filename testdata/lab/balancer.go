@@ -8,7 +8,7 @@ import (
 // Balancer is the host that runs haproxy in a Balanced layout.
 const Balancer Host = "b1"
 
-// shutdownDelay gives haproxy's checks the time to notice that an API server is about to go.
+// shutdownDelay gives the checks of haproxy or keepalived the time to notice that an API server is about to go.
 const shutdownDelay = "apiServer: {extraArgs: [{name: shutdown-delay-duration, value: 3s}]}\n"
 
 const haproxyConfig = `defaults
@@ -34,6 +34,6 @@ func (l *Lab) startBalancer(ctx context.Context, layout Layout) error {
 	if err := l.WriteFile(ctx, Balancer, "/etc/haproxy/haproxy.cfg", "global\n  maxconn 500\n"+config); err != nil {
 		return err
 	}
-	_, err := l.SSH(ctx, Balancer, "systemctl start haproxy")
+	_, err := l.SSH(ctx, Balancer, "systemctl enable --now --quiet haproxy")
 	return err
 }

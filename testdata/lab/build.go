@@ -11,53 +11,50 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// release is a Kubernetes version, with the tags that its kubeadm expects of the other images.
-type release struct {
-	version    string
-	etcd       string // what is built: a later patch of etcdTag's minor
-	etcdTag    string
-	pauseTag   string
-	coreDNSTag string
-}
-
-var releases = []release{
-	{version: OldVersion, etcd: "v3.5.36", etcdTag: "3.5.21-0", pauseTag: "3.10", coreDNSTag: "v1.12.0"},
-	{version: NewVersion, etcd: "v3.6.17", etcdTag: "3.6.5-0", pauseTag: "3.10.1", coreDNSTag: "v1.12.1"},
-}
-
-// shelf is the releases that a lab has, the one that its cluster starts at first.
-type shelf struct {
-	suffix   string // of its folders in the cache
-	releases []release
-}
-
-var (
-	usual = shelf{"", releases}
-	long  = shelf{"-long", append([]release{
-		{version: OlderVersion, etcd: releases[0].etcd, etcdTag: "3.5.16-0", pauseTag: "3.10", coreDNSTag: "v1.11.3"},
-	}, releases...)}
-)
-
 const debianPackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,containerd,runc,iproute2,iptables," +
 	"conntrack,containernetworking-plugins,procps,curl,ca-certificates,kmod"
 
-func (l *Lab) build(ctx context.Context, s shelf) error {
-	sources, sourcesCtx := errgroup.WithContext(ctx)
-	sources.Go(func() error { return l.buildDebian(sourcesCtx) })
-	sources.Go(func() error { return l.buildStandin(sourcesCtx) })
-	sources.Go(func() error { return l.fetchKubernetes(sourcesCtx, s) })
-	for _, r := range releases {
-		sources.Go(func() error { return l.buildEtcd(sourcesCtx, r.etcd) })
+// build fills the cache with what the layout needs, and no more.
+func (l *Lab) build(ctx context.Context, layout Layout) error {
+	if len(layout.Releases()) == 0 {
+		return fmt.Errorf("no releases from %s to %s: choose among %v", layout.Start(), layout.Last(), versions)
 	}
+	sources, sourcesCtx := errgroup.WithContext(ctx)
+	sources.Go(func() error { return l.buildFromDebian(sourcesCtx, layout) })
+	sources.Go(func() error { return l.buildStandin(sourcesCtx) })
+	sources.Go(func() error { return l.buildCoreDNS(sourcesCtx) })
+	sources.Go(func() error { return l.buildKubernetes(sourcesCtx, layout) })
 	if err := sources.Wait(); err != nil {
 		return err
 	}
-	var products errgroup.Group
-	products.Go(func() error { return l.buildMirror(s) })
-	products.Go(func() error { return l.buildKubeletLayer(s) })
-	products.Go(func() error { return l.buildImageStore(ctx, "worker"+s.suffix, l.workerImages(s)) })
-	products.Go(func() error { return l.buildImageStore(ctx, "control-plane"+s.suffix, l.controlPlaneImages(s)) })
-	return products.Wait()
+	if len(layout.Etcd) > 0 {
+		if err := errors.Join(l.buildEtcd(ctx, OldEtcd), l.buildEtcd(ctx, NewEtcd)); err != nil {
+			return err
+		}
+		if err := l.buildForEtcd(ctx); err != nil {
+			return err
+		}
+	}
+	_, err := l.buildImages(ctx, layout)
+	return errors.Join(err, l.buildMirror(layout), l.buildKubeletLayer(layout.Start()))
+}
+
+func (l *Lab) buildFromDebian(ctx context.Context, layout Layout) error {
+	if err := l.buildDebian(ctx); err != nil {
+		return err
+	}
+	if err := l.buildLayer(ctx, "image-tools", "iptables", gather+imageToolsScript); err != nil {
+		return err
+	}
+	switch {
+	case layout.Balanced:
+		return l.buildBalancer(ctx)
+	case layout.Floating:
+		return l.buildKeepalived(ctx)
+	case layout.Install == Sprayed:
+		return l.buildProxies(ctx)
+	}
+	return nil
 }
 
 // buildDebian makes the root file system that all hosts share, from the machine's own package source.
@@ -100,27 +97,6 @@ func runContained(ctx context.Context, args ...string) error {
 	return err
 }
 
-// fetchKubernetes takes one release at a time, because micromamba locks its cache.
-func (l *Lab) fetchKubernetes(ctx context.Context, s shelf) error {
-	for _, r := range s.releases {
-		number := strings.TrimPrefix(r.version, "v")
-		if err := l.cached("kubernetes-"+r.version, r.version, func(dir string) error {
-			if err := os.Remove(dir); err != nil { // micromamba insists on making it
-				return err
-			}
-			return run(ctx, "micromamba", "create", "--quiet", "--yes", "--prefix", dir, "--override-channels",
-				"--channel", "conda-forge", "kubernetes-server="+number, "kubernetes-client="+number)
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *Lab) program(version, name string) string {
-	return l.cache("kubernetes-"+version, "bin", name)
-}
-
 func (l *Lab) buildEtcd(ctx context.Context, version string) error {
 	const server, etcdutl = "go.etcd.io/etcd/server/v3", "go.etcd.io/etcd/etcdutl/v3"
 	return l.cached("etcd-"+version, version, func(dir string) error {
@@ -135,6 +111,23 @@ func (l *Lab) buildEtcd(ctx context.Context, version string) error {
 	})
 }
 
+// buildCoreDNS leaves out the plugins that kubeadm's Corefile does not use, with their cloud providers' libraries.
+func (l *Lab) buildCoreDNS(ctx context.Context) error {
+	const path = "github.com/coredns/coredns"
+	const module = "module lab\ngo 1.26\nrequire " + path + " v1.13.2\n"
+	source := "package main\n"
+	for plugin := range strings.FieldsSeq("errors health ready kubernetes metrics forward cache loop reload loadbalance") {
+		source += fmt.Sprintf("import _ %q\n", path+"/plugin/"+plugin)
+	}
+	source += fmt.Sprintf("import %q\nfunc main() { coremain.Run() }\n", path+"/coremain")
+	return l.cached("coredns", module+source, func(dir string) error {
+		if err := errors.Join(writeFile(filepath.Join(dir, "go.mod"), module), writeFile(filepath.Join(dir, "coredns.go"), source)); err != nil {
+			return err
+		}
+		return goBuild(ctx, dir, "-mod=mod", "coredns.go")
+	})
+}
+
 func (l *Lab) buildStandin(ctx context.Context) error {
 	return l.cached("standin", standinSource, func(dir string) error {
 		if err := writeFile(filepath.Join(dir, "standin.go"), standinSource); err != nil {
@@ -146,20 +139,24 @@ func (l *Lab) buildStandin(ctx context.Context) error {
 
 func (l *Lab) standin() string { return l.cache("standin", "standin") }
 
+// goBuild makes static binaries in dir. It saves the time that debugging information takes; args may override its flags.
 func goBuild(ctx context.Context, dir string, args ...string) error {
-	cmd := command(ctx, "go", append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", "."}, args...)...)
-	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
-	_, err := output("go build", cmd)
+	_, err := goCommand(ctx, dir, append([]string{"build", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", "."}, args...)...)
 	return err
 }
 
+func goCommand(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := command(ctx, "go", args...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	return output("go "+args[0], cmd)
+}
+
 // buildKubeletLayer makes the files that a member of the starting cluster has and a spare lacks.
-func (l *Lab) buildKubeletLayer(s shelf) error {
-	version := s.releases[0].version
-	return l.cached("kubelet-layer"+s.suffix, version+KubeletUnit, func(dir string) error {
+func (l *Lab) buildKubeletLayer(version string) error {
+	return l.cached("kubelet-layer-"+version, version+KubeletUnit, func(dir string) error {
 		for _, name := range nodePrograms {
-			if err := link(l.program(version, name), filepath.Join(dir, "usr/local/bin", name)); err != nil {
+			if err := link(l.Program(version, name), filepath.Join(dir, "usr/local/bin", name)); err != nil {
 				return err
 			}
 		}

@@ -13,8 +13,8 @@ import (
 // The stamp goes first and comes last, so an interrupted build never passes for a finished one.
 func (l *Lab) cached(name, recipe string, fill func(dir string) error) error {
 	dir, stampFile := l.cache(name), l.cache(name+".done")
-	stamp := fmt.Sprintf("%x\n", sha256.Sum256([]byte(recipe)))
-	if found, err := os.ReadFile(stampFile); err == nil && string(found) == stamp {
+	stamp := digest(recipe) + "\n"
+	if l.stamp(name) == stamp {
 		if _, err := os.Stat(dir); err == nil {
 			return nil
 		}
@@ -33,3 +33,11 @@ func (l *Lab) cached(name, recipe string, fill func(dir string) error) error {
 	log.Printf("built %s in %v", name, time.Since(start).Round(time.Second))
 	return os.WriteFile(stampFile, []byte(stamp), 0o644)
 }
+
+// stamp tells the recipe that name was filled from. It is empty if there is none.
+func (l *Lab) stamp(name string) string {
+	stamp, _ := os.ReadFile(l.cache(name + ".done"))
+	return string(stamp)
+}
+
+func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// IgnoreCgroupV1 is the flag without which kubeadm, from 1.35 on, refuses the lab's hosts.
+const IgnoreCgroupV1 = "--ignore-preflight-errors=SystemVerification"
+
 // makeCluster uses stock kubeadm alone, so that kwiz always meets a cluster that it did not make.
 func (l *Lab) makeCluster(ctx context.Context, layout Layout) error {
 	if layout.Install == Sprayed {
@@ -25,6 +28,7 @@ func (l *Lab) makeCluster(ctx context.Context, layout Layout) error {
 	if err != nil {
 		return err
 	}
+	join += " " + IgnoreCgroupV1
 	log.Printf("kubeadm join on %v", layout.Nodes()[1:])
 	joins, joinsCtx := errgroup.WithContext(ctx)
 	for _, h := range layout.Workers {
@@ -37,6 +41,11 @@ func (l *Lab) makeCluster(ctx context.Context, layout Layout) error {
 		for _, h := range layout.ControlPlanes[1:] { // etcd takes one learner at a time
 			if _, err := l.SSH(joinsCtx, h, join+" --control-plane --certificate-key "+certificateKey); err != nil {
 				return err
+			}
+			if layout.Floating {
+				if err := l.startKeepalived(joinsCtx, h); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -51,8 +60,13 @@ func (l *Lab) makeCluster(ctx context.Context, layout Layout) error {
 }
 
 func (l *Lab) initCluster(ctx context.Context, h Host, layout Layout) (certificateKey string, err error) {
-	config := strings.NewReplacer("$VERSION", layout.shelf().releases[0].version, "$ENDPOINT", layout.endpoint().Address()).Replace(kubeadmConfig)
-	if layout.Balanced {
+	config := strings.NewReplacer("$VERSION", layout.Start(), "$ENDPOINT", layout.Endpoint().Address()).Replace(kubeadmConfig)
+	if layout.Floating {
+		if err := l.startKeepalived(ctx, h); err != nil {
+			return "", err
+		}
+	}
+	if layout.Balanced || layout.Floating {
 		config = strings.Replace(config, "---\n", shutdownDelay+"---\n", 1)
 	}
 	if len(layout.Etcd) > 0 {
@@ -65,7 +79,7 @@ func (l *Lab) initCluster(ctx context.Context, h Host, layout Layout) (certifica
 	if err := l.WriteFile(ctx, h, "init.yaml", config); err != nil {
 		return "", err
 	}
-	if _, err := l.SSH(ctx, h, "kubeadm init --config init.yaml"); err != nil {
+	if _, err := l.SSH(ctx, h, "kubeadm init --config init.yaml "+IgnoreCgroupV1); err != nil {
 		return "", err
 	}
 	certificateKey, err = l.SSH(ctx, h, "kubeadm init phase upload-certs --upload-certs --config init.yaml | tail -1")

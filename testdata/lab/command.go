@@ -32,12 +32,19 @@ func (l *Lab) SSHCommand(ctx context.Context, h Host, args ...string) *exec.Cmd 
 
 // KubectlCommand prepares kubectl to run as the cluster's admin.
 func (l *Lab) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
-	return l.Command(ctx, l.program(NewVersion, "kubectl"), args...)
+	return l.Command(ctx, l.Program(OldVersion, "kubectl"), args...)
 }
 
 // SSH runs a script on h, up to its first failing command, and returns its output.
 func (l *Lab) SSH(ctx context.Context, h Host, script string) (string, error) {
 	return output(fmt.Sprintf("%s: %.80q", h, script), l.SSHCommand(ctx, h, "set -e\n"+script))
+}
+
+func (l *Lab) sshEach(ctx context.Context, hosts []Host, script string) error {
+	return onEach(ctx, hosts, func(ctx context.Context, h Host) error {
+		_, err := l.SSH(ctx, h, script)
+		return err
+	})
 }
 
 // Kubectl runs kubectl and returns its output.

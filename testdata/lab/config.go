@@ -9,6 +9,7 @@ const configHead = `# The lab's cluster. These hosts can be reached only under "
 name: lab
 ssh: {user: root, key: %q, knownHosts: %q, config: /dev/null}
 mirrors: {kubernetes: %q, etcd: %q} # served by the lab itself
+kubeadm: {ignorePreflightErrors: SystemVerification} # the hosts have cgroup v1
 `
 
 // WriteConfig writes kwiz.yaml anew, with comments in every place from which an edit might drop them.

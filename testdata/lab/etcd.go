@@ -81,7 +81,7 @@ func (l *Lab) foundMember(ctx context.Context, h Host, layout Layout) error {
 		cluster = append(cluster, fmt.Sprintf("%s=https://%s:2380", member, member.Address()))
 	}
 	_, err = l.SSH(ctx, h, strings.Join([]string{
-		"bash etcd.sh", string(layout.Install), string(h), h.Address(), strings.Join(cluster, ","), EtcdMirror, OldEtcd, registry + "etcd:" + releases[0].etcdTag,
+		"bash etcd.sh", string(layout.Install), string(h), h.Address(), strings.Join(cluster, ","), EtcdMirror, OldEtcd, registry + "etcd:" + OldEtcd[1:] + "-0",
 	}, " "))
 	return err
 }

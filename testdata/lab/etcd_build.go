@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"fmt"
 	"strings"
 )
 
@@ -11,10 +10,10 @@ const EtcdMirror = "http://" + etcdMirrorAddress
 
 const etcdMirrorAddress = hubAddress + ":8081"
 
-// The releases of etcd that are built from its Go module.
-var (
-	OldEtcd = releases[0].etcd
-	NewEtcd = releases[1].etcd
+// The releases of an external etcd.
+const (
+	OldEtcd = "v3.5.36"
+	NewEtcd = "v3.6.17"
 )
 
 // buildForEtcd makes what only the layouts with an external etcd need.
@@ -23,7 +22,7 @@ func (l *Lab) buildForEtcd(ctx context.Context) error {
 	if err := l.buildLayer(ctx, "puppet", "puppet-agent", then); err != nil {
 		return err
 	}
-	return l.cached("etcd-mirror", fmt.Sprint(releases, etcdMirrorScript), func(dir string) error {
+	return l.cached("etcd-mirror", OldEtcd+NewEtcd+etcdMirrorScript, func(dir string) error {
 		return run(ctx, "bash", "-c", etcdMirrorScript, "mirror", dir, l.cache(), OldEtcd, NewEtcd)
 	})
 }

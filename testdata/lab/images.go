@@ -1,119 +1,152 @@
 package lab
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
+	_ "embed"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 )
 
-// WebImage is an image that every host has. It serves HTTP on port 8080.
+// WebImage serves HTTP on port 8080.
 const WebImage = "lab.invalid/web:1"
 
 const (
-	registry = "registry.k8s.io/" // only a name: kubeadm looks for its images under it
+	registry = "registry.k8s.io/" // only a name: the hosts' containerd takes it to mean the lab's registry
 	binDir   = "/usr/local/bin/"
-	loader   = "/lib64/ld-linux-x86-64.so.2" // the Kubernetes programs are position-independent
 )
 
-// image is a container image of one layer.
+//go:embed assets/image-tools.sh
+var imageToolsScript string
+
+// gather defines a shell function: gather NAME FILE... copies files, and the libraries that they load, to /mnt/NAME.
+const gather = `gather() {
+	root=/mnt/$1; shift
+	mkdir -p $root/run
+	cp -L --parents $({ printf '%s\n' "$@"; ldd "$@" 2>/dev/null | grep -o '/[^ ]* ('; } | tr -d '(' | xargs -n 1 | sort -u) $root
+}
+`
+
+// etcdBuilds is the release that runs under each of kubeadm's tags of a minor: the latest that any kubeadm here names.
+var etcdBuilds = map[string]string{"3.5": "v3.5.21", "3.6": "v3.6.8", "3.7": "v3.7.0"}
+
+// image is a container image.
 type image struct {
-	tags       []string
 	entrypoint string
-	files      map[string]string // path in the image → path on the machine
+	layers     []string // directories, each filled by packLayer
 }
 
-func programImage(entrypoint, program string, tags ...string) image {
-	return image{tags: tags, entrypoint: entrypoint, files: map[string]string{entrypoint: program, loader: loader}}
+// imageBuilder makes images from cached layers until one fails, and from then on does nothing.
+type imageBuilder struct {
+	ctx context.Context
+	lab *Lab
+	err error
 }
 
-func (l *Lab) workerImages(s shelf) []image {
-	pause := programImage("/pause", l.standin())
-	standin := programImage(binDir+"kube-proxy", l.standin(), WebImage)
-	for _, r := range s.releases {
-		pause.tags = append(pause.tags, registry+"pause:"+r.pauseTag)
-		standin.tags = append(standin.tags, registry+"kube-proxy:"+r.version, registry+"coredns/coredns:"+r.coreDNSTag)
-	}
-	return []image{pause, standin}
-}
-
-func (l *Lab) controlPlaneImages(s shelf) []image {
-	images := l.workerImages(s)
-	for _, r := range s.releases {
-		for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-			images = append(images, programImage(binDir+name, l.program(r.version, name), registry+name+":"+r.version))
+// buildImages returns all that the layout's registry has, by name.
+func (l *Lab) buildImages(ctx context.Context, layout Layout) (map[string]image, error) {
+	b := &imageBuilder{ctx: ctx, lab: l}
+	images := map[string]image{WebImage: b.program("standin", binDir+"web", l.standin())}
+	for _, version := range layout.Releases() {
+		names, err := l.KubeadmImages(ctx, version)
+		if err != nil {
+			return nil, err
 		}
-		etcd := programImage(binDir+"etcd", l.cache("etcd-"+r.etcd, "etcd"), registry+"etcd:"+r.etcdTag)
-		etcd.files[binDir+"etcdutl"] = l.cache("etcd-"+r.etcd, "etcdutl")
-		images = append(images, etcd)
+		for _, program := range imagePrograms {
+			images[names[program]] = b.component(version, program)
+		}
+		_, etcdTag, _ := strings.Cut(names["etcd"], ":")
+		images[names["etcd"]] = b.etcd(etcdBuilds[minor(etcdTag)])
+		images[names["pause"]] = b.program("standin", "/pause", l.standin())
+		images[names["coredns"]] = b.program("coredns", "/coredns", l.cache("coredns", "coredns"))
 	}
-	return images
+	for tag, version := range layout.furtherEtcd() {
+		images[registry+"etcd:"+tag] = b.etcd(version)
+	}
+	if layout.Floating {
+		images[keepalivedImage] = image{"/usr/sbin/keepalived", []string{b.tree("keepalived", "keepalived")}}
+	}
+	if layout.Install == Sprayed {
+		for _, name := range proxies {
+			images["lab.invalid/library/"+name+":1"] = image{"/usr/sbin/" + name, []string{b.tree("proxies", name)}}
+		}
+	}
+	return images, b.err
 }
 
-// buildImageStore makes a /var/lib/containerd with the images unpacked.
-// Hosts start from hard links to it, which spares each an import of its own.
-func (l *Lab) buildImageStore(ctx context.Context, role string, images []image) error {
-	recipe := fmt.Sprint(images, standinSource, debianPackages, preloadScript)
-	return l.cached("images-"+role, recipe, func(dir string) error {
-		archives := filepath.Join(dir, "archives")
-		if err := os.Mkdir(archives, 0o755); err != nil {
-			return err
-		}
-		for n, img := range images {
-			if err := img.save(filepath.Join(archives, fmt.Sprint(n))); err != nil {
+// furtherEtcd gives the release under each tag that no kubeadm names. etcd wants a late patch before the next minor.
+func (y Layout) furtherEtcd() map[string]string {
+	tags := map[string]string{}
+	if y.Start() == OlderVersion {
+		tags["3.5.26-0"], tags["3.5.32-0"] = OldEtcd, OldEtcd
+	}
+	if y.Start() != NewestVersion && y.Last() == NewestVersion {
+		tags["3.6.11-0"], tags[NewEtcd[1:]+"-0"] = NewEtcd, NewEtcd
+	}
+	if y.Install == AsStaticPods {
+		tags[OldEtcd[1:]+"-0"] = OldEtcd
+	}
+	return tags
+}
+
+func (b *imageBuilder) component(version, name string) image {
+	source, program := "kubernetes-"+version, b.lab.Program(version, name)
+	if name == "kube-proxy" {
+		layers := []string{b.tree("image-tools", "kube-proxy"), b.files(source, map[string]string{"/usr/libexec/" + name: program})}
+		return image{binDir + name, layers}
+	}
+	// conda-forge's binaries are position-independent.
+	return image{binDir + name, []string{b.tree("image-tools", "loader"), b.files(source, map[string]string{binDir + name: program})}}
+}
+
+func (b *imageBuilder) etcd(version string) image {
+	if b.err == nil {
+		b.err = b.lab.buildEtcd(b.ctx, version)
+	}
+	source := "etcd-" + version
+	files := map[string]string{binDir + "etcd": b.lab.cache(source, "etcd"), binDir + "etcdutl": b.lab.cache(source, "etcdutl")}
+	return image{binDir + "etcd", []string{b.files(source, files)}}
+}
+
+func (b *imageBuilder) program(source, path, program string) image {
+	return image{path, []string{b.files(source, map[string]string{path: program})}}
+}
+
+// files is a layer of files from the cache's part source, by their paths in the image.
+func (b *imageBuilder) files(source string, files map[string]string) string {
+	return b.layer(source, fmt.Sprint(files), func(dir string) error {
+		root := filepath.Join(dir, "root")
+		for path, file := range files {
+			if err := link(file, filepath.Join(root, path)); err != nil {
 				return err
 			}
 		}
-		if err := runContained(ctx, "unshare", "--net", "bash", "-c", preloadScript, "preload", l.cache("debian"), dir); err != nil {
-			return err
-		}
-		return os.RemoveAll(archives)
+		return errors.Join(packLayer(b.ctx, root, dir), os.RemoveAll(root))
 	})
 }
 
-// save writes the image in the format of `docker save`.
-func (img image) save(path string) error {
-	programs := map[string][]byte{}
-	for name, source := range img.files {
-		content, err := os.ReadFile(source)
-		if err != nil {
-			return err
-		}
-		programs[name[1:]] = content
+// tree is a layer of a directory in the cache's part source.
+func (b *imageBuilder) tree(source, name string) string {
+	return b.layer(source, name, func(dir string) error { return packLayer(b.ctx, b.lab.cache(source, name), dir) })
+}
+
+func (b *imageBuilder) layer(source, content string, fill func(dir string) error) string {
+	name := fmt.Sprintf("layers/%s-%.8s", source, digest(content))
+	if b.err == nil {
+		b.err = b.lab.cached(name, b.lab.stamp(source), fill)
 	}
-	layer, layerErr := archive(programs)
-	config, configErr := json.Marshal(map[string]any{
-		"architecture": "amd64",
-		"os":           "linux",
-		"config":       map[string]any{"Entrypoint": []string{img.entrypoint}, "Env": []string{"PATH=" + binDir}},
-		"rootfs":       map[string]any{"type": "layers", "diff_ids": []string{fmt.Sprintf("sha256:%x", sha256.Sum256(layer))}},
-	})
-	manifest, manifestErr := json.Marshal([]map[string]any{{"Config": "config.json", "RepoTags": img.tags, "Layers": []string{"layer.tar"}}})
-	whole, wholeErr := archive(map[string][]byte{"layer.tar": layer, "config.json": config, "manifest.json": manifest})
-	if err := errors.Join(layerErr, configErr, manifestErr, wholeErr); err != nil {
+	return b.lab.cache(name)
+}
+
+// packLayer writes root to dir as layer.tar, with its checksum in the file sha256. Equal trees give equal layers.
+func packLayer(ctx context.Context, root, dir string) error {
+	file := filepath.Join(dir, "layer.tar")
+	if err := run(ctx, "tar", "--create", "--file", file, "--directory", root, "--sort=name", "--mtime=@0",
+		"--owner=0", "--group=0", "--numeric-owner", "--mode=a+rX", "."); err != nil {
 		return err
 	}
-	return os.WriteFile(path, whole, 0o644)
-}
-
-func archive(files map[string][]byte) ([]byte, error) {
-	var buf bytes.Buffer
-	w := tar.NewWriter(&buf)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := w.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(files[name]))}); err != nil {
-			return nil, err
-		}
-		if _, err := w.Write(files[name]); err != nil {
-			return nil, err
-		}
-	}
-	err := w.Close()
-	return buf.Bytes(), err
+	sum, err := checksum(file)
+	return errors.Join(err, writeFile(filepath.Join(dir, "sha256"), sum))
 }

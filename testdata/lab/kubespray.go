@@ -29,7 +29,7 @@ func (l *Lab) spray(ctx context.Context, h Host, layout Layout, parts ...string)
 		return all
 	}
 	script := fmt.Sprintf("cat >kubespray.sh; export host=%s address=%s planes=%q members=%q version=%s mirror=%s",
-		h, h.Address(), strings.Join(pairs(layout.ControlPlanes), " "), strings.Join(pairs(layout.Etcd), " "), OldVersion, EtcdMirror)
+		h, h.Address(), strings.Join(pairs(layout.ControlPlanes), " "), strings.Join(pairs(layout.Etcd), " "), layout.Start(), EtcdMirror)
 	for _, part := range parts {
 		script += " && bash kubespray.sh " + part
 	}
@@ -69,7 +69,7 @@ func (l *Lab) foundSprayed(ctx context.Context, h Host, layout Layout) error {
 func (l *Lab) makeSprayed(ctx context.Context, layout Layout) error {
 	first := layout.ControlPlanes[0]
 	log.Printf("kubeadm init on %s", first)
-	if err := errors.Join(l.importProxies(ctx, layout), l.spray(ctx, first, layout, "kubelet 100", "control-plane")); err != nil {
+	if err := l.spray(ctx, first, layout, "kubelet 100", "control-plane"); err != nil {
 		return err
 	}
 	admin, err := l.SSH(ctx, first, `kubeadm init --config /etc/kubernetes/kubeadm-config.yaml --skip-phases addon/coredns >&2

@@ -46,6 +46,6 @@ func (l *Lab) writeInventory(layout Layout) error {
 		writeFile(l.Config(), config.String()),
 		writeFile(l.Inventory(), ini.String()),
 		writeFile(l.live("inventory", "group_vars", "all", "all.yml"), fmt.Sprintf(sprayedVariables, l.key("client"), l.knownHosts(), Mirror)),
-		writeFile(l.live("inventory", "group_vars", "k8s_cluster", "k8s-cluster.yml"), "kube_version: "+OldVersion[1:]+"\nkube_encrypt_secret_data: true\n"),
+		writeFile(l.live("inventory", "group_vars", "k8s_cluster", "k8s-cluster.yml"), "kube_version: "+layout.Start()[1:]+"\nkube_encrypt_secret_data: true\n"),
 		writeFile(l.live("inventory", "group_vars", "kube_node.yml"), "node_labels:\n  pool: general\n"))
 }

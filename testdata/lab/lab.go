@@ -13,13 +13,6 @@ import (
 	"path/filepath"
 )
 
-// The cluster starts at OldVersion; the mirror and the hosts' images also have NewVersion.
-const (
-	OlderVersion = "v1.32.3" // where a Layout asks for it
-	OldVersion   = "v1.33.4"
-	NewVersion   = "v1.34.3"
-)
-
 // prefix starts the name of everything that the lab makes outside its folder.
 const prefix = "kwiz-lab"
 
@@ -28,6 +21,8 @@ type Lab struct {
 	dir  string
 	tied bool     // its processes die with this one
 	lock *os.File // held while this process may build, start or remove the lab
+
+	images map[string]image // the registry's, if this process has started it
 }
 
 // Open returns the lab in $KWIZ_LAB_DIR, whether it is up or not.
@@ -40,11 +35,11 @@ func Open() (*Lab, error) {
 }
 
 // Build fetches and builds what hosts boot from, unless it is cached.
-func (l *Lab) Build(ctx context.Context) error {
+func (l *Lab) Build(ctx context.Context, layout Layout) error {
 	if err := l.checkMachine(); err != nil {
 		return err
 	}
-	return l.locked(func() error { return l.build(ctx, usual) })
+	return l.locked(func() error { return l.build(ctx, layout) })
 }
 
 // Up starts a cluster that stays until Down.
@@ -93,6 +88,9 @@ func (l *Lab) Kubeconfig() string { return l.live("admin.conf") }
 
 // StateDir is a state folder for kwiz that lasts as long as the cluster.
 func (l *Lab) StateDir() string { return l.live("state") }
+
+// versionFile has the release that the running lab started at.
+func (l *Lab) versionFile() string { return l.live("version") }
 
 // cache holds what is built once.
 func (l *Lab) cache(elem ...string) string {

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -56,10 +57,12 @@ type Layout struct {
 	Workers       []Host
 	Etcd          []Host // none means stacked
 	Install       Install
-	Spares        []Host // booted, with containerd and images but nothing of Kubernetes or etcd
+	Spares        []Host // booted, with containerd but nothing of Kubernetes or etcd
 	Balanced      bool   // the endpoint is Balancer, rather than the first control plane
+	Floating      bool   // the endpoint is FloatingEndpoint
 	Bare          bool   // there is no cluster yet
-	Older         bool   // the cluster starts at OlderVersion
+	From          string // the release that the cluster starts at; by default OldVersion
+	To            string // the last release on the mirror and the registry; by default NewVersion, or From if that is later
 }
 
 // Install is how the members of an external etcd are set up.
@@ -86,7 +89,8 @@ var (
 		Workers:       []Host{"w1", "w2"},
 		Spares:        []Host{"cp4", "w4"},
 	}
-	Balanced = Layout{ControlPlanes: HA.ControlPlanes, Workers: HA.Workers, Balanced: true, Older: true}
+	Balanced = Layout{ControlPlanes: HA.ControlPlanes, Workers: HA.Workers, Balanced: true, From: OlderVersion}
+	Floating = Layout{ControlPlanes: HA.ControlPlanes, Workers: HA.Workers, Spares: HA.Spares, Floating: true, To: NewestVersion}
 	External = Layout{
 		ControlPlanes: []Host{"cp1", "cp2"},
 		Workers:       []Host{"w1"},
@@ -111,7 +115,7 @@ func Standalone(install Install) Layout {
 // ParseLayout finds a layout by name.
 func ParseLayout(name string) (Layout, error) {
 	layouts := map[string]Layout{
-		"ha": HA, "small": Small, "external": External, "balanced": Balanced,
+		"ha": HA, "small": Small, "external": External, "balanced": Balanced, "floating": Floating,
 		"kubespray": Kubespray, "bare": Bare, "bare-external": BareExternal,
 	}
 	for _, install := range []Install{FromPackage, ByPuppet, AsBinaries, AsStaticPods} {
@@ -132,16 +136,34 @@ func (y Layout) Members() []Host {
 	return append(y.Nodes(), slices.DeleteFunc(slices.Clone(y.Etcd), func(h Host) bool { return slices.Contains(y.Nodes(), h) })...)
 }
 
-func (y Layout) shelf() shelf {
-	if y.Older {
-		return long
-	}
-	return usual
+// Between is the layout with other releases.
+func (y Layout) Between(from, to string) Layout {
+	y.From, y.To = from, to
+	return y
 }
 
-func (y Layout) endpoint() Host {
-	if y.Balanced {
+// Start is the release that the cluster starts at.
+func (y Layout) Start() string { return cmp.Or(y.From, OldVersion) }
+
+// Last is the last release on the mirror and the registry.
+func (y Layout) Last() string { return cmp.Or(y.To, max(y.Start(), NewVersion)) }
+
+// Releases are those from Start to Last. There are none if the lab lacks either.
+func (y Layout) Releases() []string {
+	first, last := slices.Index(versions, y.Start()), slices.Index(versions, y.Last())
+	if first < 0 || last < first {
+		return nil
+	}
+	return versions[first : last+1]
+}
+
+// Endpoint has the address of the cluster's controlPlaneEndpoint.
+func (y Layout) Endpoint() Host {
+	switch {
+	case y.Balanced:
 		return Balancer
+	case y.Floating:
+		return FloatingEndpoint
 	}
 	return y.ControlPlanes[0]
 }

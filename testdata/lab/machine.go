@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const neededGiB = 8
+const neededGiB = 16
 
 // tools are the programs that the lab runs, and where each comes from.
 var tools = []struct{ name, source string }{
@@ -19,6 +19,7 @@ var tools = []struct{ name, source string }{
 	{"bash", "Debian's bash"},
 	{"debootstrap", "Debian's debootstrap"},
 	{"go", "the Go toolchain"},
+	{"hardlink", "Debian's util-linux"},
 	{"ip", "Debian's iproute2"},
 	{"micromamba", "conda-forge"},
 	{"nsenter", "Debian's util-linux"},

@@ -1,9 +1,11 @@
 package lab
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,40 +23,61 @@ const (
 	wrongChecksumDir = "wrong-checksum"
 )
 
-var nodePrograms = []string{"kubeadm", "kubelet", "kubectl"}
-
-func (l *Lab) buildMirror(s shelf) error {
-	return l.cached("mirror"+s.suffix, fmt.Sprint(s, nodePrograms), func(dir string) error {
-		for _, r := range s.releases {
-			minor := r.version[1:strings.LastIndexByte(r.version, '.')]
-			if err := writeFile(filepath.Join(dir, "release", "stable-"+minor+".txt"), r.version); err != nil {
-				return err
-			}
+// buildMirror makes each release's part of the mirror.
+func (l *Lab) buildMirror(layout Layout) error {
+	for _, version := range layout.Releases() {
+		if err := l.cached("mirror-"+version, fmt.Sprint(nodePrograms), func(dir string) error {
 			for _, name := range nodePrograms {
-				program := l.program(r.version, name)
+				program, path := l.Program(version, name), mirrorPath(version, name)
 				sum, err := checksum(program)
-				if err != nil {
-					return err
-				}
-				path := filepath.Join("release", r.version, "bin/linux/amd64", name)
-				if err := errors.Join(
+				if err := errors.Join(err,
 					publish(program, filepath.Join(dir, path), sum),
 					publish(program, filepath.Join(dir, wrongChecksumDir, path), strings.Repeat("0", len(sum))),
 				); err != nil {
 					return err
 				}
 			}
+			return writeFile(filepath.Join(dir, "release", "stable-"+minor(version)+".txt"), version)
+		}); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
+}
+
+func mirrorPath(version, name string) string {
+	return filepath.Join("release", version, "bin/linux/amd64", name)
 }
 
 func publish(program, path, sum string) error {
 	return errors.Join(link(program, path), writeFile(path+".sha256", sum+"\n"))
 }
 
-func (l *Lab) startMirror(s shelf) error {
-	return l.launch("mirror", hub, l.standin(), "serve", mirrorAddress, l.cache("mirror"+s.suffix))
+func (l *Lab) startMirror(ctx context.Context, layout Layout) error {
+	dir := l.live("mirror")
+	if err := writeFile(filepath.Join(dir, "release", "stable.txt"), layout.Last()); err != nil {
+		return err
+	}
+	for _, version := range layout.Releases() {
+		if err := run(ctx, "cp", "--archive", "--link", "--no-target-directory", l.cache("mirror-"+version), dir); err != nil {
+			return err
+		}
+	}
+	return l.launch("mirror", hub, l.standin(), "serve", mirrorAddress, dir)
+}
+
+// Substitute has the mirror serve other content as one of a release's binaries, with a checksum that matches.
+// The real binary is then at that URL with ".real" added.
+func (l *Lab) Substitute(version, name, content string) (restore func() error, _ error) {
+	path := l.live("mirror", mirrorPath(version, name))
+	restore = func() error {
+		return errors.Join(os.Rename(path+".real", path), os.Rename(path+".real.sha256", path+".sha256"))
+	}
+	// The files are hard links into the cache, and must not be written to.
+	if err := errors.Join(os.Rename(path, path+".real"), os.Rename(path+".sha256", path+".real.sha256")); err != nil {
+		return nil, err
+	}
+	return restore, errors.Join(writeFile(path, content), writeFile(path+".sha256", digest(content)+"\n"))
 }
 
 // BrokenMirror has the checksums right, and sends only the beginning of each program.
@@ -68,7 +91,7 @@ func (l *Lab) ServeBrokenMirror(stalls bool) (stop func() error, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	files := http.FileServer(http.Dir(l.cache("mirror")))
+	files := http.FileServer(http.Dir(l.live("mirror")))
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !slices.Contains(nodePrograms, filepath.Base(r.URL.Path)) {
 			files.ServeHTTP(w, r)

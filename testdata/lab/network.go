@@ -31,12 +31,22 @@ func makeHub(ctx context.Context) error {
 	if err := run(ctx, "ip", "netns", "add", hub); err != nil {
 		return err
 	}
-	return ip(ctx, hub,
+	setup := []string{
 		"link set lo up",
 		// Left to itself, a bridge changes its address as ports come and go.
 		"link add br0 address 02:00:00:00:00:01 type bridge",
 		"link set br0 up",
-		"address add "+hubAddress+"/24 dev br0")
+		"address add " + hubAddress + "/24 dev br0",
+	}
+	// The hub is the hosts' router, and knows the pod subnet of each that there could be. It has no other route.
+	for n := 11; n <= 29; n++ {
+		setup = append(setup, fmt.Sprintf("route add 10.244.%d.0/24 via %s%[1]d", n, subnet))
+	}
+	if err := ip(ctx, hub, setup...); err != nil {
+		return err
+	}
+	return run(ctx, "nsenter", "--net="+namespacePath(hub), "sh", "-ec",
+		"cd /proc/sys/net/ipv4; echo 1 >ip_forward; echo 0 | tee conf/*/send_redirects")
 }
 
 // plugIn gives h a network namespace and a cable to the hub.

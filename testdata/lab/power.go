@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,16 +12,17 @@ import (
 )
 
 // provision gives h an empty disk over the shared layers.
-func (l *Lab) provision(ctx context.Context, h Host, shelf shelf, layers ...string) error {
-	if err := os.RemoveAll(l.disk(h)); err != nil {
+func (l *Lab) provision(ctx context.Context, h Host, layers ...string) error {
+	version, err := os.ReadFile(l.versionFile())
+	if err := errors.Join(err, os.RemoveAll(l.disk(h))); err != nil {
 		return err
 	}
-	images := "images-control-plane" + shelf.suffix
-	if h.Role() == "worker" {
-		images = "images-worker" + shelf.suffix
+	images, err := l.KubeadmImages(ctx, string(version))
+	if err != nil {
+		return err
 	}
 	return run(ctx, "bash", "-c", provisionScript, "provision", string(h), h.Address(), l.disk(h),
-		strings.Join(append(layers, l.cache("debian")), ":"), l.cache(images, "containerd"), l.live("keys"))
+		strings.Join(append(layers, l.cache("debian")), ":"), l.live("keys"), hubAddress, Registry, images["pause"])
 }
 
 func (l *Lab) disk(h Host) string { return l.live("hosts", string(h)) }
@@ -76,7 +78,7 @@ func (l *Lab) Wipe(ctx context.Context, h Host) error {
 	if err := l.Off(ctx, h); err != nil {
 		return err
 	}
-	if err := l.provision(ctx, h, usual); err != nil {
+	if err := l.provision(ctx, h); err != nil {
 		return err
 	}
 	return l.boot(ctx, h)

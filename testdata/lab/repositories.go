@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -15,7 +14,7 @@ const repositoriesAddress = hubAddress + ":8082"
 
 // Repository is the URL of a version's minor. Its deb and rpm repositories are the folders of those names.
 func Repository(version string) string {
-	return "http://" + repositoriesAddress + "/core:/stable:/" + version[:strings.LastIndexByte(version, '.')]
+	return "http://" + repositoriesAddress + "/core:/stable:/v" + minor(version)
 }
 
 // ServeRepositories builds the package repositories, unless they are cached, and serves them until the lab ends.

@@ -12,7 +12,7 @@ import (
 // WebReplicas is the size of the workload web, whose budget lets one replica go at a time.
 const WebReplicas = 12
 
-// DeployWeb deploys the workload web and waits for it.
+// DeployWeb deploys the workload web and its visitors, and waits for web.
 func (l *Lab) DeployWeb(ctx context.Context) error {
 	cmd := l.KubectlCommand(ctx, "apply", "--filename=-")
 	cmd.Stdin = strings.NewReader(webManifest)

@@ -2,8 +2,11 @@ package lab
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -104,6 +107,23 @@ func (l *Lab) AwaitHealthy(ctx context.Context, layout Layout, members []Host) e
 					return fmt.Errorf("pod %s is not ready", want.Name)
 				}
 			}
+		}
+		return nil
+	})
+}
+
+// awaitAPI waits until an API server at h's address is ready. It costs far less than kubectl would.
+func (l *Lab) awaitAPI(ctx context.Context, h Host) error {
+	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{
+		DialContext: l.Dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+	}}
+	return Await(ctx, "the API at "+h.Address(), 3*time.Minute, func() error {
+		response, err := client.Get("https://" + h.Address() + ":6443/readyz")
+		if err != nil {
+			return err
+		}
+		if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
+			return errors.New(response.Status)
 		}
 		return nil
 	})

@@ -7,8 +7,8 @@ networking: {podSubnet: 10.244.0.0/16}
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
+failCgroupV1: false
 oomScoreAdj: 0
-resolvConf: ""
-# The disk is the machine's, and an image that was collected could not be pulled again.
+# The disk is the machine's.
 imageGCHighThresholdPercent: 100
 evictionHard: {nodefs.available: "0%", imagefs.available: "0%", nodefs.inodesFree: "0%"}

@@ -104,7 +104,7 @@ rotateCertificates: true
 clusterDomain: cluster.local
 clusterDNS: [10.233.0.3]
 oomScoreAdj: 0
-resolvConf: ""
+failCgroupV1: false
 imageGCHighThresholdPercent: 100
 evictionHard: {nodefs.available: "0%", imagefs.available: "0%", nodefs.inodesFree: "0%"}
 END

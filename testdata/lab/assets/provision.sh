@@ -1,22 +1,18 @@
-# provision HOST ADDRESS DISK LAYERS IMAGES KEYS: write what a host has before its first boot.
+# provision HOST ADDRESS DISK LAYERS KEYS RESOLVER REGISTRY PAUSE: write what a host has before its first boot.
 set -euo pipefail
 umask 022
-host=$1 address=$2 disk=$3 layers=$4 images=$5 keys=$6
+host=$1 address=$2 disk=$3 layers=$4 keys=$5 resolver=$6 registry=$7 pause=$8
 
 put() { install -D -m 644 /dev/stdin "$1"; }
 
-mkdir -p "$disk"/{upper,work,root,kubelet}
+mkdir -p "$disk"/{upper,work,root,kubelet,containerd}
 echo "$layers" >"$disk/layers"
-
-# Image content never changes, so it is shared; containerd's databases do.
-cp -al "$images" "$disk/containerd"
-(cd "$images" && find . -maxdepth 2 -name '*.db' -exec cp --parents --remove-destination {} "$disk/containerd" \;)
 
 cd "$disk/upper"
 echo "$host" | put etc/hostname
 printf '127.0.0.1 localhost\n%s %s\n' "$address" "$host" | put etc/hosts
 tr -d - </proc/sys/kernel/random/uuid | put etc/machine-id
-: | put etc/resolv.conf
+echo "nameserver $resolver" | put etc/resolv.conf
 : | put etc/apt/sources.list
 install -D -m 600 "$keys/$host" etc/ssh/ssh_host_ed25519_key
 put etc/ssh/ssh_host_ed25519_key.pub <"$keys/$host.pub"
@@ -31,17 +27,25 @@ LimitNOFILE=
 LimitNPROC=
 LimitCORE=
 END
-put etc/containerd/config.toml <<'END'
+put etc/containerd/config.toml <<END
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "registry.k8s.io/pause:3.10"
+sandbox_image = "$pause"
 restrict_oom_score_adj = true
 disable_apparmor = true
 cni.bin_dir = "/usr/lib/cni"
 containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+registry.config_path = "/etc/containerd/certs.d"
 END
+for name in registry.k8s.io lab.invalid; do
+  put "etc/containerd/certs.d/$name/hosts.toml" <<END
+server = "$registry"
+[host."$registry"]
+capabilities = ["pull", "resolve"]
+END
+done
 put etc/cni/net.d/10-lab.conflist <<END
-{"cniVersion": "0.4.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true,
+{"cniVersion": "0.4.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
   "ipam": {"type": "host-local", "subnet": "10.244.${address##*.}.0/24"}}]}
 END
 

@@ -12,9 +12,10 @@ import (
 	"kwiz/testdata/lab"
 )
 
-// TestCore takes one cluster through every operation, because a cluster takes over a minute to start.
+// TestCore takes one cluster through every operation.
 func TestCore(t *testing.T) {
 	c := start(t, lab.HA)
+	c.subtest("services-before", cluster.wantServices)
 	c.subtest("look", look)
 	c.subtest("bad-input", badInput)
 	tokens := c.watchTokens()
@@ -29,6 +30,7 @@ func TestCore(t *testing.T) {
 		{"wizard-drains", wizardDrains},
 		{"wizard-removes", wizardRemoves},
 		{"upgrade", upgrade},
+		{"services-after", cluster.wantServices},
 		{"records-hold-no-secret", func(c cluster) { c.recordsHoldNoSecret(tokens()) }},
 	})
 }
@@ -67,7 +69,7 @@ func badInput(c cluster) {
 		{"unknown-node-to-remove", exitUsage, "w10", []string{"node", "remove", "w10", "--yes"}},
 		{"malformed-version", exitUsage, "1.x", []string{"upgrade", "1.x", "--yes"}},
 		{"unconfirmed", exitUsage, "--yes", []string{"drain", "w1"}},
-		{"not-on-the-mirror", exitRefused, "1.35", []string{"upgrade", "v1.35.0", "--yes"}},
+		{"not-on-the-mirror", exitRefused, "1.35.99", []string{"upgrade", "v1.35.99", "--yes"}},
 		{"unreachable-host", exitRefused, string(absent), addArgs(absent, "--yes")},
 		{"wrong-checksum-in-add", exitRefused, "checksum", addArgs("w4", "--yes", "--config", wrongMirror)},
 		{"wrong-checksum-in-upgrade", exitRefused, "checksum", []string{"upgrade", lab.NewVersion, "--yes", "--config", wrongMirror}},

@@ -21,10 +21,10 @@ func TestBalanced(t *testing.T) {
 	})
 }
 
-// brokenImageIsRolledBack gives the next API server's name to an image that has no such program.
+// brokenImageIsRolledBack has a next API server that accepts its settings, and then does not serve.
 func brokenImageIsRolledBack(c cluster) {
-	const tag, image = "ctr -n k8s.io images tag --force ", "registry.k8s.io/kube-apiserver:" + lab.OldVersion
-	c.ssh("cp1", tag+image+" lab.invalid/sound:1 && "+tag+lab.WebImage+" "+image)
+	const image = "registry.k8s.io/kube-apiserver:" + lab.OldVersion
+	c.must(c.lab.PublishScript(c.Context(), image, image, `[ -z "$KUBERNETES_SERVICE_HOST" ] && exec "$0.real" "$@"; echo broken >&2; exit 1`))
 	c.wantText(c.kwiz(exitFailed, "upgrade", lab.NewVersion, "--yes"), "the old components are back")
 
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
@@ -35,7 +35,8 @@ func brokenImageIsRolledBack(c cluster) {
 	c.wantText(c.kubectl("get", "configmap", "kubeadm-config", "--namespace=kube-system", "--output=yaml"), "kubernetesVersion: "+lab.OlderVersion)
 	c.wantVoters()
 	c.wantNothingLeft()
-	c.ssh("cp1", tag+"lab.invalid/sound:1 "+image)
+	c.must(c.lab.Republish(image))
+	c.must(c.lab.Forget(c.Context(), image, c.layout.ControlPlanes...))
 }
 
 func twoMinorsInOneCommand(c cluster) {

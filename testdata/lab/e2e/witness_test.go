@@ -64,12 +64,12 @@ func (c cluster) controlPlanes() []lab.Host {
 // wantJoined waits for nothing: when kwiz says that it is done, it must be.
 func (c cluster) wantJoined(h lab.Host) {
 	c.Helper()
-	if node := c.nodes()[h]; !node.Ready || node.Cordoned || node.Version != lab.OldVersion {
-		c.Fatalf("node %s is %+v, want it Ready and schedulable at %s", h, node, lab.OldVersion)
+	if node := c.nodes()[h]; !node.Ready || node.Cordoned || node.Version != c.layout.Start() {
+		c.Fatalf("node %s is %+v, want it Ready and schedulable at %s", h, node, c.layout.Start())
 	}
 	c.ssh(h, "systemctl is-active kubelet; systemctl is-enabled kubelet")
 	if h.IsControlPlane() {
-		c.wantAPIServer(h, lab.OldVersion)
+		c.wantAPIServer(h, c.layout.Start())
 	}
 	c.wantVoters()
 	c.wantListed(h, true)
@@ -92,7 +92,7 @@ func (c cluster) wantRemoved(h lab.Host) {
 func (c cluster) wantDrained(h lab.Host) {
 	c.Helper()
 	c.wantCordoned(h)
-	pods, err := c.lab.Pods(c.Context(), "--all-namespaces", "--field-selector=spec.nodeName="+string(h), "--selector=k8s-app!=kube-proxy")
+	pods, err := c.lab.Pods(c.Context(), "--all-namespaces", "--field-selector=spec.nodeName="+string(h), "--selector=k8s-app notin (kube-proxy,visitor)")
 	c.must(err)
 	if len(pods) > 0 {
 		c.Errorf("%s still has %v", h, pods)
@@ -109,17 +109,24 @@ func (c cluster) wantCordoned(hosts ...lab.Host) {
 	}
 }
 
+// wantServices requires that a pod on every node finds web by its name, and reaches it through its Service.
+func (c cluster) wantServices() {
+	c.Helper()
+	c.must(c.lab.AwaitTraffic(c.Context(), slices.Collect(maps.Keys(c.nodes()))))
+}
+
+// wantUpgraded requires that all is at the layout's last release.
 func (c cluster) wantUpgraded() {
 	c.Helper()
 	for h, node := range c.nodes() {
-		if !node.Ready || node.Version != lab.NewVersion {
-			c.Errorf("node %s is %+v, want it Ready at %s", h, node, lab.NewVersion)
+		if !node.Ready || node.Version != c.layout.Last() {
+			c.Errorf("node %s is %+v, want it Ready at %s", h, node, c.layout.Last())
 		}
-		if got := c.ssh(h, "kubeadm version -o short"); got != lab.NewVersion {
-			c.Errorf("%s has kubeadm %s, want %s", h, got, lab.NewVersion)
+		if got := c.ssh(h, "kubeadm version -o short"); got != c.layout.Last() {
+			c.Errorf("%s has kubeadm %s, want %s", h, got, c.layout.Last())
 		}
 		if h.IsControlPlane() {
-			c.wantAPIServer(h, lab.NewVersion)
+			c.wantAPIServer(h, c.layout.Last())
 		}
 	}
 	c.wantVoters()

@@ -3,6 +3,7 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -12,7 +13,8 @@ import (
 
 const interval = 200 * time.Millisecond
 
-// During runs an operation while it writes to each of the API servers five times a second.
+// During runs an operation while it writes to each of the API servers five times a second,
+// and counts the requests that pods make to web.
 // It returns the operation's error, with a report either way.
 func During(ctx context.Context, l *lab.Lab, servers []lab.Host, operation func() error) (Report, error) {
 	clients := make([]client, len(servers))
@@ -30,11 +32,16 @@ func During(ctx context.Context, l *lab.Lab, servers []lab.Host, operation func(
 	for i, server := range servers {
 		watchers.Go(func() { seen[i] = watch(ctx, clients[i], server) })
 	}
+	var traffic lab.Traffic
+	var countErr error
+	watchers.Go(func() { traffic, countErr = l.CountRequests(ctx) })
 	err := operation()
 	end := time.Now()
 	stop()
 	watchers.Wait()
-	return summarize(start, end, seen), err
+	report := summarize(start, end, seen)
+	report.Traffic = traffic
+	return report, errors.Join(err, countErr)
 }
 
 // observations are what one API server answered.

@@ -20,6 +20,7 @@ type Report struct {
 	OutageEnded   time.Time
 	ServerOutages map[lab.Host]time.Duration // the same for each server
 	FewestReady   int                        // of web's replicas
+	Traffic       lab.Traffic
 }
 
 // WorstServerOutage is the longest time in which some one API server took no write.
@@ -37,6 +38,9 @@ func (r Report) String() string {
 		servers = append(servers, fmt.Sprintf("%s %.1f s", h, r.ServerOutages[h].Seconds()))
 	}
 	web := fmt.Sprintf("fewest web replicas ready %d", r.FewestReady)
+	if len(r.Traffic.Answered)+len(r.Traffic.Failed) > 0 {
+		web += "; " + r.Traffic.String()
+	}
 	if r.FewestReady == Unseen {
 		web = "web not seen"
 	}

@@ -27,7 +27,7 @@ func Create(ctx context.Context, l *lab.Lab, layout lab.Layout, version string) 
 
 	config := strings.NewReplacer("$VERSION", version, "$ENDPOINT", first.Address()).Replace(lab.KubeadmConfig())
 	o.on(first, "cat >init.yaml <<'END'\n"+config+"END")
-	joinPlane, joinWorker := joinCommands(o.on(first, "kubeadm init --config init.yaml --upload-certs"))
+	joinPlane, joinWorker := joinCommands(o.on(first, "kubeadm init --config init.yaml --upload-certs "+lab.IgnoreCgroupV1))
 	if o.err != nil {
 		return o.err
 	}
@@ -50,7 +50,7 @@ func Create(ctx context.Context, l *lab.Lab, layout lab.Layout, version string) 
 func joinCommands(out string) (plane, worker string) {
 	for line := range strings.Lines(strings.ReplaceAll(out, "\\\n", "")) {
 		if line = strings.TrimSpace(line); strings.HasPrefix(line, "kubeadm join") {
-			plane, worker = worker, line
+			plane, worker = worker, line+" "+lab.IgnoreCgroupV1
 		}
 	}
 	return plane, worker

@@ -48,9 +48,9 @@ func (o *operator) installAll(h lab.Host, version string) {
 func (o *operator) kubeadmUpgrade(h lab.Host, version string) {
 	o.install(h, version, "kubeadm")
 	if h == first {
-		o.on(h, "kubeadm upgrade apply -y "+version)
+		o.on(h, "kubeadm upgrade apply -y "+version+" "+lab.IgnoreCgroupV1)
 	} else {
-		o.on(h, "kubeadm upgrade node")
+		o.on(h, "kubeadm upgrade node "+lab.IgnoreCgroupV1)
 	}
 }
 

@@ -17,7 +17,7 @@ const first lab.Host = "cp1"
 func Add(ctx context.Context, l *lab.Lab, h lab.Host) error {
 	o := operator{ctx: ctx, lab: l}
 	o.installAll(h, o.on(first, "kubeadm version -o short"))
-	join := o.on(first, "kubeadm token create --print-join-command")
+	join := o.on(first, "kubeadm token create --print-join-command") + " " + lab.IgnoreCgroupV1
 	if h.IsControlPlane() {
 		join += " --control-plane --certificate-key " + o.on(first, "kubeadm init phase upload-certs --upload-certs --config init.yaml | tail -1")
 	}

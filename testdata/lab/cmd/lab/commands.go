@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -26,8 +27,8 @@ type command struct {
 func commands() []command {
 	const many = math.MaxInt
 	return []command{
-		{"build", "", "fetch and build what hosts boot from; cached", 0, 0, false, build},
-		{"up", "[LAYOUT]", "by default ha: 3 control planes, 3 workers, and the spare hosts cp4 and w4", 0, 1, false, up},
+		{"build", "[LAYOUT [FROM [TO]]]", "fetch and build what hosts boot from; cached", 0, 3, false, build},
+		{"up", "[LAYOUT [FROM [TO]]]", "by default ha: 3 control planes, 3 workers, and the spare hosts cp4 and w4", 0, 3, false, up},
 		{"run", "CMD...", "run a command where the hosts can be reached", 1, many, true, run},
 		{"ssh", "HOST [CMD...]", "log in to a host", 1, many, true, ssh},
 		{"kubectl", "ARGS...", "kubectl as the cluster's admin", 0, many, true, kubectl},
@@ -44,12 +45,25 @@ func commands() []command {
 func help() string {
 	var text strings.Builder
 	for _, c := range commands() {
-		fmt.Fprintf(&text, "  lab %-24s %s\n", c.name+" "+c.args, c.about)
+		fmt.Fprintf(&text, "  lab %-27s %s\n", c.name+" "+c.args, c.about)
 	}
 	return text.String()
 }
 
-func build(ctx context.Context, l *lab.Lab, _ []string) error { return l.Build(ctx) }
+// parseLayout reads a layout's name, the release to start at and the last one to have. Each may be left out.
+func parseLayout(args []string) (lab.Layout, error) {
+	args = append(args, "", "", "")
+	layout, err := lab.ParseLayout(cmp.Or(args[0], "ha"))
+	return layout.Between(cmp.Or(args[1], layout.From), cmp.Or(args[2], layout.To)), err
+}
+
+func build(ctx context.Context, l *lab.Lab, args []string) error {
+	layout, err := parseLayout(args)
+	if err != nil {
+		return err
+	}
+	return l.Build(ctx, layout)
+}
 
 func down(_ context.Context, l *lab.Lab, _ []string) error { return l.Down() }
 
@@ -70,7 +84,7 @@ Its commands:
 %[5]s`
 
 func up(ctx context.Context, l *lab.Lab, args []string) error {
-	layout, err := lab.ParseLayout(append(args, "ha")[0])
+	layout, err := parseLayout(args)
 	if err != nil {
 		return err
 	}

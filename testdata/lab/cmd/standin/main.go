@@ -1,31 +1,87 @@
-// Standin plays the pause container, the add-ons and the workload web, and serves the lab's mirror.
+// Standin plays the pause container, the workload web and its visitor, and in the hub a file server and a resolver.
 // The lab compiles this file on its own, so it imports only the standard library.
 package main
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 )
 
 func main() {
-	switch {
-	case slices.Contains(os.Args, "-v"): // kubeadm's health check before an upgrade runs "pause -v"
-		return
-	case len(os.Args) == 4 && os.Args[1] == "serve":
-		log.Fatal(http.ListenAndServe(os.Args[2], http.FileServer(http.Dir(os.Args[3]))))
-	case os.Args[0] != "/pause":
-		go answer(":8080") // CoreDNS is probed on both
-		go answer(":8181")
+	stopped, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	switch args := os.Args[1:]; {
+	case slices.Contains(args, "-v"): // kubeadm's health check before an upgrade runs "pause -v"
+	case os.Args[0] == "/pause":
+		<-stopped.Done()
+	case len(args) == 3 && args[0] == "serve":
+		serve(stopped, args[1], http.FileServer(http.Dir(args[2])))
+	case len(args) == 2 && args[0] == "resolve":
+		resolve(args[1])
+	case len(args) == 4 && args[0] == "visit":
+		visit(stopped, args[1], args[2], args[3])
+	default:
+		serve(stopped, ":8080", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	}
-	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
-	<-stop
 }
 
-func answer(address string) {
-	log.Print(http.ListenAndServe(address, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+// serve finishes the requests that are under way when it is stopped.
+func serve(stopped context.Context, address string, handler http.Handler) {
+	server := &http.Server{Addr: address, Handler: handler}
+	go func() {
+		if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+			log.Fatal(err)
+		}
+	}()
+	<-stopped.Done()
+	if err := server.Shutdown(context.Background()); err != nil {
+		log.Print(err)
+	}
+}
+
+// resolve answers each DNS query with "no such name".
+func resolve(address string) {
+	conn, err := net.ListenPacket("udp", address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	const headerSize, response, recursionAvailable, noSuchName = 12, 0x80, 0x80, 3
+	for message := make([]byte, 4096); ; {
+		if n, client, err := conn.ReadFrom(message); err == nil && n >= headerSize {
+			message[2], message[3] = message[2]|response, recursionAvailable|noSuchName
+			_, _ = conn.WriteTo(message[:n], client) // the client asks again
+		}
+	}
+}
+
+// visit gets a URL twice a second, with a new lookup and connection each time, and reports "NODE" or "NODE ERROR".
+// It reports nothing before its first answer: on a new node it may start before kube-proxy.
+func visit(stopped context.Context, url, reportTo, node string) {
+	reports, err := net.Dial("udp", reportTo)
+	if err != nil {
+		log.Fatal(err)
+	}
+	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	for tick, answered := time.Tick(500*time.Millisecond), false; stopped.Err() == nil; <-tick {
+		report := node
+		if response, err := client.Get(url); err != nil {
+			report = fmt.Sprint(node, " ", err)
+			log.Print(err)
+		} else {
+			_ = response.Body.Close()
+			answered, client.Timeout = true, 3*time.Second
+		}
+		if answered {
+			_, _ = reports.Write([]byte(report)) // often nobody listens
+		}
+	}
 }
