@@ -60,6 +60,8 @@ func (d Draft) Text() string {
 		s.text("http", c.Proxy.HTTP), s.text("https", c.Proxy.HTTPS), s.list("noProxy", c.Proxy.NoProxy),
 		unless("false", "excludeWorkers", strconv.FormatBool(c.Proxy.ExcludeWorkers)))
 	section("certs", "further names for the API servers", s.list("extraSANs", c.Certs.ExtraSANs))
+	section("kubeadm", "the preflight checks that it may ignore",
+		s.list("ignorePreflightErrors", c.Kubeadm.IgnorePreflightErrors))
 	section("timeouts", "deadlines", unless(standard.Timeouts.Drain.String(), "drain", c.Timeouts.Drain.String()))
 
 	text += "\nhosts: # kwiz node add and remove keep this list up to date\n"

@@ -66,6 +66,7 @@ apiserver_loadbalancer_domain_name: api.example
 cluster_name: cluster.local
 ipv6_stack: true
 drain_timeout: 90
+kubeadm_ignore_preflight_errors: [SystemVerification]
 supplementary_addresses_in_ssl_keys: [more.example, "{{ loadbalancer_apiserver.address }}"]
 kubeadm_download_url: "{{ files }}/k8s/release/v{{ kube_version }}/bin/linux/{{ image_arch }}/kubeadm"
 github_url: "{{ files }}/github"
@@ -91,6 +92,7 @@ func TestAnInventoryIsAConfiguration(t *testing.T) {
 		HTTP: "http://proxy.example:3128", HTTPS: "http://proxy.example:3128",
 		NoProxy: []string{"a.example", "b.example"}, ExcludeWorkers: true,
 	}
+	want.Kubeadm.IgnorePreflightErrors = []string{"SystemVerification"}
 	want.Certs.ExtraSANs = []string{"api.example", "192.0.2.100", "more.example", "192.0.2.112"}
 	want.Hosts = []config.Host{
 		{Name: "m2", Address: "192.0.2.12", Roles: []config.Role{config.ControlPlane, config.Etcd}, NodeIPs: []string{"10.0.0.12", "fd00::12"}, EtcdName: "etcd1", Labels: map[string]string{"beaten": "by-kube-node"}},

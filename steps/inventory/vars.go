@@ -111,6 +111,7 @@ func (r *reader) cluster(c *config.Config, names []string) {
 			setting(r, first, parseNoProxy, "no_proxy"), setting(r, first, parseNoProxy, "additional_no_proxy"))),
 		ExcludeWorkers: setting(r, first, config.ParseSwitch, "no_proxy_exclude_workers"),
 	}
+	c.Kubeadm.IgnorePreflightErrors = r.texts(r.find(first, "kubeadm_ignore_preflight_errors"), config.AsIs)
 	c.Certs.ExtraSANs = r.sans(c, names)
 }
 
