@@ -48,20 +48,20 @@ shellcheck: ## every shell file, then each host script behind the proxy prelude
 
 # These need root; see docs/lab.md.
 
-lab: build ## a real cluster to play with
+lab: build ## a real cluster to play with; LAYOUT chooses another
 	$(LAB) build -o $(CURDIR)/bin/lab ./cmd/lab
-	bin/lab up
+	bin/lab up $(LAYOUT)
 
 lab-down:
 	$(LAB) run ./cmd/lab down
 
 e2e: build ## the core scenarios, on a real cluster
 	$(LAB) run ./cmd/lab build
-	$(LAB) test -v -count=1 -timeout 25m ./e2e
+	$(LAB) test -v -count=1 -timeout 30m ./e2e
 
-e2e-full: build ## all of them
-	$(LAB) run ./cmd/lab build
-	$(LAB) test -v -count=1 -timeout 180m -tags full ./e2e
+e2e-full: build ## all that this build has not passed yet; SCENARIOS='Create Safety' chooses some instead
+	$(LAB) build -o $(CURDIR)/bin/lab ./cmd/lab
+	cd testdata/lab && exec $(CURDIR)/bin/lab scenarios $(SCENARIOS)
 
 bench: build ## kwiz beside the runbook, after the benchmarks that need no lab; OPERATIONS chooses some instead
 	$(if $(OPERATIONS),,go test -p 1 -run '^$$' -bench . ./cmd/kwiz ./tui/...)

@@ -15,6 +15,7 @@ ansible_ssh_private_key_file: %s
 ansible_ssh_common_args: -o UserKnownHostsFile=%s
 files_repo: %s
 dl_k8s_io_url: "{{ files_repo }}"
+kubeadm_ignore_preflight_errors: [SystemVerification]
 `
 
 // writeInventory describes the cluster to Ansible, and gives kwiz.yaml the hosts' second roles.

@@ -92,6 +92,9 @@ func (l *Lab) StateDir() string { return l.live("state") }
 // versionFile has the release that the running lab started at.
 func (l *Lab) versionFile() string { return l.live("version") }
 
+// ScenariosDir is for what a run of the scenarios keeps for the next.
+func (l *Lab) ScenariosDir() string { return filepath.Join(l.dir, "scenarios") }
+
 // cache holds what is built once.
 func (l *Lab) cache(elem ...string) string {
 	return filepath.Join(l.dir, "cache", filepath.Join(elem...))

@@ -66,7 +66,7 @@ func peersCannotReachTheHost(c cluster) {
 }
 
 func versionsAreSkewed(c cluster) {
-	c.changesNothing(exitRefused, "v1.35 cannot be skipped", "upgrade", "v1.36.0", "--yes")
+	c.changesNothing(exitRefused, "v1.35 cannot be skipped", "upgrade", lab.NewerVersion, "--yes")
 	c.ssh("w4", "cd /usr/local/bin; curl -sSO "+lab.Mirror+"/release/"+lab.NewVersion+"/bin/linux/amd64/kubelet; chmod +x kubelet")
 	c.kwiz(exitDone, addArgs("w4", "--yes")...)
 	if got := c.nodes()["w4"].Version; got != lab.OldVersion {
@@ -98,6 +98,7 @@ func cgroupDriverDiffers(c cluster) {
 	c.must(c.lab.WriteFile(c.Context(), "w4", "/etc/systemd/system/containerd.service.d/all.conf", "[Service]\nKillMode=control-group\n"))
 	c.ssh("w4", `echo 'containerd.runtimes.runc.options.SystemdCgroup = true' >>/etc/containerd/config.toml
 		systemctl daemon-reload; systemctl restart containerd
+		ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d `+lab.WebImage+`
 		ctr --namespace k8s.io run --detach --null-io `+lab.WebImage+` bystander`)
 	before := c.ssh("w4", pid)
 	c.kwiz(exitDone, addArgs("w4", "--yes")...)
@@ -164,10 +165,11 @@ func clusterHasNoEndpoint(c cluster) {
 }
 
 func imageIsMissing(c cluster) {
-	const image, images = "registry.k8s.io/kube-scheduler:" + lab.NewVersion, "ctr --namespace k8s.io images "
-	c.ssh("cp1", images+"tag "+image+" lab.invalid/kept:1; "+images+"rm "+image)
+	const image = "registry.k8s.io/kube-scheduler:" + lab.NewVersion
+	c.must(c.lab.Withdraw(image))
+	c.must(c.lab.Forget(c.Context(), image, "cp1"))
 	c.changesNothing(exitRefused, "cause     failed to pull image "+image, "upgrade", lab.NewVersion, "--yes")
-	c.ssh("cp1", images+"tag lab.invalid/kept:1 "+image)
+	c.must(c.lab.Republish(image))
 }
 
 // tokenIsDeleted keeps kubeadm from the API until the token has gone.
@@ -220,7 +222,7 @@ func kubeletFailsInAJoin(c cluster) {
 }
 
 func kubeletFailsInAnUpgrade(c cluster) {
-	c.rewriteConfig("hosts:\n", "kubeadm: {ignorePreflightErrors: CoreDNSUnsupportedPlugins}\nhosts:\n")
+	c.rewriteConfig("SystemVerification", "[SystemVerification, CoreDNSUnsupportedPlugins]")
 	containers := func() string {
 		return c.kubectl("get", "pods", "--output=jsonpath={..containerID}")
 	}

@@ -46,14 +46,14 @@ items:
     versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 `
 
-// TestCreate makes a cluster of three control planes and three workers, with all that is optional.
+// TestCreate makes a cluster of the newest Kubernetes, of three control planes and three workers, with all that is optional.
 func TestCreate(t *testing.T) {
-	c := start(t, lab.Bare)
+	c := start(t, lab.Bare.Between(lab.NewestVersion, lab.NewestVersion))
 	manifest := filepath.Join(t.TempDir(), "network.yaml")
 	c.must(os.WriteFile(manifest, []byte(networkManifest), 0o600))
 	c.rewriteConfig("hosts:\n", "certs: {extraSANs: [api.lab.invalid]}\nhosts:\n")
 	c.rewriteConfig("w2, address", "w2, labels: {pool: a}, taints: [gpu=yes:NoSchedule], kubelet: {maxPods: 43}, address")
-	args := []string{"create", "--version", lab.OldVersion, "--audit", "--encrypt-secrets", "--network", manifest, "--kubeconfig", c.lab.Kubeconfig(), "--yes"}
+	args := []string{"create", "--version", lab.NewestVersion, "--audit", "--encrypt-secrets", "--network", manifest, "--kubeconfig", c.lab.Kubeconfig(), "--yes"}
 
 	c.ssh("w3", "mkdir -p /etc/kubernetes/pki && echo old >/etc/kubernetes/pki/ca.crt")
 	c.wantText(c.kwiz(exitRefused, args...), "an earlier install left /etc/kubernetes/pki/ca.crt")
@@ -62,7 +62,9 @@ func TestCreate(t *testing.T) {
 	out := c.kwiz(exitDone, append(args, "--allow", "leftovers")...)
 	t.Logf("kwiz create took %.1f s", time.Since(began).Seconds())
 
-	c.wantCreated(lab.OldVersion)
+	c.wantCreated(lab.NewestVersion)
+	c.must(c.lab.DeployWeb(c.Context()))
+	c.wantServices()
 	members, err := c.lab.EtcdMembers(c.Context(), "cp3")
 	c.must(err)
 	if len(members) != 3 || slices.ContainsFunc(members, func(m lab.EtcdMember) bool { return m.IsLearner }) {
@@ -128,9 +130,11 @@ func (c cluster) wantCreated(version string) {
 }
 
 // TestCreateByDefault has no flag, nothing in kwiz.yaml but the way to the hosts and the mirror, and no CNI plugin.
+// Its mirror ends at the last release whose defaults allow cgroup v1.
 func TestCreateByDefault(t *testing.T) {
-	c := start(t, lab.Layout{ControlPlanes: []lab.Host{"cp1"}, Workers: []lab.Host{"w1"}, Bare: true})
+	c := start(t, lab.Layout{ControlPlanes: []lab.Host{"cp1"}, Workers: []lab.Host{"w1"}, Bare: true, To: lab.OldVersion})
 	c.must(c.lab.WriteConfig(c.layout, c.layout.Members()))
+	c.rewriteConfig("kubeadm:", "#")
 	for _, h := range c.layout.Nodes() {
 		c.ssh(h, "mv /etc/cni/net.d/10-lab.conflist /root")
 	}
@@ -141,7 +145,7 @@ func TestCreateByDefault(t *testing.T) {
 		c.ssh(h, "cp /root/10-lab.conflist /etc/cni/net.d; grep 'SystemdCgroup = true' /etc/containerd/config.toml")
 	}
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
-	c.wantCreated(lab.NewVersion)
+	c.wantCreated(lab.OldVersion)
 }
 
 // TestCreateOverExternalEtcd also leads with IPv6, takes over an old CA, and has kubeadm init fail at its very end.

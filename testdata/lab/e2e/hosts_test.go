@@ -40,7 +40,7 @@ func bareHostsThroughAProxy(c cluster) {
 		echo https_proxy=`+proxy.URL+` >>/etc/environment
 		ip link add outside type bridge && ip link set outside up && ip address add 198.51.100.5/24 dev outside && ip route replace default dev outside`)
 	c.rewriteConfig(lab.Mirror+`"`, lab.MirrorBehindProxy+`", images: {images.lab.invalid: "https://cache.lab.invalid"}`)
-	c.rewriteConfig("hosts:\n", "proxy: {http: '"+proxy.URL+"', https: '"+proxy.URL+"'}\nkubelet: {maxPods: 42}\nhosts:\n"+
+	c.rewriteConfig("hosts:\n", "proxy: {http: '"+proxy.URL+"', https: '"+proxy.URL+"', noProxy: 10.77.0.1}\nkubelet: {maxPods: 42}\nhosts:\n"+
 		"  - {name: w4, address: "+lab.Host("w4").Address()+", labels: {pool: a}, taints: [gpu=yes:NoSchedule]}\n"+
 		"  - {name: w5, address: "+lab.Host("w5").Address()+", kubelet: {maxPods: 43}}\n")
 	const files = "find /etc -newer /etc/machine-id -type f -printf '%p %T@\\n'"
@@ -53,7 +53,7 @@ func bareHostsThroughAProxy(c cluster) {
 	for _, h := range []lab.Host{"w4", "w5"} {
 		c.wantJoined(h)
 		c.runBarePod("on-"+string(h), h)
-		c.wantText(c.ssh(h, `tr '\0' ' ' </proc/$(pidof containerd)/environ`), "NO_PROXY=10.77.0.11,cp1,"+h.Address())
+		c.wantText(c.ssh(h, `tr '\0' ' ' </proc/$(pidof containerd)/environ`), "10.77.0.11,cp1,"+h.Address())
 		c.ssh(h, "systemctl is-enabled containerd; grep -q cache.lab.invalid /etc/containerd/certs.d/images.lab.invalid/hosts.toml")
 	}
 	c.ssh("w4", "grep -x 1 /proc/sys/net/ipv4/ip_forward; grep -r 'ip_forward = 1' /etc/sysctl.d; grep '^# /swapfile' /etc/fstab")

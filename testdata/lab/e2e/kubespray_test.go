@@ -48,6 +48,7 @@ func (c cluster) sprayed(args ...string) {
 	c.harmless(func() error { _, err := c.tryKwiz(c.byInventory(args...)...); return err })
 	c.wantText(c.kwiz(exitDone, c.byInventory(args...)...), "Nothing to do")
 	c.wantNothingLeft()
+	c.wantServices()
 }
 
 const (

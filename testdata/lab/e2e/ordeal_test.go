@@ -28,7 +28,6 @@ type ordeal struct {
 
 // endure takes an operation through the mishaps to its end, while a client writes.
 func (c cluster) endure(args []string, mishaps []mishap) {
-	c.kubectl("create", "configmap", probe.LedgerName)
 	ledger, err := probe.KeepLedger(c.Context(), c.lab, c.controlPlanes(), func() {
 		o := &ordeal{cluster: c, first: args, next: args}
 		for _, m := range mishaps {
@@ -44,13 +43,9 @@ func (c cluster) endure(args []string, mishaps []mishap) {
 	if len(ledger.Acknowledged) == 0 || ledger.LongestGap > longestOutage {
 		c.Error("the API was away")
 	}
-	stored := c.kubectl("get", "configmap", probe.LedgerName, "--output=jsonpath={.data}")
-	for _, key := range ledger.Acknowledged {
-		if !strings.Contains(stored, key) {
-			c.Errorf("the write %s is lost", key)
-		}
+	if lost, err := ledger.Lost(c.Context(), c.lab); err != nil || len(lost) > 0 {
+		c.Errorf("the writes %v are lost (error: %v)", lost, err)
 	}
-	c.kubectl("delete", "configmap", probe.LedgerName)
 }
 
 // suffer holds kwiz still while it strikes, or a quick step would be over by then.

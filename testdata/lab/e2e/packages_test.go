@@ -70,8 +70,13 @@ func upgradeBy(t *testing.T, m manager) {
 	c.wantJoined("w4")
 	c.wantPackages(m, "w4", lab.OldVersion)
 
-	c.wantText(c.kwiz(exitRefused, "upgrade", "v1.34.99", "--dry-run"), "packaged-install")
-	c.kwiz(exitDone, "upgrade", lab.NewVersion, "--dry-run")
+	c.wantText(c.kwiz(exitRefused, "upgrade", "v1.35.99", "--dry-run"), "packaged-install")
+	c.rewriteConfig("kubeadm:", "# kubeadm:")
+	c.wantText(c.kwiz(exitRefused, "upgrade", lab.NewVersion, "--dry-run"), "cgroup-v1")
+	c.rewriteConfig("# kubeadm:", "kubeadm:")
+	review := c.kwiz(exitDone, "upgrade", lab.NewVersion, "--dry-run")
+	c.wantText(review, "runtime-behind")
+	c.wantStock(review)
 	c.wantPackages(m, "cp1", lab.OldVersion)
 
 	run := c.launch("upgrade", lab.NewVersion)
@@ -90,11 +95,6 @@ func upgradeBy(t *testing.T, m manager) {
 		}
 	}
 	c.wantText(c.kwiz(exitDone, "upgrade", lab.NewVersion, "--yes"), "Nothing to do")
-
-	next := c.kwiz(exitRefused, "upgrade", "v1.35.0", "--dry-run")
-	c.wantText(next, "cgroup-v1")
-	c.wantText(next, "runtime-behind")
-	c.wantStock(next)
 }
 
 func (c cluster) wantPackages(m manager, h lab.Host, version string) {

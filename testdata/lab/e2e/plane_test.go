@@ -42,6 +42,7 @@ func (c cluster) wantEndpoint(old, fresh lab.Host) {
 	}
 	c.wantVoters()
 	c.must(c.lab.AwaitWeb(c.Context()))
+	c.wantServices()
 }
 
 // follow points the test's own kubectl at another control plane.
@@ -109,10 +110,12 @@ func restoreStacked(c cluster) {
 	c.wantNothingLeft()
 	c.kubectl("rollout", "restart", "deployment/web") // the controllers and kubelets must follow the restored data
 	c.kubectl("rollout", "status", "deployment/web", "--timeout=3m")
+	c.wantServices() // and kube-proxy, since every pod's address is new
 }
 
 func upgradeStacked(c cluster) {
-	const tagged = "3.6.5" // the image that the hosts have
+	tagged := lab.NewEtcd[1:]
+	c.must(c.lab.PublishEtcd(c.Context(), tagged+"-0", lab.NewEtcd))
 	c.changesNothing(exitRefused, "failed to pull", "etcd", "upgrade", "3.6.99", "--yes")
 	began := time.Now().Unix()
 	c.kwiz(exitDone, "etcd", "upgrade", tagged, "--yes")

@@ -15,7 +15,7 @@ import (
 
 // TestPracticeAgrees asks the practice cluster and a real one the same, and wants the same steps and the same refusals.
 func TestPracticeAgrees(t *testing.T) {
-	c := start(t, lab.HA)
+	c := start(t, lab.HA.Between(lab.OlderVersion, lab.OldVersion))
 	for _, h := range c.layout.Spares { // practice hosts come prepared
 		c.must(c.lab.WriteFile(c.Context(), h, "/etc/sysctl.d/node.conf", "net.ipv4.ip_forward=1\n"))
 	}
@@ -27,7 +27,7 @@ func TestPracticeAgrees(t *testing.T) {
 		{"node", "reboot", "cp2", "w1"},
 		{"drain", "w1", "w2"},
 		{"uncordon", "w1"},
-		{"upgrade", lab.NewVersion},
+		{"upgrade", lab.OldVersion},
 		{"upgrade", "v1.32.3"},
 		{"etcd", "snapshot", "etcd.db"},
 		{"certs", "add-san", "api.lab.invalid"},

@@ -21,10 +21,10 @@ func TestBalanced(t *testing.T) {
 	})
 }
 
-// brokenImageIsRolledBack has a next API server that accepts its settings, and then does not serve.
+// brokenImageIsRolledBack has a next API server that crashes when it is to serve.
 func brokenImageIsRolledBack(c cluster) {
 	const image = "registry.k8s.io/kube-apiserver:" + lab.OldVersion
-	c.must(c.lab.PublishScript(c.Context(), image, image, `[ -z "$KUBERNETES_SERVICE_HOST" ] && exec "$0.real" "$@"; echo broken >&2; exit 1`))
+	c.must(c.lab.PublishScript(c.Context(), image, image, `case "$*" in *--help* | *--version*) exec "$0.real" "$@"; esac; echo broken >&2; exit 1`))
 	c.wantText(c.kwiz(exitFailed, "upgrade", lab.NewVersion, "--yes"), "the old components are back")
 
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
@@ -81,4 +81,5 @@ func rollingReboot(c cluster) {
 	c.wantVoters()
 	c.wantCordoned()
 	c.wantNothingLeft()
+	c.wantServices()
 }

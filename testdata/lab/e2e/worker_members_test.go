@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -35,18 +34,12 @@ func putMembersOnWorkers(c cluster) {
 	patch, err := json.Marshal(map[string]any{"data": map[string]string{"ClusterConfiguration": config}})
 	c.must(err)
 	c.kubectl("patch", "configmap", "kubeadm-config", "--namespace=kube-system", "--patch", string(patch))
-	image := c.ssh("cp1", `sed -i 's|--etcd-servers=.*|--etcd-servers=`+endpoint+`|' /etc/kubernetes/manifests/kube-apiserver.yaml
-		while pgrep -f -- '--etcd-servers=https://12[7]' >/dev/null; do sleep 1; done
-		sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml`)
+	c.ssh("cp1", `sed -i 's|--etcd-servers=.*|--etcd-servers=`+endpoint+`|' /etc/kubernetes/manifests/kube-apiserver.yaml
+		while pgrep -f -- '--etcd-servers=https://12[7]' >/dev/null; do sleep 1; done`)
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
 
 	workersAlone := c.config()
 	for _, h := range c.layout.Workers {
-		archive, err := c.lab.SSHCommand(c.Context(), "cp1", "ctr -n k8s.io images export - "+image).Output()
-		c.must(err)
-		load := c.lab.SSHCommand(c.Context(), h, "ctr -n k8s.io images import -")
-		load.Stdin = bytes.NewReader(archive)
-		c.must(load.Run())
 		c.kwiz(exitDone, "node", "add", string(h), "--role", "worker,etcd", "--yes")
 	}
 	c.must(os.WriteFile(c.lab.Config(), []byte(workersAlone), 0o600))

@@ -15,6 +15,7 @@ import (
 	"kwiz/testdata/lab/bench"
 	"kwiz/testdata/lab/probe"
 	"kwiz/testdata/lab/runbook"
+	"kwiz/testdata/lab/scenarios"
 )
 
 type command struct {
@@ -38,6 +39,7 @@ func commands() []command {
 		{"off", "HOST", "cut a host's power", 1, 1, true, off},
 		{"wipe", "HOST", "reboot a host with a new, bare disk", 1, 1, true, wipe},
 		{"down", "", "remove the lab", 0, 0, false, down},
+		{"scenarios", "[NAME...]", "test $KWIZ_BIN: by default, with all that it has not passed yet", 0, many, false, runScenarios},
 		{"bench", "[OPERATION...]", "time $KWIZ_BIN beside the runbook, in a lab of its own", 0, many, false, benchmark},
 	}
 }
@@ -71,6 +73,14 @@ func web(ctx context.Context, l *lab.Lab, _ []string) error { return l.DeployWeb
 
 func benchmark(ctx context.Context, _ *lab.Lab, names []string) error {
 	return bench.Run(ctx, os.Stdout, names)
+}
+
+func runScenarios(ctx context.Context, l *lab.Lab, names []string) error {
+	kwiz, err := lab.FindKwiz()
+	if err != nil {
+		return err
+	}
+	return scenarios.Run(ctx, l.ScenariosDir(), kwiz, names)
 }
 
 const welcome = `
