@@ -71,6 +71,12 @@ func makeCgroups(name string) ([]string, error) {
 		if err := errors.Join(makeCgroup(parent), makeCgroup(dir)); err != nil {
 			return nil, err
 		}
+		// By default all hosts together would weigh as much as one compiler, and etcd would time out beside a build.
+		if slices.Contains(strings.Split(h.controllers, ","), "cpu") {
+			if err := os.WriteFile(filepath.Join(parent, "cpu.shares"), []byte("4096"), 0o644); err != nil {
+				return nil, err
+			}
+		}
 		dirs = append(dirs, dir)
 	}
 	return dirs, nil
