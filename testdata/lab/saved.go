@@ -18,7 +18,7 @@ const savedFor = 7 * 24 * time.Hour
 
 // clusterRecipe is the code that decides what a saved cluster is like.
 //
-//go:embed balancer.go cluster.go floating.go saved.go assets/keepalived.* assets/kubeadm.yaml assets/kubelet.service assets/provision.sh
+//go:embed balancer.go cluster.go floating.go saved.go assets/kubeadm.yaml assets/kubelet.service assets/provision.sh
 var clusterRecipe embed.FS
 
 // canBeSaved leaves out an external etcd, whose set-up also changes the spares.
@@ -58,6 +58,9 @@ func (l *Lab) savedRecipe(ctx context.Context, layout Layout) (string, error) {
 		}
 	}
 	recipe := fmt.Sprint(layout.hosts(), layout.Endpoint(), images, layers, l.stamp("debian"))
+	if layout.Floating {
+		recipe += keepalivedConfig + keepalivedPod
+	}
 	err = fs.WalkDir(clusterRecipe, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

@@ -75,7 +75,7 @@ func newControlPlaneGetsKeepalived(c cluster) {
 	c.kwiz(exitDone, addArgs("cp4", "--yes")...)
 	c.wantJoined("cp4")
 	c.must(lab.Await(c.Context(), "cp4 to stand by for the address", 2*time.Minute, func() error {
-		if log, err := c.lab.SSH(c.Context(), "cp4", "cat /var/log/pods/*keepalived*/*/*"); !strings.Contains(log, "Entering BACKUP STATE") {
+		if log, err := c.lab.SSH(c.Context(), "cp4", "cat /var/log/pods/*keepalived*/*/*"); !strings.Contains(log, "VRRP_Script(api_server) succeeded") {
 			return errors.Join(err, errors.New(log))
 		}
 		return nil
