@@ -55,11 +55,7 @@ func withHooks(e *op.Env, r op.Request, stages []op.Stage) []op.Stage {
 	}
 	existing := lists.Without(around, unprovisioned...)
 	before = append(before, h.forNodes("before-node", "Before each node", all.BeforeNode, existing))
-	admitted := slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Admit }) + 1
-	last := slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Deprovision })
-	if last < 0 {
-		last = len(stages)
-	}
+	admitted, last := hostsExistFromTo(stages)
 	return slices.Concat(
 		before,
 		stages[:admitted],
@@ -69,6 +65,15 @@ func withHooks(e *op.Env, r op.Request, stages []op.Stage) []op.Stage {
 		[]op.Stage{h.forOperation("after", "After", all.After, hosts)},
 		stages[last:],
 	)
+}
+
+// hostsExistFromTo bounds the stages in which all hosts exist: the new ones already, and the leaving ones still.
+func hostsExistFromTo(stages []op.Stage) (from, to int) {
+	from = slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Admit }) + 1
+	if to = slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Deprovision }); to < 0 {
+		to = len(stages)
+	}
+	return from, to
 }
 
 func hasSteps(lane engine.Lane) bool { return len(lane.Steps) > 0 }

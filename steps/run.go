@@ -66,6 +66,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 	}
 	if unfinished != nil {
 		findings = append(end.finding(r, isResume(asked)), findings...)
+		s.ReadHosts(ctx, cfg.Named(step.HostsOf(end.cleanups)...)) // the work that is left may not be on those
 		end.handOver(s, &plan)
 	}
 	if lock := r.Info().Lock; lock != op.ReadOnly {
@@ -80,16 +81,22 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 	return plan, nil
 }
 
-// planWork is the operation's own plan, with the operator's hooks. Under --abort there is none.
+// planWork is the operation's own plan, with Puppet disabled and the operator's hooks. Under --abort there is none.
 func planWork(ctx context.Context, e *op.Env, r op.Request) (op.Plan, finding.List, error) {
 	if r.Abort {
 		return op.Plan{Title: "abort " + r.Title()}, surveyForAbort(ctx, e, r), nil
 	}
 	work, findings, err := r.Plan(ctx, e)
-	if err == nil {
-		work.Stages = withHooks(e, r, work.Stages)
+	if err != nil {
+		return work, findings, err
 	}
-	return work, findings, err
+	if !r.Info().APIOnly {
+		var unread finding.List
+		work.Stages, unread = withoutPuppet(ctx, e.Survey, work)
+		findings = append(findings, unread...)
+	}
+	work.Stages = withHooks(e, r, work.Stages)
+	return work, findings, nil
 }
 
 // Start runs a plan that was made for r.

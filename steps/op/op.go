@@ -43,6 +43,7 @@ type Info struct {
 	Resume     Resume
 	Hooks      Hooks
 	Sessions   bool // an operator's session of kwiz serve may run it
+	APIOnly    bool // it works through the APIs of Kubernetes and etcd alone, so Puppet is not disabled for it
 	Bootstraps bool // it begins with hosts that are no cluster yet
 }
 

@@ -19,7 +19,8 @@ type Plan struct {
 	Title   string // by default the request's
 	Stages  []Stage
 	Preview event.Preview
-	Inputs  map[string]string // a Digest of each local file that the work depends on, by its description
+	Inputs  map[string]string  // a Digest of each local file that the work depends on, by its description
+	Affects []*cluster.Machine // hosts that the work changes without a step on them, as an edit of Hiera does
 }
 
 // Stage is lanes that run side by side: at most Window at once, or all if it is 0. Empty lanes and stages are dropped.

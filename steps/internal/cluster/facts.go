@@ -62,11 +62,13 @@ type Machine struct {
 	// More names and addresses that it goes by, once ReadDetails or a join has found them.
 	Hostname, FQDN string
 	RoutedIPs      []string
+
+	Puppet host.Puppet // once ReadDetails or Survey.Agent has asked
 }
 
 // With is a copy of the machine with the facts of a later probe.
 func (m *Machine) With(facts *host.Facts) *Machine {
-	return &Machine{Host: m.Host, Facts: facts, System: m.System, Hostname: m.Hostname, FQDN: m.FQDN}
+	return &Machine{Host: m.Host, Facts: facts, System: m.System, Hostname: m.Hostname, FQDN: m.FQDN, Puppet: m.Puppet}
 }
 
 // WithState is With for a probe of the state alone. What is installed stays as it was surveyed.

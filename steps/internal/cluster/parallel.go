@@ -60,6 +60,11 @@ func (s *Survey) ReadDetails(ctx context.Context, on []*Machine) map[string]host
 	return ReadOrMarkUnreadable(ctx, s, on, func(ctx context.Context, m *Machine) (host.Details, error) {
 		details, err := s.Host(m).Details(ctx)
 		s.Update(func() { m.Hostname, m.FQDN = details.Hostname, details.FQDN })
+		if err == nil && m.HasAgent() {
+			if _, err = s.Agent(ctx, m); IsBrokenAgent(err) && s.Facts.Config.Puppet == nil {
+				err = nil // kwiz does not need it, and the runner warns of it
+			}
+		}
 		return details, err
 	})
 }

@@ -128,6 +128,14 @@ var (
 	NoPuppet    = kind("no-puppet", Final, "Install Puppet's agent on the host.")
 	PuppetOwned = kind("puppet-owned", Blocks,
 		"To add or remove, give the configuration a puppet section. Allow this if you change the manifests yourself.")
+	PuppetDisabled = kind("puppet-disabled", Blocks,
+		"Ask whoever disabled it, then run puppet agent --enable. If allowed, kwiz does not run Puppet there.")
+	PuppetNoop = kind("puppet-noop", Blocks,
+		"Turn noop off, or add --no-noop to puppet.command. If allowed, kwiz does not run Puppet there.")
+	PuppetCached = kind("puppet-cached", Blocks, "Turn use_cached_catalog off, "+
+		"or add --no-use_cached_catalog to puppet.command. If allowed, kwiz does not run Puppet there.")
+	PuppetPinned = kind("puppet-pinned", Blocks, "Take the version out of the manifests, as with ensure => installed, "+
+		"and run Puppet. Or disable the agents, set the new version in the manifests, and allow this.")
 	BadHiera = kind("hiera", Final, "Correct puppet.hiera and puppet.keys in the configuration, or the file.")
 )
 

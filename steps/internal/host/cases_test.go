@@ -115,7 +115,7 @@ func (c *caller) stage(hash string) {
 		"--initial-cluster", c.peer, "--initial-cluster-token", "token", "--bump-revision", "1"))
 }
 
-var scriptCases = slices.Concat(fileCases, factCases, jobCases, supplyCases, serviceCases, etcdCases)
+var scriptCases = slices.Concat(fileCases, factCases, jobCases, supplyCases, serviceCases, etcdCases, puppetCases)
 
 var fileCases = []scriptCase{
 	{
@@ -381,23 +381,12 @@ var factCases = []scriptCase{
 		before: tree{Manifests + "/etcd.yaml": ""},
 		call: func(c *caller) {
 			d, err := c.Details(c.ctx)
-			c.note(d.Hostname, d.FQDN, d.Apt, d.Candidates, d.Puppet.Installed(), err)
+			c.note(d.Hostname, d.FQDN, d.Apt, d.Candidates, err)
 		},
-		want: "cp1 | cp1.example.com | true | [3.4.23-4] | false",
+		want: "cp1 | cp1.example.com | true | [3.4.23-4]",
 		arrange: func(s *sandbox) {
 			s.quietStub("/tools/apt-cache", `printf 'etcd-server | %s | mirror %s\n' 3.4.23-4 Packages 3.5.0-1 Sources`)
 		},
-	},
-	{
-		scripts: "puppet-busy", name: "only a living process holds the lock", realOnly: true,
-		before: tree{"/var/busy": "10", "/var/stale": "11", "/var/empty": ""},
-		call: func(c *caller) {
-			for _, file := range []string{"/var/busy", "/var/stale", "/var/empty", "/var/missing"} {
-				c.note(c.PuppetIdle(c.ctx, Puppet{Lockfile: file}) == nil)
-			}
-		},
-		want:    "false | true | true | true",
-		arrange: func(s *sandbox) { s.process(10, 1, "puppet") },
 	},
 }
 

@@ -30,7 +30,7 @@ var diagnoses = []diagnosis{
 		"HOST's package source lacks this version: each minor has a repository of its own."),
 	known(`Held packages were changed`,
 		"Another package that this one needs is held on HOST; apt-mark showhold lists them."),
-	known(`Puppet configuration client already in progress`, "Wait for that run to end."),
+	known(puppetBusy.String(), "Wait for that run to end."),
 	known(unsigned.String(), "Sign HOST's request on the Puppet server: puppetserver ca list shows it."),
 	known(`administratively disabled`, "Ask whoever disabled Puppet on HOST; then run puppet agent --enable."),
 

@@ -72,19 +72,14 @@ type Details struct {
 	Apt            bool
 	Candidates     []string // the versions of etcd-server that apt knows of, the newest first
 	KubeletFiles   []string // those that set up the kubelet of a static etcd
-	Puppet         Puppet
 }
 
 // Details reads the host's Details. It changes nothing.
 func (h Host) Details(ctx context.Context) (Details, error) {
 	r, err := h.report(ctx, "etcd-host")
-	own := etcdconf.Pair{
-		Certificate: r.text("puppet-hostcert"), Key: r.text("puppet-hostprivkey"), CA: r.text("puppet-localcacert"),
-	}
 	return Details{
 		Hostname: r.text("hostname"), FQDN: r.text("fqdn"),
 		Apt: r.has("apt"), Candidates: r["candidate"], KubeletFiles: r["kubelet-file"],
-		Puppet: Puppet{Pair: own, Lockfile: r.text("puppet-agent_catalog_run_lockfile"), Managed: r["managed"]},
 	}, err
 }
 

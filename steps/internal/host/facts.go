@@ -73,6 +73,7 @@ type System struct {
 	Ports      []int  // listening
 	Systemd    bool
 	Downloader bool         // curl or wget
+	HasPuppet  bool         // see Host.Puppet
 	Holder     *lock.Holder // of the host's Lock
 }
 

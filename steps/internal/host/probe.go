@@ -165,7 +165,7 @@ func parseFacts(r report) (*Facts, error) {
 // parseSystem reads an answer that the host gave at some time between asked and answered.
 func parseSystem(r report, asked, answered time.Time) System {
 	s := System{
-		UUID: r.text("uuid"), Systemd: r.has("systemd"), Downloader: r.has("downloader"),
+		UUID: r.text("uuid"), Systemd: r.has("systemd"), Downloader: r.has("downloader"), HasPuppet: r.has("puppet"),
 		Holder: liveHolder(r.text("lock")),
 	}
 	if seconds, err := strconv.ParseInt(r.text("clock"), 10, 64); err == nil {

@@ -23,7 +23,7 @@ func TestTheSandboxSignalsNoProcessOfThisMachine(t *testing.T) {
 	s := newSandbox(t)
 	id := outside.Process.Pid
 	s.put("/var/lock", strconv.Itoa(id))
-	must(t, s.host.PuppetIdle(t.Context(), Puppet{Lockfile: "/var/lock"}))
+	must(t, s.host.PuppetIdle(t.Context(), Puppet{runLock: "/var/lock"}))
 	s.process(id, 1, "sleep")
 	must(t, s.host.Terminate(t.Context(), "sleep", Reader{ID: strconv.Itoa(id)}))
 	equal(t, "calls", s.content("/calls"), fmt.Sprintf("kill -TERM %d\n", id))

@@ -41,9 +41,15 @@ func restoringNodes(nodes ...string) question {
 
 func rollingTo(version string) question {
 	return func(w *world) finding.List {
-		u := etcdupgrade.Facts{Target: release.Reported(version), Behind: w.MemberHosts(), Details: w.members.Details}
+		u := etcdupgrade.Facts{Target: release.Reported(version), Behind: w.MemberHosts()}
 		return etcdupgrade.Upgrade.Check(w.Facts, etcdupgrade.Options{}, u)
 	}
+}
+
+func rollingAgainstAPin(w *world) finding.List {
+	u := etcdupgrade.Facts{Target: release.Reported("3.5.32"), Behind: w.MemberHosts()}
+	u.Catalogs.ByHost = map[string]host.Catalog{"e2": {{Type: "Package", Title: "etcd-server", Parameters: map[string]any{"ensure": "3.5.21-1"}}}}
+	return etcdupgrade.Upgrade.Check(w.Facts, etcdupgrade.Options{}, u)
 }
 
 func defragmenting(w *world) finding.List {
@@ -98,6 +104,7 @@ var etcdStories = []story{
 	{"where an earlier upgrade left a restart", 1, external(running("3.5.32", "e2"), silent("e2")), rollingTo("3.5.32"), ""},
 	{"a member on no configured host", 1, external(func(w *world) { w.unlist("e2") }), rollingTo("3.5.32"), "not-configured e2"},
 	{"an upgrade under Puppet", 1, external(ownedByPuppet), rollingTo("3.5.32"), "puppet-owned e1"},
+	{"an upgrade that Puppet would undo", 1, external(), rollingAgainstAPin, "puppet-pinned e2"},
 	{"stacked members", 3, withStaticMembers, rollingTo("3.5.32"), "etcd-pinned? prod"},
 
 	{"a defragmentation ends an alarm", 3, func(w *world) { w.member("cp1").Alarms = []string{"NOSPACE"} }, defragmenting, "etcd-alarm? cp1"},

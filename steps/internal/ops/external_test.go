@@ -62,10 +62,13 @@ func offering(version string) func(*world) {
 
 func silent(name string) func(*world) { return func(w *world) { w.silence(name) } }
 func withPuppet(w *world)             { w.Config.Puppet = &config.Puppet{Host: "master"} }
-func ownedByPuppet(w *world) {
-	var details host.Details
-	details.Puppet.Managed = []string{etcdSettings}
-	w.members.Details["e1"] = details
+func ownedByPuppet(w *world)          { w.Machines["e1"].Puppet.Managed = []string{etcdSettings} }
+
+func agentOnE1(change func(*host.Puppet)) func(*world) {
+	return func(w *world) {
+		w.Machines["e1"].Puppet.Certificate = "/var/puppet/e1.pem"
+		change(&w.Machines["e1"].Puppet)
+	}
 }
 
 func withoutCAKey(w *world)    { w.members.Credentials[0].Authority = nil }
@@ -114,6 +117,9 @@ var externalStories = []story{
 	{"Puppet's files, and no section", 2, external(ownedByPuppet), swappingE3, "puppet-owned e1"},
 	{"Puppet's files, and no agent", 2, external(ownedByPuppet, withPuppet), swappingE3, "no-puppet e9"},
 	{"Puppet restarts one of two", 2, external(ownedByPuppet, withPuppet), removing("e3"), "short-outage? etcd; even-voters? etcd; fragile? etcd"},
+	{"an agent that is disabled", 2, external(withPuppet, agentOnE1(func(p *host.Puppet) { p.Disabled.ByOperator = true })), swappingE3, "puppet-disabled e1"},
+	{"an agent in noop mode", 2, external(withPuppet, agentOnE1(func(p *host.Puppet) { p.Noop = true })), swappingE3, "puppet-noop e1"},
+	{"an agent that uses its cache", 2, external(withPuppet, agentOnE1(func(p *host.Puppet) { p.UseCachedCatalog = true })), swappingE3, "puppet-cached e1"},
 	{"Hiera cannot be read", 2, external(withPuppet, unreadable(finding.BadHiera, "prod")), swappingE3, "hiera prod"},
 	{"Hiera's host is unknown", 2, external(withPuppet, unreadable(finding.UnknownHostKey, "master")), swappingE3, "unknown-host-key master"},
 }

@@ -15,11 +15,12 @@ import (
 // Cleanup undoes one kind of temporary change, such as a cordon. A step calls Add before it makes the change.
 // Unless a step calls Drop, the runner undoes the change when the run ends, or when a later run continues it.
 type Cleanup struct {
-	Kind    string // journals keep it, so it never changes
-	Title   string // with %s for the object
-	OnHost  bool   // the object is a host that was surveyed; otherwise it is in the API
-	Undo    Undo
-	Remains func(ctx context.Context, s *cluster.Survey, object string) (bool, error) // asks the cluster after Undo
+	Kind      string // journals keep it, so it never changes
+	Title     string // with %s for the object
+	OnHost    bool   // the object is a host that was surveyed; otherwise it is in the API
+	NoCluster bool   // it is due also where the cluster is gone, or not yet created
+	Undo      Undo
+	Remains   func(ctx context.Context, s *cluster.Survey, object string) (bool, error) // asks the cluster after Undo
 }
 
 // Undo must be safe to repeat, and to call for a change that was never made.
@@ -45,6 +46,10 @@ func (c Cleanup) Add(ctx context.Context, object string) error {
 // Drop records that the change has been undone, or made for good.
 func (c Cleanup) Drop(ctx context.Context, object string) { engine.DropCleanup(ctx, c.of(object)) }
 
+func (c Cleanup) isPending(ctx context.Context, object string) bool {
+	return engine.HasCleanup(ctx, c.of(object))
+}
+
 // NodeShows is a Remains that looks at a Node.
 func NodeShows(shows func(kube.Node) bool) func(context.Context, *cluster.Survey, string) (bool, error) {
 	return func(ctx context.Context, s *cluster.Survey, name string) (bool, error) {
@@ -61,12 +66,24 @@ func HostShows[T host.Probed](shows func(*T) bool) func(context.Context, *cluste
 	}
 }
 
+// HostsOf lists the hosts that the cleanups are on.
+func HostsOf(due []event.Cleanup) (names []string) {
+	for _, c := range due {
+		if cleanups[c.Kind].OnHost {
+			names = append(names, c.Object)
+		}
+	}
+	return names
+}
+
 // CleanUp does a recorded cleanup, and succeeds only if the cluster then shows the change undone.
 func CleanUp(ctx context.Context, s *cluster.Survey, due event.Cleanup) error {
-	if s = s.Current(); s == nil {
-		return nil // it is an earlier run's, on a cluster that is gone
-	}
 	c, known := cleanups[due.Kind]
+	if !c.NoCluster {
+		if s = s.Current(); s == nil {
+			return nil // it is an earlier run's, on a cluster that is gone
+		}
+	}
 	reachable := s.API != nil
 	if c.OnHost {
 		reachable = s.Facts.Machines[due.Object] != nil

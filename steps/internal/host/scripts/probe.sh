@@ -209,6 +209,7 @@ system() {
 	cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "port", $2 }'
 	[ ! -d /run/systemd/system ] || echo systemd
 	{ command -v curl || command -v wget; } >/dev/null && echo downloader
+	{ command -v puppet || command -v /opt/puppetlabs/bin/puppet; } >/dev/null && echo puppet
 	[ ! -s /run/kwiz-lock ] || echo "lock $(($(date +%s) - $(date -r /run/kwiz-lock +%s))) $(tail -n 1 /run/kwiz-lock)"
 }
 

@@ -24,7 +24,7 @@ var Cordon = &op.Spec[op.Selection, []string]{
 			Group: "More", Title: "Cordon nodes", Summary: "Keeps new pods off nodes.",
 			Points: []string{"Running pods stay where they are.", "The nodes stay cordoned until they are uncordoned."},
 		},
-		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true,
+		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},
 	Params:   func(o *op.Selection) []op.Param { return []op.Param{o.NamesParam(op.Nodes), o.SelectorParam()} },
 	Form:     func(o *op.Selection, cfg *config.Config) []op.Field { return []op.Field{o.Field(cfg)} },

@@ -30,7 +30,7 @@ var Defrag = &op.Spec[struct{}, etcd.Members]{
 			Points:  []string{"Members go in turn, the leader last.", "History is compacted only to end an alarm."},
 		},
 		Repairs: []string{finding.EtcdAlarm.ID},
-		Lock:    op.HostsOnly, Hooks: op.AroundEachTurn, Sessions: true,
+		Lock:    op.HostsOnly, Hooks: op.AroundEachTurn, Sessions: true, APIOnly: true,
 	},
 	Gather: func(ctx context.Context, e *op.Env, _ struct{}) (etcd.Members, error) {
 		f := e.Read(ctx, e.Config.WithRole(config.Etcd)...).Facts

@@ -37,7 +37,7 @@ var Drain = &op.Spec[Options, *evict.Facts]{
 				"The nodes stay cordoned until they are uncordoned.",
 			},
 		},
-		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true,
+		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},
 	Params: func(o *Options) []op.Param {
 		return append([]op.Param{o.NamesParam(op.Nodes), o.SelectorParam()}, o.Drain.Params()...)
@@ -75,7 +75,7 @@ var Uncordon = &op.Spec[op.Selection, []string]{
 			Group: "Nodes", Title: "Uncordon nodes", Summary: "Lets nodes take pods again.",
 			Points: []string{"Pods that have moved away stay where they are."},
 		},
-		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true,
+		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},
 	Params: func(o *op.Selection) []op.Param {
 		return []op.Param{o.NamesParam(op.CordonedNodes), o.SelectorParam()}

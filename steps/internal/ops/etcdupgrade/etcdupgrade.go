@@ -11,7 +11,6 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
-	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/rolling"
@@ -27,9 +26,9 @@ type Options struct {
 
 // Facts is the work that is left.
 type Facts struct {
-	Target  release.Version
-	Behind  []*cluster.Machine      // the members' hosts, in the order of their turns
-	Details map[string]host.Details // of an external etcd's hosts
+	Target   release.Version
+	Behind   []*cluster.Machine // the members' hosts, in the order of their turns
+	Catalogs cluster.Catalogs   // of those hosts
 }
 
 // Upgrade restarts the members at a later version.
@@ -54,9 +53,10 @@ var Upgrade = &op.Spec[Options, Facts]{
 		s.ReadEtcdAuth(ctx)
 		if s.Facts.External() {
 			s.ReadEtcdHosts(ctx)
-			u.Details = s.ReadDetails(ctx, s.Facts.MemberHosts())
+			s.ReadDetails(ctx, s.Facts.MemberHosts())
 		}
 		u.Behind = Behind(s.Facts, u.Target)
+		s.ReadCatalogs(ctx, &u.Catalogs, u.Behind)
 		return u, nil
 	},
 	Check: checkMembers,
@@ -133,7 +133,8 @@ func checkMembers(f *cluster.Facts, _ Options, u Facts) finding.List {
 		if own.Version.Compare(v) > 0 && m.Etcd().Version != v {
 			fs.Merge(finding.Downgrade, m.Name, "its member is at %s already", own.Version)
 		}
-		if u.Details[m.Name].Puppet.Owns(m.Etcd()) {
+		check.EtcdPins(&fs, u.Catalogs, m, v)
+		if f.External() && m.Puppet.Owns(m.Etcd()) {
 			fs.Merge(finding.PuppetOwned, m.Name, "Puppet manages etcd, and may put the old version back")
 		}
 		member.CheckLayout(&fs, m)

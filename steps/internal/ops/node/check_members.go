@@ -124,8 +124,14 @@ func (c *Change) checkExternal(fs *finding.List) {
 		}
 	}
 	for _, m := range f.MemberHosts() {
-		if f.Config.Puppet == nil && c.Members.Details[m.Name].Puppet.Owns(m.Etcd()) {
+		if f.Config.Puppet == nil && m.Puppet.Owns(m.Etcd()) {
 			fs.Merge(finding.PuppetOwned, m.Name, "Puppet writes etcd's settings, and would undo what kwiz does")
+		}
+	}
+	for _, m := range lists.Without(c.puppetHosts(), c.Leaving...) {
+		for _, problem := range member.CheckAgent(f, m) {
+			problem.Final = slices.Contains(c.newExternalMembers(), m) // it cannot join without its Puppet run
+			*fs = append(*fs, problem)
 		}
 	}
 	*fs = append(*fs, c.Members.Unreadable...)

@@ -60,8 +60,8 @@ func joinMember(s *cluster.Survey, facts *member.Facts, m *cluster.Machine) []en
 	template := s.Facts.TemplateMember()
 	steps := []engine.Step{member.HoldEtcd(s, m, template)}
 	if s.Facts.Config.Puppet != nil {
-		if !m.WasRead() || facts.Details[m.Name].Puppet.Installed() {
-			steps = append(steps, member.RunPuppet(s, facts, m))
+		if !m.WasRead() || m.Puppet.Installed() {
+			steps = append(steps, member.RunPuppet(s, m))
 		}
 		steps = append(steps, member.TestPeerPort(s, facts, m, template))
 	}
@@ -80,13 +80,24 @@ func joinMember(s *cluster.Survey, facts *member.Facts, m *cluster.Machine) []en
 func puppetOnMembers(s *cluster.Survey, c *Change, id string, members []*cluster.Machine) op.Stage {
 	members = lists.Filter(members, c.runsPuppet)
 	return op.PerHost(id, "Puppet on the members", op.InTurn, members, func(m *cluster.Machine) []engine.Step {
-		return []engine.Step{member.RunPuppet(s, c.Members, m), step.AwaitMember(s, m)}
+		return []engine.Step{member.RunPuppet(s, m), step.AwaitMember(s, m)}
 	})
 }
 
 // runsPuppet assumes that a host which is yet to be provisioned will have the agent.
+// An agent that would not apply a new catalog is a finding, and is not run if the operator overrides that.
 func (c *Change) runsPuppet(m *cluster.Machine) bool {
-	return c.Cluster.Config.Puppet != nil && (c.Members.Details[m.Name].Puppet.Installed() || m.Address == "")
+	hasAgent := m.Puppet.Installed() || m.Address == ""
+	return c.Cluster.Config.Puppet != nil && hasAgent && member.CheckAgent(c.Cluster, m) == nil
+}
+
+// puppetHosts lists the hosts whose catalogs list the external members, if those change.
+func (c *Change) puppetHosts() []*cluster.Machine {
+	f := c.Cluster
+	if f.Config.Puppet == nil || !f.External() || len(c.changingMembers()) == 0 {
+		return nil
+	}
+	return lists.Distinct(slices.Concat(f.MemberHosts(), c.newExternalMembers(), f.APIServers()))
 }
 
 func removeFromHiera(e *op.Env, c *Change) []op.Stage {
@@ -107,9 +118,9 @@ func updateEtcdServers(e *op.Env, c *Change) []op.Stage {
 	restart := func(m *cluster.Machine) (steps []engine.Step) {
 		// Puppet is not run where etcd cannot spare the host's member. Its own schedule will reach that host.
 		if own, isMember := f.Member(m); c.runsPuppet(m) && !isMember {
-			steps = append(steps, member.RunPuppet(s, c.Members, m))
+			steps = append(steps, member.RunPuppet(s, m))
 		} else if c.runsPuppet(m) && f.Etcd.CanRestart(own) == nil {
-			steps = append(steps, member.RunPuppet(s, c.Members, m), step.AwaitMember(s, m))
+			steps = append(steps, member.RunPuppet(s, m), step.AwaitMember(s, m))
 		}
 		return append(steps, member.RepointAPIServer(s, m, joining, leaving))
 	}

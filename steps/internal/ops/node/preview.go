@@ -25,7 +25,7 @@ func (c *Change) plan(stages []op.Stage) op.Plan {
 		diff := member.HieraDiff(c.Members.Hiera, text)
 		p.Edits = append(p.Edits, event.Edit{File: f.Config.Puppet.Hiera, Diff: diff})
 	}
-	return op.Plan{Stages: stages, Preview: p}
+	return op.Plan{Stages: stages, Preview: p, Affects: c.puppetHosts()}
 }
 
 func (c *Change) hieraAfter() ([]byte, error) {

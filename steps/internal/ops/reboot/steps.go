@@ -39,7 +39,9 @@ func runCommand(s *cluster.Survey, m *cluster.Machine, command string) engine.St
 			if err := h.MarkForReboot(ctx); err != nil {
 				return err
 			}
-			err := engine.During(ctx, "the command to finish", func() error { return h.Maintain(ctx, command) })
+			err := step.OperatorCommand(ctx, s, m, command, func() error {
+				return engine.During(ctx, "the command to finish", func() error { return h.Maintain(ctx, command) })
+			})
 			if engine.IsRetryable(err) {
 				return err
 			}

@@ -40,7 +40,7 @@ func Certify(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.S
 			return fmt.Errorf("%s is set up with %d certificates, and %s with %d", m.Name, has, template.Name, want)
 		}
 		for _, file := range template.Etcd().Trust() {
-			if c.renaming().Path(file) == e.Details[m.Name].Puppet.CA || e.Details[template.Name].Puppet.Manages(file) {
+			if c.renaming().Path(file) == m.Puppet.CA || template.Puppet.Manages(file) {
 				continue
 			}
 			if err := c.copyFile(ctx, file); err != nil {
@@ -94,7 +94,7 @@ func (c copier) certify(ctx context.Context, like Credential, pair etcdconf.Pair
 // provide signs a certificate, or copies Puppet's, or else waits for the operator to bring one.
 func (c copier) provide(ctx context.Context, like Credential, pair etcdconf.Pair, sans []string) (err error) {
 	var certificate, key []byte
-	switch agent := c.e.Details[c.m.Name].Puppet; {
+	switch agent := c.m.Puppet; {
 	case like.Authority != nil:
 		r := c.renaming()
 		sans = slices.Concat(sans, lists.Map(pki.Names(like.Like), r.Words))

@@ -43,7 +43,7 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 		fs.Add(finding.NoSystemd, m.Name, "systemd is not running")
 	}
 	check.Clock(fs, m, template)
-	setup, renaming, puppet := template.Etcd(), e.renaming(template, m), e.Details[template.Name].Puppet
+	setup, renaming, puppet := template.Etcd(), e.renaming(template, m), template.Puppet
 	for _, peerURL := range setup.PeerURLs() {
 		if renaming.Words(peerURL) == peerURL && !puppet.Owns(setup) {
 			fs.Add(finding.EtcdLayout, template.Name, "its peer URL %s has no name or address of the host's own, "+
@@ -70,7 +70,7 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 	}
 
 	puppetSigns := slices.ContainsFunc(e.Credentials, func(c Credential) bool { return c.Puppet })
-	if (puppetSigns || e.ByPuppet(template)) && !e.Details[m.Name].Puppet.Installed() {
+	if (puppetSigns || e.ByPuppet(template)) && !m.Puppet.Installed() {
 		fs.Add(finding.NoPuppet, m.Name,
 			"the members have their settings or certificates from Puppet, and this host has no agent")
 	}

@@ -75,7 +75,7 @@ func (e *Facts) readCredentials(
 ) (all []Credential, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
-	agentFile := e.Details[template.Name].Puppet.Certificate
+	agentFile := template.Puppet.Certificate
 	files, err := s.Host(template).Read(ctx, agentFile)
 	if err != nil {
 		return nil, err
@@ -107,13 +107,13 @@ func lookFor(ctx context.Context, s *cluster.Survey, on []*cluster.Machine, file
 
 // ByPuppet reports whether kwiz leaves the settings of members like the template to Puppet.
 func (e *Facts) ByPuppet(template *cluster.Machine) bool {
-	return e.Cluster.Config.Puppet != nil && e.Details[template.Name].Puppet.Owns(template.Etcd())
+	return e.Cluster.Config.Puppet != nil && template.Puppet.Owns(template.Etcd())
 }
 
 // renaming turns the template's names and paths into those of m.
 func (e *Facts) renaming(template, m *cluster.Machine) etcdconf.Renaming {
 	r := etcdconf.Between(e.Cluster.Identity(template), e.Cluster.Identity(m))
-	if from, to := e.Details[template.Name].Puppet, e.Details[m.Name].Puppet; from.Installed() && to.Installed() {
+	if from, to := template.Puppet, m.Puppet; from.Installed() && to.Installed() {
 		r[from.Certificate], r[from.Key], r[from.CA] = to.Certificate, to.Key, to.CA
 	}
 	return r

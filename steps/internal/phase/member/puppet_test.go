@@ -66,3 +66,15 @@ func TestHieraWithoutTheKeyNamesTheFile(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheCommandsFlagsOutrankTheAgentsSettings(t *testing.T) {
+	for command, want := range map[string][2]bool{ // without and with the setting
+		"puppet agent -t":                  {false, true},
+		"puppet agent -t --noop":           {true, true},
+		"puppet agent -t --noop --no-noop": {false, false},
+	} {
+		if got := [2]bool{withFlag(command, "noop", false), withFlag(command, "noop", true)}; got != want {
+			t.Errorf("%s: got %v", command, got)
+		}
+	}
+}

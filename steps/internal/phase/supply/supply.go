@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"kwiz/steps/config"
+	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
@@ -20,6 +21,7 @@ import (
 // Facts is how each host can get the binaries that it lacks.
 type Facts struct {
 	Sources map[string]*Source // by host
+	Puppet  cluster.Catalogs
 	cache   mirror.Cache
 }
 
@@ -54,6 +56,7 @@ func (src *Source) packaging(f *host.Facts) host.Packaging {
 func (b *Facts) Ask(ctx context.Context, s *cluster.Survey, on []*cluster.Machine, v release.Version, verify bool) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Download)
 	defer cancel()
+	s.ReadCatalogs(ctx, &b.Puppet, on)
 	on = lists.Filter(on, func(m *cluster.Machine) bool {
 		return m.WasRead() && m.Lacks(v) != nil && b.Of(m).MirrorProblem == nil
 	})
@@ -149,8 +152,9 @@ func (b *Facts) fetch(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	return true, nil
 }
 
-// Check finds what would keep a machine from getting the binaries of version v.
+// Check finds what would keep a machine from getting the binaries of version v, or from keeping them.
 func Check(fs *finding.List, b *Facts, m *cluster.Machine, v release.Version) {
+	check.KubernetesPins(fs, b.Puppet, m, v)
 	if m.Lacks(v) == nil {
 		return
 	}
