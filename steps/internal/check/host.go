@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 		fs.Add(finding.NodeNotReady, m.Name, "%s", node.Problem)
 	}
 	Identity(fs, f, m)
+	if exists && m.WasRead() {
+		fs.Advise(nodeClock(f, m))
+	}
 	switch {
 	case node.TempCordoned:
 		fs.Add(finding.Unfinished, m.Name, "a run of kwiz has cordoned it for the time being")
@@ -63,4 +67,15 @@ func Clock(fs *finding.List, m, peer *cluster.Machine) {
 	if skew := m.ClockAhead - peer.ClockAhead; skew.Abs() > MaxClockSkew {
 		fs.Add(finding.ClockSkew, m.Name, "its clock is %v off that of %s", skew.Abs().Round(time.Second), peer.Name)
 	}
+}
+
+// nodeClock compares a node's clock with the median control plane's, so that one wrong clock does not blame the rest.
+// A host without NTP loses a clock that was set by hand at its next boot.
+func nodeClock(f *cluster.Facts, m *cluster.Machine) (fs finding.List) {
+	peers := f.APIServers()
+	slices.SortStableFunc(peers, func(a, b *cluster.Machine) int { return cmp.Compare(a.ClockAhead, b.ClockAhead) })
+	if len(peers) > 0 {
+		Clock(&fs, m, peers[len(peers)/2])
+	}
+	return fs
 }

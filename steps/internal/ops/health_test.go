@@ -1,6 +1,8 @@
 package ops_test
 
 import (
+	"time"
+
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
@@ -21,6 +23,9 @@ var healthStories = []story{
 	{"status only warns", 3, unhealthy, status, "api-unhealthy? cp1; etcd-alarm? cp2; node-not-ready? w1"},
 	{"status names the trouble with a host", 3, cutOff("w1", remote.ErrSudo), status, "no-sudo? w1"},
 	{"a changed key stops even status", 3, cutOff("w1", remote.ErrChangedKey), status, "changed-host-key w1"},
+	{"clocks that have gone wrong since the join", 3, func(w *world) {
+		w.Machines["cp1"].ClockAhead, w.Machines["w2"].ClockAhead = time.Hour, -time.Hour
+	}, status, "clock-skew? cp1; clock-skew? w2"},
 	{"a node that is not configured", 3, func(w *world) { w.unlist("w2") }, status, "not-configured? w2"},
 	{"why the API is down", 1, func(w *world) {
 		certificateFor(-1)(w)
