@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"kwiz/engine/redact"
 	"kwiz/engine/textfile"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/inventory/internal/ansible"
 )
 
@@ -71,6 +73,7 @@ func (inv inventory) config() (*config.Config, error) {
 		return nil, err
 	}
 	names, hosts := r.hosts()
+	r.noteHostsWithoutRole(names)
 	if len(hosts) == 0 {
 		r.fail(ansible.Place{File: inv.path}, "no host is in any of the groups kube_control_plane, kube_node and etcd")
 		return nil, errors.Join(append(r.notes, r.errs...)...)
@@ -103,15 +106,19 @@ func (inv inventory) reader() (*reader, error) {
 	}
 	for _, name := range inv.Groups() {
 		for _, role := range roleOrder {
-			known, lower := roleGroups[role], strings.ToLower(name)
-			similar := slices.Contains(known, lower) || strings.ReplaceAll(lower, "-", "_") == known[0]
-			if similar && !slices.Contains(known, name) {
+			known := roleGroups[role]
+			if slices.Contains(lists.Map(known, stem), stem(name)) && !slices.Contains(known, name) {
 				r.note(ansible.Place{File: inv.path}, "the group %s gives no role: kubespray knows it as %s",
 					redact.Quote(name), known[0])
 			}
 		}
 	}
 	return r, nil
+}
+
+// stem is a group's name without what is easily mistyped: case, separators and a plural.
+func stem(group string) string {
+	return strings.TrimSuffix(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(group)), "s")
 }
 
 // hosts reads the hosts that have a role. names has the name of each in the inventory.
@@ -148,6 +155,34 @@ func (r *reader) hosts() (names []string, hosts []config.Host) {
 		named[h.Name], reached[way], hosts = name, name, append(hosts, h)
 	}
 	return names, hosts
+}
+
+// noteHostsWithoutRole names the hosts that are left out, in one note for those that have the same groups.
+func (r *reader) noteHostsWithoutRole(taken []string) {
+	var order []string
+	byGroups := map[string][]string{}
+	for _, name := range lists.Without(r.inv.Hosts(), append([]string{bastionName}, taken...)...) {
+		groups := listed(r.inv.GroupsOf(name))
+		if byGroups[groups] == nil {
+			order = append(order, groups)
+		}
+		byGroups[groups] = append(byGroups[groups], name)
+	}
+	for _, groups := range order {
+		at, _ := r.inv.Where(byGroups[groups][0])
+		r.note(at, "kwiz leaves out %s, in %s: only the groups kube_control_plane, kube_node and etcd give a role",
+			listed(byGroups[groups]), cmp.Or(groups, "no group"))
+	}
+}
+
+// listed quotes the first few names, and counts the rest.
+func listed(names []string) string {
+	const most = 5
+	text := strings.Join(lists.Map(names[:min(len(names), most)], redact.Quote), ", ")
+	if len(names) > most {
+		text += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return text
 }
 
 func (r *reader) nameProblem(name, nodeName string) string {

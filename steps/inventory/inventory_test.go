@@ -184,6 +184,46 @@ hosts.yml:5: ansible_port is left out: it refers to "port", and that is encrypte
 hosts.yml:8: http_proxy is left out: use an http:// or https:// URL, with spaces and quotes percent-encoded`))
 }
 
+func TestHostsWithoutARoleAreNamed(t *testing.T) {
+	c := loadInventory(t, `
+-- i --
+spare
+bastion
+[kube_master]
+m1
+e1
+[kube_nodes]
+w[1:7]
+[etcd]
+e1
+`)
+	const why = ": only the groups kube_control_plane, kube_node and etcd give a role"
+	equal(t, c.Notes, []string{
+		c.Path + `: the group "kube_master" gives no role: kubespray knows it as kube_control_plane`,
+		c.Path + `: the group "kube_nodes" gives no role: kubespray knows it as kube_node`,
+		c.Path + `:1: kwiz leaves out "spare", in no group` + why,
+		c.Path + `:4: kwiz leaves out "m1", in "kube_master"` + why,
+		c.Path + `:7: kwiz leaves out "w1", "w2", "w3", "w4", "w5" and 2 more, in "kube_nodes"` + why,
+	})
+}
+
+func TestMirrorsAreReadHoweverTheVersionIsWritten(t *testing.T) {
+	for _, version := range []string{"v{{ NAME }}", "{{ NAME }}", "{{NAME}}", "{{ NAME | trim }}", "v3.5.26"} {
+		c := loadInventory(t, "-- i --\n[etcd]\ne1\n-- group_vars/all.yml --\n"+strings.NewReplacer(
+			"ETCD", strings.ReplaceAll(version, "NAME", "etcd_version"),
+			"KUBE", strings.ReplaceAll(version, "NAME", "kube_version"),
+		).Replace(`
+files_repo: http://192.0.2.9/release/v1-files
+site: github.com
+etcd_download_url: "{{ files_repo }}/{{ site }}/etcd-io/etcd/releases/download/ETCD/etcd-ETCD-linux-{{ image_arch }}.tar.gz"
+kubeadm_download_url: "http://192.0.2.9/release/k8s/release/KUBE/bin/linux/{{ image_arch }}/kubeadm"`))
+		equal(t, c.Mirrors, config.Mirrors{
+			Kubernetes: "http://192.0.2.9/release/k8s",
+			Etcd:       "http://192.0.2.9/release/v1-files/github.com/etcd-io/etcd/releases/download",
+		})
+	}
+}
+
 func lines(n int, format string) string {
 	var text strings.Builder
 	for i := range n {

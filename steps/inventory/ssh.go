@@ -31,8 +31,8 @@ const (
 func (r *reader) ssh(name string) config.SSH {
 	s := r.login(name)
 	s.SudoPasswordCommand = setting(r, name, config.AsIs, sudoVar)
-	_, listed := r.inv.Where(bastionName)
-	if !listed || name == bastionName || s.Bastion != "" || s.ProxyCommand != "" {
+	_, present := r.inv.Where(bastionName)
+	if !present || name == bastionName || s.Bastion != "" || s.ProxyCommand != "" {
 		return s
 	}
 	gate, address := r.login(bastionName), r.address(bastionName)

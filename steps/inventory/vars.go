@@ -115,9 +115,12 @@ func (r *reader) cluster(c *config.Config, names []string) {
 	c.Certs.ExtraSANs = r.sans(c, names)
 }
 
+// versionDir is a directory that is named for a version. Up to kubespray 2.27, the variable itself held the v.
+const versionDir = `/(v\d|v\{\{|\{\{[^/]*version)[^/]*/`
+
 var (
-	releasePath = regexp.MustCompile(`/release/`)
-	etcdPath    = regexp.MustCompile(`/v(\{\{|\d)[^/]*/etcd-`)
+	releasePath = regexp.MustCompile(`/release` + versionDir)
+	etcdPath    = regexp.MustCompile(versionDir + `etcd-[^/]*$`)
 )
 
 // mirror takes the start of a download's URL, whose rest is a template of the version and the architecture.

@@ -274,6 +274,24 @@ func (inv *Inventory) depths() (map[*group]int, error) {
 // Groups lists the groups by name.
 func (inv *Inventory) Groups() []string { return slices.Sorted(maps.Keys(inv.groups)) }
 
+// Hosts lists every host, in the order in which they are first named.
+func (inv *Inventory) Hosts() (names []string) {
+	for _, h := range inv.order {
+		names = append(names, h.name)
+	}
+	return names
+}
+
+// GroupsOf lists the groups that name a host themselves, except for the two that every inventory has.
+func (inv *Inventory) GroupsOf(name string) (names []string) {
+	for _, g := range inv.hosts[name].groups {
+		if g.name != all && g.name != ungrouped {
+			names = append(names, g.name)
+		}
+	}
+	return names
+}
+
 // Where tells where a host is first named, if it is.
 func (inv *Inventory) Where(name string) (Place, bool) {
 	if h := inv.hosts[name]; h != nil {
