@@ -643,6 +643,11 @@ var serviceCases = []scriptCase{
 		ran:     "systemctl --no-block reboot",
 	},
 	{
+		scripts: "reboot", name: "finds no inhibitor on a host without logind",
+		call: func(c *caller) { c.note(c.Inhibitors(c.ctx)) },
+		want: "[]",
+	},
+	{
 		scripts: "hurry", name: "leaves a host without an API server alone",
 		call:    func(c *caller) { c.note(c.ForceAPIServerExit(c.ctx, "6443", 0)) },
 		arrange: runningScheduler,

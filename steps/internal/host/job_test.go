@@ -124,6 +124,42 @@ func TestJobWaitsOutASlowProbe(t *testing.T) {
 	equal(t, "started", s.exists("/started"), true)
 }
 
+func TestJobRunsInAScopeOfSystemd(t *testing.T) {
+	for version, c := range map[string]struct{ refuses, flag string }{
+		"252": {"*--expand-environment*", "--quiet"},
+		"258": {"nothing", "--expand-environment=no"},
+	} {
+		t.Run(version, func(t *testing.T) {
+			s := withKubeadm(t, `echo "$scope $1 $no_proxy" >seen`)
+			s.stub("/tools/systemd-run", `case $* in `+c.refuses+`) exit 1 ;; *" true") exit ;; esac
+export scope="$1 $3"
+until [ "$1" = -- ]; do shift; done
+shift
+exec "$@"`)
+			h := s.host.Exempting([]string{"10.0.0.1"})
+			must(t, h.RunKubeadm(t.Context(), &Facts{}, Join, []byte("token"), []string{"${HOME}"}))
+			equal(t, "seen", s.content("/seen"), "--scope "+c.flag+" ${HOME} 10.0.0.1\n")
+			for _, private := range []string{"token", "10.0.0.1"} {
+				equal(t, private+" is an argument", strings.Contains(s.content("/calls"), private), false)
+			}
+		})
+	}
+}
+
+func TestOnlyLocksThatBlockAShutdownAreInhibitors(t *testing.T) {
+	s := newSandbox(t)
+	s.put("/reply", `{"type":"a(ssssuu)","data":[[`+
+		`["shutdown","kubelet","Kubelet needs time to handle node shutdown","delay",0,7],`+
+		`["sleep","player","no shutdown ","block",0,8],["shutdown","desktop","unsaved","block-weak",1000,9],`+
+		`["shutdown:sleep","fwupd","flashing\u001b[2J","block",0,4194304]]]}`)
+	s.stub("/tools/busctl", "cat reply")
+	holders, err := s.host.Inhibitors(t.Context())
+	must(t, err)
+	if len(holders) != 1 || !strings.HasPrefix(holders[0], `"fwupd" (PID 4194304): "flashing`) || strings.Contains(holders[0], "\x1b") {
+		t.Errorf("got %q", holders)
+	}
+}
+
 func TestReset(t *testing.T) {
 	s := withKubeadm(t, "")
 	s.stub("/tools/systemctl", "")

@@ -95,7 +95,8 @@ func (s *sandbox) quietStub(path, body string) {
 var (
 	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt/cni|opt/puppetlabs|usr/lib|usr/libexec)\b`)
 	absolutePath = regexp.MustCompile(`(?:[\s=<>]"?|PATH:)(/[a-z][\w/*.-]*)`)
-	harmless     = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*"} // the last two are only patterns
+	// The last three are no files: two patterns, and an object on D-Bus.
+	harmless = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*", "/org/freedesktop/login1"}
 )
 
 // confinedKill replaces the shell's own kill, which no stub on the PATH could. Only a process that runs in the sandbox

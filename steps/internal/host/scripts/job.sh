@@ -17,6 +17,18 @@ claim() {
 		sleep 0.05
 	done
 }
+# In a scope of its own, a job is spared when logind ends the session's processes (KillUserProcesses).
+# Unlike a service, a scope inherits the lock and the environment, and keeps neither in its properties.
+detach() {
+	# Since systemd 254 there is a flag, and since 258 a need, to leave the $ in arguments alone.
+	for literal in --expand-environment=no --quiet; do
+		if systemd-run --scope --quiet "$literal" true 2>/dev/null; then
+			exec setsid systemd-run --scope --quiet "$literal" --collect \
+				--unit "kwiz-$name-$$" --description "kwiz: $name" -- "$@"
+		fi
+	done
+	exec setsid "$@"
+}
 if [ $# -gt 0 ] && claim; then
 	# The old status goes first, so that a follower cannot take it for this run's.
 	rm -f "$dir/status"
@@ -25,7 +37,7 @@ if [ $# -gt 0 ] && claim; then
 	[ "$(wc -c <"$input")" -eq "$size" ] || { rm "$input"; echo "the input arrived incomplete" >&2; exit 1; }
 	umask "$mask"
 	# shellcheck disable=SC2016 # the inner shell expands them
-	setsid sh -c 'dir=$1 input=$2
+	detach sh -c 'dir=$1 input=$2
 		shift 2
 		"$@" 9>&- &
 		job=$!

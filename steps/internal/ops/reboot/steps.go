@@ -2,9 +2,12 @@ package reboot
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/engine/redact"
+	"kwiz/engine/remote"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/release"
@@ -58,24 +61,55 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			return err == nil && !boot.Due, err
 		},
 		Do: func(ctx context.Context) error {
+			h := s.Host(m)
+			if err := awaitInhibitors(ctx, h); err != nil {
+				return err
+			}
 			s.API.Avoid(m.Name)
 			told := false
-			return engine.Await(ctx, m.Name+" to come back", func(ctx context.Context) error {
-				switch boot, err := s.Host(m).Boot(ctx); {
+			err := engine.Await(ctx, m.Name+" to come back", func(ctx context.Context) error {
+				switch boot, err := h.Boot(ctx); {
+				case errors.As(err, new(*remote.SecretError)): // no wait brings a one-time code
+					return engine.WithFix(err, "Run kwiz resume on a terminal, where it can ask.")
 				case err != nil: // a host that is going down or coming up fails in many ways, such as a refused login
 					return engine.WithFix(engine.NotYet("%v", err), "Look at the console of "+m.Name+".")
 				case !boot.Due:
 					return nil
 				case !told:
-					if err := s.Host(m).Reboot(ctx); err != nil {
+					if err := h.Reboot(ctx); err != nil {
 						return err
 					}
 					told = true
 				}
 				return engine.NotYet("it has not gone down yet")
 			})
+			if err != nil && !told {
+				if holders, _ := h.Inhibitors(ctx); holders != nil { // systemd refused for a lock that was just taken
+					return engine.Retryable(err)
+				}
+			}
+			return err
 		},
 	}
+}
+
+// awaitInhibitors waits while a program on the host forbids a shutdown. After such a wait it returns
+// a retryable error, so that the step's quorum guard is checked again before the host goes down.
+func awaitInhibitors(ctx context.Context, h host.Host) error {
+	waited := false
+	err := engine.Await(ctx, h.Name+" to allow a reboot", func(ctx context.Context) error {
+		holders, err := h.Inhibitors(ctx)
+		waited = waited || err != nil || holders != nil
+		if holders == nil {
+			return err
+		}
+		return engine.WithFix(engine.NotYet("shutdown is inhibited by %s", strings.Join(holders, "; ")),
+			"Let that program finish, or stop it. On "+h.Name+", systemd-inhibit --list shows the locks.")
+	})
+	if err == nil && waited {
+		return engine.NotYet("%s allows a reboot now", h.Name)
+	}
+	return err
 }
 
 // awaitBooted waits until the kubelet of this boot reports Ready, and the machine's member of etcd, if any, is back.
