@@ -47,15 +47,15 @@ type Cluster struct {
 // Open returns a Cluster, which connects to hosts when they are first needed.
 func Open(cfg *config.Config, o Options) *Cluster {
 	redactor := new(redact.Redactor)
+	fleet := &cluster.Fleet{Open: o.Open, TrustNewHosts: o.AcceptNewHostKeys}
 	if o.Open == nil {
 		client := remote.NewClient(redactor)
 		client.AcceptUnknownKeys = o.AcceptNewHostKeys && o.DryRun
-		o.Open = client.Open
+		client.Waiting, fleet.Open = fleet.Waits.Show, client.Open
 	}
 	if o.Invocation == nil {
 		o.Invocation = []string{"kwiz"}
 	}
-	fleet := &cluster.Fleet{Open: o.Open, TrustNewHosts: o.AcceptNewHostKeys}
 	return &Cluster{options: o, config: cfg, fleet: fleet, redactor: redactor}
 }
 
@@ -105,6 +105,12 @@ func (c *Cluster) Secrets() []*remote.SecretError { return c.fleet.Secrets() }
 func (c *Cluster) AskWith(ask func(ctx context.Context, name, problem string) (string, error)) {
 	c.fleet.Asker.Ask = ask
 }
+
+// Waits lists what logins are waiting for now, such as the operator's confirmation. Each completes "waiting for …".
+func (c *Cluster) Waits() []string { return c.fleet.Waits.List() }
+
+// TellWaits has each of those waits reported as it begins.
+func (c *Cluster) TellWaits(tell func(what string)) { c.fleet.Waits.TellWith(tell) }
 
 // Operator names who is at work.
 func (c *Cluster) Operator() string {

@@ -88,7 +88,9 @@ func (a *app) findStateDir() (string, error) {
 }
 
 // askOnTerminal lets a command that opens no wizard ask for passwords, if somebody is there to type them.
+// With or without a terminal, it says what a login is waiting for.
 func (a *app) askOnTerminal(c *steps.Cluster) {
+	c.TellWaits(func(what string) { _, _ = fmt.Fprintln(a.stderr, "kwiz: waiting for", event.Plain(what)) })
 	if !a.yes && isTerminal(a.terminal.In) && isTerminal(a.stderr) {
 		c.AskWith(a.readSecret)
 	}

@@ -9,16 +9,14 @@ import (
 	"net"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/time/rate"
 )
 
-// maxLoginTries is how often a server is tried that disconnects before it has shown its key,
-// as sshd does when more than MaxStartups are logging in.
+// maxLoginTries is how often a server is tried that disconnects through no fault of the login: before it has
+// shown its key, as sshd does beyond MaxStartups, or while the agent was busy.
 const maxLoginTries = 5
 
 // droppedError marks such a disconnect.
@@ -29,7 +27,7 @@ func (t droppedError) Unwrap() error { return t.error }
 type dialFunc func(ctx context.Context, address string) (net.Conn, error)
 
 // connect logs in to the last of the hops, by way of the others. The link lasts until it is lost or life ends.
-func (c *Client) connect(life context.Context, hops []hop, timeout time.Duration) (*link, error) {
+func (c *Client) connect(life context.Context, a *attempt, hops []hop, timeout time.Duration) (*link, error) {
 	h, before := hops[len(hops)-1], hops[:len(hops)-1]
 	dial := func(ctx context.Context, address string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -41,12 +39,13 @@ func (c *Client) connect(life context.Context, hops []hop, timeout time.Duration
 		}
 		dial = via.dial
 	}
+	newLogin := func() *login { return c.newLogin(life, a, h, timeout) }
 	for tries, pause := 1, 100*time.Millisecond; ; tries, pause = tries+1, 2*pause {
 		leave, err := c.gate.enter(life, h.firstServer(), timeout/4)
 		if err != nil {
 			return nil, err
 		}
-		l, err := c.login(life, dial, h, timeout)
+		l, err := c.logIn(newLogin, dial, hops)
 		leave()
 		if _, again := errors.AsType[droppedError](err); !again || tries == maxLoginTries {
 			return l, err
@@ -59,95 +58,143 @@ func (c *Client) connect(life context.Context, hops []hop, timeout time.Duration
 	}
 }
 
-func (c *Client) login(life context.Context, dial dialFunc, h hop, timeout time.Duration) (_ *link, err error) {
-	life, end := context.WithCancelCause(life)
-	defer func() {
-		if err != nil {
-			end(err)
-		}
-	}()
-	ctx, cancel := context.WithTimeout(life, timeout)
-	defer cancel()
-	// A loss while connecting is not ErrLost, since nothing ran; so the cause is not wrapped.
-	unreachable := func(err error) error {
-		// By the clock, since a dial can time out just before ctx does.
-		if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
-			err = silenceError(timeout)
-		}
-		return fmt.Errorf("%w to %s: %s", ErrUnreachable, h.Address(), reason(err))
+// logIn tries kwiz's own client, then a connection that the operator's ssh shares, and then the system's ssh.
+func (c *Client) logIn(newLogin func() *login, dial dialFunc, hops []hop) (*link, error) {
+	key := fmt.Sprintf("%#v", hops)
+	if _, known := c.needSSH.Load(key); known { // a login that is sure to fail would earn a penalty
+		return newLogin().bySystemSSH(hops, true)
 	}
+	own := &ownLogin{login: newLogin()}
+	l, err := own.run(func() (*link, error) { return own.try(dial) })
+	_, dropped := errors.AsType[droppedError](err)
+	if err == nil || dropped || errors.Is(err, ErrChangedKey) && !errors.Is(err, errUnreadableKey) {
+		return l, err
+	}
+	if own.trusted.Load() && errors.Is(err, ErrLogin) { // ssh may have opened it without a look at the key
+		if l, err := newLogin().bySharedMaster(); err == nil {
+			return l, nil
+		}
+	}
+	if !own.sshMayHelp && !own.NeedsSSH || !hasSystemSSH() {
+		return nil, err
+	}
+	// ssh would ask for the same passphrase as kwiz does, but once for each host.
+	mayAsk := !errors.As(err, new(*SecretError))
+	l, sshErr := newLogin().bySystemSSH(hops, mayAsk)
+	switch {
+	case sshErr == nil:
+		c.needSSH.Store(key, true)
+		return l, nil
+	case errors.Is(sshErr, ErrChangedKey) || isUnknownKey(sshErr):
+		return nil, sshErr
+	case !mayAsk:
+		return nil, err
+	case errors.Is(sshErr, ErrLogin) && !errors.Is(err, errUnreadableKey) || errors.Is(sshErr, ErrDenied):
+		return nil, fmt.Errorf("%w; before that, by kwiz's own client: %s", sshErr, err.Error())
+	}
+	return nil, fmt.Errorf("%w; and by the system's ssh: %s", err, sshErr.Error())
+}
 
-	hostKeys, err := h.knownHosts().lookUp(&c.hostFiles, h.keyName())
+// ownLogin is a login by kwiz's own client.
+type ownLogin struct {
+	*login
+	shown, trusted atomic.Bool // the server's key was
+	sshMayHelp     bool        // it failed for want of something that OpenSSH has
+}
+
+func (l *ownLogin) try(dial dialFunc) (*link, error) {
+	hostKeys, err := l.knownHosts().lookUp(&l.client.hostFiles, l.keyName())
 	if err != nil {
 		return nil, err
 	}
-	keys, err := openKeyring(ctx, h, &c.keyCache, timeout/2)
+	signing, done := context.WithCancel(l.life)
+	defer done()
+	keys, err := openKeyring(signing, l.login)
 	if err != nil {
+		l.sshMayHelp = keys.foreign
 		return nil, err
 	}
 	var proxy *proxy
-	if h.ProxyCommand != "" {
-		if proxy, err = startProxy(life, h.ProxyCommand); err != nil {
-			return nil, unreachable(err)
+	if l.ProxyCommand != "" {
+		if proxy, err = startProxy(l.life, l.ProxyCommand); err != nil {
+			return nil, l.unreachable(err)
 		}
-		dial = func(_ context.Context, address string) (net.Conn, error) { return newTunnel(life, proxy, address), nil }
+		dial = func(_ context.Context, address string) (net.Conn, error) {
+			return newTunnel(l.life, proxy, address), nil
+		}
 	}
-	wire, err := dial(ctx, h.Address())
+	wire, err := dial(l.life, l.Address())
 	if errors.Is(err, ErrNoTunnel) {
 		return nil, fmt.Errorf("bastion: %w", err)
 	} else if err != nil {
-		return nil, unreachable(err)
+		return nil, l.unreachable(err)
 	}
-	disconnect := func() { _ = wire.Close() }
-	context.AfterFunc(life, disconnect)
-	spare := context.AfterFunc(ctx, disconnect)
+	context.AfterFunc(l.life, func() { _ = wire.Close() })
 
-	var trusted atomic.Bool
-	l := newLink(life, end, timeout)
-	l.user = h.User
-	conn, channels, requests, err := ssh.NewClientConn(watchedConn{wire, l}, h.Address(), &ssh.ClientConfig{
-		User:              h.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(keys.signers...)},
+	link, auth := newLink(l.life, l.end, l.timeout), &authenticator{login: l.login, keys: keys}
+	link.user = l.User
+	conn, channels, requests, err := ssh.NewClientConn(watchedConn{wire, link}, l.Address(), &ssh.ClientConfig{
+		User:              l.User,
+		AuthCallback:      auth.next,
+		BannerCallback:    auth.noteBanner,
 		HostKeyAlgorithms: hostKeys.algorithms(),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			err := hostKeys.check(key)
-			if isUnknownKey(err) && c.AcceptUnknownKeys {
-				err = nil
-			}
-			trusted.Store(err == nil)
+			err := l.checkHostKey(hostKeys, key)
+			l.shown.Store(true)
+			l.trusted.Store(err == nil)
 			return err
 		},
 	})
-	if err == nil {
-		l.start(ssh.NewClient(conn, channels, requests))
-		if !spare() {
-			return nil, unreachable(context.Cause(ctx))
-		}
-		return l, nil
+	auth.stopWaiting()
+	if err != nil {
+		return nil, l.explain(err, auth, proxy)
 	}
+	link.start(ssh.NewClient(conn, channels, requests))
+	return link, nil
+}
+
+// explain sorts the error of a handshake.
+func (l *ownLogin) explain(err error, auth *authenticator, proxy *proxy) error {
+	if l.shown.Load() {
+		l.attempt.refusals++
+	}
+	cause := context.Cause(l.life)
 	_, incompatible := errors.AsType[*ssh.AlgorithmNegotiationError](err)
-	deadline, _ := ctx.Deadline()
-	dropped := isNetworkError(err) && time.Now().Before(deadline)
+	_, silent := errors.AsType[silenceError](cause)
+	dropped := isNetworkError(err) && !silent && !l.trusted.Load()
 	switch {
 	case isUnknownKey(err) || errors.Is(err, ErrChangedKey):
-		return nil, errors.Unwrap(err) // without the library's preamble
+		l.sshMayHelp = errors.Is(err, errUnreadableKey)
+		return errors.Unwrap(err) // without the library's preamble
 	case incompatible:
-		return nil, fmt.Errorf("%w at %s: %s", ErrLogin, h.Address(), reason(err))
-	case trusted.Load() && !isNetworkError(err):
-		return nil, keys.refused(h, err)
+		l.sshMayHelp = true
+		return fmt.Errorf("%w at %s: %s", ErrLogin, l.Address(), reason(err))
+	case errors.Is(cause, ErrLogin): // the operator was awaited in vain
+		return cause
+	case errors.Is(err, errHasMaster):
+		return l.failed(ErrLogin, "the connection that ssh shares cannot be used; end it with ssh -O exit")
+	case auth.keys.agentWasSlow && errors.Is(cause, ErrLost):
+		return droppedError{l.failed(ErrLogin, "the server stopped waiting while the SSH agent was busy")}
+	case l.trusted.Load() && !isNetworkError(err):
+		l.sshMayHelp = auth.sshHasMore()
+		return auth.refusal(err)
+	case auth.banner != "" && !silent: // as from pam_nologin while the host starts, so time may cure it
+		err = l.unreachable(errors.New("the server hung up after saying " + quoteMessage(auth.banner)))
+		return fmt.Errorf("%w: %w", ErrDenied, err)
 	case proxy != nil:
-		err = unreachable(err)
-		end(err)
-		words := withoutSecrets(c.redactor, proxy.errorOutput())
+		err = l.unreachable(err)
+		l.end(err)
+		words := withoutSecrets(l.client.redactor, proxy.errorOutput())
 		err = fmt.Errorf("%w; the proxy command said %s", err, quoteMessage(words))
-		dropped = strings.Contains(words, "_exchange_identification") // ssh was itself dropped by the server
+		// ssh was itself dropped by the server.
+		dropped = strings.Contains(words, "_exchange_identification") && !l.trusted.Load()
 	default:
-		err = unreachable(err)
+		err = l.unreachable(err)
 	}
-	if dropped && !trusted.Load() {
-		return nil, droppedError{err}
+	if dropped {
+		return droppedError{err}
 	}
-	return nil, err
+	return err
 }
 
 // isNetworkError tells a failure of the network from a refusal by the server.
@@ -173,50 +220,4 @@ func reason(err error) string {
 		return op.Err.Error()
 	}
 	return strings.TrimPrefix(err.Error(), "ssh: handshake failed: ")
-}
-
-// How fast connections are opened.
-const (
-	opensAtOnce = 20                   // after a quiet spell
-	openEvery   = 4 * time.Millisecond // from then on: a thousand hosts in four seconds
-	maxStartups = 8                    // logins under way at one server; sshd's default allows 10
-)
-
-// gate bounds the opening of connections.
-type gate struct {
-	mu       sync.Mutex
-	limiter  *rate.Limiter
-	startups map[string]chan struct{} // by first server, a token per login
-}
-
-// enter waits for a turn to log in. A turn lasts until leave is called, but
-// for maxHold at most, so that hosts that are off do not hold up the others.
-func (g *gate) enter(ctx context.Context, firstServer string, maxHold time.Duration) (leave func(), err error) {
-	startups := g.startupsAt(firstServer)
-	select {
-	case startups <- struct{}{}:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	free := sync.OnceFunc(func() { <-startups })
-	select {
-	case <-time.After(g.limiter.Reserve().Delay()):
-	case <-ctx.Done():
-		free()
-		return nil, context.Cause(ctx)
-	}
-	timer := time.AfterFunc(maxHold, free)
-	return func() { timer.Stop(); free() }, nil
-}
-
-func (g *gate) startupsAt(firstServer string) chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.startups == nil {
-		g.startups, g.limiter = map[string]chan struct{}{}, rate.NewLimiter(rate.Every(openEvery), opensAtOnce)
-	}
-	if g.startups[firstServer] == nil {
-		g.startups[firstServer] = make(chan struct{}, maxStartups)
-	}
-	return g.startups[firstServer]
 }

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 )
@@ -9,18 +8,18 @@ import (
 func TestKnownHostsAreParsedAgainOnlyAfterAChange(t *testing.T) {
 	var cache hostFiles
 	path := filepath.Join(t.TempDir(), "known_hosts")
-	absent, _ := cache.read([]string{path})
-	if again, err := cache.read([]string{path}); again != absent || err != nil {
-		t.Errorf("it was parsed twice (error: %v)", err)
+	read := func() *knownLine {
+		lines, err := cache.read(path)
+		must(t, err)
+		return &lines[0]
 	}
-	for text, sound := range map[string]bool{"# one\n": true, "# two\n": true, "w1 ssh-ed25519 ???\n": false} {
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		now, err := cache.read([]string{path})
-		if (err == nil) != sound || sound && now == absent {
-			t.Errorf("after %q it has the old keys, or the error %v", text, err)
-		}
-		absent = now
+	writeFile(t, path, "w1\n")
+	first := read()
+	if read() != first {
+		t.Error("it was parsed twice")
+	}
+	writeFile(t, path, "w2\n")
+	if got := read().hosts; got != "w2" {
+		t.Errorf("it still has %s", got)
 	}
 }

@@ -1,20 +1,18 @@
 package remote
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
-	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
-	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
+	"golang.org/x/crypto/ssh/knownhosts"
 
 	"kwiz/engine/remote/internal/sshconfig"
 )
@@ -39,36 +37,68 @@ type knownHosts struct {
 	revoked string // the file of RevokedHostKeys, if any
 }
 
+// errUnreadableKey marks a host that is on record only by keys that kwiz cannot read. It is also an ErrChangedKey.
+var errUnreadableKey error = unreadableKeyError{}
+
+type unreadableKeyError struct{}
+
+func (unreadableKeyError) Error() string { return "host key cannot be checked" }
+func (unreadableKeyError) Unwrap() error { return ErrChangedKey }
+
 // hostKeys is what the files say about one server.
 type hostKeys struct {
 	knownHosts
-	db      *knownhosts.HostKeyDB
-	address string
+	address     string      // HOST:PORT
+	exact       []knownLine // its plain keys
+	portless    []knownLine // those for its name alone, by which ssh also accepts a server on any port
+	authorities []knownLine
+	revocations []knownLine
 }
 
 func (f knownHosts) lookUp(cache *hostFiles, address string) (hostKeys, error) {
-	db, err := cache.read(f.files)
-	// ssh records names in lower case.
-	return hostKeys{knownHosts: f, db: db, address: strings.ToLower(address)}, err
+	h := hostKeys{knownHosts: f, address: strings.ToLower(address)} // ssh records names in lower case
+	name, host := knownhosts.Normalize(h.address), h.host()
+	for _, file := range f.files {
+		lines, err := cache.read(file)
+		if err != nil {
+			return h, err
+		}
+		for _, l := range lines {
+			switch {
+			case l.marker == revokedMarker:
+				h.revocations = append(h.revocations, l)
+			case l.marker == authorityMarker && (l.covers(name) || l.covers(host)):
+				h.authorities = append(h.authorities, l)
+			case l.marker == "" && l.covers(name):
+				h.exact = append(h.exact, l)
+			case l.marker == "" && name != host && l.covers(host):
+				h.portless = append(h.portless, l)
+			}
+		}
+	}
+	return h, nil
 }
 
-// portless is the name under which ssh also accepts a server, whatever its port.
-func (h hostKeys) portless() string {
+func (h hostKeys) host() string {
 	host, _, _ := net.SplitHostPort(h.address)
-	return net.JoinHostPort(host, "22")
-}
-
-func (h hostKeys) known() []knownhosts.PublicKey {
-	return slices.Concat(h.db.HostKeys(h.address), h.db.HostKeys(h.portless()))
+	return host
 }
 
 // algorithms puts the known types first. The others follow, so that a server
 // with none of the known types shows a changed key, not a failed negotiation.
 func (h hostKeys) algorithms() (algorithms []string) {
-	if slices.ContainsFunc(h.known(), func(k knownhosts.PublicKey) bool { return k.Cert }) {
+	if len(h.authorities) > 0 {
 		algorithms = slices.Clone(certificateAlgorithms) // an authority of one type signs keys of any
 	}
-	known := slices.Concat(h.db.HostKeyAlgorithms(h.address), h.db.HostKeyAlgorithms(h.portless()))
+	var known []string
+	for _, l := range slices.Concat(h.exact, h.portless) {
+		if l.key != nil && l.key.Type() == ssh.KeyAlgoRSA {
+			known = append(known, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
+		}
+		if l.key != nil {
+			known = append(known, l.key.Type())
+		}
+	}
 	for _, a := range append(known, plainAlgorithms...) {
 		if !slices.Contains(algorithms, a) {
 			algorithms = append(algorithms, a)
@@ -77,8 +107,24 @@ func (h hostKeys) algorithms() (algorithms []string) {
 	return algorithms
 }
 
-func (h hostKeys) ask(address string, key ssh.PublicKey) error {
-	return h.db.HostKeyCallback()(address, &net.TCPAddr{}, key)
+// lineWith returns the first of the lines that has the key, or nil.
+func lineWith(key ssh.PublicKey, lines []knownLine) *knownLine {
+	return firstLine(lines, func(l knownLine) bool { return l.key != nil && sameKey(plainKey(l.key), key) })
+}
+
+func firstLine(lines []knownLine, wanted func(knownLine) bool) *knownLine {
+	if i := slices.IndexFunc(lines, wanted); i >= 0 {
+		return &lines[i]
+	}
+	return nil
+}
+
+// plainKey is the key itself, or the one that a certificate is for.
+func plainKey(key ssh.PublicKey) ssh.PublicKey {
+	if certificate, certified := key.(*ssh.Certificate); certified {
+		return certificate.Key
+	}
+	return key
 }
 
 // check accepts a certificate that a known authority vouches for, or whose key is known by itself.
@@ -86,61 +132,59 @@ func (h hostKeys) check(key ssh.PublicKey) error {
 	if err := checkRevocation(h.revoked, h.address, key); err != nil {
 		return err
 	}
+	plain := plainKey(key)
+	if l := lineWith(plain, h.revocations); l != nil {
+		return h.changed(plain, "is revoked at", l)
+	}
 	certificate, certified := key.(*ssh.Certificate)
 	if !certified {
 		return h.checkPlain(key)
 	}
-	refusal := h.ask(h.address, certificate)
+	if l := lineWith(certificate.SignatureKey, h.revocations); l != nil {
+		return h.changed(plain, "has an authority that is revoked at", l)
+	}
+	if lineWith(certificate.SignatureKey, h.authorities) == nil {
+		return h.checkPlain(plain)
+	}
+	refusal := h.checkCertificate(certificate)
 	if refusal == nil {
 		return nil
 	}
-	if revoked, ok := errors.AsType[*xknownhosts.RevokedError](h.ask(h.address, certificate.SignatureKey)); ok {
-		return h.changed(certificate.Key, "has an authority that is revoked at", revoked.Revoked)
+	if err := h.checkPlain(plain); !isUnknownKey(err) {
+		return err
 	}
-	if other := h.ask(h.portless(), certificate); other == nil {
-		return nil
-	} else if strings.Contains(refusal.Error(), "no authorities") {
-		refusal = other
-	}
-	err := h.checkPlain(certificate.Key)
-	if isUnknownKey(err) && h.isAuthority(certificate.SignatureKey) {
-		if h.fitsByWildcard(certificate) {
-			return nil
-		}
-		why := strings.TrimPrefix(refusal.Error(), "ssh: ")
-		return fmt.Errorf("%w: the certificate of %s is refused: %s", ErrChangedKey, h.address, why)
-	}
-	return err
+	why := strings.TrimPrefix(refusal.Error(), "ssh: ")
+	return fmt.Errorf("%w: the certificate of %s is refused: %s", ErrChangedKey, h.address, why)
 }
 
-// fitsByWildcard takes a principal such as *.example.com as ssh does; the library wants the very name.
-func (h hostKeys) fitsByWildcard(c *ssh.Certificate) bool {
-	host, _, _ := net.SplitHostPort(h.address)
-	return c.CertType == ssh.HostCert && slices.ContainsFunc(c.ValidPrincipals, func(principal string) bool {
-		return sshconfig.Matches(host, principal) && new(ssh.CertChecker).CheckCert(principal, c) == nil
-	})
+// checkCertificate takes a principal such as *.example.com as ssh does; the library wants the very name.
+func (h hostKeys) checkCertificate(c *ssh.Certificate) error {
+	if c.CertType != ssh.HostCert {
+		return errors.New("it is a user's")
+	}
+	principal := h.host()
+	for _, pattern := range c.ValidPrincipals {
+		if sshconfig.Matches(h.host(), pattern) {
+			principal = pattern
+		}
+	}
+	return new(ssh.CertChecker).CheckCert(principal, c)
 }
 
 func (h hostKeys) checkPlain(key ssh.PublicKey) error {
-	err := h.ask(h.address, key)
-	if err == nil {
+	readable := firstLine(h.exact, func(l knownLine) bool { return l.key != nil })
+	sameType := firstLine(h.exact, func(l knownLine) bool { return l.key != nil && l.key.Type() == key.Type() })
+	unreadable := firstLine(slices.Concat(h.exact, h.portless), func(l knownLine) bool { return l.key == nil })
+	switch {
+	case lineWith(key, h.exact) != nil:
 		return nil
-	}
-	if revoked, ok := errors.AsType[*xknownhosts.RevokedError](err); ok {
-		return h.changed(key, "is revoked at", revoked.Revoked)
-	}
-	mismatch, ok := errors.AsType[*xknownhosts.KeyError](err)
-	if !ok {
-		return fmt.Errorf("cannot check the host key of %s: %w", h.address, err)
-	}
-	// An authority that covers the host says nothing about its plain key.
-	want := slices.DeleteFunc(mismatch.Want, func(k xknownhosts.KnownKey) bool { return h.isAuthority(k.Key) })
-	if len(want) > 0 {
-		sameType := slices.IndexFunc(want, func(k xknownhosts.KnownKey) bool { return k.Key.Type() == key.Type() })
-		return h.changed(key, "differs from", want[max(sameType, 0)])
-	}
-	if h.ask(h.portless(), key) == nil {
+	case readable != nil:
+		return h.changed(key, "differs from", cmp.Or(sameType, readable))
+	case lineWith(key, h.portless) != nil:
 		return nil
+	case unreadable != nil:
+		return fmt.Errorf("%w: %s shows %s, and its key at %s is damaged or of a type that kwiz does not know",
+			errUnreadableKey, h.address, fingerprint(key), unreadable.place)
 	}
 	return &UnknownKeyError{
 		Address:     knownhosts.Normalize(h.address),
@@ -151,13 +195,8 @@ func (h hostKeys) checkPlain(key ssh.PublicKey) error {
 
 func fingerprint(key ssh.PublicKey) string { return key.Type() + " " + ssh.FingerprintSHA256(key) }
 
-func (h hostKeys) changed(key ssh.PublicKey, verdict string, at xknownhosts.KnownKey) error {
-	return fmt.Errorf("%w: %s shows %s, which %s %s:%d",
-		ErrChangedKey, h.address, fingerprint(key), verdict, at.Filename, at.Line)
-}
-
-func (h hostKeys) isAuthority(key ssh.PublicKey) bool {
-	return slices.ContainsFunc(h.known(), func(k knownhosts.PublicKey) bool { return k.Cert && sameKey(k, key) })
+func (h hostKeys) changed(key ssh.PublicKey, verdict string, at *knownLine) error {
+	return fmt.Errorf("%w: %s shows %s, which %s %s", ErrChangedKey, h.address, fingerprint(key), verdict, at.place)
 }
 
 // add records key, unless the file has got an entry for the address meanwhile.
@@ -188,7 +227,7 @@ func (f knownHosts) add(address string, key ssh.PublicKey) (err error) {
 	}
 	name := knownhosts.Normalize(address)
 	if f.hashed {
-		name = xknownhosts.HashHostname(name)
+		name = knownhosts.HashHostname(name)
 	}
 	line := name + " " + string(ssh.MarshalAuthorizedKey(key))
 	if len(text) > 0 && text[len(text)-1] != '\n' {
@@ -196,41 +235,4 @@ func (f knownHosts) add(address string, key ssh.PublicKey) (err error) {
 	}
 	_, err = file.WriteString(line)
 	return err
-}
-
-// hostFiles keeps known-hosts files as they were last parsed. A copy for each of
-// a thousand connections would take seconds, and hundreds of megabytes.
-type hostFiles struct {
-	mu     sync.Mutex
-	parsed map[string]parsedHosts // by the files' names
-}
-
-type parsedHosts struct {
-	text string // of all the files, to detect a change
-	db   *knownhosts.HostKeyDB
-}
-
-// read parses the files, unless they are unchanged. It skips those that do not exist.
-func (c *hostFiles) read(files []string) (*knownhosts.HostKeyDB, error) {
-	var present, texts []string
-	for _, file := range files {
-		if text, err := os.ReadFile(file); !errors.Is(err, fs.ErrNotExist) {
-			present, texts = append(present, file), append(texts, string(text), fmt.Sprint(err))
-		}
-	}
-	key, text := strings.Join(present, "\x00"), strings.Join(texts, "\x00")
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if last, known := c.parsed[key]; known && last.text == text {
-		return last.db, nil
-	}
-	db, err := knownhosts.NewDB(present...)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the known hosts: %w", err)
-	}
-	if c.parsed == nil {
-		c.parsed = map[string]parsedHosts{}
-	}
-	c.parsed[key] = parsedHosts{text, db}
-	return db, nil
 }

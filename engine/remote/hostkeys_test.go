@@ -5,9 +5,13 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
+	"encoding/base64"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -113,10 +117,53 @@ func TestAuthorityDoesNotMakeAPlainKeyChanged(t *testing.T) {
 	must(t, touch(t.Context(), conn))
 }
 
-func TestDamagedKnownHostsIsNamed(t *testing.T) {
+// unreadableLines gives, for a name, lines that hold no key that Go can read.
+func unreadableLines(name string, key ssh.PublicKey) map[string]string {
+	whole := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+	future := base64.StdEncoding.EncodeToString(ssh.Marshal(struct{ Type, Key string }{"ssh-mldsa44-ed25519", "key"}))
+	return map[string]string{
+		"torn":          name + " " + whole[:30],
+		"a name alone":  name,
+		"SSH-1":         name + " 1024 35 1234567890123456789",
+		"a newer type":  name + " ssh-mldsa44-ed25519 " + future,
+		"a wrong type":  name + " " + strings.Replace(whole, "ssh-ed25519", "ssh-rsa", 1),
+		"hashed, torn":  knownhosts.HashHostname(name) + " " + whole[:30],
+		"too long":      name + " ssh-ed25519 " + strings.Repeat("A", 100_000),
+		"after a crash": "\x00\x00\x00" + name + " " + whole[:30],
+	}
+}
+
+func TestUnreadableLinesAreSkipped(t *testing.T) {
 	s := newServer(t)
-	writeFile(t, s.target.KnownHosts, s.knownAs(s.hostKey)+"half a\n")
-	if err := touch(t.Context(), open(t, s.target)); err == nil || !strings.Contains(err.Error(), s.target.KnownHosts+":2") {
-		t.Errorf("got %v", err)
+	lines := []string{"|1|torn", "|2|a|b ssh-ed25519", "@", "@revoked * ssh-ed25519 AAAA", "@other * x y", "[torn x y", "!", "<<<<<<< HEAD"}
+	for _, name := range []string{"other.example", knownhosts.Normalize(s.address)} {
+		lines = slices.AppendSeq(lines, maps.Values(unreadableLines(name, s.hostKey.PublicKey())))
+	}
+	junk := strings.Join(lines, "\n") + "\n"
+	writeFile(t, s.target.KnownHosts, junk+strings.TrimSpace(s.knownAs(s.hostKey))+" a comment of many words\n")
+	must(t, touch(t.Context(), open(t, s.target)))
+
+	writeFile(t, s.target.KnownHosts, junk+s.knownAs(signer(t, newKey(t))))
+	wantError(t, touch(t.Context(), open(t, s.target)), ErrChangedKey, fmt.Sprint("differs from ", s.target.KnownHosts, ":", len(lines)+1))
+
+	writeFile(t, s.target.KnownHosts, "other.example ssh-ed25519 AAAA")
+	conn := open(t, s.target)
+	must(t, unknownKey(t, conn).Trust())
+	must(t, touch(t.Context(), conn))
+}
+
+func TestAHostWithOnlyAnUnreadableLineIsNotNew(t *testing.T) {
+	s := newServer(t)
+	for name, line := range unreadableLines(knownhosts.Normalize(s.address), s.hostKey.PublicKey()) {
+		t.Run(name, func(t *testing.T) {
+			writeFile(t, s.target.KnownHosts, "# first line\n"+line+"\n")
+			err := touch(t.Context(), openBy(t, &Client{AcceptUnknownKeys: true}, s.target))
+			wantError(t, err, ErrChangedKey, s.target.KnownHosts+":2")
+		})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.offered) > 0 {
+		t.Error("a key was offered")
 	}
 }

@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"bytes"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -47,10 +49,22 @@ func (v *keyCache) load(path string, held []ssh.Signer) (ssh.Signer, error) {
 	case itself != nil:
 		return nil, fmt.Errorf("%s is a public key, and not one of the agent's; "+
 			"name the private one, usually the same path without .pub", path)
+	case isHardwareKey(data):
+		return nil, fmt.Errorf("%s is %w: it stands for a hardware key, which is not in the agent", path, errForeignKey)
 	case encrypted:
 		return &lockedKey{keyCache: v, path: path, data: data, public: public}, nil
 	}
-	return nil, fmt.Errorf("%s is not a usable private key: %w", path, err)
+	return nil, fmt.Errorf("%s is %w: %w", path, errForeignKey, err)
+}
+
+// errForeignKey marks a file that kwiz's own client cannot sign with.
+var errForeignKey = errors.New("not a usable private key")
+
+// isHardwareKey goes by the public part of a private key's file, which is never encrypted.
+func isHardwareKey(data []byte) bool {
+	block, _ := pem.Decode(data)
+	return block != nil && (bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKED25519)) ||
+		bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKECDSA256)))
 }
 
 // lockedKey is an encrypted key: it can be offered, but cannot sign. A server that asks it to sign would accept it.

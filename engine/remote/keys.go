@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,11 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 )
-
-// usualKeys are tried, in ~/.ssh, when no key is configured.
-var usualKeys = []string{"id_ed25519", "id_ecdsa", "id_rsa"}
 
 // keyring holds the keys to offer, best first, as servers allow only a few tries.
 type keyring struct {
@@ -27,17 +22,28 @@ type keyring struct {
 	locked  []*lockedKey
 
 	certificates []string // files, which may be for any of the keys
+
+	foreign      bool  // a key was skipped that OpenSSH may be able to use
+	agentFailure error // of the last request to sign
+	agentWasSlow bool  // the login ended while it waited for a signature
 }
 
 // openKeyring gathers keys. Those of the agent can sign until ctx ends.
-func openKeyring(ctx context.Context, h hop, v *keyCache, agentTimeout time.Duration) (*keyring, error) {
+func openKeyring(ctx context.Context, l *login) (*keyring, error) {
+	h := l.hop
 	k := &keyring{certificates: h.Certificates}
-	held, err := agentKeys(ctx, h.Agent, agentTimeout)
+	resume := l.pause()
+	held, err := l.client.agent.list(ctx, h.Agent, l.timeout/2)
+	resume()
 	if err != nil {
 		k.skipped = append(k.skipped, "the agent does not answer: "+reason(err))
 	}
+	for i, signer := range held {
+		held[i] = agentKey{signer.(ssh.AlgorithmSigner), l, k}
+	}
 	addFile := func(path string) error {
-		signer, err := v.load(path, held)
+		signer, err := l.client.keyCache.load(path, held)
+		k.foreign = k.foreign || errors.Is(err, errForeignKey)
 		if locked, ok := signer.(*lockedKey); ok {
 			k.locked = append(k.locked, locked)
 		} else if err == nil {
@@ -55,7 +61,7 @@ func openKeyring(ctx context.Context, h hop, v *keyCache, agentTimeout time.Dura
 
 	if h.key != "" {
 		if err := addFile(h.key); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrLogin, err)
+			return k, fmt.Errorf("%w: %w", ErrLogin, err)
 		}
 	}
 	addFiles(h.Identities, false)
@@ -64,25 +70,32 @@ func openKeyring(ctx context.Context, h hop, v *keyCache, agentTimeout time.Dura
 			k.add(signer, "the agent's "+ssh.FingerprintSHA256(signer.PublicKey()), k.certificates)
 		}
 	}
-	if h.key == "" && h.Identities == nil && h.home != "" {
-		for _, name := range usualKeys {
-			addFiles([]string{filepath.Join(h.home, ".ssh", name)}, true)
-		}
-	}
+	addFiles(h.usualKeys(), true)
 	// Last, so that nobody is asked for a passphrase where another key will do.
 	for _, locked := range k.locked {
 		if locked.public != nil {
 			k.addFile(locked, locked.path, nil)
 		}
 	}
-	switch {
-	case len(k.signers) > 0:
-		return k, nil
-	case len(k.locked) > 0:
-		return nil, k.locked[0].need()
+	return k, nil
+}
+
+// usualKeys lists the files to try when no key is configured.
+func (h hop) usualKeys() (paths []string) {
+	if h.key == "" && h.Identities == nil && h.home != "" {
+		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"} {
+			paths = append(paths, filepath.Join(h.home, ".ssh", name))
+		}
 	}
-	const why = "no key is configured, and neither the agent nor ~/.ssh has a usable one"
-	return nil, fmt.Errorf("%w: %s", ErrLogin, k.withSkipped(why))
+	return paths
+}
+
+// hasHardwareKey reports whether one of the hop's key files stands for a FIDO token.
+func (h hop) hasHardwareKey() bool {
+	return slices.ContainsFunc(slices.Concat([]string{h.key}, h.Identities, h.usualKeys()), func(path string) bool {
+		data, _ := os.ReadFile(path)
+		return isHardwareKey(data)
+	})
 }
 
 // addFile offers a file's key, after the certificates for it that lie beside it or that the agent holds.
@@ -119,48 +132,21 @@ func (k *keyring) offer(signer ssh.Signer, name string) {
 	}
 }
 
-// refused says why a server accepted none of these keys.
-func (k *keyring) refused(h hop, err error) error {
-	why := quoteMessage(reason(err))
-	crowded := strings.Contains(strings.ToLower(why), "too many authentication failures")
-	// A key that the server would take, or else one that it has not been shown.
-	for _, worthAsking := range []func(*lockedKey) bool{
+// worthUnlocking returns an encrypted key that the server would take, or else one that it has not been shown.
+func (k *keyring) worthUnlocking(crowded bool) *lockedKey {
+	for _, worth := range []func(*lockedKey) bool{
 		func(l *lockedKey) bool { return l.wanted },
 		func(l *lockedKey) bool { return l.public == nil || crowded },
 	} {
-		if i := slices.IndexFunc(k.locked, worthAsking); i >= 0 {
-			return k.locked[i].need()
+		if i := slices.IndexFunc(k.locked, worth); i >= 0 {
+			return k.locked[i]
 		}
 	}
-	switch {
-	case crowded:
-		why = "the server allows fewer tries than there are keys; name the right one in ssh.key"
-	case strings.Contains(why, "attempted methods [none],"):
-		why = "the server takes no keys, and kwiz logs in with nothing else"
-	case strings.Contains(why, "unable to authenticate"):
-		why = "no key was accepted"
-	}
-	why = k.withSkipped(fmt.Sprintf("%s (offered %s)", why, strings.Join(k.names, ", ")))
-	return fmt.Errorf("%w as %s at %s: %s", ErrLogin, h.User, h.Address(), why)
+	return nil
 }
 
 func (k *keyring) withSkipped(message string) string {
 	return strings.Join(append([]string{message}, k.skipped...), "; ")
-}
-
-func agentKeys(ctx context.Context, socket string, timeout time.Duration) ([]ssh.Signer, error) {
-	if socket == "" {
-		return nil, nil
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err != nil {
-		return nil, err
-	}
-	disconnect := func() { _ = conn.Close() }
-	context.AfterFunc(ctx, disconnect)
-	// A stale forwarded agent hangs; leave time for the key files.
-	defer time.AfterFunc(timeout, disconnect).Stop()
-	return agent.NewClient(conn).Signers()
 }
 
 // parsePublicKey returns nil if data holds none.

@@ -114,7 +114,8 @@ func TestConfiguredKeyIsOfferedFirst(t *testing.T) {
 func TestMuteAgentIsSkipped(t *testing.T) {
 	s := newServer(t)
 	serveAgent(t, stayMute)
-	keys, err := openKeyring(t.Context(), hop{Host: sshconfig.Host{Agent: "agent"}, key: s.target.Key}, new(keyCache), time.Millisecond)
+	l := new(Client).newLogin(t.Context(), nil, hop{Host: sshconfig.Host{Agent: "agent"}, key: s.target.Key}, time.Millisecond)
+	keys, err := openKeyring(t.Context(), l)
 	must(t, err)
 	if len(keys.signers) != 1 || len(keys.skipped) != 1 {
 		t.Errorf("offers %q, skipped %q", keys.names, keys.skipped)

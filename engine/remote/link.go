@@ -20,6 +20,10 @@ type link struct {
 	timeout time.Duration
 	user    string
 
+	keepalive    func() error // nil if the link has no way to send one
+	watched      atomic.Bool  // silence ends the link
+	sharedMaster string       // the socket, if the link goes through the operator's own ControlMaster
+
 	sessions  chan struct{} // holds a token per open session
 	abandoned atomic.Int32  // open sessions that nobody waits for
 }
@@ -28,10 +32,22 @@ func newLink(life context.Context, end context.CancelCauseFunc, timeout time.Dur
 	return &link{life: life, end: end, timeout: timeout, sessions: make(chan struct{}, maxSessions)}
 }
 
+const keepaliveRequest = "keepalive@openssh.com"
+
 func (l *link) start(client *ssh.Client) {
-	l.client = client
+	l.startWith(client, func() error {
+		_, _, err := client.SendRequest(keepaliveRequest, true, nil)
+		return err
+	})
+}
+
+func (l *link) startWith(client *ssh.Client, keepalive func() error) {
+	l.client, l.keepalive = client, keepalive
 	go func() { _ = l.lose(client.Wait()) }()
-	go l.keepAlive()
+	if keepalive != nil {
+		l.watched.Store(true)
+		go l.keepAlive()
+	}
 }
 
 // lose ends the link, and returns the first reason that it was given.
@@ -54,7 +70,10 @@ func (l *link) keepAlive() {
 
 // ping returns when the server has answered, with anything, or the link has ended.
 func (l *link) ping() {
-	if _, _, err := l.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+	if l.keepalive == nil {
+		return
+	}
+	if err := l.keepalive(); err != nil {
 		_ = l.lose(err)
 	}
 }
@@ -66,9 +85,14 @@ type watchedConn struct {
 	link *link
 }
 
-func (c watchedConn) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(c.link.timeout)) // fails only where Read will
-	n, err := c.Conn.Read(p)
+func (c watchedConn) Read(p []byte) (n int, err error) {
+	for {
+		_ = c.SetReadDeadline(time.Now().Add(c.link.timeout)) // fails only where Read will
+		n, err = c.Conn.Read(p)
+		if c.link.watched.Load() || !errors.Is(err, os.ErrDeadlineExceeded) { // a login has a clock of its own
+			break
+		}
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = silenceError(c.link.timeout)
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
-	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
@@ -155,14 +154,8 @@ func TestOpenSSHUserCertificates(t *testing.T) {
 	s.sh(`mv id_ed25519-cert.pub elsewhere; echo 'CertificateFile %d/.ssh/elsewhere' >config`)
 	must(t, login())
 
-	t.Chdir(s.path("")) // the whole path may be too long for a socket
-	agent := exec.Command("ssh-agent", "-D", "-a", "agent")
-	ready, err := agent.StdoutPipe()
-	must(t, err)
-	must(t, agent.Start())
-	t.Cleanup(func() { _ = agent.Process.Kill(); _ = agent.Wait() })
-	_, err = ready.Read(make([]byte, 1))
-	must(t, err)
+	s.sshAgent("false")
+	t.Setenv("SSH_AUTH_SOCK", "")
 	s.sh(`mv elsewhere id_ed25519-cert.pub; SSH_AUTH_SOCK=agent ssh-add -q ./id_ed25519; rm id_ed25519 id_ed25519-cert.pub
 		printf 'IdentityAgent agent\nIdentitiesOnly yes\nIdentityFile ~/.ssh/id_ed25519.pub\n' >config`)
 	must(t, login())
@@ -292,9 +285,4 @@ func TestOpenSSHThatForbidsForwarding(t *testing.T) {
 		target.Bastion = d.address()
 		wantError(t, touch(t.Context(), open(t, target)), ErrNoTunnel, "bastion")
 	})
-}
-
-func TestOpenSSHThatTakesOnlyPasswords(t *testing.T) {
-	d := newSite(t).sshd("host", "PubkeyAuthentication no", "PasswordAuthentication yes")
-	wantError(t, touch(t.Context(), open(t, d.target())), ErrLogin, "takes no keys")
 }

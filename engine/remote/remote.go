@@ -42,6 +42,9 @@ type Command struct {
 // Conn is a way to one host. It is safe for concurrent use. It connects when
 // first used, and again after a connection was lost.
 type Conn interface {
+	// Connect logs in, unless that is done. It has deadlines of its own, which allow for an operator who
+	// must confirm the login. Call it before work whose deadline does not.
+	Connect(ctx context.Context) error
 	// Run returns when the command has ended or ctx is done, and writes nothing after that.
 	Run(ctx context.Context, cmd Command) error
 	// Dial opens a TCP connection from the host to address. ctx bounds only the opening.
@@ -61,6 +64,9 @@ var (
 	ErrChangedKey  = errors.New("host key has changed")  // or is revoked; never to be trusted by kwiz
 	ErrNoTunnel    = errors.New("forwarding is refused") // sshd forbids tunnels, and there is no way round
 )
+
+// ErrDenied is an ErrLogin that the server alone decided, as a new machine does until it is given the key.
+var ErrDenied = fmt.Errorf("%w", ErrLogin)
 
 // ExitError is a command that ran and failed.
 type ExitError struct{ Status int }
@@ -86,7 +92,8 @@ func isUnknownKey(err error) bool { return errors.As(err, new(*UnknownKeyError))
 type SecretError struct {
 	Name    string // such as "the sudo password of ops"; hosts that want the same secret give the same name
 	Problem string // with what was tried so far, if anything was
-	// Give keeps the secret in memory, for all the connections of one Client. It rejects one that it can tell is wrong.
+	// Give keeps the secret in memory, for all the connections of one Client, or passes it to the one login
+	// that has asked. It rejects a secret that it can tell is wrong.
 	Give func(secret string) error
 
 	kind   error

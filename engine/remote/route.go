@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/crypto/ssh/knownhosts"
+
 	"kwiz/engine/remote/internal/sshconfig"
 )
 
@@ -25,8 +27,12 @@ var systemDir = "/etc/ssh"
 // hop is one SSH server on the way: a bastion or the host itself. Its ProxyCommand is ready for a shell.
 type hop struct {
 	sshconfig.Host
-	key  string // the target's
-	home string
+	query  sshconfig.Query
+	key    string // the target's
+	config string // the target's
+	home   string
+
+	isBastion bool
 }
 
 // route lists the servers to log in to, in order.
@@ -81,6 +87,7 @@ func (r *router) to(ctx context.Context, h hop, user string) (_ []hop, err error
 	if err != nil {
 		return nil, err
 	}
+	last.isBastion = true
 	if len(jumps) > 1 {
 		last.ProxyJump = strings.Join(jumps[:len(jumps)-1], ",")
 	} else {
@@ -108,7 +115,7 @@ func (r *router) resolve(ctx context.Context, q sshconfig.Query) (hop, error) {
 	case r.source.Home == "":
 		return hop{}, errors.New("no known hosts are configured, and $HOME is not set")
 	}
-	return hop{Host: host, key: r.Key, home: r.source.Home}, nil
+	return hop{Host: host, query: q, key: r.Key, config: r.Config, home: r.source.Home}, nil
 }
 
 // parseJump reads [ssh://][USER@]HOST[:PORT].
@@ -144,6 +151,9 @@ func (h hop) keyName() string {
 	}
 	return h.Address()
 }
+
+// server names the server to the operator.
+func (h hop) server() string { return knownhosts.Normalize(h.Address()) }
 
 // firstServer is where a connection first has to log in. Proxy commands may all lead to one bastion.
 func (h hop) firstServer() string {

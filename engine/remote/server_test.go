@@ -19,9 +19,9 @@ import (
 	"time"
 
 	sshd "github.com/gliderlabs/ssh"
-	"github.com/skeema/knownhosts"
 	"go.uber.org/goleak"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
 )
 
 func TestMain(m *testing.M) {

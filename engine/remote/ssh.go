@@ -19,12 +19,18 @@ const defaultTimeout = 10 * time.Second
 type Client struct {
 	// AcceptUnknownKeys takes an unknown host key without recording it. A changed key is still refused.
 	AcceptUnknownKeys bool
+	// Waiting, if set, is told what a login waits for that may take a person's time. The wait ends with ctx.
+	Waiting func(ctx context.Context, what string)
 
 	redactor  *redact.Redactor // may be nil
 	gate      gate
 	keyCache  keyCache
 	passwords passwords
 	hostFiles hostFiles
+	agent     agentQueue
+
+	hardwareKey turns
+	needSSH     sync.Map // the routes on which only the system's ssh has logged in
 
 	mu       sync.Mutex
 	bastions map[string]*bastion
@@ -40,12 +46,12 @@ func NewClient(r *redact.Redactor) *Client {
 func (c *Client) Open(t Target) Conn {
 	t.Timeout = cmp.Or(t.Timeout, defaultTimeout)
 	life, end := context.WithCancelCause(context.Background())
-	dial := func() (*link, error) {
+	dial := func(a *attempt) (*link, error) {
 		hops, err := route(life, t)
 		if err != nil {
 			return nil, err
 		}
-		return c.connect(life, hops, t.Timeout)
+		return c.connect(life, a, hops, t.Timeout)
 	}
 	conn := &sshConn{line: line{life: life, connect: dial}, end: end, sudo: sudo{passwords: &c.passwords, target: t}}
 	for i := range conn.relays {
@@ -63,20 +69,9 @@ type sshConn struct {
 	relays [maxRelayLines]line // unused where sshd forwards
 }
 
-// line keeps at most one live link to a server.
-type line struct {
-	life    context.Context // every link ends with it
-	connect func() (*link, error)
-
-	mu     sync.Mutex
-	latest *attempt
-}
-
-// attempt is one try at connecting, shared by everyone who waits for it.
-type attempt struct {
-	done chan struct{}
-	link *link
-	err  error
+func (c *sshConn) Connect(ctx context.Context) error {
+	_, err := c.link(ctx)
+	return err
 }
 
 func (c *sshConn) Run(ctx context.Context, cmd Command) error {
@@ -97,8 +92,11 @@ func (c *sshConn) Dial(ctx context.Context, address string) (net.Conn, error) {
 		return nil, err
 	}
 	conn, err := l.dial(ctx, address)
-	if errors.Is(err, ErrNoTunnel) {
+	switch {
+	case errors.Is(err, ErrNoTunnel):
 		return c.relay(ctx, address, err)
+	case errors.Is(err, errMasterRefused): // a relay finds out why; a further link would share this one's sessions
+		return l.relay(ctx, address, err)
 	}
 	return conn, err
 }
@@ -106,39 +104,6 @@ func (c *sshConn) Dial(ctx context.Context, address string) (net.Conn, error) {
 func (c *sshConn) Close() error {
 	c.end(fmt.Errorf("%w: %w", ErrLost, net.ErrClosed))
 	return nil
-}
-
-// link waits for a live link. A caller that gives up leaves the attempt running for the others.
-func (c *line) link(ctx context.Context) (*link, error) {
-	if err := cmp.Or(context.Cause(ctx), context.Cause(c.life)); err != nil {
-		return nil, err
-	}
-	a := c.attempt()
-	select {
-	case <-a.done:
-		return a.link, a.err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-func (c *line) attempt() *attempt {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.latest == nil || c.latest.spent() {
-		a := &attempt{done: make(chan struct{})}
-		c.latest = a
-		go func() {
-			defer close(a.done)
-			a.link, a.err = c.connect()
-		}()
-	}
-	return c.latest
-}
-
-// spent reports whether the attempt failed, or its link has ended since.
-func (a *attempt) spent() bool {
-	return closed(a.done) && (a.err != nil || a.link.life.Err() != nil)
 }
 
 // bastion is one connection for all the hosts behind it.
@@ -160,7 +125,7 @@ func (c *Client) bastion(life context.Context, hops []hop, timeout time.Duration
 	if b == nil {
 		b = &bastion{users: map[context.Context]bool{}}
 		b.life, b.end = context.WithCancel(context.Background())
-		b.connect = func() (*link, error) { return c.connect(b.life, hops, timeout) }
+		b.connect = func(a *attempt) (*link, error) { return c.connect(b.life, a, hops, timeout) }
 		c.bastions[key] = b
 	}
 	if !b.users[life] {

@@ -13,6 +13,9 @@ import (
 )
 
 func (l *link) dial(ctx context.Context, address string) (net.Conn, error) {
+	if l.sharedMaster != "" {
+		return l.dialThroughMaster(ctx, address)
+	}
 	channel, err := l.client.DialContext(ctx, "tcp", address)
 	if err == nil {
 		return newTunnel(l.life, channel, address), nil

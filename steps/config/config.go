@@ -113,6 +113,7 @@ type Timeouts struct {
 	Hook     time.Duration // one hook
 	Puppet   time.Duration // one Puppet run, or the wait for its certificate
 	CatchUp  time.Duration // an etcd learner catching up
+	NewHost  time.Duration // a host that is to join accepting the login
 }
 
 // History says what becomes of journals.

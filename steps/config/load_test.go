@@ -40,7 +40,7 @@ func TestFirstFormatOpensWhole(t *testing.T) {
 		Timeouts: Timeouts{
 			Connect: time.Second, Request: 2 * time.Second, Step: 3 * time.Minute, Download: 4 * time.Minute, Join: 5 * time.Minute,
 			Ready: 6 * time.Minute, Drain: 7 * time.Minute, Snapshot: 8 * time.Minute, Upgrade: 90 * time.Minute, Reboot: 30 * time.Minute,
-			Hook: 11 * time.Minute, Puppet: 12 * time.Minute, CatchUp: 13 * time.Minute,
+			Hook: 11 * time.Minute, Puppet: 12 * time.Minute, CatchUp: 13 * time.Minute, NewHost: time.Minute,
 		},
 		History:  History{Keep: 90 * 24 * time.Hour},
 		AdminLog: AdminLog{File: folder + "/admin.log", Command: []string{"logger", "-t", "kwiz"}, Webhook: "https://chat.example/hooks/T0?channel=ops"},
@@ -70,7 +70,7 @@ func TestDefaults(t *testing.T) {
 			Timeouts: Timeouts{
 				Connect: 10 * time.Second, Request: 5 * time.Second, Step: 2 * time.Minute, Download: 10 * time.Minute, Join: 6 * time.Minute,
 				Ready: 5 * time.Minute, Drain: 10 * time.Minute, Snapshot: 10 * time.Minute, Upgrade: 15 * time.Minute, Reboot: 30 * time.Minute,
-				Hook: 10 * time.Minute, Puppet: 10 * time.Minute, CatchUp: 5 * time.Minute,
+				Hook: 10 * time.Minute, Puppet: 10 * time.Minute, CatchUp: 5 * time.Minute, NewHost: time.Minute,
 			},
 			Hosts: []Host{{Name: "a", Address: "a", Roles: []Role{Worker}}},
 		})

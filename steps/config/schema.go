@@ -35,6 +35,7 @@ func Defaults() *Config {
 			Hook:     10 * time.Minute,
 			Puppet:   10 * time.Minute,
 			CatchUp:  5 * time.Minute,
+			NewHost:  time.Minute,
 		},
 	}
 }
@@ -88,6 +89,7 @@ func (d *decoder) config(root *yaml.Node) (c *Config, hosts *yaml.Node) {
 			"hook":     value(d, &c.Timeouts.Hook, ParseTimeout),
 			"puppet":   value(d, &c.Timeouts.Puppet, ParseTimeout),
 			"catchUp":  value(d, &c.Timeouts.CatchUp, ParseTimeout),
+			"newHost":  value(d, &c.Timeouts.NewHost, ParseTimeout),
 		}),
 		"history": d.section(map[string]field{
 			"keep": value(d, &c.History.Keep, parseRetention),

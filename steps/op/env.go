@@ -32,6 +32,15 @@ func (e *Env) Read(ctx context.Context, hosts ...config.Host) *cluster.Survey {
 	return e.Survey
 }
 
+// ReadWithNew is Read for work in which hosts join. Unless it is a dry run, it waits for those that are still starting.
+func (e *Env) ReadWithNew(ctx context.Context, joining []config.Host, others ...config.Host) *cluster.Survey {
+	hosts := slices.Concat(others, joining)
+	if s := e.Read(ctx, hosts...); e.DryRun || !s.AwaitLogins(ctx, joining) {
+		return s
+	}
+	return e.Read(ctx, hosts...)
+}
+
 // Refusal is the findings of a Gather that cannot go on.
 type Refusal finding.List
 

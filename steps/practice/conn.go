@@ -54,6 +54,12 @@ func (c conn) machine() (m *machine, err error) {
 	return m, err
 }
 
+// Connect needs no login.
+func (c conn) Connect(context.Context) error {
+	_, err := c.machine()
+	return err
+}
+
 // Run simulates a script by its name: the hosts have no shell.
 func (c conn) Run(ctx context.Context, cmd remote.Command) error {
 	m, err := c.machine()

@@ -3,11 +3,13 @@ package practice
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -191,6 +193,30 @@ func TestARebootIsResumedButNeverRepeated(t *testing.T) {
 		r.run(on("node reboot", "w2"), event.Done)
 		r.booted("cp2:1/1 w1:1/1 w2:2/1")
 	})
+}
+
+func TestARebootAwaitsAnInhibitorAndThenChecksTheQuorumAgain(t *testing.T) {
+	for powersOff, want := range map[string]string{"": "cp2:1/1", "cp3": "cp2:0/1"} {
+		virtually(t, Options{Workers: 2}, func(r *rig) {
+			var released atomic.Bool
+			r.intercept = func(_ string, cmd remote.Command, run func() error) error {
+				if cmd.Name != "reboot" || cmd.Args[0] != "inhibitors" || released.Load() {
+					return run()
+				}
+				_, err := io.WriteString(cmd.Stdout, `{"data":[[["shutdown","fwupd","flashing","block",0,7]]]}`)
+				return err
+			}
+			request := patch("cp2")
+			run := r.start(r.plan(request), request, engine.Unattended)
+			r.await(run, func(e event.Event) bool { return e.Wait != nil && strings.Contains(e.Wait.Seen, `"fwupd" (PID 7)`) })
+			if powersOff != "" {
+				r.powerOff(powersOff)
+			}
+			released.Store(true)
+			run.Wait()
+			r.booted(want)
+		})
+	}
 }
 
 func TestNoRebootThatLosesQuorum(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/host"
@@ -18,6 +19,7 @@ type Fleet struct {
 	Open          remote.Opener
 	TrustNewHosts bool
 	Asker         Asker
+	Waits         Waits
 
 	mu      sync.Mutex
 	conns   map[remote.Target]remote.Conn
@@ -42,14 +44,23 @@ func (f *Fleet) host(target remote.Target) host.Host {
 type prober func(host.Host, context.Context) (host.Overview, error)
 
 // probe reads a host for the first time, and so deals with an unknown host key or a missing password.
-func (f *Fleet) probe(ctx context.Context, h host.Host, read prober) (host.Overview, error) {
-	facts, err := read(h, ctx)
+// The timeout starts after the login, which may have to wait for the operator.
+func (f *Fleet) probe(ctx context.Context, h host.Host, read prober, timeout time.Duration) (host.Overview, error) {
+	try := func() (host.Overview, error) {
+		if err := h.Connect(ctx); err != nil {
+			return host.Overview{}, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return read(h, ctx)
+	}
+	facts, err := try()
 	var unknown *remote.UnknownKeyError
 	// Once for each bastion, and for the host behind them.
 	for trusted := map[string]bool{}; f.TrustNewHosts && errors.As(err, &unknown) && !trusted[unknown.Address]; {
 		trusted[unknown.Address] = true
 		if err = unknown.Trust(); err == nil {
-			facts, err = read(h, ctx)
+			facts, err = try()
 		}
 	}
 	f.mu.Lock()

@@ -85,9 +85,7 @@ func (s *Survey) HostAt(h config.Host) host.Host { return s.fleet.host(s.Facts.C
 // FirstContact logs in to such a host, and deals with its host key and its passwords.
 func (s *Survey) FirstContact(ctx context.Context, h host.Host) (err error) {
 	s.fleet.Asker.While(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
-		defer cancel()
-		_, err = s.fleet.probe(ctx, h, host.Host.QuickSurvey)
+		_, err = s.fleet.probe(ctx, h, host.Host.QuickSurvey, s.Timeouts.Step)
 		return err
 	})
 	return err
@@ -179,10 +177,11 @@ func (s *Survey) readHost(ctx context.Context, m *Machine) {
 }
 
 func (s *Survey) tryHost(ctx context.Context, m *Machine) {
-	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Connect)
-	defer cancel()
-	found, err := s.fleet.probe(ctx, s.Host(m), s.probe)
+	timeout := 3 * s.Timeouts.Connect
+	found, err := s.fleet.probe(ctx, s.Host(m), s.probe, timeout)
 	if m.Facts, m.System, m.Problem = found.Facts, found.System, err; m.Problem == nil {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
 		m.Problem = s.readCertificates(ctx, m)
 	}
 	if m.Problem != nil {

@@ -69,14 +69,21 @@ func (h Host) run(ctx context.Context, script string, stdin io.Reader, stdout io
 		Stdout: io.MultiWriter(stdout, &outTail), Stderr: io.MultiWriter(log, &errTail),
 	})
 
-	switch exit, exited := errors.AsType[*remote.ExitError](err); {
-	case exited:
+	if exit, exited := errors.AsType[*remote.ExitError](err); exited {
 		output := errTail.text
 		if _, parsed := stdout.(*answer); !parsed { // an answer can hold credentials
 			output = bytes.Join([][]byte{outTail.text, errTail.text}, []byte("\n"))
 		}
 		return diagnose(h.Name, script, exit.Status, string(output))
-	case errors.Is(err, remote.ErrLost), errors.Is(err, remote.ErrUnreachable):
+	}
+	return h.retryableIfAway(err)
+}
+
+// Connect logs in to the host.
+func (h Host) Connect(ctx context.Context) error { return h.retryableIfAway(h.Conn.Connect(ctx)) }
+
+func (h Host) retryableIfAway(err error) error {
+	if errors.Is(err, remote.ErrLost) || errors.Is(err, remote.ErrUnreachable) {
 		return engine.WithFix(engine.Retryable(err), "Check that "+h.Name+" is up and answers SSH.")
 	}
 	return err

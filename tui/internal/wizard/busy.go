@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"kwiz/engine/event"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 )
@@ -15,6 +16,14 @@ func busy(f screen.Frame, q *query, what string) string {
 		text += f.Dim.Render(" " + look.Duration(waited))
 	}
 	return text
+}
+
+// waits says what logins are waiting for, in the rows that a spinner leaves.
+func (w *Wizard) waits(f screen.Frame) (rows []string) {
+	for _, what := range w.cluster.Waits() {
+		rows = append(append(rows, ""), f.Inside(f.Width).Say("Waiting for "+event.Plain(what))...)
+	}
+	return rows[:min(len(rows), max(0, f.Height-look.BoxRows-2))]
 }
 
 // centered fills the frame with a few rows at its centre.

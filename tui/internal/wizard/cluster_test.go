@@ -34,6 +34,7 @@ type cluster struct {
 	preview  event.Preview
 	unknown  map[string]*remote.UnknownKeyError
 	secrets  []*remote.SecretError
+	waits    []string
 	locker   engine.Locker
 	planErr  error
 	planTime time.Duration

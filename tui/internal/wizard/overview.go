@@ -77,7 +77,7 @@ func (o *overview) Keys() screen.Keys {
 func (o *overview) Draw(f screen.Frame) screen.View {
 	view := screen.View{Title: "Overview", Vitals: o.vitals(f)}
 	if o.status == nil {
-		view.Body = centered(f, busy(f, &o.statusRead, "Looking at the cluster"))
+		view.Body = centered(f, append([]string{busy(f, &o.statusRead, "Looking at the cluster")}, o.waits(f)...)...)
 		return view
 	}
 	switch age := f.Now.Sub(o.statusAt); {

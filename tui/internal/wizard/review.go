@@ -186,7 +186,7 @@ func (r *review) Draw(f screen.Frame) screen.View {
 	switch {
 	case r.planning.open() || f.Early:
 		spinner := busy(f, &r.planning, "Looking at the cluster, and planning")
-		view.Body = centered(f, spinner, f.Dim.Render("Nothing is being changed."))
+		view.Body = centered(f, append([]string{spinner, f.Dim.Render("Nothing is being changed.")}, r.waits(f)...)...)
 		return view
 	case r.err != nil:
 		rows := f.Inside(f.Width).Trouble(r.err.Error())

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"kwiz/engine/remote"
 	"kwiz/tui/internal/tuitest"
@@ -41,4 +42,15 @@ func TestASessionIsNeverAskedForASecret(t *testing.T) {
 	c.served, c.findings = true, tuitest.Findings[2:]
 	c.secrets = []*remote.SecretError{{Name: "the passphrase of the server's key"}}
 	open(t, c, drainW1, func(v *session) { v.Shows("Blocked") })
+}
+
+func (c *cluster) Waits() []string { return c.waits }
+
+func TestWhatALoginWaitsForIsShown(t *testing.T) {
+	c := newCluster()
+	c.planTime, c.waits = time.Minute, []string{"cp1 to approve the login: visit https://login.example/a/1"}
+	open(t, c, drainW1, func(v *session) {
+		v.Shows("Waiting for cp1 to approve the login: visit https://login.example/a/1")
+		time.Sleep(c.planTime) // on the virtual clock
+	})
 }

@@ -30,6 +30,7 @@ type Cluster interface {
 	Plan(context.Context, op.Request) (engine.Plan, error)
 	UnknownKeys() map[string]*remote.UnknownKeyError
 	Secrets() []*remote.SecretError
+	Waits() []string
 	JournalDir() string
 	Owns(journal.Summary) bool
 	Live() (journal.Summary, bool)

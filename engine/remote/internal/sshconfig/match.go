@@ -36,6 +36,7 @@ func (r *reader) match(ctx context.Context, words []string, applies bool) (bool,
 				}
 			}
 		default:
+			r.unknownMatch = r.unknownMatch || applies
 			return false, nil
 		}
 		applies = applies && holds != negated
@@ -68,8 +69,8 @@ func (r *reader) holds(ctx context.Context, criterion, argument string) (bool, e
 	return err == nil, nil
 }
 
-// Matches reports whether a name fits a pattern with ssh's wildcards.
-func Matches(name, pattern string) bool { return matches(name, []string{pattern}) }
+// Matches reports whether a name fits a list of patterns with ssh's wildcards and negations.
+func Matches(name string, patterns ...string) bool { return matches(name, patterns) }
 
 // literal leaves path.Match only the wildcards that ssh has.
 var literal = strings.NewReplacer(`\`, `\\`, `[`, `\[`)

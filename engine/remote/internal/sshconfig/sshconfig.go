@@ -34,6 +34,15 @@ type Host struct {
 	Certificates            []string
 	IdentitiesOnly          bool
 	Agent                   string // a socket; empty for none
+
+	HasControlPath bool
+	NeedsSSH       bool // something applies that bears on the login, and that only ssh can follow
+}
+
+// sshOnly are such keywords.
+var sshOnly = []string{
+	"pkcs11provider", "securitykeyprovider", "usekeychain", "pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes",
+	"knownhostscommand", "canonicalizehostname", "bindaddress", "bindinterface", "proxyusefdpass",
 }
 
 // Source is the files to read, and who reads them.
@@ -73,6 +82,7 @@ type reader struct {
 	values            map[string][]string
 	wantsFinal, final bool // Match final asks for a second pass
 	files             int
+	unknownMatch      bool
 }
 
 func (r *reader) first(keyword string) string {
@@ -162,14 +172,34 @@ func (r *reader) host() (Host, error) {
 	default:
 		h.Agent = strings.Join(paths("identityagent"), "")
 	}
+	h.HasControlPath = unlessNone("controlpath") != ""
+	h.NeedsSSH = r.unknownMatch || slices.ContainsFunc(sshOnly, func(keyword string) bool {
+		return unlessNone(keyword) != "" && !strings.EqualFold(r.first(keyword), "no")
+	})
+	_, userErr := r.loginName()
+	jump, unsetErr := withVariables(h.ProxyJump)
 	var err error
-	h.ProxyJump, err = expand(h.ProxyJump, h.tokens())
-	return h, errors.Join(append(problems, err)...)
+	h.ProxyJump, err = expand(jump, h.tokens())
+	return h, errors.Join(append(problems, userErr, unsetErr, err)...)
+}
+
+// loginName is the user, with the variables and tokens of a User line filled in, as OpenSSH does from 10.0.
+func (r *reader) loginName() (string, error) {
+	if r.query.User != "" || r.first("user") == "" {
+		return r.user(), nil
+	}
+	name, err := withVariables(r.first("user"))
+	host := Host{Alias: r.query.Alias, Name: r.hostName(), Port: r.port(), HostKeyAlias: r.first("hostkeyalias")}
+	if expanded, unknownToken := expand(name, r.tokensOf(host)); unknownToken == nil {
+		return expanded, err
+	}
+	return r.user(), err // earlier releases take a percent sign as it is
 }
 
 func (r *reader) basics() Host {
+	user, _ := r.loginName() // host reports the error
 	return Host{
-		Alias: r.query.Alias, Name: r.hostName(), User: r.user(), Port: r.port(),
+		Alias: r.query.Alias, Name: r.hostName(), User: user, Port: r.port(),
 		HostKeyAlias: r.first("hostkeyalias"),
 	}
 }

@@ -148,3 +148,20 @@ func FuzzResolve(f *testing.F) {
 		}
 	})
 }
+
+func TestVariablesAndTokensInUserAndProxyJump(t *testing.T) {
+	t.Setenv("WHO", "o%ps")
+	resolve := func(text string) (Host, error) {
+		file := write(t, filepath.Join(t.TempDir(), "config"), text)
+		return Source{File: file, LocalUser: "me"}.Resolve(t.Context(), Query{Alias: "w1"})
+	}
+	for written, want := range map[string]string{"${WHO}": "o%ps", "%u-%h": "me-w1", "a%b": "a%b", "$WHO": "$WHO"} {
+		h, err := resolve("User " + written + "\nIdentityFile /%r\nProxyJump ${WHO}@gate\n")
+		if err != nil || h.User != want || h.Identities[0] != "/"+want || h.ProxyJump != "o%ps@gate" {
+			t.Errorf("%s: got %+v, %v", written, h, err)
+		}
+	}
+	if _, err := resolve("User ${NOT_SET}\n"); err == nil || !strings.Contains(err.Error(), "${NOT_SET}, which is not set") {
+		t.Errorf("got %v", err)
+	}
+}

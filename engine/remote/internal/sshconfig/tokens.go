@@ -23,8 +23,10 @@ func (h Host) tokens() tokens {
 	}
 }
 
-func (r *reader) tokens() tokens {
-	t := r.basics().tokens()
+func (r *reader) tokens() tokens { return r.tokensOf(r.basics()) }
+
+func (r *reader) tokensOf(h Host) tokens {
+	t := h.tokens()
 	machine, _ := os.Hostname()
 	t["%d"], t["%u"], t["%i"] = r.Home, r.LocalUser, strconv.Itoa(os.Getuid())
 	t["%l"], t["%j"] = machine, r.first("proxyjump")
@@ -67,7 +69,6 @@ func (h Host) Command(proxyCommand string) (string, error) {
 // path fills in ~, ${VARIABLES} and tokens.
 func (r *reader) path(text string) (string, error) {
 	t := r.tokens()
-	escape := func(value string) string { return strings.ReplaceAll(value, "%", "%%") }
 	if rest, found := strings.CutPrefix(text, "~"); found {
 		name, rest, _ := strings.Cut(rest, "/")
 		text = "%d/" + rest
@@ -79,6 +80,20 @@ func (r *reader) path(text string) (string, error) {
 			text = escape(other.HomeDir) + "/" + rest
 		}
 	}
-	lookUp := func(v string) string { return escape(os.Getenv(v[2 : len(v)-1])) }
-	return expand(variable.ReplaceAllStringFunc(text, lookUp), t)
+	text, _ = withVariables(text) // without its variable, a path names a file that is not there
+	return expand(text, t)
 }
+
+// withVariables fills in ${VARIABLES}, in a text whose tokens are yet to be expanded.
+func withVariables(text string) (filled string, err error) {
+	filled = variable.ReplaceAllStringFunc(text, func(v string) string {
+		value, set := os.LookupEnv(v[2 : len(v)-1])
+		if !set {
+			err = fmt.Errorf("OpenSSH's configuration uses %s, which is not set", v)
+		}
+		return escape(value)
+	})
+	return filled, err
+}
+
+func escape(value string) string { return strings.ReplaceAll(value, "%", "%%") }

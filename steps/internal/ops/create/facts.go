@@ -40,7 +40,7 @@ func gather(ctx context.Context, e *op.Env, o Options) (*Facts, error) {
 	}
 	c := &Facts{KubeconfigExists: err == nil}
 
-	s := e.Read(ctx, e.Config.Hosts...)
+	s := e.ReadWithNew(ctx, e.Config.Hosts)
 	readBootstrapFiles(ctx, s)
 	n := NewBootstrap(s.Facts, spec)
 	c.Bootstrap, c.Change = n, node.NewChange(s.Facts, e.Allow, n.Nodes()...)

@@ -49,7 +49,7 @@ func NewChange(f *cluster.Facts, allow []string, joining ...*cluster.Machine) *C
 // gather reads the cluster for the hosts that join, and for the named ones that leave. If there are both,
 // the joining host replaces the leaving one.
 func gather(ctx context.Context, e *op.Env, joining []config.Host, leaving []string, d Departure) (*Change, error) {
-	f := e.Read(ctx, append(e.Config.Named(leaving...), joining...)...).Facts
+	f := e.ReadWithNew(ctx, joining, e.Config.Named(leaving...)...).Facts
 	for _, name := range leaving {
 		if f.Machines[name] == nil && f.ReadError() == nil && !findUnlisted(ctx, e, name) {
 			return nil, op.UnknownNode(name, append(cluster.NodeNames(f.Nodes), f.Config.Names()...))

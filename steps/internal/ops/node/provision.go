@@ -65,7 +65,7 @@ func checkProvisioned(e *op.Env, c *Change, m *cluster.Machine, reviewed finding
 		Do: func(ctx context.Context) error {
 			read := func(ctx context.Context) error {
 				if err := s.ReadProvisioned(ctx, m); err != nil || c.Members.Details == nil {
-					return err
+					return cluster.StillStarting(err)
 				}
 				maps.Copy(c.Members.Details, s.ReadDetails(ctx, []*cluster.Machine{m}))
 				return m.Problem
