@@ -112,7 +112,7 @@ func TestOpenSSHThatTurnsUsAwayIsTriedAgain(t *testing.T) {
 	}).Port
 	d.sh(`echo "127.0.0.1 $(cat host.pub)" >known_hosts`) // which holds for any port
 	must(t, touch(t.Context(), open(t, target)))
-	if d.logged("MaxStartups") == 0 {
+	if d.logged("drop connection") == 0 {
 		t.Error("sshd turned nobody away")
 	}
 }

@@ -51,6 +51,9 @@ func (r *reader) read(ctx context.Context, file string, in scope) error {
 	if err != nil {
 		return err
 	}
+	if !strings.Contains(text, "\n") { // or a file with CR for its line ends would be one line, perhaps a comment
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	applies, host := !in.idle, r.query.Alias
 	if r.final {
 		host = r.hostName()

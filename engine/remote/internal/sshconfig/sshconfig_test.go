@@ -165,3 +165,10 @@ func TestVariablesAndTokensInUserAndProxyJump(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLinesMayEndInCR(t *testing.T) {
+	file := write(t, filepath.Join(t.TempDir(), "config"), "# mine\rHost w1\r  Port 23\r")
+	if h, err := (Source{File: file, LocalUser: "me"}).Resolve(t.Context(), Query{Alias: "w1"}); err != nil || h.Port != 23 {
+		t.Errorf("got %+v, %v", h, err)
+	}
+}
