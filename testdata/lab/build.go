@@ -35,6 +35,11 @@ func (l *Lab) build(ctx context.Context, layout Layout) error {
 			return err
 		}
 	}
+	if layout.Install == ByPuppet {
+		if err := l.buildPuppetServer(ctx); err != nil {
+			return err
+		}
+	}
 	_, err := l.buildImages(ctx, layout)
 	return errors.Join(err, l.buildMirror(layout), l.buildKubeletLayer(layout.Start()))
 }

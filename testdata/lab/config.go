@@ -17,7 +17,7 @@ func (l *Lab) WriteConfig(layout Layout, members []Host) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, configHead, l.key("client"), l.knownHosts(), Mirror, EtcdMirror)
 	if layout.Install == ByPuppet {
-		fmt.Fprintf(&text, "puppet: {hiera: %s, host: %s, keys: [%q], command: %q}\n", HieraFile, PuppetServer.Address(), HieraKey, puppetCommand)
+		fmt.Fprintf(&text, "puppet: {hiera: %s, host: %s, keys: [%q]}\n", HieraFile, PuppetServer.Address(), HieraKey)
 	}
 	text.WriteString("hosts:\n")
 	for _, h := range members {

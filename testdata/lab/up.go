@@ -102,7 +102,7 @@ func (l *Lab) bootNew(ctx context.Context, h Host, layout Layout) error {
 		layers = append(layers, l.cache("haproxy", "layer"))
 	}
 	if layout.Install == ByPuppet {
-		layers = append(layers, l.cache("puppet", "layer"))
+		layers = append(layers, l.puppetLayer(h))
 	}
 	if err := l.provision(ctx, h, layers...); err != nil {
 		return err

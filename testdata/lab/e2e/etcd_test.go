@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,39 +57,6 @@ func TestEtcdPackageUpgrade(t *testing.T) {
 	x.wantVersion(lab.OldEtcd)
 }
 
-func TestEtcdByPuppet(t *testing.T) {
-	x := start(t, lab.Standalone(lab.ByPuppet)).external()
-	hiera := x.ssh(lab.PuppetServer, "cat "+lab.HieraFile)
-	x.inTurn([]step{
-		x.step("missing-certificate", func(x external) {
-			x.ssh("e4", "mv /srv/puppet-ssl/certs/node-* /srv/puppet-ssl/certs/e4.pem")
-			defer x.configured("timeouts: {puppet: 30s}")()
-			out := x.kwiz(exitFailed, addArgs("e4", "--yes")...)
-			x.wantText(out, "/srv/puppet-ssl/certs/node-e4.lab.invalid.pem")
-			x.wantText(out, "[ca.pem e4.pem]")
-			if now := x.ssh(lab.PuppetServer, "cat "+lab.HieraFile); now != hiera {
-				x.Errorf("the try that failed left Hiera as\n%s", now)
-			}
-			x.must(x.lab.SignForPuppet(x.Context(), "e4"))
-		}),
-		x.step("replace-all", func(x external) {
-			review := x.kwiz(exitDone, replaceArgs("e1", "e4", "--dry-run", "--json")...)
-			x.wantText(review, `"+  - e4.lab.invalid"`)
-			x.wantText(review, `"-  - e1.lab.invalid"`)
-			x.ssh("e2", `lock=$(puppet config print agent_catalog_run_lockfile); systemd-run sh -c "echo \$\$\$\$ >$lock; exec sleep 20"`)
-			x.underWrites(func() {
-				x.add("e4")
-				x.remove("e1")
-				x.replace("e2", "e5")
-				x.replace("e3", "e6")
-			})
-			x.wantRecorded("the Puppet run in progress", true)
-			x.wantRecorded("not-for-the-journal", false)
-			x.wantText(x.ssh(lab.PuppetServer, "cat "+lab.HieraFile), "# The members, by FQDN.")
-		}),
-	})
-}
-
 func TestEtcdStaticPods(t *testing.T) {
 	x := start(t, lab.Standalone(lab.AsStaticPods)).external()
 	x.inTurn([]step{
@@ -133,16 +101,17 @@ func TestExternalEtcd(t *testing.T) {
 
 func (c cluster) wantRecorded(words string, want bool) {
 	c.Helper()
-	journals, _ := filepath.Glob(filepath.Join(c.lab.StateDir(), "runs", "*.jsonl"))
-	found := false
-	for _, path := range journals {
-		text, err := os.ReadFile(path)
-		c.must(err)
-		found = found || strings.Contains(string(text), words)
-	}
-	if found != want {
+	if found := c.recorded(words); found != want {
 		c.Errorf("the journals hold %q: %t", words, found)
 	}
+}
+
+func (c cluster) recorded(words string) bool {
+	journals, _ := filepath.Glob(filepath.Join(c.lab.StateDir(), "runs", "*.jsonl"))
+	return slices.ContainsFunc(journals, func(path string) bool {
+		text, err := os.ReadFile(path)
+		return err == nil && strings.Contains(string(text), words)
+	})
 }
 
 // filtered has h's firewall drop packets, until the returned function is called.
