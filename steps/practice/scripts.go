@@ -62,6 +62,10 @@ var scripts = map[string]func(call) error{
 	"reload-proxy":    call.reloadProxy,
 	"state":           instant(call.unitState),
 	"resolve":         call.resolveName,
+	"writable":        instant(call.writable),
+	"traits":          instant(call.traits),
+	"signing-keys":    instant(call.signingKeys),
+	"fetch-key":       call.fetchKey,
 
 	// These only reach programs and logs that a practice host does not have.
 	"enable-kubelet": call.nothing,

@@ -50,6 +50,31 @@ func (c call) setup() {
 	}
 }
 
+func (c call) traits() {
+	for _, name := range c.args {
+		c.print("loadable %s", name)
+	}
+	c.print("read")
+}
+
+func (c call) writable() {
+	for _, dir := range c.args {
+		c.print("writable %s", dir)
+	}
+}
+
+// signingKeys knows only the file that a source names.
+func (c call) signingKeys() {
+	for _, name := range c.args[2:] {
+		if c.files[name] != nil {
+			c.printFile(name)
+		}
+	}
+}
+
+// fetchKey finds none: the simulated repositories are not signed.
+func (c call) fetchKey() error { return fmt.Errorf("cannot fetch %s", c.args[0]) }
+
 func (c call) tune() {
 	switch c.args[0] {
 	case "swap":

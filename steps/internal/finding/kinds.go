@@ -168,7 +168,16 @@ var (
 	NoSystemd    = kind("no-systemd", Final, "Use a host that boots with systemd.")
 	NoRuntime    = kind("no-runtime", Final, "Install the runtime on the host, and start it.")
 	SwapOn       = kind("swap-on", Warns, "To keep it, set failSwapOn: false under kubelet in the configuration.")
-	NodeAddress  = kind("node-address", Blocks,
+	PluginDirs   = kind("cni-plugin-dirs", Blocks,
+		"Install containerd 2.1 or later on the host. If allowed, its containerd looks only in the first.")
+	MissingModule = kind("missing-module", Blocks,
+		"Install the kernel's modules, or remove the rule in /etc/modprobe.d. After a kernel update, reboot the host.")
+	SELinuxDiffers = kind("selinux-differs", Blocks,
+		"Run setenforce 0 on the host, and set SELINUX=permissive in /etc/selinux/config.")
+	FirewallDiffers = kind("firewall-differs", Blocks,
+		"Turn it off. Or open it to the nodes, the pods and the CNI plugin's ports, and then allow this finding.")
+	LessProtected = kind("less-protected", Warns, "Set the host up as its peers are, unless this is intended.")
+	NodeAddress   = kind("node-address", Blocks,
 		"Connect the host to the cluster's network, or name its addresses there in nodeIPs.")
 	NoRoute = kind("no-route", Blocks,
 		"Open the firewalls, or name an address that the cluster can reach in the host's nodeIPs.")
@@ -185,6 +194,11 @@ var (
 	WrongChecksum   = kind("wrong-checksum", Final, "Repair the mirror, or name another in mirrors.kubernetes.")
 	PackagedInstall = kind("packaged-install", Blocks, "Check that the version exists, and that the host can reach "+
 		"its package repository. If allowed, kwiz installs plain binaries, over any package's files.")
+	PackageSignature = kind("package-signature", Final, "Check the host's clock and the repository's URL. If the "+
+		"repository has another signing key now, check its fingerprint with the publisher, and install it on the host.")
+	PackageKeyExpired = kind("package-key-expired", Warns,
+		"Renew it also on the other hosts, and wherever your configuration management keeps it.")
+	ReadOnly = kind("read-only", Final, "Mount that directory writable, or move the binaries to one that is.")
 )
 
 // Draining.

@@ -43,7 +43,29 @@ func (f *Facts) Binary(p Binary) Installed {
 
 // Path is where the binary is, or else where it belongs.
 func (f *Facts) Path(p Binary) string {
-	return cmp.Or(f.Binary(p).Path, "/usr/local/bin/"+string(p))
+	return cmp.Or(f.Binary(p).Path, path.Join(cmp.Or(f.BinDir, UsualBinDir), string(p)))
+}
+
+// UsualBinDir is where plain binaries go, unless the peers have theirs elsewhere.
+const UsualBinDir = "/usr/local/bin"
+
+// binDirFile tells probe.sh of another directory, which need not be on the PATH.
+const binDirFile = "/var/lib/kwiz/bin-dir"
+
+// PlainDir is the directory of the host's kubelet or kubeadm, if that is in no package.
+func (f *Facts) PlainDir() string {
+	for _, p := range []Binary{Kubelet, Kubeadm} {
+		if installed := f.Binary(p); installed.Path != "" && installed.Manager == "" {
+			return path.Dir(installed.Path)
+		}
+	}
+	return ""
+}
+
+// Writable returns those of the directories that can be written to, or made.
+func (h Host) Writable(ctx context.Context, dirs ...string) ([]string, error) {
+	r, err := h.report(ctx, "writable", dirs...)
+	return r["writable"], err
 }
 
 // Lacks lists those of the binaries, or of all three, that are not installed at version v.
@@ -73,8 +95,13 @@ const (
 // ErrChecksum is a download that does not match its checksum.
 var ErrChecksum = mirror.ErrChecksum
 
-// Is lets errors.Is recognise download.sh's status for a wrong checksum.
-func (e *CommandError) Is(target error) bool { return target == ErrChecksum && e.Status == 65 }
+// Is lets errors.Is recognise download.sh's status for a wrong checksum, and a refused signature.
+func (e *CommandError) Is(target error) bool {
+	if target == ErrSignature {
+		return refusedSignature.MatchString(e.Cause) || signatureEffect.MatchString(e.Cause)
+	}
+	return target == ErrChecksum && e.Status == 65
+}
 
 // Download fetches those of the binaries, or of all three, that the host lacks at version v, and checks their SHA-256.
 func (h Host) Download(
@@ -114,6 +141,11 @@ func splitSecret(link string) (public string, whole []byte) {
 
 // Install moves downloaded binaries into place.
 func (h Host) Install(ctx context.Context, f *Facts, v release.Version, binaries []Binary) error {
+	if f.BinDir != "" && f.BinDir != UsualBinDir {
+		if err := h.Write(ctx, binDirFile, []byte(f.BinDir+"\n"), 0o644); err != nil {
+			return err
+		}
+	}
 	var args []string
 	for _, p := range binaries {
 		args = append(args, path.Join(downloads(v), string(p)), f.Path(p))

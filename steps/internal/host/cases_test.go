@@ -495,6 +495,34 @@ var supplyCases = []scriptCase{
 		want: "v1.34.3 | v1.35.1 | true",
 	},
 	{
+		scripts: "writable", name: "a directory that is yet to be made",
+		before: tree{"/srv/file": ""},
+		call:   func(c *caller) { c.note(c.Writable(c.ctx, "/srv", "/srv/new/bin")) },
+		want:   "[/srv /srv/new/bin]",
+	},
+	{
+		scripts: "traits", name: "a host without restrictions",
+		call: func(c *caller) {
+			traits, err := c.Traits(c.ctx, []string{"overlay", "vxlan"})
+			must(c.t, err)
+			c.note(*traits)
+		},
+		want:    "{[] [overlay vxlan] false }",
+		arrange: func(s *sandbox) { s.quietStub("/tools/modprobe", `echo "insmod $3.ko"`) },
+	},
+	{
+		scripts: "signing-keys fetch-key", name: "the source's own key, and a repository that publishes none",
+		before: tree{"/etc/apt/keyrings/k8s.gpg": "ours", "/etc/apt/trusted.gpg.d/debian.gpg": "theirs"},
+		call: func(c *caller) {
+			p := Packaging{Manager: Apt, Source: Source{Path: kubernetesSource, Text: aptEntry}}
+			keyrings, err := c.SigningKeys(c.ctx, p)
+			c.note(len(keyrings), string(keyrings[p.Source.KeyPath()]), err)
+			_, err = c.FetchKey(c.ctx, "https://ops:hunter2@pkgs.invalid/Release.key")
+			c.note(err)
+		},
+		want: "1 | ours | error: cannot fetch https://pkgs.invalid/Release.key",
+	},
+	{
 		scripts: "download", name: "keeps a binary only if it is told to",
 		call: func(c *caller) {
 			for _, depth := range []Depth{Ask, Verify, Keep} {

@@ -9,6 +9,8 @@ type diagnosis struct {
 
 func known(sign, fix string) diagnosis { return diagnosis{regexp.MustCompile(sign), fix} }
 
+const signatureFix = "Give HOST the repository's current signing key, after you have checked its fingerprint."
+
 // diagnoses are tried in order against a failed command's output, so a cause goes before its effects.
 var diagnoses = []diagnosis{
 	// The host, and its way to the outside.
@@ -22,8 +24,8 @@ var diagnoses = []diagnosis{
 
 	// Packages.
 	known(managerBusy.String(), "Wait for the other package manager on HOST to finish."),
-	known(`EXPKEYSIG|NO_PUBKEY|Missing key|GPG check FAILED|Bad GPG signature`,
-		"Fetch the repository's signing key anew on HOST: old copies expire."),
+	known(refusedSignature.String(), signatureFix),
+	known(signatureEffect.String(), signatureFix),
 	known(`^[EW]: Failed to fetch|does not have a Release file|Failed to download metadata`,
 		"Check that the version exists and that HOST can reach its package repositories."),
 	known(`for '[^']+' was not found|No match for argument`,

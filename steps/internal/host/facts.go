@@ -61,6 +61,7 @@ type Facts struct {
 	Arch     string // as Go and the mirror spell it
 	Managers []Manager
 	Binaries map[Binary]Installed // read them with Binary
+	BinDir   string               // for those that it is to get, if one was chosen; see Path
 
 	binariesUnread bool // see QuickSurvey
 }

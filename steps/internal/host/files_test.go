@@ -57,7 +57,7 @@ func TestAFileIsOnTheDiskBeforeItTakesItsName(t *testing.T) {
 		s.put("/etc/key", "server: old")
 		s.stub("/tools/getent", "")
 		s.stub("/tools/chown", "")
-		s.stub("/tools/sync", `{ if [ -d "$1" ]; then echo folder; else grep -o new "$1"; fi; grep -Eo 'old|new' etc/key; } >>synced`)
+		s.stub("/tools/sync", `[ "$1" = -d ] || exit; shift; { if [ -d "$1" ]; then echo folder; else grep -o new "$1"; fi; grep -Eo 'old|new' etc/key; } >>synced`)
 		must(t, write(s))
 		equal(t, script+" syncs, each beside the file's content then", s.content("/synced"), "new\nold\nfolder\nnew\n")
 	}

@@ -193,3 +193,15 @@ func TestAHaltedJobIsUnfinished(t *testing.T) {
 	equal(t, "state", s.joinState(), Unfinished)
 	must(t, s.host.Halt(t.Context(), Join))
 }
+
+func TestJobFindsTheKubeletBesideKubeadm(t *testing.T) {
+	s := withKubeadm(t, "kubelet")
+	s.stub("/usr/local/bin/kubelet", "")
+	must(t, s.join(t.Context()))
+}
+
+func TestJobWhoseLogStartsOverStillSaysWhyItFailed(t *testing.T) {
+	s := withKubeadm(t, `head -c 33554432 /dev/zero | tr '\0' '\n'
+		while [ -s .`+jobDir+`/log ]; do sleep 0.01; done; echo "error: at last"; exit 1`)
+	failsWith(t, s.join(t.Context()), "at last")
+}

@@ -15,7 +15,7 @@ var ann, bob = lock.Holder{Run: "r1", Operator: "ann"}, lock.Holder{Run: "r2", O
 func lockOnTwoHosts(t *testing.T) (l Lock, boxes []*sandbox) {
 	l.Timeout = 2 * time.Minute
 	for range 2 {
-		s := newSandbox(t, "flock", "uname")
+		s := newSandbox(t, "stat", "flock", "uname")
 		s.mkdir("/run")
 		l.Hosts, boxes = append(l.Hosts, s.host), append(boxes, s)
 	}

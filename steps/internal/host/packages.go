@@ -29,6 +29,7 @@ type Packaging struct {
 	Manager Manager
 	Names   map[Binary]string
 	Source  Source
+	Trusted []byte // armored keys for a download that only asks to go by, in place of those that the host has
 }
 
 // Packaging finds how the host is set up, from the package that owns its kubelet or kubeadm.
@@ -125,7 +126,8 @@ func (h Host) packages(
 	for _, program := range binaries {
 		args = append(args, cmp.Or(p.Names[program], string(program)))
 	}
-	return whenBusy(h.do(ctx, "packages", []byte(base64.StdEncoding.EncodeToString(p.Source.Key)+"\n"+text), args...))
+	encode := base64.StdEncoding.EncodeToString
+	return whenBusy(h.do(ctx, "packages", []byte(encode(p.Source.Key)+"\n"+encode(p.Trusted)+"\n"+text), args...))
 }
 
 // whenBusy marks a failure as retryable if another process has the package manager's lock.

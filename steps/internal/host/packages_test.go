@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -85,4 +86,58 @@ func TestReceive(t *testing.T) {
 	must(t, receive())
 	equal(t, "content", s.content(downloaded+"/kubeadm"), binary)
 	equal(t, "mode", s.mode(downloaded+"/kubeadm"), 0o755)
+}
+
+func TestARefusedSignatureIsNoMissingVersion(t *testing.T) {
+	const unsigned = "E: The repository 'https://pkgs.example/v1.34/deb  InRelease' is not signed.\n"
+	for _, said := range []string{
+		"W: GPG error: https://pkgs.example/v1.34/deb  InRelease: The following signatures were invalid: EXPKEYSIG 22B19AEAF70C0832",
+		"W: OpenPGP signature verification failed: https://pkgs.example/v1.34/deb  InRelease: Sub-process /usr/bin/sqv returned an error code (1)",
+	} {
+		// If a source offers the package at another version, the refused one is not Kubernetes'.
+		for offered, want := range map[string]bool{"": true, "'https://pkgs.example/kubelet.deb' kubelet.deb 1": false} {
+			s, f := withApt(t)
+			s.put("/said", said+"\n"+unsigned)
+			s.put("/offered", offered)
+			s.stub("/tools/apt-get", `case $* in *update) cat said ;; *=1.34.3-*) echo "E: Version '1.34.3-*' for 'kubelet' was not found" >&2; exit 100 ;; *) cat offered ;; esac`)
+			err := s.host.DownloadPackages(t.Context(), Ask, f.Packaging(), v1343, f.Lacks(v1343))
+			failsWith(t, err, map[bool]string{true: said, false: "was not found"}[want])
+			equal(t, "a matter of the signature", errors.Is(err, ErrSignature), want)
+		}
+	}
+}
+
+func TestAKeyThatRPMRefusesToImportLeavesTheOldOne(t *testing.T) {
+	s := newSandbox(t)
+	s.mkdir("/run")
+	s.put("/database", "old")
+	s.stub("/tools/rpm", `case $1 in -q) cat database ;; -e) : >database ;; --import) ! grep -q bad "$2" && cp "$2" database ;; esac`)
+	s.give("cp")
+	const end = "\n-----END PGP PUBLIC KEY BLOCK-----\n"
+	for _, key := range []string{"bad" + end, "cut short"} {
+		equal(t, "refused", s.host.ReplaceSigningKeys(t.Context(), "gpg-pubkey-1-2", []byte(key)) != nil, true)
+		equal(t, "the key", s.content("/database"), "old")
+	}
+	must(t, s.host.ReplaceSigningKeys(t.Context(), "gpg-pubkey-1-2", []byte("new"+end)))
+	equal(t, "the key", s.content("/database"), "new"+end)
+}
+
+func TestWhereARepositoryPublishesItsKey(t *testing.T) {
+	for source, want := range map[[2]string]string{
+		{"/k.list", "deb [signed-by=/other.gpg] https://debian.example main\n" + aptEntry}: "https://pkgs.example/core:/stable:/v1.34/deb/Release.key",
+		{"/k.repo", dnfEntry}: "https://pkgs.example/v1.34/rpm/repodata/repomd.xml.key",
+		{"/k.repo", "[k]\nbaseurl=https://a.example/v1.33/rpm/\ngpgkey=file:///k\n"}:           "https://a.example/v1.34/rpm/repodata/repomd.xml.key",
+		{"/k.repo", "[k]\nbaseurl=https://a.example/v1.33/rpm/\ngpgkey=https://b.example/k\n"}: "https://b.example/k",
+		{"/k.list", "deb file:/srv/v1.33/deb/ /\n"}:                                            "",
+	} {
+		equal(t, source[1], Source{Path: source[0], Text: source[1]}.KeyURL(v1343), want)
+	}
+}
+
+func TestBinariesOffThePathAreFoundAgain(t *testing.T) {
+	s := newSandbox(t, "uname")
+	s.quietStub(downloaded+"/kubeadm", "echo v1.34.3")
+	must(t, s.host.Install(t.Context(), &Facts{BinDir: "/opt/k8s"}, v1343, []Binary{Kubeadm}))
+	s.put(binDirFile, "."+s.content(binDirFile)) // the sandbox's paths are relative
+	equal(t, "kubeadm", s.probe().Binary(Kubeadm), Installed{Path: "/opt/k8s/kubeadm", Version: v1343})
 }

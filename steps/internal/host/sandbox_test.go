@@ -93,7 +93,7 @@ func (s *sandbox) quietStub(path, body string) {
 }
 
 var (
-	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt/cni|opt/puppetlabs|usr/lib|usr/libexec)\b`)
+	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt|sys/fs|sys/module|usr/lib|usr/libexec)\b`)
 	absolutePath = regexp.MustCompile(`(?:[\s=<>]"?|PATH:)(/[a-z][\w/*.-]*)`)
 	// The last three are no files: two patterns, and an object on D-Bus.
 	harmless = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*", "/org/freedesktop/login1"}
@@ -115,6 +115,7 @@ const confinedKill = `kill() (
 
 func (s *sandbox) Run(ctx context.Context, c remote.Command) error {
 	script := systemPath.ReplaceAllString(c.Script, "$1./$2")
+	script = strings.ReplaceAll(script, " /usr/local ", " ./usr/local ")
 	// These two walk down from the root, a directory at a time.
 	walks := c.Name == "access" || c.Name == "place"
 	if walks {

@@ -24,7 +24,8 @@ type Setup struct {
 	Routes        map[string]string // its own address, by destination
 	Listeners     map[string]string // a program and its process, by port
 	Binaries      map[string]string // their paths
-	Plugins       []string          // the paths of the standard CNI plugins
+	Plugins       []string          // the paths of the CNI plugins, in the usual directories and containerd's
+	ReadOnly      []string          // of /usr/local and /opt
 	Containerd    Containerd
 	Files         map[string]File
 }
@@ -34,8 +35,10 @@ type Module struct{ Live, Loaded, AtBoot bool }
 
 // Containerd is the state of a host's containerd, if that is installed.
 type Containerd struct {
-	Effective        []byte // its configuration with all defaults and imports; empty if it cannot read it
-	Unit             string // the file
+	Effective        []byte   // its configuration with all defaults and imports; empty if it cannot read it
+	Unit             string   // the file
+	Launchers        []string // the unit's drop-ins that say how it is started
+	Config           string   // the file that its unit names, if any
 	Running, Enabled bool
 	Outdated         bool // its files have changed since it started
 }
@@ -66,10 +69,12 @@ func parseSetup(r report) (s *Setup, err error) {
 	unit := maps.Collect(r.pairs("unit", "="))
 	s = &Setup{
 		Sysctls: byName("sysctl"), SysctlsAtBoot: sysctlsAtBoot(r), Routes: byName("route"),
-		Listeners: byName("listener"), Binaries: byName("program"), Plugins: r["plugin"],
+		Listeners: byName("listener"), Binaries: byName("program"), Plugins: lists.Distinct(r["plugin"]),
+		ReadOnly: r["read-only"],
 		Swapping: r.has("swapping"), Proxied: r.has("proxied"), Modules: map[string]Module{}, Files: map[string]File{},
 		Containerd: Containerd{
 			Unit: unit["FragmentPath"], Running: unit["ActiveState"] == "active", Outdated: r.has("outdated"),
+			Launchers: r["launcher"], Config: r.text("config"),
 			Enabled: unit["UnitFileState"] == "enabled" || unit["UnitFileState"] == "static",
 		},
 	}

@@ -64,3 +64,57 @@ func TestAJobGetsNoProxyAndOnlyTheExemptionsAskedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestSetupReadsTheConfigurationThatTheUnitNames(t *testing.T) {
+	for words, want := range map[string]string{
+		"":                           "",
+		"--log-level=info -c ./a":    "/a",
+		"--config=./a":               "/a",
+		"--config ${CONTAINERD_CFG}": "/a",
+	} {
+		s := newSandbox(t, "find")
+		s.put("/a", "own")
+		s.put("/unit", "Environment=A=b CONTAINERD_CFG=./a\nMainPID=0\nDropInPaths=./start.conf ./limits.conf\n"+
+			"ExecStart={ path=./opt/bin/containerd ; argv[]=./opt/bin/containerd "+words+" ; ignore_errors=no }\n")
+		s.put("/start.conf", "ExecStart=\n")
+		s.put("/limits.conf", "ExecStartPre=\n")
+		s.stub("/tools/systemctl", "cat unit")
+		s.stub("/tools/containerd", "exit 1")
+		s.stub("/opt/bin/containerd", `echo "# $*"; echo "  bin_dirs = ['./one/', './two']"`)
+		s.stub("/one/loopback", "")
+		s.stub("/two/calico", "")
+
+		got, err := s.host.Setup(t.Context(), nil, nil)
+		must(t, err)
+		equal(t, "the file for "+words, got.Containerd.Config, want)
+		equal(t, "dumped", strings.HasPrefix(string(got.Containerd.Effective), "# --config ./a config dump"), want != "")
+		equal(t, "read", len(got.Files["/a"].Content) > 0, want != "")
+		equal(t, "the rest", fmt.Sprint(got.Plugins, got.Containerd.Launchers), "[/one/loopback /two/calico] [/start.conf]")
+	}
+}
+
+func TestTraits(t *testing.T) {
+	const chain = "table inet filter {\n\tchain input {\n\t\ttype filter hook input priority filter; policy %s\n\t}\n" +
+		"\tchain other {\n\t\tdrop\n\t}\n}\n"
+	for _, c := range []struct{ firewalld, iptables, nft, want string }{
+		{"inactive", "-P INPUT ACCEPT\n-A INPUT -j KUBE-FIREWALL\n-A INPUT -s 192.0.2.9/32 -j DROP", fmt.Sprintf(chain, "accept;"), ""},
+		{"active", "", "", "firewalld"},
+		{"inactive", "-P INPUT DROP\n-A INPUT -j ufw-before-input", "", "ufw"},
+		{"inactive", "-P INPUT ACCEPT\n-A INPUT -j REJECT --reject-with icmp-host-prohibited", "", "iptables"},
+		{"inactive", "-P INPUT ACCEPT", fmt.Sprintf(chain, "drop;"), "nftables"},
+		{"inactive", "", fmt.Sprintf(chain, "accept;\n\t\tcounter drop"), "nftables"},
+	} {
+		s := newSandbox(t)
+		for tool, answer := range map[string]string{"systemctl": c.firewalld, "iptables": c.iptables, "nft": c.nft} {
+			s.put("/"+tool+".answer", answer)
+			s.stub("/tools/"+tool, "cat "+tool+".answer")
+		}
+		s.put("/proc/modules", "vxlan 1 0\nip_vs_rr 1 0\n")
+		s.put("/sys/fs/selinux/enforce", "1")
+		s.mkdir("/sys/module/overlay")
+		s.stub("/tools/modprobe", `case $3 in ipip) echo insmod ipip.ko ;; br_netfilter) echo 'install /bin/true ' ;; *) exit 1 ;; esac`)
+		got, err := s.host.Traits(t.Context(), []string{"overlay", "br_netfilter", "vxlan", "ip_vs", "ipip"})
+		must(t, err)
+		equal(t, "traits", fmt.Sprint(*got), "{[vxlan] [vxlan overlay ipip] true "+c.want+"}")
+	}
+}

@@ -27,6 +27,11 @@ var (
 	paragraph  = regexp.MustCompile(`(?m)^\s*$`)
 	section    = regexp.MustCompile(`(?m)^\[`)
 	everyLine  = regexp.MustCompile(`(?m)^`)
+	debURL     = regexp.MustCompile(`https?://\S*/v1\.\d+/deb\b`)
+	rpmURL     = regexp.MustCompile(`https?://\S*/v1\.\d+/rpm\b`)
+	keyURL     = regexp.MustCompile(`(?m)^gpgkey[ \t]*=[ \t]*(https?://[^\s,$]+)(?:[\s,]|$)`)
+	unchecked  = regexp.MustCompile(`(?mi)^(pkg_)?gpgcheck[ \t]*=[ \t]*(0|false|no)\b`)
+	comment    = regexp.MustCompile(`(?m)^\s*#.*$`)
 	credential = regexp.MustCompile(`(?m)://[^/\s]*@|^password\s*=`)
 )
 
@@ -94,11 +99,34 @@ func (s Source) Alone() Source {
 
 // KeyPath is the file that holds the repository's signing key, if the source names one.
 func (s Source) KeyPath() string {
-	if match := keyFile.FindStringSubmatch(s.Text); match != nil {
+	if match := keyFile.FindStringSubmatch(s.entry()); match != nil {
 		return match[1]
 	}
 	return ""
 }
+
+// entry is the part of the text that is about Kubernetes, without comments.
+func (s Source) entry() string { return comment.ReplaceAllString(s.Alone().Text, "") }
+
+// KeyURL is where the repository of v's minor publishes its signing key. It may hold a password.
+func (s Source) KeyURL(v release.Version) string {
+	entry := Source{Text: s.entry()}.At(v)
+	if named := keyURL.FindStringSubmatch(entry); named != nil {
+		return named[1]
+	}
+	if repository := rpmURL.FindString(entry); repository != "" {
+		return repository + "/repodata/repomd.xml.key"
+	}
+	if repository := debURL.FindString(entry); repository != "" {
+		return repository + "/Release.key"
+	}
+	return ""
+}
+
+// ChecksPackages is false for a source of dnf's that has signatures turned off.
+func (s Source) ChecksPackages() bool { return !unchecked.MatchString(s.entry()) }
+
+func (s Source) hasKeyInside() bool { return strings.Contains(s.entry(), "BEGIN PGP PUBLIC KEY BLOCK") }
 
 func (s Source) mode() int {
 	if credential.MatchString(s.Text) {

@@ -85,6 +85,18 @@ var addStories = []story{
 	}, adding("w9"), ""},
 
 	{"a firewall", 3, func(w *world) { w.joins.ClosedRoutes = map[string][]string{"w9": {"cp1 to w9"}} }, adding("w9"), "no-route w9"},
+	{"traits like the peers'", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{SELinux: true, Firewall: "ufw"}), adding("w9"), ""},
+	{"stricter ones", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{}), adding("w9"), "selinux-differs w9; firewall-differs w9"},
+	{"laxer ones", 3, withTraits(host.Traits{}, host.Traits{Firewall: "ufw"}), adding("w9"), "less-protected? w9"},
+	{"a module of the pod network", 3, withTraits(host.Traits{}, host.Traits{Loaded: []string{"vxlan"}}), adding("w9"), "missing-module w9"},
+	{"no modules at all", 3, func(w *world) { w.setUp("w9"); w.joins.Traits = map[string]*host.Traits{"w9": {}} }, adding("w9"), "missing-module w9"},
+	{"CNI plugins in two directories", 3, func(w *world) {
+		w.setUp("w9").Containerd.Unit, w.Machines["w9"].Runtime = "containerd.service", "unix:///containerd.sock"
+		peer := w.setUp("cp1")
+		peer.Plugins = []string{"/a/multus", "/b/calico"}
+		peer.Containerd.Effective = []byte("version = 3\nplugins.'io.containerd.cri.v1.runtime'.cni.bin_dirs = ['/a', '/b']")
+	}, adding("w9"), "cni-plugin-dirs w9"},
+	{"no room for binaries", 3, func(w *world) { w.source("w9").ReadOnly = []string{"/opt/bin"} }, adding("w9"), "read-only w9"},
 	{"a peer certificate with its address", 2, withPeerCertificate(address("cp2")), adding("cp9"), ""},
 	{"one without", 2, withPeerCertificate("cp2"), adding("cp9"), "peer-certificate cp2"},
 	{"which is no matter for a worker", 2, withPeerCertificate("cp2"), adding("w9"), ""},
@@ -99,6 +111,14 @@ func withPeerCertificate(name string) func(*world) {
 		files := w.Machines["cp2"].Files
 		files[host.Manifests+"/etcd.yaml"] = []byte("spec: {containers: [{name: etcd, image: 'etcd:3.5.21-0', command: [etcd, --peer-cert-file=/peer.crt]}]}")
 		files["/peer.crt"], _, _ = cert.GenerateSelfSignedCertKey(name, nil, nil)
+	}
+}
+
+func withTraits(own, peers host.Traits) func(*world) {
+	return func(w *world) {
+		w.setUp("w9")
+		own.Available = []string{"overlay", "br_netfilter"}
+		w.joins.Traits = map[string]*host.Traits{"w9": &own, "cp1": &peers}
 	}
 }
 

@@ -3,6 +3,7 @@ package ops_test
 import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/signkey"
 )
 
 func halfUpgraded(w *world) {
@@ -63,4 +64,7 @@ var upgradeStories = []story{
 		w.Machines["w1"].Binaries[host.Kubelet] = host.Installed{Version: current, Manager: host.Apt}
 		w.source("w2").PackageProblem = errDown
 	}, upgrading, "packaged-install w2"},
+	{"their signing key", 3, func(w *world) {
+		w.source("w1").Renewals, w.source("w2").SignatureProblem = []signkey.Renewal{{Fingerprint: "AB"}}, errDown
+	}, upgrading, "package-key-expired? w1; package-signature w2"},
 }

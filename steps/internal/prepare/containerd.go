@@ -15,7 +15,7 @@ func containerd(h Host, tpl Template) []Task {
 	settings.Files = slices.Concat(configFile(h, tpl), registryFiles(h, tpl), proxyFile(h, tpl.Proxy))
 	packages := Task{ID: "packages", Packages: tpl.packages(h)}
 	binaries := Task{ID: "containerd-copy", Title: "Copy containerd from a control plane"}
-	if !h.installed() && tpl.copiesContainerd(h) {
+	if tpl.copiesContainerd(h) {
 		binaries.Copies = tpl.containerdFiles()
 	}
 	lastName := func(choice string) string { return choice[strings.LastIndexByte(choice, ',')+1:] }
@@ -26,7 +26,7 @@ func containerd(h Host, tpl Template) []Task {
 	if c.Running {
 		start.Title = "Restart containerd"
 	}
-	needsRestart := func(f File) bool { return f.Path == configPath || path.Dir(f.Path) == dropIns }
+	needsRestart := func(f File) bool { return f.Path == tpl.configPath(h) || path.Dir(f.Path) == dropIns }
 	if !c.Running || !c.Enabled || c.Outdated || slices.ContainsFunc(settings.Files, needsRestart) {
 		start.Tune = []string{"containerd"}
 	}
@@ -35,6 +35,11 @@ func containerd(h Host, tpl Template) []Task {
 }
 
 func (h Host) installed() bool { return h.Binaries["containerd"] != "" && h.Containerd.Unit != "" }
+
+// takesContainerd is false for a host that runs another runtime, which it keeps.
+func (h Host) takesContainerd() bool {
+	return h.Facts.Runtime == "" || strings.Contains(h.Facts.Runtime, "containerd")
+}
 
 // Obstacle says why the host cannot be given a container runtime.
 func Obstacle(h Host, tpl Template) error {
@@ -49,20 +54,24 @@ func Obstacle(h Host, tpl Template) error {
 	return nil
 }
 
-// copiesContainerd reports whether the peer's containerd is from the upstream archive, and so runs on any distribution.
+// copiesContainerd reports whether the host is to get the peer's containerd. It can if that is from the upstream
+// archive, and so runs on any distribution, and if it can be written to the same place.
 func (tpl Template) copiesContainerd(h Host) bool {
-	if tpl.Peer == nil || tpl.PeerArch != h.Facts.Arch {
+	if h.installed() || tpl.Peer == nil || tpl.PeerArch != h.Facts.Arch {
 		return false
 	}
-	binary := tpl.Peer.Binaries["containerd"]
-	return strings.HasPrefix(binary, "/usr/local/") || strings.HasPrefix(binary, "/opt/")
+	holds := func(dir string) bool {
+		return within(tpl.Peer.Binaries["containerd"], dir) && !slices.Contains(h.ReadOnly, dir)
+	}
+	return holds("/usr/local") || holds("/opt")
 }
 
 // containerdFiles lists the files to copy. The unit comes last: its presence shows that the copy is complete.
-func (tpl Template) containerdFiles() []string {
-	p := tpl.Peer.Binaries
-	files := []string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"], tpl.Peer.Containerd.Unit}
-	return lists.Distinct(files)
+func (tpl Template) containerdFiles() []Copy {
+	p, c := tpl.Peer.Binaries, tpl.Peer.Containerd
+	binaries := []string{p["runc"], p["containerd-shim-runc-v2"], p["ctr"], p["containerd"]}
+	files := lists.Distinct(slices.Concat(binaries, c.Launchers, []string{c.Unit}))
+	return lists.Map(files, func(file string) Copy { return Copy{From: file, To: file} })
 }
 
 func (tpl Template) packages(h Host) (choices []string) {
@@ -81,23 +90,4 @@ func (tpl Template) packages(h Host) (choices []string) {
 		}
 	}
 	return choices
-}
-
-// plugins lists the standard CNI plugins to copy, which containerd and most CNI providers expect to find.
-func (tpl Template) plugins(h Host) []string {
-	if tpl.Peer == nil || tpl.PeerArch != h.Facts.Arch {
-		return nil
-	}
-	dir := parse(tpl.Peer.Containerd.Effective).pluginDir()
-	if own := parse(h.Containerd.Effective); h.installed() && own.enablesCRI() && own.pluginDir() != dir {
-		return nil
-	}
-	if slices.Contains(h.Plugins, path.Join(dir, "loopback")) {
-		return nil
-	}
-	plugins := lists.Filter(tpl.Peer.Plugins, func(plugin string) bool {
-		return path.Dir(plugin) == dir && !slices.Contains(h.Plugins, plugin)
-	})
-	slices.Reverse(plugins) // loopback comes last: its presence shows that the copy is complete
-	return plugins
 }

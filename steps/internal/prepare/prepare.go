@@ -33,8 +33,14 @@ type Task struct {
 	ID, Title string
 	Files     []File
 	Packages  []string // for host.GetOSPackages
-	Copies    []string // binaries and units, from the peer
+	Copies    []Copy
 	Tune      []string // for host.Tune
+}
+
+// Copy is a binary or a unit's file to copy from the peer, or if Local from elsewhere on the host.
+type Copy struct {
+	From, To string
+	Local    bool
 }
 
 // File is a file to write.
@@ -47,7 +53,7 @@ type File struct {
 // Tasks lists what the host lacks, in the order to do it. What is right already is left alone.
 func Tasks(h Host, tpl Template) []Task {
 	tasks := []Task{swap(h, tpl), modules(h, tpl), sysctls(h, tpl)}
-	if h.Facts.Runtime == "" || strings.Contains(h.Facts.Runtime, "containerd") {
+	if h.takesContainerd() {
 		tasks = append(tasks, containerd(h, tpl)...)
 	}
 	return slices.DeleteFunc(tasks, Task.empty)
@@ -113,13 +119,17 @@ func (tpl Template) bridged() bool {
 	return tpl.Peer == nil || tpl.Peer.Sysctls["net/bridge/bridge-nf-call-iptables"] == "1"
 }
 
-func modules(h Host, tpl Template) Task {
-	wanted := []string{"overlay"}
+// Modules lists the kernel modules that kwiz loads.
+func (tpl Template) Modules() []string {
 	if tpl.bridged() {
-		wanted = append(wanted, "br_netfilter")
+		return []string{"overlay", "br_netfilter"}
 	}
+	return []string{"overlay"}
+}
+
+func modules(h Host, tpl Template) Task {
 	builtIn := func(name string) bool { return h.Modules[name].Live && !h.Modules[name].Loaded }
-	wanted = slices.DeleteFunc(wanted, builtIn)
+	wanted := slices.DeleteFunc(tpl.Modules(), builtIn)
 	t := Task{ID: "modules", Title: "Load " + strings.Join(wanted, " and ") + ", now and at boot"}
 	if slices.ContainsFunc(wanted, func(name string) bool { return !h.Modules[name].AtBoot }) {
 		t.Files = ownFile(modulesFile, wanted)

@@ -1,12 +1,14 @@
 package prepare
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
 )
 
 const (
@@ -37,13 +39,13 @@ func ready(config string) Host {
 			Files:      map[string]host.File{},
 		},
 	}
-	h.put(configPath, config)
+	h.put(usualConfig, config)
 	return h
 }
 
 func (h Host) put(name, text string) {
 	h.Files[name] = host.File{Content: []byte(text), Mode: 0o644}
-	if name == configPath && h.Binaries["containerd"] != "" {
+	if name == usualConfig && h.Binaries["containerd"] != "" {
 		h.Containerd.Effective = []byte(text)
 	} else if within(name, dropIns) {
 		h.Facts.Files[name] = []byte(text)
@@ -60,7 +62,7 @@ func like(peer Host) Template { return Template{Peer: peer.Setup, PeerArch: peer
 func outline(tasks []Task) string {
 	var lines []string
 	for _, t := range tasks {
-		lines = append(lines, strings.Join(slices.Concat([]string{t.ID}, t.Packages, t.Copies, t.Tune[min(1, len(t.Tune)):]), " "))
+		lines = append(lines, strings.Join(slices.Concat([]string{t.ID}, t.Packages, lists.Map(t.Copies, func(c Copy) string { return c.To }), t.Tune[min(1, len(t.Tune)):]), " "))
 	}
 	return strings.Join(lines, "; ")
 }
@@ -88,7 +90,7 @@ func TestTasks(t *testing.T) {
 		want  string
 	}{
 		"all is right":                 {func(*Host, *Template) {}, ""},
-		"right, in a newer containerd": {func(h *Host, _ *Template) { h.put(configPath, twoX) }, ""},
+		"right, in a newer containerd": {func(h *Host, _ *Template) { h.put(usualConfig, twoX) }, ""},
 		"a fresh host": {
 			func(h *Host, _ *Template) { *h = fresh() },
 			"modules overlay br_netfilter; sysctls net/bridge/bridge-nf-call-iptables=1 net/ipv4/ip_forward=1; containerd-settings; " +
@@ -139,16 +141,16 @@ func TestEveryConfigurationEndsWithTheClustersSettings(t *testing.T) {
 			m.Proxy = host.Proxy{HTTPS: "http://ops:hunter2%21@proxy.example", Exempt: []string{"localhost"}}
 			shown := write(h, Tasks(h, m))
 
-			d := parse(h.Files[configPath].Content)
+			d := parse(h.Files[usualConfig].Content)
 			got, proxy := d.settings(), string(h.Facts.Files[dropIns+"/http-proxy.conf"])
 			switch {
 			case !got.systemd || got.sandbox != "images.example/pause:3.10" || !d.enablesCRI() || d["imports"] != nil,
 				(got.registry.inline["configs"] != nil) != strings.Contains(peer, login), !slices.Contains(got.registry.dirs, RegistryDir),
 				!strings.Contains(string(h.Files[RegistryDir+"/docker.io/hosts.toml"].Content), `[host."https://cache.example"]`),
 				!strings.Contains(proxy, `"HTTPS_PROXY=http://ops:hunter2%%21@proxy.example"`):
-				t.Errorf("from %q, beside %q, came\n%s%s", own, peer, h.Files[configPath].Content, proxy)
+				t.Errorf("from %q, beside %q, came\n%s%s", own, peer, h.Files[usualConfig].Content, proxy)
 			case strings.Contains(own, "/data") && d["root"] != "/data", d.version() > max(2, parse([]byte(own)).version()):
-				t.Errorf("%q became\n%s", own, h.Files[configPath].Content)
+				t.Errorf("%q became\n%s", own, h.Files[usualConfig].Content)
 			case strings.Contains(shown, "hunter2"):
 				t.Errorf("a password is shown in\n%s", shown)
 			}
@@ -164,4 +166,115 @@ func TestNoProxyFollowsTheHosts(t *testing.T) {
 	equal(t, string(files[0].Content), strings.Replace(before, "%s", "own.example,192.0.2.0/24,w10,2001:db8::24,w4", 1))
 	equal(t, len(Reexempt(f, []string{"192.0.2.24"}, nil)), 0)
 	equal(t, len(Reexempt(&host.Facts{}, []string{"w4"}, nil)), 0)
+}
+
+const (
+	// As containerd 2.3 dumps it, less most defaults.
+	versionFour = `version = 4
+root = '/data'
+[plugins.'io.containerd.server.v1.metrics']
+address = '127.0.0.1:1338'
+[plugins.'io.containerd.cri.v1.images']
+snapshotter = 'native'
+use_local_image_pull = false
+pinned_images.sandbox = 'images.example/pause:3.10'
+[plugins.'io.containerd.cri.v1.runtime']
+enable_unprivileged_ports = true
+cni = { bin_dir = '', bin_dirs = ['/opt/cni/bin'], conf_dir = '/etc/cni/net.d' }
+containerd.runtimes.runc.options.SystemdCgroup = true
+containerd.runtimes.kata.runtime_type = 'io.containerd.kata.v2'
+`
+	debians  = oneX + "cni.bin_dir = '/usr/lib/cni'\n"
+	twoPaths = RegistryDir + ":/etc/docker/certs.d"
+)
+
+// apply writes what the host lacks, and returns its configuration.
+func apply(h Host, tpl Template) document {
+	write(h, Tasks(h, tpl))
+	return parse(h.Files[tpl.configPath(h)].Content)
+}
+
+func TestANewHostLooksForCNIPluginsWhereItsPeerDoes(t *testing.T) {
+	twoDirs := strings.Replace(versionFour, "['/opt/cni/bin']", "['/a', '/b']", 1)
+	for name, c := range map[string]struct {
+		own, peer, plugins, want string
+		unreachable              bool
+	}{
+		"Debian's beside upstream's": {own: debians, peer: oneX, want: "{[/opt/cni/bin] /etc/cni/net.d}"},
+		"the other way round":        {own: oneX, peer: debians + "cni.conf_dir = '/c'", want: "{[/usr/lib/cni] /c}"},
+		"2.1 beside Debian's":        {own: versionFour, peer: debians, want: "{[/usr/lib/cni] /etc/cni/net.d}"},
+		"a package to come":          {peer: oneX, want: "{[/opt/cni/bin] /etc/cni/net.d}"},
+		"one of two is in use":       {own: oneX, peer: twoDirs, plugins: "/a/vlan /b/calico", want: "{[/b] /etc/cni/net.d}"},
+		"both are":                   {own: versionFour, peer: twoDirs, plugins: "/a/multus /b/calico", want: "{[/a /b] /etc/cni/net.d}"},
+		"and 1.x takes one":          {own: oneX, peer: twoDirs, plugins: "/a/multus /b/calico", want: "{[/a] /etc/cni/net.d}", unreachable: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, tpl := ready(c.own), like(ready(c.peer))
+			if c.own == "" {
+				h = fresh()
+			}
+			tpl.Peer.Plugins = strings.Fields(c.plugins)
+			equal(t, UnreachablePlugins(h, tpl) != nil, c.unreachable)
+			equal(t, fmt.Sprint(apply(h, tpl).cni()), c.want)
+			equal(t, configFile(h, tpl), []File(nil))
+		})
+	}
+}
+
+func TestPluginsOfAnotherArchitectureAreNotCopied(t *testing.T) {
+	h, tpl := ready(debians), like(ready(oneX))
+	h.Plugins, tpl.Peer.Plugins = []string{"/usr/lib/cni/loopback"}, []string{"/opt/cni/bin/loopback"}
+	equal(t, tpl.plugins(h), []Copy{{From: "/opt/cni/bin/loopback", To: "/opt/cni/bin/loopback"}})
+	tpl.PeerArch = "arm64"
+	equal(t, tpl.plugins(h), []Copy{{From: "/usr/lib/cni/loopback", To: "/opt/cni/bin/loopback", Local: true}})
+}
+
+func TestAPeersNewerFileIsRewrittenForAnyContainerd(t *testing.T) {
+	equal(t, apply(fresh(), like(ready(versionFour))), parse([]byte(`version = 2
+root = '/data'
+metrics.address = '127.0.0.1:1338'
+[plugins.'io.containerd.cri.v1.images']
+use_local_image_pull = false
+[plugins.'io.containerd.grpc.v1.cri']
+enable_unprivileged_ports = true
+sandbox_image = 'images.example/pause:3.10'
+cni = { bin_dir = '/opt/cni/bin', conf_dir = '/etc/cni/net.d' }
+containerd.snapshotter = 'native'
+containerd.runtimes.runc = { runtime_type = 'io.containerd.runc.v2', options = { SystemdCgroup = true } }
+containerd.runtimes.kata.runtime_type = 'io.containerd.kata.v2'
+`)))
+}
+
+func TestAListOfRegistryDirectoriesIsNotLeftToTheTransferService(t *testing.T) {
+	list, peer := "registry.config_path = '"+twoPaths+"'\n", ready(oneX+"registry.config_path = '"+RegistryDir+"'")
+	peer.put(RegistryDir+"/docker.io/hosts.toml", "server = 'https://cache.example'")
+	for own, want := range map[string]string{
+		oneX + list: twoPaths + " false",
+		strings.Replace(versionFour, "snapshotter", list+"snapshotter", 1): twoPaths + " true",
+		versionFour: RegistryDir + " false",
+	} {
+		got := apply(ready(own), like(peer)).registry()
+		equal(t, fmt.Sprint(strings.Join(got.dirs, ":"), " ", got.localPull), want)
+	}
+}
+
+func TestTheFileThatTheUnitNamesIsTheOneThatCounts(t *testing.T) {
+	peer := ready(`disabled_plugins = ["cri"]`)
+	peer.Containerd.Config, peer.Containerd.Effective = "/etc/peer.toml", []byte(versionFour)
+	peer.put("/etc/peer.toml", versionFour)
+
+	h := ready("")
+	h.Containerd.Config = "/etc/own.toml"
+	equal(t, outline(Tasks(h, like(peer))), "containerd-settings; containerd")
+	apply(h, like(peer))
+	equal(t, parse(h.Files["/etc/own.toml"].Content)["root"], "/data")
+
+	// A copy of the peer's containerd comes with the drop-in that names its file, unless there is no room for it.
+	peer.Binaries["containerd"], peer.Containerd.Launchers = "/usr/local/bin/containerd", []string{dropIns + "/start.conf"}
+	h = fresh()
+	equal(t, strings.Contains(outline(Tasks(h, like(peer))), "start.conf"), true)
+	apply(h, like(peer))
+	equal(t, string(h.Files["/etc/peer.toml"].Content), versionFour)
+	h.ReadOnly = []string{"/usr/local"}
+	equal(t, strings.Contains(outline(Tasks(h, like(peer))), "packages containerd.io"), true)
 }

@@ -17,12 +17,19 @@ const RegistryDir = "/etc/containerd/certs.d"
 
 // registry is containerd's registry settings: files in directories, tables in its configuration, or both.
 type registry struct {
-	dirs   []string
-	inline map[string]any
+	dirs      []string
+	inline    map[string]any
+	localPull bool
 }
 
+// localPull has containerd 2.1 and later pull as the earlier ones do, and not through the transfer service.
+const localPull = "use_local_image_pull"
+
+// localPullKey is the same in every version of the configuration.
+var localPullKey = []string{"plugins", "io.containerd.cri.v1.images", localPull}
+
 func (d document) registry() registry {
-	r := registry{inline: map[string]any{}}
+	r := registry{inline: map[string]any{}, localPull: d.get(localPullKey) == true}
 	dirs := d.text(d.key(ofImages, "registry", "config_path"))
 	r.dirs = strings.FieldsFunc(dirs, func(r rune) bool { return r == ':' })
 	for _, name := range []string{"mirrors", "configs", "auths", "headers"} {
@@ -33,15 +40,13 @@ func (d document) registry() registry {
 	return r
 }
 
-// RegistryDirs lists the directories in which a host's containerd looks for registry settings.
-func RegistryDirs(s *host.Setup) []string { return parse(s.Containerd.Effective).registry().dirs }
-
 func (tpl Template) registry() registry {
-	r := registry{inline: map[string]any{}}
-	if tpl.Peer != nil {
-		r = parse(tpl.Peer.Containerd.Effective).registry()
-		r.dirs = slices.DeleteFunc(r.dirs, func(dir string) bool { return len(below(tpl.Peer, dir)) == 0 })
+	peer := tpl.effective()
+	r := peer.registry()
+	if len(r.dirs) == 0 && peer.version() >= 4 { // it has a default, which its dump does not show
+		r.dirs = []string{RegistryDir}
 	}
+	r.dirs = slices.DeleteFunc(r.dirs, func(dir string) bool { return len(below(tpl.Peer, dir)) == 0 })
 	// containerd refuses to have both kinds of mirror.
 	if mirrors, inUse := r.inline["mirrors"].(map[string]any); inUse {
 		for name, mirror := range tpl.ImageMirrors {
@@ -52,6 +57,21 @@ func (tpl Template) registry() registry {
 		r.dirs = []string{RegistryDir}
 	}
 	return r
+}
+
+// adoptRegistry sets in d what differs, and returns the diff.
+func (d document) adoptRegistry(current, want registry, can abilities) (shown []string) {
+	if !current.satisfies(want) {
+		d.set(d.key(ofImages, "registry"), want.table())
+		current.dirs, shown = want.dirs, []string{"+" + want.String()}
+	}
+	// The transfer service of 2.1 to 2.3 takes a list for the name of one directory, and so finds no registry's file.
+	needsList := len(want.dirs) > 0 && len(current.dirs) > 1
+	if can.transfers && !current.localPull && (want.localPull || needsList) {
+		d.set(localPullKey, true)
+		shown = append(shown, "+"+localPull+" = true")
+	}
+	return shown
 }
 
 // satisfies reports whether r has all the wanted settings. It may have more.

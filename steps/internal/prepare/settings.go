@@ -7,173 +7,162 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/release"
 )
 
-const configPath = "/etc/containerd/config.toml"
+const usualConfig = "/etc/containerd/config.toml"
 
-// document is a configuration of containerd, in any of its versions.
-type document map[string]any
+// configOf is the file that a host's containerd reads.
+func configOf(s *host.Setup) string { return cmp.Or(s.Containerd.Config, usualConfig) }
 
-// parse treats a broken configuration as empty.
-func parse(text []byte) document {
-	d := document{}
-	if toml.Unmarshal(text, &d) != nil {
+// configPath is the file that the host's containerd reads, or will read once it is there.
+func (tpl Template) configPath(h Host) string {
+	if tpl.copiesContainerd(h) {
+		return configOf(tpl.Peer)
+	}
+	return configOf(h.Setup)
+}
+
+// SettingsPaths lists the files and directories in which a host's containerd has its settings, beside the usual file.
+func SettingsPaths(s *host.Setup) []string {
+	paths := parse(s.Containerd.Effective).registry().dirs
+	if configOf(s) != usualConfig {
+		paths = append(paths, configOf(s))
+	}
+	return paths
+}
+
+// effective is the peer's configuration, with its defaults and imports.
+func (tpl Template) effective() document {
+	if tpl.Peer == nil {
 		return document{}
 	}
-	return d
+	return parse(tpl.Peer.Containerd.Effective)
 }
 
-func (d document) version() int64 {
-	v, _ := d["version"].(int64)
-	return max(v, 1)
+// abilities are what one containerd has and another lacks.
+type abilities struct {
+	version    int64 // the newest of the configuration that it reads
+	pluginDirs bool  // it takes a list of directories for CNI plugins
+	transfers  bool  // it may pull through the transfer service
 }
 
-// The two parts of the CRI's settings, which were one before version 3.
-const (
-	ofRuntime = "runtime"
-	ofImages  = "images"
-)
-
-func (d document) key(part string, within ...string) []string {
-	plugin := "io.containerd.cri.v1." + part
-	switch d.version() {
-	case 1:
-		plugin = "cri"
-	case 2:
-		plugin = "io.containerd.grpc.v1.cri"
+// abilities are those of the containerd that the host has, or will get. Its own dump shows which settings it knows.
+// Of a package that is yet to be installed nothing is known, so the result suits any.
+func (tpl Template) abilities(h Host) abilities {
+	d := parse(h.Containerd.Effective)
+	if tpl.copiesContainerd(h) {
+		d = tpl.effective()
 	}
-	return append([]string{"plugins", plugin}, within...)
-}
-
-func (d document) get(key []string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(d, key...)
-	return value
-}
-
-func (d document) text(key []string) string {
-	text, _ := d.get(key).(string)
-	return text
-}
-
-func (d document) set(key []string, value any) {
-	table := map[string]any(d)
-	for _, name := range key[:len(key)-1] {
-		if _, exists := table[name].(map[string]any); !exists {
-			table[name] = map[string]any{}
-		}
-		table = table[name].(map[string]any)
+	return abilities{
+		version:    max(2, d.version()),
+		pluginDirs: d.get(d.key(ofRuntime, "cni", "bin_dirs")) != nil,
+		transfers:  d.get(localPullKey) != nil || !d.enablesCRI(),
 	}
-	table[key[len(key)-1]] = value
-}
-
-func (d document) runtimeKey(within ...string) []string {
-	name := cmp.Or(d.text(d.key(ofRuntime, "containerd", "default_runtime_name")), "runc")
-	return d.key(ofRuntime, append([]string{"containerd", "runtimes", name}, within...)...)
-}
-
-func (d document) sandboxKey() []string {
-	if d.version() < 3 {
-		return d.key(ofImages, "sandbox_image")
-	}
-	return d.key(ofImages, "pinned_images", "sandbox")
-}
-
-func (d document) pluginDir() string {
-	dirs, _ := d.get(d.key(ofRuntime, "cni", "bin_dirs")).([]any)
-	first, _ := append(dirs, "")[0].(string)
-	return cmp.Or(d.text(d.key(ofRuntime, "cni", "bin_dir")), first, "/opt/cni/bin")
-}
-
-// enablesCRI is false for the file that Docker's package brings.
-func (d document) enablesCRI() bool {
-	disabled, _ := d["disabled_plugins"].([]any)
-	isCRI := func(name any) bool { return name == "cri" || strings.HasSuffix(fmt.Sprint(name), ".cri") }
-	return len(d) > 0 && !slices.ContainsFunc(disabled, isCRI)
 }
 
 // settings are the containerd settings that must match the cluster's.
 type settings struct {
 	systemd  bool
 	sandbox  string
+	cni      cni
 	registry registry
 }
 
 func (d document) settings() settings {
 	systemd, _ := d.get(d.runtimeKey("options", "SystemdCgroup")).(bool)
-	return settings{systemd, d.text(d.sandboxKey()), d.registry()}
+	return settings{systemd, d.text(d.sandboxKey()), d.cni(), d.registry()}
 }
 
-func (tpl Template) settings() settings {
-	var peer settings
-	if tpl.Peer != nil {
-		peer = parse(tpl.Peer.Containerd.Effective).settings()
+func (tpl Template) settings(can abilities) settings {
+	sandbox := cmp.Or(tpl.effective().settings().sandbox, tpl.Sandbox)
+	want := settings{!tpl.Cgroupfs, sandbox, tpl.cni(), tpl.registry()}
+	if len(want.cni.pluginDirs) > 1 && !can.pluginDirs { // a finding, which was overridden
+		want.cni.pluginDirs = want.cni.pluginDirs[:1]
 	}
-	return settings{!tpl.Cgroupfs, cmp.Or(peer.sandbox, tpl.Sandbox), tpl.registry()}
+	return want
 }
 
 // FirstSandbox is a host's sandbox image in a cluster not yet created: the one in its file, or else kubeadm's.
 func FirstSandbox(s *host.Setup, v release.Version) string {
 	var own string
 	if s != nil {
-		d := parse(s.Files[configPath].Content)
+		d := parse(s.Files[configOf(s)].Content)
 		own = d.text(d.sandboxKey())
 	}
 	return cmp.Or(own, "registry.k8s.io/pause:"+release.Of(v).Pause)
 }
 
-// adopt sets in d the wanted settings that differ from the current ones, and returns the diff.
-func (d document) adopt(current, want settings) (shown []string) {
+// change shows a setting's old value, if it had one, and its new one.
+func change(setting, old, fresh string) []string {
+	if old == "" {
+		return []string{"+" + setting + fresh}
+	}
+	return []string{"-" + setting + old, "+" + setting + fresh}
+}
+
+// adopt sets in d the cluster's settings that differ from the current ones, and returns the diff.
+func (d document) adopt(current settings, tpl Template, can abilities) (shown []string) {
+	want := tpl.settings(can)
 	if current.systemd != want.systemd {
-		if d.text(d.runtimeKey("runtime_type")) == "" { // a runtime that is named at all loses its defaults
-			d.set(d.runtimeKey("runtime_type"), "io.containerd.runc.v2")
-		}
+		d.nameRuntimeType()
 		d.set(d.runtimeKey("options", "SystemdCgroup"), want.systemd)
-		shown = append(shown, fmt.Sprint("-SystemdCgroup = ", current.systemd),
-			fmt.Sprint("+SystemdCgroup = ", want.systemd))
+		shown = change("SystemdCgroup = ", fmt.Sprint(current.systemd), fmt.Sprint(want.systemd))
 	}
 	if want.sandbox != "" && current.sandbox != want.sandbox {
 		d.set(d.sandboxKey(), want.sandbox)
-		if current.sandbox != "" {
-			shown = append(shown, "-sandbox image "+current.sandbox)
-		}
-		shown = append(shown, "+sandbox image "+want.sandbox)
+		shown = append(shown, change("sandbox image ", current.sandbox, want.sandbox)...)
 	}
-	if !current.registry.satisfies(want.registry) {
-		d.set(d.key(ofImages, "registry"), want.registry.table())
-		shown = append(shown, "+"+want.registry.String())
-	}
-	return shown
+	return slices.Concat(shown, d.adoptCNI(current.cni, want.cni), d.adoptRegistry(current.registry, want.registry, can))
 }
 
-// configFile edits the host's own config.toml if that enables the CRI. Otherwise it starts from the peer's.
+// configFile edits the host's own configuration if that enables the CRI. Otherwise it starts from the peer's.
 func configFile(h Host, tpl Template) []File {
-	own, exists := h.Files[configPath]
-	file := File{Path: configPath, File: host.File{Mode: 0o644}}
-	d, current := parse(own.Content), parse(own.Content)
-	if h.Binaries["containerd"] != "" {
-		current = parse(h.Containerd.Effective)
+	file, can := File{Path: tpl.configPath(h), File: host.File{Mode: 0o644}}, tpl.abilities(h)
+	own, exists := h.Files[file.Path]
+	// A package may have any default for the CNI plugins, so its file must name the directory.
+	settingsOf := func(d document, defaultsAreKnown bool) settings {
+		s := d.settings()
+		if defaultsAreKnown || tpl.copiesContainerd(h) {
+			s.cni = s.cni.orUsual()
+		}
+		return s
 	}
+	d, now, dumped := parse(own.Content), parse(own.Content), h.Binaries["containerd"] != ""
+	if dumped {
+		now = parse(h.Containerd.Effective)
+	}
+	current := settingsOf(now, dumped)
 	switch {
-	case exists && current.enablesCRI():
+	case exists && now.enablesCRI():
 		file.Mode = own.Mode
-	case current.enablesCRI() && (document{}).adopt(current.settings(), tpl.settings()) == nil:
+	case now.enablesCRI() && (document{}).adopt(current, tpl, can) == nil:
 		return nil // its defaults are right
-	case tpl.canCopyConfig(h):
-		file.File, file.Shown = tpl.Peer.Files[configPath], []string{"+a control plane's file"}
-		d, current = parse(file.Content), parse(file.Content)
+	case tpl.canCopyConfig():
+		file.File, file.Shown = tpl.Peer.Files[configOf(tpl.Peer)], []string{"+a control plane's file"}
+		if d = parse(file.Content); d.version() > can.version {
+			d.toVersion2()
+			file.Content, file.Shown = nil, []string{"+a control plane's file, rewritten as version 2"}
+		}
+		if !can.pluginDirs {
+			d.remove(d.key(ofRuntime, "cni", "bin_dirs"))
+		}
+		current = settingsOf(d, false)
 	default:
-		d, current, file.Shown = document{"version": int64(2)}, nil, []string{"+version = 2"} // any containerd reads it
+		d, file.Shown = document{"version": int64(2)}, []string{"+version = 2"} // any containerd reads it
+		current = settingsOf(d, false)
 	}
-	changed := d.adopt(current.settings(), tpl.settings())
+	changed := d.adopt(current, tpl, can)
 	file.Shown = append(file.Shown, changed...)
 	if file.Shown == nil {
 		return nil
 	}
 	if file.Content == nil || changed != nil {
+		if d.get(d.runtimeKey()) != nil {
+			d.nameRuntimeType()
+		}
 		file.Content, _ = toml.Marshal(d) // it holds only what was read as TOML
 	}
 	if inline := tpl.registry().inline; inline["configs"] != nil || inline["auths"] != nil {
@@ -182,16 +171,14 @@ func configFile(h Host, tpl Template) []File {
 	return []File{file}
 }
 
-// canCopyConfig reports whether the peer's config.toml is self-contained, and readable by the host's containerd.
-func (tpl Template) canCopyConfig(h Host) bool {
+// canCopyConfig reports whether the peer's configuration is in one file, and enables the CRI.
+func (tpl Template) canCopyConfig() bool {
 	if tpl.Peer == nil {
 		return false
 	}
-	d := parse(tpl.Peer.Files[configPath].Content)
+	own := configOf(tpl.Peer)
+	d := parse(tpl.Peer.Files[own].Content)
 	imports, _ := d["imports"].([]any)
-	readable := max(2, parse(h.Containerd.Effective).version())
-	isOtherFile := func(name any) bool { return name != configPath && !strings.Contains(fmt.Sprint(name), "*") }
-	sameContainerd := !h.installed() && tpl.copiesContainerd(h)
-	return d.enablesCRI() && (d.version() <= readable || sameContainerd) &&
-		!slices.ContainsFunc(imports, isOtherFile)
+	isOtherFile := func(name any) bool { return name != own && !strings.Contains(fmt.Sprint(name), "*") }
+	return d.enablesCRI() && !slices.ContainsFunc(imports, isOtherFile)
 }

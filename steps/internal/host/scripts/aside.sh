@@ -10,7 +10,7 @@ aside=$data.$removed
 [ ! -e "$aside" ] || aside=$aside-$$
 if [ -d "$data/member" ]; then
 	mv "$data/member" "$aside"
-	sync "$data" "${aside%/*}"
+	sync -d "$data" "${aside%/*}"
 	echo "etcd's data is kept in $aside"
 fi
 
@@ -23,5 +23,5 @@ for file in "$wal"/*; do
 	[ ! -f "$file" ] || { mkdir -p "$aside" && mv "$file" "$aside"; }
 done
 [ -d "$aside" ] || exit 0
-sync "$wal" "$aside"
+sync -d "$wal" "$aside"
 echo "etcd's write-ahead log is kept in $aside"

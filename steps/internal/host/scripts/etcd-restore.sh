@@ -27,14 +27,14 @@ stage)
 	rm -r "$stage/new" "$stage/snapshot.db"
 	chown -R "$user:" "$stage"
 	echo "$hash $word" >$state
-	sync "$stage" $state
+	sync -d "$stage" $state
 	;;
-commit) echo "$1 committed" >$state && sync $state ;;
+commit) echo "$1 committed" >$state && sync -d $state ;;
 swap)
 	[ -z "${1-}" ] || [ ! -d "$stage/member/wal" ] ||
 		{ mkdir -p "$1" && mv "$stage"/member/wal/* "$1" && rmdir "$stage/member/wal"; }
 	mv -T "$stage/member" "$data/member"
-	sync "$data" ${1:+"$1"}
+	sync -d "$data" ${1:+"$1"}
 	;;
 clear) rm -rf $state "$stage" ;;
 esac

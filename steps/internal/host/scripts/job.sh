@@ -31,11 +31,12 @@ detach() {
 }
 if [ $# -gt 0 ] && claim; then
 	# The old status goes first, so that a follower cannot take it for this run's.
-	rm -f "$dir/status"
+	rm -f "$dir/status" "$dir/restarted"
 	: >"$dir/log"
 	cat >"$input"
 	[ "$(wc -c <"$input")" -eq "$size" ] || { rm "$input"; echo "the input arrived incomplete" >&2; exit 1; }
 	umask "$mask"
+	case $1 in */*) PATH=$PATH:${1%/*} ;; esac # kubeadm runs the kubelet, which is beside it
 	# shellcheck disable=SC2016 # the inner shell expands them
 	detach sh -c 'dir=$1 input=$2
 		shift 2
@@ -44,7 +45,7 @@ if [ $# -gt 0 ] && claim; then
 		echo $job >"$dir/pid"
 		# A log that passes 32 MiB starts over, so that it cannot fill the disk.
 		while sleep 0.5 && kill -0 $job; do
-			[ "$(wc -c <"$dir/log")" -lt 33554432 ] || : >"$dir/log"
+			[ "$(wc -c <"$dir/log")" -lt 33554432 ] || : >"$dir/log" >"$dir/restarted"
 		done 9>&- 2>/dev/null &
 		wait $job
 		echo $? >"$dir/status"
@@ -53,7 +54,17 @@ if [ $# -gt 0 ] && claim; then
 fi
 exec 9>&-
 
-flock -s "$dir/lock" true >/dev/null 2>&1 &
-tail -n +1 -s 0.05 --pid=$! -f "$dir/log"
+# tail --pid would be simpler, but that of uutils loses the last lines, which say why a job has failed.
+exec 8<"$dir/log" 9<"$dir/lock"
+show() {
+	[ ! -e "$dir/restarted" ] || { rm -f "$dir/restarted" && exec 8<"$dir/log"; }
+	cat <&8
+}
+until flock -s -w 0.5 9; do
+	[ $? -eq 1 ] || exit
+	show
+done
+exec 9<&-
+show
 [ -s "$dir/status" ] || { echo "$name was cut short on the host" >&2; exit 1; }
 exit "$(cat "$dir/status")"

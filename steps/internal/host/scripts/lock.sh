@@ -13,7 +13,7 @@ fi
 seconds=$2 holder=$3 run=$4
 shift 3
 for ours; do [ "$owner" != "$ours" ] || owner=; done
-if [ -n "$owner" ] && [ $(($(date +%s) - $(date -r $lock +%s))) -le "$seconds" ]; then
+if [ -n "$owner" ] && [ $(($(date +%s) - $(stat -c %Y $lock))) -le "$seconds" ]; then
 	tail -n 1 $lock
 else
 	printf '%s\n%s\n' "$run" "$holder" >$lock

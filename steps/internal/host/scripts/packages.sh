@@ -1,7 +1,8 @@
 # packages ask|keep|install apt|dnf DIR KUBEADM SOURCE VERSION PACKAGE...: get Kubernetes' packages at VERSION.
 # The package manager works on copies of its sources and lists in DIR, so ask and keep leave its own alone.
-# keep also unpacks the new kubeadm as KUBEADM. Standard input, which may hold a password, is a line with a key
-# in base64, and then the text of the source file that is called SOURCE. All three may be empty.
+# keep also unpacks the new kubeadm as KUBEADM. Standard input, which may hold a password, is a line with the
+# source's key file, a line with the keys that ask is to trust in place of the host's, both in base64, and then
+# the text of the source file that is called SOURCE. Each may be empty.
 set -eu
 trap '' HUP PIPE
 action=$1 manager=$2 dir=$3 kubeadm=$4 source=$5 version=$6
@@ -31,6 +32,9 @@ fi
 read -r key
 printf %s "$key" | base64 -d >"$dir/key.gpg"
 cp "$dir/key.gpg" "$dir/key.asc" # apt takes the key's format from its name
+read -r key
+mkdir -p "$dir/trusted"
+printf %s "$key" | base64 -d >"$dir/trusted/keys.asc"
 [ -z "$source" ] || cat >"$dir/sources/$source"
 
 # Neither a package's script nor needrestart may restart the kubelet.
@@ -46,9 +50,16 @@ private_apt() {
 by_apt() {
 	names=$*
 	printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$dir/apt.conf"
+	[ ! -s "$dir/trusted/keys.asc" ] ||
+		printf 'Dir::Etc::Trusted "%s/none";\nDir::Etc::TrustedParts "%s/trusted";\n' "$dir" "$dir" >>"$dir/apt.conf"
 	for name; do set -- "$@" "$name=$version-*" && shift; done
 	# A source that fails matters only if a package is then missing.
-	[ "$action" = install ] && [ -e "$dir/kept" ] || private_apt update || true
+	if [ "$action" != install ] || [ ! -e "$dir/kept" ]; then
+		private_apt update >"$dir/updated" 2>&1 || true
+		# If a source offers the package at some version, the failure of another is not the cause.
+		private_apt download --print-uris "${names%% *}" 2>/dev/null | grep -q "^'" || cat "$dir/updated"
+		rm "$dir/updated"
+	fi
 	case $action in
 	ask) private_apt download --print-uris "$@" >/dev/null ;;
 	keep)
@@ -88,6 +99,17 @@ private_dnf() {
 	"$@" -y --setopt=reposdir="$dir/sources" --setopt=cachedir="$dir/cache" --setopt=keepcache=1 \
 		--setopt=timeout=15 '--setopt=*.skip_if_unavailable=1'
 }
+# rpm's signatures are on the packages, so it takes one of those to learn whether they are accepted.
+check_signature() {
+	private_dnf install --downloadonly --nogpgcheck "$1" >/dev/null 2>&1 || true
+	file=$(find "$dir/cache" -name "$1-*.rpm" | head -n 1)
+	[ -n "$file" ] || return 0
+	rpmkeys --dbpath "$dir/rpm" --import "$dir/trusted/keys.asc" >/dev/null 2>&1 || true
+	said=$(rpmkeys --dbpath "$dir/rpm" --define '_pkgverify_level all' --checksig -v "$file" 2>&1) && return
+	said=$(printf '%s\n' "$said" | grep -E -m 1 'xpired|BAD|NOKEY|NOTFOUND|NOTTRUSTED' | tr -s '\t ' ' ')
+	echo "Error: rpm refuses the signature of ${file##*/}:$said" >&2
+	return 1
+}
 by_dnf() {
 	for name; do set -- "$@" "$name-$version" && shift; done
 	case $action in
@@ -97,6 +119,7 @@ by_dnf() {
 			printf '%s\n' "$offered" | grep -q "^${wanted%-*}\." ||
 				{ echo "Error: no repository offers $wanted" >&2; return 1; }
 		done
+		[ ! -s "$dir/trusted/keys.asc" ] || check_signature "$wanted"
 		;;
 	keep)
 		private_dnf install --downloadonly "$@"

@@ -7,5 +7,5 @@ mkdir -p $to
 for component; do
 	[ ! -e "$from/$component.yaml" ] || mv -f "$from/$component.yaml" $to
 done
-sync /etc/kubernetes $to
+sync -d /etc/kubernetes $to
 rmdir /etc/kubernetes/kwiz-parked 2>/dev/null || true

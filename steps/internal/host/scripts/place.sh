@@ -22,9 +22,9 @@ for access; do
 		cat >"$draft"
 		[ "$(wc -c <"$draft")" -eq "$size" ] || { echo "$path arrived incomplete" >&2; exit 1; }
 		own "$draft"
-		sync "$draft"
+		sync -d "$draft"
 		mv -f "$draft" "$file"
-		sync "${file%/*}"
+		sync -d "${file%/*}"
 		! command -v restorecon >/dev/null || restorecon "$path"
 		;;
 	esac

@@ -167,6 +167,8 @@ platform() {
 
 # binaries needs state before it: the kubelet that counts is the one that its unit starts.
 binaries() {
+	first_line /var/lib/kwiz/bin-dir
+	search=$PATH${unit_kubelet:+:${unit_kubelet%/*}}${line:+:$line}
 	binary kubeadm "" version -o short
 	binary kubelet "$unit_kubelet" --version
 	binary kubectl "" version --client
@@ -181,7 +183,7 @@ binary() {
 	name=$1 path=$2
 	shift 2
 	IFS=:
-	for dir in $PATH; do
+	for dir in $search; do
 		[ -z "$path" ] && [ -f "$dir/$name" ] && [ -x "$dir/$name" ] && path=$dir/$name
 	done
 	unset IFS
@@ -210,7 +212,7 @@ system() {
 	[ ! -d /run/systemd/system ] || echo systemd
 	{ command -v curl || command -v wget; } >/dev/null && echo downloader
 	{ command -v puppet || command -v /opt/puppetlabs/bin/puppet; } >/dev/null && echo puppet
-	[ ! -s /run/kwiz-lock ] || echo "lock $(($(date +%s) - $(date -r /run/kwiz-lock +%s))) $(tail -n 1 /run/kwiz-lock)"
+	[ ! -s /run/kwiz-lock ] || echo "lock $(($(date +%s) - $(stat -c %Y /run/kwiz-lock))) $(tail -n 1 /run/kwiz-lock)"
 }
 
 for part; do

@@ -4,4 +4,4 @@ umask 077
 mkdir -p "/var/lib/kwiz/jobs/$1"
 touch "/var/lib/kwiz/jobs/$1/lock"
 rm -f "/var/lib/kwiz/jobs/$1/status"
-sync "/var/lib/kwiz/jobs/$1"
+sync -d "/var/lib/kwiz/jobs/$1"

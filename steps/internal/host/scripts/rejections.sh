@@ -3,6 +3,7 @@
 if [ -n "${2-}" ]; then
 	journalctl -u "$2" --since "-$1s" -n 2000 -o cat --no-pager
 else
-	tail -qn 2000 /var/log/pods/*_etcd*/etcd/*.log | awk -v since="$(date -d "-$1 seconds" +%FT%T)" '$1 >= since'
+	since=$(date -d "@$(($(date +%s) - $1))" +%FT%T)
+	tail -qn 2000 /var/log/pods/*_etcd*/etcd/*.log | awk -v since="$since" '$1 >= since'
 fi 2>/dev/null | grep 'rejected connection' |
 	grep -E 'does not match any of DNSNames|certificate is valid for' | cut -c 1-2000 | tail -n 50

@@ -24,7 +24,7 @@ master=$(printf '%s\n' "$before" |
 cat "$file" >"$old"
 # The file is written in place: after a rename, a pod that mounts only this file would still see the old one.
 cat "$new" >"$file"
-sync "$file"
+sync -d "$file"
 [ -n "$master" ] || { echo "$program is not running, and will start with the new list"; exit 0; }
 if [ "$(printf '%s\n' "$before" | wc -l)" -eq 1 ]; then
 	kill -KILL "$master" # with no master it cannot reload, and the kubelet starts it again

@@ -9,9 +9,9 @@ while [ $# -gt 0 ]; do
 	awk -v old="$1" -v new="$new" '$1 == "server:" && (at = index($0, old)) {
 		$0 = substr($0, 1, at - 1) new substr($0, at + length(old))
 	} 1' "$file" >"$file.kwiz"
-	sync "$file.kwiz"
+	sync -d "$file.kwiz"
 	mv -f "$file.kwiz" "$file"
-	sync "${file%/*}"
+	sync -d "${file%/*}"
 	echo "$2: $1 is now $new" || true # the restarts must follow, even if nobody is listening
 	changed="$changed ${2##*/}"
 	shift 2

@@ -13,7 +13,7 @@ hold | retire)
 	for file in "/etc/$hold" "/run/$hold"; do
 		mkdir -p "${file%/*}"
 		printf '# kwiz takes this away when the host joins etcd.\n[Unit]\nConditionPathExists=!%s\n' "$file" >"$file"
-		sync "$file"
+		sync -d "$file"
 	done
 	;;
 start)

@@ -8,6 +8,7 @@ cat >"$draft"
 # A dropped connection looks like the end of the input.
 [ "$(wc -c <"$draft")" -eq "$size" ] || { printf '%s arrived incomplete\n' "$path" >&2; exit 1; }
 chmod "$mode" "$draft"
-sync "$draft"
+# Without -d, the sync of uutils flushes every disk, which holds up etcd.
+sync -d "$draft"
 mv -f "$draft" "$path"
-sync "${path%/*}"
+sync -d "${path%/*}"

@@ -169,6 +169,12 @@ func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine
 	if err := prepare.Obstacle(j.State(m), template); err != nil {
 		fs.Add(finding.NoRuntime, m.Name, "no container runtime is listening, and %v", err)
 	}
+	if dirs := prepare.UnreachablePlugins(j.State(m), template); dirs != nil {
+		fs.Merge(finding.PluginDirs, m.Name,
+			"the cluster has CNI plugins in %s, and only containerd 2.1 or later looks in more than one directory",
+			finding.Some(dirs))
+	}
+	checkTraits(fs, j, m)
 	if setup.Swapping && !template.Swap {
 		fs.Add(finding.SwapOn, m.Name, "swap is on, and will be turned off: the kubelet would not start with it")
 	}

@@ -21,7 +21,8 @@ type Facts struct {
 	Cluster  *cluster.Facts
 	Binaries supply.Facts
 
-	Setups        map[string]*host.Setup // of the joining hosts, and of the control planes that they are to be like
+	Setups        map[string]*host.Setup  // of the joining hosts, and of the control planes that they are to be like
+	Traits        map[string]*host.Traits // of the same hosts
 	SetupProblems map[string]error
 	ClosedRoutes  map[string][]string // between a joining host and the control planes
 	setupPaths    []string            // of the files in a Setup
@@ -87,12 +88,15 @@ func (j *Facts) ReadSetups(ctx context.Context, s *cluster.Survey, joining []*cl
 	for _, m := range hosts {
 		m.RoutedIPs = RoutedIPs(s.Facts, m, j.Setups[m.Name])
 	}
-	if len(peers) == 0 || j.Setups[peers[0].Name] == nil {
-		return nil
+	hasPeer := len(peers) > 0 && j.Setups[peers[0].Name] != nil
+	if hasPeer {
+		if paths := lists.Without(prepare.SettingsPaths(j.Setups[peers[0].Name]), j.setupPaths...); len(paths) > 0 {
+			j.setupPaths = append(j.setupPaths, paths...)
+			j.Setups, j.SetupProblems = cluster.ReadEach(ctx, s, hosts, read)
+		}
 	}
-	if dirs := lists.Without(prepare.RegistryDirs(j.Setups[peers[0].Name]), j.setupPaths...); len(dirs) > 0 {
-		j.setupPaths = append(j.setupPaths, dirs...)
-		j.Setups, j.SetupProblems = cluster.ReadEach(ctx, s, hosts, read)
+	if j.readTraits(ctx, s, hosts); !hasPeer {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()

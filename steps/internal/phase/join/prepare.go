@@ -155,24 +155,38 @@ func runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task pr
 			return engine.WithFix(err, noPackagesFix)
 		}
 	}
-	for _, name := range task.Copies {
-		content, err := s.Host(s.Facts.APIServers()[0]).Fetch(ctx, name)
-		if err != nil {
+	for _, c := range task.Copies {
+		if err := copyFile(ctx, s, h, c); err != nil {
 			return err
 		}
-		mode := 0o755
-		if path.Ext(name) == ".service" {
-			mode = 0o644
-		}
-		if err := h.Write(ctx, name, content, mode); err != nil {
-			return err
-		}
-		engine.Logf(ctx, "copied %s", name)
 	}
 	if task.Tune == nil {
 		return nil
 	}
 	return h.Tune(ctx, task.Tune...)
+}
+
+func copyFile(ctx context.Context, s *cluster.Survey, h host.Host, c prepare.Copy) error {
+	source := h
+	if !c.Local {
+		source = s.Host(s.Facts.APIServers()[0])
+	}
+	content, err := source.Fetch(ctx, c.From)
+	if err != nil {
+		return err
+	}
+	mode := 0o755
+	switch path.Ext(c.To) {
+	case ".service":
+		mode = 0o644
+	case ".conf": // a drop-in may hold a proxy's password
+		mode = 0o600
+	}
+	if err := h.Write(ctx, c.To, content, mode); err != nil {
+		return err
+	}
+	engine.Logf(ctx, "copied %s", c.To)
+	return nil
 }
 
 // writeFiles keeps the original of a file that it replaces, as FILE.before-kwiz.

@@ -92,7 +92,7 @@ func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.T
 		flags["config-dir"] = kubeletSettingsDir
 	}
 	return prepare.Kubelet{
-		Like: like.Facts, LikeName: like.Name, Program: facts.Path(host.Kubelet),
+		Like: like.Facts, LikeName: like.Name, Program: j.Binaries.Placing(m, facts).Path(host.Kubelet),
 		Addresses: readdressing(j.Cluster, like, m), Flags: flags,
 	}, true
 }

@@ -17,6 +17,14 @@ func Download(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version
 	return step.OnHost(s, m, downloadStep(s, "download", "Download "+v.String()),
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Lacks(v) == nil, nil },
 		func(ctx context.Context, h host.Host, f *host.Facts) (err error) {
+			if src := b.Of(m); src.Renewals != nil && src.PackageProblem == nil {
+				if err := src.renewKeys(ctx, h, src.packaging(f), clockOf(m)); err != nil {
+					return step.AsRefusal(err)
+				}
+				if f, err = h.Probe(ctx); err != nil { // the key may be in the source's file
+					return err
+				}
+			}
 			packaging := b.Of(m).packaging(f)
 			packaged, plain := packaging.Split(f, f.Lacks(v))
 			if packaged != nil {
@@ -73,7 +81,7 @@ func Install(s *cluster.Survey, b *Facts, m *cluster.Machine, v release.Version,
 				packaged, _ = packaging.Split(f, names)
 			}
 			if plain != nil {
-				if err := h.Install(ctx, f, v, plain); err != nil {
+				if err := h.Install(ctx, b.Placing(m, f), v, plain); err != nil {
 					return err
 				}
 			}

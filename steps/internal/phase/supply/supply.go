@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
@@ -16,6 +17,7 @@ import (
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/mirror"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/signkey"
 )
 
 // Facts is how each host can get the binaries that it lacks.
@@ -31,6 +33,13 @@ type Source struct {
 	PackageProblem error          // if set, the host takes plain binaries
 	Pushed         bool           // the host cannot reach the mirror, and kwiz can
 	MirrorProblem  error
+
+	BinDir   string   // for plain binaries that are new to the host
+	ReadOnly []string // the directories that its binaries need, and that cannot be written to
+
+	SignatureProblem error
+	Renewals         []signkey.Renewal // of the keys that sign the packages
+	offeredKeys      []byte
 }
 
 // Of is the zero Source for a host that lacks nothing.
@@ -75,6 +84,9 @@ func (b *Facts) Ask(ctx context.Context, s *cluster.Survey, on []*cluster.Machin
 	on = lists.Filter(on, func(m *cluster.Machine) bool { return plain(m) != nil })
 	cluster.Each(on, func(m *cluster.Machine) {
 		depth, src := host.Ask, b.Of(m)
+		if src.MirrorProblem = src.choosePlace(ctx, s, m, plain(m)); src.MirrorProblem != nil {
+			return
+		}
 		if verify && m == on[slices.IndexFunc(on, func(o *cluster.Machine) bool { return o.Arch == m.Arch })] {
 			depth = host.Verify
 		}
@@ -84,26 +96,34 @@ func (b *Facts) Ask(ctx context.Context, s *cluster.Survey, on []*cluster.Machin
 
 func (src *Source) askPackages(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version) {
 	var err error
-	if m.Binaries[host.Kubeadm].Path == "" && m.Binaries[host.Kubelet].Path == "" {
+	if m.Binary(host.Kubeadm).Path == "" && m.Binary(host.Kubelet).Path == "" {
 		src.Peers, err = peersPackaging(ctx, s, m)
 	}
 	packaging := src.packaging(m.Facts)
 	if packaged, _ := packaging.Split(m.Facts, m.Lacks(v)); err == nil && packaged != nil {
-		err = s.Host(m).DownloadPackages(ctx, host.Ask, packaging, v, packaged)
+		if packaging, err = src.tryKeys(ctx, s.Host(m), packaging, v, clockOf(m)); err == nil {
+			err = s.Host(m).DownloadPackages(ctx, host.Ask, packaging, v, packaged)
+		}
+		src.renewPeersKey(clockOf(m))
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, host.ErrSignature):
+		src.SignatureProblem = fmt.Errorf("%s refuses the signature of the packages: %w", packaging.Manager, err)
+	case err != nil:
 		src.PackageProblem = fmt.Errorf("%s cannot get %s: %w", packaging.Manager, v, err)
 	}
 }
 
-// peersPackaging is that of the most similar node that was read, if m has its package manager.
-func peersPackaging(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (host.Packaging, error) {
+// clockOf is the time by which the host judges whether a key has expired.
+func clockOf(m *cluster.Machine) time.Time { return time.Now().Add(m.ClockAhead) }
+
+// mostSimilar picks among the other nodes that were read, and that suit. It returns nil if there is none.
+func mostSimilar(s *cluster.Survey, m *cluster.Machine, suits func(*cluster.Machine) bool) *cluster.Machine {
 	peers := lists.Filter(s.Facts.Surveyed(), func(peer *cluster.Machine) bool {
-		manager := peer.Packaging().Manager
-		return s.Facts.IsNode(peer) && peer != m && (manager == "" || slices.Contains(m.Managers, manager))
+		return peer != m && peer.WasRead() && s.Facts.IsNode(peer) && suits(peer)
 	})
 	if len(peers) == 0 {
-		return host.Packaging{}, nil
+		return nil
 	}
 	likeness := func(peer *cluster.Machine) (score int) {
 		if peer.Arch == m.Arch {
@@ -114,7 +134,18 @@ func peersPackaging(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 		}
 		return score
 	}
-	peer := slices.MaxFunc(peers, func(a, b *cluster.Machine) int { return likeness(a) - likeness(b) })
+	return slices.MaxFunc(peers, func(a, b *cluster.Machine) int { return likeness(a) - likeness(b) })
+}
+
+// peersPackaging is that of the most similar node that was read, if m has its package manager.
+func peersPackaging(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (host.Packaging, error) {
+	peer := mostSimilar(s, m, func(peer *cluster.Machine) bool {
+		manager := peer.Packaging().Manager
+		return manager == "" || slices.Contains(m.Managers, manager)
+	})
+	if peer == nil {
+		return host.Packaging{}, nil
+	}
 	packaging := peer.Packaging()
 	packaging.Source = packaging.Source.Alone()
 	key := packaging.Source.KeyPath()
@@ -172,6 +203,15 @@ func Check(fs *finding.List, b *Facts, m *cluster.Machine, v release.Version) {
 	}
 	if src.PackageProblem != nil {
 		fs.Merge(finding.PackagedInstall, m.Name, "%v", src.PackageProblem)
+	}
+	if src.SignatureProblem != nil {
+		fs.Merge(finding.PackageSignature, m.Name, "%v", src.SignatureProblem)
+	}
+	for _, renewal := range src.Renewals {
+		fs.Merge(finding.PackageKeyExpired, m.Name, "%s", describe(renewal))
+	}
+	if len(src.ReadOnly) > 0 {
+		fs.Merge(finding.ReadOnly, m.Name, "its binaries cannot be written to %s", finding.Some(src.ReadOnly))
 	}
 }
 
