@@ -15,7 +15,6 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
-	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
@@ -34,6 +33,7 @@ import (
 	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
+	"kwiz/steps/internal/systemd"
 	"kwiz/steps/op"
 )
 
@@ -177,7 +177,7 @@ func (s *scenario) install(m *cluster.Machine, flags ...string) {
 	if s.staticPods {
 		m.Files[host.Manifests+"/etcd.yaml"] = fmt.Appendf(nil, "spec: {containers: [{name: etcd, image: 'etcd:%s', command: [%s]}]}", memberVersion, strings.Join(flags, ", "))
 	} else {
-		m.EtcdUnit = etcdconf.Service{Unit: "etcd.service", Program: "/opt/etcd", Command: strings.Join(flags, " "), Version: memberVersion}
+		m.EtcdUnit = systemd.Service{Unit: "etcd.service", Program: "/opt/etcd", Command: strings.Join(flags, " "), Version: memberVersion}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/step"
@@ -41,7 +42,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 
 	e := &op.Env{
 		Config: cfg, Fleet: c.fleet, Allow: r.Allow, DryRun: r.DryRun, SnapshotDir: c.options.SnapshotDir,
-		HookVariables: hookVariables(r, cfg), Removed: runs.removed,
+		HookVariables: hookVariables(r, cfg), Removed: runs.removed, HasLock: self != "",
 	}
 	var end ending
 	if unfinished != nil {
@@ -74,11 +75,21 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 		findings = append(check.Lock(s.Facts, dead, r.DryRun), findings...)
 		plan.Locker = locker(s, lock, plan.Title, dead)
 	}
-	findings = event.Allow(findings, r.Allow)
+	findings = event.Allow(warnIfUnsupported(s.Facts, findings), r.Allow)
 	shown := c.Redactor().Event(event.Event{Plan: &event.Plan{Findings: findings, Preview: work.Preview}}).Plan
 	plan.Findings, plan.Preview, plan.Omits = shown.Findings, shown.Preview, finding.Omissions(findings)
 	plan.Inputs = inputs(s.Facts, plan.Stages, work.Inputs)
 	return plan, nil
+}
+
+// warnIfUnsupported has every operation tell of a cluster that is newer than kwiz. Those that depend on it block.
+func warnIfUnsupported(f *cluster.Facts, findings finding.List) finding.List {
+	if !slices.ContainsFunc(findings, func(f event.Finding) bool { return f.ID == finding.UnsupportedVersion.ID }) {
+		var unsupported finding.List
+		check.Supported(&unsupported, f.Kubeadm.Version)
+		findings.Advise(unsupported)
+	}
+	return findings
 }
 
 // planWork is the operation's own plan, with Puppet disabled and the operator's hooks. Under --abort there is none.

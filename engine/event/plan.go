@@ -15,10 +15,19 @@ type Plan struct {
 
 // Preview shows what a plan will come to, for whoever reviews it.
 type Preview struct {
-	Members *Membership `json:"members,omitempty"`
-	Edits   []Edit      `json:"edits,omitempty"`
+	Versions []VersionChange `json:"versions,omitempty"`
+	Members  *Membership     `json:"members,omitempty"`
+	Edits    []Edit          `json:"edits,omitempty"`
 
 	Forecast []PodForecast `json:"forecast,omitempty"`
+}
+
+// VersionChange is what a component runs before and after the run: one version or several, or nothing if unknown.
+type VersionChange struct {
+	Component string `json:"component"`
+	From      string `json:"from"`
+	To        string `json:"to"`
+	Note      string `json:"note,omitempty"`
 }
 
 // Membership is etcd's membership before and after the run.

@@ -10,6 +10,7 @@ import (
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
 )
 
 // Env is what the runner gives an operation.
@@ -20,6 +21,7 @@ type Env struct {
 
 	Allow         []string
 	DryRun        bool
+	HasLock       bool // the plan is the one that a run makes again, once it has the lock
 	SnapshotDir   string
 	HookVariables []string               // NAME=VALUE
 	Earlier       *Unfinished            // the run that this one continues, or nil
@@ -39,6 +41,24 @@ func (e *Env) ReadWithNew(ctx context.Context, joining []config.Host, others ...
 		return s
 	}
 	return e.Read(ctx, hosts...)
+}
+
+// IsolateDownloads is for a Gather that downloads. In a dry run, or beside another run, that goes to a directory of
+// its own, which the returned function deletes on the machines. Otherwise the downloads stay, for the run.
+func (e *Env) IsolateDownloads() (discard func(context.Context, ...*cluster.Machine)) {
+	s := e.Survey
+	if e.DryRun || s.Facts.Holder != nil && !e.HasLock {
+		s.Scratch = host.NewScratch()
+	}
+	return func(ctx context.Context, used ...*cluster.Machine) {
+		if s.Scratch == "" {
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Timeouts.Step)
+		defer cancel()
+		cluster.Each(used, func(m *cluster.Machine) { _ = s.Host(m).DiscardScratch(ctx) }) // it is only a cache
+		s.Scratch = ""
+	}
 }
 
 // Refusal is the findings of a Gather that cannot go on.

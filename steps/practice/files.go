@@ -17,6 +17,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/release"
 	"kwiz/steps/practice/internal/pki"
 )
 
@@ -44,8 +45,13 @@ func manifestPath(component string) string { return host.Manifests + "/" + compo
 
 func image(component string, c kubeadm.ClusterConfig) string {
 	tag := c.Version.String()
-	if component == kubeadm.Etcd {
+	switch component {
+	case kubeadm.Etcd:
 		tag = cmp.Or(c.EtcdTag, etcdTags[c.Version])
+	case kube.CoreDNS.Name:
+		tag = fmt.Sprintf("v1.12.%d", c.Version.Minor-startVersion.Minor)
+	case "pause":
+		tag = release.Of(c.Version).Pause
 	}
 	return fmt.Sprintf("images.invalid/%s:%s", component, tag)
 }

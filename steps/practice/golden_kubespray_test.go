@@ -138,7 +138,7 @@ var sprayedFlags = strings.NewReplacer(
 // This runs after the init of debian_test.go, whose probe it extends: Go takes the files in order of name.
 func init() {
 	scripts["probe"] = call.probeSprayed
-	scripts["inspect"] = call.inspectSprayed
+	scripts["render"] = call.renderSprayed
 }
 
 // useInventory has kwiz read an Ansible inventory in the place of kwiz.yaml.
@@ -230,20 +230,20 @@ func (c call) probeSprayed() error {
 	return c.probeWithUnit()
 }
 
-// inspectSprayed has kubeadm take the paths of etcd's certificates from the configuration, as the real one does.
-func (c call) inspectSprayed() error {
+// renderSprayed has kubeadm take the paths of etcd's certificates from the configuration, as the real one does.
+func (c call) renderSprayed() error {
 	if c.file(sprayedEtcdEnv) == nil {
-		return c.inspect()
+		return c.render()
 	}
 	var stock bytes.Buffer
 	inner := c
 	inner.out = &stock
-	err := inner.inspect()
+	err := inner.render()
 	for line := range strings.Lines(stock.String()) {
-		if encoded, found := strings.CutPrefix(line, "manifest kube-apiserver.yaml "); found {
-			manifest, _ := base64.StdEncoding.DecodeString(encoded)
+		if encoded, found := strings.CutSuffix(line, " kube-apiserver.yaml\n"); found {
+			manifest, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(encoded, "file "))
 			manifest = []byte(sprayedFlags.Replace(string(manifest)))
-			line = fmt.Sprintln("manifest kube-apiserver.yaml", base64.StdEncoding.EncodeToString(manifest))
+			line = fmt.Sprintln("file", base64.StdEncoding.EncodeToString(manifest), "kube-apiserver.yaml")
 		}
 		c.print("%s", strings.TrimSuffix(line, "\n"))
 	}

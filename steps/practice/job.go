@@ -49,8 +49,10 @@ func (c call) markPending() {
 }
 
 func (c call) clearPending() {
-	delete(c.jobs, c.args[0])
-	c.remove(jobsDir + c.args[0])
+	for _, name := range c.args {
+		delete(c.jobs, name)
+		c.remove(jobsDir + name)
+	}
 }
 
 func (c call) job() error {

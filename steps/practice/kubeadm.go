@@ -2,7 +2,6 @@ package practice
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -74,6 +73,7 @@ func (c call) init() error {
 
 	c.register(cluster.Endpoint, true, config.taints(true))
 	c.world.publish(documents[0], cluster.Endpoint)
+	c.world.installAddons(cluster, "")
 	c.later(8, c.report)
 	c.say("[addons] Applied essential addon: kube-proxy", "Your Kubernetes control-plane has initialized successfully!")
 	return nil
@@ -177,7 +177,7 @@ func (c call) upgrade() error {
 	if own != cluster.Version {
 		return fmt.Errorf("error: kubeadm %s cannot upgrade to %s", own, cluster.Version)
 	}
-	if isControlPlane {
+	if isControlPlane && !slices.Contains(c.args, "kubelet-config") {
 		withEtcd := !slices.Contains(c.args, "--etcd-upgrade=false")
 		c.say("[upgrade/staticpods] Renewing certificates", "[upgrade/staticpods] Moving the new manifests into place",
 			"[upgrade/staticpods] Waiting for the kubelet to restart the component")
@@ -191,31 +191,37 @@ func (c call) upgrade() error {
 		return nil
 	}
 	if apply {
-		text, err := cluster.At(cluster.Version)
+		upgraded, err := cluster.At(cluster.Version)
 		if err != nil {
 			return err
 		}
-		c.world.api.Set(kube.KubeadmConfig, text)
+		c.world.api.Set(kube.KubeadmConfig, upgraded.Text())
 		c.say(`[upload-config] Storing the configuration used in ConfigMap "kubeadm-config"`)
+	}
+	if isControlPlane && c.world.allControlPlanesAt(cluster.Version) {
+		c.world.installAddons(cluster, kubeadm.FlagIn(c.args, "skip-phases"))
 	}
 	c.say("[upgrade/kubelet-config] The kubelet configuration for this node was successfully upgraded!")
 	return nil
 }
 
-func (c call) inspect() error {
-	c.print("network 10-practice.conflist\nflag config kubelet.service\nprograms %d", 40<<20)
-	_, text, isControlPlane := bytes.Cut(c.stdin, []byte("---\n"))
-	if !isControlPlane {
-		return nil
-	}
-	cluster, err := kubeadm.ParseClusterConfig(text)
-	if err != nil {
-		return err
-	}
-	for _, component := range components {
-		if component != kubeadm.Etcd || c.args[1] != "" {
-			c.print("manifest %s.yaml %s", component, base64.StdEncoding.EncodeToString(c.manifest(component, cluster)))
+func (w *World) allControlPlanesAt(v release.Version) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, m := range w.machines {
+		pod := kubeadm.ParseStaticPod(kubeadm.APIServer, m.files[manifestPath(kubeadm.APIServer)])
+		if pod.Exists() && pod.Version() != v {
+			return false
 		}
 	}
-	return nil
+	return true
+}
+
+// installAddons gives the add-ons the configuration's images, but for those whose phases are skipped.
+func (w *World) installAddons(c kubeadm.ClusterConfig, skipped string) {
+	for _, addon := range []kube.Addon{kube.CoreDNS, kube.KubeProxy} {
+		if !strings.Contains(skipped, addon.Name) {
+			w.api.SetAddon(addon.Name, image(addon.Name, c))
+		}
+	}
 }

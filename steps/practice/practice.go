@@ -119,6 +119,7 @@ func (w *World) bootstrap(hosts []config.Host) error {
 	if err != nil {
 		return err
 	}
+	w.installAddons(cluster, "")
 	for _, h := range hosts {
 		w.machines[h.Address].provision(cluster, h.Is(config.ControlPlane))
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -108,8 +109,8 @@ func (c call) packages() error {
 		case string(host.Keep):
 			c.world.locked(func() {
 				c.programs[path.Join(dir, name)] = v
-				if name == "kubeadm" { // it is also unpacked, to list the images
-					c.programs[c.args[3]] = v
+				if name != "kubectl" { // these are also unpacked, to be asked before they are installed
+					c.programs[path.Join(c.args[3], name)] = v
 				}
 			})
 			c.say("Get: " + name + " " + c.args[5])
@@ -176,6 +177,9 @@ func (c call) install() error {
 
 func (c call) images() error {
 	wanted, err := kubeadm.ParseClusterConfig(c.stdin)
+	if tag := wanted.EtcdTag; tag != "" && !slices.Contains(slices.Collect(maps.Values(etcdTags)), tag) {
+		return fmt.Errorf("failed to pull image %s, which the host lacks", image(kubeadm.Etcd, wanted))
+	}
 	for _, component := range components {
 		c.say("[config/images] Pulled " + image(component, wanted))
 	}

@@ -1,6 +1,7 @@
 package practice
 
 import (
+	"maps"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/release"
 )
 
 // at checks that the named machines are wholly at a version, with nothing temporary left.
@@ -26,7 +28,11 @@ func (r *rig) at(version, names string) {
 		if etcd := kubeadm.ParseStaticPod(kubeadm.Etcd, m.files[manifestPath(kubeadm.Etcd)]); etcd.Exists() && !strings.HasSuffix(etcd.Image, etcdTags[api.Version()]) {
 			r.Errorf("%s has %s beside %s", name, etcd.Image, api.Image)
 		}
-		if m.kubelet.String() != version || m.apiOverride || len(m.programs) != 3 || api.Exists() && api.Version().String() != version {
+		kept := maps.Clone(m.programs) // but for the downloads of a later version
+		maps.DeleteFunc(kept, func(file string, v release.Version) bool {
+			return below(file, "/var/lib/kwiz/downloads") && v.Compare(m.kubelet) > 0
+		})
+		if m.kubelet.String() != version || m.apiOverride || len(kept) != 3 || api.Exists() && api.Version().String() != version {
 			r.Errorf("%s has the kubelet %s (API override: %v), the API server %q and the programs %v", name, m.kubelet, m.apiOverride, api.Image, m.programs)
 		}
 	}
@@ -94,7 +100,7 @@ func TestAnUpgradeStopsAtTheFirstFailureAndContinuesThere(t *testing.T) {
 
 		r.once("w1", "restart-kubelet", failWith(1, "Job for kubelet.service failed"))
 		r.run(upgrade("v1.33.5"), event.Failed)
-		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "w1") // its new kubelet is installed, and has never run
+		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "") // its old kubelet is back
 
 		r.do(upgrade("v1.33.5"))
 		r.has("cp1 cp2 cp3 w1 w2", allControlPlanes, "")
@@ -151,7 +157,7 @@ func TestComponentsThatNeverServeAreRolledBack(t *testing.T) {
 			defer r.machine("cp1").stopAPIServer()
 			return run()
 		})
-		if end := r.run(upgrade("v1.34.3"), event.Failed); !strings.Contains(end.Failure.Cause, "the old components are back") {
+		if end := r.run(upgrade("v1.34.3"), event.Failed); !strings.Contains(end.Failure.Cause, "rolled back to the old control plane") {
 			r.Errorf("the cause is %q", end.Failure.Cause)
 		}
 		was, _ := kubeadm.ParseClusterConfig(before)

@@ -12,6 +12,7 @@ import (
 
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/pki"
+	"kwiz/steps/internal/systemd"
 )
 
 func wantIn(t *testing.T, input string, got any, err error, want string) {
@@ -135,7 +136,7 @@ func TestOldKeys(t *testing.T) {
 
 func TestABootstrapMemberReadsAsOthersDo(t *testing.T) {
 	all := []Member{{"e1", "fd00::1"}, {"e2", "fd00::2"}}
-	setup := etcdconf.FromService(etcdconf.Service{Program: EtcdBinary, EnvFiles: []string{EtcdSettings}},
+	setup := etcdconf.FromService(systemd.Service{Program: EtcdBinary, EnvFiles: []string{EtcdSettings}},
 		map[string][]byte{EtcdSettings: []byte(strings.Join(all[1].Settings(all), "\n"))})
 	if !IsBootstrapMember(setup) || setup.DataDir() != EtcdData || setup.Get("initial-cluster") != "e1=https://[fd00::1]:2380,e2=https://[fd00::2]:2380" {
 		t.Errorf("it reads as %+v", setup)

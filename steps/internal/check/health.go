@@ -33,6 +33,8 @@ func Status(f *cluster.Facts) finding.List {
 		for _, m := range f.Surveyed() {
 			Node(&health, f, m)
 		}
+		Supported(&health, f.Kubeadm.Version)
+		Skew(&health, f, f.Nodes...)
 		for _, node := range f.Nodes {
 			if _, listed := f.Config.Host(node.Name); !listed {
 				health.Add(finding.NotConfigured, node.Name, "the configuration does not say how to reach this node")

@@ -31,7 +31,7 @@ func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 	case node.TempCordoned:
 		fs.Add(finding.Unfinished, m.Name, "a run of kwiz has cordoned it for the time being")
 	case !m.WasRead():
-	case m.APIOverride || m.Upgrading():
+	case m.APIOverride || m.Upgrading() || m.Jobs[host.KubeletTrial] != "":
 		fs.Add(finding.Unfinished, m.Name, "its upgrade has not finished")
 	case m.Restore.Hash != "":
 		fs.Add(finding.Unfinished, m.Name, "the restore of a snapshot has not finished")

@@ -7,9 +7,9 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/etcd"
-	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/systemd"
 )
 
 func equal(t *testing.T, what string, got, want any) {
@@ -34,7 +34,7 @@ func (f *Facts) addHost(name, address string, role config.Role) *Machine {
 // addMember makes a host whose member is reached as alias.
 func (f *Facts) addMember(name, address, alias string) *Machine {
 	m, peer := f.addHost(name, address, config.Etcd), "https://"+alias+":2380"
-	m.EtcdUnit = etcdconf.Service{Unit: "etcd.service", Program: "/usr/bin/etcd", Command: "etcd --name " + name + " --initial-advertise-peer-urls " + peer}
+	m.EtcdUnit = systemd.Service{Unit: "etcd.service", Program: "/usr/bin/etcd", Command: "etcd --name " + name + " --initial-advertise-peer-urls " + peer}
 	f.Etcd = append(f.Etcd, etcd.Member{
 		ID: uint64(len(f.Etcd) + 1), Name: name, PeerURLs: []string{peer}, ClientURLs: []string{"https://" + alias + ":2379"}, Version: release.Reported("3.5.16"),
 	})

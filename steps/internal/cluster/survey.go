@@ -30,6 +30,7 @@ type Survey struct {
 	API      *kube.Client
 	Etcd     *etcd.Client
 	Timeouts config.Timeouts
+	Scratch  string // for every host; see host.NewScratch
 
 	fleet *Fleet
 	probe prober
@@ -143,7 +144,7 @@ func (s *Survey) findHolder() {
 func (s *Survey) Host(m *Machine) host.Host {
 	h := s.fleet.host(s.Facts.Config.Target(m.Host))
 	versions, _ := s.fleet.versions.LoadOrStore(m.Name, new(host.Versions))
-	h.Versions, h.Proxy = versions.(*host.Versions), DownloadProxy(s.Facts.Config)
+	h.Versions, h.Proxy, h.Scratch = versions.(*host.Versions), DownloadProxy(s.Facts.Config), s.Scratch
 	return h
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/systemd"
 )
 
 // File is one of a member's configuration files.
@@ -78,30 +79,7 @@ func Variables(settings map[string]string) (all []string) {
 	return all
 }
 
-var (
-	// assignment matches a line of an environment file. Its groups are the prefix, the name, and the quoted value.
-	assignment = regexp.MustCompile(`(?m)^([ \t]*(\w+)[ \t]*=[ \t]*)` +
-		`("(?:\\(?s:.)|[^"\\])*"|'[^']*'|(?:\\\r?\n|[^\r\n])*)`)
-	unescaper = strings.NewReplacer("\\\r\n", "", "\\\n", "", `\"`, `"`, `\\`, `\`)
-	firstFlag = regexp.MustCompile(`(?m)^([ \t]*- +)["']?--`)
-)
-
-func readEnvironment(text string) map[string]string {
-	variables := map[string]string{}
-	for _, match := range assignment.FindAllStringSubmatch(text, -1) {
-		value, quote := strings.TrimSpace(match[3]), quoteOf(match[3])
-		variables[match[2]] = unescaper.Replace(strings.TrimSuffix(strings.TrimPrefix(value, quote), quote))
-	}
-	return variables
-}
-
-// quoteOf is the quotation mark that text begins with, if any.
-func quoteOf(text string) string {
-	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
-		return text[:1]
-	}
-	return ""
-}
+var firstFlag = regexp.MustCompile(`(?m)^([ \t]*- +)["']?--`)
 
 // edit replaces each match with what change makes of its groups. found reports whether change accepted any.
 func (f File) edit(pattern *regexp.Regexp, change func(groups []string) (string, bool)) (text string, found bool) {
@@ -117,8 +95,8 @@ func (f File) edit(pattern *regexp.Regexp, change func(groups []string) (string,
 
 func (f File) setVariable(setting, value string) (string, bool) {
 	if f.Kind == Environment {
-		return f.edit(assignment, func(g []string) (string, bool) {
-			return g[1] + quoteOf(g[3]) + value + quoteOf(g[3]), g[2] == variable(setting)
+		return f.edit(systemd.Assignment, func(g []string) (string, bool) {
+			return g[1] + systemd.QuoteOf(g[3]) + value + systemd.QuoteOf(g[3]), g[2] == variable(setting)
 		})
 	}
 	// After Environment=, the quotes are around the whole assignment, or its value, or absent.
@@ -126,7 +104,7 @@ func (f File) setVariable(setting, value string) (string, bool) {
 	given := regexp.MustCompile(`(?m)^([^#;\n]*?)(?:(["'])` + name +
 		`[^"'\n]*|\b` + name + `("[^"\n]*"|'[^'\n]*'|[^\s\\]*))`)
 	return f.edit(given, func(g []string) (string, bool) {
-		return g[1] + g[2] + name + quoteOf(g[3]) + value + quoteOf(g[3]), f.Kind == Unit
+		return g[1] + g[2] + name + systemd.QuoteOf(g[3]) + value + systemd.QuoteOf(g[3]), f.Kind == Unit
 	})
 }
 
@@ -149,7 +127,7 @@ func (f File) setFlag(setting, value string) (string, bool) {
 	return f.edit(given, func(g []string) (string, bool) {
 		flag, opened, attached, gap, apart, after := g[1]+g[2]+"--"+setting, g[2], g[3], g[4], g[5], g[6]
 		switch {
-		case opened != "" && quoteOf(attached) == opened: // that quote only ends an empty value
+		case opened != "" && systemd.QuoteOf(attached) == opened: // that quote only ends an empty value
 			return flag + "=" + value + attached, true
 		case gap == "":
 			return flag + "=" + requote(attached, value) + after, true
@@ -164,7 +142,7 @@ func (f File) setFlag(setting, value string) (string, bool) {
 
 // requote puts value in the quotes that old has.
 func requote(old, value string) string {
-	quote := quoteOf(old)
+	quote := systemd.QuoteOf(old)
 	if strings.HasPrefix(old, `\"`) {
 		quote = `\"`
 	}

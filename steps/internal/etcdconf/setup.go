@@ -6,16 +6,14 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/anmitsu/go-shlex"
-
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/systemd"
 )
 
 // Layout is how a member was installed.
@@ -29,22 +27,10 @@ const (
 	Unknown   Layout = "unknown"    // a wrapper script, or a --config-file
 )
 
-// Service is etcd's unit, as systemd describes it.
-type Service struct {
-	Unit, User  string
-	Program     string
-	Command     string // ExecStart, with its variables unexpanded
-	Environment string
-	UnitFiles   []string // with the drop-ins
-	EnvFiles    []string
-	Packaged    bool
-	Version     release.Version
-}
-
 // Setup is a member's installation, whether it runs or not.
 type Setup struct {
 	Layout Layout
-	Service
+	systemd.Service
 	Image string
 	Files Files // those that an operator would edit
 
@@ -64,15 +50,10 @@ func FromManifest(file string, manifest []byte) Setup {
 }
 
 // FromService reads a unit, given the contents of the files that it names.
-func FromService(service Service, contents map[string][]byte) Setup {
-	s := Setup{Layout: Binaries, Service: service, env: map[string]string{}}
+func FromService(service systemd.Service, contents map[string][]byte) Setup {
+	s := Setup{Layout: Binaries, Service: service}
 	if service.Packaged {
 		s.Layout = Package
-	}
-	assignments, _ := shlex.Split(service.Environment, true) // systemd has quoted them
-	for _, assignment := range assignments {
-		name, value, _ := strings.Cut(assignment, "=")
-		s.env[name] = value
 	}
 	for _, file := range service.UnitFiles {
 		if !service.Packaged || strings.HasPrefix(file, "/etc/") {
@@ -81,9 +62,8 @@ func FromService(service Service, contents map[string][]byte) Setup {
 	}
 	for _, file := range service.EnvFiles {
 		s.Files = append(s.Files, File{file, string(contents[file]), Environment})
-		maps.Copy(s.env, readEnvironment(string(contents[file])))
 	}
-	s.args, _ = shlex.Split(os.Expand(service.Command, func(name string) string { return s.env[name] }), true)
+	s.args, s.env = service.NextStart(contents)
 	if path.Base(service.Program) != "etcd" {
 		s.Layout = Unknown
 	}
@@ -100,6 +80,16 @@ func (s Setup) ifUnderstood() Setup {
 // Get is the value of a setting, by its flag's name, wherever it is given.
 func (s Setup) Get(setting string) string {
 	return cmp.Or(kubeadm.FlagIn(s.args, setting), s.env[variable(setting)])
+}
+
+// Start is the command line of the member's next start, and those of its variables that are etcd's.
+func (s Setup) Start() (args, env []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		if strings.HasPrefix(name, "ETCD_") && s.env[name] != "" {
+			env = append(env, name+"="+s.env[name])
+		}
+	}
+	return s.args, env
 }
 
 // List is the value of a setting that holds several.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/systemd"
 )
 
 const (
@@ -45,7 +46,7 @@ func read(files Files) Setup {
 		return FromManifest(files[0].Path, []byte(files[0].Text))
 	}
 	unit, contents := debianUnit, map[string][]byte{}
-	service := Service{Unit: "etcd.service", Packaged: true, UnitFiles: []string{"/lib/systemd/system/etcd.service"}}
+	service := systemd.Service{Unit: "etcd.service", Packaged: true, UnitFiles: []string{"/lib/systemd/system/etcd.service"}}
 	for _, f := range files {
 		if contents[f.Path] = []byte(f.Text); f.Kind == Unit {
 			unit, service.Packaged, service.UnitFiles = f.Text, false, []string{f.Path}

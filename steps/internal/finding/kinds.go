@@ -67,6 +67,8 @@ var (
 	CertExpired  = kind("cert-expired", Blocks, "Run kwiz certs renew. A CA must be replaced by hand.")
 	CertExpiring = kind("cert-expiring", Warns,
 		"Run kwiz certs renew; an upgrade renews it too. A CA must be replaced by hand.")
+	KubeletSkew = kind("kubelet-skew", Warns,
+		"Run kwiz upgrade to the newest version in the cluster, or install the control planes' version on the node.")
 	NotJoined  = kind("not-joined", Warns, "Add it with kwiz node add, or take it out of the configuration.")
 	Unfinished = kind("unfinished", Warns, "Continue with kwiz resume, or run the same command again.")
 )
@@ -121,7 +123,7 @@ var (
 	EtcdMinor   = kind("etcd-minor", Warns,
 		"After that, no member of the old minor can join. Only the snapshot leads back.")
 	EtcdPinned = kind("etcd-pinned", Warns,
-		"Once kubeadm's own etcd is as new, take etcd.local.imageTag out of kubeadm-config.")
+		"Once kubeadm's own etcd is as new, kwiz upgrade ends its own pin. Take one of yours out then.")
 	StrayEtcd = kind("stray-etcd", Warns, "kwiz stops it, and keeps its data.")
 	NoEtcdCA  = kind("no-etcd-ca", Blocks, "Put the certificate and its key on the host, "+
 		"or the CA's key beside the CA. If allowed, kwiz waits for the certificate.")
@@ -226,6 +228,8 @@ var (
 var (
 	VersionSkew = kind("version-skew", Final,
 		"Name a release of each minor on the way with --via, and take along the nodes that are furthest behind.")
+	UnsupportedVersion = kind("unsupported-version", Blocks,
+		"Use a newer kwiz. If allowed, kwiz treats the version like the newest that it knows.")
 	ControlPlanesFirst = kind("control-planes-first", Warns, "They are upgraded first, kubelets and all.")
 	Downgrade          = kind("downgrade", Final, "Name a version at or above the cluster's: there is no going back.")
 	OwnAddons          = kind("own-addons", Blocks,
@@ -249,6 +253,10 @@ var (
 		"list CoreDNSUnsupportedPlugins in kubeadm.ignorePreflightErrors, and check DNS afterwards.")
 	KubeletFlag = kind("kubelet-flag", Blocks,
 		"Take the flag out; after a change to a unit, run systemctl daemon-reload.")
+	SettingRefused = kind("setting-refused", Blocks,
+		"Take the setting out, or replace it as the release notes say. If allowed, whatever fails is rolled back.")
+	ImagePull = kind("image-pull", Final,
+		"Put the image in the registry or on the control planes, and check imageRepository in kubeadm-config.")
 	RemovedAPI = kind("removed-api", Blocks,
 		"Move its clients to a newer version of the API; the audit log names them. Allow this once they have moved.")
 	CgroupV1 = kind("cgroup-v1", Blocks, "Boot the host with cgroup v2. Or set failCgroupV1: "+

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/url"
@@ -108,7 +109,7 @@ func (h Host) Download(
 	ctx context.Context, depth Depth, f *Facts, base string, v release.Version, binaries ...Binary,
 ) error {
 	public, whole := splitSecret(mirror.Dir(base, v, f.Arch))
-	args := []string{string(depth), public, downloads(v)}
+	args := []string{string(depth), public, h.downloads(v)}
 	for _, p := range f.Lacks(v, binaries...) {
 		args = append(args, string(p))
 	}
@@ -125,7 +126,7 @@ func Cutoff(err error) bool {
 
 // Receive takes the place of a Download, with a binary that kwiz has fetched.
 func (h Host) Receive(ctx context.Context, v release.Version, p Binary, file mirror.File) error {
-	return h.stream(ctx, "receive", file.Open(), path.Join(downloads(v), string(p)), file.SHA256)
+	return h.stream(ctx, "receive", file.Open(), path.Join(h.downloads(v), string(p)), file.SHA256)
 }
 
 // splitSecret gives a URL in two forms: without its credentials, and whole with any quote escaped.
@@ -148,21 +149,43 @@ func (h Host) Install(ctx context.Context, f *Facts, v release.Version, binaries
 	}
 	var args []string
 	for _, p := range binaries {
-		args = append(args, path.Join(downloads(v), string(p)), f.Path(p))
+		args = append(args, path.Join(h.downloads(v), string(p)), f.Path(p))
 	}
 	return h.do(ctx, "install", nil, args...)
 }
 
 // PullImages gets the images that kubeadm v wants for config, unless the host has them all.
 func (h Host) PullImages(ctx context.Context, f *Facts, v release.Version, config []byte) error {
-	kubeadm := f.Path(Kubeadm)
-	if f.Lacks(v, Kubeadm) != nil {
-		kubeadm = path.Join(downloads(v), string(Kubeadm))
-	}
-	return h.do(ctx, "images", config, kubeadm)
+	return h.do(ctx, "images", config, h.BinaryAt(f, v, Kubeadm))
 }
 
-func downloads(v release.Version) string { return "/var/lib/kwiz/downloads/" + v.String() }
+// PullImage gets one of the images of config, unless the host has it. kubeadm pulls as the kubelet does, by the
+// runtime's mirrors and credentials, but only all images together. So where that fails, HaveImage gets a try.
+func (h Host) PullImage(ctx context.Context, f *Facts, config []byte, image string) error {
+	viaKubeadm := h.do(ctx, "images", config, f.Path(Kubeadm), image)
+	if err := h.HaveImage(ctx, image); err != nil {
+		return cmp.Or(viaKubeadm, err)
+	}
+	return nil
+}
+
+// BinaryAt is the path of a binary of version v: the installed one, or else the download.
+func (h Host) BinaryAt(f *Facts, v release.Version, p Binary) string {
+	if f.Lacks(v, p) == nil {
+		return f.Path(p)
+	}
+	return path.Join(h.downloads(v), string(p))
+}
+
+func (h Host) downloads(v release.Version) string {
+	return path.Join(cmp.Or(h.Scratch, "/var/lib/kwiz/downloads"), v.String())
+}
+
+// NewScratch names a directory for downloads that must not touch those of a run.
+func NewScratch() string { return "/var/cache/kwiz-" + rand.Text() }
+
+// DiscardScratch deletes what was downloaded to the Scratch directory.
+func (h Host) DiscardScratch(ctx context.Context) error { return h.do(ctx, "discard", nil, h.Scratch) }
 
 // HaveImage pulls an image, unless the runtime has it.
 func (h Host) HaveImage(ctx context.Context, image string) error {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"kwiz/steps/internal/lock"
 	"kwiz/steps/internal/mirror"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/systemd"
 )
 
 const (
@@ -39,7 +41,7 @@ var (
 	noon        = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 	aptPackages = Packaging{Manager: Apt, Source: Source{Path: kubernetesSource, Text: source133}}
 	onSrv       = etcdconf.FromService(
-		etcdconf.Service{Program: "etcd", Command: "etcd --data-dir /srv/etcd --wal-dir /srv/wal"}, nil)
+		systemd.Service{Program: "etcd", Command: "etcd --data-dir /srv/etcd --wal-dir /srv/wal"}, nil)
 )
 
 func kubeconfig(server string) string { return "clusters:\n- cluster:\n    server: " + server + "\n" }
@@ -310,21 +312,52 @@ var factCases = []scriptCase{
 		want: "map[10.77.0.12:10.77.0.11] | [/etc/audit/a/policy /etc/fstab]",
 	},
 	{
-		scripts: "inspect", name: "renders a control plane's manifests, and etcd's if it is stacked", inCluster: true,
+		scripts: "render", name: "gives the parts that were asked for", inCluster: true,
 		call: func(c *caller) {
 			const config = "kind: InitConfiguration\n---\n" + clusterConfig
-			for _, asked := range [][2]string{{"", ""}, {config, ""}, {config, dataDir}} {
-				in, err := c.Inspect(c.ctx, &Facts{}, []byte(asked[0]), asked[1])
-				must(c.t, err)
-				c.note(slices.Sorted(maps.Keys(in.Manifests)))
+			for _, parts := range [][]Part{{ControlPlaneManifests}, {EtcdManifest, KubeletFiles, ImageList}} {
+				rendered, err := c.Render(c.ctx, kubeadmPath, []byte(config), parts...)
+				c.note(slices.Sorted(maps.Keys(rendered.Files)), err)
 			}
 		},
-		want: "[] | [kube-apiserver kube-controller-manager kube-scheduler] | " +
-			"[etcd kube-apiserver kube-controller-manager kube-scheduler]",
+		want: "[kube-apiserver.yaml kube-controller-manager.yaml kube-scheduler.yaml] | [config.yaml etcd.yaml images]",
 		arrange: func(s *sandbox) {
-			s.quietStub(kubeadmPath, `cd "$KUBEADM_INIT_DRYRUN_DIR" && if [ "$3" = etcd ]; then touch etcd.yaml
-				else touch kube-apiserver.yaml kube-controller-manager.yaml kube-scheduler.yaml; fi`)
+			s.quietStub(kubeadmPath, `cd "$KUBEADM_INIT_DRYRUN_DIR" && case $3 in
+				etcd) touch etcd.yaml ;;
+				kubelet-start) touch config.yaml ;;
+				control-plane) touch kube-apiserver.yaml kube-controller-manager.yaml kube-scheduler.yaml ;;
+				esac`)
 		},
+	},
+	{
+		scripts: "inspect", name: "shows how the kubelet is started",
+		call: func(c *caller) {
+			in, err := c.Inspect(c.ctx, &Facts{}, "")
+			must(c.t, err)
+			c.note(path.Base(in.Kubelet.Program), in.CgroupV1)
+		},
+		want: "kubelet | false",
+		arrange: func(s *sandbox) {
+			s.quietStub("/tools/systemctl", `echo 'ExecStart={ path=kubelet ; argv[]=kubelet ; ignore_errors=no }'`)
+		},
+	},
+	{
+		scripts: "try", name: "gives the status of a program that takes its settings",
+		call: func(c *caller) {
+			exit, err := c.Try(c.ctx, "", Program{Args: []string{"true"}})
+			c.note(exit.Status, err)
+		},
+		want: "0", arrange: canTry,
+	},
+	{
+		scripts: "pod-logs", name: "a host without logs has no restarts",
+		call: func(c *caller) { c.note(c.Restarts(c.ctx, "etcd")) },
+		want: "map[]",
+	},
+	{
+		scripts: "backup", name: "there is nothing to restore without a backup",
+		call: func(c *caller) { c.note(c.RestoreKubelet(c.ctx, &Facts{}, v1343) != nil) },
+		want: "true",
 	},
 	{
 		scripts: "resolve", name: "gives a name's addresses once each",
@@ -416,12 +449,12 @@ var jobCases = []scriptCase{
 	},
 	{
 		scripts: "fulfil", name: "forgets one job, with its files",
-		before: tree{keptManifest("etcd"): "pod"},
+		before: tree{Trial.dir() + "/etcd.yaml": "pod"},
 		call: func(c *caller) {
 			c.note(c.MarkPending(c.ctx, Trial), c.MarkPending(c.ctx, Join), c.ClearPending(c.ctx, Trial), c.facts().Jobs)
 		},
 		want:    "map[join:unfinished]",
-		changes: tree{keptManifest("etcd"): deleted},
+		changes: tree{Trial.dir() + "/etcd.yaml": deleted},
 	},
 	{
 		scripts: "hook", name: "leaves nothing behind",
@@ -448,7 +481,7 @@ var jobCases = []scriptCase{
 		before: tree{
 			KubeletConf: kubeconfig("https://a"), AdminConf: "", schedulerConf: "", schedulerManifest: "",
 			PKI + "/etcd/ca.key": "", "/var/lib/kubelet/config.yaml": "", OldCertificates(noon) + AdminConf: "",
-			keptManifest("etcd"): "",
+			Trial.dir() + "/etcd.yaml": "",
 
 			dataDir + "/member/snap/db": "", OldKeys(noon) + "/ca.key": "", Parked + "/etcd.yaml": "", KubeadmFile: "",
 			"/etc/kubernetes/tmp/kubeadm-backup-etcd/db": "", "/etc/kubernetes/audit.conf": "", PKI + ".bak/ca.key": "",
@@ -465,7 +498,7 @@ var jobCases = []scriptCase{
 		changes: tree{
 			KubeletConf: deleted, AdminConf: deleted, schedulerConf: deleted, schedulerManifest: deleted,
 			PKI + "/etcd/ca.key": deleted, "/var/lib/kubelet/config.yaml": deleted,
-			OldCertificates(noon) + AdminConf: deleted, keptManifest("etcd"): deleted,
+			OldCertificates(noon) + AdminConf: deleted, Trial.dir() + "/etcd.yaml": deleted,
 		},
 		arrange: kubeadmReset,
 		ran: lines("systemctl daemon-reload", "systemctl restart kubelet",
@@ -572,11 +605,11 @@ var supplyCases = []scriptCase{
 				c.note(c.DownloadPackages(c.ctx, depth, aptPackages, v1343, kubeadm))
 				c.note(c.List(c.ctx, downloaded))
 			}
-			c.note(c.InstallPackages(c.ctx, f, aptPackages, v1343, kubeadm))
+			c.note(c.InstallPackages(c.ctx, f, aptPackages, v1343, kubeadm), c.DiscardDownloads(c.ctx, v1343))
 			f = c.facts()
 			c.note(f.Binaries[Kubeadm].Version, f.Installing)
 			c.note(c.Exists(c.ctx, downloaded))
-			c.note(c.Exists(c.ctx, packageCache(v1343)))
+			c.note(c.Exists(c.ctx, c.packageCache(v1343)))
 		},
 		want:    "[] | [kubeadm] | v1.34.3 | false | false | false",
 		changes: tree{kubernetesSource: source134},

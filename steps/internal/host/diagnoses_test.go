@@ -102,7 +102,7 @@ func FuzzAnswers(f *testing.F) {
 		if facts, err := h.Survey(ctx); err == nil {
 			facts.Etcd().PeerURLs()
 			facts.StaticPod("kube-apiserver").Address()
-			_, _ = h.Inspect(ctx, facts.Facts, nil, "")
+			_, _ = h.Inspect(ctx, facts.Facts, "")
 		}
 		_, _ = h.Setup(ctx, nil, nil)
 		_, _ = h.Details(ctx)
@@ -111,6 +111,10 @@ func FuzzAnswers(f *testing.F) {
 		_, _ = h.Processes(ctx, "etcd")
 		_, _ = h.Readers(ctx, "etcd")
 		_, _ = h.KubeletCrashLoop(ctx, time.Now())
+		_, _ = h.Restarts(ctx, "etcd")
+		_, _ = h.Render(ctx, "kubeadm", nil)
+		_, _ = h.Try(ctx, "", Program{})
+		_ = h.ExitCause(ctx, "", 0)
 		h.Rejection(ctx, "etcd", []string{"10.0.0.4", ""}, time.Now())
 		if err := (Host{Conn: recording{output: output, status: 1}}).ClearPending(ctx, Join); err == nil || len(err.Error()) > 500 {
 			t.Errorf("a failure is reported as %v", err)

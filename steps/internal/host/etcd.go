@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
-	"slices"
 	"strings"
 
 	"kwiz/steps/internal/etcdconf"
@@ -32,37 +30,17 @@ func (f *Facts) Etcd() etcdconf.Setup {
 	return f.State.Etcd()
 }
 
-var execStart = regexp.MustCompile(`^\{ path=(\S+) ; argv\[\]=(.*?) ; ignore_errors=`)
-
 // noteEtcdUnit reads a property of systemctl show.
 func (s *State) noteEtcdUnit(name, value string) {
-	unit := &s.EtcdUnit
-	files := slices.DeleteFunc(strings.Fields(value), func(file string) bool {
-		return !path.IsAbs(file) || strings.Contains(file, "/zz-kwiz-")
-	})
 	switch name {
-	case "Id":
-		unit.Unit = value
 	case "ActiveState":
 		s.EtcdActive, s.EtcdFailed = value == "active", value == "failed"
-	case "User":
-		unit.User = value
-	case "ExecStart":
-		if parts := execStart.FindStringSubmatch(value); parts != nil {
-			unit.Program, unit.Command = parts[1], parts[2]
-		}
-	case "Environment":
-		unit.Environment = value
-	case "FragmentPath":
-		unit.UnitFiles = append(files, unit.UnitFiles...)
-	case "DropInPaths":
-		unit.UnitFiles = append(unit.UnitFiles, files...)
-	case "EnvironmentFiles":
-		unit.EnvFiles = append(unit.EnvFiles, files...)
 	case "Version":
-		unit.Version = release.Reported(value)
+		s.EtcdUnit.Version = release.Reported(value)
 	case "Packaged":
-		unit.Packaged = true
+		s.EtcdUnit.Packaged = true
+	default:
+		s.EtcdUnit.Note(name, value)
 	}
 }
 
@@ -99,6 +77,16 @@ func (h Host) DownloadEtcdPackage(ctx context.Context, version string) error {
 	return whenBusy(h.do(ctx, "etcd-package", nil, "download", version))
 }
 
+// UnpackEtcdPackage takes the binary out of a version of etcd-server, as DownloadedEtcd.
+func (h Host) UnpackEtcdPackage(ctx context.Context, version string) error {
+	return h.do(ctx, "etcd-package", nil, "unpack", version, h.DownloadedEtcd(PackageVersion(version)))
+}
+
+// DiscardEtcd deletes the DownloadedEtcd.
+func (h Host) DiscardEtcd(ctx context.Context, v release.Version) error {
+	return h.do(ctx, "discard", nil, h.etcdDownloads(v))
+}
+
 // InstallEtcdPackage installs a version of etcd-server. That also starts or restarts etcd, unless its unit is held.
 func (h Host) InstallEtcdPackage(ctx context.Context, version string) error {
 	return whenBusy(h.do(ctx, "etcd-package", nil, "install", version))
@@ -107,20 +95,23 @@ func (h Host) InstallEtcdPackage(ctx context.Context, version string) error {
 // DownloadEtcd unpacks a release's binaries, for InstallEtcd or RestoreTool.
 func (h Host) DownloadEtcd(ctx context.Context, f *Facts, mirror string, v release.Version) error {
 	public, whole := splitSecret(mirror + "/" + v.String())
-	return h.do(ctx, "etcd-fetch", whole, public, fmt.Sprintf("etcd-%s-linux-%s.tar.gz", v, f.Arch), etcdDownloads(v))
+	return h.do(ctx, "etcd-fetch", whole, public, fmt.Sprintf("etcd-%s-linux-%s.tar.gz", v, f.Arch), h.etcdDownloads(v))
 }
 
 // InstallEtcd moves the downloaded etcd to the path binary, and its tools beside it.
 func (h Host) InstallEtcd(ctx context.Context, v release.Version, binary string) error {
-	names, err := h.List(ctx, etcdDownloads(v))
+	names, err := h.List(ctx, h.etcdDownloads(v))
 	if err != nil {
 		return err
 	}
 	var args []string
 	for _, name := range lists.Without(names, "etcd") {
-		args = append(args, path.Join(etcdDownloads(v), name), path.Join(path.Dir(binary), name))
+		args = append(args, path.Join(h.etcdDownloads(v), name), path.Join(path.Dir(binary), name))
 	}
-	return h.do(ctx, "install", nil, append(args, path.Join(etcdDownloads(v), "etcd"), binary)...)
+	return h.do(ctx, "install", nil, append(args, path.Join(h.etcdDownloads(v), "etcd"), binary)...)
 }
 
-func etcdDownloads(v release.Version) string { return downloads(v) + "-etcd" }
+func (h Host) etcdDownloads(v release.Version) string { return h.downloads(v) + "-etcd" }
+
+// DownloadedEtcd is where the etcd of version v waits to be installed.
+func (h Host) DownloadedEtcd(v release.Version) string { return path.Join(h.etcdDownloads(v), "etcd") }

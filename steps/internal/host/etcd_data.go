@@ -28,7 +28,7 @@ func (h Host) SetAside(ctx context.Context, dir string) error {
 // RestoreTool finds a binary of v's minor that restores snapshots, or nothing.
 func (h Host) RestoreTool(ctx context.Context, s etcdconf.Setup, v release.Version) (string, error) {
 	minor := fmt.Sprintf("%d.%d", v.Major, v.Minor)
-	out, err := h.ask(ctx, "etcd-tool", minor, etcdDownloads(v), path.Dir(s.Program), s.Image)
+	out, err := h.ask(ctx, "etcd-tool", minor, h.etcdDownloads(v), path.Dir(s.Program), s.Image)
 	return strings.TrimSpace(out), err
 }
 

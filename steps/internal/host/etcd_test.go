@@ -17,12 +17,13 @@ import (
 
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/systemd"
 )
 
 const dataDir = "/var/lib/etcd"
 
 func member(flags string) etcdconf.Setup {
-	return etcdconf.FromService(etcdconf.Service{Program: "etcd", Command: "etcd --data-dir " + dataDir + " " + flags}, nil)
+	return etcdconf.FromService(systemd.Service{Program: "etcd", Command: "etcd --data-dir " + dataDir + " " + flags}, nil)
 }
 
 // keptAside is the contents of a file in each of the folders that were moved aside.
@@ -117,7 +118,7 @@ func TestEtcdIsUnpackedOnlyWithItsOwnChecksum(t *testing.T) {
 			must(t, err)
 		}
 		equal(t, "a wrong checksum", errors.Is(err, ErrChecksum), want == "")
-		equal(t, "unpacked", s.list(etcdDownloads(v)), want)
+		equal(t, "unpacked", s.list(s.host.etcdDownloads(v)), want)
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"sync"
 	"time"
 
-	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lock"
+	"kwiz/steps/internal/systemd"
 )
 
 // Where kubeadm keeps its files; it has no setting for these.
@@ -46,7 +46,7 @@ type State struct {
 	KubeletFiles  []string // its unit and the files that the unit reads, unless they are kubeadm's
 	PKILink       string   // where PKI leads, if it is a link
 
-	EtcdUnit               etcdconf.Service // see Etcd
+	EtcdUnit               systemd.Service // see Etcd
 	EtcdActive, EtcdFailed bool
 
 	References []Reference

@@ -29,6 +29,7 @@ type Host struct {
 	remote.Conn
 	Versions *Versions
 	Proxy    Proxy
+	Scratch  string // if set, downloads go here; see NewScratch
 
 	exempt []string // see Exempting
 }

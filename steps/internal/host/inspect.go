@@ -1,55 +1,45 @@
 package host
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/base64"
+	"maps"
+	"path"
+	"slices"
 	"strconv"
-	"strings"
+
+	"kwiz/steps/internal/systemd"
 )
 
 // Inspection is what an upgrade needs to know of a host beyond its Facts.
 type Inspection struct {
 	CgroupV1     bool
 	Networks     []string // the CNI plugins' files
-	KubeletFlags []Flag
+	Kubelet      systemd.Service
+	KubeletFiles Files // its unit's files, and those with its variables
 
 	// In bytes; zero if unknown.
 	FreeForBinaries, FreeForBackups, EtcdSize int64
-
-	Manifests  map[string][]byte // by component, as the host's kubeadm would write them
-	Unrendered string            // why kubeadm could not render them
 }
 
-// Flag is the name of a flag that the kubelet will start with, and the file or unit that gives it.
-type Flag struct{ Name, From string }
-
-// Inspect changes nothing. Given kubeadm's configuration, it also renders the manifests; given etcdDir, etcd's too.
-func (h Host) Inspect(ctx context.Context, f *Facts, config []byte, etcdDir string) (*Inspection, error) {
-	out := answer{limit: maxAnswer}
-	if err := h.run(ctx, "inspect", bytes.NewReader(config), &out, []string{f.Path(Kubeadm), etcdDir}); err != nil {
-		return nil, err
-	}
-	r, err := parseReport(out.text.String())
+// Inspect changes nothing. etcdDir is the data directory of a stacked member, if the host has one.
+func (h Host) Inspect(ctx context.Context, f *Facts, etcdDir string) (*Inspection, error) {
+	r, err := h.report(ctx, "inspect", path.Dir(f.Path(Kubeadm)), etcdDir)
 	if err != nil {
 		return nil, err
 	}
 	in := &Inspection{
-		CgroupV1: r.has("cgroup-v1"), Networks: r["network"], Manifests: map[string][]byte{},
+		CgroupV1: r.has("cgroup-v1"), Networks: r["network"],
 		FreeForBinaries: r.size("programs"), FreeForBackups: r.size("backups"), EtcdSize: r.size("etcd"),
 	}
-	for name, from := range r.pairs("flag", " ") {
-		in.KubeletFlags = append(in.KubeletFlags, Flag{name, from})
+	for name, value := range r.pairs("kubelet", "=") {
+		in.Kubelet.Note(name, value)
 	}
-	if r.has("unrendered") {
-		in.Unrendered = cmp.Or(r.text("unrendered"), "it failed")
+	if in.KubeletFiles, err = parseFiles(r); err != nil {
+		return nil, err
 	}
-	for name, encoded := range r.pairs("manifest", " ") {
-		if in.Manifests[strings.TrimSuffix(name, ".yaml")], err = base64.StdEncoding.DecodeString(encoded); err != nil {
-			return nil, err
-		}
-	}
+	maps.DeleteFunc(in.KubeletFiles, func(file string, _ []byte) bool {
+		return !slices.Contains(in.Kubelet.UnitFiles, file) && !slices.Contains(in.Kubelet.EnvFiles, file)
+	})
 	return in, nil
 }
 

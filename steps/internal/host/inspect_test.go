@@ -1,31 +1,38 @@
 package host
 
 import (
-	"reflect"
+	"fmt"
 	"testing"
 )
 
 func TestInspect(t *testing.T) {
-	s := newSandbox(t, "find")
-	s.mkdir("/run")
+	s := newSandbox(t)
 	s.put("/proc/mounts", "cgroup /sys/fs/cgroup/memory cgroup rw,memory 0 0\n")
 	s.put("/etc/cni/net.d/10-calico.conflist", "")
-	s.put("/etc/default/kubelet", "# --cloud-config\nKUBELET_EXTRA_ARGS=\"--node-labels=a--b=c --v 2\"\n")
-	s.stub("/tools/systemctl", `printf 'ExecStart={ argv[]=kubelet --config=x }\nEnvironmentFiles=./etc/default/kubelet (ignore_errors=yes)\n'`)
+	s.stub("/tools/systemctl", `printf '%s\n' 'ExecStart={ path=kubelet ; argv[]=kubelet $OWN $EXTRA ; ignore_errors=no }' \
+		'Environment="OWN=--config=x --v=1"' "EnvironmentFiles=$PWD/etc/default/kubelet (ignore_errors=yes)" \
+		"EnvironmentFiles=$PWD/absent (ignore_errors=yes)"`)
+	s.put("/etc/default/kubelet", "# EXTRA=--cloud-config\nEXTRA=--node-labels=a=b --v 2\n")
 	s.stub("/tools/df", `printf 'Filesystem\n/dev/sda 9 7 2\n'`)
 	s.stub("/tools/du", "echo 5 data")
-	s.stub("/usr/local/bin/kubeadm", `[ "$3" = etcd ] && echo "error: no" >&2 && exit 1; cat "$6" >"$KUBEADM_INIT_DRYRUN_DIR/kube-scheduler.yaml"`)
 
-	got, err := s.host.Inspect(t.Context(), &Facts{}, []byte("config"), "/var/lib/etcd")
+	in, err := s.host.Inspect(t.Context(), &Facts{}, "/var/lib/etcd")
 	must(t, err)
-	want := &Inspection{
-		CgroupV1: true, Networks: []string{"10-calico.conflist"},
-		KubeletFlags:    []Flag{{"config", "kubelet.service"}, {"node-labels", "/etc/default/kubelet"}},
-		FreeForBinaries: 2048, FreeForBackups: 2048, EtcdSize: 5120,
-		Manifests: map[string][]byte{"kube-scheduler": []byte("config\n")}, Unrendered: "error: no",
-	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got  %+v\nwant %+v", got, want)
-	}
+	args, _ := in.Kubelet.NextStart(in.KubeletFiles)
+	equal(t, "the next start", fmt.Sprintf("%q", args), `["kubelet" "--config=x" "--v=1" "--node-labels=a=b" "--v" "2"]`)
+	equal(t, "the rest", fmt.Sprint(in.CgroupV1, in.Networks, in.FreeForBinaries, in.FreeForBackups, in.EtcdSize),
+		"true [10-calico.conflist] 2048 2048 5120")
+}
+
+func TestRenderGivesKubeadmsRefusal(t *testing.T) {
+	s := newSandbox(t)
+	s.mkdir("/run")
+	s.stub(kubeadmPath, `printf 'W1 a warning\nerror: Old is not a valid feature name\nTo see the stack trace...\n' >&2; exit 1`)
+	rendered, err := s.host.Render(t.Context(), kubeadmPath, nil, EtcdManifest)
+	must(t, err)
+	equal(t, "refused", rendered.Refused, "Old is not a valid feature name")
 	equal(t, "left in /run", s.list("/run"), "")
+
+	_, err = s.host.Render(t.Context(), downloaded+"/kubeadm", nil, EtcdManifest)
+	failsWith(t, err, "cannot run")
 }

@@ -3,6 +3,8 @@ package host
 import (
 	"context"
 	"strconv"
+
+	"kwiz/steps/internal/lists"
 )
 
 // Job is a long command that must not be cut short. It outlives a dropped
@@ -11,13 +13,15 @@ type Job string
 
 // The jobs.
 const (
-	Join        Job = "join"
-	Upgrade     Job = "upgrade"
-	UpgradeEtcd Job = "upgrade-etcd"
-	JoinEtcd    Job = "join-etcd"   // only ever pending: it marks the files on the host as kwiz's own work
-	Trial       Job = "trial"       // only ever pending: new static pods have yet to prove healthy
-	Maintenance Job = "maintenance" // an operator's command, before a reboot
-	puppetRun   Job = "puppet"
+	Join         Job = "join"
+	Upgrade      Job = "upgrade"
+	UpgradeEtcd  Job = "upgrade-etcd"
+	JoinEtcd     Job = "join-etcd"     // only ever pending: it marks the files on the host as kwiz's own work
+	Trial        Job = "trial"         // only ever pending: new static pods have yet to prove healthy
+	EtcdTrial    Job = "trial-etcd"    // likewise for a member of etcd
+	KubeletTrial Job = "trial-kubelet" // likewise for the kubelet
+	Maintenance  Job = "maintenance"   // an operator's command, before a reboot
+	puppetRun    Job = "puppet"
 )
 
 // JobState is what became of a job's last run. Empty means that it succeeded or never ran.
@@ -54,14 +58,14 @@ func (h Host) MarkPending(ctx context.Context, job Job) error {
 	return h.do(ctx, "promise", nil, string(job))
 }
 
-// ClearPending undoes MarkPending, and deletes the job's files.
-func (h Host) ClearPending(ctx context.Context, job Job) error {
-	return h.do(ctx, "fulfil", nil, string(job))
+// ClearPending undoes MarkPending, and deletes the jobs' files.
+func (h Host) ClearPending(ctx context.Context, jobs ...Job) error {
+	return h.do(ctx, "fulfil", nil, lists.Map(jobs, func(j Job) string { return string(j) })...)
 }
 
 // Upgrading reports whether kubeadm has begun to upgrade the host, and not finished.
 func (p *Progress) Upgrading() bool {
-	return p.Jobs[Upgrade] != "" || p.Jobs[UpgradeEtcd] != "" || p.Jobs[Trial] != ""
+	return p.Jobs[Upgrade] != "" || p.Jobs[UpgradeEtcd] != "" || p.Jobs[Trial] != "" || p.Jobs[EtcdTrial] != ""
 }
 
 // Halt ends a job that is running.
@@ -75,38 +79,4 @@ func (h Host) Reset(ctx context.Context, f *Facts, flags []string) error {
 // RunHook runs an operator's own shell command, with variables given as NAME=VALUE.
 func (h Host) RunHook(ctx context.Context, command string, variables []string) error {
 	return h.do(ctx, "hook", []byte(command), variables...)
-}
-
-// keptManifest is in the directory of the job Trial, so ClearPending deletes it.
-func keptManifest(component string) string {
-	return "/var/lib/kwiz/jobs/" + string(Trial) + "/" + component + ".yaml"
-}
-
-// KeepManifests copies the components' manifests aside, and marks the job Trial as pending.
-func (h Host) KeepManifests(ctx context.Context, f *Facts, components []string) error {
-	if err := h.MarkPending(ctx, Trial); err != nil {
-		return err
-	}
-	for _, component := range components {
-		_, manifest := f.Manifest(component)
-		if err := h.Write(ctx, keptManifest(component), manifest, 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// KeptManifests returns, by component, the manifests that were kept.
-func (h Host) KeptManifests(ctx context.Context, components []string) (map[string][]byte, error) {
-	kept := map[string][]byte{}
-	for _, component := range components {
-		files, err := h.Read(ctx, keptManifest(component))
-		if err != nil {
-			return nil, err
-		}
-		if manifest := files[keptManifest(component)]; len(manifest) > 0 {
-			kept[component] = manifest
-		}
-	}
-	return kept, nil
 }

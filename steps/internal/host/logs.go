@@ -17,6 +17,15 @@ var (
 		`code = Unavailable|has some missing paths`)
 )
 
+// Crashes lists the error of each time that a unit has failed since a time.
+func (h Host) Crashes(ctx context.Context, unit string, since time.Time) (causes []string, _ error) {
+	out, err := h.ask(ctx, "deaths", unit, secondsSince(since))
+	for line := range strings.Lines(out) {
+		causes = append(causes, LastError([]string{strings.TrimSpace(line)}))
+	}
+	return causes, err
+}
+
 // KubeletCrashLoop is the error that the kubelet has repeatedly exited with since a time, unless waiting can cure it.
 func (h Host) KubeletCrashLoop(ctx context.Context, since time.Time) (string, error) {
 	out, err := h.ask(ctx, "deaths", "kubelet", secondsSince(since))

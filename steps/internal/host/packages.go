@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"path"
@@ -11,7 +10,6 @@ import (
 	"strings"
 
 	"kwiz/engine"
-	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -68,9 +66,9 @@ func (h Host) DownloadPackages(
 	ctx context.Context, depth Depth, p Packaging, v release.Version, binaries []Binary,
 ) error {
 	if depth != Keep {
-		return h.packages(ctx, string(Ask), "/var/cache/kwiz-"+rand.Text(), p, v, binaries)
+		return h.packages(ctx, string(Ask), NewScratch(), p, v, binaries)
 	}
-	return h.packages(ctx, string(Keep), packageCache(v), p, v, binaries)
+	return h.packages(ctx, string(Keep), h.packageCache(v), p, v, binaries)
 }
 
 // InstallPackages points the host's source at v's minor, and installs what was downloaded. It restarts nothing.
@@ -78,13 +76,12 @@ func (h Host) InstallPackages(ctx context.Context, f *Facts, p Packaging, v rele
 	if err := h.adopt(ctx, f, p.Source, v); err != nil {
 		return err
 	}
-	if err := h.packages(ctx, "install", packageCache(v), p, v, binaries); err != nil {
-		return err
-	}
-	if len(lists.Without(f.Lacks(v), binaries...)) > 0 { // a later install needs the rest of the download
-		return nil
-	}
-	return h.do(ctx, "discard", nil, packageCache(v), path.Join(downloads(v), string(Kubeadm)))
+	return h.packages(ctx, "install", h.packageCache(v), p, v, binaries)
+}
+
+// DiscardDownloads deletes the packages of version v, and the binaries that were unpacked from them.
+func (h Host) DiscardDownloads(ctx context.Context, v release.Version) error {
+	return h.do(ctx, "discard", nil, h.packageCache(v), h.downloads(v))
 }
 
 // adopt writes a source to the host, pointed at v's minor.
@@ -121,8 +118,7 @@ func (h Host) packages(
 	} else if p.Source.Key != nil {
 		text = strings.ReplaceAll(text, key, dir+"/key.gpg")
 	}
-	kubeadm := path.Join(downloads(v), string(Kubeadm))
-	args := []string{action, string(p.Manager), dir, kubeadm, name, strings.TrimPrefix(v.String(), "v")}
+	args := []string{action, string(p.Manager), dir, h.downloads(v), name, strings.TrimPrefix(v.String(), "v")}
 	for _, program := range binaries {
 		args = append(args, cmp.Or(p.Names[program], string(program)))
 	}
@@ -139,4 +135,9 @@ func whenBusy(err error) error {
 }
 
 // packageCache is outside /var/lib/kwiz, which apt's own user cannot enter.
-func packageCache(v release.Version) string { return "/var/cache/kwiz/" + v.String() }
+func (h Host) packageCache(v release.Version) string {
+	if h.Scratch != "" {
+		return path.Join(h.Scratch, "packages", v.String())
+	}
+	return "/var/cache/kwiz/" + v.String()
+}

@@ -57,6 +57,7 @@ func TestAnInstallThatMeetsTheLockKeepsTheHoldsForTheNextTry(t *testing.T) {
 	equal(t, "holds", s.content("/holds"), "kubectl\nkubelet\n")
 	equal(t, "systemd was out of reach", s.content("/offline"), "1\n")
 	equal(t, "unfinished", s.probe().Installing, false)
+	must(t, s.host.DiscardDownloads(t.Context(), v1343))
 	equal(t, "left", s.list("/var/cache/kwiz"), "")
 }
 

@@ -185,7 +185,7 @@ func TestARestoreToolIsTakenFromTheImage(t *testing.T) {
 	s.mkdir("/run")
 	s.quietStub("/image/usr/local/bin/etcdutl", "echo 'etcdutl version: 3.5.21' --bump-revision")
 	s.quietStub("/tools/ctr", `if [ "$4" = mount ]; then cp -r image/usr "$6"; else rm -r "$6/usr"; fi`)
-	for _, try := range [][2]string{{"", ""}, {"etcd:3.5.21-0", "." + etcdDownloads(v) + "/etcdutl"}} {
+	for _, try := range [][2]string{{"", ""}, {"etcd:3.5.21-0", "." + Host{}.etcdDownloads(v) + "/etcdutl"}} {
 		setup.Image = try[0]
 		tool, err := s.host.RestoreTool(t.Context(), setup, v)
 		must(t, err)

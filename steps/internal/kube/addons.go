@@ -36,15 +36,6 @@ func (c *Client) ProxiedNodes(ctx context.Context) (nodes []string, _ error) {
 	return slices.Compact(nodes), nil
 }
 
-// DNSIsManaged reports whether CoreDNS is labelled as an add-on that something other than kubeadm manages.
-func (c *Client) DNSIsManaged(ctx context.Context) (bool, error) {
-	dns, err := c.api.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, "coredns", metav1.GetOptions{})
-	if err != nil {
-		return false, ignoreNotFound(err)
-	}
-	return dns.Labels["addonmanager.kubernetes.io/mode"] != "", nil
-}
-
 // UpgradeKubeProxy sets the tag of kube-proxy's image to version v, and changes nothing else.
 func (c *Client) UpgradeKubeProxy(ctx context.Context, v release.Version) error {
 	sets := c.api.AppsV1().DaemonSets(metav1.NamespaceSystem)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -24,6 +25,10 @@ var (
 	Corefile      = Setting{metav1.NamespaceSystem, "coredns", "Corefile"}
 	ProxyConfig   = Setting{metav1.NamespaceSystem, "kube-proxy", "kubeconfig.conf"}
 )
+
+// EtcdPins lists the values of etcd.local.imageTag that kwiz has set. It is a ConfigMap of
+// its own, since kubeadm drops whatever else it finds in kubeadm-config.
+var EtcdPins = Setting{metav1.NamespaceSystem, "kwiz-etcd-pins", "tags"}
 
 // Read reads a setting that must exist.
 func (c *Client) Read(ctx context.Context, s Setting) ([]byte, error) {
@@ -57,6 +62,24 @@ func (c *Client) Edit(ctx context.Context, s Setting, edit func([]byte) ([]byte,
 	cm.Data[s.Key] = string(value)
 	_, err = maps.Update(ctx, cm, metav1.UpdateOptions{})
 	return classify(err)
+}
+
+// Write sets the one setting of a ConfigMap, which it makes if need be.
+func (c *Client) Write(ctx context.Context, s Setting, value string) error {
+	maps := c.api.CoreV1().ConfigMaps(s.Namespace)
+	cm := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, Data: map[string]string{s.Key: value},
+	}
+	_, err := maps.Update(ctx, cm, metav1.UpdateOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = maps.Create(ctx, cm, metav1.CreateOptions{})
+	}
+	return classify(err)
+}
+
+// Delete deletes a setting's ConfigMap, if it exists.
+func (c *Client) Delete(ctx context.Context, s Setting) error {
+	return ignoreNotFound(c.api.CoreV1().ConfigMaps(s.Namespace).Delete(ctx, s.Name, metav1.DeleteOptions{}))
 }
 
 // Mentions lists, for each text, the keys of kube-system's ConfigMaps that contain it.

@@ -36,20 +36,6 @@ type Container struct {
 	probe     string
 }
 
-// crashLoop is more restarts than a component needs while its API server starts. So many take over a minute.
-const crashLoop = 4
-
-// Crashing is a container that is down after many restarts.
-type Crashing struct{ status corev1.ContainerStatus }
-
-func (c Crashing) Error() string {
-	text := fmt.Sprintf("%s has failed %d times", c.status.Name, c.status.RestartCount)
-	if last := cmp.Or(c.status.State.Terminated, c.status.LastTerminationState.Terminated); last != nil {
-		text += fmt.Sprintf(", last with status %d: %s", last.ExitCode, cmp.Or(last.Message, last.Reason))
-	}
-	return text
-}
-
 // staticPods asks the node's kubelet. Mirror pods will not do: they lag behind,
 // and after a restart still show what the kubelet before saw.
 func (c *Client) staticPods(ctx context.Context, node string) ([]corev1.Pod, error) {
@@ -94,8 +80,6 @@ func runningContainer(pod corev1.Pod, name, image string) (Container, error) {
 	for _, status := range pod.Status.ContainerStatuses {
 		switch {
 		case status.Name != name:
-		case status.State.Running == nil && status.RestartCount >= crashLoop:
-			return Container{}, engine.Retryable(Crashing{status})
 		case status.State.Waiting != nil:
 			return Container{}, engine.NotYet("%s is waiting: %s", name, status.State.Waiting.Reason)
 		case status.State.Running == nil:

@@ -2,6 +2,7 @@
 package kubeadm
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/netip"
@@ -83,12 +84,55 @@ func ParseClusterConfig(text []byte) (ClusterConfig, error) {
 	return c, nil
 }
 
-// At is the configuration as it will be at version v.
-func (c ClusterConfig) At(v release.Version) ([]byte, error) {
-	return Set(c.text, v.String(), "kubernetesVersion")
+// ClusterConfigIn finds the ClusterConfiguration among several documents.
+func ClusterConfigIn(documents []byte) (ClusterConfig, bool) {
+	for document := range bytes.SplitSeq(documents, []byte("\n---\n")) {
+		if c, err := ParseClusterConfig(document); err == nil {
+			return c, true
+		}
+	}
+	return ClusterConfig{}, false
 }
 
-// Set gives the field at a path in a ClusterConfiguration a value.
+// Text is the configuration as YAML.
+func (c ClusterConfig) Text() []byte { return c.text }
+
+// At is the configuration as it will be at version v.
+func (c ClusterConfig) At(v release.Version) (ClusterConfig, error) {
+	return parsed(Set(c.text, v.String(), "kubernetesVersion"))
+}
+
+// WithEtcdTag is the configuration with the stacked members' image pinned, or with an empty tag unpinned.
+func (c ClusterConfig) WithEtcdTag(tag string) (ClusterConfig, error) {
+	return parsed(SetEtcdTag(c.text, tag))
+}
+
+// WithCertsDir is the configuration with another certificatesDir.
+func (c ClusterConfig) WithCertsDir(dir string) (ClusterConfig, error) {
+	return parsed(Set(c.text, dir, "certificatesDir"))
+}
+
+func parsed(text []byte, err error) (ClusterConfig, error) {
+	if err != nil {
+		return ClusterConfig{}, err
+	}
+	return ParseClusterConfig(text)
+}
+
+// IsOutdatedFor reports whether the kubeadm of version v will store the configuration in a newer API version.
+func (c ClusterConfig) IsOutdatedFor(v release.Version) bool {
+	return !bytes.Contains(c.text, []byte(apiVersion(v)))
+}
+
+// SetEtcdTag is WithEtcdTag for the text of a ClusterConfiguration.
+func SetEtcdTag(text []byte, tag string) ([]byte, error) {
+	if tag == "" {
+		return Set(text, nil, "etcd", "local", "imageTag")
+	}
+	return Set(text, tag, "etcd", "local", "imageTag")
+}
+
+// Set gives the field at a path in a ClusterConfiguration a value, or with nil takes the field out.
 func Set(text []byte, value any, field ...string) ([]byte, error) {
 	doc := object{}
 	if err := yaml.Unmarshal(text, &doc); err != nil {
@@ -101,7 +145,11 @@ func Set(text []byte, value any, field ...string) ([]byte, error) {
 		}
 		within = within[name].(object)
 	}
-	within[field[len(field)-1]] = value
+	if name := field[len(field)-1]; value == nil {
+		delete(within, name)
+	} else {
+		within[name] = value
+	}
 	return yaml.Marshal(doc)
 }
 
@@ -158,9 +206,9 @@ func (c ClusterConfig) ServiceNames(api StaticPod) []string {
 	return names
 }
 
-// ForManifests is the configuration from which kubeadm would write a control plane's manifests
-// at the version that they have. Like an upgrade, it takes the node's address from the API server's annotation.
-func (c ClusterConfig) ForManifests(node, runtime, patches string, apiServer []byte) ([]byte, error) {
+// ForNode is the configuration from which kubeadm would write a node's files at version v.
+// Like an upgrade, it takes the node's address from the API server's annotation.
+func (c ClusterConfig) ForNode(node, runtime, patches string, apiServer []byte, v release.Version) ([]byte, error) {
 	var own metav1.TypeMeta
 	var annotated metav1.PartialObjectMetadata
 	if err := cmp.Or(yaml.Unmarshal(c.text, &own), yaml.Unmarshal(apiServer, &annotated)); err != nil {
@@ -183,7 +231,7 @@ func (c ClusterConfig) ForManifests(node, runtime, patches string, apiServer []b
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := c.At(cmp.Or(pod.Version(), c.Version))
+	cluster, err := Set(c.text, v.String(), "kubernetesVersion")
 	for field, flag := range map[string]string{"certFile": "etcd-certfile", "keyFile": "etcd-keyfile"} {
 		if err == nil && c.HasOwnEtcdClientCert(node, pod) {
 			cluster, err = Set(cluster, pod.Flag(flag), "etcd", "external", field)

@@ -43,7 +43,8 @@ unknownToKwiz: 8589934592
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := c.At(release.Reported("v1.34.3"))
+	at, err := c.At(release.Reported("v1.34.3"))
+	got := at.Text()
 	if want := strings.Replace(text, "v1.33.4", "v1.34.3", 1); err != nil || string(got) != want {
 		t.Errorf("got %v and\n%s\nwant\n%s", err, got, want)
 	}

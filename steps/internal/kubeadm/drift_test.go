@@ -3,6 +3,8 @@ package kubeadm
 import (
 	"strings"
 	"testing"
+
+	"kwiz/steps/internal/release"
 )
 
 const stockPod = `metadata: {name: etcd, creationTimestamp: null}
@@ -46,14 +48,14 @@ func TestDrift(t *testing.T) {
 	}
 }
 
-func TestForManifests(t *testing.T) {
+func TestForNode(t *testing.T) {
 	c, err := ParseClusterConfig([]byte("apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\nkubernetesVersion: v1.30.3\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := c.ForManifests("cp1", "unix:///cri.sock", "/patches", []byte(`
+	got, err := c.ForNode("cp1", "unix:///cri.sock", "/patches", []byte(`
 metadata: {annotations: {kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint: "[fd00::1]:8443"}}
-spec: {containers: [{name: kube-apiserver, image: "api:v1.29.4", command: [--advertise-address=192.0.2.1]}]}`))
+spec: {containers: [{name: kube-apiserver, image: "api:v1.29.4", command: [--advertise-address=192.0.2.1]}]}`), release.Reported("v1.29.4"))
 	const want = `apiVersion: kubeadm.k8s.io/v1beta3
 kind: InitConfiguration
 localAPIEndpoint:

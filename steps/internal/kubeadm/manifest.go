@@ -3,6 +3,7 @@ package kubeadm
 import (
 	"cmp"
 	"net"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -26,9 +28,14 @@ var Components = []string{Etcd, APIServer, ControllerManager, Scheduler}
 
 // StaticPod is a component as its manifest describes it. The zero value is one that the host does not run.
 type StaticPod struct {
-	Image string
-	args  []string
+	Image  string
+	Env    []string // NAME=VALUE
+	Mounts []HostPath
+	args   []string
 }
+
+// HostPath is a file or directory of the host's, and where a container sees it.
+type HostPath struct{ Source, Target string }
 
 // ParseStaticPod reads a component's manifest. Like the kubelet, it ignores a broken manifest.
 func ParseStaticPod(component string, manifest []byte) StaticPod {
@@ -38,20 +45,29 @@ func ParseStaticPod(component string, manifest []byte) StaticPod {
 	}
 	for _, c := range pod.Spec.Containers {
 		if c.Name == component {
-			return StaticPod{Image: c.Image, args: slices.Concat(c.Command, c.Args)}
+			env := lists.Map(c.Env, func(v corev1.EnvVar) string { return v.Name + "=" + v.Value })
+			return StaticPod{c.Image, env, hostPaths(pod.Spec.Volumes, c), slices.Concat(c.Command, c.Args)}
 		}
 	}
 	return StaticPod{}
+}
+
+func hostPaths(volumes []corev1.Volume, c corev1.Container) (paths []HostPath) {
+	for _, mount := range c.VolumeMounts {
+		for _, v := range volumes {
+			if v.Name == mount.Name && v.HostPath != nil {
+				paths = append(paths, HostPath{path.Join(v.HostPath.Path, mount.SubPath), mount.MountPath})
+			}
+		}
+	}
+	return paths
 }
 
 // Exists reports whether the host runs the component.
 func (p StaticPod) Exists() bool { return p.Image != "" }
 
 // Version is the version in the image's tag.
-func (p StaticPod) Version() release.Version {
-	image, _, _ := strings.Cut(p.Image, "@")
-	return release.Reported(image[strings.LastIndexByte(image, ':')+1:])
-}
+func (p StaticPod) Version() release.Version { return release.Reported(Tag(p.Image)) }
 
 // Args is the component's command line.
 func (p StaticPod) Args() []string { return p.args }

@@ -98,7 +98,6 @@ var etcdStories = []story{
 	{"a patch back", 1, external(), rollingTo("3.5.20"), "downgrade e1, e2, e3"},
 	{"a minor", 1, external(running("3.5.32")), rollingTo("3.6.5"), ""},
 	{"a minor from below its floor", 1, external(running("3.5.32", "e1", "e2")), rollingTo("3.6.5"), "etcd-version v3.6.5"},
-	{"a setting that is dropped", 1, external(running("3.5.32"), setting("e2", "ETCD_ENABLE_V2=true")), rollingTo("3.6.5"), "etcd-version e2"},
 	{"to 3.5 with users", 1, external(running("3.4.23"), func(w *world) { w.member("e1").Auth = true }), rollingTo("3.5.21"), "etcd-version etcd"},
 	{"an upgrade with a member down", 1, external(silent("e2")), rollingTo("3.5.32"), "quorum e1; quorum e3"},
 	{"where an earlier upgrade left a restart", 1, external(running("3.5.32", "e2"), silent("e2")), rollingTo("3.5.32"), ""},

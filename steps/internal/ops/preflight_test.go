@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -9,20 +10,20 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/ops/upgrade"
+	"kwiz/steps/internal/phase/validate"
 	"kwiz/steps/internal/release"
 )
-
-const sandboxFlag = "pod-infra-container-image"
 
 const editedAPIServer = "spec: {containers: [{name: kube-apiserver, image: 'api:v1.33.4', command: [--profiling=false]}]}"
 
 // inspected reads a stock cluster's preflight, and then changes it.
 func inspected(mutate func(*world)) func(*world) {
 	return func(w *world) {
-		w.upgrade.Preflight = upgrade.Preflight{Inspections: map[string]*host.Inspection{}, Unread: map[string]string{}}
+		w.upgrade.Preflight = upgrade.Preflight{Inspections: map[string]*host.Inspection{}, Stock: map[string]host.Rendering{}, Unread: map[string]string{}}
 		for _, m := range w.Machines {
 			_, manifest := m.Manifest("kube-apiserver")
-			w.upgrade.Preflight.Inspections[m.Name] = &host.Inspection{Manifests: map[string][]byte{"kube-apiserver": manifest}}
+			w.upgrade.Preflight.Inspections[m.Name] = new(host.Inspection)
+			w.upgrade.Preflight.Stock[m.Name] = host.Rendering{Files: host.Files{"kube-apiserver.yaml": manifest}}
 			m.Binaries[host.Kubeadm] = host.Installed{Version: current, Path: "/usr/bin/kubeadm"}
 		}
 		for i := range w.Etcd {
@@ -44,6 +45,29 @@ func besidesNetwork(version string) question {
 	}
 }
 
+// withHop is a patch of which the target's programs, on w1, have said something.
+func withHop(change func(*upgrade.Hop)) question {
+	return func(w *world) finding.List {
+		goingTo("v1.33.5")(w)
+		hop := w.upgrade.Hops[0]
+		hop.Samples, hop.Kubelets = w.Named("w1"), w.Named("w1", "w2")
+		change(hop)
+		return upgrade.Upgrade.Check(w.Facts, upgrade.Options{}, &w.upgrade)
+	}
+}
+
+func refusing(program string, refusal validate.Refusal) question {
+	return withHop(func(hop *upgrade.Hop) {
+		hop.Verdicts = map[string]upgrade.Verdict{"w1": {Refusals: map[string][]validate.Refusal{program: {refusal}}}}
+	})
+}
+
+func movingEtcd(from, to string, noPatch error) question {
+	return withHop(func(hop *upgrade.Hop) {
+		hop.Etcd = upgrade.EtcdPlan{From: release.Reported(from), To: release.Reported(to), PatchError: noPatch}
+	})
+}
+
 func editing(names ...string) func(*world) {
 	return func(w *world) {
 		for _, name := range names {
@@ -56,17 +80,14 @@ func withCorefile(text string) func(*world) {
 	return inspected(func(w *world) { w.upgrade.Preflight.Corefile = []byte(text) })
 }
 
-func withFlag(name, from string) func(*world) {
-	return inspected(func(w *world) { w.inspection("w1").KubeletFlags = []host.Flag{{Name: name, From: from}} })
-}
-
 func withRuntime(runtime string) func(*world) {
 	return inspected(func(w *world) { w.node("w1").Runtime = runtime })
 }
 
 func onCgroupV1(allowed bool, ignored ...string) func(*world) {
 	return inspected(func(w *world) {
-		w.inspection("w1").CgroupV1, w.upgrade.Preflight.AllowsCgroupV1, w.Config.Kubeadm.IgnorePreflightErrors = true, allowed, ignored
+		w.inspection("w1").CgroupV1, w.Config.Kubeadm.IgnorePreflightErrors = true, ignored
+		w.upgrade.Preflight.KubeletConfig = fmt.Appendf(nil, "failCgroupV1: %t", !allowed)
 	})
 }
 
@@ -94,13 +115,11 @@ var preflightStories = []story{
 		editing("cp1")(w)
 		w.Machines["cp1"].Binaries[host.Kubeadm] = host.Installed{Version: release.Reported("v1.34.3")}
 	}), besidesNetwork("v1.34.3"), "manifest-unsure? cp1"},
-	{"kubeadm writes no manifests", 3, inspected(func(w *world) { w.inspection("cp2").Unrendered = "no" }), goingTo("v1.33.5"), "unchecked? cp2"},
+	{"kubeadm writes no manifests", 3, inspected(func(w *world) { w.upgrade.Preflight.Stock["cp2"] = host.Rendering{Refused: "no"} }), goingTo("v1.33.5"), "unchecked? cp2"},
 	{"something cannot be read", 3, inspected(func(w *world) { w.upgrade.Preflight.Unread["cp1"] = "its keys" }), goingTo("v1.33.5"), "unchecked? cp1"},
 
-	{"a flag that goes on the way", 3, withFlag("cloud-config", "/etc/default/kubelet"), besidesNetwork("v1.35.0"), "kubelet-flag w1"},
-	{"a flag that goes later", 3, withFlag(sandboxFlag, "/etc/default/kubelet"), besidesNetwork("v1.34.3"), ""},
-	{"a flag that goes now", 3, withFlag(sandboxFlag, "/etc/default/kubelet"), besidesNetwork("v1.35.0"), "kubelet-flag w1"},
-	{"a flag that kubeadm takes out", 3, withFlag(sandboxFlag, "/var/lib/kubelet/kubeadm-flags.env"), besidesNetwork("v1.35.0"), ""},
+	{"a flag that the kubelet refuses", 3, inspected(func(*world) {}), refusing("kubelet", validate.Refusal{Setting: "old", IsFlag: true}), "kubelet-flag w1, w2"},
+	{"a feature gate that it refuses", 3, inspected(func(*world) {}), refusing("kubelet", validate.Refusal{Setting: "Old"}), "setting-refused w1"},
 	{"an API that goes later", 3, usingBeta, besidesNetwork("v1.34.3"), ""},
 	{"an API that goes", 3, usingBeta, besidesNetwork("v1.35.0"), "removed-api example/v1beta1/things"},
 
@@ -109,14 +128,17 @@ var preflightStories = []story{
 	{"cgroup v1 that only kubeadm takes", 3, onCgroupV1(false, "all"), besidesNetwork("v1.35.0"), "cgroup-v1 w1"},
 	{"cgroup v1 that both take", 3, onCgroupV1(true, "SystemVerification"), besidesNetwork("v1.35.0"), ""},
 
-	{"etcd below the floor of 3.6", 3, withEtcd("3.5.21", ""), besidesNetwork("v1.34.3"), "etcd-floor? etcd"},
+	{"etcd below the floor, and a patch for it", 3, withEtcd("3.5.21", ""), movingEtcd("3.5.21", "3.6.5", nil), ""},
+	{"no image of that patch", 3, withEtcd("3.5.21", ""), movingEtcd("3.5.21", "3.6.5", errDown), "etcd-floor etcd"},
+	{"etcd by two minors", 3, withEtcd("3.5.32", ""), movingEtcd("3.5.32", "3.7.0", nil), "etcd-version etcd"},
+	{"an image that is missing", 3, inspected(func(*world) {}), withHop(func(hop *upgrade.Hop) { hop.PullError = errDown }), "image-pull w1"},
 	{"etcd that stays at 3.5", 3, withEtcd("3.5.24", "3.5.24-0"), besidesNetwork("v1.34.3"), ""},
 	{"etcd that stays too old", 3, withEtcd("3.5.9", "3.5.9-0"), besidesNetwork("v1.34.3"), "etcd-floor? etcd"},
 
 	{"containerd 1.6 at v1.34", 3, withRuntime("containerd://1.6.20~ds1"), besidesNetwork("v1.34.3"), ""},
 	{"containerd 1.6 at v1.35", 3, withRuntime("containerd://1.6.20~ds1"), besidesNetwork("v1.35.0"), "runtime-behind? w1"},
-	{"containerd 1.7 at v1.38", 3, withRuntime("containerd://1.7.28"), besidesNetwork("v1.38.0"), "runtime-too-old w1"},
-	{"containerd 2 at v1.38", 3, withRuntime("containerd://2.1.5"), besidesNetwork("v1.38.0"), ""},
+	{"containerd 1.7 at v1.38", 3, withRuntime("containerd://1.7.28"), besidesNetwork("v1.38.0"), "unsupported-version v1.38.0; runtime-too-old w1"},
+	{"containerd 2 at v1.38", 3, withRuntime("containerd://2.1.5"), besidesNetwork("v1.38.0"), "unsupported-version v1.38.0"},
 	{"CRI-O of the old minor", 3, withRuntime("cri-o://1.33.2"), besidesNetwork("v1.34.3"), "runtime-behind? w1"},
 
 	{"room for one minor", 3, tight, besidesNetwork("v1.34.3"), ""},

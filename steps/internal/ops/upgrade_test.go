@@ -31,6 +31,8 @@ var upgradeStories = []story{
 	{"a kubelet ahead", 3, withKubelet("v1.34.4"), aimingAt("v1.34.3"), "downgrade w1"},
 	{"a kubelet that has not reported", 3, withKubelet(""), aimingAt("v1.34.3"), ""},
 
+	{"a kubelet a minor ahead", 3, withKubelet("v1.34.3"), upgrading, "kubelet-skew? w1"},
+	{"a kubelet out of reach behind", 3, withKubelet("v1.29.3"), upgrading, "kubelet-skew? w1"},
 	{"a pool", 3, nil, goingTo("v1.34.3", "cp3", "w1"), "control-planes-first? cp1, cp2"},
 
 	{"three control planes", 3, nil, upgrading, ""},

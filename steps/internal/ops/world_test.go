@@ -265,7 +265,7 @@ func goingTo(version string, names ...string) question {
 	return func(w *world) finding.List {
 		o := upgrade.Options{Selection: op.Selection{Names: names}}
 		nodes := lists.Filter(w.Nodes, func(n kube.Node) bool { return n.ControlPlane || o.Has(n) })
-		w.upgrade.Hops = []*upgrade.Hop{{Target: release.Reported(version), Nodes: nodes, ControlPlanes: w.APIServers()}}
+		w.upgrade.Hops = []*upgrade.Hop{{Target: release.Reported(version), Nodes: nodes, ControlPlanes: w.APIServers(), Config: w.Kubeadm}}
 		w.upgrade.Drain = new(evict.Facts)
 		return upgrade.Upgrade.Check(w.Facts, o, &w.upgrade)
 	}

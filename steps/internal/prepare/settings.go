@@ -85,6 +85,9 @@ func (tpl Template) settings(can abilities) settings {
 	return want
 }
 
+// Sandbox is the image of the sandboxes in a host's containerd.
+func Sandbox(s *host.Setup) string { return parse(s.Containerd.Effective).settings().sandbox }
+
 // FirstSandbox is a host's sandbox image in a cluster not yet created: the one in its file, or else kubeadm's.
 func FirstSandbox(s *host.Setup, v release.Version) string {
 	var own string

@@ -16,53 +16,41 @@ type Kubernetes struct {
 
 	MinContainerd    Version // the kubelet does not work with an older one
 	TestedContainerd Version // the oldest that upstream tests it with
-
-	RemovedKubeletFlags []string // the first minor whose kubelet does not start with them is this one
 }
 
 // kubernetes has a row for each minor. A row says only what differs from the one before.
-var kubernetes = rows(29,
-	func(k *Kubernetes) { // 1.29
-		k.KubeadmAPI, k.Pause, k.Etcd = "v1beta3", "3.9", Version{3, 5, 36}
-	},
-	func(k *Kubernetes) { // 1.30
-		k.KubeletConfigDir = true
-		k.RemovedKubeletFlags = []string{"azure-container-registry-config"}
-	},
-	func(k *Kubernetes) { // 1.31
-		k.KubeadmAPI, k.Pause, k.MinEtcd = "v1beta4", "3.10", Version{3, 5, 24}
-		k.RemovedKubeletFlags = []string{"keep-terminated-pod-volumes", "iptables-masquerade-bit", "iptables-drop-bit"}
-	},
-	func(k *Kubernetes) { k.SkipsAddons = true }, // 1.32
-	func(*Kubernetes) {},                         // 1.33
-	func(k *Kubernetes) { // 1.34
-		k.Pause, k.Etcd = "3.10.1", Version{3, 6, 17}
-		k.RemovedKubeletFlags = []string{"cloud-config", "register-schedulable"}
-	},
-	func(k *Kubernetes) { // 1.35
-		k.NeedsCgroupV2, k.TestedContainerd = true, Version{1, 7, 0}
-		k.RemovedKubeletFlags = []string{"pod-infra-container-image"}
-	},
-	func(*Kubernetes) {}, // 1.36
-	func(*Kubernetes) {}, // 1.37
-	func(k *Kubernetes) { k.MinContainerd = Version{2, 0, 0} }, // 1.38
+// What a minor's own binaries can be asked, such as the flags that they take, is not here.
+var kubernetes = rows(Oldest.Minor,
+	func(k *Kubernetes) { k.KubeadmAPI, k.Pause, k.Etcd = "v1beta3", "3.9", Version{3, 5, 36} },     // 1.29
+	func(k *Kubernetes) { k.KubeletConfigDir = true },                                               // 1.30
+	func(k *Kubernetes) { k.KubeadmAPI, k.Pause, k.MinEtcd = "v1beta4", "3.10", Version{3, 5, 24} }, // 1.31
+	func(k *Kubernetes) { k.SkipsAddons = true },                                                    // 1.32
+	func(*Kubernetes) {}, // 1.33
+	func(k *Kubernetes) { k.Pause, k.Etcd = "3.10.1", Version{3, 6, 17} },                // 1.34
+	func(k *Kubernetes) { k.NeedsCgroupV2, k.TestedContainerd = true, Version{1, 7, 0} }, // 1.35
+	func(k *Kubernetes) { k.Pause = "3.10.2" },                                           // 1.36
+	func(k *Kubernetes) { k.Etcd = Version{3, 7, 4} },                                    // 1.37
+	func(k *Kubernetes) { k.MinContainerd = Version{2, 0, 0} },                           // 1.38, as announced
 )
 
 func rows(first int, changes ...func(*Kubernetes)) (table []Kubernetes) {
 	var row Kubernetes
 	for i, change := range changes {
-		row.Minor, row.RemovedKubeletFlags = first+i, nil
+		row.Minor = first + i
 		change(&row)
 		table = append(table, row)
 	}
 	return table
 }
 
-// The first releases of the first and the last row.
+// The first releases of the oldest and the newest minor that kwiz supports.
 var (
-	Oldest = Version{1, kubernetes[0].Minor, 0}
-	Newest = Version{1, kubernetes[len(kubernetes)-1].Minor, 0}
+	Oldest = Version{1, 29, 0}
+	Newest = Version{1, 37, 0}
 )
+
+// IsSupported reports whether v is not of a later minor than Newest.
+func IsSupported(v Version) bool { return v.Compare(Newest.NextMinor()) < 0 }
 
 // Of is the row for a version of Kubernetes. Outside the table, it is the nearest row.
 func Of(v Version) Kubernetes {
@@ -79,19 +67,15 @@ func Since(matches func(Kubernetes) bool) int {
 
 // Etcd is what kwiz knows of one minor of etcd 3.
 type Etcd struct {
-	MinPeer     Version  // what every member must run before one of this minor may join
-	AdvisedPeer Version  // what etcd's upgrade guide asks for beyond that
-	MinRestore  Version  // the first release whose tools can bump a snapshot's revision
-	Removed     []string // prefixes of the settings that it no longer starts with
+	MinPeer     Version // what every member must run before one of this minor may join
+	AdvisedPeer Version // what etcd's upgrade guide asks for beyond that
+	MinRestore  Version // the first release whose tools can bump a snapshot's revision
 }
 
 // EtcdMinors has a row for each. Below 3.5.26, a member that was once removed can come back in 3.6.
 var EtcdMinors = map[int]Etcd{
 	4: {MinRestore: Version{3, 4, 27}},
-	5: {MinRestore: Version{3, 5, 10}, Removed: []string{"debug"}},
-	6: {
-		MinPeer: Version{3, 5, 26}, AdvisedPeer: Version{3, 5, 32},
-		Removed: []string{"enable-v2", "experimental-enable-v2v3", "proxy"},
-	},
-	7: {MinPeer: Version{3, 6, 11}, Removed: []string{"experimental-"}},
+	5: {MinRestore: Version{3, 5, 10}},
+	6: {MinPeer: Version{3, 5, 26}, AdvisedPeer: Version{3, 5, 32}},
+	7: {MinPeer: Version{3, 6, 11}},
 }

@@ -28,7 +28,7 @@ func ShortenOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 // OtherAPIServer is the URL of a ready API server on another control plane, or empty if there is no other.
 func OtherAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (url string, err error) {
 	for _, peer := range s.Facts.APIServers() {
-		if peer == m {
+		if peer.Name == m.Name {
 			continue
 		}
 		server := s.Server(peer, peer.Facts)
@@ -74,8 +74,12 @@ func RestartKubeletOnPeer(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 // sooner, the kubelet may still be waiting for the old pod's volumes, and does so for two minutes before it stops it.
 func AwaitEtcdProbed(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	step := Wait(s, "adopted", "Wait until the kubelet tends etcd", func(ctx context.Context) error {
+		now, err := s.Host(m).ProbeState(ctx)
+		if err != nil {
+			return err
+		}
 		return WaitForKubelet(ctx, s, m, m.Name+"'s kubelet to probe etcd", func(ctx context.Context) error {
-			containers, err := s.API.StaticContainers(ctx, m.Name, map[string]string{kubeadm.Etcd: m.Etcd().Image})
+			containers, err := s.API.StaticContainers(ctx, m.Name, map[string]string{kubeadm.Etcd: now.Etcd().Image})
 			if err == nil && !containers[0].Ready {
 				return engine.NotYet("it has yet to find it ready")
 			}

@@ -2,7 +2,6 @@ package step
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -41,9 +40,8 @@ func AwaitControlPlane(s *cluster.Survey, m *cluster.Machine) engine.Step {
 
 // Settling is what to expect of a control plane whose kubelet has restarted.
 type Settling struct {
-	Version         release.Version // if set, the kubelet is new, and may replace the containers that it has inherited
-	SameKubelet     bool            // the kubelet is known to leave its containers alone
-	FailOnCrashLoop bool            // the pods are new, so one that keeps crashing is broken
+	Version     release.Version // if set, the kubelet is new, and may replace the containers that it has inherited
+	SameKubelet bool            // the kubelet is known to leave its containers alone
 }
 
 // WaitUntilSettled waits until the node is Ready; its kubelet runs what the manifests say, in healthy
@@ -80,9 +78,7 @@ func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Se
 		}
 	}
 	containers, err := s.API.StaticContainers(ctx, m.Name, images)
-	if crashing, is := errors.AsType[kube.Crashing](err); is && want.FailOnCrashLoop {
-		return nil, crashing
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	for _, c := range containers {

@@ -3,12 +3,16 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/mirror"
@@ -85,4 +89,23 @@ func AsRefusal(err error) error {
 		return engine.Refuse("%w", err)
 	}
 	return err
+}
+
+// RefuseOn is for findings that only a run can make. It refuses on those that block and are not
+// allowed, and logs the others. It is for steps that precede any change.
+func RefuseOn(ctx context.Context, findings []event.Finding, allowed []string) error {
+	var blocking []string
+	var fix string
+	for _, f := range event.Allow(findings, allowed) {
+		text := fmt.Sprintf("%s: %s (%s)", f.Object, f.Message, f.ID)
+		if f.Blocks() {
+			blocking, fix = append(blocking, text), cmp.Or(fix, f.Fix)
+		} else {
+			engine.Logf(ctx, "%s", text)
+		}
+	}
+	if blocking == nil {
+		return nil
+	}
+	return engine.WithFix(engine.Refuse("%s", strings.Join(blocking, "; ")), fix)
 }

@@ -168,7 +168,7 @@ func imageIsMissing(c cluster) {
 	const image = "registry.k8s.io/kube-scheduler:" + lab.NewVersion
 	c.must(c.lab.Withdraw(image))
 	c.must(c.lab.Forget(c.Context(), image, "cp1"))
-	c.changesNothing(exitRefused, "cause     failed to pull image "+image, "upgrade", lab.NewVersion, "--yes")
+	c.changesNothing(exitRefused, "failed to pull image "+image, "upgrade", lab.NewVersion, "--yes")
 	c.must(c.lab.Republish(image))
 }
 

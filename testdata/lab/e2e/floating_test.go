@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"kwiz/testdata/lab"
-	"kwiz/testdata/lab/probe"
 )
 
 // longestFailover is the most that a client of the floating address may wait when its holder stops in good order.
@@ -47,19 +46,7 @@ func (c cluster) holder() lab.Host {
 // seamless requires that a client of the floating address loses no write meanwhile, and never waits for long.
 func (c cluster) seamless(run func()) {
 	c.Helper()
-	c.keepsWrites(longestFailover, run)
-}
-
-func (c cluster) keepsWrites(longestGap time.Duration, run func()) {
-	c.Helper()
-	ledger, err := probe.KeepLedger(c.Context(), c.lab, []lab.Host{lab.FloatingEndpoint}, run)
-	c.must(err)
-	lost, err := ledger.Lost(c.Context(), c.lab)
-	c.must(err)
-	c.Logf("%d writes were acknowledged, at most %v apart", len(ledger.Acknowledged), ledger.LongestGap)
-	if len(ledger.Acknowledged) == 0 || len(lost) > 0 || ledger.LongestGap > longestGap {
-		c.Errorf("want no write lost, and no gap over %v; lost are %v", longestGap, lost)
-	}
+	c.losesNoWrite([]lab.Host{lab.FloatingEndpoint}, longestFailover, run)
 }
 
 func addressLeavesAStoppingAPIServer(c cluster) {
@@ -90,7 +77,7 @@ func newControlPlaneGetsKeepalived(c cluster) {
 // holderIsRemoved allows a longer gap: the API server loses its etcd first, and hangs until keepalived's check times out.
 func holderIsRemoved(c cluster) {
 	h := c.holder()
-	c.keepsWrites(longestOutage, func() { c.kwiz(exitDone, "node", "remove", string(h), "--yes") })
+	c.losesNoWrite([]lab.Host{lab.FloatingEndpoint}, longestOutage, func() { c.kwiz(exitDone, "node", "remove", string(h), "--yes") })
 	c.wantRemoved(h)
 	if len(c.holders(h)) > 0 {
 		c.Errorf("%s has left with the address, which %s now has", h, c.holder())

@@ -28,7 +28,7 @@ type ordeal struct {
 
 // endure takes an operation through the mishaps to its end, while a client writes.
 func (c cluster) endure(args []string, mishaps []mishap) {
-	ledger, err := probe.KeepLedger(c.Context(), c.lab, c.controlPlanes(), func() {
+	c.losesNoWrite(c.controlPlanes(), longestOutage, func() {
 		o := &ordeal{cluster: c, first: args, next: args}
 		for _, m := range mishaps {
 			o.suffer(m)
@@ -37,14 +37,20 @@ func (c cluster) endure(args []string, mishaps []mishap) {
 			o.follow(event{}, untilKwizEnds)
 		}
 	})
-	c.must(err)
 	c.wantNothingLeft()
+}
+
+// losesNoWrite runs something while a client writes to the servers. Every write that they acknowledge must be there
+// afterwards, and the client may not wait for longer than the gap.
+func (c cluster) losesNoWrite(servers []lab.Host, gap time.Duration, run func()) {
+	c.Helper()
+	ledger, err := probe.KeepLedger(c.Context(), c.lab, servers, run)
+	c.must(err)
+	lost, err := ledger.Lost(c.Context(), c.lab)
+	c.must(err)
 	c.Logf("RESULT: %d writes were acknowledged, at most %v apart", len(ledger.Acknowledged), ledger.LongestGap)
-	if len(ledger.Acknowledged) == 0 || ledger.LongestGap > longestOutage {
-		c.Error("the API was away")
-	}
-	if lost, err := ledger.Lost(c.Context(), c.lab); err != nil || len(lost) > 0 {
-		c.Errorf("the writes %v are lost (error: %v)", lost, err)
+	if len(ledger.Acknowledged) == 0 || len(lost) > 0 || ledger.LongestGap > gap {
+		c.Errorf("want no write lost, and no gap over %v; lost are %v", gap, lost)
 	}
 }
 

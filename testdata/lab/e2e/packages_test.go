@@ -136,9 +136,9 @@ func hostWithoutMirror(c cluster) {
 func handEditBlocksUpgrade(c cluster) {
 	c.wantStock(c.kwiz(exitDone, "upgrade", lab.NewVersion, "--dry-run"))
 	c.ssh("cp1", `sed -i 's/--leader-elect=true/--leader-elect=false/' /etc/kubernetes/manifests/kube-scheduler.yaml`)
-	c.ssh("w4", `echo KUBELET_EXTRA_ARGS=--cloud-config= >/etc/default/kubelet`)
+	c.ssh("w4", `echo KUBELET_EXTRA_ARGS=--pod-infra-container-image=pause >/etc/default/kubelet`)
 	out := c.kwiz(exitRefused, "upgrade", lab.NewVersion, "--yes")
-	for _, words := range []string{"manifest-edited", "- --leader-elect=false", "+ --leader-elect=true", "/etc/default/kubelet has --cloud-config", "10-lab.conflist"} {
+	for _, words := range []string{"manifest-edited", "- --leader-elect=false", "+ --leader-elect=true", "refuses pod-infra-container-image in /etc/default/kubelet", "10-lab.conflist"} {
 		c.wantText(out, words)
 	}
 }

@@ -24,8 +24,8 @@ func TestBalanced(t *testing.T) {
 // brokenImageIsRolledBack has a next API server that crashes when it is to serve.
 func brokenImageIsRolledBack(c cluster) {
 	const image = "registry.k8s.io/kube-apiserver:" + lab.OldVersion
-	c.must(c.lab.PublishScript(c.Context(), image, image, `case "$*" in *--help* | *--version*) exec "$0.real" "$@"; esac; echo broken >&2; exit 1`))
-	c.wantText(c.kwiz(exitFailed, "upgrade", lab.NewVersion, "--yes"), "the old components are back")
+	c.must(c.lab.PublishScript(c.Context(), image, image, `grep -q eth0 /proc/net/dev || exec "$0.real" "$@"; echo broken >&2; exit 1`))
+	c.wantText(c.kwiz(exitFailed, "upgrade", lab.NewVersion, "--yes"), "rolled back to the old control plane")
 
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
 	for _, h := range c.layout.ControlPlanes {

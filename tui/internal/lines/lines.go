@@ -107,8 +107,8 @@ func (f *Formatter) opening() []string {
 		plan = append([]string{p.Strong.Render("Plan") + " · " + describe.PlanSize(run.Plan)}, p.Plan(run.Plan)...)
 	}
 	banner := []string{p.Banner(run.Header.Cluster, run.Header.Practice, run.Plan.Title), p.Dim.Render(about)}
-	return look.Paragraphs(banner, p.Findings(run.Plan.Findings), p.Membership(run.Plan.Members),
-		p.Edits(run.Plan.Edits), p.Forecast(run.Plan.Forecast), plan)
+	return look.Paragraphs(banner, p.Findings(run.Plan.Findings), p.Versions(run.Plan.Versions),
+		p.Membership(run.Plan.Members), p.Edits(run.Plan.Edits), p.Forecast(run.Plan.Forecast), plan)
 }
 
 func (f *Formatter) closing() []string {

@@ -210,10 +210,11 @@ func (r *review) drawPlan(f screen.Frame, height int) []string {
 	risks := r.once("risks", func(width int) []string {
 		page := f.Inside(width)
 		forecast := page.ForecastDigest(r.outline.Forecast)
+		changes := look.Paragraphs(page.Versions(r.outline.Versions), page.Membership(r.outline.Members))
 		if r.verdict() == event.Refused {
-			return look.Paragraphs(page.Findings(findings), page.Membership(r.outline.Members), forecast)
+			return look.Paragraphs(page.Findings(findings), changes, forecast)
 		}
-		return look.Paragraphs(page.Membership(r.outline.Members), page.Findings(findings), forecast)
+		return look.Paragraphs(changes, page.Findings(findings), forecast)
 	})
 	plan := r.once("plan", func(width int) []string {
 		page := f.Inside(width)
@@ -232,7 +233,7 @@ func (r *review) drawPlan(f screen.Frame, height int) []string {
 		if r.outline.Members != nil {
 			aside = f.Box("Members and findings", false)
 		}
-		if r.outline.Members == nil && r.outline.Forecast != nil {
+		if r.outline.Members == nil && (r.outline.Forecast != nil || r.outline.Versions != nil) {
 			aside = f.Box("What to expect", false)
 		}
 		if aside.Note = total; len(beside) == 0 {

@@ -1,2 +1,2 @@
-# fulfil NAME: clear a pending job, and delete the job's files.
-rm -rf "/var/lib/kwiz/jobs/$1"
+# fulfil NAME...: clear pending jobs, and delete their files.
+for name; do rm -rf "/var/lib/kwiz/jobs/$name"; done

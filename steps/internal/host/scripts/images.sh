@@ -1,4 +1,5 @@
-# images KUBEADM: pull the control plane's images if any is missing. Standard input is kubeadm's configuration.
+# images KUBEADM [IMAGE]: pull the control plane's images if any is missing, or if IMAGE is.
+# Standard input is kubeadm's configuration.
 set -eu
 kubeadm=$1
 config=$(mktemp /run/kwiz-images.XXXXXX)
@@ -7,7 +8,7 @@ cat >"$config"
 
 present() { crictl inspecti -q "$1" || ctr -n k8s.io images ls -q | grep -qxF "$1"; } >/dev/null 2>&1
 
-images=$("$kubeadm" config images list --config "$config")
+images=${2:-$("$kubeadm" config images list --config "$config")}
 for image in $images; do
 	if ! present "$image"; then
 		echo "$image is missing"

@@ -1,11 +1,11 @@
-# packages ask|keep|install apt|dnf DIR KUBEADM SOURCE VERSION PACKAGE...: get Kubernetes' packages at VERSION.
+# packages ask|keep|install apt|dnf DIR UNPACKED SOURCE VERSION PACKAGE...: get Kubernetes' packages at VERSION.
 # The package manager works on copies of its sources and lists in DIR, so ask and keep leave its own alone.
-# keep also unpacks the new kubeadm as KUBEADM. Standard input, which may hold a password, is a line with the
-# source's key file, a line with the keys that ask is to trust in place of the host's, both in base64, and then
+# keep also unpacks the new kubeadm and kubelet into UNPACKED. Standard input, which may hold a password, is a line with
+# the source's key file, a line with the keys to trust in place of the host's, both in base64, and then
 # the text of the source file that is called SOURCE. Each may be empty.
 set -eu
 trap '' HUP PIPE
-action=$1 manager=$2 dir=$3 kubeadm=$4 source=$5 version=$6
+action=$1 manager=$2 dir=$3 unpacked=$4 source=$5 version=$6
 shift 6
 unfinished=/var/lib/kwiz/installing
 umask 022
@@ -64,8 +64,9 @@ by_apt() {
 	ask) private_apt download --print-uris "$@" >/dev/null ;;
 	keep)
 		private_apt install --download-only -o Debug::NoLocking=true "$@"
-		for file in "$dir"/cache/archives/*kubeadm_*"$version"-*.deb; do
-			[ ! -f "$file" ] || dpkg-deb --fsys-tarfile "$file" | tar -xO --wildcards '*/bin/kubeadm' >"$dir/kubeadm"
+		for file in "$dir"/cache/archives/*_*"$version"-*.deb; do
+			case ${file##*/} in *kubeadm_*) name=kubeadm ;; *kubelet_*) name=kubelet ;; *) continue ;; esac
+			dpkg-deb --fsys-tarfile "$file" | tar -xO --wildcards "*/bin/$name" >"$dir/$name"
 		done
 		;;
 	install)
@@ -122,13 +123,18 @@ by_dnf() {
 		[ ! -s "$dir/trusted/keys.asc" ] || check_signature "$wanted"
 		;;
 	keep)
-		private_dnf install --downloadonly "$@"
-		find "$dir/cache" -name "*kubeadm-$version-*.rpm" | while read -r file; do
+		if [ -s "$dir/trusted/keys.asc" ]; then
+			for wanted; do check_signature "$wanted"; done
+		else
+			private_dnf install --downloadonly "$@"
+		fi
+		find "$dir/cache" -name "*-$version-*.rpm" | while read -r file; do
+			case ${file##*/} in *kubeadm-*) name=kubeadm ;; *kubelet-*) name=kubelet ;; *) continue ;; esac
 			if command -v cpio >/dev/null; then
-				rpm2cpio "$file" | cpio -i --quiet --to-stdout '*/bin/kubeadm'
+				rpm2cpio "$file" | cpio -i --quiet --to-stdout "*/bin/$name"
 			else
-				rpm2archive - <"$file" | tar -xzO --wildcards '*/bin/kubeadm'
-			fi >"$dir/kubeadm"
+				rpm2archive - <"$file" | tar -xzO --wildcards "*/bin/$name"
+			fi >"$dir/$name"
 		done
 		;;
 	install)
@@ -142,8 +148,9 @@ by_dnf() {
 "by_$manager" "$@" </dev/null
 case $action in
 keep)
-	[ ! -s "$dir/kubeadm" ] ||
-		{ mkdir -p "${kubeadm%/*}" && chmod 755 "$dir/kubeadm" && mv -f "$dir/kubeadm" "$kubeadm"; }
+	for name in kubeadm kubelet; do
+		[ ! -s "$dir/$name" ] || { mkdir -p "$unpacked" && chmod 755 "$dir/$name" && mv -f "$dir/$name" "$unpacked"; }
+	done
 	touch "$dir/kept"
 	;;
 install)

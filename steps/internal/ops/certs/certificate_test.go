@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/pki"
+	"kwiz/steps/internal/systemd"
 )
 
 func TestLocationsAreWhereTheHostSaysTheyAre(t *testing.T) {
@@ -18,7 +18,7 @@ func TestLocationsAreWhereTheHostSaysTheyAre(t *testing.T) {
 		return fmt.Appendf(nil, "spec: {containers: [{name: %s, image: x, command: [%s]}]}", name, strings.Join(strings.Fields(flags), ", "))
 	}
 	m := &cluster.Machine{Facts: &host.Facts{State: host.State{
-		EtcdUnit:   etcdconf.Service{Unit: "etcd.service", Program: "/usr/local/bin/etcd", EnvFiles: []string{"/etc/etcd.env"}},
+		EtcdUnit:   systemd.Service{Unit: "etcd.service", Program: "/usr/local/bin/etcd", EnvFiles: []string{"/etc/etcd.env"}},
 		References: []host.Reference{{File: host.AdminConf}, {File: "/root/.kube/config"}},
 		Files: host.Files{
 			host.Manifests + "/kube-apiserver.yaml": pod("kube-apiserver", `--advertise-address=192.0.2.1 --tls-cert-file=/etc/kubernetes/ssl/apiserver.crt

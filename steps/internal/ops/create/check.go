@@ -39,6 +39,7 @@ func checkCreate(f *cluster.Facts, o Options, c *Facts) (fs finding.List) {
 		for _, m := range c.Machines {
 			checkHost(&fs, f, c.Change.JoinFacts, c.Bootstrap, m)
 		}
+		check.Supported(&fs, c.Version)
 		checkDesign(&fs, f, c.Bootstrap)
 		checkEndpoint(&fs, f, c.Bootstrap)
 		const oldKeys = "%s has certificates from before kubeadm, "

@@ -98,7 +98,7 @@ func (p planner) prepare(m *cluster.Machine) (steps []engine.Step) {
 	}
 	// The first control plane would only wait for its pull, and so leaves its images to kubeadm.
 	if f.NeedsNode(m) && m.Is(config.ControlPlane) && m != p.First {
-		steps = append(steps, supply.PullImages(s, m, version))
+		steps = append(steps, supply.PullImages(s, m, s.Facts.Kubeadm))
 	}
 	return steps
 }

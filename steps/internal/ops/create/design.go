@@ -53,6 +53,9 @@ func stableRelease(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 	if err != nil || !m.Downloader {
 		v = mirror.Stable(ctx, s.Facts.Config.Mirrors.Kubernetes)
 	}
+	if !release.IsSupported(v) {
+		return newestSupported(ctx, s, m)
+	}
 	if v = cmp.Or(v, m.Binary(host.Kubeadm).Version); v.Compare(release.Oldest) >= 0 {
 		return v, nil
 	}
@@ -60,6 +63,16 @@ func stableRelease(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 		return v, fmt.Errorf("cannot ask mirrors.kubernetes for its stable release: %w; name one with --version", err)
 	}
 	return v, errors.New("mirrors.kubernetes tells of no stable release; name one with --version")
+}
+
+// newestSupported is the default where the mirror's stable release is newer than kwiz.
+func newestSupported(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (release.Version, error) {
+	v, err := s.Host(m).Latest(ctx, m.Facts, s.Facts.Config.Mirrors.Kubernetes, release.Newest)
+	if err != nil || v.IsZero() {
+		return v, fmt.Errorf("the stable release is newer than kwiz, and %s finds none of v1.%d; "+
+			"name one with --version", m.Name, release.Newest.Minor)
+	}
+	return v, nil
 }
 
 // Design fills in the defaults that follow from the version and the hosts' addresses, and sets f.Kubeadm.

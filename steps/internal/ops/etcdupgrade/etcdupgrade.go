@@ -11,6 +11,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/rolling"
@@ -29,6 +30,7 @@ type Facts struct {
 	Target   release.Version
 	Behind   []*cluster.Machine // the members' hosts, in the order of their turns
 	Catalogs cluster.Catalogs   // of those hosts
+	Settings finding.List       // what the target's etcd refuses on the first host
 }
 
 // Upgrade restarts the members at a later version.
@@ -57,6 +59,9 @@ var Upgrade = &op.Spec[Options, Facts]{
 		}
 		u.Behind = Behind(s.Facts, u.Target)
 		s.ReadCatalogs(ctx, &u.Catalogs, u.Behind)
+		if len(u.Behind) > 0 && s.Facts.Etcd.CanRun(u.Target) == nil {
+			u.Settings = tryOut(ctx, e, u.Behind[0], u.Target)
+		}
 		return u, nil
 	},
 	Check: checkMembers,
@@ -68,7 +73,7 @@ var Upgrade = &op.Spec[Options, Facts]{
 func Behind(f *cluster.Facts, target release.Version) []*cluster.Machine {
 	behind := lists.Reject(f.MemberHosts(), func(m *cluster.Machine) bool {
 		own, _ := f.Member(m)
-		return runs(m.Etcd(), own, target) && !m.APIOverride
+		return runs(m.Etcd(), own, target) && !m.APIOverride && m.Jobs[host.EtcdTrial] == ""
 	})
 	begun := lists.Filter(behind, func(m *cluster.Machine) bool { return m.Etcd().Version == target })
 	return append(begun, lists.Without(behind, begun...)...)
@@ -76,9 +81,10 @@ func Behind(f *cluster.Facts, target release.Version) []*cluster.Machine {
 
 func plan(e *op.Env, _ Options, u Facts) op.Plan {
 	s, f := e.Survey, e.Survey.Facts
-	stages := []op.Stage{op.Each("download", "Download", op.Together, u.Behind, func(m *cluster.Machine) engine.Step {
-		return download(s, m, u.Target)
-	})}
+	prepare := func(m *cluster.Machine) []engine.Step {
+		return []engine.Step{download(s, m, u.Target), member.ValidateSettings(e, m, u.Target)}
+	}
+	stages := []op.Stage{op.PerHost("download", "Download", op.Together, u.Behind, prepare)}
 	if len(u.Behind) > 0 {
 		stages = append(stages, e.AutoSnapshot())
 	}
@@ -89,18 +95,21 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 			stages = append(stages, pin)
 		}
 	}
-	turn := func(m *cluster.Machine) []engine.Step {
-		restart := []engine.Step{step.MoveLeader(s, m), restartAt(s, m, u.Target)}
-		if !f.HasStackedMember(m) {
-			return restart
-		}
-		steps := []engine.Step{step.PointKubeletAtPeer(s, m)}
-		if own, _ := f.Member(m); own.Healthy() && m.Etcd().Version != u.Target {
-			steps = append(steps, step.AwaitEtcdProbed(s, m))
-		}
-		return slices.Concat(steps, restart, []engine.Step{step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)})
-	}
+	turn := func(m *cluster.Machine) []engine.Step { return Turn(s, m, u.Target) }
 	return op.Plan{Stages: append(stages, rolling.OneByOne("members", "Members", u.Behind, turn))}
+}
+
+// Turn restarts the machine's member at version v, which the machine has downloaded, or else rolls it back.
+func Turn(s *cluster.Survey, m *cluster.Machine, v release.Version) []engine.Step {
+	restart := []engine.Step{step.MoveLeader(s, m), restartAt(s, m, v)}
+	if !s.Facts.HasStackedMember(m) {
+		return restart
+	}
+	steps := []engine.Step{step.PointKubeletAtPeer(s, m)}
+	if own, _ := s.Facts.Member(m); own.Healthy() && m.Etcd().Version != v {
+		steps = append(steps, step.AwaitEtcdProbed(s, m))
+	}
+	return slices.Concat(steps, restart, []engine.Step{step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)})
 }
 
 // checkMembers finds what stands in the way of bringing the members to the target version.
@@ -128,6 +137,8 @@ func checkMembers(f *cluster.Facts, _ Options, u Facts) finding.List {
 	if err := f.Etcd.CanRun(v); err != nil {
 		fs.Add(finding.EtcdVersion, v.String(), "%v", err)
 	}
+	member.CheckNextMinor(&fs, f.Etcd, v)
+	fs = append(fs, u.Settings...)
 	for _, m := range machines {
 		own, _ := f.Member(m)
 		if own.Version.Compare(v) > 0 && m.Etcd().Version != v {
@@ -138,12 +149,11 @@ func checkMembers(f *cluster.Facts, _ Options, u Facts) finding.List {
 			fs.Merge(finding.PuppetOwned, m.Name, "Puppet manages etcd, and may put the old version back")
 		}
 		member.CheckLayout(&fs, m)
-		member.CheckNextMinor(&fs, f.Etcd, v, m)
 		check.CanRestart(&fs, members, own, m.Name)
 	}
 	if m := machines[0]; f.HasStackedMember(m) && m.Etcd().Layout == etcdconf.StaticPod {
-		fs.Add(finding.EtcdPinned, f.Config.Name, "kubeadm-config will name the image tag %s, "+
-			"and later upgrades of Kubernetes will keep it", m.Etcd().TagAt(v))
+		fs.Add(finding.EtcdPinned, f.Config.Name, "kubeadm-config will pin etcd's image to the tag %s",
+			m.Etcd().TagAt(v))
 	}
 	return fs
 }

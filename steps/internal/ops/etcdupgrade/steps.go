@@ -9,11 +9,15 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/phase/member"
+	"kwiz/steps/internal/phase/trial"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
 )
 
 // download gets version v onto the machine, and installs nothing.
@@ -22,21 +26,50 @@ func download(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.S
 	base.Harmless, base.Interruptible = true, true
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) { return f.Etcd().Version == v, nil },
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			return step.AsRefusal(step.WaitForDownload(ctx, "etcd to be downloaded", func() error {
-				switch setup := f.Etcd(); setup.Layout {
-				case etcdconf.StaticPod:
-					return h.HaveImage(ctx, setup.ImageAt(v))
-				case etcdconf.Binaries:
-					return h.DownloadEtcd(ctx, f, s.Facts.Config.Mirrors.Etcd, v)
-				}
-				version, err := member.ChoosePackage(ctx, h, exactly(v))
-				if err != nil {
-					return err
-				}
-				return h.DownloadEtcdPackage(ctx, version)
-			}))
+		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+			get := func() error { return fetch(ctx, s, m.With(f), v) }
+			return step.AsRefusal(step.WaitForDownload(ctx, "etcd to be downloaded", get))
 		})
+}
+
+func fetch(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version) error {
+	h := s.Host(m)
+	switch setup := m.Etcd(); {
+	case s.Facts.HasStackedMember(m):
+		config, err := s.Facts.Kubeadm.WithEtcdTag(setup.TagAt(v))
+		if err != nil {
+			return err
+		}
+		return h.PullImage(ctx, m.Facts, config.Text(), setup.ImageAt(v))
+	case setup.Layout == etcdconf.StaticPod:
+		return h.HaveImage(ctx, setup.ImageAt(v))
+	case setup.Layout == etcdconf.Binaries:
+		return h.DownloadEtcd(ctx, m.Facts, s.Facts.Config.Mirrors.Etcd, v)
+	}
+	version, err := member.ChoosePackage(ctx, h, exactly(v))
+	if err != nil {
+		return err
+	}
+	if err := h.UnpackEtcdPackage(ctx, version); err != nil || h.Scratch != "" {
+		return err
+	}
+	return h.DownloadEtcdPackage(ctx, version)
+}
+
+// tryOut has version v validate one member's settings, for the review. The run has each host do so.
+// A download that fails is left for the run to report.
+func tryOut(ctx context.Context, e *op.Env, m *cluster.Machine, v release.Version) finding.List {
+	s := e.Survey
+	if !m.WasRead() || m.Etcd().Layout == etcdconf.Unknown || m.Etcd().Version == v {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Download)
+	defer cancel()
+	defer e.IsolateDownloads()(ctx, m)
+	if err := fetch(ctx, s, m, v); err != nil {
+		return finding.List{finding.Unchecked.New(m.Name, "cannot have etcd %s check its settings: %v", v, err)}
+	}
+	return member.CheckSettings(ctx, s, m, v)
 }
 
 // exactly chooses the package of version v.
@@ -52,14 +85,14 @@ func runs(setup etcdconf.Setup, own etcd.Member, v release.Version) bool {
 	return own.Version == v || tagged && own.Version.Minor == v.Minor
 }
 
-// restartAt restarts the machine's member at version v.
+// restartAt restarts the machine's member at version v, and rolls back unless it becomes healthy.
 func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.Step {
-	base := engine.Step{ID: "upgrade-etcd", Title: "Restart etcd at " + v.String(), Timeout: s.Timeouts.Ready}
-	base.Disrupts = engine.WholeHost
+	base := engine.Step{ID: "upgrade-etcd", Title: "Restart etcd at " + v.String(), Disrupts: engine.WholeHost}
+	base.Timeout = s.Timeouts.Download + 2*s.Timeouts.Ready
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			_, own, _, err := s.Member(ctx, m)
-			return own.Healthy() && runs(f.Etcd(), own, v) && f.Etcd().Version == v, err
+			return own.Healthy() && runs(f.Etcd(), own, v) && f.Etcd().Version == v && f.Jobs[host.EtcdTrial] == "", err
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			setup := f.Etcd()
@@ -67,18 +100,21 @@ func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.
 			if setup.Layout == etcdconf.StaticPod && setup.Version != v {
 				old, _ = h.Processes(ctx, kubeadm.Etcd) // at worst, the version alone tells
 			}
-			if err := switchVersion(ctx, s, m, setup, v); err != nil {
-				return err
-			}
+			change := func(ctx context.Context) error { return switchVersion(ctx, s, m, f.Etcd(), v) }
 			setup.Version = v
-			awaited := m.Name + "'s member to be back at " + v.String()
-			return step.WaitForMember(ctx, s, m, awaited, func(_ etcd.Members, own etcd.Member) error {
+			isNew := func(ctx context.Context, own etcd.Member) error {
 				now, _ := h.Processes(ctx, kubeadm.Etcd)
 				if !runs(setup, own, v) || old != nil && slices.EqualFunc(old, now, slices.Equal) {
 					return engine.NotYet("the old one, %s, is still running", own.Version)
 				}
 				return nil
-			})
+			}
+			prove := func(ctx context.Context) error {
+				defer trial.KeepTouchingMirrorPods(ctx, s, m)()
+				return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back at "+v.String(),
+					func(_ etcd.Members, own etcd.Member) error { return isNew(ctx, own) })
+			}
+			return trial.Etcd(ctx, s, m, &f.State, v, trial.EtcdWork{Change: change, Prove: prove})
 		})
 }
 
@@ -96,26 +132,49 @@ func switchVersion(
 			return err
 		}
 	default:
-		details, err := h.Details(ctx)
-		if err != nil {
+		if restarted, err := installPackage(ctx, s, m, v); restarted || err != nil {
 			return err
-		}
-		if err := h.InstallEtcdPackage(ctx, exactly(v)(details.Candidates)); err != nil {
-			return err
-		}
-		// The package has restarted etcd, unless the host's policy forbids that.
-		if _, own, _, _ := s.Member(ctx, m); own.Version == v {
-			return nil
 		}
 	}
 	return h.Service(ctx, host.Restart, setup.Unit)
 }
 
+// installPackage reports whether the package has restarted etcd, as it does unless the host's policy forbids that.
+func installPackage(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version) (bool, error) {
+	h := s.Host(m)
+	details, err := h.Details(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := h.InstallEtcdPackage(ctx, exactly(v)(details.Candidates)); err != nil {
+		return false, err
+	}
+	now, err := h.ProbeState(ctx)
+	if err != nil {
+		return false, err
+	}
+	if setup := now.Etcd(); setup.Version != v { // a rollback has overwritten the package's file
+		return false, h.InstallEtcd(ctx, v, setup.Program)
+	}
+	_, own, _, _ := s.Member(ctx, m)
+	return own.Version == v, h.DiscardEtcd(ctx, v)
+}
+
 // pinImageTag has kubeadm give stacked members this tag from now on. kubeadm's older default could not join them.
+// Unless it replaces one of the operator's, the pin is noted as kwiz's, so that an upgrade of Kubernetes can end it.
 func pinImageTag(s *cluster.Survey, tag string) engine.Step {
-	edit := func(ctx context.Context, _ kubeadm.ClusterConfig, text []byte) ([]byte, error) {
+	edit := func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
+		pins, err := s.API.ReadIfAny(ctx, kube.EtcdPins)
+		if err != nil {
+			return nil, err
+		}
+		if c.EtcdTag == "" || slices.Contains(strings.Fields(string(pins)), c.EtcdTag) {
+			if err := s.API.Write(ctx, kube.EtcdPins, strings.TrimSpace(c.EtcdTag+" "+tag)); err != nil {
+				return nil, err
+			}
+		}
 		engine.Logf(ctx, "etcd.local.imageTag: %s", tag)
-		return kubeadm.Set(text, tag, "etcd", "local", "imageTag")
+		return kubeadm.SetEtcdTag(text, tag)
 	}
 	return step.EditKubeadmConfig(s, "etcd-tag", edit)
 }

@@ -16,6 +16,9 @@ import (
 // check finds all that stands in the change's way.
 func (c *Change) check() finding.List {
 	fs := slices.Concat(c.CheckHosts(), c.checkTemplates(), c.Drain.Check(c.Cluster))
+	if slices.ContainsFunc(c.Joining, c.Cluster.NeedsNode) {
+		check.Supported(&fs, c.Cluster.Kubeadm.Version)
+	}
 	for _, m := range c.Leaving {
 		if sign := c.SignsOfLife[m.Name]; sign != "" {
 			fs.Add(finding.NotDead, m.Name, "%s", sign)

@@ -49,14 +49,15 @@ func addMembers(e *op.Env, c *Change) (stages []op.Stage) {
 		}
 		stages = append(stages,
 			puppetOnMembers(s, c, "puppet-for-"+m.Name, members),
-			on("join-", "Join etcd", joinMember(s, c.Members, m)...),
+			on("join-", "Join etcd", joinMember(e, c.Members, m)...),
 		)
 		members = append(members, m)
 	}
 	return stages
 }
 
-func joinMember(s *cluster.Survey, facts *member.Facts, m *cluster.Machine) []engine.Step {
+func joinMember(e *op.Env, facts *member.Facts, m *cluster.Machine) []engine.Step {
+	s := e.Survey
 	template := s.Facts.TemplateMember()
 	steps := []engine.Step{member.HoldEtcd(s, m, template)}
 	if s.Facts.Config.Puppet != nil {
@@ -68,6 +69,9 @@ func joinMember(s *cluster.Survey, facts *member.Facts, m *cluster.Machine) []en
 	steps = append(steps, member.InstallEtcd(s, facts, m, template))
 	if !facts.ByPuppet(template) {
 		steps = append(steps, member.ConfigureEtcd(s, facts, m, template))
+	}
+	if v := facts.JoiningVersion(m); v.Minor > s.Facts.Etcd.Oldest().Minor {
+		steps = append(steps, member.ValidateSettings(e, m, v))
 	}
 	return append(steps,
 		member.Certify(s, facts, m, template),

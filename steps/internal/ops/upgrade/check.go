@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/check"
@@ -34,7 +36,10 @@ func checkUpgrade(f *cluster.Facts, o Options, u *Facts) finding.List {
 		fs.Merge(finding.ControlPlanesFirst, node.Name, "not chosen, but no kubelet may be ahead of a control plane")
 	}
 	c := checker{f: rolling.AfterRestarts(f), u: u, from: f.Kubeadm.Version, target: hop.Target}
+	check.Supported(&c.List, hop.Target)
+	check.Skew(&c.List, f, f.Nodes...)
 	c.nodes(hop.Nodes)
+	c.targets()
 	c.List = append(c.List, rolling.CheckUncordon(f, hop.Kubelets)...)
 	if len(hop.ControlPlanes) > 0 {
 		c.addons()
@@ -91,11 +96,11 @@ func (c *checker) preflight(nodes []kube.Node) {
 		if m == nil || !m.WasRead() || in == nil {
 			continue
 		}
-		c.manifestEdits(m, in)
+		c.manifestEdits(m, p.Stock[m.Name])
 		c.strayManifests(m)
 		c.diskSpace(m, in)
 		if node.Kubelet.Minor < c.target.Minor {
-			c.kubelet(node, in)
+			c.cgroups(node, in)
 			c.runtime(node)
 			plugins = append(plugins, in.Networks...)
 		}
@@ -125,19 +130,19 @@ func (c *checker) preflight(nodes []kube.Node) {
 }
 
 // manifestEdits finds what is in a control plane's manifests and not in those that kubeadm would write.
-func (c *checker) manifestEdits(m *cluster.Machine, in *host.Inspection) {
+func (c *checker) manifestEdits(m *cluster.Machine, rendered host.Rendering) {
 	running := m.APIServer().Version()
 	if !m.RunsAPIServer() || running == c.target && c.from == c.target || m.Upgrading() {
 		return
 	}
-	if why := in.Unrendered; why != "" {
+	if why := rendered.Refused; why != "" {
 		c.Merge(finding.Unchecked, m.Name, "cannot check for edits to its manifests: kubeadm: %s", why)
 	}
-	for _, component := range slices.Sorted(maps.Keys(in.Manifests)) {
+	for _, component := range kubeadm.Components {
 		file, manifest := m.Manifest(component)
-		stock := in.Manifests[component]
+		stock := rendered.Manifest(component)
 		diff := kubeadm.Drift(component, manifest, stock)
-		if manifest == nil || diff == nil {
+		if manifest == nil || stock == nil || diff == nil {
 			continue
 		}
 		// The kubeadm of another minor writes other flags and probes.
@@ -183,18 +188,11 @@ func (c *checker) diskSpace(m *cluster.Machine, in *host.Inspection) {
 	}
 }
 
-// kubelet finds what would keep the node's new kubelet from starting.
-func (c *checker) kubelet(node kube.Node, in *host.Inspection) {
-	for _, flag := range in.KubeletFlags {
-		// kubeadm takes this one flag out of its own file by itself.
-		cleaned := flag.Name == "pod-infra-container-image" && path.Base(flag.From) == "kubeadm-flags.env"
-		removes := func(k release.Kubernetes) bool { return slices.Contains(k.RemovedKubeletFlags, flag.Name) }
-		if minor := release.Since(removes); node.Kubelet.Minor < minor && minor <= c.target.Minor && !cleaned {
-			c.Merge(finding.KubeletFlag, node.Name, "%s has --%s, with which the kubelet of v1.%d will not start",
-				flag.From, flag.Name, minor)
-		}
-	}
-	allowed := c.u.Preflight.AllowsCgroupV1 && c.ignores("SystemVerification")
+// cgroups finds a node on which the new kubeadm and kubelet would refuse to run.
+func (c *checker) cgroups(node kube.Node, in *host.Inspection) {
+	kubelet := struct{ FailCgroupV1 bool }{true}
+	_ = yaml.Unmarshal(c.u.Preflight.KubeletConfig, &kubelet) // what cannot be read allows nothing
+	allowed := !kubelet.FailCgroupV1 && c.ignores("SystemVerification")
 	if in.CgroupV1 && release.Of(c.target).NeedsCgroupV2 && !allowed {
 		c.Merge(finding.CgroupV1, node.Name, "it has cgroup v1, which kubeadm and the kubelet refuse from v1.%d",
 			release.Since(func(k release.Kubernetes) bool { return k.NeedsCgroupV2 }))
@@ -259,19 +257,35 @@ func (c *checker) ignores(check string) bool {
 	})
 }
 
+// etcdVersion finds members that are too old, among those that kubeadm leaves as they are.
 func (c *checker) etcdVersion() {
-	switch row, oldest := release.Of(c.target), c.f.Etcd.Oldest(); {
-	case oldest.IsZero():
-	case c.f.External() || c.f.Kubeadm.EtcdTag != "":
-		if oldest.Compare(row.MinEtcd) < 0 {
-			c.Add(finding.EtcdFloor, "etcd",
-				"a member runs %s, and %s wants at least %s", oldest, c.target, row.MinEtcd)
-		}
-	case oldest.Minor < row.Etcd.Minor && c.f.Etcd.CanRun(row.Etcd) != nil:
-		c.Add(finding.EtcdFloor, "etcd",
-			"kubeadm moves etcd to 3.%d, where removed members can reappear after %s; it is safe from %s",
-			row.Etcd.Minor, oldest, release.EtcdMinors[row.Etcd.Minor].AdvisedPeer)
+	least, oldest := release.Of(c.target).MinEtcd, c.f.Etcd.Oldest()
+	stays := c.f.External() || c.u.lastHop().Config.EtcdTag != ""
+	if stays && !oldest.IsZero() && oldest.Compare(least) < 0 {
+		c.Add(finding.EtcdFloor, "etcd", "a member runs %s, and %s wants at least %s", oldest, c.target, least)
 	}
+}
+
+// targets finds what each hop's own programs have shown to be in the way.
+func (c *checker) targets() {
+	for _, hop := range c.u.Hops {
+		if hop.PullError != nil {
+			c.Add(finding.ImagePull, hop.Samples[0].Name, "%v", hop.PullError)
+		}
+		switch etcd := hop.Etcd; {
+		case etcd.PatchError != nil:
+			floor := finding.EtcdFloor
+			floor.Weight, floor.Fix = finding.Blocks, "Put that image in the registry, or on the control planes. "+
+				"If allowed, the members go to the next minor without it."
+			c.Add(floor, "etcd", "%s brings etcd %s, which needs %s on every member first, and: %v",
+				hop.Target, etcd.To, release.EtcdMinors[etcd.To.Minor].MinPeer, etcd.PatchError)
+		case !etcd.From.IsZero() && etcd.To.Minor > etcd.From.Minor+1:
+			c.Add(finding.EtcdVersion, "etcd",
+				"%s brings etcd %s, which is more than one minor ahead of the members' %s",
+				hop.Target, etcd.To, etcd.From)
+		}
+	}
+	c.u.refusals(&c.List)
 }
 
 // addons finds those that the first kubeadm on the way cannot be kept from overwriting.

@@ -47,12 +47,14 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 		u.Binaries.Ask(ctx, s, hop.Machines, hop.Target, e.DryRun)
 	}
 	last := u.lastHop()
-	if len(last.Machines) > 0 {
-		u.Preflight = readPreflight(ctx, s, last.Machines, last.Target)
-	}
 	if u.Drain, err = evict.Gather(ctx, e, last.NeedDrain, evict.InTurn, o.Drain); err != nil {
 		return nil, err
 	}
-	u.Addons, err = readAddons(ctx, s)
-	return u, e.NoAPI(err)
+	if u.Addons, err = readAddons(ctx, s); err != nil || len(last.Machines) == 0 {
+		return u, e.NoAPI(err)
+	}
+	if u.Preflight, err = readPreflight(ctx, s, last.Machines, last.Target); err != nil {
+		return nil, e.NoAPI(err)
+	}
+	return u, e.NoAPI(u.askTargets(ctx, e))
 }

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"slices"
 
+	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
@@ -24,6 +27,16 @@ type Hop struct {
 	ControlPlanes []*cluster.Machine // whose static pods are not finished; First comes first
 	Kubelets      []*cluster.Machine // whose kubelets are not finished; the control planes come first
 	NeedDrain     []string           // those of them whose kubelet is still the old one
+	Early         []*cluster.Machine // those workers whose kubelet came to Target without kubeadm
+
+	// What Target's own programs have said on the Samples.
+	Samples          []*cluster.Machine
+	Config           kubeadm.ClusterConfig // as its kubeadm will find it
+	Images           kubeadm.Images        // nil if its kubeadm gave no answer
+	PullError        error
+	DropsSandboxFlag bool // its kubeadm no longer writes kubeadm.SandboxFlag
+	Etcd             EtcdPlan
+	Verdicts         map[string]Verdict // by host
 }
 
 // takesPart includes every control plane, whichever nodes were chosen: no kubelet may get ahead of one.
@@ -44,7 +57,11 @@ func NewHop(f *cluster.Facts, o Options, target release.Version) *Hop {
 		read := m != nil && m.WasRead()
 		podsLeft := node.ControlPlane && read &&
 			(m == hop.First || !step.ControlPlaneAt(m.Facts, target) || m.Upgrading())
-		kubeletLeft := node.Kubelet != target || node.TempCordoned || read && m.APIOverride
+		early := read && isEarly(hop, node, m)
+		interrupted := node.TempCordoned ||
+			read && (m.APIOverride || m.Jobs[host.KubeletTrial] != "" || !node.ControlPlane && m.Upgrading())
+		// A kubelet that is beyond this hop already waits for a later one.
+		kubeletLeft := node.Kubelet.Compare(target) < 0 || node.Kubelet == target && (early || interrupted)
 		if !podsLeft && !kubeletLeft {
 			continue
 		}
@@ -64,11 +81,22 @@ func NewHop(f *cluster.Facts, o Options, target release.Version) *Hop {
 		if kubeletLeft {
 			hop.Kubelets = append(hop.Kubelets, m)
 		}
-		if node.Kubelet != target {
+		if node.Kubelet.Compare(target) < 0 {
 			hop.NeedDrain = append(hop.NeedDrain, node.Name)
+		}
+		if early {
+			hop.Early = append(hop.Early, m)
 		}
 	}
 	return hop
+}
+
+// isEarly reports whether a worker has the hop's kubelet, though the hop's kubeadm cannot have upgraded it:
+// the cluster is not at that version yet, or the worker lacks that kubeadm. An unattended update does this.
+func isEarly(hop *Hop, node kube.Node, m *cluster.Machine) bool {
+	own := m.Binary(host.Kubeadm).Version
+	return !node.ControlPlane && node.Kubelet == hop.Target &&
+		(hop.First != nil || !own.IsZero() && own.Compare(hop.Target) < 0)
 }
 
 // findHops lists the rest of an upgrade that has begun, and then a hop for each minor. Or it finds why it cannot.
@@ -135,9 +163,6 @@ func lags(node kube.Node, minor int) bool {
 	return !node.Kubelet.IsZero() && node.Kubelet.Minor < minor
 }
 
-// maxKubeletLag is how many minors a kubelet may be behind the API servers.
-const maxKubeletLag = 3
-
 // CheckSkew finds what puts target out of the cluster's reach. stays says which nodes keep their kubelets.
 func CheckSkew(f *cluster.Facts, target release.Version, stays func(node string) bool) (fs finding.List) {
 	oldest, newest := controlPlaneVersions(f)
@@ -150,20 +175,20 @@ func CheckSkew(f *cluster.Facts, target release.Version, stays func(node string)
 		for _, node := range f.Nodes {
 			if node.Kubelet.Compare(target) > 0 {
 				fs.Merge(finding.Downgrade, node.Name, "the kubelet is at %s already", node.Kubelet)
-			} else if stays(node.Name) && lags(node, target.Minor-maxKubeletLag) {
+			} else if stays(node.Name) && lags(node, target.Minor-check.MaxKubeletLag) {
 				fs.Merge(finding.VersionSkew, node.Name, "the kubelet, at %s, would be more than %d minors behind",
-					node.Kubelet, maxKubeletLag)
+					node.Kubelet, check.MaxKubeletLag)
 			}
 		}
 	}
 	return fs
 }
 
-// Offered lists the versions to upgrade to: the mirror's newest patch of the cluster's minor, and of each later one.
+// Offered lists the versions to upgrade to: the mirror's newest patch of the cluster's minor, and of each later one
+// that kwiz supports.
 func Offered(ctx context.Context, s *cluster.Survey) (versions []string) {
-	const maxMinors = 10
 	_, now := controlPlaneVersions(s.Facts)
-	for minor := now; minor.Minor < now.Minor+maxMinors; minor = minor.NextMinor() {
+	for minor := now; minor == now || release.IsSupported(minor); minor = minor.NextMinor() {
 		newest, err := latest(ctx, s, minor)
 		if err != nil || newest.IsZero() && minor != now {
 			break

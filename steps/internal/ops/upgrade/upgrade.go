@@ -8,6 +8,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/ops/etcdupgrade"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/rolling"
@@ -21,13 +22,18 @@ import (
 //
 // The checks in check.go take the place of kubeadm upgrade plan. The CNI plugin is not upgraded, and a finding says so.
 func plan(e *op.Env, o Options, u *Facts) op.Plan {
-	p := op.Plan{Title: u.title(), Preview: event.Preview{Forecast: u.Drain.Preview()}}
-	for _, hop := range u.Hops {
-		for _, stage := range runbook(e, o, u, hop) {
-			if hop != u.lastHop() {
-				stage = stage.For(hop.Target.String())
+	p := op.Plan{Title: u.title()}
+	p.Preview = event.Preview{Versions: u.versions(e.Survey.Facts), Forecast: u.Drain.Preview()}
+	// Every hop is downloaded, and has validated its settings, before the first change.
+	for _, part := range []func(hopSteps) []op.Stage{downloads, runbook} {
+		for _, hop := range u.Hops {
+			roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: u.Drain}
+			for _, stage := range part(hopSteps{e.Survey, u, hop, roll}) {
+				if hop != u.lastHop() {
+					stage = stage.For(hop.Target.String())
+				}
+				p.Stages = append(p.Stages, stage)
 			}
-			p.Stages = append(p.Stages, stage)
 		}
 	}
 	if len(u.lastHop().ControlPlanes) > 0 {
@@ -37,25 +43,38 @@ func plan(e *op.Env, o Options, u *Facts) op.Plan {
 	return p
 }
 
+func downloads(h hopSteps) []op.Stage {
+	return []op.Stage{op.PerHost("download", "Download", op.Together, h.hop.Machines, h.download)}
+}
+
 // runbook is one hop. It follows kubeadm's manual, "Upgrading kubeadm clusters", and upgrades every
 // control plane before any kubelet, since no kubelet may be newer than an API server that it can reach.
-func runbook(e *op.Env, o Options, u *Facts, hop *Hop) []op.Stage {
-	s, f := e.Survey, e.Survey.Facts
-	roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: u.Drain}
-	h := hopSteps{s, u, hop, roll}
+func runbook(h hopSteps) []op.Stage {
+	s, f, u, hop, roll := h.s, h.s.Facts, h.facts, h.hop, h.roll
 
 	stages := []op.Stage{roll.AwaitEarlierDrains(hop.Kubelets)}
 	if len(hop.Machines) == 0 { // an earlier run has finished the hop
 		return stages
 	}
 	stages = append(stages, roll.HealthHook())
-	stages = append(stages, op.PerHost("download", "Download", op.Together, hop.Machines, h.download))
 	if len(hop.ControlPlanes) > 0 {
-		stages = append(stages, e.AutoSnapshot())
+		stages = append(stages, roll.Env.AutoSnapshot())
+	}
+	stages = append(stages,
+		op.Each("early-kubelets", "Kubelets that are ahead", op.Together, hop.Early, h.earlyKubelet),
+		// etcd's next minor needs a late patch on every member, and kubeadm does not see to that.
+		rolling.OneByOne("etcd-patch", "etcd "+hop.Etcd.Patch.String(), needPatch(f, hop), h.etcdPatch),
+	)
+	if hop.Etcd.Unpin {
+		stages = append(stages, op.Once("kubeadm-config", "kubeadm's configuration", op.EtcdLane, unpinEtcd(s)))
 	}
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", hop.ControlPlanes, h.controlPlane))
 	if u.Addons.RetagProxy { // kubeadm is kept away from a kube-proxy that uses a local proxy, so kwiz sets its image
 		stages = append(stages, op.Once("kube-proxy", "kube-proxy", op.LocalLane, retagKubeProxy(s, hop.Target)))
+	}
+	if count := len(hop.ControlPlanes); count > 0 { // kubeadm upgrades the add-ons with the last control plane
+		prove := proveAddons(s, hop.ControlPlanes[count-1], hop, &u.Addons)
+		stages = append(stages, op.Once("addons", "Add-ons", op.LocalLane, prove))
 	}
 	// kubespray keeps a copy of kubeadm's configuration on each control plane.
 	copies := lists.Filter(f.APIServers(), func(m *cluster.Machine) bool { return m.Files[host.KubeadmFile] != nil })
@@ -80,13 +99,22 @@ type hopSteps struct {
 	roll  *rolling.Roll
 }
 
-// download fetches and verifies all that a host will need, and installs nothing.
+// download fetches and verifies all that a host will need, has it validate the host's settings, and installs nothing.
 func (h hopSteps) download(m *cluster.Machine) []engine.Step {
 	steps := []engine.Step{supply.Download(h.s, &h.facts.Binaries, m, h.hop.Target)}
 	if slices.Contains(h.hop.ControlPlanes, m) {
-		steps = append(steps, supply.PullImages(h.s, m, h.hop.Target))
+		steps = append(steps, supply.PullImages(h.s, m, h.hop.Config))
 	}
-	return steps
+	if slices.Contains(needPatch(h.s.Facts, h.hop), m) {
+		steps = append(steps, pullEtcdPatch(h.s, m, h.hop))
+	}
+	return append(steps, validateSettings(h.roll.Env, h.facts, m, h.hop))
+}
+
+func (h hopSteps) earlyKubelet(m *cluster.Machine) engine.Step { return backUpEarlyKubelet(h.s, m) }
+
+func (h hopSteps) etcdPatch(m *cluster.Machine) []engine.Step {
+	return etcdupgrade.Turn(h.s, m, h.hop.Etcd.Patch)
 }
 
 // controlPlane is the manual's "Call kubeadm upgrade". The node is not drained for this.
@@ -105,45 +133,52 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 		upgradeControlPlane(s, m, h.hop, h.facts.Addons),
 	)
 	// etcd follows apart, by kubeadm upgrade node phase control-plane, so that the two outages do not add up.
+	// A member that does not become healthy is rolled back too.
 	if s.Facts.HasStackedMember(m) {
-		steps = append(steps, step.AwaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, m))
+		steps = append(steps, awaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, m, h.hop))
 	}
 	return append(steps, step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)) // which restarts it again
 }
 
 // controlPlaneKubelet is the manual's "Drain the node", "Upgrade kubelet and kubectl" and "Uncordon the node".
 func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
-	s := h.s
+	s, target := h.s, h.hop.Target
+	configure, install := upgradeKubeletConfig(s, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
+	kubeadm := []engine.Step{backUpKubelet(s, m, target)}
+	if !slices.Contains(h.hop.ControlPlanes, m) {
+		kubeadm = append(kubeadm, h.install(m, host.Kubeadm))
+	}
+	kubeadm = append(kubeadm, configure)
 	drain, uncordon := h.roll.DrainAndUncordon(m, slices.Contains(h.hop.NeedDrain, m.Name))
 	// A kubelet of a new minor restarts the static pods, etcd and the API server among them.
 	kubelet := []engine.Step{
-		h.install(m, host.Kubelet, host.Kubectl),
+		install,
 		step.MoveLeader(s, m),
-		restartKubeletOnPeer(s, m, h.hop.Target),
+		restartKubelet(s, m, target, configure, install), // with a peer's API server
 		step.AwaitControlPlane(s, m),
 		step.PointKubeletBack(s, m),
 	}
-	return slices.Concat(drain, evict.KeepCordonedUntilHealthy(s, m.Name, kubelet), uncordon)
+	return slices.Concat(kubeadm, drain, evict.KeepCordonedUntilHealthy(s, m.Name, kubelet), uncordon)
 }
 
 // worker is the manual's "Upgrading Linux nodes".
 func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
 	s, target := h.s, h.hop.Target
+	configure, install := upgradeKubeletConfig(s, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
 
 	// "Upgrade kubeadm" and "Call kubeadm upgrade", which runs kubeadm upgrade node.
-	kubeadm := []engine.Step{h.install(m, host.Kubeadm), upgradeKubeletConfig(s, m, target)}
+	kubeadm := []engine.Step{backUpKubelet(s, m, target), h.install(m, host.Kubeadm), configure}
 
 	// "Drain the node", unless an earlier run has replaced its kubelet already, and "Uncordon the node".
 	// After the uncordon, kwiz waits until the evicted workloads are ready again and hooks.health passes.
 	drain, uncordon := h.roll.DrainAndUncordon(m, slices.Contains(h.hop.NeedDrain, m.Name))
 
-	// "Upgrade kubelet and kubectl", and restart the kubelet.
-	kubelet := []engine.Step{h.install(m, host.Kubelet, host.Kubectl)}
+	// "Upgrade kubelet and kubectl", and restart the kubelet. One that does not make the node Ready is rolled back.
+	kubelet := []engine.Step{install}
 	if h.runsEtcdPod(m) {
-		kubelet = append(kubelet, step.MoveLeader(s, m), restartKubelet(s, m, target), awaitStaticPods(s, m, target))
-	} else {
-		kubelet = append(kubelet, restartKubelet(s, m, target), step.AwaitReady(s, m, target))
+		kubelet = append(kubelet, step.MoveLeader(s, m))
 	}
+	kubelet = append(kubelet, restartKubelet(s, m, target, configure, install), step.AwaitReady(s, m, target))
 
 	// Once the kubelet is touched, a run that stops leaves the node cordoned unless it is healthy.
 	return slices.Concat(kubeadm, drain, evict.KeepCordonedUntilHealthy(s, m.Name, kubelet), uncordon)

@@ -62,7 +62,7 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 			problem := f.Etcd.CanRun(host.PackageVersion(offered[0]))
 			fs.Add(finding.EtcdVersion, m.Name, "apt offers etcd-server %s: %v", finding.Some(offered), problem)
 		}
-		CheckNextMinor(fs, f.Etcd, e.JoiningVersion(m), template)
+		CheckNextMinor(fs, f.Etcd, e.JoiningVersion(m))
 	case etcdconf.StaticPod:
 		if m.Runtime == "" {
 			fs.Add(finding.NoRuntime, m.Name, "no container runtime is listening")
@@ -98,16 +98,11 @@ func checkOccupied(fs *finding.List, m *cluster.Machine, template etcdconf.Setup
 	}
 }
 
-// CheckNextMinor finds what keeps version v from running with these members, and with the machine's settings.
-func CheckNextMinor(fs *finding.List, members etcd.Members, v release.Version, m *cluster.Machine) {
+// CheckNextMinor finds what keeps version v from running with these members.
+func CheckNextMinor(fs *finding.List, members etcd.Members, v release.Version) {
 	oldest := members.Oldest()
 	if v.Minor <= oldest.Minor {
 		return
-	}
-	for _, dropped := range release.EtcdMinors[v.Minor].Removed {
-		if given := m.Etcd().Given(dropped); given != nil {
-			fs.Merge(finding.EtcdVersion, m.Name, "etcd %s does not start with %s", v, finding.Some(given))
-		}
 	}
 	if v.Minor == 5 && slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Auth }) {
 		fs.Add(finding.EtcdVersion, "etcd", "with authentication on, members of 3.4 and 3.5 cannot run together")

@@ -29,6 +29,8 @@ type Cluster struct {
 	pods        []*corev1.Pod
 	secrets     map[string]*corev1.Secret
 	settings    map[kube.Setting]string
+	addons      map[string]string        // the image of each
+	crashing    map[string]bool          // images
 	proxyConfig string                   // as kube-proxy read it at its last restart, if any
 	reported    map[string]time.Time     // by node: when its kubelet last posted its status
 	volumes     map[string]string        // the node that each is attached to
@@ -44,7 +46,7 @@ type Cluster struct {
 // New makes an empty cluster. staticPods answers for a node's kubelet.
 func New(podDelay time.Duration, staticPods func(node string) []corev1.Pod) *Cluster {
 	return &Cluster{
-		podDelay: podDelay, staticPods: staticPods,
+		podDelay: podDelay, staticPods: staticPods, addons: map[string]string{}, crashing: map[string]bool{},
 		refusals: map[string]metav1.Status{}, leases: map[string]*coordinationv1.Lease{},
 		nodes: map[string]*corev1.Node{}, secrets: map[string]*corev1.Secret{}, settings: map[kube.Setting]string{},
 		reported: map[string]time.Time{}, volumes: map[string]string{}, lastUsed: map[string]time.Time{},

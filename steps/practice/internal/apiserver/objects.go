@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -146,6 +147,11 @@ func (c *Cluster) putConfigMap(r *http.Request) runtime.Object {
 		c.settings[kube.Setting{Namespace: written.Namespace, Name: written.Name, Key: key}] = value
 	}
 	return written
+}
+
+func (c *Cluster) deleteConfigMap(r *http.Request) runtime.Object {
+	maps.DeleteFunc(c.settings, func(s kube.Setting, _ string) bool { return s.Name == r.PathValue("name") })
+	return success
 }
 
 // restartProxies stands for the deletion of kube-proxy's pods, whose successors read the ConfigMap.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,6 +31,8 @@ func (c *Cluster) Handler() http.Handler {
 		"GET /api/v1/namespaces/{namespace}/configmaps/{name}":     c.getConfigMap,
 		"GET /api/v1/namespaces/{namespace}/configmaps":            c.listConfigMaps,
 		"PUT /api/v1/namespaces/{namespace}/configmaps/{name}":     c.putConfigMap,
+		"POST /api/v1/namespaces/{namespace}/configmaps":           c.putConfigMap,
+		"DELETE /api/v1/namespaces/{namespace}/configmaps/{name}":  c.deleteConfigMap,
 		"DELETE /api/v1/namespaces/kube-system/pods":               c.restartProxies,
 		"POST /api/v1/namespaces/kube-system/secrets":              c.createSecret,
 		"GET /api/v1/namespaces/kube-system/secrets/{name}":        get("secrets", c.secrets),
@@ -51,9 +52,12 @@ func (c *Cluster) Handler() http.Handler {
 		"GET /api/v1/persistentvolumes/{name}":                                      getVolume,
 		"GET /api/v1/namespaces":                                                    always(new(corev1.NamespaceList)),
 
-		"GET /api/v1/namespaces/kube-system/pods":                        always(new(corev1.PodList)),
-		"GET /api/v1/namespaces/default/events":                          always(new(corev1.EventList)),
-		"GET /apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy": always(new(appsv1.DaemonSet)),
+		"GET /apis/apps/v1/namespaces/kube-system/{resource}/{name}":   c.getAddon,
+		"PUT /apis/apps/v1/namespaces/kube-system/{resource}/{name}":   c.changeAddon,
+		"PATCH /apis/apps/v1/namespaces/kube-system/{resource}/{name}": c.changeAddon,
+		"GET /api/v1/namespaces/kube-system/pods":                      c.listAddonPods,
+
+		"GET /api/v1/namespaces/default/events": always(new(corev1.EventList)),
 		"GET /apis/policy/v1/poddisruptionbudgets": func(*http.Request) runtime.Object {
 			return &policyv1.PodDisruptionBudgetList{Items: []policyv1.PodDisruptionBudget{c.pdb()}}
 		},

@@ -1,0 +1,117 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Addon is a workload in kube-system that kubeadm upgrades. Its container has its name.
+type Addon struct{ Name, resource, label string }
+
+// The add-ons.
+var (
+	CoreDNS   = Addon{"coredns", "deployments", "k8s-app=kube-dns"}
+	KubeProxy = Addon{"kube-proxy", "daemonsets", "k8s-app=kube-proxy"}
+)
+
+// AddonState is what an add-on runs. The zero value is one that the cluster does not have.
+type AddonState struct {
+	Image     string
+	Available bool // it has pods, and all of them are ready
+	RollsOut  bool // a change replaces its pods by itself
+	IsManaged bool // it is labelled as one that something other than kubeadm manages
+}
+
+// Addon reads an add-on's workload.
+func (c *Client) Addon(ctx context.Context, a Addon) (AddonState, error) {
+	body, err := c.api.AppsV1().RESTClient().Get().SetHeader("Accept", "application/json").
+		Namespace(metav1.NamespaceSystem).Resource(a.resource).Name(a.Name).Do(ctx).Raw()
+	if err != nil {
+		return AddonState{}, ignoreNotFound(err)
+	}
+	var workload struct { // the fields of a Deployment and of a DaemonSet
+		Metadata metav1.ObjectMeta
+		Spec     struct {
+			Template       corev1.PodTemplateSpec
+			Paused         bool
+			UpdateStrategy appsv1.DaemonSetUpdateStrategy
+		}
+		Status struct {
+			ObservedGeneration                     int64
+			AvailableReplicas, UnavailableReplicas int
+			NumberAvailable, NumberUnavailable     int
+		}
+	}
+	if err := json.Unmarshal(body, &workload); err != nil {
+		return AddonState{}, fmt.Errorf("kube-system/%s: %w", a.Name, err)
+	}
+	status := workload.Status
+	return AddonState{
+		Image: a.imageIn(workload.Spec.Template.Spec),
+		Available: status.ObservedGeneration >= workload.Metadata.Generation &&
+			status.AvailableReplicas+status.NumberAvailable > 0 &&
+			status.UnavailableReplicas+status.NumberUnavailable == 0,
+		RollsOut:  !workload.Spec.Paused && workload.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType,
+		IsManaged: workload.Metadata.Labels["addonmanager.kubernetes.io/mode"] != "",
+	}, nil
+}
+
+func (a Addon) imageIn(pod corev1.PodSpec) string {
+	if i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == a.Name }); i >= 0 {
+		return pod.Containers[i].Image
+	}
+	return ""
+}
+
+// SetAddonImage changes an add-on's image, and nothing else.
+func (c *Client) SetAddonImage(ctx context.Context, a Addon, image string) error {
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%q}]}}}}`, a.Name, image)
+	return classify(c.api.AppsV1().RESTClient().Patch(types.StrategicMergePatchType).
+		Namespace(metav1.NamespaceSystem).Resource(a.resource).Name(a.Name).Body(patch).Do(ctx).Error())
+}
+
+// AddonPod is a pod of an add-on.
+type AddonPod struct {
+	Name      string
+	Container string // its ID
+	Restarts  int
+	Problem   string // why it is not ready
+}
+
+// AddonPods lists those of an add-on's pods that have the image.
+func (c *Client) AddonPods(ctx context.Context, a Addon, image string) (found []AddonPod, _ error) {
+	pods := c.api.CoreV1().Pods(metav1.NamespaceSystem)
+	err := eachItem(ctx, pods.List, metav1.ListOptions{LabelSelector: a.label}, func(pod *corev1.Pod) {
+		if a.imageIn(pod.Spec) != image || pod.DeletionTimestamp != nil {
+			return
+		}
+		seen := AddonPod{Name: pod.Name, Problem: "it has not started"}
+		for _, status := range pod.Status.ContainerStatuses {
+			if status.Name == a.Name {
+				seen = AddonPod{pod.Name, status.ContainerID, int(status.RestartCount), whyNotReady(status)}
+			}
+		}
+		found = append(found, seen)
+	})
+	return found, err
+}
+
+func whyNotReady(status corev1.ContainerStatus) string {
+	switch exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); {
+	case status.Ready && status.RestartCount < 2:
+		return ""
+	case exit != nil:
+		return fmt.Sprintf("it exited with status %d: %s", exit.ExitCode, cmp.Or(exit.Message, exit.Reason))
+	case status.State.Waiting != nil:
+		return status.State.Waiting.Reason + " " + status.State.Waiting.Message
+	}
+	return "its probe has not passed"
+}

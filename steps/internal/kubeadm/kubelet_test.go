@@ -1,0 +1,24 @@
+package kubeadm
+
+import "testing"
+
+func TestOnlyTheSandboxFlagIsTakenOut(t *testing.T) {
+	for flags, want := range map[string]string{
+		`KUBELET_KUBEADM_ARGS="--node-ip=192.0.2.1 --pod-infra-container-image=example/pause:3.10 --v=2"`: `KUBELET_KUBEADM_ARGS="--node-ip=192.0.2.1 --v=2"`,
+		`KUBELET_KUBEADM_ARGS="--pod-infra-container-image=example/pause:3.10"`:                           `KUBELET_KUBEADM_ARGS=""`,
+		`KUBELET_KUBEADM_ARGS="--cloud-provider=external"`:                                                `KUBELET_KUBEADM_ARGS="--cloud-provider=external"`,
+	} {
+		if got := string(WithoutSandboxFlag([]byte(flags))); got != want {
+			t.Errorf("%s became %s, want %s", flags, got, want)
+		}
+	}
+}
+
+func TestImagesAreKnownByTheirLastName(t *testing.T) {
+	all := Images{"registry.example:5000/coredns/coredns:v1.12.1", "registry.example:5000/etcd:3.6.8-0@sha256:00", "registry.example:5000/pause"}
+	for component, want := range map[string]string{"coredns": "v1.12.1", "etcd": "3.6.8-0", "pause": "", "kube-proxy": ""} {
+		if got := Tag(all.Of(component)); got != want {
+			t.Errorf("the tag of %s is %q, want %q", component, got, want)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package upgrade
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"kwiz/engine/event"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/release"
+)
+
+// versions shows what each component runs now, and will run after the upgrade.
+func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
+	last := u.lastHop()
+	if len(last.Machines) == 0 {
+		return nil
+	}
+	var servers, kubeletsNow, kubeletsAfter, members []release.Version
+	for _, m := range f.APIServers() {
+		servers = append(servers, m.APIServer().Version())
+	}
+	upgraded := map[string]bool{}
+	for _, m := range last.Kubelets {
+		upgraded[m.Name] = true
+	}
+	for _, node := range f.Nodes {
+		after := node.Kubelet
+		if upgraded[node.Name] {
+			after = last.Target
+		}
+		kubeletsNow, kubeletsAfter = append(kubeletsNow, node.Kubelet), append(kubeletsAfter, after)
+	}
+	for _, member := range f.Etcd {
+		members = append(members, member.Version)
+	}
+
+	replacesPods := len(last.ControlPlanes) > 0
+	etcd := event.VersionChange{Component: "etcd", From: join(members), To: join(members)}
+	if f.External() {
+		etcd.Note = "it is external; kwiz etcd upgrade moves it"
+	} else if replacesPods && last.Images == nil {
+		etcd.To = ""
+	} else if last.Etcd.To != u.Hops[0].Etcd.From {
+		etcd.To = last.Etcd.To.String()
+	}
+	if patches := lists.Map(u.Hops, func(hop *Hop) release.Version { return hop.Etcd.Patch }); join(patches) != "" {
+		etcd.Note = "every member first gets " + join(patches) + ", which the next minor requires"
+	}
+	addon := func(title string, now kube.AddonState, name string, isUpgraded bool) event.VersionChange {
+		tag := cmp.Or(kubeadm.Tag(now.Image), "none")
+		if !replacesPods || !isUpgraded || now.Image == "" {
+			return event.VersionChange{Component: title, From: tag, To: tag}
+		}
+		return event.VersionChange{Component: title, From: tag, To: kubeadm.Tag(last.Images.Of(name))}
+	}
+	// The runtime's own setting chooses the image of the sandboxes, and an upgrade leaves that alone.
+	sandbox := kubeadm.Tag(u.Preflight.Sandbox)
+	pause := event.VersionChange{Component: "pause", From: sandbox, To: sandbox}
+	if wanted := kubeadm.Tag(last.Images.Of("pause")); wanted != "" && sandbox != "" && wanted != sandbox {
+		pause.Note = "containerd's own setting stays; kubeadm's default is " + wanted
+	}
+	return []event.VersionChange{
+		{Component: "Kubernetes", From: join(servers), To: last.Target.String()},
+		{Component: "kubelet", From: join(kubeletsNow), To: join(kubeletsAfter)},
+		etcd,
+		addon("CoreDNS", u.Addons.DNS, kube.CoreDNS.Name, u.Addons.upgradesDNS()),
+		addon("kube-proxy", u.Addons.Proxy, kube.KubeProxy.Name, u.Addons.upgradesProxy()),
+		pause,
+	}
+}
+
+// join lists each known version once, the oldest first.
+func join(versions []release.Version) string {
+	known := slices.SortedFunc(slices.Values(lists.Without(versions, release.Version{})), release.Version.Compare)
+	return strings.Join(lists.Map(slices.Compact(known), release.Version.String), ", ")
+}

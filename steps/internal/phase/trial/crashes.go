@@ -1,0 +1,50 @@
+package trial
+
+import (
+	"context"
+	"time"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/step"
+)
+
+// crashLoop is how many exits show that a program is broken. The kubelet takes about 15 s to restart one that often.
+const crashLoop = 2
+
+// podsCrashing fails once one of the machine's components has crashed twice from now on. It asks the host:
+// the API may be away, and kubeadm takes a pod that crashes in a loop for running, or waits five minutes for it.
+func podsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, components ...string,
+) (step.FailFast, error) {
+	h := s.Host(m)
+	before, err := h.Restarts(ctx, components...)
+	return func(ctx context.Context, _ time.Time) error {
+		now, _ := h.Restarts(ctx, components...)
+		for logs, restarts := range now {
+			name := logs.Component()
+			// These two exit for as long as their API server is away, through no fault of their own.
+			needsAPI := name == kubeadm.ControllerManager || name == kubeadm.Scheduler
+			switch {
+			case restarts < before[logs], needsAPI && s.API.Ready(ctx, s.Server(m, m.Facts)) != nil:
+				before[logs] = restarts
+			case restarts-before[logs] >= crashLoop:
+				return engine.WithFix(CrashLoop{name, h.ExitCause(ctx, logs, restarts-1)},
+					"Correct the image or the setting, and continue.")
+			}
+		}
+		return nil
+	}, err
+}
+
+// unitCrashing fails once the machine's unit has crashed more than twice since the work began.
+func unitCrashing(s *cluster.Survey, m *cluster.Machine, unit string) step.FailFast {
+	return func(ctx context.Context, began time.Time) error {
+		causes, _ := s.Host(m).Crashes(ctx, unit, began)
+		if len(causes) <= crashLoop {
+			return nil
+		}
+		return engine.WithFix(CrashLoop{unit, causes[len(causes)-1]}, "Correct the binary or the setting, and "+
+			"continue; systemctl cat "+unit+" on "+m.Name+" shows where its settings come from.")
+	}
+}

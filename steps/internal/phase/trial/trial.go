@@ -1,0 +1,61 @@
+// Package trial replaces what a host runs, proves that the replacement works, and otherwise rolls it back.
+// While a trial is under way, the host has it as a pending job, with the backup. So a later run can finish it.
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/step"
+)
+
+// Work is one part of a trial.
+type Work func(context.Context) error
+
+// trial is a change that is either proven or rolled back.
+type trial struct {
+	what     string // as in "the old kubelet"
+	change   Work   // optional
+	prove    Work
+	crashing step.FailFast // ends the change and the proof with a CrashLoop
+	rollBack Work          // and wait until the old one is healthy
+}
+
+// CrashLoop is the error of something that keeps exiting.
+type CrashLoop struct {
+	Name  string
+	Cause string
+}
+
+func (c CrashLoop) Error() string { return c.Name + " keeps crashing: " + c.Cause }
+
+// run does not roll back a change that fails by itself, since kubeadm undoes its own. Nor does it after a lost
+// connection, which says nothing of the replacement: the next attempt goes on with the proof.
+func (t trial) run(ctx context.Context, s *cluster.Survey) error {
+	ctx = engine.Uninterrupted(ctx) // a stop must not leave a broken component behind
+	changed := false
+	failure := step.WithFailFast(ctx, func(ctx context.Context) error {
+		if t.change != nil {
+			if err := t.change(ctx); err != nil {
+				return err
+			}
+		}
+		changed = true
+		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+		defer cancel()
+		return t.prove(ctx)
+	}, t.crashing)
+
+	isBroken := changed || errors.As(failure, new(CrashLoop))
+	if failure == nil || !isBroken || engine.IsRetryable(failure) || ctx.Err() != nil {
+		return failure
+	}
+	engine.Logf(ctx, "%v; rolling back", failure)
+	if err := t.rollBack(ctx); err != nil {
+		return fmt.Errorf("%w; and the rollback failed: %s", failure, err.Error())
+	}
+	return fmt.Errorf("%w; rolled back to %s, which is healthy", failure, t.what)
+}

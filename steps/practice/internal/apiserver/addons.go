@@ -1,0 +1,87 @@
+package apiserver
+
+import (
+	"encoding/json"
+	"net/http"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// SetAddon gives coredns or kube-proxy an image, which it rolls out at once.
+func (c *Cluster) SetAddon(name, image string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.addons[name] = image
+}
+
+// Addon is an add-on's image.
+func (c *Cluster) Addon(name string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.addons[name]
+}
+
+// SetCrashing says whether the add-ons' pods crash with an image.
+func (c *Cluster) SetCrashing(image string, crashing bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.crashing[image] = crashing
+}
+
+func (c *Cluster) addonPod(name string) corev1.PodSpec {
+	return corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: c.addons[name]}}}
+}
+
+func (c *Cluster) getAddon(r *http.Request) runtime.Object {
+	name := r.PathValue("name")
+	meta, template := metav1.ObjectMeta{Name: name}, corev1.PodTemplateSpec{Spec: c.addonPod(name)}
+	switch resource := r.PathValue("resource"); {
+	case c.addons[name] == "":
+		return notFound(resource, r)
+	case resource == "daemonsets":
+		status := appsv1.DaemonSetStatus{NumberAvailable: 1}
+		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Template: template}, Status: status}
+	}
+	status := appsv1.DeploymentStatus{AvailableReplicas: 1}
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Template: template}, Status: status}
+}
+
+// changeAddon takes only the image from an update or a patch.
+func (c *Cluster) changeAddon(r *http.Request) runtime.Object {
+	var written appsv1.DaemonSet
+	var err error
+	if r.Method == http.MethodPatch {
+		err = json.NewDecoder(r.Body).Decode(&written)
+	} else {
+		err = decode(r, &written)
+	}
+	if err != nil {
+		return badRequest(err)
+	}
+	for _, container := range written.Spec.Template.Spec.Containers {
+		c.addons[container.Name] = container.Image
+	}
+	return c.getAddon(r)
+}
+
+// listAddonPods lists one pod of the add-on that the request selects.
+func (c *Cluster) listAddonPods(r *http.Request) runtime.Object {
+	byLabel := map[string]string{"k8s-app=kube-dns": "coredns", "k8s-app=kube-proxy": "kube-proxy"}
+	name := byLabel[r.FormValue("labelSelector")]
+	image := c.addons[name]
+	if image == "" {
+		return new(corev1.PodList)
+	}
+	status := corev1.ContainerStatus{Name: name, ContainerID: image, Ready: true}
+	if c.crashing[image] {
+		status.Ready, status.RestartCount = false, 3
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}
+	}
+	return &corev1.PodList{Items: []corev1.Pod{{
+		ObjectMeta: metav1.ObjectMeta{Name: name + "-1"}, Spec: c.addonPod(name),
+		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{status}},
+	}}}
+}
