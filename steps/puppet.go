@@ -13,7 +13,7 @@ import (
 )
 
 // withoutPuppet has the Puppet agent disabled on every host that the work changes, from before the first step until
-// the last. A scheduled run could put back a file, a package or a service in between. A plan without agents stays as is.
+// the last. A scheduled run could put back a file, a package or a service in between. Without agents, nothing is added.
 func withoutPuppet(ctx context.Context, s *cluster.Survey, work op.Plan) (stages []op.Stage, fs finding.List) {
 	changed := changedHosts(s.Facts, work)
 	existing := lists.Filter(changed, (*cluster.Machine).HasAgent)

@@ -19,8 +19,10 @@ var agent = Puppet{disabledLock: disabledLock, lastReport: lastReport}
 // stubPuppet has the agent print its paths, and more settings.
 func stubPuppet(more ...string) func(*sandbox) {
 	return func(s *sandbox) {
-		settings := append(more, "hostcert = ./var/puppet/own.pem", "agent_disabled_lockfile = ."+disabledLock,
-			"resourcefile = ./var/puppet/resources.txt", "client_datadir = ./var/puppet")
+		settings := append([]string{
+			"hostcert = ./var/puppet/own.pem", "agent_disabled_lockfile = ." + disabledLock,
+			"resourcefile = ./var/puppet/resources.txt", "client_datadir = ./var/puppet",
+		}, more...)
 		s.quietStub("/tools/puppet", "printf '%s\\n' '"+strings.Join(settings, "' '")+"'")
 	}
 }

@@ -27,7 +27,9 @@ func RunPuppet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				defer step.ShortenOutage(ctx, s, m)()
 			}
 			run := func() error { return s.Host(m).RunPuppet(ctx, m.Puppet, s.Facts.Config.Puppet.Command) }
-			return step.WithPuppetEnabled(ctx, s, m, func() error { return engine.During(ctx, "Puppet to finish", run) })
+			return step.WithPuppetEnabled(ctx, s, m, func() error {
+				return engine.During(ctx, "Puppet to finish", run)
+			})
 		},
 	}
 }
