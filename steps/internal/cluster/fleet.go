@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -50,9 +51,14 @@ func (f *Fleet) probe(ctx context.Context, h host.Host, read prober, timeout tim
 		if err := h.Connect(ctx); err != nil {
 			return host.Overview{}, err
 		}
-		ctx, cancel := context.WithTimeout(ctx, timeout)
+		bounded, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		return read(h, ctx)
+		found, err := read(h, bounded)
+		if err != nil && bounded.Err() != nil && ctx.Err() == nil { // it is up, so it must not pass for dead
+			err = fmt.Errorf("kwiz has logged in, but reading the host takes longer than timeouts.step (%v): "+
+				"it is overloaded, or a disk hangs", timeout)
+		}
+		return found, err
 	}
 	facts, err := try()
 	var unknown *remote.UnknownKeyError

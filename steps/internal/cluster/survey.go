@@ -178,7 +178,7 @@ func (s *Survey) readHost(ctx context.Context, m *Machine) {
 }
 
 func (s *Survey) tryHost(ctx context.Context, m *Machine) {
-	timeout := 3 * s.Timeouts.Connect
+	timeout := s.Timeouts.Step // the connection itself notices a host that has gone silent, and sooner
 	found, err := s.fleet.probe(ctx, s.Host(m), s.probe, timeout)
 	if m.Facts, m.System, m.Problem = found.Facts, found.System, err; m.Problem == nil {
 		ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -44,3 +44,9 @@ func TestAPIOverrideOfAPackagedKubelet(t *testing.T) {
 	const restart = "systemctl daemon-reload\nsystemctl restart kubelet\n"
 	equal(t, "calls", s.content("/calls"), "systemctl show kubelet -p ExecStart\n"+restart+restart)
 }
+
+func TestAKubeletFromBinariesGetsItsDirectoryForStaticPods(t *testing.T) {
+	s := newStubbedHost(t)
+	must(t, s.host.EnableKubelet(t.Context(), new(Facts)))
+	equal(t, Manifests, s.exists(Manifests), true)
+}
