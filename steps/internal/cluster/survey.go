@@ -148,10 +148,13 @@ func (s *Survey) Host(m *Machine) host.Host {
 	return h
 }
 
+// staticPods is a *host.Facts or a *host.State.
+type staticPods interface {
+	StaticPod(component string) kubeadm.StaticPod
+}
+
 // Server is the API server that a machine runs, according to these facts of it.
-func (s *Survey) Server(m *Machine, facts interface {
-	StaticPod(string) kubeadm.StaticPod
-}) kube.Server {
+func (s *Survey) Server(m *Machine, facts staticPods) kube.Server {
 	return kube.Server{Name: m.Name, Address: facts.StaticPod(kubeadm.APIServer).Address(), Dial: s.Host(m).Dial}
 }
 

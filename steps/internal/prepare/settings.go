@@ -118,7 +118,8 @@ func (d document) adopt(current settings, tpl Template, can abilities) (shown []
 		d.set(d.sandboxKey(), want.sandbox)
 		shown = append(shown, change("sandbox image ", current.sandbox, want.sandbox)...)
 	}
-	return slices.Concat(shown, d.adoptCNI(current.cni, want.cni), d.adoptRegistry(current.registry, want.registry, can))
+	shown = append(shown, d.adoptCNI(current.cni, want.cni)...)
+	return append(shown, d.adoptRegistry(current.registry, want.registry, can)...)
 }
 
 // configFile edits the host's own configuration if that enables the CRI. Otherwise it starts from the peer's.

@@ -45,7 +45,8 @@ func edit(keyring []byte, change func(key) key) []byte {
 		}
 		fresh := bytes.TrimSpace(armored(edited))
 		if indent.Match(text) {
-			fresh = bytes.ReplaceAll(bytes.Replace(fresh, []byte("\n\n"), []byte("\n.\n"), 1), []byte("\n"), []byte("\n "))
+			fresh = bytes.Replace(fresh, []byte("\n\n"), []byte("\n.\n"), 1)
+			fresh = bytes.ReplaceAll(fresh, []byte("\n"), []byte("\n "))
 		}
 		return fresh
 	})

@@ -20,7 +20,8 @@ for link in $(ip -6 route show default proto ra 2>/dev/null | sed -n 's/.* dev \
 	value=$(cat "/proc/sys/net/ipv6/conf/$link/accept_ra") && echo "sysctl net/ipv6/conf/$link/accept_ra $value"
 done
 ss -Hltnp 2>/dev/null |
-	sed -n 's/^[^ ]* *[^ ]* *[^ ]* *[^ ]*:\([0-9]*\) .*users:(("\([^"]*\)",pid=\([0-9]*\).*/listener \1 \2 (process \3)/p'
+	sed -n 's/^[^ ]* *[^ ]* *[^ ]* *[^ ]*:\([0-9]*\) .*users:(("\([^"]*\)",pid=\([0-9]*\).*/\1 \2 (process \3)/p' |
+	sed 's/^/listener /'
 for address in $addresses; do
 	ip -o route get "$address" 2>/dev/null | sed -n "s/.* src \([^ ]*\).*/route $address \1/p"
 done

@@ -6,7 +6,8 @@ case $1 in
 list)
 	manager=$2
 	shift 2
-	[ "$manager $#" != "apt 0" ] || set -- /etc/apt/trusted.gpg /etc/apt/trusted.gpg.d/*.gpg /etc/apt/trusted.gpg.d/*.asc
+	[ "$manager $#" != "apt 0" ] ||
+		set -- /etc/apt/trusted.gpg /etc/apt/trusted.gpg.d/*.gpg /etc/apt/trusted.gpg.d/*.asc
 	for path; do
 		[ ! -f "$path" ] || printf 'file %s %s\n' "$(base64 -w 0 <"$path")" "$path"
 	done

@@ -178,8 +178,9 @@ func repoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 			if err != nil {
 				return err
 			}
-			restartsKubelet := f.KubeletActive && slices.ContainsFunc(mv.among(f.References), step.IsKubeletConf)
-			if err := step.RepointKubeconfigs(ctx, s, m, f, mv.among(f.References), address); err != nil || !restartsKubelet {
+			references := mv.among(f.References)
+			restartsKubelet := f.KubeletActive && slices.ContainsFunc(references, step.IsKubeletConf)
+			if err := step.RepointKubeconfigs(ctx, s, m, f, references, address); err != nil || !restartsKubelet {
 				return err
 			}
 			ready := func(ctx context.Context) error { return step.NodeReadiness(ctx, s, m.Name, release.Version{}) }

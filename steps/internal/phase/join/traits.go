@@ -62,6 +62,7 @@ func checkTraits(fs *finding.List, j *Facts, m *cluster.Machine) {
 			"%s refuses incoming connections by default, and %s has no firewall", own.Firewall, peer)
 	default:
 		fs.Merge(finding.FirewallDiffers, m.Name,
-			"%s refuses incoming connections by default, and %s has its rules in %s", own.Firewall, peer, theirs.Firewall)
+			"%s refuses incoming connections by default, and %s has its rules in %s",
+			own.Firewall, peer, theirs.Firewall)
 	}
 }
