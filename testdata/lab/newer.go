@@ -9,7 +9,7 @@ import (
 )
 
 // NewerContainerd is the release on a newer host. Debian 13 itself has 1.7.
-const NewerContainerd = "v2.3.9"
+const NewerContainerd = "v2.3.4"
 
 // takeOver makes uutils and sudo-rs the host's own, as they are on Ubuntu since 25.10.
 const takeOver = `apt-get install -qq -y --no-install-recommends sudo-rs
