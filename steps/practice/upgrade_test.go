@@ -169,3 +169,19 @@ func TestComponentsThatNeverServeAreRolledBack(t *testing.T) {
 		r.at("v1.34.3", "cp1 cp2 cp3 w1 w2")
 	})
 }
+
+func TestKubeadmsTestPodMayBeLateButNotForEver(t *testing.T) {
+	late := failWith(1, `[ERROR CreateJob]: Job "upgrade-health-check" in the namespace "kube-system" did not complete in 15s`)
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.intercept = func(_ string, cmd remote.Command, run func() error) error {
+			if cmd.Name == "job" {
+				return late(cmd, run)
+			}
+			return run()
+		}
+		r.failsWith(r.run(upgrade("v1.33.5"), event.Failed), "CreateJob")
+
+		r.once("cp1", "job", late)
+		r.do(upgrade("v1.33.5"))
+	})
+}

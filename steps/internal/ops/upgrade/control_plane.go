@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"time"
 
@@ -94,5 +95,18 @@ func kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
 	}
 	args = slices.Concat([]string{"upgrade"}, args, kubeadm.PatchFlags(s.Facts.Config.Kubeadm))
 	run := func() error { return h.RunKubeadm(ctx, m.Facts, job, input, args) }
-	return step.WithKubeletLog(ctx, h, engine.During(ctx, "kubeadm upgrade to finish", run))
+	for tries := 1; ; tries++ {
+		err := engine.During(ctx, "kubeadm upgrade to finish", run)
+		if failed, ran := errors.AsType[*host.CommandError](err); !ran || !lateTestPod.MatchString(failed.Cause) ||
+			tries == testPodTries {
+			return step.WithKubeletLog(ctx, h, err)
+		}
+		engine.Logf(ctx, "kubeadm's test pod was late, and kubeadm has changed nothing; running it again")
+	}
 }
+
+// lateTestPod is kubeadm's preflight giving up on a pod after 15 s. A controller manager that the minor before has
+// just restarted takes as long to win its leader election, and so can the first pull of the pod's image.
+var lateTestPod = regexp.MustCompile(`\[ERROR CreateJob\].*did not complete`)
+
+const testPodTries = 4
