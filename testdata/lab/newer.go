@@ -2,8 +2,11 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -33,6 +36,45 @@ func (l *Lab) BuildNewer(ctx context.Context) error {
 		})
 	})
 	return parts.Wait()
+}
+
+// WipeAsNewer is Wipe, after which the host runs all that BuildNewer makes.
+func (l *Lab) WipeAsNewer(ctx context.Context, h Host) error {
+	if err := l.BuildNewer(ctx); err != nil {
+		return err
+	}
+	if err := l.Off(ctx, h); err != nil {
+		return err
+	}
+	if err := l.provision(ctx, h); err != nil {
+		return err
+	}
+	if err := writeFile(filepath.Join(l.disk(h), "layers"), strings.Join(l.newerLayers(), ":")); err != nil {
+		return err
+	}
+	return l.boot(ctx, h)
+}
+
+// Copy puts a file of this machine's on a host, as an executable.
+func (l *Lab) Copy(ctx context.Context, file string, h Host, to string) error {
+	content, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	cmd := l.SSHCommand(ctx, h, fmt.Sprintf("cat >%[1]s.new && chmod 755 %[1]s.new && mv %[1]s.new %[1]s", to))
+	cmd.Stdin = content
+	_, err = output(fmt.Sprintf("%s: copy %s", h, to), cmd)
+	return err
+}
+
+// GiveNewerContainerd replaces the binaries on a running host. It restarts nothing.
+func (l *Lab) GiveNewerContainerd(ctx context.Context, h Host) error {
+	err := l.buildContainerd(ctx)
+	for _, name := range []string{"/usr/bin/containerd", "/usr/bin/containerd-shim-runc-v2", "/usr/bin/ctr"} {
+		err = errors.Join(err, l.Copy(ctx, l.cache("containerd-"+NewerContainerd, "layer", name), h, name))
+	}
+	return err
 }
 
 // newerLayers are the file systems of a newer host, the topmost first.

@@ -12,6 +12,9 @@ var repositoriesScript string
 
 const repositoriesAddress = hubAddress + ":8082"
 
+// ExpiredKey is the URL of the repositories' signing key, as it was before it was renewed.
+const ExpiredKey = "http://" + repositoriesAddress + "/expired.key"
+
 // Repository is the URL of a version's minor. Its deb and rpm repositories are the folders of those names.
 func Repository(version string) string {
 	return "http://" + repositoriesAddress + "/core:/stable:/v" + minor(version)

@@ -4,7 +4,9 @@ set -euo pipefail
 umask 022
 export GNUPGHOME=/tmp/gnupg HOME=/tmp
 mkdir -m 700 $GNUPGHOME
-gpg --batch --quiet --passphrase '' --quick-generate-key lab@lab.invalid rsa2048 sign never
+gpg --batch --quiet --passphrase '' --faked-system-time 20220101T000000 --quick-generate-key lab@lab.invalid rsa2048 sign 2y
+gpg --export --armor >/mnt/out/expired.key # as a host has it that was set up long ago
+gpg --batch --quiet --quick-set-expire "$(gpg --with-colons --list-keys | awk -F : '$1 == "fpr" { print $10 }')" never
 
 put() { install -D -m 644 /dev/stdin "$1"; }
 
