@@ -101,7 +101,7 @@ func keyAndCode() *ssh.ServerConfig {
 		if answers, err := client("", "", []string{"Verification code: "}, []bool{false}); err != nil || answers[0] != want {
 			return nil, errors.New("wrong")
 		}
-		return nil, nil
+		return new(ssh.Permissions), nil
 	}
 	return &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) {
 		return nil, &ssh.PartialSuccessError{Next: ssh.ServerAuthCallbacks{KeyboardInteractiveCallback: ask}}
