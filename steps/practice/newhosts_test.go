@@ -29,9 +29,9 @@ func (r *rig) denyFor(while time.Duration, hosts ...string) {
 	until := time.Now().Add(while)
 	r.kwiz = r.open("ops", r.journals, func(target remote.Target) remote.Conn {
 		if slices.Contains(hosts, target.Name) {
-			return lateKey{r.World.Open(target), until}
+			return lateKey{r.Open(target), until}
 		}
-		return r.World.Open(target)
+		return r.Open(target)
 	})
 }
 

@@ -25,7 +25,7 @@ func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, hop *Hop, addons
 	if first {
 		command = []string{"apply", v.String(), "--yes"}
 	}
-	args := append(command, controlPlaneFlags(s.Facts, v, addons)...)
+	args := slices.Concat(command, controlPlaneFlags(s.Facts, v, addons))
 	var replaced bool
 	timeout := s.Timeouts.Upgrade + 2*s.Timeouts.Ready
 	return step.OnHost(s, m, engine.Step{ID: "upgrade", Title: "Upgrade the control plane", Timeout: timeout},

@@ -40,11 +40,12 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 
 	replacesPods := len(last.ControlPlanes) > 0
 	etcd := event.VersionChange{Component: "etcd", From: join(members), To: join(members)}
-	if f.External() {
+	switch {
+	case f.External():
 		etcd.Note = "it is external; kwiz etcd upgrade moves it"
-	} else if replacesPods && last.Images == nil {
+	case replacesPods && last.Images == nil:
 		etcd.To = ""
-	} else if last.Etcd.To != u.Hops[0].Etcd.From {
+	case last.Etcd.To != u.Hops[0].Etcd.From:
 		etcd.To = last.Etcd.To.String()
 	}
 	if patches := lists.Map(u.Hops, func(hop *Hop) release.Version { return hop.Etcd.Patch }); join(patches) != "" {

@@ -66,7 +66,7 @@ func ValidateSettings(e *op.Env, m *cluster.Machine, v release.Version) engine.S
 	base := engine.Step{ID: "validate", Title: "Validate the settings with etcd " + v.String()}
 	base.Timeout, base.Harmless, base.Interruptible = s.Timeouts.Upgrade, true, true
 	return step.OnHost(s, m, base,
-		func(ctx context.Context, f *host.State) (bool, error) { return f.Jobs[host.EtcdTrial] != "", nil },
+		func(_ context.Context, f *host.State) (bool, error) { return f.Jobs[host.EtcdTrial] != "", nil },
 		func(ctx context.Context, _ host.Host, f *host.State) error {
 			return step.RefuseOn(ctx, CheckSettings(ctx, s, m.WithState(f), v), e.Allow)
 		})
