@@ -51,7 +51,7 @@ func Run(ctx context.Context, s *cluster.Survey, m *cluster.Machine, name string
 ) (refusals []Refusal, _ error) {
 	var known []Source
 	for range maxRefusals {
-		exit, err := s.Host(m).Try(ctx, m.Runtime, stopEarly(name, p))
+		exit, err := start(ctx, s.Host(m), m.Runtime, name, stopEarly(name, p))
 		if err != nil {
 			return nil, err
 		}
@@ -84,6 +84,25 @@ func Run(ctx context.Context, s *cluster.Survey, m *cluster.Machine, name string
 	return refusals, nil
 }
 
+// From v1.36, this feature gate has an API server wait for etcd before it has read all its settings.
+const peerProxyGate = "UnknownVersionInteroperabilityProxy"
+
+// withoutEtcd is the error with which such a wait ends, after 20 s. It says nothing against the settings.
+const withoutEtcd = "error creating storage factory"
+
+// start turns that gate off, unless the API server says that it cannot do without.
+func start(ctx context.Context, h host.Host, runtime, name string, p host.Program) (host.Exit, error) {
+	if name == kubeadm.APIServer {
+		quick := p
+		quick.Args = append(slices.Clone(p.Args), "--feature-gates="+peerProxyGate+"=false")
+		exit, err := h.Try(ctx, runtime, quick)
+		if err != nil || !strings.Contains(host.LastError(exit.Output), peerProxyGate) {
+			return exit, err
+		}
+	}
+	return h.Try(ctx, runtime, p)
+}
+
 func stopEarly(name string, p host.Program) host.Program {
 	p.Args = slices.Concat(p.Args, stoppers[name])
 	if kubeadm.FlagIn(p.Args, "audit-log-path") != "" { // the host's directories are read-only
@@ -97,7 +116,9 @@ func stopEarly(name string, p host.Program) host.Program {
 }
 
 func isAccepted(exit host.Exit) bool {
-	stoppedAsPlanned := func(err string) bool { return strings.Contains(err, accepted) }
+	stoppedAsPlanned := func(err string) bool {
+		return strings.Contains(err, accepted) || strings.Contains(err, withoutEtcd)
+	}
 	return exit.Status == 0 || exit.Status == host.StillRunning ||
 		slices.ContainsFunc(host.ErrorsIn(exit.Output), stoppedAsPlanned)
 }

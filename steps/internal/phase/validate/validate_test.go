@@ -52,10 +52,11 @@ func TestWithoutArg(t *testing.T) {
 
 func TestOnlyAnErrorShowsThatAProgramGotAsFarAsPlanned(t *testing.T) {
 	for output, want := range map[string]bool{
-		`F0102 15:04:05.000000 9 instance.go:249] Reconciler not implemented: ` + accepted:                  true,
-		`{"level":"fatal","msg":"failed to list data directory","error":"open /dev/null/` + accepted + `"}`: true,
-		`{"level":"info","msg":"Running: ","args":["--data-dir=/dev/null/` + accepted + `"]}`:               false,
-		`I0102 15:04:05.000000 9 flags.go:64] FLAG: --lock-file="` + accepted + `"`:                         false,
+		`F0102 15:04:05.000000 9 instance.go:249] Reconciler not implemented: ` + accepted:                                    true,
+		`E0102 15:04:05.000000 9 run.go:72] "command failed" err="error creating storage factory: context deadline exceeded"`: true,
+		`{"level":"fatal","msg":"failed to list data directory","error":"open /dev/null/` + accepted + `"}`:                   true,
+		`{"level":"info","msg":"Running: ","args":["--data-dir=/dev/null/` + accepted + `"]}`:                                 false,
+		`I0102 15:04:05.000000 9 flags.go:64] FLAG: --lock-file="` + accepted + `"`:                                           false,
 	} {
 		if got := isAccepted(host.Exit{Status: 1, Output: []string{output}}); got != want {
 			t.Errorf("%s: accepted is %t", output, got)
