@@ -77,7 +77,7 @@ func settingsAreRefused(c cluster) {
 		"kube-controller-manager "+lab.NewestVersion+" refuses pod-eviction-timeout"+inKubeadmConfig,
 		"refuses First"+inKubeadmConfig, "refuses Second"+inKubeadmConfig,
 		"refuses experimental-compact-hash-check-enabled"+inKubeadmConfig,
-		"w2: kubelet "+lab.NewestVersion+" refuses boot-id-file in "+flags, "refuses storage-driver-db in "+flags)
+		"w2 kubelet "+lab.NewestVersion+" refuses boot-id-file in "+flags, "refuses storage-driver-db in "+flags)
 	undo()
 	c.ssh("w2", "mv "+flags+".before "+flags)
 
