@@ -47,6 +47,7 @@ func (w Rewriter) plan(p *Plan) {
 	p.Cleanups = editEach(p.Cleanups, w.cleanup)
 	p.Findings = editEach(p.Findings, w.finding)
 	p.Stages = editEach(p.Stages, w.stage)
+	p.Versions = editEach(p.Versions, func(v *VersionChange) { each(w.Prose, &v.Component, &v.From, &v.To, &v.Note) })
 	p.Edits = editEach(p.Edits, func(e *Edit) {
 		each(w.Name, &e.File)
 		e.Diff = w.lines(e.Diff)
