@@ -28,9 +28,12 @@ func (h Host) Restarts(ctx context.Context, components ...string) (map[Container
 	return restarts, err
 }
 
-// ExitCause is the error with which a container ended after so many restarts.
+// ExitCause is the error with which a container that has had so many restarts has last ended.
 func (h Host) ExitCause(ctx context.Context, logs ContainerLogs, restarts int) string {
-	log, err := h.Fetch(ctx, fmt.Sprintf("%s/%d.log", logs, restarts))
+	log, err := h.Fetch(ctx, fmt.Sprintf("%s/%d.log", logs, restarts-1))
+	if err != nil { // the kubelet deletes that log once the next container has ended too
+		log, err = h.Fetch(ctx, fmt.Sprintf("%s/%d.log", logs, restarts))
+	}
 	if err != nil {
 		return "its log is gone"
 	}

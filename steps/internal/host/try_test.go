@@ -81,7 +81,8 @@ func TestRestartsAreThoseOfTheNodesOwnStaticPods(t *testing.T) {
 	must(t, err)
 	equal(t, "restarts", strings.ReplaceAll(fmt.Sprint(restarts), "var/log/pods/kube-system_", ""),
 		"map[etcd-w1_a/etcd:0 etcd-w1_b/etcd:10]")
-	equal(t, "cause", s.host.ExitCause(t.Context(), own, 9), "no data")
+	equal(t, "cause", s.host.ExitCause(t.Context(), own, 10), "no data")
+	equal(t, "cause, without the log before", s.host.ExitCause(t.Context(), own, 9), "no data")
 }
 
 func TestAKubeletIsRestoredAsItWasBeforeTheFirstAttempt(t *testing.T) {

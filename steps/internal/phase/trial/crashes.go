@@ -29,7 +29,7 @@ func podsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, co
 			case restarts < before[logs], needsAPI && s.API.Ready(ctx, s.Server(m, m.Facts)) != nil:
 				before[logs] = restarts
 			case restarts-before[logs] >= crashLoop:
-				return engine.WithFix(CrashLoop{name, h.ExitCause(ctx, logs, restarts-1)},
+				return engine.WithFix(CrashLoop{name, h.ExitCause(ctx, logs, restarts)},
 					"Correct the image or the setting, and continue.")
 			}
 		}
