@@ -178,11 +178,10 @@ func (c call) upgrade() error {
 		return fmt.Errorf("error: kubeadm %s cannot upgrade to %s", own, cluster.Version)
 	}
 	if isControlPlane && !slices.Contains(c.args, "kubelet-config") {
-		withEtcd := !slices.Contains(c.args, "--etcd-upgrade=false")
 		c.say("[upgrade/staticpods] Renewing certificates", "[upgrade/staticpods] Moving the new manifests into place",
 			"[upgrade/staticpods] Waiting for the kubelet to restart the component")
-		c.writeControlPlane(cluster, 365, withEtcd)
-		if err := c.restartStaticPods(withEtcd); err != nil {
+		c.writeControlPlane(cluster, 365, false)
+		if err := c.restartStaticPods(false); err != nil {
 			return err
 		}
 		c.say("[upgrade/control-plane] The control plane instance for this node was successfully upgraded!")

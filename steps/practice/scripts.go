@@ -281,7 +281,7 @@ func (c call) reset() error {
 		for name := range strings.FieldsSeq(kubeconfigs) {
 			c.remove(kubeconfigOf(name))
 		}
-		c.remove(jobsDir, oldCertificates)
+		c.remove(jobsDir, oldCertificates, host.Parked+"/"+kubeadm.APIServer+".yaml")
 		c.kubelet, c.apiOverride = release.Version{}, false
 		clear(c.jobs)
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
+	"kwiz/steps/op"
 )
 
 const fiveNodes = "cp1 cp2 cp3 w1 w2"
@@ -88,6 +90,37 @@ func TestAnEtcdUpgradeRollsBackAMemberThatCrashes(t *testing.T) {
 		}
 		r.heal()
 		r.do(etcdUpgrade("3.7.6"))
+	})
+}
+
+func TestAnAPIServerIsStoppedAheadOfItsMember(t *testing.T) {
+	for _, request := range []op.Request{upgrade("v1.34.3"), etcdUpgrade("3.7.6")} {
+		virtually(t, Options{Workers: 2}, func(r *rig) {
+			listening := map[string]bool{}
+			r.intercept = func(on string, cmd remote.Command, run func() error) error {
+				if cmd.Name == "place" && cmd.Args[0] == manifestPath(kubeadm.Etcd) {
+					m := r.machine(on)
+					r.locked(func() { listening[on] = m.server != nil })
+				}
+				return run()
+			}
+			r.do(request)
+			// The clients of cp1, which is the endpoint, have nowhere else to go.
+			if want := map[string]bool{"cp1": true, "cp2": false, "cp3": false}; !maps.Equal(listening, want) {
+				r.Errorf("as etcd restarted, the API servers that listened were %v, want %v", listening, want)
+			}
+			r.has(fiveNodes, allControlPlanes, "")
+		})
+	}
+}
+
+func TestAnAPIServerComesBackIfItsMemberCannotBeReplaced(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		r.once("cp2", "place", failWith(1, "No space left on device"))
+		r.run(etcdUpgrade("3.7.6"), event.Failed)
+		if !r.machine("cp2").staticPod(kubeadm.APIServer).Exists() {
+			r.Error("cp2's API server was left stopped")
+		}
 	})
 }
 

@@ -41,7 +41,7 @@ func ReachAPI(f *cluster.Facts) finding.List {
 // upgradeHint tells of a kubeadm upgrade that is running, the likeliest reason for an API that does not answer.
 func upgradeHint(f *cluster.Facts) string {
 	for _, m := range f.APIServers() {
-		if m.Jobs[host.Upgrade] == host.Running || m.Jobs[host.UpgradeEtcd] == host.Running {
+		if m.Jobs[host.Upgrade] == host.Running {
 			return "; kubeadm is restarting it on " + m.Name + ", so try again in a minute"
 		}
 	}

@@ -123,7 +123,8 @@ var (
 	EtcdMinor   = kind("etcd-minor", Warns,
 		"After that, no member of the old minor can join. Only the snapshot leads back.")
 	EtcdPinned = kind("etcd-pinned", Warns,
-		"Once kubeadm's own etcd is as new, kwiz upgrade ends its own pin. Take one of yours out then.")
+		"If you had set etcd.local.imageTag yourself, remove it once kubeadm's default etcd is as new. "+
+			"Otherwise kwiz upgrade removes it then.")
 	StrayEtcd = kind("stray-etcd", Warns, "kwiz stops it, and keeps its data.")
 	NoEtcdCA  = kind("no-etcd-ca", Blocks, "Put the certificate and its key on the host, "+
 		"or the CA's key beside the CA. If allowed, kwiz waits for the certificate.")
@@ -177,7 +178,8 @@ var (
 	SELinuxDiffers = kind("selinux-differs", Blocks,
 		"Run setenforce 0 on the host, and set SELINUX=permissive in /etc/selinux/config.")
 	FirewallDiffers = kind("firewall-differs", Blocks,
-		"Turn it off. Or open it to the nodes, the pods and the CNI plugin's ports, and then allow this finding.")
+		"Turn the host's firewall off. "+
+			"Or open it to the nodes, the pods and the CNI plugin's ports, and then allow this finding.")
 	LessProtected = kind("less-protected", Warns, "Set the host up as its peers are, unless this is intended.")
 	NodeAddress   = kind("node-address", Blocks,
 		"Connect the host to the cluster's network, or name its addresses there in nodeIPs.")

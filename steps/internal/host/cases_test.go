@@ -481,7 +481,7 @@ var jobCases = []scriptCase{
 		before: tree{
 			KubeletConf: kubeconfig("https://a"), AdminConf: "", schedulerConf: "", schedulerManifest: "",
 			PKI + "/etcd/ca.key": "", "/var/lib/kubelet/config.yaml": "", OldCertificates(noon) + AdminConf: "",
-			Trial.dir() + "/etcd.yaml": "",
+			Trial.dir() + "/etcd.yaml": "", Parked + "/kube-apiserver.yaml": "",
 
 			dataDir + "/member/snap/db": "", OldKeys(noon) + "/ca.key": "", Parked + "/etcd.yaml": "", KubeadmFile: "",
 			"/etc/kubernetes/tmp/kubeadm-backup-etcd/db": "", "/etc/kubernetes/audit.conf": "", PKI + ".bak/ca.key": "",
@@ -498,6 +498,7 @@ var jobCases = []scriptCase{
 		changes: tree{
 			KubeletConf: deleted, AdminConf: deleted, schedulerConf: deleted, schedulerManifest: deleted,
 			PKI + "/etcd/ca.key": deleted, "/var/lib/kubelet/config.yaml": deleted,
+			Parked + "/kube-apiserver.yaml":   deleted,
 			OldCertificates(noon) + AdminConf: deleted, Trial.dir() + "/etcd.yaml": deleted,
 		},
 		arrange: kubeadmReset,

@@ -105,6 +105,9 @@ func (f *Facts) StaticPod(component string) kubeadm.StaticPod {
 	return f.State.StaticPod(component)
 }
 
+// IsParked reports whether kwiz has taken a static pod's manifest away from the kubelet.
+func (f *State) IsParked(component string) bool { return f.Files[Parked+"/"+component+".yaml"] != nil }
+
 // Manifest finds a static pod's manifest, even if it is parked.
 func (s *State) Manifest(component string) (path string, content []byte) {
 	if path = Manifests + "/" + component + ".yaml"; s.Files[path] == nil {

@@ -48,8 +48,13 @@ func (h Host) stream(ctx context.Context, script string, stdin io.Reader, args .
 
 // ask runs a script that changes nothing, and returns what it printed.
 func (h Host) ask(ctx context.Context, script string, args ...string) (string, error) {
+	return h.askAbout(ctx, script, nil, args...)
+}
+
+// askAbout is ask for a script that takes input.
+func (h Host) askAbout(ctx context.Context, script string, input []byte, args ...string) (string, error) {
 	out := answer{limit: maxAnswer}
-	err := h.run(ctx, script, bytes.NewReader(nil), &out, args)
+	err := h.run(ctx, script, bytes.NewReader(input), &out, args)
 	if out.overflowed {
 		return "", fmt.Errorf("%s: %s printed more than %d MiB", h.Name, script, maxAnswer>>20)
 	}
@@ -158,7 +163,12 @@ type report map[string][]string
 
 // report runs a script that changes nothing, and parses its lines.
 func (h Host) report(ctx context.Context, script string, args ...string) (report, error) {
-	out, err := h.ask(ctx, script, args...)
+	return h.reportOn(ctx, script, nil, args...)
+}
+
+// reportOn is report for a script that takes input.
+func (h Host) reportOn(ctx context.Context, script string, input []byte, args ...string) (report, error) {
+	out, err := h.askAbout(ctx, script, input, args...)
 	if err != nil {
 		return nil, err
 	}

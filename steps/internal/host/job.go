@@ -15,7 +15,7 @@ type Job string
 const (
 	Join         Job = "join"
 	Upgrade      Job = "upgrade"
-	UpgradeEtcd  Job = "upgrade-etcd"
+	UpgradeEtcd  Job = "upgrade-etcd"  // only ever pending: the stacked member has yet to follow its control plane
 	JoinEtcd     Job = "join-etcd"     // only ever pending: it marks the files on the host as kwiz's own work
 	Trial        Job = "trial"         // only ever pending: new static pods have yet to prove healthy
 	EtcdTrial    Job = "trial-etcd"    // likewise for a member of etcd

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"kwiz/steps/internal/lists"
 )
 
 var (
@@ -17,21 +19,24 @@ var (
 		`code = Unavailable|has some missing paths`)
 )
 
-// Crashes lists the error of each time that a unit has failed since a time.
-func (h Host) Crashes(ctx context.Context, unit string, since time.Time) (causes []string, _ error) {
+// exits lists the line that a unit logged about each of its failures since a time.
+func (h Host) exits(ctx context.Context, unit string, since time.Time) ([]string, error) {
 	out, err := h.ask(ctx, "deaths", unit, secondsSince(since))
-	for line := range strings.Lines(out) {
-		causes = append(causes, LastError([]string{strings.TrimSpace(line)}))
-	}
-	return causes, err
+	return lists.Map(slices.Collect(strings.Lines(out)), strings.TrimSpace), err
+}
+
+// Crashes lists the error of each time that a unit has failed since a time.
+func (h Host) Crashes(ctx context.Context, unit string, since time.Time) ([]string, error) {
+	lines, err := h.exits(ctx, unit, since)
+	return lists.Map(lines, func(line string) string { return LastError([]string{line}) }), err
 }
 
 // KubeletCrashLoop is the error that the kubelet has repeatedly exited with since a time, unless waiting can cure it.
 func (h Host) KubeletCrashLoop(ctx context.Context, since time.Time) (string, error) {
-	out, err := h.ask(ctx, "deaths", "kubelet", secondsSince(since))
+	lines, err := h.exits(ctx, "kubelet", since)
 	last, times := "", 0
-	for line := range strings.Lines(out) {
-		if line = logHeader.ReplaceAllString(strings.TrimSpace(line), ""); line != last {
+	for _, line := range lines {
+		if line = logHeader.ReplaceAllString(line, ""); line != last {
 			last, times = line, 0
 		}
 		times++

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -52,13 +51,4 @@ func (h Host) Render(ctx context.Context, kubeadm string, config []byte, parts .
 		rendering.Refused = cmp.Or(strings.TrimPrefix(r.text("refused"), "error: "), "it failed")
 	}
 	return rendering, err
-}
-
-// reportOn is report for a script that takes input.
-func (h Host) reportOn(ctx context.Context, script string, input []byte, args ...string) (report, error) {
-	out := answer{limit: maxAnswer}
-	if err := h.run(ctx, script, bytes.NewReader(input), &out, args); err != nil {
-		return nil, err
-	}
-	return parseReport(out.text.String())
 }

@@ -36,25 +36,6 @@ func (c *Client) ProxiedNodes(ctx context.Context) (nodes []string, _ error) {
 	return slices.Compact(nodes), nil
 }
 
-// UpgradeKubeProxy sets the tag of kube-proxy's image to version v, and changes nothing else.
-func (c *Client) UpgradeKubeProxy(ctx context.Context, v release.Version) error {
-	sets := c.api.AppsV1().DaemonSets(metav1.NamespaceSystem)
-	set, err := sets.Get(ctx, "kube-proxy", metav1.GetOptions{})
-	if err != nil {
-		return ignoreNotFound(err)
-	}
-	for i, container := range set.Spec.Template.Spec.Containers {
-		image, _, _ := strings.Cut(container.Image, "@")
-		colon := strings.LastIndexByte(image, ':')
-		current := release.Reported(image[colon+1:])
-		if container.Name == "kube-proxy" && !current.IsZero() && current.Compare(v) < 0 {
-			set.Spec.Template.Spec.Containers[i].Image = image[:colon+1] + v.String()
-			_, err = sets.Update(ctx, set, metav1.UpdateOptions{})
-		}
-	}
-	return classify(err)
-}
-
 // RestartProxies has kube-proxy read its settings again. Its rules stay in the kernel meanwhile.
 // A rolling restart would stall on any node that is down.
 func (c *Client) RestartProxies(ctx context.Context) error {

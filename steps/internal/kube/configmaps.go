@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -99,4 +100,10 @@ func (c *Client) Mentions(ctx context.Context, texts []string) (map[string][]Set
 		}
 	})
 	return found, err
+}
+
+// IsOwnEtcdPin reports whether kwiz has set this value of etcd.local.imageTag.
+func (c *Client) IsOwnEtcdPin(ctx context.Context, tag string) (bool, error) {
+	pins, err := c.ReadIfAny(ctx, EtcdPins)
+	return slices.Contains(strings.Fields(string(pins)), tag), err
 }

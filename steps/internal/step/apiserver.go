@@ -49,8 +49,7 @@ func PointKubeletAtPeer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	}
 	return OnHost(s, m, base,
 		func(_ context.Context, f *host.Progress) (bool, error) {
-			kubeadmRuns := f.Jobs[host.Upgrade] == host.Running || f.Jobs[host.UpgradeEtcd] == host.Running
-			return len(s.Facts.APIServers()) <= 1 || kubeadmRuns, nil
+			return len(s.Facts.APIServers()) <= 1 || f.Jobs[host.Upgrade] == host.Running, nil
 		},
 		func(ctx context.Context, _ host.Host, _ *host.Progress) error { return RestartKubeletOnPeer(ctx, s, m) })
 }

@@ -40,7 +40,18 @@ func RemoveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		Guard: func(ctx context.Context) error {
 			return checkMember(ctx, s, m, waitingToSpare+m.Name, etcd.Members.CanRemove)
 		},
-		Do: func(ctx context.Context) error { return RemoveMemberOf(ctx, s, m) },
+		Do: func(ctx context.Context) error {
+			if node, _ := s.Facts.Node(m.Name); node.Ready() && m.WasRead() {
+				if err := StopAPIServer(ctx, s, m); err != nil {
+					return err
+				}
+			}
+			if err := RemoveMemberOf(ctx, s, m); err != nil {
+				return err
+			}
+			apiServerCleanup.Drop(ctx, m.Name) // without its member, the API server is of no use
+			return nil
+		},
 	}
 }
 

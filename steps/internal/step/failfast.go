@@ -28,6 +28,9 @@ func WithFailFast(ctx context.Context, work func(context.Context) error, checks 
 	began := time.Now()
 	defer Every(ctx, 3*time.Second, func(ctx context.Context) {
 		for _, check := range checks {
+			if check == nil {
+				continue
+			}
 			if err := check(ctx, began); err != nil {
 				abandon(FailFastError{err})
 			}

@@ -74,10 +74,9 @@ func newControlPlaneGetsKeepalived(c cluster) {
 	}))
 }
 
-// holderIsRemoved allows a longer gap: the API server loses its etcd first, and hangs until keepalived's check times out.
 func holderIsRemoved(c cluster) {
 	h := c.holder()
-	c.losesNoWrite([]lab.Host{lab.FloatingEndpoint}, longestOutage, func() { c.kwiz(exitDone, "node", "remove", string(h), "--yes") })
+	c.seamless(func() { c.kwiz(exitDone, "node", "remove", string(h), "--yes") })
 	c.wantRemoved(h)
 	if len(c.holders(h)) > 0 {
 		c.Errorf("%s has left with the address, which %s now has", h, c.holder())

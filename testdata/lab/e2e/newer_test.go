@@ -20,7 +20,7 @@ func TestNewerHosts(t *testing.T) {
 			echo 'ops ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/ops && chmod 440 /etc/sudoers.d/ops`)
 		c.rewriteConfig("hosts:\n", "hosts:\n  - {name: "+string(h)+", address: "+h.Address()+", ssh: {user: ops}}\n")
 	}
-	c.wantText(c.ssh("w4", "tail --version; sudo --version 2>&1"), "uutils")
+	c.wantText(c.ssh("w4", "readlink -f $(command -v tail); coreutils --help"), "/usr/bin/coreutils\ncoreutils 0.")
 	c.wantText(c.ssh("w4", "sudo --version 2>&1"), "sudo-rs")
 	c.inTurn([]step{
 		{"newer-host", newerHostBesideOlderPeer},

@@ -19,7 +19,8 @@ func (c cluster) state() string {
 	for _, h := range slices.Sorted(maps.Keys(nodes)) {
 		fmt.Fprintf(&text, "node %s %s cordoned=%t\n", h, nodes[h].Version, nodes[h].Cordoned)
 		if nodes[h].Ready {
-			fmt.Fprintln(&text, c.ssh(h, "stat -c '%n %s %Y' /usr/local/bin/kube* /etc/kubernetes/*.conf $(find /etc/kubernetes -name '*.yaml' -path '*/manifests/*' | sort)"))
+			fmt.Fprintln(&text, c.ssh(h, `stat -c '%n %s %Y' /etc/kubernetes/*.conf $(find /usr/local/bin /usr/bin /opt /etc/kubernetes \
+				-type f '(' -name 'kube*' -path '*/bin/*' -o -name '*.yaml' -path '*/manifests/*' ')' | sort)`))
 		}
 	}
 	fmt.Fprintln(&text, "etcd", c.etcdMembers())

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"kwiz/engine/textfile"
@@ -51,14 +52,11 @@ func (r *reader) read(ctx context.Context, file string, in scope) error {
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(text, "\n") { // or a file with CR for its line ends would be one line, perhaps a comment
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
 	applies, host := !in.idle, r.query.Alias
 	if r.final {
 		host = r.hostName()
 	}
-	for i, raw := range strings.Split(text, "\n") {
+	for i, raw := range lineEnd.Split(text, -1) {
 		l, err := parseLine(raw)
 		switch {
 		case err != nil || l.keyword == "":
@@ -175,3 +173,5 @@ func split(text string) (words []string, err error) {
 		words = append(words, string(word))
 	}
 }
+
+var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)

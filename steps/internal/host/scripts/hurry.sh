@@ -4,10 +4,11 @@
 # SIGTERM makes it exit. Any --shutdown-delay-duration has passed before the port closes.
 port=$(printf %04X "$1") grace=$2
 
-# A resumed run may find the port closed already. An API server that is a minute old and has
-# no open port is shutting down, since a new one opens its port at once.
+# The port may be closed already. An API server with no open port is shutting down if its manifest
+# has gone or it is a minute old, since a new one opens its port at once.
 lingers() {
-	[ "$(readlink "$1/ns/net")" = "$(readlink /proc/self/ns/net)" ] && grep -qzx -e "--secure-port=$2" "$1/cmdline" &&
+	[ "$(readlink "$1/ns/net")" = "$(readlink /proc/self/ns/net)" ] && grep -qzx -e "--secure-port=$2" "$1/cmdline" || return
+	[ ! -e /etc/kubernetes/manifests/kube-apiserver.yaml ] ||
 		awk 'NR == 1 { now = $1 } NR == 2 { exit now - $22 / 100 < 60 }' /proc/uptime "$1/stat"
 }
 

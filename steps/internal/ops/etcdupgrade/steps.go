@@ -2,7 +2,6 @@ package etcdupgrade
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"kwiz/engine"
@@ -94,38 +93,22 @@ func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.
 			_, own, _, err := s.Member(ctx, m)
 			return own.Healthy() && runs(f.Etcd(), own, v) && f.Etcd().Version == v && f.Jobs[host.EtcdTrial] == "", err
 		},
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
+		func(ctx context.Context, _ host.Host, f *host.Facts) error {
 			setup := f.Etcd()
-			var old [][]string
-			if setup.Layout == etcdconf.StaticPod && setup.Version != v {
-				old, _ = h.Processes(ctx, kubeadm.Etcd) // at worst, the version alone tells
+			if setup.Layout == etcdconf.StaticPod {
+				manifest := strings.ReplaceAll(setup.Files[0].Text, setup.Image, setup.ImageAt(v))
+				return trial.EtcdPod(ctx, s, m, &f.State, []byte(manifest))
 			}
-			change := func(ctx context.Context) error { return switchVersion(ctx, s, m, f.Etcd(), v) }
-			setup.Version = v
-			isNew := func(ctx context.Context, own etcd.Member) error {
-				now, _ := h.Processes(ctx, kubeadm.Etcd)
-				if !runs(setup, own, v) || old != nil && slices.EqualFunc(old, now, slices.Equal) {
-					return engine.NotYet("the old one, %s, is still running", own.Version)
-				}
-				return nil
-			}
-			prove := func(ctx context.Context) error {
-				defer trial.KeepTouchingMirrorPods(ctx, s, m)()
-				return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back at "+v.String(),
-					func(_ etcd.Members, own etcd.Member) error { return isNew(ctx, own) })
-			}
-			return trial.Etcd(ctx, s, m, &f.State, v, trial.EtcdWork{Change: change, Prove: prove})
+			change := func(ctx context.Context) error { return switchUnit(ctx, s, m, setup, v) }
+			return trial.EtcdUnit(ctx, s, m, &f.State, v, change)
 		})
 }
 
-func switchVersion(
-	ctx context.Context, s *cluster.Survey, m *cluster.Machine, setup etcdconf.Setup, v release.Version,
+// switchUnit installs version v, and restarts the member's unit.
+func switchUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, setup etcdconf.Setup, v release.Version,
 ) error {
 	h := s.Host(m)
 	switch {
-	case setup.Layout == etcdconf.StaticPod:
-		manifest := setup.Files[0]
-		return h.Replace(ctx, manifest.Path, []byte(strings.ReplaceAll(manifest.Text, setup.Image, setup.ImageAt(v))))
 	case setup.Version == v:
 	case setup.Layout == etcdconf.Binaries:
 		if err := h.InstallEtcd(ctx, v, setup.Program); err != nil {
@@ -164,11 +147,11 @@ func installPackage(ctx context.Context, s *cluster.Survey, m *cluster.Machine, 
 // Unless it replaces one of the operator's, the pin is noted as kwiz's, so that an upgrade of Kubernetes can end it.
 func pinImageTag(s *cluster.Survey, tag string) engine.Step {
 	edit := func(ctx context.Context, c kubeadm.ClusterConfig, text []byte) ([]byte, error) {
-		pins, err := s.API.ReadIfAny(ctx, kube.EtcdPins)
+		isOwn, err := s.API.IsOwnEtcdPin(ctx, c.EtcdTag)
 		if err != nil {
 			return nil, err
 		}
-		if c.EtcdTag == "" || slices.Contains(strings.Fields(string(pins)), c.EtcdTag) {
+		if c.EtcdTag == "" || isOwn {
 			if err := s.API.Write(ctx, kube.EtcdPins, strings.TrimSpace(c.EtcdTag+" "+tag)); err != nil {
 				return nil, err
 			}

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"kwiz/engine"
-	"kwiz/engine/event"
 	"kwiz/engine/redact"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
@@ -77,12 +75,7 @@ func checkProvisioned(e *op.Env, c *Change, m *cluster.Machine, reviewed finding
 			if err := c.readJoining(ctx, e); err != nil {
 				return err
 			}
-			for _, f := range event.Allow(c.check(), c.Allow) {
-				if f.Blocks() && !slices.Contains(reviewed, f) {
-					return engine.WithFix(engine.Refuse("%s: %s (%s)", f.Object, f.Message, f.ID), f.Fix)
-				}
-			}
-			return nil
+			return step.RefuseOn(ctx, lists.Without(c.check(), reviewed...), c.Allow)
 		},
 	}
 }

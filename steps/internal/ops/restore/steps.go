@@ -182,10 +182,8 @@ var (
 	})
 	restartCleanup = step.DefineCleanup(step.Cleanup{
 		Kind: "restore", Title: "Start what was stopped on %s for the restore", OnHost: true,
-		Undo: unlessSwapped(restart),
-		Remains: step.HostShows(func(f *host.State) bool {
-			return f.Files[host.Parked+"/"+kubeadm.APIServer+".yaml"] != nil
-		}),
+		Undo:    unlessSwapped(restart),
+		Remains: step.HostShows(func(f *host.State) bool { return f.IsParked(kubeadm.APIServer) }),
 	})
 )
 

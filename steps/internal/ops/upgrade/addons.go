@@ -3,6 +3,7 @@ package upgrade
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -65,8 +66,19 @@ func (a Addons) upgradesProxy() bool {
 func retagKubeProxy(s *cluster.Survey, v release.Version) engine.Step {
 	return engine.Step{
 		ID: "kube-proxy", Title: "Upgrade kube-proxy's image", Timeout: s.Timeouts.Step, Skippable: true,
-		Do: func(ctx context.Context) error { return s.API.UpgradeKubeProxy(ctx, v) },
+		Do: func(ctx context.Context) error { return setKubeProxyTag(ctx, s, v) },
 	}
+}
+
+// setKubeProxyTag leaves alone an image whose tag is no older version.
+func setKubeProxyTag(ctx context.Context, s *cluster.Survey, v release.Version) error {
+	proxy, err := s.API.Addon(ctx, kube.KubeProxy)
+	tag := kubeadm.Tag(proxy.Image)
+	if current := release.Reported(tag); err != nil || current.IsZero() || current.Compare(v) >= 0 {
+		return err
+	}
+	repository, _, _ := strings.Cut(proxy.Image, ":"+tag)
+	return s.API.SetAddonImage(ctx, kube.KubeProxy, repository+":"+v.String())
 }
 
 // proveAddons waits for a new pod of CoreDNS and of kube-proxy, and otherwise brings the old image back. It leaves
@@ -101,8 +113,8 @@ func proveAddons(s *cluster.Survey, m *cluster.Machine, hop *Hop, a *Addons) eng
 
 func reapplyAddons(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version, a Addons) error {
 	args := append([]string{"node"}, controlPlaneFlags(s.Facts, v, a)...)
-	if err := kubeadmUpgrade(ctx, s, m, host.Upgrade, nil, args); err != nil || !a.RetagProxy {
+	if err := kubeadmUpgrade(ctx, s, m, nil, args); err != nil || !a.RetagProxy {
 		return err
 	}
-	return s.API.UpgradeKubeProxy(ctx, v)
+	return setKubeProxyTag(ctx, s, v)
 }

@@ -47,7 +47,7 @@ func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, hop *Hop, addons
 						return err
 					}
 				}
-				return replaceStaticPods(ctx, s, m.With(f), host.Upgrade, args...)
+				return replaceStaticPods(ctx, s, m.With(f), args)
 			})
 		})
 }
@@ -57,7 +57,7 @@ func controlPlaneFlags(f *cluster.Facts, v release.Version, addons Addons) []str
 }
 
 // replaceStaticPods gives kubeadm, which watches the pods through the API, a server that stays up.
-func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine, job host.Job, args ...string) error {
+func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine, args []string) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Upgrade)
 	defer cancel()
 	server, err := step.OtherAPIServer(ctx, s, m)
@@ -70,8 +70,8 @@ func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 	}
 	defer step.ShortenOutage(ctx, s, m)()
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
-	args = slices.Concat(args, []string{"--kubeconfig", job.Input()})
-	upgrade := func(ctx context.Context) error { return kubeadmUpgrade(ctx, s, m, job, kubeconfig, args) }
+	args = slices.Concat(args, []string{"--kubeconfig", host.Upgrade.Input()})
+	upgrade := func(ctx context.Context) error { return kubeadmUpgrade(ctx, s, m, kubeconfig, args) }
 	// kubeadm never stops the kubelet in an upgrade. Killing kubeadm now would leave half of the manifests new.
 	kubeletIsStopped := func(ctx context.Context, _ time.Time) error {
 		if !s.Host(m).Stopped(ctx, "kubelet") {
@@ -85,16 +85,14 @@ func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 }
 
 // kubeadmUpgrade runs kubeadm upgrade with the arguments, as a job that outlives a lost connection.
-func kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
-	job host.Job, input []byte, args []string,
-) error {
+func kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine, input []byte, args []string) error {
 	h := s.Host(m)
 	// kubeadm takes the manifests' no_proxy from its environment, which need not know what the join has added.
 	if proxy := prepare.APIServerProxy(m.Facts); proxy.IsSet() {
 		h = h.Exempting(proxy.Exempt)
 	}
 	args = slices.Concat([]string{"upgrade"}, args, kubeadm.PatchFlags(s.Facts.Config.Kubeadm))
-	run := func() error { return h.RunKubeadm(ctx, m.Facts, job, input, args) }
+	run := func() error { return h.RunKubeadm(ctx, m.Facts, host.Upgrade, input, args) }
 	for tries := 1; ; tries++ {
 		err := engine.During(ctx, "kubeadm upgrade to finish", run)
 		if failed, ran := errors.AsType[*host.CommandError](err); !ran || !lateTestPod.MatchString(failed.Cause) ||

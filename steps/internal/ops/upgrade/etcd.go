@@ -1,8 +1,10 @@
 package upgrade
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"kwiz/engine"
@@ -120,36 +122,49 @@ func awaitServing(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return await
 }
 
-// upgradeEtcd has kubeadm replace the machine's etcd, and rolls back unless it becomes healthy. Left to itself,
-// kubeadm would restart etcd and the API server back to back, and their two outages would be one long one.
-// Its later releases also take a quorum for health, and so keep a member that crashes.
-func upgradeEtcd(s *cluster.Survey, m *cluster.Machine, hop *Hop) engine.Step {
+// upgradeEtcd gives the machine's member the manifest that the hop's kubeadm writes, and rolls back unless it becomes
+// healthy. kubeadm upgrade would restart etcd under a listening API server, whose requests then hang. Its later
+// releases also take a quorum for health, and so keep a member that crashes.
+func upgradeEtcd(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
 	base := engine.Step{
 		ID: "upgrade-etcd", Title: "Upgrade etcd",
 		Timeout: s.Timeouts.Upgrade + 2*s.Timeouts.Ready, Disrupts: engine.StaticPods,
-	}
-	prove := func(ctx context.Context) error {
-		return step.WaitUntilSettled(ctx, s, m, step.Settling{SameKubelet: true})
 	}
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Facts) (bool, error) {
 			return f.Jobs[host.UpgradeEtcd] == "" && f.Jobs[host.EtcdTrial] == "", nil
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			change := func(ctx context.Context) error {
-				if f.Jobs[host.UpgradeEtcd] == "" {
-					return nil
-				}
-				// kubeadm would do this only if it had a manifest to change, which it need not have any more.
-				if err := h.RenewEtcd(ctx, f); err != nil {
+			if err := h.RenewEtcd(ctx, f); err != nil {
+				return err
+			}
+			manifest, err := u.etcdManifest(ctx, s, m.With(f), hop)
+			if err != nil {
+				return err
+			}
+			if _, current := f.Manifest(kubeadm.Etcd); !bytes.Equal(manifest, current) || f.Jobs[host.EtcdTrial] != "" {
+				if err := trial.EtcdPod(ctx, s, m, &f.State, manifest); err != nil {
 					return err
 				}
-				// The other components' manifests are as this phase would write them, so it leaves them alone.
-				return replaceStaticPods(ctx, s, m.With(f), host.UpgradeEtcd, "node", "phase", "control-plane")
 			}
-			markPending := func(ctx context.Context) error { return h.MarkPending(ctx, host.UpgradeEtcd) }
-			return trial.Etcd(ctx, s, m, &f.State, hop.Etcd.To, trial.EtcdWork{
-				Change: change, Prove: prove, BeforeRollback: markPending,
-			})
+			return h.ClearPending(ctx, host.UpgradeEtcd)
 		})
+}
+
+// etcdManifest is the manifest that the machine's member has after the hop. Like kubeadm, it keeps a newer etcd.
+func (u *Facts) etcdManifest(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop) ([]byte, error) {
+	rendered, err := u.render(ctx, s, m, hop.Target, hop.Config, host.EtcdManifest)
+	if err != nil {
+		return nil, err
+	}
+	manifest := rendered.Manifest(kubeadm.Etcd)
+	next, now := kubeadm.ParseStaticPod(kubeadm.Etcd, manifest), m.StaticPod(kubeadm.Etcd)
+	switch {
+	case !next.Exists():
+		return nil, fmt.Errorf("kubeadm wrote no manifest for etcd: %s", rendered.Refused)
+	case !next.Version().IsZero() && next.Version().Compare(now.Version()) < 0:
+		engine.Logf(ctx, "etcd stays at %s, which is newer than kubeadm's %s", now.Version(), next.Version())
+		_, manifest = m.Manifest(kubeadm.Etcd)
+	}
+	return manifest, nil
 }

@@ -57,7 +57,7 @@ func upgradeKubeletConfig(s *cluster.Survey, m *cluster.Machine, hop *Hop) engin
 			return kubeletIsFinished(ctx, s, m, &f.Progress, hop.Target)
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			if err := kubeadmUpgrade(ctx, s, m.With(f), host.Upgrade, nil, args); err != nil || !hop.DropsSandboxFlag {
+			if err := kubeadmUpgrade(ctx, s, m.With(f), nil, args); err != nil || !hop.DropsSandboxFlag {
 				return err
 			}
 			files, err := h.Read(ctx, host.KubeletFlags)

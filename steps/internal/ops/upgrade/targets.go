@@ -7,13 +7,11 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
-	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/supply"
@@ -34,11 +32,11 @@ func (u *Facts) askTargets(ctx context.Context, e *op.Env) error {
 	}
 	defer e.IsolateDownloads()(ctx, lists.Distinct(samples)...)
 
-	pins, err := s.API.ReadIfAny(ctx, kube.EtcdPins)
+	f := s.Facts
+	isOwnPin, err := s.API.IsOwnEtcdPin(ctx, f.Kubeadm.EtcdTag)
 	if err != nil {
 		return err
 	}
-	f := s.Facts
 	config, etcdVersion, etcdTag := f.Kubeadm, f.Etcd.Oldest(), oldestEtcdTag(f)
 	for _, hop := range u.Hops {
 		hop.Etcd.From, hop.Etcd.To = etcdVersion, etcdVersion
@@ -49,7 +47,6 @@ func (u *Facts) askTargets(ctx context.Context, e *op.Env) error {
 			continue
 		}
 		m := hop.Samples[0]
-		isOwnPin := config.EtcdTag != "" && slices.Contains(strings.Fields(string(pins)), config.EtcdTag)
 		if config, err = u.askKubeadm(ctx, s, m, hop, isOwnPin); err != nil {
 			return err
 		}
@@ -78,7 +75,7 @@ func (u *Facts) askKubeadm(ctx context.Context, s *cluster.Survey, m *cluster.Ma
 		answer, _ := u.render(ctx, s, m, hop.Target, c, parts...)
 		return answer
 	}
-	if isOwnPin && len(hop.ControlPlanes) == len(s.Facts.APIServers()) {
+	if isOwnPin && hop.Config.EtcdTag != "" && len(hop.ControlPlanes) == len(s.Facts.APIServers()) {
 		unpinned, err := hop.Config.WithEtcdTag("")
 		if err != nil {
 			return hop.Config, err

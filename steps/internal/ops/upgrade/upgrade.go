@@ -132,10 +132,10 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 		// The old API server is made to exit promptly. New pods that do not become healthy are rolled back.
 		upgradeControlPlane(s, m, h.hop, h.facts.Addons),
 	)
-	// etcd follows apart, by kubeadm upgrade node phase control-plane, so that the two outages do not add up.
+	// etcd follows apart, with the manifest that kubeadm writes for it, so that the two outages do not add up.
 	// A member that does not become healthy is rolled back too.
 	if s.Facts.HasStackedMember(m) {
-		steps = append(steps, awaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, m, h.hop))
+		steps = append(steps, awaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, h.facts, m, h.hop))
 	}
 	return append(steps, step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)) // which restarts it again
 }

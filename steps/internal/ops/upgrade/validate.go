@@ -16,7 +16,6 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
-	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/validate"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
@@ -127,12 +126,13 @@ func kubeletFiles(hop *Hop, in *host.Inspection) host.Files {
 func (u *Facts) refusals(fs *finding.List) {
 	reported := map[string]bool{}
 	for _, hop := range u.Hops {
+		alike := map[string][]string{} // a flag is refused as well on each host that has it in the same file
+		for _, m := range hop.Kubelets {
+			start := u.Preflight.kubeletStart(m)
+			alike[start] = append(alike[start], m.Name)
+		}
 		for _, sample := range hop.Samples {
-			// A flag is refused as well on each host that has it in the same file.
-			alike := lists.Filter(hop.Kubelets, func(m *cluster.Machine) bool {
-				return u.Preflight.kubeletStart(m) == u.Preflight.kubeletStart(sample)
-			})
-			hop.Verdicts[sample.Name].report(fs, hop, sample.Name, cluster.Names(alike), reported)
+			hop.Verdicts[sample.Name].report(fs, hop, sample.Name, alike[u.Preflight.kubeletStart(sample)], reported)
 		}
 	}
 }

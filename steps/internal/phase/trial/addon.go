@@ -47,8 +47,7 @@ func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, old string,
 			return err
 		})
 	}
-	never := func(context.Context, time.Time) error { return nil }
-	if err := (trial{what: old, prove: prove, crashing: never, rollBack: rollBack}).run(ctx, s); err != nil {
+	if err := (trial{what: old, prove: prove, rollBack: rollBack}).run(ctx, s); err != nil {
 		return old, err
 	}
 	return now.Image, nil
@@ -58,7 +57,7 @@ func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, old string,
 func steady(addon kube.Addon, pods []kube.AddonPod, since map[string]time.Time) error {
 	if i := slices.IndexFunc(pods, func(p kube.AddonPod) bool { return p.Restarts >= crashLoop }); i >= 0 {
 		return engine.WithFix(CrashLoop{addon.Name, pods[i].Problem},
-			"See kubectl -n kube-system logs "+pods[i].Name+", correct the cause, and continue.")
+			"Correct the cause, which kubectl -n kube-system logs "+pods[i].Name+" shows. Then run kwiz resume.")
 	}
 	last := errors.New("none has been made")
 	for _, pod := range pods {

@@ -30,7 +30,7 @@ func podsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, co
 				before[logs] = restarts
 			case restarts-before[logs] >= crashLoop:
 				return engine.WithFix(CrashLoop{name, h.ExitCause(ctx, logs, restarts)},
-					"Correct the image or the setting, and continue.")
+					"Correct the image or the settings of "+name+". Then run kwiz resume.")
 			}
 		}
 		return nil
@@ -44,7 +44,7 @@ func unitCrashing(s *cluster.Survey, m *cluster.Machine, unit string) step.FailF
 		if len(causes) <= crashLoop {
 			return nil
 		}
-		return engine.WithFix(CrashLoop{unit, causes[len(causes)-1]}, "Correct the binary or the setting, and "+
-			"continue; systemctl cat "+unit+" on "+m.Name+" shows where its settings come from.")
+		return engine.WithFix(CrashLoop{unit, causes[len(causes)-1]}, "Correct the binary or the settings, whose "+
+			"files systemctl cat "+unit+" on "+m.Name+" shows. Then run kwiz resume.")
 	}
 }

@@ -1,11 +1,14 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
@@ -13,67 +16,121 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// EtcdWork is how an operation replaces a member.
-type EtcdWork struct {
-	Change, Prove  Work
-	BeforeRollback Work // optional
-}
-
-// Etcd tries a member of version v on the machine. A rollback leaves the member's data alone:
+// A rollback of etcd leaves the member's data alone:
 // the old version reads it for as long as some member has not moved to the new minor.
-func Etcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, v release.Version, w EtcdWork,
-) (err error) {
+
+// EtcdUnit tries a member of version v, which change installs and starts as the machine's systemd unit.
+func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State,
+	v release.Version, change Work,
+) error {
+	h, unit := s.Host(m), now.Etcd().Unit
 	if err := backUpEtcd(ctx, s, m, now); err != nil {
 		return err
 	}
-	t := trial{what: "the old etcd", change: w.Change, prove: w.Prove, crashing: unitCrashing(s, m, now.Etcd().Unit)}
-	if now.Etcd().Layout == etcdconf.StaticPod {
-		if t.crashing, err = podsCrashing(ctx, s, m, kubeadm.Etcd); err != nil {
+	prove := func(ctx context.Context) error {
+		return waitForNewMember(ctx, s, m, v, func(own etcd.Member) bool { return own.Version == v })
+	}
+	rollBack := func(ctx context.Context) error {
+		if err := h.RestoreEtcdBinary(ctx, now, v); err != nil {
 			return err
 		}
-	}
-	t.rollBack = func(ctx context.Context) error {
-		if err := s.Host(m).Halt(ctx, host.UpgradeEtcd); err != nil {
+		if err := h.Service(ctx, host.Restart, unit); err != nil {
 			return err
 		}
-		if w.BeforeRollback != nil {
-			if err := w.BeforeRollback(ctx); err != nil {
-				return err
-			}
+		if err := waitForOldMember(ctx, s, m, v); err != nil {
+			return err
 		}
-		return restoreEtcd(ctx, s, m, now, v)
+		return h.ClearPending(ctx, host.EtcdTrial)
 	}
+	t := trial{what: "the old etcd", change: change, prove: prove, crashing: unitCrashing(s, m, unit), rollBack: rollBack}
 	if err := t.run(ctx, s); err != nil {
 		return err
-	}
-	return s.Host(m).ClearPending(ctx, host.EtcdTrial)
-}
-
-func restoreEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, v release.Version,
-) (err error) {
-	h, setup := s.Host(m), now.Etcd()
-	if setup.Layout == etcdconf.StaticPod {
-		defer KeepTouchingMirrorPods(ctx, s, m)()
-		_, err = restoreManifests(ctx, h, host.EtcdTrial, kubeadm.Etcd)
-	} else if err = h.RestoreEtcdBinary(ctx, now, v); err == nil {
-		err = h.Service(ctx, host.Restart, setup.Unit)
-	}
-	if err != nil {
-		return err
-	}
-	if err := step.WaitForMember(ctx, s, m, m.Name+"'s old member to be healthy", step.Healthy); err != nil {
-		return fmt.Errorf("%w; no older minor starts once every member has run the new one", err)
 	}
 	return h.ClearPending(ctx, host.EtcdTrial)
 }
 
+// EtcdPod tries another manifest for the machine's member. The API server of a stacked member is stopped meanwhile.
+func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, manifest []byte) error {
+	h, file := s.Host(m), now.Etcd().Files[0].Path
+	was, next := now.StaticPod(kubeadm.Etcd), kubeadm.ParseStaticPod(kubeadm.Etcd, manifest)
+	if err := backUpEtcd(ctx, s, m, now); err != nil {
+		return err
+	}
+	crashing, err := podsCrashing(ctx, s, m, kubeadm.Etcd)
+	if err != nil {
+		return err
+	}
+	var old [][]string
+	if was.Image != next.Image || !slices.Equal(was.Args(), next.Args()) {
+		old, _ = h.Processes(ctx, kubeadm.Etcd) // at worst, the version alone tells
+	}
+	defer KeepTouchingMirrorPods(ctx, s, m)()
+
+	change := func(ctx context.Context) error {
+		if err := step.StopAPIServer(ctx, s, m); err != nil {
+			return err
+		}
+		return h.Replace(ctx, file, manifest)
+	}
+	prove := func(ctx context.Context) error {
+		err := waitForNewMember(ctx, s, m, next.Version(), func(own etcd.Member) bool {
+			running, _ := h.Processes(ctx, kubeadm.Etcd)
+			isOldProcess := old != nil && slices.EqualFunc(old, running, slices.Equal)
+			// An image may hold a later patch than its tag says.
+			return !isOldProcess && own.Version.Minor == cmp.Or(next.Version(), own.Version).Minor
+		})
+		if err != nil || !s.Facts.HasStackedMember(m) {
+			return err
+		}
+		if err := step.StartAPIServer(ctx, s, m); err != nil {
+			return err
+		}
+		return step.WaitUntilSettled(ctx, s, m, step.Settling{SameKubelet: true})
+	}
+	rollBack := func(ctx context.Context) error {
+		if _, err := restoreManifests(ctx, h, host.EtcdTrial, kubeadm.Etcd); err != nil {
+			return err
+		}
+		unhealthy := waitForOldMember(ctx, s, m, next.Version())
+		if err := cmp.Or(unhealthy, step.StartAPIServer(ctx, s, m)); err != nil {
+			return err
+		}
+		return h.ClearPending(ctx, host.EtcdTrial)
+	}
+	t := trial{what: "the old etcd", change: change, prove: prove, crashing: crashing, rollBack: rollBack}
+	if err := t.run(ctx, s); err != nil {
+		return err
+	}
+	return h.ClearPending(ctx, host.EtcdTrial)
+}
+
+func waitForNewMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version,
+	isNew func(etcd.Member) bool,
+) error {
+	return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back at "+v.String(),
+		func(_ etcd.Members, own etcd.Member) error {
+			if !isNew(own) {
+				return engine.NotYet("the old one, %s, is still running", own.Version)
+			}
+			return nil
+		})
+}
+
+func waitForOldMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, tried release.Version) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+	defer cancel()
+	err := step.WaitForMember(ctx, s, m, m.Name+"'s old member to be healthy", step.Healthy)
+	if err != nil && s.Facts.Etcd.Oldest().Minor < tried.Minor {
+		return fmt.Errorf("%w; etcd 3.%d does not start once every member has run 3.%d", err, tried.Minor-1, tried.Minor)
+	}
+	return err
+}
+
 // backUpEtcd keeps an earlier attempt's backup, unless what the machine runs now is healthy, and so is a better one.
 func backUpEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State) error {
-	if now.Jobs[host.EtcdTrial] != "" {
-		if now.Jobs[host.UpgradeEtcd] == host.Running || step.MemberHealth(ctx, s, m) != nil {
-			engine.Logf(ctx, "continuing the trial of an earlier attempt")
-			return nil
-		}
+	if now.Jobs[host.EtcdTrial] != "" && step.MemberHealth(ctx, s, m) != nil {
+		engine.Logf(ctx, "continuing the trial of an earlier attempt")
+		return nil
 	}
 	if now.Etcd().Layout == etcdconf.StaticPod {
 		return s.Host(m).BackUpManifests(ctx, host.EtcdTrial, now, kubeadm.Etcd)

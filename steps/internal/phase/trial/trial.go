@@ -20,7 +20,7 @@ type trial struct {
 	what     string // as in "the old kubelet"
 	change   Work   // optional
 	prove    Work
-	crashing step.FailFast // ends the change and the proof with a CrashLoop
+	crashing step.FailFast // optional; ends the change and the proof with a CrashLoop
 	rollBack Work          // and wait until the old one is healthy
 }
 
