@@ -23,6 +23,7 @@ type bare struct {
 const (
 	containerdConfig = "/etc/containerd/config.toml"
 	usualSettings    = "version = 2\n" +
+		"[plugins.\"io.containerd.grpc.v1.cri\"]\nsandbox_image = \"images.invalid/pause:3.10\"\n" +
 		"[plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runc.options]\nSystemdCgroup = true\n"
 )
 

@@ -2,6 +2,7 @@ package practice
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"maps"
@@ -42,8 +43,9 @@ func (r *rig) crashLoop(name, component, tag string) {
 		case cmd.Name == "pod-logs" && isBroken() && slices.Contains(cmd.Args, component):
 			_, err := fmt.Fprintf(cmd.Stdout, "/var/log/pods/new/%s/%d.log\n", component, restarts.Add(1))
 			return err
-		case cmd.Name == "send" && strings.HasSuffix(cmd.Args[0], ".log"):
-			_, err := io.WriteString(cmd.Stdout, "2026-01-02T15:04:05Z stderr F panic: no such luck\n")
+		case cmd.Name == "read" && strings.HasSuffix(cmd.Args[0], ".log"):
+			log := base64.StdEncoding.EncodeToString([]byte("2026-01-02T15:04:05Z stderr F panic: no such luck\n"))
+			_, err := fmt.Fprintf(cmd.Stdout, "file %s %s\n", log, cmd.Args[0])
 			return err
 		case cmd.Name == "job", cmd.Name == "place":
 			defer func() {

@@ -44,15 +44,18 @@ func TestAnAPIServerIsEndedOnlyOnceItHasClosedItsPort(t *testing.T) {
 	equal(t, "calls", s.content("/calls"), "sleep 0.25\nsleep 0.25\nsleep 3\nkill -TERM 10\n")
 }
 
-func TestWithThePortClosedOnlyAnOldAPIServerIsEnded(t *testing.T) {
-	for uptime, want := range map[string]string{"3600 0": "kill -TERM 10\n", "5 0": ""} {
+func TestWithThePortClosedAnAPIServerThatIsStartingIsLeftAlone(t *testing.T) {
+	for _, c := range []struct{ uptime, manifestIn, want string }{
+		{"3600 0", Manifests, "kill -TERM 10\n"}, {"5 0", Parked, "kill -TERM 10\n"}, {"5 0", Manifests, ""},
+	} {
 		s := newSandbox(t, "find", "readlink")
+		s.put(c.manifestIn+"/kube-apiserver.yaml", "")
 		s.process(10, 1, "kube-apiserver", "--secure-port=6443")
 		s.process(11, 1, "kube-apiserver", "--secure-port=6443")
 		s.link("net:[pod]", "/proc/11/ns/net")
-		s.put("/proc/uptime", uptime+"\n")
+		s.put("/proc/uptime", c.uptime+"\n")
 		must(t, s.host.ForceAPIServerExit(t.Context(), "6443", 0))
-		equal(t, "calls at "+uptime, s.content("/calls"), want)
+		equal(t, fmt.Sprint("calls for ", c), s.content("/calls"), c.want)
 	}
 }
 

@@ -30,11 +30,13 @@ func (h Host) Restarts(ctx context.Context, components ...string) (map[Container
 
 // ExitCause is the error with which a container that has had so many restarts has last ended.
 func (h Host) ExitCause(ctx context.Context, logs ContainerLogs, restarts int) string {
-	log, err := h.Fetch(ctx, fmt.Sprintf("%s/%d.log", logs, restarts-1))
-	if err != nil { // the kubelet deletes that log once the next container has ended too
-		log, err = h.Fetch(ctx, fmt.Sprintf("%s/%d.log", logs, restarts))
+	previous, last := fmt.Sprintf("%s/%d.log", logs, restarts-1), fmt.Sprintf("%s/%d.log", logs, restarts)
+	files, _ := h.Read(ctx, previous, last)
+	log := files[previous]
+	if log == nil { // the kubelet deletes that log once the next container has ended too
+		log = files[last]
 	}
-	if err != nil {
+	if log == nil {
 		return "its log is gone"
 	}
 	var output []string
