@@ -106,7 +106,7 @@ func (f *Facts) StaticPod(component string) kubeadm.StaticPod {
 }
 
 // IsParked reports whether kwiz has taken a static pod's manifest away from the kubelet.
-func (f *State) IsParked(component string) bool { return f.Files[Parked+"/"+component+".yaml"] != nil }
+func (s *State) IsParked(component string) bool { return s.Files[Parked+"/"+component+".yaml"] != nil }
 
 // Manifest finds a static pod's manifest, even if it is parked.
 func (s *State) Manifest(component string) (path string, content []byte) {

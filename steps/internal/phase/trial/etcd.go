@@ -42,7 +42,8 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 		}
 		return h.ClearPending(ctx, host.EtcdTrial)
 	}
-	t := trial{what: "the old etcd", change: change, prove: prove, crashing: unitCrashing(s, m, unit), rollBack: rollBack}
+	crashing := unitCrashing(s, m, unit)
+	t := trial{what: "the old etcd", change: change, prove: prove, crashing: crashing, rollBack: rollBack}
 	if err := t.run(ctx, s); err != nil {
 		return err
 	}
@@ -121,7 +122,7 @@ func waitForOldMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	defer cancel()
 	err := step.WaitForMember(ctx, s, m, m.Name+"'s old member to be healthy", step.Healthy)
 	if err != nil && s.Facts.Etcd.Oldest().Minor < tried.Minor {
-		return fmt.Errorf("%w; etcd 3.%d does not start once every member has run 3.%d", err, tried.Minor-1, tried.Minor)
+		return fmt.Errorf("%w; it cannot start if every member has run etcd 3.%d", err, tried.Minor)
 	}
 	return err
 }
