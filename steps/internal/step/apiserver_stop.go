@@ -25,6 +25,8 @@ func StopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) e
 		return err
 	}
 	engine.Logf(ctx, "stopping the API server first, so that its clients move to another")
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+	defer cancel()
 	defer ShortenOutage(ctx, s, m)()
 	return StopPods(ctx, s.Host(m), kubeadm.APIServer)
 }

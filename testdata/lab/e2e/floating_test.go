@@ -47,20 +47,25 @@ func (c cluster) holder() lab.Host {
 func (c cluster) seamless(run func()) {
 	c.Helper()
 	c.losesNoWrite([]lab.Host{lab.FloatingEndpoint}, longestFailover, run)
+	if c.Failed() {
+		for _, h := range c.controlPlanes() {
+			c.Logf("keepalived on %s:\n%s", h, c.ssh(h, "cat /var/log/pods/*keepalived*/*/* | grep -e STATE -e 'effective priority' || true"))
+		}
+	}
 }
 
 func addressLeavesAStoppingAPIServer(c cluster) {
 	first := c.holder()
 	c.seamless(func() {
 		c.ssh(first, "pid=$(pidof kube-apiserver); kill -TERM $pid; tail --pid=$pid -f /dev/null")
+		if c.holder() == first {
+			c.Errorf("%s still has the address", first)
+		}
 		c.must(lab.Await(c.Context(), "its API server to be back", 2*time.Minute, func() error {
 			_, err := c.lab.Kubectl(c.Context(), "get", "--raw=/readyz", "--server=https://"+first.Address()+":6443")
 			return err
 		}))
 	})
-	if c.holder() == first {
-		c.Errorf("%s still has the address", first)
-	}
 }
 
 func newControlPlaneGetsKeepalived(c cluster) {

@@ -1,11 +1,10 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -88,7 +87,7 @@ func proveAddons(s *cluster.Survey, m *cluster.Machine, hop *Hop, a *Addons) eng
 	markPending := func(ctx context.Context) error { return s.Host(m).MarkPending(ctx, host.Upgrade) }
 	base := engine.Step{
 		ID: "addons", Title: "Verify CoreDNS and kube-proxy",
-		Timeout: s.Timeouts.Upgrade + 2*s.Timeouts.Ready, Skippable: true,
+		Timeout: s.Timeouts.Upgrade + 4*s.Timeouts.Ready, Skippable: true,
 	}
 	return step.OnHost(s, m, base,
 		func(context.Context, *host.Facts) (bool, error) { return false, nil },
@@ -98,16 +97,13 @@ func proveAddons(s *cluster.Survey, m *cluster.Machine, hop *Hop, a *Addons) eng
 					return err
 				}
 			}
-			var proofs errgroup.Group
-			for addon, before := range map[kube.Addon]*kube.AddonState{kube.CoreDNS: &a.DNS, kube.KubeProxy: &a.Proxy} {
-				if before.Available {
-					proofs.Go(func() (err error) {
-						before.Image, err = trial.Addon(ctx, s, addon, before.Image, markPending)
-						return err
-					})
+			prove := func(addon kube.Addon, state *kube.AddonState) (err error) {
+				if state.Available { // the next hop rolls back to the image that this one has proven
+					state.Image, err = trial.Addon(ctx, s, addon, state.Image, markPending)
 				}
+				return err
 			}
-			return proofs.Wait()
+			return cmp.Or(prove(kube.CoreDNS, &a.DNS), prove(kube.KubeProxy, &a.Proxy))
 		})
 }
 
