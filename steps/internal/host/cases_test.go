@@ -332,7 +332,7 @@ var factCases = []scriptCase{
 	{
 		scripts: "inspect", name: "shows how the kubelet is started",
 		call: func(c *caller) {
-			in, err := c.Inspect(c.ctx, &Facts{}, "")
+			in, err := c.Inspect(c.ctx, &Facts{})
 			must(c.t, err)
 			c.note(path.Base(in.Kubelet.Program), in.CgroupV1)
 		},

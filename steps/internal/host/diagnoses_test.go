@@ -102,7 +102,7 @@ func FuzzAnswers(f *testing.F) {
 		if facts, err := h.Survey(ctx); err == nil {
 			facts.Etcd().PeerURLs()
 			facts.StaticPod("kube-apiserver").Address()
-			_, _ = h.Inspect(ctx, facts.Facts, "")
+			_, _ = h.Inspect(ctx, facts.Facts)
 		}
 		_, _ = h.Setup(ctx, nil, nil)
 		_, _ = h.Details(ctx)

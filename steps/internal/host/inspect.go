@@ -12,25 +12,20 @@ import (
 
 // Inspection is what an upgrade needs to know of a host beyond its Facts.
 type Inspection struct {
-	CgroupV1     bool
-	Networks     []string // the CNI plugins' files
-	Kubelet      systemd.Service
-	KubeletFiles Files // its unit's files, and those with its variables
-
-	// In bytes; zero if unknown.
-	FreeForBinaries, FreeForBackups, EtcdSize int64
+	CgroupV1        bool
+	Networks        []string // the CNI plugins' files
+	Kubelet         systemd.Service
+	KubeletFiles    Files // its unit's files, and those with its variables
+	FreeForBinaries int64 // in bytes; zero if unknown
 }
 
-// Inspect changes nothing. etcdDir is the data directory of a stacked member, if the host has one.
-func (h Host) Inspect(ctx context.Context, f *Facts, etcdDir string) (*Inspection, error) {
-	r, err := h.report(ctx, "inspect", path.Dir(f.Path(Kubeadm)), etcdDir)
+// Inspect changes nothing.
+func (h Host) Inspect(ctx context.Context, f *Facts) (*Inspection, error) {
+	r, err := h.report(ctx, "inspect", path.Dir(f.Path(Kubeadm)))
 	if err != nil {
 		return nil, err
 	}
-	in := &Inspection{
-		CgroupV1: r.has("cgroup-v1"), Networks: r["network"],
-		FreeForBinaries: r.size("programs"), FreeForBackups: r.size("backups"), EtcdSize: r.size("etcd"),
-	}
+	in := &Inspection{CgroupV1: r.has("cgroup-v1"), Networks: r["network"], FreeForBinaries: r.size("programs")}
 	for name, value := range r.pairs("kubelet", "=") {
 		in.Kubelet.Note(name, value)
 	}

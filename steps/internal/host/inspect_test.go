@@ -14,14 +14,12 @@ func TestInspect(t *testing.T) {
 		"EnvironmentFiles=$PWD/absent (ignore_errors=yes)"`)
 	s.put("/etc/default/kubelet", "# EXTRA=--cloud-config\nEXTRA=--node-labels=a=b --v 2\n")
 	s.stub("/tools/df", `printf 'Filesystem\n/dev/sda 9 7 2\n'`)
-	s.stub("/tools/du", "echo 5 data")
 
-	in, err := s.host.Inspect(t.Context(), &Facts{}, "/var/lib/etcd")
+	in, err := s.host.Inspect(t.Context(), &Facts{})
 	must(t, err)
 	args, _ := in.Kubelet.NextStart(in.KubeletFiles)
 	equal(t, "the next start", fmt.Sprintf("%q", args), `["kubelet" "--config=x" "--v=1" "--node-labels=a=b" "--v" "2"]`)
-	equal(t, "the rest", fmt.Sprint(in.CgroupV1, in.Networks, in.FreeForBinaries, in.FreeForBackups, in.EtcdSize),
-		"true [10-calico.conflist] 2048 2048 5120")
+	equal(t, "the rest", fmt.Sprint(in.CgroupV1, in.Networks, in.FreeForBinaries), "true [10-calico.conflist] 2048")
 }
 
 func TestRenderGivesKubeadmsRefusal(t *testing.T) {

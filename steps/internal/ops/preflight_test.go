@@ -100,9 +100,7 @@ var (
 		api := kube.DeprecatedAPI{Name: "example/v1beta1/things", Removed: release.Reported("1.35.0")}
 		w.upgrade.Preflight.DeprecatedAPIs = []kube.DeprecatedAPI{api, api}
 	})
-	tight = inspected(func(w *world) {
-		w.Machines["w1"].FreeBytes, w.inspection("cp1").EtcdSize, w.inspection("cp1").FreeForBackups = 3<<29, 2<<30, 3<<30
-	})
+	tight = inspected(func(w *world) { w.Machines["w1"].FreeBytes = 3 << 29 })
 )
 
 var preflightStories = []story{
@@ -142,7 +140,7 @@ var preflightStories = []story{
 	{"CRI-O of the old minor", 3, withRuntime("cri-o://1.33.2"), besidesNetwork("v1.34.3"), "runtime-behind? w1"},
 
 	{"room for one minor", 3, tight, besidesNetwork("v1.34.3"), ""},
-	{"no room for two", 3, tight, besidesNetwork("v1.35.0"), "low-disk cp1; low-disk w1"},
+	{"no room for two", 3, tight, besidesNetwork("v1.35.0"), "low-disk w1"},
 	{"no room for the binaries", 3, inspected(func(w *world) { w.inspection("w2").FreeForBinaries = 1 << 20 }), goingTo("v1.33.5"), "low-disk w2"},
 
 	{"one key differs, and one is missing", 3, inspected(func(w *world) {

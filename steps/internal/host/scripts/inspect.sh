@@ -1,7 +1,4 @@
-# inspect BIN_DIR ETCD_DIR: print what an upgrade needs to know beyond the probe, a fact a line. Changes nothing.
-# ETCD_DIR is empty where kubeadm runs no etcd.
-binaries=$1 data=$2
-
+# inspect BIN_DIR: print what an upgrade needs to know beyond the probe, a fact a line. Changes nothing.
 grep -Eq '^[^ ]+ [^ ]+ cgroup [^ ]*memory' /proc/mounts && echo cgroup-v1
 for file in /etc/cni/net.d/*.conf*; do
 	[ ! -f "$file" ] || echo "network ${file##*/}"
@@ -16,8 +13,4 @@ systemctl show kubelet -p ExecStart -p Environment -p EnvironmentFiles -p Fragme
 		done
 	done
 
-free() { df -Pk "$2" 2>/dev/null | awk -v what="$1" 'NR == 2 { print what, $4 }'; }
-free programs "$binaries"
-[ -n "$data" ] || exit 0
-free backups /etc/kubernetes/tmp | grep . || free backups /etc/kubernetes
-du -sk "$data" | awk '{ print "etcd", $1 }'
+df -Pk "$1" 2>/dev/null | awk 'NR == 2 { print "programs", $4 }'

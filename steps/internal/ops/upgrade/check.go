@@ -183,9 +183,6 @@ func (c *checker) diskSpace(m *cluster.Machine, in *host.Inspection) {
 	if m.FreeBytes >= supply.MinFreeBytes { // less has a finding already
 		need("/var", m.FreeBytes, hops*supply.MinFreeBytes, "the programs and images of every minor")
 	}
-	if m.APIServer().Version() != c.target {
-		need("/etc/kubernetes/tmp", in.FreeForBackups, hops*in.EtcdSize, "kubeadm's copies of etcd's data")
-	}
 }
 
 // cgroups finds a node on which the new kubeadm and kubelet would refuse to run.

@@ -80,11 +80,7 @@ func readPreflight(ctx context.Context, s *cluster.Survey, on []*cluster.Machine
 // inspector reads how a host starts its kubelet and how much room it has.
 func inspector(s *cluster.Survey) cluster.Reader[*host.Inspection] {
 	return func(ctx context.Context, m *cluster.Machine) (*host.Inspection, error) {
-		var etcdDir string
-		if s.Facts.HasStackedMember(m) {
-			etcdDir = s.Facts.Kubeadm.EtcdDir
-		}
-		return s.Host(m).Inspect(ctx, m.Facts, etcdDir)
+		return s.Host(m).Inspect(ctx, m.Facts)
 	}
 }
 
