@@ -100,10 +100,13 @@ func TestAnAPIServerIsStoppedAheadOfItsMember(t *testing.T) {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
 			listening := map[string]bool{}
 			r.intercept = func(on string, cmd remote.Command, run func() error) error {
-				if cmd.Name == "place" && cmd.Args[0] == manifestPath(kubeadm.Etcd) {
-					m := r.machine(on)
-					r.locked(func() { listening[on] = m.server != nil })
-				}
+				m := r.machine(on)
+				r.locked(func() {
+					isNewKubelet := cmd.Name == "restart-kubelet" && m.programs[binDir+"kubelet"] != m.kubelet
+					if isNewKubelet && on[0] == 'c' || cmd.Name == "place" && cmd.Args[0] == manifestPath(kubeadm.Etcd) {
+						listening[on] = listening[on] || m.server != nil
+					}
+				})
 				return run()
 			}
 			r.do(request)

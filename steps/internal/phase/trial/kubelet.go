@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 
 	"kwiz/engine"
@@ -27,8 +28,16 @@ func Kubelet(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v relea
 		}
 		return restartKubelet(ctx, s, m, f.Binary(host.Kubelet).Version)
 	}
+	prepare := func(ctx context.Context) error {
+		node, _, err := s.API.Node(ctx, m.Name)
+		if err != nil || node.Kubelet.Minor == v.Minor {
+			return err
+		}
+		return step.StopAPIServer(ctx, s, m) // a kubelet of another minor may restart etcd
+	}
 	prove := func(ctx context.Context) error { return restartKubelet(ctx, s, m, v) }
-	t := trial{what: "the old kubelet", prove: prove, crashing: unitCrashing(s, m, "kubelet"), rollBack: rollBack}
+	crashing := unitCrashing(s, m, "kubelet")
+	t := trial{what: "the old kubelet", change: prepare, prove: prove, crashing: crashing, rollBack: rollBack}
 	if err := t.run(ctx, s); err != nil {
 		return err
 	}
@@ -43,7 +52,8 @@ func restartKubelet(ctx context.Context, s *cluster.Survey, m *cluster.Machine, 
 	}
 	if m.RunsAPIServer() { // a kubelet of another minor goes on to restart etcd and the API server
 		defer step.ShortenOutage(ctx, s, m)()
-		err = step.RestartKubeletOnPeer(ctx, s, m)
+		defer KeepTouchingMirrorPods(ctx, s, m)()
+		err = cmp.Or(step.RestartKubeletOnPeer(ctx, s, m), step.StartAPIServer(ctx, s, m))
 	} else {
 		err = s.Host(m).RestartKubelet(ctx, "")
 	}
