@@ -261,8 +261,9 @@ var (
 		"Put the image in the registry or on the control planes, and check imageRepository in kubeadm-config.")
 	RemovedAPI = kind("removed-api", Blocks,
 		"Move its clients to a newer version of the API; the audit log names them. Allow this once they have moved.")
-	CgroupV1 = kind("cgroup-v1", Blocks, "Boot the host with cgroup v2. Or set failCgroupV1: "+
-		"false in the ConfigMap kubelet-config, and list SystemVerification in kubeadm.ignorePreflightErrors.")
+	CgroupV1 = kind("cgroup-v1", Blocks, "Boot the host with cgroup v2. Or list SystemVerification in "+
+		"kubeadm.ignorePreflightErrors, and set failCgroupV1: false in the ConfigMap kubelet-config, "+
+		"or in the kubelet's own file if it has one.")
 	EtcdFloor     = kind("etcd-floor", Warns, "Run kwiz etcd upgrade to that version first.")
 	RuntimeTooOld = kind("runtime-too-old", Blocks, "Upgrade the container runtime first.")
 	RuntimeBehind = kind("runtime-behind", Warns, "Upgrade the container runtime, before or soon after.")

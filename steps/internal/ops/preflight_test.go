@@ -91,6 +91,17 @@ func onCgroupV1(allowed bool, ignored ...string) func(*world) {
 	})
 }
 
+// withOwnKubeletFile has w1's kubelet read a file that says the opposite of the ConfigMap.
+func withOwnKubeletFile(allowed bool) func(*world) {
+	return func(w *world) {
+		onCgroupV1(!allowed, "SystemVerification")(w)
+		const file = "/etc/kubernetes/kubelet-config.yaml"
+		m := w.Machines["w1"]
+		m.KubeletFiles = []string{file}
+		m.Files[file] = fmt.Appendf(nil, "{kind: KubeletConfiguration, failCgroupV1: %t}", !allowed)
+	}
+}
+
 func withEtcd(version, pinned string) func(*world) {
 	return inspected(func(w *world) { w.member("cp2").Version, w.Kubeadm.EtcdTag = release.Reported(version), pinned })
 }
@@ -125,6 +136,8 @@ var preflightStories = []story{
 	{"cgroup v1 that only the kubelet takes", 3, onCgroupV1(true), besidesNetwork("v1.35.0"), "cgroup-v1 w1"},
 	{"cgroup v1 that only kubeadm takes", 3, onCgroupV1(false, "all"), besidesNetwork("v1.35.0"), "cgroup-v1 w1"},
 	{"cgroup v1 that both take", 3, onCgroupV1(true, "SystemVerification"), besidesNetwork("v1.35.0"), ""},
+	{"cgroup v1 that the kubelet's own file takes", 3, withOwnKubeletFile(true), besidesNetwork("v1.35.0"), ""},
+	{"cgroup v1 that only the ConfigMap takes", 3, withOwnKubeletFile(false), besidesNetwork("v1.35.0"), "cgroup-v1 w1"},
 
 	{"etcd below the floor, and a patch for it", 3, withEtcd("3.5.21", ""), movingEtcd("3.5.21", "3.6.5", nil), ""},
 	{"no image of that patch", 3, withEtcd("3.5.21", ""), movingEtcd("3.5.21", "3.6.5", errDown), "etcd-floor etcd"},

@@ -20,6 +20,7 @@ import (
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/phase/supply"
+	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/release"
 )
 
@@ -100,7 +101,7 @@ func (c *checker) preflight(nodes []kube.Node) {
 		c.strayManifests(m)
 		c.diskSpace(m, in)
 		if node.Kubelet.Minor < c.target.Minor {
-			c.cgroups(node, in)
+			c.cgroups(m, in)
 			c.runtime(node)
 			plugins = append(plugins, in.Networks...)
 		}
@@ -186,12 +187,16 @@ func (c *checker) diskSpace(m *cluster.Machine, in *host.Inspection) {
 }
 
 // cgroups finds a node on which the new kubeadm and kubelet would refuse to run.
-func (c *checker) cgroups(node kube.Node, in *host.Inspection) {
+func (c *checker) cgroups(m *cluster.Machine, in *host.Inspection) {
+	config := c.u.Preflight.KubeletConfig
+	if _, own := prepare.KubeletConfig(m.Facts); own != nil { // as under kubespray
+		config = own
+	}
 	kubelet := struct{ FailCgroupV1 bool }{true}
-	_ = yaml.Unmarshal(c.u.Preflight.KubeletConfig, &kubelet) // what cannot be read allows nothing
+	_ = yaml.Unmarshal(config, &kubelet) // what cannot be read allows nothing
 	allowed := !kubelet.FailCgroupV1 && c.ignores("SystemVerification")
 	if in.CgroupV1 && release.Of(c.target).NeedsCgroupV2 && !allowed {
-		c.Merge(finding.CgroupV1, node.Name, "it has cgroup v1, which kubeadm and the kubelet refuse from v1.%d",
+		c.Merge(finding.CgroupV1, m.Name, "it has cgroup v1, which kubeadm and the kubelet refuse from v1.%d",
 			release.Since(func(k release.Kubernetes) bool { return k.NeedsCgroupV2 }))
 	}
 }
