@@ -45,7 +45,7 @@ if [ $# -gt 0 ] && claim; then
 		echo $job >"$dir/pid"
 		# A log that passes 32 MiB starts over, so that it cannot fill the disk.
 		while sleep 0.5 && kill -0 $job; do
-			[ "$(wc -c <"$dir/log")" -lt 33554432 ] || : >"$dir/log" >"$dir/restarted"
+			[ "$(wc -c <"$dir/log")" -lt 33554432 ] || { flock 8 && : >"$dir/log" >"$dir/restarted"; } 8<"$dir/log"
 		done 9>&- 2>/dev/null &
 		wait $job
 		echo $? >"$dir/status"
@@ -57,7 +57,8 @@ exec 9>&-
 # tail --pid would be simpler, but that of uutils loses the last lines, which say why a job has failed.
 exec 8<"$dir/log" 9<"$dir/lock"
 show() {
-	[ ! -e "$dir/restarted" ] || { rm -f "$dir/restarted" && exec 8<"$dir/log"; }
+	# Without the lock, a log could have started over, and even be complete, before its marker exists.
+	if flock "$dir/log" rm "$dir/restarted" 2>/dev/null; then exec 8<"$dir/log"; fi
 	cat <&8
 }
 until flock -s -w 0.5 9; do
