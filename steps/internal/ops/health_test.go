@@ -32,7 +32,7 @@ var healthStories = []story{
 		w.APIProblem, w.Nodes = errDown, nil
 	}, status, "no-api prod; cert-expired? cp1"},
 	{"unfinished work", 3, func(w *world) {
-		w.Machines["cp1"].APIOverride, w.Machines["cp2"].Jobs[host.UpgradeEtcd] = true, host.Running
+		w.Machines["cp1"].APIOverride, w.Machines["cp2"].Jobs[host.UpgradeEtcd] = true, host.Unfinished
 		w.node("w1").TempCordoned, w.Machines["w2"].Jobs[host.Join] = true, host.Unfinished
 	}, status, "unfinished? cp1; unfinished? cp2; unfinished? w1; unfinished? w2"},
 

@@ -48,7 +48,7 @@ var upgradeStories = []story{
 	{"only workers are left", 1, func(w *world) { w.Nodes = w.Nodes[1:] }, upgrading, ""},
 	{"a member of three is down", 3, func(w *world) { w.member("cp2").Problem = "down" }, upgrading, "quorum cp1; quorum cp3; etcd-unhealthy cp2"},
 	{"where an earlier run left a restart", 3, func(w *world) {
-		w.Machines["cp2"].Jobs[host.UpgradeEtcd], w.Machines["cp2"].APIProblem, w.member("cp2").Problem = host.Running, errDown, "down"
+		w.Machines["cp2"].Jobs[host.EtcdTrial], w.Machines["cp2"].APIProblem, w.member("cp2").Problem = host.Unfinished, errDown, "down"
 	}, upgrading, ""},
 	{"a member is down besides", 3, func(w *world) {
 		w.Machines["cp2"].APIOverride, w.member("cp2").Problem, w.member("cp3").Problem = true, "down", "down"

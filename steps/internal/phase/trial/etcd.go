@@ -24,9 +24,6 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 	v release.Version, change Work,
 ) error {
 	h, unit := s.Host(m), now.Etcd().Unit
-	if err := backUpEtcd(ctx, s, m, now); err != nil {
-		return err
-	}
 	prove := func(ctx context.Context) error {
 		return waitForNewMember(ctx, s, m, v, func(own etcd.Member) bool { return own.Version == v })
 	}
@@ -37,26 +34,16 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 		if err := h.Service(ctx, host.Restart, unit); err != nil {
 			return err
 		}
-		if err := waitForOldMember(ctx, s, m, v); err != nil {
-			return err
-		}
-		return h.ClearPending(ctx, host.EtcdTrial)
+		return waitForOldMember(ctx, s, m, v)
 	}
 	crashing := unitCrashing(s, m, unit)
-	t := trial{what: "the old etcd", change: change, prove: prove, crashing: crashing, rollBack: rollBack}
-	if err := t.run(ctx, s); err != nil {
-		return err
-	}
-	return h.ClearPending(ctx, host.EtcdTrial)
+	return tryEtcd(ctx, s, m, now, trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack})
 }
 
 // EtcdPod tries another manifest for the machine's member. The API server of a stacked member is stopped meanwhile.
 func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, manifest []byte) error {
 	h, file := s.Host(m), now.Etcd().Files[0].Path
 	was, next := now.StaticPod(kubeadm.Etcd), kubeadm.ParseStaticPod(kubeadm.Etcd, manifest)
-	if err := backUpEtcd(ctx, s, m, now); err != nil {
-		return err
-	}
 	crashing, err := podsCrashing(ctx, s, m, kubeadm.Etcd)
 	if err != nil {
 		return err
@@ -93,16 +80,28 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 			return err
 		}
 		unhealthy := waitForOldMember(ctx, s, m, next.Version())
-		if err := cmp.Or(unhealthy, step.StartAPIServer(ctx, s, m)); err != nil {
+		return cmp.Or(unhealthy, step.StartAPIServer(ctx, s, m))
+	}
+	return tryEtcd(ctx, s, m, now, trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack})
+}
+
+// tryEtcd runs a trial over a backup of the member, which stays until either the new or the old one is healthy.
+func tryEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, t trial) error {
+	if err := backUpEtcd(ctx, s, m, now); err != nil {
+		return err
+	}
+	restore := t.rollBack
+	t.what = "the old etcd"
+	t.rollBack = func(ctx context.Context) error {
+		if err := restore(ctx); err != nil {
 			return err
 		}
-		return h.ClearPending(ctx, host.EtcdTrial)
+		return s.Host(m).ClearPending(ctx, host.EtcdTrial)
 	}
-	t := trial{what: "the old etcd", change: change, prove: prove, crashing: crashing, rollBack: rollBack}
 	if err := t.run(ctx, s); err != nil {
 		return err
 	}
-	return h.ClearPending(ctx, host.EtcdTrial)
+	return s.Host(m).ClearPending(ctx, host.EtcdTrial)
 }
 
 func waitForNewMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version,
