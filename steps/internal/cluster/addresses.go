@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 	"strings"
@@ -48,3 +49,16 @@ func (m *Machine) ClusterIPs() []string {
 
 // HasAddress reports whether one of the host's interfaces has the address.
 func (m *Machine) HasAddress(address string) bool { return slices.Contains(m.Addresses, address) }
+
+// ResolveEndpoint lists the endpoint's addresses as the machine sees them. Failing that, it lists its name.
+func (s *Survey) ResolveEndpoint(ctx context.Context, m *Machine) []string {
+	name := s.Facts.Endpoint()
+	if _, err := netip.ParseAddr(name); err == nil {
+		return []string{name}
+	}
+	addresses, err := s.Host(m).Resolve(ctx, name)
+	if err != nil || len(addresses) == 0 {
+		return []string{name}
+	}
+	return addresses
+}

@@ -8,13 +8,14 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 )
 
 // StopAPIServer shuts the machine's API server down gracefully, ahead of its stacked member, until StartAPIServer or
 // the run's end. One that has lost its etcd keeps its port open and lets requests hang, so a load balancer or a
 // floating address takes many seconds to leave it. It stays up where its clients have no other to go to.
 func StopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	if !s.Facts.HasStackedMember(m) || isEndpoint(s.Facts, m) {
+	if !s.Facts.HasStackedMember(m) || isEndpoint(ctx, s, m) {
 		return nil
 	}
 	peer, _ := OtherAPIServer(ctx, s, m)
@@ -40,9 +41,15 @@ func StartAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 	return nil
 }
 
-// isEndpoint reports whether the cluster's endpoint is the machine's own name or address.
-func isEndpoint(f *cluster.Facts, m *cluster.Machine) bool {
-	return slices.Contains([]string{m.Name, m.Address, m.APIServer().Flag("advertise-address")}, f.Endpoint())
+// isEndpoint reports whether the cluster's endpoint leads to the machine's own address, and to no other.
+func isEndpoint(ctx context.Context, s *cluster.Survey, m *cluster.Machine) bool {
+	own := []string{m.Name, m.Address, m.APIServer().Flag("advertise-address")}
+	peers := lists.Filter(s.Facts.APIServers(), func(peer *cluster.Machine) bool { return peer.Name != m.Name })
+	if len(peers) == 0 || slices.Contains(own, s.Facts.Endpoint()) {
+		return true
+	}
+	addresses := s.ResolveEndpoint(ctx, peers[0]) // a control plane's /etc/hosts may give the name its own address
+	return len(addresses) == 1 && slices.Contains(own, addresses[0])
 }
 
 var apiServerCleanup = DefineCleanup(Cleanup{

@@ -28,13 +28,7 @@ type Facts struct {
 func Read(ctx context.Context, s *cluster.Survey) (_ *Facts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
-	name := s.Facts.Endpoint()
-	e := &Facts{Cluster: s.Facts, Addresses: []string{name}}
-	if _, err := netip.ParseAddr(name); err != nil {
-		if addresses, err := s.Host(s.Facts.APIServers()[0]).Resolve(ctx, name); err == nil && len(addresses) > 0 {
-			e.Addresses = addresses
-		}
-	}
+	e := &Facts{Cluster: s.Facts, Addresses: s.ResolveEndpoint(ctx, s.Facts.APIServers()[0])}
 	e.ProxyConfig, err = s.API.ReadIfAny(ctx, kube.ProxyConfig)
 	return e, err
 }
