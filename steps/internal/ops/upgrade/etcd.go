@@ -162,7 +162,8 @@ func (u *Facts) etcdManifest(ctx context.Context, s *cluster.Survey, m *cluster.
 	switch {
 	case !next.Exists():
 		err := fmt.Errorf("kubeadm wrote no manifest for etcd: %s", rendered.Refused)
-		return nil, engine.WithFix(err, "Correct what kubeadm names, in the kubeadm-config ConfigMap or in the patches.")
+		return nil, engine.WithFix(err,
+			"Correct what kubeadm names, in the kubeadm-config ConfigMap or in the patches.")
 	case !next.Version().IsZero() && next.Version().Compare(now.Version()) < 0:
 		engine.Logf(ctx, "etcd stays at %s, which is newer than kubeadm's %s", now.Version(), next.Version())
 		_, manifest = m.Manifest(kubeadm.Etcd)
