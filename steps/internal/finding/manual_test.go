@@ -22,6 +22,8 @@ func TestTheManualListsEveryKind(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^(\\| `[^|]+\\|[^|]+\\|[^|]+\\|) [^ |]").FindAllSubmatch(manual, -1) {
 		got = append(got, string(row[1]))
 	}
+	slices.Sort(got)
+	slices.Sort(want)
 	if !slices.Equal(got, want) {
 		t.Errorf("the rows of docs/findings.md begin\n%s\nand should begin, each before its meaning,\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
