@@ -19,6 +19,13 @@ var (
 	WrongHost     = kind("wrong-host", Final, "Correct the host's address in the configuration.")
 )
 
+// What a plan could not read or try.
+var (
+	MissingConfigMap = kind("missing-configmap", Final,
+		"Restore it from a backup, or run kubeadm init phase upload-config all with the cluster's configuration file.")
+	NotRehearsed = kind("not-rehearsed", Warns, "The run tries it before its first change to the cluster.")
+)
+
 // Other runs.
 var (
 	Locked = kind("locked", Final, "Wait for it, or join it with kwiz attach. If it has died, "+
