@@ -75,7 +75,9 @@ type Step struct {
 	Skippable     bool          // later steps are safe without it
 	Interruptible bool          // a stop need not wait for it; any step is interruptible within Await or Watch
 	Harmless      bool          // it only prepares or looks: the cluster stays as it was
+	OffCluster    bool          // it changes only a host that has yet to join: a later refusal is still one
 	Disrupts      Disruption    // for the planner to derive a guard from
+	Permissions   []string      // for the planner to ask for beforehand
 }
 
 // Disruption is what a step may stop on its lane's host.

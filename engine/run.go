@@ -58,10 +58,11 @@ type Run struct {
 	paused   bool
 	prompts  map[int64]prompt
 	cleanups []event.Cleanup
-	changed  bool     // a step that is not harmless has begun its work
+	changed  bool     // a step that changes the cluster has begun its work
 	worked   bool     // some step did not find its work there already
 	skipped  []string // the steps that an operator has skipped, as HOST: TITLE
-	ending   *runEnd  // why the run ends before its last step
+	warnings []string
+	ending   *runEnd // why the run ends before its last step
 	result   event.Result
 }
 
@@ -252,6 +253,7 @@ func (r *Run) end(end runEnd) {
 	r.result = end.result
 	_, _ = r.journal.Append(event.Event{
 		Type: event.RunEnd, Result: end.result, Text: end.text, Failure: end.failure, Changes: end.changes,
+		Warnings: r.warnings,
 	})
 	r.kill()
 	close(r.finished)

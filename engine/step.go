@@ -106,7 +106,7 @@ func (t *task) attempt(ctx context.Context, step Step) (result event.Result, err
 	}
 	t.run.mu.Lock()
 	t.run.worked = true
-	t.run.changed = t.run.changed || !step.Harmless
+	t.run.changed = t.run.changed || !step.Harmless && !step.OffCluster
 	t.run.mu.Unlock()
 	return event.Done, step.Do(ctx)
 }

@@ -45,6 +45,20 @@ func Report(ctx context.Context, item event.Item) {
 	taskOf(ctx).emit(event.Event{Type: event.Progress, Item: &item})
 }
 
+// Warn logs what the operator should know although the step succeeds. The run's end repeats each warning once.
+func Warn(ctx context.Context, warning string) {
+	t := taskOf(ctx)
+	if t == nil {
+		return
+	}
+	t.log("warning: " + warning)
+	t.run.mu.Lock()
+	defer t.run.mu.Unlock()
+	if !slices.Contains(t.run.warnings, warning) {
+		t.run.warnings = append(t.run.warnings, warning)
+	}
+}
+
 // Hide keeps a secret out of the rest of the run's record.
 func Hide(ctx context.Context, secret string) {
 	if t := taskOf(ctx); t != nil {

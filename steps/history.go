@@ -43,7 +43,7 @@ func (h history) without(run string) history {
 }
 
 // begun leaves out the runs that were refused. They have changed nothing,
-// so resuming a refused run resumes its predecessor.
+// so resuming a refused run resumes its predecessor. It also leaves out those that are never resumed.
 func (h history) begun() (runs history) {
 	instead := map[string]string{}
 	for _, run := range h {
@@ -52,7 +52,7 @@ func (h history) begun() (runs history) {
 		}
 		if run.Result == event.Refused {
 			instead[run.Run] = run.Header.Resumes
-		} else {
+		} else if r, _ := recorded(run); r.Info().Resume != op.Never {
 			runs = append(runs, run)
 		}
 	}

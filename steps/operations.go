@@ -19,6 +19,7 @@ import (
 	"kwiz/steps/internal/ops/restore"
 	"kwiz/steps/internal/ops/snapshot"
 	"kwiz/steps/internal/ops/upgrade"
+	"kwiz/steps/internal/ops/verifynode"
 	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
 )
@@ -41,6 +42,7 @@ var Operations = []op.Operation{
 	certs.AddSAN,
 	create.Create,
 	cordon.Cordon,
+	verifynode.Verify,
 }
 
 // Allowable lists the IDs of the findings that a request can override.

@@ -101,6 +101,7 @@ func planWork(ctx context.Context, e *op.Env, r op.Request) (op.Plan, finding.Li
 	if err != nil {
 		return work, findings, err
 	}
+	findings = append(findings, checkPermissions(ctx, e.Survey, r.Info().Lock, work.Stages)...)
 	if !r.Info().APIOnly {
 		var unread finding.List
 		work.Stages, unread = withoutPuppet(ctx, e.Survey, work)
@@ -133,6 +134,9 @@ func (c *Cluster) Start(plan engine.Plan, r op.Request, mode engine.Mode) (*engi
 	run, err := engine.Start(plan, engine.Options{
 		Mode: mode, Header: header, Allow: resolved.Allow, Dir: c.options.JournalDir, Redactor: c.Redactor(),
 		Resume: func(run string) string {
+			if resolved.Info().Resume == op.Never {
+				return header.Continue
+			}
 			words := slices.Concat(c.options.Invocation, Resume.With(ResumeOptions{Run: run}).Args())
 			if mode == engine.Unattended {
 				words = append(words, "--yes")

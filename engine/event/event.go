@@ -22,7 +22,7 @@ const (
 	RunPause   Type = "run.pause"  // By; steps under way finish and no new one starts
 	RunGo      Type = "run.go"     // By; the pause is over
 	RunStop    Type = "run.stop"   // By; the run ends at the next safe point
-	RunEnd     Type = "run.end"    // Result, Text, and Failure if a step failed or Changes if the plan did; always last
+	RunEnd     Type = "run.end"    // Result, Text, Warnings, and Failure or Changes; always last
 	StepStart  Type = "step.start" // again at each retry that an operator asks for
 	StepRetry  Type = "step.retry" // Text: the retryable error that is being retried
 	StepEnd    Type = "step.end"   // Result, and Failure if it failed
@@ -63,6 +63,8 @@ type Event struct {
 	Choice  Choice   `json:"choice,omitempty"`
 	By      string   `json:"by,omitempty"`
 	Changes []string `json:"changes,omitempty"` // how the plan differs from the reviewed one: lines after "- " and "+ "
+
+	Warnings []string `json:"warnings,omitempty"` // those that the run's steps gave
 }
 
 // Header says who ran what, and where.

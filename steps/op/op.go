@@ -71,10 +71,11 @@ const (
 // Resume says how a run finds what an unfinished one has done.
 type Resume int
 
-// Under either, a run takes over the lock and the cleanups of the run that it continues.
+// A run takes over the lock and the cleanups of the run that it continues.
 const (
 	FromCluster Resume = iota // the cluster shows the work, so kwiz resume and the same command again are alike
 	FromJournal               // the cluster does not: kwiz resume goes by the journal, and the same command starts over
+	Never                     // it leaves nothing to continue, and must not come between kwiz resume and a run that does
 )
 
 // Hooks says where the operator's beforeNode and afterNode hooks run.

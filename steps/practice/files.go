@@ -59,6 +59,7 @@ func image(component string, c kubeadm.ClusterConfig) string {
 // publish writes the ConfigMaps that kubeadm init leaves.
 func (w *World) publish(clusterConfig []byte, endpoint string) {
 	w.api.Set(kube.KubeadmConfig, clusterConfig)
+	w.api.Set(kube.KubeletConfig, []byte("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"))
 	anonymous := w.kubeconfig(endpoint, noUser)
 	w.api.Set(kube.ClusterInfo, anonymous)
 	w.api.Set(kube.ProxyConfig, anonymous)

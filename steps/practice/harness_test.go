@@ -228,6 +228,9 @@ func (r *rig) refuses(request op.Request, want ...string) {
 func (r *rig) has(nodes, voters, cordoned string) {
 	r.Helper()
 	snapshot := r.api.Snapshot()
+	if snapshot.TestPods > 0 {
+		r.Errorf("%d test pods are left", snapshot.TestPods)
+	}
 	var names, closed, listed []string
 	for name, node := range snapshot.Nodes {
 		if names = append(names, name); node.Spec.Unschedulable {

@@ -2,6 +2,8 @@ package practice
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -58,7 +60,7 @@ func (c call) init() error {
 	if len(documents) < 2 || yaml.Unmarshal(documents[1], &config) != nil || cluster.External {
 		return errors.New("a practice host takes only an InitConfiguration with stacked etcd")
 	}
-	if err := c.preflight(config, cluster.Version); err != nil {
+	if err := cmp.Or(c.preflight(config, cluster.Version, nil), c.world.stumbles()); err != nil {
 		return err
 	}
 	c.say(`[certs] Generating "ca" certificate and key`, `[kubeconfig] Writing "admin.conf" kubeconfig file`)
@@ -93,7 +95,7 @@ func (c call) join() error {
 	if err != nil {
 		return err
 	}
-	if err := c.preflight(config, cluster.Version); err != nil {
+	if err := cmp.Or(c.preflight(config, cluster.Version, nil), c.world.stumbles()); err != nil {
 		return err
 	}
 	c.world.locked(func() { c.name = config.NodeRegistration.Name })
@@ -133,7 +135,26 @@ func (c call) discover(config joinConfiguration) (endpoint string, _ error) {
 	return endpoint, nil
 }
 
-func (c call) preflight(config joinConfiguration, version release.Version) error {
+func (c call) joinPreflight() error {
+	var config joinConfiguration
+	var given []string
+	for line := range strings.Lines(string(c.stdin)) {
+		if words := strings.Fields(line); len(words) > 1 {
+			given = append(given, words[1])
+		} else if text, _ := base64.StdEncoding.DecodeString(words[0]); yaml.Unmarshal(text, &config) != nil {
+			return errors.New("error: the configuration is not YAML")
+		}
+	}
+	cluster, err := c.world.clusterConfig()
+	if err != nil {
+		return err
+	}
+	c.say("[preflight] Running pre-flight checks")
+	return c.preflight(config, cluster.Version, append(given, unitFile))
+}
+
+// preflight takes the given files to exist.
+func (c call) preflight(config joinConfiguration, version release.Version, given []string) error {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
 	needed := []string{unitFile}
@@ -144,7 +165,7 @@ func (c call) preflight(config joinConfiguration, version release.Version) error
 	}
 	var problem string
 	for _, name := range needed {
-		if c.files[name] == nil {
+		if c.files[name] == nil && !slices.Contains(given, name) {
 			problem = "[ERROR FileExisting]: " + name + " does not exist"
 		}
 	}
@@ -153,15 +174,27 @@ func (c call) preflight(config joinConfiguration, version release.Version) error
 		problem = "[ERROR FileAvailable--etc-kubernetes-kubelet.conf]: " + host.KubeletConf + " already exists"
 	case c.programs[binDir+"kubelet"] != version:
 		problem = "[ERROR KubeletVersion]: the kubelet is not at the cluster's version"
-	case c.world.stumble:
-		c.world.stumble = false
-		problem = "[ERROR ImagePull]: failed to pull image images.invalid/pause:3.10: i/o timeout " +
-			"(staged for practice: a retry cures it)"
 	}
-	if problem != "" {
-		return errors.New("error execution phase preflight: [preflight] Some fatal errors occurred:\n\t" + problem)
+	return preflightError(problem)
+}
+
+// stumbles fails once, if the world was started so.
+func (w *World) stumbles() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.stumble {
+		return nil
 	}
-	return nil
+	w.stumble = false
+	return preflightError("[ERROR ImagePull]: failed to pull image images.invalid/pause:3.10: i/o timeout " +
+		"(staged for practice: a retry cures it)")
+}
+
+func preflightError(problem string) error {
+	if problem == "" {
+		return nil
+	}
+	return errors.New("error execution phase preflight: [preflight] Some fatal errors occurred:\n\t" + problem)
 }
 
 func (c call) upgrade() error {

@@ -44,6 +44,7 @@ type machine struct {
 	restore     restore
 	bare        bare
 	rebootDue   bool
+	isolated    bool // its pods reach nothing
 	boots       int
 
 	readings readings
@@ -157,7 +158,7 @@ func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1
 		Spec:       corev1.NodeSpec{Taints: taints},
 		Status: corev1.NodeStatus{
 			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}},
-			NodeInfo:   corev1.NodeSystemInfo{MachineID: m.id()},
+			NodeInfo:   corev1.NodeSystemInfo{MachineID: m.id(), ContainerRuntimeVersion: "containerd://1.7.28"},
 			Conditions: []corev1.NodeCondition{starting},
 		},
 	}
@@ -199,10 +200,14 @@ func (m *machine) startAPIServer() {
 	server := &http.Server{
 		ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if slices.ContainsFunc(members, m.world.etcd.Serving) {
-				api.ServeHTTP(w, r)
-			} else {
+			id, secret, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), ".")
+			switch {
+			case !slices.ContainsFunc(members, m.world.etcd.Serving):
 				http.Error(w, "[-]etcd failed: reason withheld", http.StatusInternalServerError)
+			case len(r.TLS.PeerCertificates) == 0 && !m.world.api.AcceptsToken(id, secret):
+				http.Error(w, "Unauthorized", http.StatusUnauthorized)
+			default:
+				api.ServeHTTP(w, r)
 			}
 		}),
 	}

@@ -48,6 +48,8 @@ var scripts = map[string]func(call) error{
 	"image":           call.image,
 	"repoint":         call.repoint,
 	"listen":          call.listen,
+	"pod":             call.pod,
+	"preflight":       call.joinPreflight,
 	"hook":            call.hook,
 	"lock":            instant(call.takeLock),
 	"etcd-tool":       instant(call.restoreTool),

@@ -14,7 +14,9 @@ var (
 		"This operation does not need it, but see that it answers SSH again.")
 	NoAPI = kind("no-api", Final, "Check that a control plane is listed under hosts with that role, "+
 		"that its API server and etcd are up, and that its sshd allows forwarding.")
-	NoEtcd        = kind("no-etcd", Final, "Bring enough members back; if their data is lost, see kwiz etcd restore.")
+	NoEtcd    = kind("no-etcd", Final, "Bring enough members back; if their data is lost, see kwiz etcd restore.")
+	Forbidden = kind("forbidden", Blocks,
+		"Grant it, or bind the group kubeadm:cluster-admins to the ClusterRole cluster-admin with super-admin.conf.")
 	NotConfigured = kind("not-configured", Final, "Add the node under hosts in the configuration.")
 	WrongHost     = kind("wrong-host", Final, "Correct the host's address in the configuration.")
 )

@@ -142,7 +142,7 @@ var ProxyPrelude string
 func (h Host) withProxy(name, script string, stdin io.Reader) (string, io.Reader) {
 	p := h.Proxy
 	switch {
-	case name == "job" && h.exempt != nil:
+	case (name == "job" || name == "preflight") && h.exempt != nil:
 		p = Proxy{Exempt: h.exempt}
 	case !p.IsSet() || !slices.Contains(online, name):
 		return script, stdin

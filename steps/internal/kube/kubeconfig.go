@@ -59,6 +59,18 @@ func (k Kubeconfig) CA() []byte {
 	return k.cluster.CertificateAuthorityData
 }
 
+// CAsWith is the CAs in another kubeconfig if they include this one's, as while a CA is being replaced, or else CA.
+func (k Kubeconfig) CAsWith(other []byte) []byte {
+	if config, err := clientcmd.Load(other); err == nil {
+		for _, cluster := range config.Clusters {
+			if bytes.Contains(cluster.CertificateAuthorityData, bytes.TrimSpace(k.CA())) {
+				return cluster.CertificateAuthorityData
+			}
+		}
+	}
+	return k.CA()
+}
+
 // OtherCluster reports whether the two trust different CAs.
 func (k Kubeconfig) OtherCluster(o Kubeconfig) bool {
 	a, b := bytes.TrimSpace(k.cluster.CertificateAuthorityData), bytes.TrimSpace(o.cluster.CertificateAuthorityData)

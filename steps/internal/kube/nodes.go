@@ -23,14 +23,21 @@ const (
 	cordonMark = "kwiz/temporary-cordon"
 	// changedMark is its value once work on the node has begun. From then on only a healthy node is uncordoned.
 	changedMark = "changed"
+	// unverifiedMark is its value on a new node, and on one that has failed its tests. No cleanup uncordons those.
+	unverifiedMark = "unverified"
 )
 
 // PendingMaintenance taints a node that is yet to be drained.
 var PendingMaintenance = corev1.Taint{Key: "kwiz/awaits-turn", Effect: corev1.TaintEffectPreferNoSchedule}
 
+// Joining taints a new node from its registration until it is cordoned, since a kubelet cannot register cordoned.
+var Joining = corev1.Taint{Key: "kwiz/joining", Effect: corev1.TaintEffectNoSchedule}
+
 // Node is what kwiz uses of a Node object.
 type Node struct {
 	Name         string
+	UID          types.UID
+	Created      time.Time
 	Addresses    []string
 	Labels       map[string]string
 	MachineID    string
@@ -47,6 +54,7 @@ type Node struct {
 	Cordoned     bool
 	TempCordoned bool // kwiz cordoned it, and the cleanup has not uncordoned it yet
 	Changed      bool // kwiz has begun to change it since that cordon
+	Unverified   bool // only passing its tests ends that cordon
 }
 
 // Ready reports whether the node's Ready condition holds.
@@ -76,7 +84,7 @@ func isSystemKey(key string) bool {
 	case "kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "node.cloudprovider.kubernetes.io":
 		return true
 	}
-	return key == controlPlaneRole || key == PendingMaintenance.Key
+	return key == controlPlaneRole || key == PendingMaintenance.Key || key == Joining.Key
 }
 
 // With adds taints that are written KEY[=VALUE]:EFFECT. Each replaces any of the same key and effect.
@@ -96,7 +104,8 @@ func summarize(n *corev1.Node) Node {
 	mark, marked := n.Annotations[cordonMark]
 	info := n.Status.NodeInfo
 	node := Node{
-		Name: n.Name, Labels: n.Labels, Taints: n.Spec.Taints, Allocatable: n.Status.Allocatable,
+		Name: n.Name, UID: n.UID, Created: n.CreationTimestamp.Time,
+		Labels: n.Labels, Taints: n.Spec.Taints, Allocatable: n.Status.Allocatable,
 		MachineID: info.MachineID, BootID: info.BootID, UUID: info.SystemUUID,
 		Kubelet:      release.Reported(info.KubeletVersion),
 		Runtime:      info.ContainerRuntimeVersion,
@@ -105,7 +114,8 @@ func summarize(n *corev1.Node) Node {
 		Tainted:      slices.ContainsFunc(n.Spec.Taints, isControlPlaneTaint),
 		Cordoned:     n.Spec.Unschedulable,
 		TempCordoned: n.Spec.Unschedulable && marked,
-		Changed:      n.Spec.Unschedulable && mark == changedMark,
+		Changed:      n.Spec.Unschedulable && (mark == changedMark || mark == unverifiedMark),
+		Unverified:   n.Spec.Unschedulable && mark == unverifiedMark,
 	}
 	for _, a := range n.Status.Addresses {
 		if a.Type == corev1.NodeInternalIP {
@@ -163,12 +173,13 @@ const (
 	Open         Scheduling = iota
 	TempCordoned            // cordoned until the cleanup uncordons it
 	Changed                 // cordoned until kwiz has seen the node healthy
+	Unverified              // cordoned until a run has verified the node
 	Cordoned                // until an operator says otherwise
 )
 
 // SetScheduling cordons or uncordons a node.
 func (c *Client) SetScheduling(ctx context.Context, name string, s Scheduling) error {
-	mark := map[Scheduling]any{TempCordoned: "true", Changed: changedMark}[s]
+	mark := map[Scheduling]any{TempCordoned: "true", Changed: changedMark, Unverified: unverifiedMark}[s]
 	return c.patchNode(ctx, name, object{
 		"metadata": object{"annotations": object{cordonMark: mark}},
 		"spec":     object{"unschedulable": s != Open},

@@ -20,9 +20,10 @@ type Join struct {
 	Name       string
 	Addresses  []string // one of each family, the leading one first
 	KubeletDir string   // the kubelet's --config-dir
+	Flags      []string // more of the kubelet's, as --NAME=VALUE
 	Runtime    string
 	CAFile     string // where the cluster's CA goes, unless that is kubeadm's usual place
-	Discovery  string // a kubeconfig on the host that names the endpoint and the CA
+	Discovery  string // a kubeconfig on the host that has the endpoint, the CA and the token
 	Token      string
 	APIPort    int            // makes it a control plane
 	Untainted  bool           // a control plane that also takes workloads
@@ -53,6 +54,10 @@ func (j Join) document() object {
 	}
 	args := []arg{{"node-ip", strings.Join(j.Addresses, ",")}, {"config-dir", j.KubeletDir}}
 	args = slices.DeleteFunc(args, func(a arg) bool { return a.Value == "" })
+	for _, flag := range j.Flags {
+		name, value, _ := strings.Cut(strings.TrimLeft(flag, "-"), "=")
+		args = append(args, arg{name, value})
+	}
 	if len(args) > 0 {
 		node["kubeletExtraArgs"] = extraArgs(j.Version, args)
 	}

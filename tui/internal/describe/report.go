@@ -47,6 +47,9 @@ func (p Page) Outcome(run *progress.Run) []string {
 			rows = append(rows, look.Hang("  ", p.Text, sentence, p.Width)...)
 		}
 	}
+	for _, warning := range run.Warnings {
+		rows = append(rows, look.Hang("  "+p.Warn.Render("warning")+" ", p.Text, warning, p.Width)...)
+	}
 	for _, change := range run.Changes {
 		sign, text, _ := strings.Cut(change, " ")
 		rows = append(rows, look.Hang("  "+sign+" ", p.Text, text, p.Width)...)

@@ -29,10 +29,11 @@ type Run struct {
 	Paused   bool
 	Stopping bool
 
-	Result  event.Result // empty until the end
-	Text    string
-	Failure *event.Failure
-	Changes []string // of the plan since its review, if the run was refused for that
+	Result   event.Result // empty until the end
+	Text     string
+	Failure  *event.Failure
+	Changes  []string // of the plan since its review, if the run was refused for that
+	Warnings []string
 
 	steps    map[string]*Task
 	outcomes map[[2]string]event.Outcome // by node and pod
@@ -79,6 +80,7 @@ func (r *Run) Apply(e event.Event) {
 		}
 	case event.RunEnd:
 		r.Result, r.Text, r.Failure, r.Changes = e.Result, e.Text, e.Failure, e.Changes
+		r.Warnings = e.Warnings
 		r.Prompts, r.Wait, r.Paused, r.Stopping = nil, nil, false, false
 	}
 }

@@ -44,7 +44,7 @@ var Cordon = &op.Spec[op.Selection, []string]{
 
 func cordon(s *cluster.Survey, name string) engine.Step {
 	return engine.Step{
-		ID: "cordon", Title: "Cordon", Timeout: s.Timeouts.Step,
+		ID: "cordon", Title: "Cordon", Timeout: s.Timeouts.Step, Permissions: []string{"patch nodes"},
 		Done: func(ctx context.Context) (bool, error) {
 			node, _, err := s.API.Node(ctx, name)
 			return node.StaysCordoned(), err

@@ -3,25 +3,31 @@ package node
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/join"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/supply"
+	"kwiz/steps/internal/phase/verify"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
 )
 
 // addRunbook is kwiz node add. A stage is left out where it has nothing to do, so on a stock cluster a worker gets only
-// download, joinNodes and updateConfiguration. The runner adds the lock, the quorum guards and the operator's hooks.
+// download, prepareNodes, joinNodes and updateConfiguration. The runner adds the lock, the guards and the hooks.
 func addRunbook(e *op.Env, c *Change) []op.Stage {
 	return slices.Concat(
 		provisionHosts(e, c),     // hosts without an address: the operator's hook makes them
 		download(e, c),           // all that can be done without changing anything
+		prepareNodes(e, c),       // changes only the new hosts, and ends with a rehearsal of the join
 		snapshotEtcd(e, c),       // if etcd's members change
 		removeStaleMembers(e, c), // left by failed joins; only with --allow stale-member
 		addMembers(e, c),         // external etcd: each joins as a learner, and is promoted
@@ -65,23 +71,46 @@ func Download(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 	return append(steps, supply.Download(s, &c.JoinFacts.Binaries, m, c.Cluster.Kubeadm.Version))
 }
 
-// joinNodes follows kubeadm's manual: "Installing kubeadm", and then "Adding Linux worker nodes" or
-// "Creating Highly Available Clusters". Control planes join one by one, since etcd takes one learner at a time.
+// prepareNodes follows kubeadm's manual, "Installing kubeadm". A refusal up to its end leaves the cluster as it was.
+func prepareNodes(e *op.Env, c *Change) []op.Stage {
+	if c.Cluster.EtcdOnly {
+		return nil
+	}
+	s, hosts := e.Survey, c.pendingNodes()
+	offCluster := func(m *cluster.Machine, steps []engine.Step) []engine.Step {
+		for i := range steps {
+			steps[i].OffCluster = !c.Cluster.RunsMember(m)
+		}
+		return steps
+	}
+	prepare := func(m *cluster.Machine) []engine.Step { return offCluster(m, Prepare(s, c, m)) }
+	install := func(m *cluster.Machine) []engine.Step { return offCluster(m, installBinaries(s, c, m)) }
+	rehearse := func(m *cluster.Machine) engine.Step { return join.Rehearse(s, c.JoinFacts, m, c.taints(m)) }
+	return []op.Stage{
+		op.PerHost("prepare", "Prepare", op.Together, hosts, prepare),
+		op.PerHost("install", "Install", op.Together, hosts, install),
+		op.Each("rehearse", "Rehearse", op.Together, hosts, rehearse),
+	}
+}
+
+// joinNodes follows "Adding Linux worker nodes" or "Creating Highly Available Clusters".
+// Control planes join one by one, since etcd takes one learner at a time.
 func joinNodes(e *op.Env, c *Change) []op.Stage {
 	if c.Cluster.EtcdOnly {
 		return nil
 	}
 	nodes := lists.Filter(c.Joining, (*cluster.Machine).HasNodeRole)
 	controlPlanes := lists.Filter(nodes, cluster.HasControlPlaneRole)
-	prepare := func(m *cluster.Machine) []engine.Step { return Prepare(e.Survey, c, m) }
-	install := func(m *cluster.Machine) []engine.Step { return installBinaries(e.Survey, c, m) }
 	kubeadmJoin := func(m *cluster.Machine) []engine.Step { return joinNode(e.Survey, c, m) }
 	return []op.Stage{
-		op.PerHost("prepare", "Prepare", op.Together, c.pendingNodes(), prepare),
-		op.PerHost("install", "Install", op.Together, c.pendingNodes(), install),
 		op.PerHost("control-planes", "Join as control plane", op.InTurn, controlPlanes, kubeadmJoin),
 		op.PerHost("workers", "Join as worker", op.Together, lists.Without(nodes, controlPlanes...), kubeadmJoin),
 	}
+}
+
+// taints are those with which a new node registers. The last keeps workloads off it until it is cordoned.
+func (c *Change) taints(m *cluster.Machine) []corev1.Taint {
+	return append(c.inherited.With(m.Taints).Taints, kube.Joining)
 }
 
 // Prepare is the manual's "Before you begin" and "Installing a container runtime": swap off, kernel modules, sysctls,
@@ -118,17 +147,21 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 	if !f.Joined(m) {
 		// Installers such as kubespray have kubelet units of their own, and /etc/kubernetes/pki as a symlink.
 		if template := j.Template(m); template.KubeletFiles != nil || template.PKILink != "" {
-			steps = append(steps, join.CopyKubeletSetup(s, j, m, labelsAndTaints.Taints))
+			steps = append(steps, join.CopyKubeletSetup(s, j, m, c.taints(m)))
 		}
 		// With an external etcd, each control plane may have a client certificate in its own name.
 		if controlPlane && j.EtcdClient != nil {
 			steps = append(steps, member.IssueClientCert(s, c.Members, j.EtcdClient, m))
 		}
-		// Create a token, run kubeadm join with it and with cluster-info as a discovery file, and delete the token.
+		// Create a token, run kubeadm join with it in a discovery file, and delete the token.
 		// A control plane first gets the CAs and sa.key over SSH, since --upload-certs would put them into etcd.
 		// kubeadm adds a stacked member as a learner and promotes it; kwiz checks the quorum first.
 		// A retry begins by undoing the failed join: it removes the member, resets the host and deletes the Node.
-		steps = append(steps, join.KubeadmJoin(s, j, m, labelsAndTaints.Taints))
+		steps = append(steps, join.KubeadmJoin(s, j, m, c.taints(m)))
+	}
+	// The node takes no workload until it is verified.
+	if !f.Joined(m) || node.Has(kube.Joining) {
+		steps = append(steps, join.Cordon(s, m))
 	}
 
 	// Where nodes reach the API through a proxy on localhost, a worker is not Ready without one: kube-proxy needs it.
@@ -140,7 +173,8 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 	}
 
 	// A joined host that the configuration lacks is from a run that stopped early, perhaps before these waits.
-	if !f.Joined(m) || !node.Ready() || !f.Config.Lists(m.Host) {
+	unproven := !f.Joined(m) || !node.Ready() || !f.Config.Lists(m.Host) || node.Has(kube.Joining) || node.Unverified
+	if unproven {
 		steps = append(steps, step.AwaitReady(s, m, release.Version{}))
 		if controlPlane {
 			steps = append(steps, step.AwaitServing(s, m))
@@ -160,6 +194,15 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 	}
 	if !join.HasLabelsAndTaints(node, m.Host, labelsAndTaints) {
 		steps = append(steps, join.SetLabelsAndTaints(s, m, labelsAndTaints))
+	}
+	if unproven && j.RequestsServingCertificate(m) {
+		steps = append(steps, join.ApproveServingCertificate(s, m))
+	}
+	if unproven {
+		steps = append(steps, verify.BeforeUncordon(s, m.Name, c.Allow))
+	}
+	if !f.Joined(m) || node.Has(kube.Joining) || node.Unverified {
+		steps = append(steps, evict.RestoreScheduling(s, m.Name))
 	}
 	return steps
 }

@@ -64,7 +64,7 @@ func (c *Change) HostEdits() (edits []event.Edit) {
 func (c *Change) templateFiles(m *cluster.Machine) (files []prepare.File) {
 	j, t := c.JoinFacts, c.controlPlanes()
 	if slices.Contains(c.Joining, m) && m.HasNodeRole() {
-		if kubelet, own := j.Kubelet(m, m.Facts, c.inherited.With(m.Taints).Taints); own && !c.Cluster.Joined(m) {
+		if kubelet, own := j.Kubelet(m, m.Facts, c.taints(m)); own && !c.Cluster.Joined(m) {
 			files = kubelet.Task(j.KubeletFiles[m.Name]).Files
 		}
 		if j.LacksProxy(m) {

@@ -14,6 +14,7 @@ func replaceRunbook(e *op.Env, c *Change) []op.Stage {
 	return slices.Concat(
 		provisionHosts(e, c),
 		download(e, c),
+		prepareNodes(e, c),
 		snapshotEtcd(e, c),
 		removeStaleMembers(e, c),
 		addMembers(e, c),
@@ -52,6 +53,7 @@ func replaceDeadRunbook(e *op.Env, c *Change) []op.Stage {
 		emptyNodes(e, c),
 	)
 	add := slices.Concat(
+		prepareNodes(e, c), // only now, since the endpoint may have been the dead host
 		addMembers(e, c),
 		updateEtcdServers(e, c),
 		joinNodes(e, c),

@@ -10,6 +10,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/phase/verify"
 	"kwiz/steps/internal/step"
 )
 
@@ -18,7 +19,7 @@ import (
 func Cordon(s *cluster.Survey, d *Facts, node string) engine.Step {
 	var now kube.Node
 	return engine.Step{
-		ID: "cordon", Title: "Cordon", Timeout: s.Timeouts.Step,
+		ID: "cordon", Title: "Cordon", Timeout: s.Timeouts.Step, Permissions: []string{"patch nodes"},
 		Done: func(ctx context.Context) (bool, error) {
 			n, exists, err := s.API.Node(ctx, node)
 			now = n
@@ -37,6 +38,14 @@ func Cordon(s *cluster.Survey, d *Facts, node string) engine.Step {
 	}
 }
 
+// CordonNew cordons a node that has just joined. Only RestoreScheduling uncordons it.
+func CordonNew(ctx context.Context, s *cluster.Survey, node string) error {
+	if err := cordonCleanup.Add(ctx, node); err != nil {
+		return err
+	}
+	return s.API.SetScheduling(ctx, node, kube.Unverified)
+}
+
 // keepCordon makes the run's cordon outlast it.
 func keepCordon(s *cluster.Survey, node string) engine.Step {
 	return closeCordon(s, node, "keep-cordon", "Keep the cordon", kube.Cordoned)
@@ -49,7 +58,7 @@ func RestoreScheduling(s *cluster.Survey, node string) engine.Step {
 
 func closeCordon(s *cluster.Survey, node, id, title string, state kube.Scheduling) engine.Step {
 	return engine.Step{
-		ID: id, Title: title, Timeout: s.Timeouts.Step,
+		ID: id, Title: title, Timeout: s.Timeouts.Step, Permissions: []string{"patch nodes"},
 		Done: func(ctx context.Context) (bool, error) {
 			n, _, err := s.API.Node(ctx, node)
 			return !n.TempCordoned, err
@@ -105,8 +114,19 @@ func uncordonIfHealthy(ctx context.Context, s *cluster.Survey, name string) erro
 	return s.API.SetScheduling(ctx, name, kube.Open)
 }
 
-// proveHealthy does not wait. It asks the host too: a Node says Ready for most of a minute after its kubelet has gone.
+// proveHealthy waits for nothing but a test pod.
 func proveHealthy(ctx context.Context, s *cluster.Survey, node kube.Node) error {
+	if node.Unverified {
+		return errors.New("it has not passed its tests")
+	}
+	if err := proveRunning(ctx, s, node); err != nil {
+		return err
+	}
+	return verify.Node(ctx, s, node.Name, nil)
+}
+
+// proveRunning asks the host too: a Node says Ready for most of a minute after its kubelet has gone.
+func proveRunning(ctx context.Context, s *cluster.Survey, node kube.Node) error {
 	if !node.Ready() {
 		return fmt.Errorf("it is not Ready: %s", node.Problem)
 	}

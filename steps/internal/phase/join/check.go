@@ -96,6 +96,9 @@ func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machi
 	if !m.Systemd {
 		fs.Add(finding.NoSystemd, m.Name, "systemd is not running")
 	}
+	if j.NoKubeletConfig {
+		fs.Add(finding.MissingConfigMap, kube.KubeletConfig.String(), "it is missing, and kubeadm joins no node without it")
+	}
 	checkOwnMember(fs, f, m)
 	CheckSetup(fs, f, j, m)
 	if j.ClosedRoutes[m.Name] != nil {

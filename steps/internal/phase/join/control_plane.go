@@ -2,7 +2,8 @@ package join
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -17,20 +18,53 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// withLearner runs a join in which kubeadm adds a stacked member, as a learner, and promotes it.
-func withLearner(ctx context.Context, s *cluster.Survey, m *cluster.Machine, run func() error) error {
+// withMember runs a join in which kubeadm adds a stacked member, as a learner, and promotes it.
+// The join has succeeded only once the API server serves, which not every kubeadm waits for.
+func withMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, run func() error) error {
 	if _, err := step.QuorumCheck(ctx, s, "etcd to be able to take "+m.Name, etcd.Members.CanAdd); err != nil {
 		return err
 	}
-	if err := step.LearnerCleanup.Add(ctx, m.Name); err != nil {
+	if err := memberCleanup.Add(ctx, m.Name); err != nil {
 		return err
 	}
 	defer step.Background(ctx, func(ctx context.Context) { endBackoff(ctx, s, m) })()
 	if err := run(); err != nil {
 		return err
 	}
-	step.LearnerCleanup.Drop(ctx, m.Name)
-	return nil
+	err := step.Run(ctx, step.AwaitServing(s, m))
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) && !engine.IsRetryable(err) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Timeouts.Step)
+		defer cancel()
+		return errors.Join(err, s.Host(m).MarkPending(ctx, host.Join))
+	}
+	memberCleanup.Drop(ctx, m.Name)
+	return err
+}
+
+// memberCleanup takes out the member of a join that has failed. A learner would block every later join,
+// and a voter would count towards the quorum on a host that the next try resets.
+var memberCleanup = step.DefineCleanup(step.Cleanup{
+	Kind: "joining-member", Title: "Take %s out of etcd unless it has joined", OnHost: true,
+	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
+		if failed, err := hasFailedMember(ctx, s, name); err != nil || !failed {
+			return err
+		}
+		return step.RemoveMemberOf(ctx, s, s.Facts.Machines[name])
+	},
+	Remains: hasFailedMember,
+})
+
+func hasFailedMember(ctx context.Context, s *cluster.Survey, name string) (bool, error) {
+	m := s.Facts.Machines[name]
+	_, own, isMember, err := s.Member(ctx, m)
+	if err != nil || !isMember || own.Learner {
+		return isMember, err
+	}
+	progress, err := s.Host(m).ProbeProgress(ctx)
+	if err != nil && !own.Healthy() { // the host has died in the join
+		return true, nil
+	}
+	return err == nil && progress.Jobs[host.Join] == host.Unfinished, err
 }
 
 // endBackoff restarts a joining control plane's kubelet once its member is a voter. Until then
@@ -68,7 +102,7 @@ func copyPeerFiles(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.
 			keys = lists.Without(keys, client.CAFile, client.CertFile, client.KeyFile)
 		}
 	}
-	if err := copyKeys(ctx, s.Host(s.Facts.APIServers()[0]), s.Host(m), keys); err != nil {
+	if err := copyKeys(ctx, s, s.Host(m), keys); err != nil {
 		return err
 	}
 	setup, err := j.readSetup(ctx, s, m) // a reset may have removed files since the plan
@@ -80,16 +114,10 @@ func copyPeerFiles(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.
 
 // copyKeys copies from host to host through memory. kubeadm's own way, upload-certs,
 // would put the CA's keys into etcd, and void the upload of anyone else who is joining a host.
-func copyKeys(ctx context.Context, from, to host.Host, paths []string) error {
-	const fix = "kwiz joins control planes only where the CAs' keys are on the hosts."
-	files, err := from.Read(ctx, paths...)
+func copyKeys(ctx context.Context, s *cluster.Survey, to host.Host, paths []string) error {
+	files, err := readKeys(ctx, s, paths)
 	if err != nil {
 		return err
-	}
-	for _, path := range paths {
-		if files[path] == nil {
-			return engine.WithFix(fmt.Errorf("%s has no %s", from.Name, path), fix)
-		}
 	}
 	var writing errgroup.Group
 	for path, content := range files {
@@ -102,6 +130,23 @@ func copyKeys(ctx context.Context, from, to host.Host, paths []string) error {
 	if err := writing.Wait(); err != nil {
 		return err
 	}
-	engine.Logf(ctx, "copied the CAs and the service-account key from %s", from.Name)
+	engine.Logf(ctx, "copied the CAs and the service-account key")
 	return nil
+}
+
+// readKeys reads each file from the first control plane that has it.
+func readKeys(ctx context.Context, s *cluster.Survey, paths []string) (host.Files, error) {
+	keys := host.Files{}
+	for _, peer := range s.Facts.APIServers() {
+		files, err := s.Host(peer).Read(ctx, paths...)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(keys, files)
+		if paths = lists.Filter(paths, func(name string) bool { return keys[name] == nil }); len(paths) == 0 {
+			return keys, nil
+		}
+	}
+	const fix = "kwiz joins control planes only where the CAs' keys are on the hosts."
+	return nil, engine.WithFix(engine.Refuse("no control plane has %s", strings.Join(paths, ", ")), fix)
 }

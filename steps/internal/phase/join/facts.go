@@ -28,6 +28,8 @@ type Facts struct {
 	setupPaths    []string            // of the files in a Setup
 	kubeletConfig []byte
 
+	NoKubeletConfig bool // the ConfigMap is missing, without which kubeadm joins no node
+
 	// Installers such as kubespray lay nodes out in ways of their own. A new node copies a template node.
 	WorkerTemplate   *cluster.Machine
 	KubeletFiles     map[string]host.Files // what a joining host has in the place of its template's
@@ -101,6 +103,7 @@ func (j *Facts) ReadSetups(ctx context.Context, s *cluster.Survey, joining []*cl
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
 	j.kubeletConfig, err = s.API.ReadIfAny(ctx, kube.KubeletConfig)
+	j.NoKubeletConfig = err == nil && len(j.kubeletConfig) == 0
 	return err
 }
 

@@ -1,7 +1,6 @@
 package join
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -18,7 +16,6 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
-	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/step"
 )
@@ -31,7 +28,10 @@ const (
 // KubeadmJoin enables the kubelet and runs kubeadm join. It first undoes an earlier join by kwiz that failed,
 // since kubeadm neither undoes nor continues one.
 func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
-	base := engine.Step{ID: "join", Title: "Join the cluster", Timeout: s.Timeouts.Join, Disrupts: engine.StaticPods}
+	base := engine.Step{
+		ID: "join", Title: "Join the cluster", Timeout: s.Timeouts.Join, Disrupts: engine.StaticPods,
+		Permissions: tokenPermissions,
+	}
 	return step.OnHost(s, m, base, Joined, func(ctx context.Context, h host.Host, f *host.Facts) error {
 		switch {
 		case f.Jobs[host.Join] == host.Running:
@@ -51,79 +51,51 @@ func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev
 		if err := h.EnableKubelet(ctx, f); err != nil {
 			return err
 		}
-		spec := kubeadm.Join{
-			Version: s.Facts.Kubeadm.Version, Name: m.Name, Addresses: m.ClusterIPs(), Runtime: f.Runtime,
-			Discovery: discoveryFile, Taints: taints,
+		join := func() error {
+			return withToken(ctx, s, j, m, f, taints, func(spec kubeadm.Join) error {
+				input, err := spec.Render()
+				if err != nil {
+					return err
+				}
+				return RunKubeadm(ctx, s, j, m, f, input, "join")
+			})
 		}
-		run := func(input []byte) error { return RunKubeadm(ctx, s, j, m, f, input, "join") }
 		if !m.Is(config.ControlPlane) {
-			return withToken(ctx, s, m, spec, run)
+			return join()
 		}
-
-		peer := s.Facts.APIServers()[0]
-		port, err := strconv.Atoi(peer.APIServer().Port())
-		if err != nil {
-			return fmt.Errorf("the --secure-port of %s: %w", peer.Name, err)
-		}
-		spec.APIPort, spec.Untainted = port, m.Is(config.Worker)
 		if err := copyPeerFiles(ctx, s, j, m, f); err != nil {
 			return err
 		}
 		if s.Facts.External() {
-			return withToken(ctx, s, m, spec, run)
+			return join()
 		}
-		return withLearner(ctx, s, m, func() error { return withToken(ctx, s, m, spec, run) })
+		return withMember(ctx, s, m, join)
 	})
 }
 
-// runner runs kubeadm with a configuration.
-type runner func(input []byte) error
-
-// withToken completes kubeadm's configuration, and runs kubeadm with a token that exists only for that long.
-func withToken(ctx context.Context, s *cluster.Survey, m *cluster.Machine, spec kubeadm.Join, run runner) error {
-	token, err := kube.NewToken()
-	if err != nil {
-		return err
-	}
-	engine.Hide(ctx, token.Secret())
-	spec.Token = string(token)
-	if spec.KubeletDir, err = WriteKubeletSettings(ctx, s, m); err != nil {
-		return err
-	}
-	if spec.Settings, err = KubeadmSettings(ctx, s, m); err != nil {
-		return err
+// configuration is what kubeadm gets for the machine, but for the token and the peers' edits.
+func (j *Facts) configuration(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts,
+	taints []corev1.Taint,
+) (spec kubeadm.Join, err error) {
+	spec = kubeadm.Join{
+		Version: s.Facts.Kubeadm.Version, Name: m.Name, Addresses: m.ClusterIPs(), Runtime: f.Runtime,
+		Discovery: discoveryFile, Taints: taints, Flags: j.kubeletFlags(m, taints),
 	}
 	if path.Clean(s.Facts.Kubeadm.CertsDir) != host.PKI {
 		spec.CAFile = path.Join(s.Facts.Kubeadm.CertsDir, "ca.crt")
 	}
-	input, err := spec.Render()
-	if err != nil {
-		return err
+	if m.Is(config.ControlPlane) {
+		peer := s.Facts.APIServers()[0]
+		if spec.APIPort, err = strconv.Atoi(peer.APIServer().Port()); err != nil {
+			return spec, fmt.Errorf("the --secure-port of %s: %w", peer.Name, err)
+		}
+		spec.Untainted = m.Is(config.Worker)
 	}
-	discovery, err := clusterInfo(ctx, s, m)
-	if err != nil {
-		return err
+	if spec.KubeletDir, err = WriteKubeletSettings(ctx, s, m); err != nil {
+		return spec, err
 	}
-	if err := s.Host(m).Write(ctx, discoveryFile, discovery, 0o600); err != nil {
-		return err
-	}
-
-	if err := tokenCleanup.Add(ctx, token.ID()); err != nil {
-		return err
-	}
-	// The margin is for clocks that disagree.
-	if err := s.API.CreateToken(ctx, token, m.Name, time.Now().Add(s.Timeouts.Join+10*time.Minute)); err != nil {
-		return err
-	}
-	err = run(input)
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = explainTimeout(ctx, s, m, kube.ServerIn(discovery), err)
-	}
-	// After a lost connection the join goes on, and still needs its token.
-	if !engine.IsRetryable(err) && s.API.DeleteToken(ctx, token.ID()) == nil {
-		tokenCleanup.Drop(ctx, token.ID())
-	}
-	return err
+	spec.Settings, err = KubeadmSettings(ctx, s, m)
+	return spec, err
 }
 
 // WriteKubeletSettings writes the configured settings as a drop-in file, which kubeadm's upgrades leave alone.
@@ -163,16 +135,6 @@ func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *hos
 	return s.API.DeleteNode(ctx, m.Name)
 }
 
-// clusterInfo reads cluster-info, and replaces a server on loopback: a joining host has no local proxy yet.
-func clusterInfo(ctx context.Context, s *cluster.Survey, m *cluster.Machine) ([]byte, error) {
-	text, err := s.API.Read(ctx, kube.ClusterInfo) // afresh: this very run may have moved the endpoint
-	if err != nil || !cluster.IsLoopback(kube.ServerIn(text)) {
-		return text, err
-	}
-	server, err := step.OtherAPIServer(ctx, s, m)
-	return []byte(strings.ReplaceAll(string(text), kube.ServerIn(text), cmp.Or(server, kube.ServerIn(text)))), err
-}
-
 // KubeadmSettings are the configured ones, for a host that joins or starts the cluster. On a disk of its own, etcd's
 // directory holds lost+found and the data that was set aside. kubeadm would refuse that, so its check is ignored.
 func KubeadmSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (config.Kubeadm, error) {
@@ -188,21 +150,12 @@ func KubeadmSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine)
 	return settings, err
 }
 
-var tokenCleanup = step.DefineCleanup(step.Cleanup{
-	Kind: "token", Title: "Delete the join token %s",
-	Undo:    func(ctx context.Context, s *cluster.Survey, id string) error { return s.API.DeleteToken(ctx, id) },
-	Remains: func(ctx context.Context, s *cluster.Survey, id string) (bool, error) { return s.API.HasToken(ctx, id) },
-})
-
 // RunKubeadm runs kubeadm join or init. It stops a kubeadm that cannot succeed or is out of time, since the next try
 // undoes its work anyway.
 func RunKubeadm(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts,
 	input []byte, command string, flags ...string,
 ) error {
-	h := s.Host(m)
-	if setup := j.Setups[m.Name]; setup != nil && setup.Proxied { // kubeadm must reach the cluster directly
-		h = h.Exempting(noProxy(s.Facts, m))
-	}
+	h := j.kubeadmHost(s, m)
 	checks := []step.FailFast{step.KubeletKeepsFailing(s, m)}
 	if m.Is(config.ControlPlane) && !s.Facts.External() {
 		checks = append(checks, step.PeersReject(s, m))
@@ -220,6 +173,14 @@ func RunKubeadm(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Mac
 	return step.WithKubeletLog(ctx, s.Host(m), err)
 }
 
+// kubeadmHost is the machine's host for a kubeadm that must reach the cluster without a proxy.
+func (j *Facts) kubeadmHost(s *cluster.Survey, m *cluster.Machine) host.Host {
+	if setup := j.Setups[m.Name]; setup != nil && setup.Proxied {
+		return s.Host(m).Exempting(noProxy(s.Facts, m))
+	}
+	return s.Host(m)
+}
+
 // Joined is the Done of a step that runs kubeadm join or init.
 func Joined(_ context.Context, f *host.Facts) (bool, error) {
 	return f.Jobs[host.Join] == "" && f.Files[host.KubeletConf] != nil, nil
@@ -229,17 +190,4 @@ func Joined(_ context.Context, f *host.Facts) (bool, error) {
 func NoRuntime(m *cluster.Machine) error {
 	fix := "Start it on " + m.Name + ": systemctl start containerd."
 	return engine.WithFix(errors.New("no container runtime is listening"), fix)
-}
-
-// explainTimeout says if a join has timed out because the host cannot reach the API. kubeadm retries that in silence.
-func explainTimeout(ctx context.Context, s *cluster.Survey, m *cluster.Machine, server string, failure error) error {
-	if failure == nil || engine.IsRetryable(failure) { // then the host itself is away
-		return failure
-	}
-	api := kube.Server{Address: strings.TrimPrefix(server, "https://"), Dial: s.Host(m).Dial}
-	if err := s.API.Certified(context.WithoutCancel(ctx), api); err != nil {
-		unreachable := fmt.Errorf("%s cannot reach the API at %s: %s", m.Name, api.Address, err.Error())
-		return engine.WithFix(unreachable, "Check the route and the firewalls between them.")
-	}
-	return failure
 }

@@ -83,10 +83,9 @@ func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.T
 	if source := j.Binaries.Of(m); source.Peers.Manager != "" && source.PackageProblem == nil { // it will get a package
 		return prepare.Kubelet{}, false
 	}
-	specs := lists.Map(taints, func(taint corev1.Taint) string { return taint.ToString() })
 	flags := map[string]string{
 		"hostname-override": m.Name, "node-ip": strings.Join(m.ClusterIPs(), ","),
-		"register-with-taints": strings.Join(specs, ","), "node-labels": "", "provider-id": "", "config-dir": "",
+		"register-with-taints": j.registration(taints), "node-labels": "", "provider-id": "", "config-dir": "",
 	}
 	if len(kubeletSettings(j.Cluster, m)) > 0 {
 		flags["config-dir"] = kubeletSettingsDir
@@ -129,4 +128,12 @@ func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []
 			}
 			return h.Tune(ctx, "units")
 		})
+}
+
+// kubeletFlags are those that kubeadm is to give the machine's kubelet, besides its own.
+func (j *Facts) kubeletFlags(_ *cluster.Machine, taints []corev1.Taint) (flags []string) {
+	if registration := j.registration(taints); registration != "" { // kubeadm taints a control plane only at the end
+		flags = append(flags, "--register-with-taints="+registration)
+	}
+	return flags
 }

@@ -21,6 +21,7 @@ import (
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/internal/phase/verify"
 	"kwiz/steps/op"
 )
 
@@ -93,14 +94,15 @@ type Roll struct {
 type Turn func(*cluster.Machine) []engine.Step
 
 // DrainAndUncordon gives the steps around a node's work. Those before drain it, unless an earlier run has. Those after
-// uncordon it, and hold the next node back until the workloads are as ready as they were and the health hook passes.
+// verify and uncordon it, and hold the next node back until the workloads are as ready as they were and the health
+// hook passes.
 func (r *Roll) DrainAndUncordon(m *cluster.Machine, drain bool) (before, after []engine.Step) {
 	s, moved := r.Env.Survey, r.movedFrom(m.Name)
 	record, await := watchWorkloads(s, m.Name, moved)
 	if node, _ := s.Facts.Node(m.Name); slices.Contains(r.tainted, m) || node.Has(kube.PendingMaintenance) {
 		after = append(after, untaint(s, m.Name))
 	}
-	after = append(after, evict.RestoreScheduling(s, m.Name))
+	after = append(after, verify.BeforeUncordon(s, m.Name, r.Env.Allow), evict.RestoreScheduling(s, m.Name))
 	if drain || len(moved) > 0 {
 		before, after = append(before, record), append(after, await)
 	}

@@ -37,6 +37,8 @@ type Cluster struct {
 	lastUsed    map[string]time.Time     // by volume, if a pod has ever used it
 	refusals    map[string]metav1.Status // a webhook's, by the name of the pod
 	leases      map[string]*coordinationv1.Lease
+	brokenCNI   map[string]string // the error, by node
+	forbidden   []string
 	revision    int
 	evictions   int
 	replicas    int
@@ -50,6 +52,7 @@ func New(podDelay time.Duration, staticPods func(node string) []corev1.Pod) *Clu
 		refusals: map[string]metav1.Status{}, leases: map[string]*coordinationv1.Lease{},
 		nodes: map[string]*corev1.Node{}, secrets: map[string]*corev1.Secret{}, settings: map[kube.Setting]string{},
 		reported: map[string]time.Time{}, volumes: map[string]string{}, lastUsed: map[string]time.Time{},
+		brokenCNI: map[string]string{},
 	}
 }
 
@@ -102,6 +105,7 @@ func (c *Cluster) Deploy(replicas int) {
 type Snapshot struct {
 	Nodes       map[string]corev1.Node
 	WebPods     map[string]int // by node
+	TestPods    int
 	Secrets     []string
 	Lease       *coordinationv1.Lease
 	ProxyConfig string            // as kube-proxy read it at its last restart, if any
@@ -117,7 +121,7 @@ func (c *Cluster) Snapshot() Snapshot {
 	s := Snapshot{
 		Nodes: map[string]corev1.Node{}, WebPods: c.webPods(), Secrets: slices.Sorted(maps.Keys(c.secrets)),
 		Lease: c.leases[leaseName].DeepCopy(), ProxyConfig: c.proxyConfig, Volumes: maps.Clone(c.volumes),
-		FewestReady: c.fewestReady,
+		FewestReady: c.fewestReady, TestPods: c.count(func(p *corev1.Pod) bool { return p.Labels["kwiz/verify"] != "" }),
 	}
 	for name, node := range c.nodes {
 		s.Nodes[name] = *node.DeepCopy()

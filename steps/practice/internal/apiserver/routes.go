@@ -55,7 +55,15 @@ func (c *Cluster) Handler() http.Handler {
 		"GET /apis/apps/v1/namespaces/kube-system/{resource}/{name}":   c.getAddon,
 		"PUT /apis/apps/v1/namespaces/kube-system/{resource}/{name}":   c.changeAddon,
 		"PATCH /apis/apps/v1/namespaces/kube-system/{resource}/{name}": c.changeAddon,
-		"GET /api/v1/namespaces/kube-system/pods":                      c.listAddonPods,
+		"GET /api/v1/namespaces/kube-system/pods":                      c.listSystemPods,
+
+		"POST /api/v1/namespaces/kube-system/pods":           c.createPod,
+		"GET /api/v1/namespaces/{namespace}/pods/{name}":     c.getPod,
+		"GET /api/v1/namespaces/kube-system/events":          c.listPodEvents,
+		"GET /api/v1/namespaces/default/services/kubernetes": always(apiService),
+		"GET /api/v1/nodes/{name}/proxy/healthz":             c.kubeletHealth,
+
+		"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews": c.reviewAccess,
 
 		"GET /api/v1/namespaces/default/events": always(new(corev1.EventList)),
 		"GET /apis/policy/v1/poddisruptionbudgets": func(*http.Request) runtime.Object {

@@ -55,7 +55,7 @@ func (ca Pair) Server(own func() (certificate, key []byte)) *tls.Config {
 			return &pair, err
 		},
 		CurvePreferences: []tls.CurveID{tls.X25519}, SessionTicketsDisabled: true, // the cheapest handshake
-		ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
+		ClientCAs: clients, ClientAuth: tls.VerifyClientCertIfGiven,
 		NextProtos: []string{"h2"}, MinVersion: tls.VersionTLS13,
 	}
 }

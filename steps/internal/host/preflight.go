@@ -1,0 +1,28 @@
+package host
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// JoinPreflight runs kubeadm's preflight checks for a JoinConfiguration, which also pull a control plane's images.
+// The files are there for kubeadm alone, in the place of their directories, and never reach the host's disk.
+func (h Host) JoinPreflight(ctx context.Context, f *Facts, config []byte, files Files) error {
+	input := fmt.Appendln(nil, base64.StdEncoding.EncodeToString(config))
+	var dirs []string
+	for name, content := range files {
+		input = fmt.Appendln(input, base64.StdEncoding.EncodeToString(content), name)
+		dirs = append(dirs, path.Dir(name))
+	}
+	args := []string{f.Path(Kubeadm)}
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
+		if !slices.ContainsFunc(args[1:], func(outer string) bool { return strings.HasPrefix(dir, outer+"/") }) {
+			args = append(args, dir)
+		}
+	}
+	return h.do(ctx, "preflight", input, args...)
+}

@@ -1,0 +1,54 @@
+package join
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"kwiz/engine"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/step"
+)
+
+// Rehearse refuses a join that would fail. With the join's own configuration and a token, it reaches the endpoint
+// from the host, and has the host's kubeadm run its preflight checks and write the node's files in a dry run.
+func Rehearse(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
+	base := engine.Step{
+		ID: "rehearse", Title: "Rehearse the join", Timeout: s.Timeouts.Download, OffCluster: true,
+		Permissions: tokenPermissions,
+	}
+	return step.OnHost(s, m, base,
+		// kubeadm would object to what an unfinished join has left. KubeadmJoin undoes that, and is then as quick to fail.
+		func(_ context.Context, f *host.Facts) (bool, error) {
+			return f.Jobs[host.Join] != "" || f.Files[host.KubeletConf] != nil, nil
+		},
+		func(ctx context.Context, _ host.Host, f *host.Facts) error {
+			if f.Runtime == "" {
+				return engine.Refuse("%w", NoRuntime(m))
+			}
+			return withToken(ctx, s, j, m, f, taints, func(spec kubeadm.Join) error {
+				return step.AsRefusal(preflight(ctx, s, j, m, f, spec))
+			})
+		})
+}
+
+func preflight(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts, spec kubeadm.Join,
+) error {
+	var keys host.Files
+	if m.Is(config.ControlPlane) {
+		var err error
+		if keys, err = readKeys(ctx, s, s.Facts.Kubeadm.SharedKeys()); err != nil {
+			return err
+		}
+	}
+	input, err := spec.Render()
+	if err != nil {
+		return err
+	}
+	return engine.During(ctx, "kubeadm's preflight checks", func() error {
+		return j.kubeadmHost(s, m).JoinPreflight(ctx, f, input, keys)
+	})
+}
