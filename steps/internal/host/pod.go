@@ -68,6 +68,7 @@ func (h Host) ReachFromPod(ctx context.Context, uid string, to Destinations, tim
 	if reach.DNS = err; err == nil {
 		reach.DNS = checkAnswer(r.text("resolver"), answer, to)
 	}
+	slices.Sort(r["pod"]) // they come as they end
 	for address, line := range r.pairs("pod", " ") {
 		if _, reach.Pod = outcome(address, line); reach.Pod == nil {
 			break

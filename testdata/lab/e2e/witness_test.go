@@ -179,7 +179,8 @@ func (c cluster) keepsComments() func() {
 func (c cluster) wantNothingLeft() {
 	c.Helper()
 	left := c.kubectl("get", "secrets", "--namespace=kube-system", "--output=name") +
-		c.kubectl("get", "lease", "kwiz", "--namespace=kube-system", "--output=name", "--ignore-not-found")
+		c.kubectl("get", "lease", "kwiz", "--namespace=kube-system", "--output=name", "--ignore-not-found") +
+		c.kubectl("get", "pods", "--namespace=kube-system", "--output=name", "--selector=kwiz/verify")
 	if left != "" {
 		c.Errorf("left in kube-system:\n%s", left)
 	}

@@ -1,0 +1,79 @@
+package host
+
+import (
+	"encoding/base64"
+	"net/netip"
+	"time"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+const podUID = "01234567-89ab-cdef-0123-456789abcdef"
+
+var destinations = Destinations{
+	Pods:    []netip.AddrPort{netip.MustParseAddrPort("10.244.1.2:10002"), netip.MustParseAddrPort("10.244.2.2:10003")},
+	Service: netip.MustParseAddrPort("10.96.0.1:443"), ServiceName: "kubernetes.default.svc.cluster.local",
+}
+
+// runningPod arranges a pod under the systemd driver, with a monitor on the host's network after it.
+// nsenter answers by the destination, as the code in cases says.
+func runningPod(cases string) func(*sandbox) {
+	return func(s *sandbox) {
+		s.process(10, 1, "pause")
+		s.process(11, 1, "conmon")
+		s.link("net:[pod]", "/proc/10/ns/net")
+		for _, dir := range []string{"/proc/10", "/proc/11"} {
+			s.put(dir+"/cgroup", "0::/kubepods.slice/kubepods-pod01234567_89ab_cdef_0123_456789abcdef.slice/1.scope\n")
+			s.put(dir+"/root/etc/resolv.conf", "search cluster.local\nnameserver 10.96.0.10\n")
+		}
+		s.put("/proc/10/net/tcp6", "0: 00000000000000000000000000000000:2711 0:0000 0A\n")
+		s.quietStub("/tools/nsenter", `[ "$1" = --net=./proc/10/ns/net ] || exit 9
+			case "$*" in *--listen=10001*) exec sleep 600 ;; `+cases+` esac`)
+	}
+}
+
+func dnsAnswer(address [4]byte) string {
+	header := dnsmessage.ResourceHeader{Name: dnsmessage.MustNewName("kubernetes."), Class: dnsmessage.ClassINET}
+	answer := dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: address}}
+	packet, _ := (&dnsmessage.Message{Answers: []dnsmessage.Resource{answer}}).Pack()
+	return base64.StdEncoding.EncodeToString(packet)
+}
+
+func reachFromPod(c *caller) {
+	reach, err := c.ReachFromPod(c.ctx, podUID, destinations, time.Second)
+	c.note(err, reach.Pod, reach.Service, reach.DNS)
+}
+
+var joinCases = []scriptCase{
+	{
+		scripts: "pod", name: "listens, and reaches one of two pods, the Service and DNS",
+		call: func(c *caller) {
+			stop, err := c.EchoInPod(c.ctx, podUID, 10001)
+			defer stop()
+			c.note(err)
+			reachFromPod(c)
+		},
+		arrange: runningPod(`*udp/10.96.0.10/53*) echo ` + dnsAnswer([4]byte{10, 96, 0, 1}) + ` ;; *10.244.1.2*) exit 124 ;;`),
+	},
+	{
+		scripts: "pod", name: "says why it does not", realOnly: true, call: reachFromPod,
+		arrange: runningPod(`*udp/*) echo ` + dnsAnswer([4]byte{192, 0, 2, 1}) + ` ;; *10.244.1.2*) exit 124 ;;
+			*10.244.2.2*) exit 124 ;; *) echo 'bash: connect: Network is unreachable' >&2; exit 1 ;;`),
+		want: "error: 10.244.2.2: no answer | error: 10.96.0.1:443: network is unreachable | " +
+			"error: 10.96.0.10 does not give 10.96.0.1 for kubernetes.default.svc.cluster.local",
+	},
+	{
+		scripts: "preflight", name: "shows kubeadm files that the host does not keep", realOnly: true,
+		call: func(c *caller) {
+			keys := Files{"/etc/kubernetes/pki/ca.key": []byte("hunter2"), "/etc/kubernetes/pki/etcd/ca.key": []byte("etcd")}
+			c.note(c.JoinPreflight(c.ctx, &Facts{}, []byte("kind: JoinConfiguration"), keys))
+		},
+		arrange: func(s *sandbox) {
+			// The stubs stand for a mount namespace: what is written in it is gone afterwards.
+			s.quietStub("/tools/unshare", `shift; sed 's| /| ./|' | "$@"; rm -r etc/kubernetes/pki/*`)
+			s.stub("/tools/mount", "")
+			s.quietStub("/usr/local/bin/kubeadm", `echo "$1 $2 $3 $(cat "$5") $(cat etc/kubernetes/pki/etcd/ca.key)" >>calls`)
+		},
+		ran: lines("mount -t tmpfs -o mode=700 kwiz ./etc/kubernetes/pki", "join phase preflight kind: JoinConfiguration etcd"),
+	},
+}
