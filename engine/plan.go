@@ -71,6 +71,9 @@ type Step struct {
 	Guard func(context.Context) error         // optional: is it safe, on fresh facts?
 	Do    func(context.Context) error         // the only one to change anything
 
+	// Needs, if set, is asked once before the first attempt how long the work may take. It can only lengthen Timeout.
+	Needs func(context.Context) time.Duration
+
 	Timeout       time.Duration // for all attempts together
 	Skippable     bool          // later steps are safe without it
 	Interruptible bool          // a stop need not wait for it; any step is interruptible within Await or Watch

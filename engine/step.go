@@ -60,6 +60,11 @@ func (t *task) perform(step Step) (event.Result, error) {
 	}
 	parent, interrupt := context.WithCancel(parent)
 	defer interrupt()
+	if step.Needs != nil {
+		asking, cancel := context.WithTimeout(parent, step.Timeout)
+		step.Timeout = max(step.Timeout, step.Needs(asking))
+		cancel()
+	}
 	ctx := context.WithValue(parent, interrupterKey{}, interrupter{t.run.active, interrupt})
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, taskKey{}, t), step.Timeout)
 	defer cancel()

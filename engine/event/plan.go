@@ -97,7 +97,7 @@ const (
 	Stranded Outcome = "stranded" // its replacement fits nowhere, not even there
 	Lost     Outcome = "lost"     // nothing replaces it
 	Stays    Outcome = "blocked"  // it can never be evicted
-	Ends     Outcome = "ends"     // it has finished, or is terminating already
+	Ends     Outcome = "ends"     // it has finished, is terminating already, or is left to finish
 )
 
 // Finding is a problem that was seen before any change.

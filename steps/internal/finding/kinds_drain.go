@@ -18,5 +18,14 @@ var (
 	PodsReturn      = kind("pods-return", Warns, "Expect them to be down for as long as their node is.")
 	CordonTolerated = kind("cordon-tolerated", Warns,
 		"Narrow the pod's tolerations, so that they leave out node.kubernetes.io/unschedulable.")
+	JobFails = kind("job-fails", Blocks, "Pass --wait-for-jobs to let it finish first.")
+	PodStuck = kind("pod-stuck", Blocks, "See what holds it with kubectl describe pod. "+
+		"To leave it behind, pass --skip-wait-for-delete-timeout.")
+	NotReplaced = kind("not-replaced", Blocks, "Change the template or the policy; for a webhook, run one of its "+
+		"pods on another node. If allowed, the pod is not replaced.")
+	StatefulSetWaits = kind("statefulset-waits", Blocks,
+		"Repair the earlier pod, or make room for it. If allowed, this one is down for as long as that one.")
+	NewRevision = kind("new-revision", Warns,
+		"See that the update may go ahead; kubectl rollout history shows the StatefulSet's revisions.")
 	NowhereToGo = kind("nowhere-to-go", Warns, "Add or uncordon another node, or expect the pods to stay Pending.")
 )

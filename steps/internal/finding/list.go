@@ -69,7 +69,7 @@ func Some(names []string) string {
 // measured lists the kinds whose messages quote an error or a measurement, and so differ from one read to the next.
 var measured = []Kind{
 	PeerUnreachable, NodeNotReady, APIUnhealthy, EtcdUnhealthy, StaleMember, LeftBehind, Unchecked,
-	ClockSkew, LowDisk, NoRoute, PackagedInstall, PDBStuck, EvictionDenied, NoRoom,
+	ClockSkew, LowDisk, NoRoute, PackagedInstall, PDBStuck, EvictionDenied, NoRoom, NotReplaced,
 	KubeletFlag, SettingRefused, EtcdFloor,
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 )
@@ -17,6 +19,10 @@ type drainedPod struct {
 	pdbState *pdbState // of its PodDisruptionBudget (PDB), if it has exactly one
 	blocked  Trouble   // what refuses its eviction, whatever the PDB's counts
 	doubt    string    // what must clear up by itself before it can be evicted
+	job      jobImpact
+	operated bool // an operator runs it
+	awaited  bool // it is left to finish
+	outlasts bool // its PDB holds it until it finishes
 	evicted  bool
 	waited   bool // for its PDB
 	forced   bool // it is deleted because it cannot be evicted
@@ -35,7 +41,12 @@ func (s *simulation) simulate(names []string) []Prediction {
 		}
 	}
 	running := lists.Filter(pods, func(d *drainedPod) bool { return !d.Ending })
-	s.evictAll(running)
+	for _, d := range running {
+		if d.awaited {
+			d.moveTo(nil)
+		}
+	}
+	s.evictAll(lists.Reject(running, func(d *drainedPod) bool { return d.awaited }))
 
 	pending := lists.Filter(running, (*drainedPod).pending)
 	for _, d := range pending {
@@ -46,15 +57,17 @@ func (s *simulation) simulate(names []string) []Prediction {
 	}
 	schedule(pending, func(d *drainedPod) { d.moveTo(s.comeBack(d.pod, d.home)) })
 
-	predictions := lists.Map(pods, (*drainedPod).prediction)
+	predictions := lists.Map(pods, s.prediction)
 	for _, d := range running {
+		d.removed = false
 		d.moveTo(d.home)
 	}
 	return predictions
 }
 
 func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.PDB]*pdbState) *drainedPod {
-	d := &drainedPod{pod: p, home: home}
+	d := &drainedPod{pod: p, home: home, job: s.jobs[p.UID], operated: s.OperatorOf(p.Pod) != ""}
+	d.awaited = s.drain.WaitForJobs && p.OfJob()
 	if s.drain.Delete {
 		return d
 	}
@@ -65,6 +78,7 @@ func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.PDB]*pdbSt
 				pdbs[b] = s.newPDBState(*b)
 			}
 			d.pdbState, covering = pdbs[b], append(covering, b.String())
+			d.operated = d.operated || s.addedLabel(p, *b) != ""
 		}
 	}
 	switch objection, objected := s.Objections[p.UID]; {
@@ -73,14 +87,14 @@ func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.PDB]*pdbSt
 		d.pdbState, d.blocked = nil, Trouble{Overlap, why}
 	case objected && objection.Firm:
 		d.blocked = Trouble{Denied, "a trial eviction was refused: " + objection.Message}
-	case objected:
+	case objected && !objection.Unanswered:
 		d.doubt = "a trial eviction was put off: " + objection.Message
 	}
 	return d
 }
 
-// evictAll evicts in three passes: what the PDBs allow now, what they will allow once starting pods are ready,
-// and with DeleteLate the rest.
+// evictAll evicts in three passes: what the PDBs allow now; what they will allow once starting pods are ready;
+// and what another controller may release, or with DeleteLate all the rest.
 func (s *simulation) evictAll(pods []*drainedPod) {
 	s.waves(pods, func(d *drainedPod) bool {
 		admitted := d.blocked.Cause == "" && d.pdbState.admits(d.pod)
@@ -97,6 +111,11 @@ func (s *simulation) evictAll(pods []*drainedPod) {
 	s.waves(pods, func(d *drainedPod) bool {
 		if d.blocked.Cause == "" {
 			d.blocked = d.pdbState.whyNever()
+			if who := s.mayRelease(d.pod, d.pdbState.PDB); who != "" && !finishes(d.Pod) {
+				d.doubt = d.blocked.Why + "; " + who
+				return true
+			}
+			d.outlasts = finishes(d.Pod) && !s.drain.DeleteLate
 		}
 		d.forced = s.drain.DeleteLate
 		return d.forced
@@ -109,7 +128,7 @@ func (s *simulation) waves(pods []*drainedPod, mayGo func(*drainedPod) bool) {
 		went = false
 		for _, d := range pods {
 			if !d.evicted && mayGo(d) {
-				d.evicted, went = true, true
+				d.evicted, d.removed, went = true, true, true
 				d.pdbState.debit(d.pod)
 				d.moveTo(nil)
 			}
@@ -136,7 +155,19 @@ func schedule(pods []*drainedPod, place func(*drainedPod)) {
 	}
 }
 
-func (d *drainedPod) pending() bool { return d.evicted && !d.Bare && d.on == nil }
+func (d *drainedPod) pending() bool { return d.evicted && !d.Bare && !d.job.fails && d.on == nil }
 
 // sickAfter is how long a pod must have been unready for the forecast to stop expecting it to recover.
 const sickAfter = 5 * time.Minute
+
+// isSick adds to sickAfter the time that the pod's own probes give it to start.
+func (s *simulation) isSick(p *pod) bool {
+	if s.willUncordon && p.Object.Spec.NodeName == "" {
+		return false
+	}
+	since := p.Condition(corev1.PodReady).LastTransitionTime
+	if since.IsZero() {
+		since = p.Object.CreationTimestamp
+	}
+	return !p.Ready && !p.Ending && s.Time.Sub(since.Time) > sickAfter+p.TimeToStart()
+}

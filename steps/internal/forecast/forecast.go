@@ -13,6 +13,7 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 )
 
 // Cluster is what a forecast starts from.
@@ -23,6 +24,13 @@ type Cluster struct {
 	kube.SchedulingState
 }
 
+func (c Cluster) podsOn(nodes []string) (pods []kube.Pod) {
+	for _, name := range nodes {
+		pods = append(pods, c.NodePods[name].Pods...)
+	}
+	return pods
+}
+
 // Drain is the drain to simulate.
 type Drain struct {
 	Nodes      []string
@@ -30,12 +38,17 @@ type Drain struct {
 	Succeeded  bool // a replacement for each node joins first
 	Delete     bool // pods are deleted instead of evicted
 	DeleteLate bool // pods that cannot be evicted are deleted in the end
+
+	GracePeriod *int64 // in place of each pod's own
+	WaitForJobs bool   // the pods of Jobs are left to finish
+	SpareJobs   bool   // those are, whose Job would fail
 }
 
 // Prediction is a pod's outcome, and the problems that deserve a finding.
 type Prediction struct {
 	event.PodForecast
 	Troubles []Trouble
+	Operated bool // an operator runs it, and has its own plans for a node that is cordoned
 }
 
 // Trouble is worded without its pod's name, so that pods can share it.
@@ -54,13 +67,22 @@ const (
 	Exhausted   Cause = "exhausted"    // its PDB is used up by pods that will not come back
 	Denied      Cause = "denied"       // a webhook or a policy refuses the eviction
 	NotYet      Cause = "not-yet"      // something that time may cure, and the drain cannot
+	Terminating Cause = "terminating"  // it should have been gone for long
+)
+
+// What its leaving does to its owner.
+const (
+	FailsJob    Cause = "fails-job"
+	NewRevision Cause = "new-revision" // it comes back from another template
 )
 
 // What keeps its replacement from running elsewhere.
 const (
-	Pinned    Cause = "pinned"
-	NoRoom    Cause = "no-room"
-	Tolerates Cause = "tolerates" // it tolerates the cordon
+	Pinned      Cause = "pinned"
+	NoRoom      Cause = "no-room"
+	Tolerates   Cause = "tolerates"    // it tolerates the cordon
+	InOrder     Cause = "in-order"     // its StatefulSet waits for an earlier pod
+	NotReplaced Cause = "not-replaced" // admission refuses the replacement
 )
 
 // Of forecasts a drain: node by node, each one's pods in the order of their eviction.
@@ -80,11 +102,17 @@ func Of(c Cluster, d Drain) []Prediction {
 }
 
 // prediction describes where the simulation has left a pod.
-func (d *drainedPod) prediction() Prediction {
-	o := Prediction{PodForecast: event.PodForecast{Node: d.home.Name, Pod: d.String()}}
+func (s *simulation) prediction(d *drainedPod) Prediction {
+	o := Prediction{PodForecast: event.PodForecast{Node: d.home.Name, Pod: d.String()}, Operated: d.operated}
 	switch {
 	case d.Ending:
-		o.Outcome, o.Reason = event.Ends, "it has finished or is terminating"
+		return s.endingPrediction(d, o)
+	case d.awaited:
+		o.Outcome, o.Reason = event.Ends, "its Job is left to finish"
+		return o
+	case d.outlasts:
+		why := d.blocked.Why + "; it stays until it finishes"
+		o.Outcome, o.Reason, o.Troubles = event.Ends, why, []Trouble{{NotYet, why}}
 		return o
 	case !d.evicted:
 		o.Outcome, o.Reason, o.Troubles = event.Stays, d.blocked.Why, []Trouble{d.blocked}
@@ -104,6 +132,8 @@ func (d *drainedPod) prediction() Prediction {
 	switch {
 	case d.Bare:
 		o.Outcome, reasons = event.Lost, append(reasons, "no controller replaces it")
+	case d.job.fails:
+		o.Outcome, o.Troubles = event.Lost, append(o.Troubles, Trouble{FailsJob, d.job.why})
 	case d.on == nil:
 		o.Outcome = event.Stranded
 	case d.on == d.home:
@@ -113,8 +143,34 @@ func (d *drainedPod) prediction() Prediction {
 	default:
 		o.Outcome, reasons = event.Moves, append(reasons, d.destination())
 	}
-	if d.trouble.Cause != "" {
-		o.Troubles, reasons = append(o.Troubles, d.trouble), append(reasons, d.trouble.Why)
+	for _, trouble := range s.sideEffects(d) {
+		o.Troubles, reasons = append(o.Troubles, trouble), append(reasons, trouble.Why)
+	}
+	o.Reason = strings.Join(lists.Distinct(append(reasons, s.notes(d)...)), "; ")
+	return o
+}
+
+// sideEffects are the troubles of a pod that does leave.
+func (s *simulation) sideEffects(d *drainedPod) []Trouble {
+	troubles := append(finalizerTroubles(d), d.trouble)
+	if s.Objections[d.UID].Unanswered && !s.drain.Delete {
+		troubles = append(troubles, Trouble{NotYet, "a trial eviction got no answer in time; a webhook may be slow"})
+	}
+	if objection, objected := s.Replacements[d.Owner]; objected && !objection.Firm {
+		troubles = append(troubles, Trouble{NotYet, "a dry run of its replacement failed: " + objection.Message})
+	}
+	if set := s.heldRevision(d.Pod); set != nil {
+		why := "it comes back with the newer template of the StatefulSet " + set.Name + ", which OnDelete has held back"
+		troubles = append(troubles, Trouble{NewRevision, why})
+	}
+	return lists.Distinct(troubles)
+}
+
+// notes are what else the table says of a pod that leaves. Some are empty.
+func (s *simulation) notes(d *drainedPod) []string {
+	reasons := []string{d.job.why, s.stopNote(d)}
+	if operator := d.Operator(); operator != "" && !d.Bare {
+		reasons = append(reasons, operator+" decides what replaces it")
 	}
 	if d.EmptyDir {
 		reasons = append(reasons, "its emptyDir data is lost")
@@ -123,8 +179,7 @@ func (d *drainedPod) prediction() Prediction {
 	if d.on != d.home && slices.ContainsFunc(d.Object.Spec.Volumes, isHostPath) {
 		reasons = append(reasons, "its hostPath data stays behind")
 	}
-	o.Reason = strings.Join(reasons, "; ")
-	return o
+	return reasons
 }
 
 func (d *drainedPod) destination() string {

@@ -3,6 +3,7 @@ package forecast
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -113,106 +114,106 @@ const (
 	port80 = "containers: [{name: c, ports: [{containerPort: 80, hostPort: 80}]}]"
 )
 
+type story struct {
+	name  string
+	set   func(*stage)
+	want  string // each pod's outcome, with its troubles
+	words string // in the last pod's reason
+}
+
+var stories = []story{
+	{"no budget", func(s *stage) { s.run("web", "w1 w1", "") }, "moves, moves", "fits on w"},
+	{"one at a time", func(s *stage) { s.run("web", "w1 w1 w1", ""); s.guard(2) }, "moves, waits, waits", "budget b0"},
+	{"low priority first", func(s *stage) { s.run("a", "w1", "priority: 9"); s.run("b", "w1", "", bare) }, "lost, moves", ""},
+	{"finished", func(s *stage) {
+		s.run("job", "w1", "", func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
+		s.guard(1)
+	}, "ends", ""},
+	{"emptyDir and hostPath", func(s *stage) {
+		s.run("web", "w1", "volumes: [{name: a, emptyDir: {}}, {name: b, hostPath: {path: /b}}]")
+	}, "moves", "emptyDir data is lost; its hostPath"},
+
+	{"a budget that keeps all", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(2) }, "blocked never-allows", "even with all"},
+	{"a budget that cannot count", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1).Broken = "no scale" }, "blocked never-allows", "no scale"},
+	{"a budget over unmanaged pods", func(s *stage) { s.run("web", "w1", "", bare); s.guard(0).Expected = 0 }, "blocked never-allows", "no controller says"},
+	{"a stale budget", func(s *stage) { s.run("web", "w1", ""); s.guard(1).Stale = true }, "waits not-yet", "has changed"},
+	{"two budgets", func(s *stage) { s.run("web", "w1", ""); s.guard(0); s.guard(0) }, "blocked overlap", "shop/b0, shop/b1"},
+	{"deletion", func(s *stage) { s.run("web", "w1", ""); s.guard(1); s.drain.Delete = true }, "moves", ""},
+	{"late deletion", func(s *stage) { s.run("web", "w1", ""); s.guard(1); s.drain.DeleteLate = true }, "waits not-yet", "to be deleted"},
+	{"a lost pod uses up the budget", func(s *stage) { s.run("web", "w1 w1", "", bare); s.guard(1) }, "lost, blocked exhausted", "used up"},
+
+	{"a sibling is starting", func(s *stage) { s.run("web", "w1", ""); s.run("web", "w2", "", s.unreadyFor(time.Second)); s.guard(1) }, "waits not-yet", "1 of 2 pods healthy"},
+	{"a sibling is long unready", func(s *stage) { s.run("web", "w1", ""); s.run("web", "w2", "", s.unreadyFor(time.Hour)); s.guard(1) }, "blocked exhausted", "shop/web-1 has been unready"},
+	{"unready, among enough healthy", func(s *stage) { s.run("web", "w2", ""); s.run("web", "w1", "", s.unreadyFor(time.Hour)); s.guard(1) }, "moves", ""},
+	{"all unready", func(s *stage) { s.run("web", "w1 w2", "", s.unreadyFor(time.Hour)); s.guard(1) }, "blocked exhausted", ""},
+	{"all unready, AlwaysAllow", func(s *stage) { s.run("web", "w1 w2", "", s.unreadyFor(time.Hour)); s.guard(1).AlwaysAllow = true }, "moves", ""},
+	{"Pending", func(s *stage) {
+		s.run("web", "w1", "", func(p *corev1.Pod) { p.Status.Phase = corev1.PodPending })
+		s.guard(1)
+	}, "moves", ""},
+
+	{"room for two of three", func(s *stage) { s.run("big", "w2 w3", cores(3)); s.run("web", "w1 w1 w1", cores(1)) }, "returns no-room, moves, moves", ""},
+	{"preemption", func(s *stage) { s.run("big", "w2 w3", cores(4)); s.run("web", "w1", "priority: 5, "+cores(1)) }, "moves", "by preempting"},
+	{"no preemption", func(s *stage) {
+		s.run("big", "w2 w3", cores(4))
+		s.run("web", "w1", "priority: 5, preemptionPolicy: Never, "+cores(1))
+	}, "returns no-room", "too little cpu (w2, w3)"},
+	{"a taint and a cordon", func(s *stage) {
+		s.run("web", "w1", "")
+		s.Nodes[1].Taints, s.Nodes[2].Cordoned = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}, true
+	}, "returns no-room", "taint gpu (w2), cordoned (w3)"},
+	{"a mere preference", func(s *stage) {
+		s.run("web", "w1", "nodeSelector: {zone: a}")
+		s.Nodes[1].Taints = []corev1.Taint{{Key: "old", Effect: corev1.TaintEffectPreferNoSchedule}}
+	}, "moves", "w2"},
+	{"a node that is not Ready", func(s *stage) { s.run("web", "w1", "nodeSelector: {zone: a}"); s.Nodes[1].Problem = "off" }, "returns no-room", "not Ready (w2)"},
+	{"a host port", func(s *stage) { s.run("web", "w1 w2 w3", port80) }, "returns no-room", "host port"},
+	{"a selector", func(s *stage) { s.run("web", "w1", onW1) }, "returns pinned", ""},
+	{"a selector that nothing matches", func(s *stage) { s.run("web", "w1", "nodeSelector: {zone: c}") }, "stranded pinned", ""},
+	{"a local volume", func(s *stage) { s.mount(host, "w1") }, "returns pinned", "its volume disk"},
+	{"a zonal volume", func(s *stage) { s.run("web", "w2", ""); s.mount("zone", "a") }, "moves", "w2"},
+	{"nodeName", func(s *stage) { s.run("web", "w1", "", namesNode) }, "returns pinned", "names the node"},
+	{"tolerates the cordon", func(s *stage) { s.run("web", "w1", stoic) }, "moves tolerates", ""},
+	{"tolerates it, and frees its budget", func(s *stage) { s.run("web", "w1 w1", stoic+", "+onW1); s.guard(1) }, "returns tolerates, returns tolerates", ""},
+
+	{"apart by host", func(s *stage) { s.run("web", "w1 w2", affinity("podAntiAffinity", "web", host, "")) }, "moves", "w3"},
+	{"apart by zone", func(s *stage) { s.run("web", "w1 w3", affinity("podAntiAffinity", "web", "zone", "")) }, "moves", "w2"},
+	{"shunned by others", func(s *stage) {
+		s.run("db", "w2 w3", affinity("podAntiAffinity", "web", host, ""))
+		s.run("web", "w1", "")
+	}, "returns no-room", "anti-affinity"},
+	{"shuns another namespace", func(s *stage) {
+		s.Namespaces = map[string]map[string]string{"lab": {"tier": "test"}}
+		s.run("db", "w2", "", func(p *corev1.Pod) { p.Namespace = "lab" })
+		s.run("db", "w3", "")
+		s.run("web", "w1", affinity("podAntiAffinity", "db", host, "namespaceSelector: {matchLabels: {tier: test}}"))
+	}, "moves", "w3"},
+	{"follows one that moves too", func(s *stage) {
+		s.run("db", "w1", "nodeSelector: {zone: b}")
+		s.run("web", "w1", affinity("podAffinity", "db", host, ""))
+	}, "moves, moves", "w3"},
+	{"follows one that is pinned", func(s *stage) { s.run("db", "w1", onW1); s.run("web", "w1", affinity("podAffinity", "db", host, "")) }, "returns pinned, returns no-room", "pod affinity"},
+	{"the first of its kind", func(s *stage) { s.run("web", "w1 w1", affinity("podAffinity", "web", host, "")) }, "moves, moves", ""},
+	{"spread counts the cordoned node", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "")) }, "returns no-room", "spread over"},
+	{"spread that honours taints", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "nodeTaintsPolicy: Honor")) }, "moves", ""},
+	{"spread with too few domains", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "nodeTaintsPolicy: Honor, minDomains: 3")) }, "returns no-room", ""},
+	{"spread by zone", func(s *stage) { s.run("web", "w1 w2 w3 w3", spreadBy("zone", "")) }, "moves", "w2"},
+
+	{"two nodes share a budget", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1); s.drain.Nodes = []string{"w2", "w1"} }, "moves, waits", "w3"},
+	{"in turn, each has the whole budget", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1); s.drain = Drain{Nodes: []string{"w1", "w2"}} }, "moves, moves", ""},
+	{"in turn, an operator's cordon stays", func(s *stage) { s.run("web", "w1", onW1); s.Nodes[0].Cordoned, s.drain.Together = true, false }, "stranded pinned", ""},
+	{"in turn, a sibling awaits a pending uncordon", func(s *stage) {
+		s.run("web", "w1", "")
+		s.run("web", "w2", "", s.unreadyFor(time.Hour), func(p *corev1.Pod) { p.Spec.NodeName = "" })
+		s.guard(1)
+		s.Nodes[1].Cordoned, s.Nodes[1].TempCordoned, s.drain.Together = true, true, false
+	}, "waits not-yet", ""},
+	{"a successor makes room", func(s *stage) { s.run("web", "w1 w2 w3", port80); s.drain.Succeeded = true }, "moves", "w1's successor"},
+	{"a successor lacks the local volume", func(s *stage) { s.mount(host, "w1"); s.drain.Succeeded = true }, "returns pinned", ""},
+}
+
 func TestStories(t *testing.T) {
-	for _, story := range []struct {
-		name  string
-		set   func(*stage)
-		want  string // each pod's outcome, with its troubles
-		words string // in the last pod's reason
-	}{
-		{"no budget", func(s *stage) { s.run("web", "w1 w1", "") }, "moves, moves", "fits on w"},
-		{"one at a time", func(s *stage) { s.run("web", "w1 w1 w1", ""); s.guard(2) }, "moves, waits, waits", "budget b0"},
-		{"low priority first", func(s *stage) { s.run("a", "w1", "priority: 9"); s.run("b", "w1", "", bare) }, "lost, moves", ""},
-		{"finished", func(s *stage) {
-			s.run("job", "w1", "", func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
-			s.guard(1)
-		}, "ends", ""},
-		{"emptyDir and hostPath", func(s *stage) {
-			s.run("web", "w1", "volumes: [{name: a, emptyDir: {}}, {name: b, hostPath: {path: /b}}]")
-		}, "moves", "emptyDir data is lost; its hostPath"},
-
-		{"a budget that keeps all", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(2) }, "blocked never-allows", "even with all"},
-		{"a budget that cannot count", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1).Broken = "no scale" }, "blocked never-allows", "no scale"},
-		{"a budget over unmanaged pods", func(s *stage) { s.run("web", "w1", "", bare); s.guard(0).Expected = 0 }, "blocked never-allows", "no controller says"},
-		{"a stale budget", func(s *stage) { s.run("web", "w1", ""); s.guard(1).Stale = true }, "waits not-yet", "has changed"},
-		{"two budgets", func(s *stage) { s.run("web", "w1", ""); s.guard(0); s.guard(0) }, "blocked overlap", "shop/b0, shop/b1"},
-		{"deletion", func(s *stage) { s.run("web", "w1", ""); s.guard(1); s.drain.Delete = true }, "moves", ""},
-		{"late deletion", func(s *stage) { s.run("web", "w1", ""); s.guard(1); s.drain.DeleteLate = true }, "waits not-yet", "to be deleted"},
-		{"a lost pod uses up the budget", func(s *stage) { s.run("web", "w1 w1", "", bare); s.guard(1) }, "lost, blocked exhausted", "used up"},
-
-		{"a sibling is starting", func(s *stage) { s.run("web", "w1", ""); s.run("web", "w2", "", s.unreadyFor(time.Second)); s.guard(1) }, "waits not-yet", "1 of 2 pods healthy"},
-		{"a sibling is long unready", func(s *stage) { s.run("web", "w1", ""); s.run("web", "w2", "", s.unreadyFor(time.Hour)); s.guard(1) }, "blocked exhausted", "shop/web-1 has been unready"},
-		{"unready, among enough healthy", func(s *stage) { s.run("web", "w2", ""); s.run("web", "w1", "", s.unreadyFor(time.Hour)); s.guard(1) }, "moves", ""},
-		{"all unready", func(s *stage) { s.run("web", "w1 w2", "", s.unreadyFor(time.Hour)); s.guard(1) }, "blocked exhausted", ""},
-		{"all unready, AlwaysAllow", func(s *stage) { s.run("web", "w1 w2", "", s.unreadyFor(time.Hour)); s.guard(1).AlwaysAllow = true }, "moves", ""},
-		{"Pending", func(s *stage) {
-			s.run("web", "w1", "", func(p *corev1.Pod) { p.Status.Phase = corev1.PodPending })
-			s.guard(1)
-		}, "moves", ""},
-
-		{"room for two of three", func(s *stage) { s.run("big", "w2 w3", cores(3)); s.run("web", "w1 w1 w1", cores(1)) }, "returns no-room, moves, moves", ""},
-		{"preemption", func(s *stage) { s.run("big", "w2 w3", cores(4)); s.run("web", "w1", "priority: 5, "+cores(1)) }, "moves", "by preempting"},
-		{"no preemption", func(s *stage) {
-			s.run("big", "w2 w3", cores(4))
-			s.run("web", "w1", "priority: 5, preemptionPolicy: Never, "+cores(1))
-		}, "returns no-room", "too little cpu (w2, w3)"},
-		{"a taint and a cordon", func(s *stage) {
-			s.run("web", "w1", "")
-			s.Nodes[1].Taints, s.Nodes[2].Cordoned = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}, true
-		}, "returns no-room", "taint gpu (w2), cordoned (w3)"},
-		{"a mere preference", func(s *stage) {
-			s.run("web", "w1", "nodeSelector: {zone: a}")
-			s.Nodes[1].Taints = []corev1.Taint{{Key: "old", Effect: corev1.TaintEffectPreferNoSchedule}}
-		}, "moves", "w2"},
-		{"a node that is not Ready", func(s *stage) { s.run("web", "w1", "nodeSelector: {zone: a}"); s.Nodes[1].Problem = "off" }, "returns no-room", "not Ready (w2)"},
-		{"a host port", func(s *stage) { s.run("web", "w1 w2 w3", port80) }, "returns no-room", "host port"},
-		{"a selector", func(s *stage) { s.run("web", "w1", onW1) }, "returns pinned", ""},
-		{"a selector that nothing matches", func(s *stage) { s.run("web", "w1", "nodeSelector: {zone: c}") }, "stranded pinned", ""},
-		{"a local volume", func(s *stage) { s.mount(host, "w1") }, "returns pinned", "its volume disk"},
-		{"a zonal volume", func(s *stage) { s.run("web", "w2", ""); s.mount("zone", "a") }, "moves", "w2"},
-		{"nodeName", func(s *stage) {
-			s.run("web", "w1", "", func(p *corev1.Pod) {
-				p.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:nodeName":{}}}`)}}
-			})
-		}, "returns pinned", "names the node"},
-		{"tolerates the cordon", func(s *stage) { s.run("web", "w1", stoic) }, "moves tolerates", ""},
-		{"tolerates it, and frees its budget", func(s *stage) { s.run("web", "w1 w1", stoic+", "+onW1); s.guard(1) }, "returns tolerates, returns tolerates", ""},
-
-		{"apart by host", func(s *stage) { s.run("web", "w1 w2", affinity("podAntiAffinity", "web", host, "")) }, "moves", "w3"},
-		{"apart by zone", func(s *stage) { s.run("web", "w1 w3", affinity("podAntiAffinity", "web", "zone", "")) }, "moves", "w2"},
-		{"shunned by others", func(s *stage) {
-			s.run("db", "w2 w3", affinity("podAntiAffinity", "web", host, ""))
-			s.run("web", "w1", "")
-		}, "returns no-room", "anti-affinity"},
-		{"shuns another namespace", func(s *stage) {
-			s.Namespaces = map[string]map[string]string{"lab": {"tier": "test"}}
-			s.run("db", "w2", "", func(p *corev1.Pod) { p.Namespace = "lab" })
-			s.run("db", "w3", "")
-			s.run("web", "w1", affinity("podAntiAffinity", "db", host, "namespaceSelector: {matchLabels: {tier: test}}"))
-		}, "moves", "w3"},
-		{"follows one that moves too", func(s *stage) {
-			s.run("db", "w1", "nodeSelector: {zone: b}")
-			s.run("web", "w1", affinity("podAffinity", "db", host, ""))
-		}, "moves, moves", "w3"},
-		{"follows one that is pinned", func(s *stage) { s.run("db", "w1", onW1); s.run("web", "w1", affinity("podAffinity", "db", host, "")) }, "returns pinned, returns no-room", "pod affinity"},
-		{"the first of its kind", func(s *stage) { s.run("web", "w1 w1", affinity("podAffinity", "web", host, "")) }, "moves, moves", ""},
-		{"spread counts the cordoned node", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "")) }, "returns no-room", "spread over"},
-		{"spread that honours taints", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "nodeTaintsPolicy: Honor")) }, "moves", ""},
-		{"spread with too few domains", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "nodeTaintsPolicy: Honor, minDomains: 3")) }, "returns no-room", ""},
-		{"spread by zone", func(s *stage) { s.run("web", "w1 w2 w3 w3", spreadBy("zone", "")) }, "moves", "w2"},
-
-		{"two nodes share a budget", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1); s.drain.Nodes = []string{"w2", "w1"} }, "moves, waits", "w3"},
-		{"in turn, each has the whole budget", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1); s.drain = Drain{Nodes: []string{"w1", "w2"}} }, "moves, moves", ""},
-		{"in turn, an operator's cordon stays", func(s *stage) { s.run("web", "w1", onW1); s.Nodes[0].Cordoned, s.drain.Together = true, false }, "stranded pinned", ""},
-		{"in turn, a sibling awaits a pending uncordon", func(s *stage) {
-			s.run("web", "w1", "")
-			s.run("web", "w2", "", s.unreadyFor(time.Hour), func(p *corev1.Pod) { p.Spec.NodeName = "" })
-			s.guard(1)
-			s.Nodes[1].Cordoned, s.Nodes[1].TempCordoned, s.drain.Together = true, true, false
-		}, "waits not-yet", ""},
-		{"a successor makes room", func(s *stage) { s.run("web", "w1 w2 w3", port80); s.drain.Succeeded = true }, "moves", "w1's successor"},
-		{"a successor lacks the local volume", func(s *stage) { s.mount(host, "w1"); s.drain.Succeeded = true }, "returns pinned", ""},
-	} {
+	for _, story := range slices.Concat(stories, ownerStories) {
 		t.Run(story.name, func(t *testing.T) {
 			s := newStage(t)
 			story.set(s)

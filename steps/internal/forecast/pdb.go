@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"kwiz/steps/internal/kube"
 )
 
@@ -19,17 +17,8 @@ type pdbState struct {
 
 func (s *simulation) newPDBState(b kube.PDB) *pdbState {
 	st := &pdbState{PDB: b, healthy: b.Healthy}
-	// Pods without a node may only be waiting for the uncordon in an interrupted run's cleanup.
-	willUncordon := !s.drain.Together && slices.ContainsFunc(s.Nodes, func(n kube.Node) bool { return n.TempCordoned })
 	for _, p := range s.inNamespace[b.Namespace] {
-		if willUncordon && p.Object.Spec.NodeName == "" {
-			continue
-		}
-		since := p.Condition(corev1.PodReady).LastTransitionTime
-		if since.IsZero() {
-			since = p.Object.CreationTimestamp
-		}
-		if !p.Ready && !p.Ending && s.Time.Sub(since.Time) > sickAfter && b.Selects(p.Pod) {
+		if s.isSick(p) && b.Selects(p.Pod) {
 			st.sick = append(st.sick, p)
 		}
 	}

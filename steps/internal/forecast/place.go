@@ -18,8 +18,14 @@ type placement struct {
 
 // place puts a replacement on the emptiest node that suits it, if there is one.
 func (s *simulation) place(p *pod, home *node) placement {
+	if s.whyNotCreated(p).Cause != "" {
+		return placement{}
+	}
 	if p.NamesNode {
 		p.moveTo(home)
+		if p.Operator() != "" { // there is no template: the operator picks a node for each pod
+			return placement{}
+		}
 		why := "its template names the node, so it comes back in spite of the cordon"
 		return placement{trouble: Trouble{Pinned, why}}
 	}
@@ -49,19 +55,25 @@ func (s *simulation) emptiest(fs filters) (best *node) {
 	return best
 }
 
-// comeBack is the pod's own node if, after the drain, it would take the replacement.
+// comeBack is where the replacement runs once the cordon is gone: its own node, if that would take it.
 func (s *simulation) comeBack(p *pod, home *node) *node {
 	after := *home
 	after.Problem = ""
 	after.Cordoned = home.Cordoned && !s.drain.Together // a rolling run leaves an operator's cordon
-	if s.filters(p, false).pass(&after) {
+	switch {
+	case s.whyNotCreated(p).Cause != "":
+		return nil
+	case p.NamesNode || s.filters(p, false).pass(&after):
 		return home
 	}
-	return nil
+	return s.emptiest(s.filters(p, false)) // it has only waited for a pod that came back
 }
 
 // whyNot says why no other node takes the pod.
 func (s *simulation) whyNot(p *pod, home *node) Trouble {
+	if trouble := s.whyNotCreated(p); trouble.Cause != "" {
+		return trouble
+	}
 	others := lists.Filter(s.nodes, func(n *node) bool { return n != home })
 	if len(others) == 0 {
 		return Trouble{NoRoom, "there is no other node"}

@@ -20,6 +20,10 @@ type simulation struct {
 	byUID            map[types.UID]*pod
 	inNamespace      map[string][]*pod
 	withAntiAffinity []*pod // those with a required anti-affinity
+	served           []servedWebhook
+	jobs             map[types.UID]jobImpact
+	// Pods without a node may only be waiting for the uncordon in an interrupted run's cleanup.
+	willUncordon bool
 }
 
 type node struct {
@@ -36,6 +40,7 @@ type node struct {
 type pod struct {
 	kube.Pod
 	on           *node // nil while it runs nowhere
+	removed      bool  // what runs, if anything, is its replacement
 	requests     amounts
 	antiAffinity []term
 }
@@ -53,6 +58,8 @@ func amountsOf(list corev1.ResourceList) amounts {
 
 func newSimulation(c Cluster, d Drain) *simulation {
 	s := &simulation{Cluster: c, drain: d, byUID: map[types.UID]*pod{}, inNamespace: map[string][]*pod{}}
+	s.jobs = jobImpacts(c, d)
+	s.willUncordon = !d.Together && slices.ContainsFunc(c.Nodes, func(n kube.Node) bool { return n.TempCordoned })
 	byName := map[string]*node{}
 	for _, n := range c.Nodes {
 		if n.TempCordoned && !d.Together { // a rolling run removes its own cordons
@@ -64,8 +71,12 @@ func newSimulation(c Cluster, d Drain) *simulation {
 		}
 	}
 	for _, p := range c.Pods {
+		if c.NodePods[p.Object.Spec.NodeName].Pods != nil {
+			p = c.asReplaced(p)
+		}
 		s.addPod(p, byName[p.Object.Spec.NodeName])
 	}
+	s.findServedWebhooks()
 	return s
 }
 

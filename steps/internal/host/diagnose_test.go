@@ -12,9 +12,12 @@ import (
 
 func TestDiagnose(t *testing.T) {
 	const (
-		trace   = "\nTo see the stack trace of this error execute with --v=5 or higher\n"
-		guesses = "This error is likely caused by:\n\t- The kubelet is not running\n\t- The kubelet is unhealthy due to a misconfiguration\n"
-		noCRI   = "W0101 checks.go:1080] [preflight] WARNING: failed to create new CRI runtime service: unknown service runtime.v1.RuntimeService"
+		trace    = "\nTo see the stack trace of this error execute with --v=5 or higher\n"
+		guesses  = "This error is likely caused by:\n\t- The kubelet is not running\n\t- The kubelet is unhealthy due to a misconfiguration\n"
+		noCRI    = "W0101 checks.go:1080] [preflight] WARNING: failed to create new CRI runtime service: unknown service runtime.v1.RuntimeService"
+		retry    = `{"level":"warn","msg":"retrying of unary invoker failed","error":"etcdserver: can only promote a learner member"}` + "\n"
+		notReady = "error execution phase wait-control-plane: failed while waiting for the control plane to start: " +
+			"kube-apiserver check failed at https://192.0.2.14:6443/livez: status: 500"
 	)
 	for _, c := range []struct{ name, output, cause, fix string }{
 		{"silence", " \n\r\n", "job ended with status 1 and printed nothing", ""},
@@ -37,6 +40,25 @@ func TestDiagnose(t *testing.T) {
 			"[kubelet-check] The kubelet is not healthy after 4m0s", "See why the kubelet does not do its work: journalctl -u kubelet on w1.",
 		},
 		{"the error over kubeadm's guesses", guesses + "error execution phase kubelet-start: timed out" + trace, "error execution phase kubelet-start: timed out", ""},
+		{
+			"an API server that never became ready, after the retries for a learner",
+			retry + retry + "[control-plane-check] kube-apiserver is not healthy after 4m0s\n" + notReady + trace,
+			notReady, "That component has not become healthy on w1. See its log there, under /var/log/pods.",
+		},
+		{"an unknown error after retries", retry + "error: boom" + trace, "error: boom", ""},
+		{"retries after the error", "error: boom\n" + retry, "error: boom", ""},
+		{"a bare error after a plain retry", "etcdserver: no leader, retrying\nboom", "boom", ""},
+		{"a warning that the error does not follow from", noCRI + "\nerror: boom", "error: boom", ""},
+		{"a full disk that was survived", "cp: No space left on device\nthe test failed", "the test failed", ""},
+		{"a heading and its text", "error execution phase preflight: \nOne or more conditions fail", "error execution phase preflight: One or more conditions fail", ""},
+		{
+			"checks that come before the error", "\t[ERROR Mem]: too little\nerror: error execution phase preflight: preflight checks failed",
+			"[ERROR Mem]: too little", "Correct this on w1, or list the check in kubeadm.ignorePreflightErrors.",
+		},
+		{
+			"a failed download among good ones", "cannot download from http://m: reset\nkubectl: SHA-256 verified",
+			"cannot download from http://m: reset", "Check that the version exists and that w1 can reach that mirror.",
+		},
 		{"no half of a word", "error: token " + strings.Repeat("é", 300), "error: token …", ""},
 		{"one endless word", strings.Repeat("x", 1<<20), "job failed: …", ""},
 		{"the end of a flood", strings.Repeat("[ERROR Old]: long ago\n", 10) + strings.Repeat("chatter\n", 2000) + "the end", "the end", ""},

@@ -36,22 +36,64 @@ func TestEveryKnownFailureHasItsFix(t *testing.T) {
 		`[ERROR CoreDNSUnsupportedPlugins]: start version '1.13.1' not supported`:                                         "coredns",
 		`[ERROR ImagePull]: failed to pull image registry.example/etcd:3.6`:                                               "image available",
 		`error execution phase check-etcd: etcd cluster is not healthy: context deadline exceeded`:                        "which member",
-		`etcdserver: can only promote a learner member which is in sync with leader`:                                      "2380",
+		`etcdserver: can only promote a learner member which is in sync with leader`:                                      "etcd's log",
 		`the member has been permanently removed from the cluster`:                                                        "old data",
 		`Exiting now because the waitforcert setting is set to 0.`:                                                        "puppetserver ca list",
 		`etcdserver: mvcc: database space exceeded`:                                                                       "defrag",
 		`tls: "192.0.2.9" does not match any of DNSNames ["e1"]`:                                                          "peer certificate",
 		`unable to fetch the kubeadm-config ConfigMap: dial tcp 192.0.2.11:6443: no route to host`:                        "endpoint",
+
+		`error execution phase preflight: couldn't validate the identity of the API Server: Unauthorized`:                                            "answers",
+		`unable to fetch the kubeadm-config ConfigMap: failed to get component configs: configmaps "kubelet-config" not found`:                       "Restore that ConfigMap",
+		`unable to fetch the kubeadm-config ConfigMap: configmaps "kubeadm-config" is forbidden: User "system:bootstrap:abcdef" cannot get resource`: "RBAC",
+		`[ERROR ExternalEtcdVersion]: Get "https://192.0.2.31:2379/version": x509: certificate is valid for e1, not 192.0.2.31`:                      "member's certificate",
+		`inotify_add_watch /sys/fs/cgroup: no space left on device`:                                                                                  "max_user_watches",
+		`unable to create session key: disk quota exceeded`:                                                                                          "maxkeys",
 	} {
-		var got string
-		for _, d := range diagnoses {
-			if got == "" && d.sign.MatchString(line) {
-				got = d.fix
-			}
-		}
-		if !strings.Contains(got, want) {
+		if got := fixOf(line); !strings.Contains(got, want) {
 			t.Errorf("%s\ngets %q, want %q in it", line, got, want)
 		}
+	}
+}
+
+func TestAnErrorThatProvesNoCauseGetsNoFix(t *testing.T) {
+	for _, line := range []string{
+		`unable to fetch the kubeadm-config ConfigMap: failed to get config map: Unauthorized`, // in an upgrade
+		`unable to fetch the kubeadm-config ConfigMap: failed to decode cluster configuration data: unknown field`,
+		`couldn't validate the identity of the API Server: client rate limiter Wait returned an error: context deadline exceeded`,
+		`error execution phase check-etcd: open /etc/kubernetes/pki/etcd/ca.crt: no such file or directory`,
+		`[ERROR ControlPlaneNodesReady]: there are NotReady control-planes in the cluster: [cp2]`,
+	} {
+		if got := fixOf(line); got != "" {
+			t.Errorf("%s\ngets %q", line, got)
+		}
+	}
+}
+
+func fixOf(line string) string {
+	for _, d := range diagnoses {
+		if d.sign.MatchString(line) {
+			return d.fix
+		}
+	}
+	return ""
+}
+
+func TestAProgramEndsByItsFatalErrorOrItsLastWords(t *testing.T) {
+	const (
+		retry = "E0101 10:00:00.1 7 reflector.go:9] connection refused\n"
+		fatal = `E0101 10:00:00.1 7 run.go:72] "command failed" err="no key"` + "\n"
+		info  = "I0101 10:00:00.1 7 main.go:1] working\n"
+	)
+	for output, want := range map[string]string{
+		retry + fatal + retry:           "no key",
+		fatal + strings.Repeat(info, 9): "no key",
+		retry + info:                    "connection refused",
+		retry + strings.Repeat(info, 9): strings.TrimSpace(info),
+		retry + "fatal error: out of memory\n" + strings.Repeat("goroutine\n", 9): "out of memory",
+		"\n": "it printed nothing",
+	} {
+		equal(t, output, LastError(strings.Split(output, "\n")), want)
 	}
 }
 

@@ -7,12 +7,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"kwiz/steps/internal/lists"
 )
 
 var (
 	// errorLine matches what Go, cobra, the flag package and klog print when a program cannot go on.
-	errorLine = regexp.MustCompile(`^(?:panic: |Error: |[EF]\d{4} [\d:.]+ +\d+ \S+\] )(.*)|` +
+	errorLine = regexp.MustCompile(`^(?:panic: |fatal error: |Error: |[EF]\d{4} [\d:.]+ +\d+ \S+\] )(.*)|` +
 		`^((?:flag provided but not defined|invalid (?:boolean )?value).*)`)
+	// fatalLine matches those after which it does end, whatever it prints on its way out.
+	fatalLine = regexp.MustCompile(`^(panic: |fatal error: |Error: |F\d{4} |flag provided|invalid (boolean )?value)|` +
+		`"command failed"|"level":"(fatal|panic)"`)
 	commandFailed = regexp.MustCompile(`^"command failed" err=("(?:[^"\\]|\\.)*")`)
 )
 
@@ -37,12 +42,15 @@ func ErrorsIn(output []string) (errs []string) {
 	return errs
 }
 
-// LastError is why a program has ended: the last of its errors, or else the last thing that it printed.
+// LastError is why a program has ended: its fatal error; or else an error among its last lines; or else the last
+// thing that it printed. An error that it has long outlived is no cause.
 func LastError(output []string) string {
-	for _, line := range slices.Backward(slices.Concat(output, ErrorsIn(output))) {
-		if line = strings.TrimSpace(line); line != "" {
-			return line
-		}
+	const lastLines = 5
+	output = lists.Reject(output, func(line string) bool { return strings.TrimSpace(line) == "" })
+	if len(output) == 0 {
+		return "it printed nothing"
 	}
-	return "it printed nothing"
+	end := output[max(0, len(output)-lastLines):]
+	causes := slices.Concat(end, ErrorsIn(end), ErrorsIn(lists.Filter(output, fatalLine.MatchString)))
+	return strings.TrimSpace(causes[len(causes)-1])
 }

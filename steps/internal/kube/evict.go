@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -24,13 +25,28 @@ type Removal struct {
 	DeleteAfter   time.Duration // if set, a pod is deleted when its eviction has been refused for this long
 	GracePeriod   *int64
 	SkipWaitAfter time.Duration // if set, a pod counts as gone when it has been terminating for longer
+
+	Await map[types.UID]bool // pods that are left to finish, before any other is removed
 }
+
+const (
+	// retryPause is between two requests for a pod, unless its PDB changes sooner.
+	retryPause = time.Second
+	// blockedPause is kubectl's pause. It is for a pod whose PDB allows nothing: there the request
+	// will be refused, but may be what a webhook or a controller waits for before it moves the pod.
+	blockedPause = 5 * time.Second
+	// slowAnswer is how long a request holds up the next. A webhook can keep it for far longer.
+	slowAnswer = 500 * time.Millisecond
+)
 
 // Evict removes the pods from a node the moment their PDBs allow, reports
 // each one's progress, and returns when all are gone. Pods are followed by UID,
 // so a replacement that lands on the same node cannot keep it going.
 func (c *Client) Evict(ctx context.Context, node string, pods []Pod, how Removal) error {
 	e := eviction{Client: c, node: node, how: how}
+	defer e.requests.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	e.onNode = newWatchCache[*corev1.Pod](c.api.CoreV1().Pods(metav1.NamespaceAll), onNode(node))
 	changed := make(chan struct{}, 1)
 	defer e.onNode.follow(changed)()
@@ -46,17 +62,21 @@ type eviction struct {
 	how    Removal
 	onNode *watchCache[*corev1.Pod]
 	left   []*drainedPod
+
+	requests sync.WaitGroup
 }
 
 // drainedPod is a pod that is to be evicted, and the state of its eviction.
 type drainedPod struct {
 	Pod
-	pdb       *PDB // nil if none covers it, or several do
-	deferred  bool // it is critical, and others are still there
-	accepted  bool // the API has agreed to remove it
+	pdb       *PDB   // nil if none covers it, or several do
+	awaited   bool   // it is left to finish
+	deferred  string // why other pods go first
+	accepted  bool   // the API has agreed to remove it
 	deleting  bool
 	heldSince time.Time
-	refusal   error // of the last request
+	answer    chan error // of the request that is under way, if one is
+	refusal   error      // of the last request
 	askedAt   time.Time
 	askedOn   string // the PDB's resourceVersion at askedAt
 	shown     event.Item
@@ -67,6 +87,15 @@ func (e *eviction) round(ctx context.Context) error {
 	if err := e.refresh(ctx); err != nil || len(e.left) == 0 {
 		return err
 	}
+	for _, p := range e.left {
+		select {
+		case answer := <-p.answer:
+			if err := e.note(ctx, p, answer); err != nil {
+				return err
+			}
+		default:
+		}
+	}
 	for due := e.due(); len(due) > 0; {
 		lowest := lists.Filter(due, func(p *drainedPod) bool { return p.Priority == due[0].Priority })
 		if err := e.askAll(ctx, lowest); err != nil {
@@ -75,7 +104,7 @@ func (e *eviction) round(ctx context.Context) error {
 		due = due[len(lowest):]
 	}
 	for _, p := range e.left {
-		p.show(ctx, p.item())
+		p.show(ctx, e.item(p))
 	}
 	return e.stillLeft(ctx)
 }
@@ -97,7 +126,7 @@ func (e *eviction) refresh(ctx context.Context) error {
 			p.show(ctx, event.Item{State: terminating, Detail: "not waited for", Done: true})
 		default:
 			p.Pod, p.accepted = NewPod(pod), p.accepted || pod.DeletionTimestamp != nil
-			p.pdb = solePDB(pdbs, p.Pod)
+			p.pdb, p.awaited = solePDB(pdbs, p.Pod), e.how.Await[p.UID] && !p.Ending
 			return false
 		}
 		return true
@@ -117,11 +146,16 @@ func solePDB(pdbs []PDB, p Pod) *PDB {
 
 // due picks the pods that are worth asking for now, and counts them against their PDBs.
 func (e *eviction) due() (due []*drainedPod) {
-	const retry = time.Second // unless the PDB changes sooner
+	jobsRun := slices.ContainsFunc(e.left, func(p *drainedPod) bool { return p.awaited })
 	for _, p := range e.left {
-		// A critical pod may be serving the other pods until they have stopped.
-		p.deferred = p.Critical() && !e.left[0].Critical()
-		if p.accepted || p.deferred {
+		// The pods that go later may be serving those that go first.
+		switch p.deferred = ""; {
+		case jobsRun && !p.awaited:
+			p.deferred = "the Jobs finish first"
+		case p.Critical() && !e.left[0].Critical():
+			p.deferred = "critical, so it goes last"
+		}
+		if p.accepted || p.awaited || p.deferred != "" || p.answer != nil {
 			continue
 		}
 		if p.heldSince.IsZero() {
@@ -129,11 +163,13 @@ func (e *eviction) due() (due []*drainedPod) {
 		}
 		deleting := e.how.Delete || e.how.DeleteAfter > 0 && time.Since(p.heldSince) >= e.how.DeleteAfter
 		switch b := p.pdb; {
-		case time.Since(p.askedAt) < retry && (b == nil || b.version == p.askedOn):
+		case time.Since(p.askedAt) < retryPause && (b == nil || b.version == p.askedOn):
 			continue
 		case deleting, b == nil, !p.Ready && b.SparesUnready(b.Healthy):
 		case b.Allowed <= 0:
-			continue
+			if time.Since(p.askedAt) < blockedPause {
+				continue
+			}
 		case p.blockedByPDB(): // a pod that a webhook blocks must not use up the PDB
 			b.Allowed--
 			if p.Ready {
@@ -171,26 +207,40 @@ func (e *eviction) askAll(ctx context.Context, pods []*drainedPod) error {
 	return asking.Wait()
 }
 
-// ask returns only the errors that end the drain.
-func (e *eviction) ask(ctx context.Context, p *drainedPod) (err error) {
+// ask returns only the errors that end the drain. It leaves a slow answer to a later round.
+func (e *eviction) ask(ctx context.Context, p *drainedPod) error {
 	options := *metav1.NewPreconditionDeleteOptions(string(p.UID))
 	options.GracePeriodSeconds = e.how.GracePeriod
 	p.askedAt = time.Now()
 	if p.pdb != nil {
 		p.askedOn = p.pdb.version
 	}
-	if p.deleting {
-		err = ignoreNotFound(e.api.CoreV1().Pods(p.Namespace).Delete(ctx, p.Name, options))
-	} else {
-		err = e.askEviction(ctx, p.Pod, options)
+	pod, deleting, answer := p.Pod, p.deleting, make(chan error, 1)
+	e.requests.Go(func() {
+		if deleting {
+			answer <- ignoreNotFound(e.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options))
+		} else {
+			answer <- e.askEviction(ctx, pod, options)
+		}
+	})
+	select {
+	case err := <-answer:
+		return e.note(ctx, p, err)
+	case <-time.After(slowAnswer):
+		p.answer = answer
+		return nil
 	}
-	p.accepted, p.refusal = err == nil, err
+}
+
+// note takes the answer to a request, and returns it if it ends the drain.
+func (e *eviction) note(ctx context.Context, p *drainedPod, err error) error {
+	p.answer, p.accepted, p.refusal = nil, p.accepted || err == nil, err
 	switch {
 	case err == nil && p.deleting && !e.how.Delete:
 		engine.Logf(ctx, "deleted %s, which could not be evicted in %v", p, e.how.DeleteAfter)
 	case err == nil, ctx.Err() != nil:
 		return err
-	case namespaceTerminating(err), e.how.DeleteAfter > 0 && !p.deleting:
+	case p.accepted, namespaceTerminating(err), e.how.DeleteAfter > 0 && !p.deleting:
 	case refusedByMultiplePDBs(err): // not wrapped: it comes as a 500, yet waiting will not help
 		return engine.WithFix(fmt.Errorf("%s: %s", p, err.Error()),
 			"Change the budgets so that only one selects the pod.")
@@ -198,78 +248,4 @@ func (e *eviction) ask(ctx context.Context, p *drainedPod) (err error) {
 		return fmt.Errorf("%s: %w", p, err)
 	}
 	return nil
-}
-
-// The states of a pod that is still there.
-const (
-	waiting     = "waiting"
-	terminating = "terminating"
-)
-
-// item describes the pod. It leaves out the PDB's counts, which would change every waiting row at every eviction.
-func (p *drainedPod) item() event.Item {
-	switch {
-	case p.accepted && len(p.Object.Finalizers) > 0:
-		finalizers := strings.Join(p.Object.Finalizers, ", ")
-		return event.Item{State: terminating, Detail: "held by the finalizer " + finalizers}
-	case p.accepted:
-		return event.Item{State: terminating}
-	case p.deferred:
-		return event.Item{State: waiting, Detail: "critical, so it goes last"}
-	case p.blockedByPDB():
-		return event.Item{State: waiting, Detail: "budget " + p.pdb.Name}
-	case p.refusal == nil:
-		return event.Item{State: waiting}
-	case namespaceTerminating(p.refusal):
-		return event.Item{State: waiting, Detail: "its namespace is being deleted"}
-	}
-	return event.Item{State: waiting, Detail: p.refusal.Error()}
-}
-
-func (p *drainedPod) blockedByPDB() bool {
-	return !p.accepted && !p.deferred && p.pdb != nil && (p.refusal == nil || refusedByPDB(p.refusal))
-}
-
-func (p *drainedPod) show(ctx context.Context, item event.Item) {
-	item.Name = p.String()
-	if p.shown != item {
-		p.shown = item
-		engine.Report(ctx, item)
-	}
-}
-
-// stillLeft names the pod that says most about why the node is not empty.
-func (e *eviction) stillLeft(ctx context.Context) error {
-	hasDetail := func(p *drainedPod) bool { return !p.deferred && p.shown.Detail != "" }
-	p := e.left[max(0, slices.IndexFunc(e.left, hasDetail))]
-	why, fix := p.shown.Detail, "Do what the refusal asks, or allow more time with --timeout."
-	switch {
-	case p.accepted:
-		fix = "See what holds the pod with kubectl describe pod, and that the kubelet on " + e.node + " is running."
-	case p.blockedByPDB():
-		why = p.pdb.Standing()
-		fix = "See why the budget's other pods are not ready, with kubectl get pdb,pods -A; " +
-			"or allow more time with --timeout."
-		if pod, reason := e.unschedulable(ctx, p.pdb); reason != "" {
-			why += "; " + pod + " is Pending: " + reason
-			fix = "Make room for " + pod + ": add or uncordon a node that suits it."
-		}
-	}
-	if why != "" {
-		why = ": " + why
-	}
-	return engine.WithFix(engine.NotYet("%d left; %s is %s%s", len(e.left), p, p.shown.State, why), fix)
-}
-
-// unschedulable finds a pod of the PDB that the scheduler cannot place, and the scheduler's reason.
-func (e *eviction) unschedulable(ctx context.Context, b *PDB) (pod, reason string) {
-	pending, _ := e.unscheduled.read(ctx) // an error only costs the explanation
-	for _, uid := range slices.Sorted(maps.Keys(pending)) {
-		p := NewPod(pending[uid])
-		if c := p.Condition(corev1.PodScheduled); b.Selects(p) && c.Status == corev1.ConditionFalse {
-			reason, _, _ = strings.Cut(c.Message, " preemption:") // which repeats it, node for node
-			return p.String(), reason
-		}
-	}
-	return "", ""
 }

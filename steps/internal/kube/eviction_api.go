@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"kwiz/engine"
+	"kwiz/steps/internal/lists"
 )
 
 // maxInFlight bounds the concurrent eviction requests.
@@ -44,18 +45,23 @@ func refusedByMultiplePDBs(err error) bool {
 	return strings.Contains(err.Error(), "more than one PodDisruptionBudget")
 }
 
+func refusedByWebhookFailure(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "failed calling webhook")
+}
+
 func namespaceTerminating(err error) bool {
 	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
-// Objection is a refusal to evict that comes from a webhook or a policy, not from a PodDisruptionBudget.
+// Objection is a refusal that comes from a webhook or a policy, not from a PodDisruptionBudget.
 type Objection struct {
-	Message string
-	Firm    bool // the refusal is not retryable
+	Message    string
+	Firm       bool // the refusal is not retryable
+	Unanswered bool // there was no answer in time, and so there is no message
 }
 
 // DryRunEvictions asks for evictions as a dry run. Pods of one controller with equal labels are taken to get
-// equal answers. It takes one request's timeout at most, and a pod without an answer has no objection.
+// equal answers. It takes one request's timeout at most, though a webhook may take longer.
 func (c *Client) DryRunEvictions(ctx context.Context, byNode map[string]NodePods) map[types.UID]Objection {
 	alike := map[string][]Pod{}
 	for _, nodePods := range byNode {
@@ -78,15 +84,17 @@ func (c *Client) DryRunEvictions(ctx context.Context, byNode map[string]NodePods
 	for _, pods := range alike {
 		asking.Go(func() error {
 			err := c.askEviction(ctx, pods[0], metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
-			answered := errors.As(err, new(*apierrors.StatusError))
-			if !answered || refusedByPDB(err) || refusedByMultiplePDBs(err) || namespaceTerminating(err) {
+			if err == nil || refusedByPDB(err) || refusedByMultiplePDBs(err) || namespaceTerminating(err) {
 				return nil
 			}
 			mu.Lock()
 			defer mu.Unlock()
 			for _, p := range pods {
-				message := strings.ReplaceAll(err.Error(), pods[0].Name, p.Name)
-				objections[p.UID] = Objection{Message: message, Firm: !engine.IsRetryable(err)}
+				objections[p.UID] = Objection{Unanswered: true}
+				if errors.As(err, new(*apierrors.StatusError)) {
+					message := strings.ReplaceAll(err.Error(), pods[0].Name, p.Name)
+					objections[p.UID] = Objection{Message: message, Firm: !engine.IsRetryable(err)}
+				}
 			}
 			return nil
 		})
@@ -103,6 +111,7 @@ type PDB struct {
 	Stale                      bool   // the counts are from before its last edit
 	Broken                     string // why its controller cannot count
 	AlwaysAllow                bool   // unready pods may go, whatever the counts
+	Owner                      string // the custom resource or workload that it belongs to, as "KIND NAME"
 
 	selector labels.Selector
 	version  string
@@ -120,6 +129,9 @@ func NewPDB(pdb *policyv1.PodDisruptionBudget) PDB {
 	c := meta.FindStatusCondition(s.Conditions, policyv1.DisruptionAllowedCondition)
 	if c != nil && c.Reason == policyv1.SyncFailedReason {
 		b.Broken = c.Message
+	}
+	if owners := pdb.OwnerReferences; len(owners) > 0 {
+		b.Owner = owners[0].Kind + " " + owners[0].Name
 	}
 	if b.Stale {
 		b.Allowed = 0
@@ -142,6 +154,15 @@ func (b PDB) String() string { return b.Namespace + "/" + b.Name }
 func (b PDB) Selects(p Pod) bool {
 	return p.Namespace == b.Namespace && b.selector.Matches(labels.Set(p.Labels))
 }
+
+// Keys lists the labels by which the PDB selects.
+func (b PDB) Keys() []string {
+	requirements, _ := b.selector.Requirements()
+	return lists.Map(requirements, func(r labels.Requirement) string { return r.Key() })
+}
+
+// AllowsNone reports whether the PDB would allow no eviction even with all its pods healthy.
+func (b PDB) AllowsNone() bool { return !b.Stale && (b.Broken != "" || b.Desired >= b.Expected) }
 
 // Covers reports whether the eviction API checks the PDB for this pod.
 func (b PDB) Covers(p Pod) bool { return p.Guarded && b.Selects(p) }

@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +36,7 @@ type failover struct {
 type route struct {
 	Server
 	transport *http.Transport
+	patient   *http.Transport // for requests that webhooks may hold up
 }
 
 func newFailover(servers []Server, config *tls.Config, timeout time.Duration) *failover {
@@ -57,7 +61,7 @@ func (f *failover) route(s Server) *route {
 	defer f.mu.Unlock()
 	key := s.Name + " " + s.Address
 	if f.routes[key] == nil {
-		f.routes[key] = &route{s, &http.Transport{
+		transport := &http.Transport{
 			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 				ctx, cancel := context.WithTimeout(ctx, f.timeout)
 				defer cancel()
@@ -70,7 +74,10 @@ func (f *failover) route(s Server) *route {
 			IdleConnTimeout:       30 * time.Second,
 			// A server that was frozen or cut off never closes its connection.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: f.timeout, PingTimeout: f.timeout},
-		}}
+		}
+		patient := transport.Clone()
+		patient.ResponseHeaderTimeout += 2 * LongestWebhook // mutating ones, and then validating ones
+		f.routes[key] = &route{s, transport, patient}
 	}
 	return f.routes[key]
 }
@@ -159,7 +166,40 @@ func (r *route) send(original *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
+	if req.Method != http.MethodGet && podOrNode.MatchString(req.URL.Path) {
+		return r.sendPatiently(req)
+	}
 	return r.transport.RoundTrip(req)
+}
+
+// podOrNode matches the paths of what a drain changes. Clusters have webhooks for those.
+var podOrNode = regexp.MustCompile(`^/api/v1/(nodes|namespaces/[^/]+/pods)(/|$)`)
+
+// sendPatiently waits beyond the usual timeout, for as long as the server says that it is ready.
+func (r *route) sendPatiently(req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(req.Context())
+	defer cancel(nil)
+	go func() {
+		for tick := time.Tick(r.transport.ResponseHeaderTimeout); ctx.Err() == nil; {
+			select {
+			case <-ctx.Done():
+			case <-tick:
+				if err := r.ready(ctx); err != nil {
+					cancel(fmt.Errorf("it does not answer, and is not ready: %w", err))
+				}
+			}
+		}
+	}()
+	resp, err := r.patient.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	body, err := io.ReadAll(resp.Body) // now, since ctx ends with this function
+	if err = cmp.Or(err, resp.Body.Close()); err != nil {
+		return nil, err
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, nil
 }
 
 // get requests a path from this API server alone.

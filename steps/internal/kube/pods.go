@@ -7,8 +7,10 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -40,6 +42,7 @@ type Pod struct {
 	Ready           bool
 	NamesNode       bool // it was created with its nodeName
 	Priority        int32
+	IndexFailures   int32 // so far, of its index in a Job with backoffLimitPerIndex
 	Object          *corev1.Pod
 }
 
@@ -55,6 +58,8 @@ func NewPod(pod *corev1.Pod) Pod {
 		Guarded:  staying && pod.Status.Phase != corev1.PodPending,
 	}
 	p.Ready = p.Condition(corev1.PodReady).Status == corev1.ConditionTrue
+	failures, _ := strconv.ParseInt(pod.Annotations[batchv1.JobIndexFailureCountAnnotation], 10, 32)
+	p.IndexFailures = int32(failures)
 	// A nodeName that the scheduler has bound has no manager.
 	p.NamesNode = slices.ContainsFunc(pod.ManagedFields, func(m metav1.ManagedFieldsEntry) bool {
 		return m.Subresource == "" && m.FieldsV1 != nil &&
@@ -77,6 +82,11 @@ func (p Pod) Condition(kind corev1.PodConditionType) corev1.PodCondition {
 		}
 	}
 	return corev1.PodCondition{}
+}
+
+// Finalizers leaves out the one that the Job controller takes off every pod that has stopped. It is nil for none.
+func (p Pod) Finalizers() []string {
+	return lists.Distinct(lists.Without(p.Object.Finalizers, batchv1.JobTrackingFinalizer))
 }
 
 // Critical reports whether the pod is of the class system-cluster-critical or system-node-critical.

@@ -19,14 +19,17 @@ import (
 
 // SchedulingState is what decides whether pods may leave their nodes, and where their replacements fit.
 type SchedulingState struct {
-	Pods       []Pod // of all nodes, and of none
-	PDBs       []PDB
-	Volumes    map[string]*corev1.PersistentVolume // by claim, as NAMESPACE/NAME
-	Namespaces map[string]map[string]string        // their labels
-	Objections map[types.UID]Objection             // by pod; see DryRunEvictions
+	Pods         []Pod // of all nodes, and of none
+	PDBs         []PDB
+	Volumes      map[string]*corev1.PersistentVolume // by claim, as NAMESPACE/NAME
+	Namespaces   map[string]map[string]string        // their labels
+	Webhooks     []Webhook
+	Objections   map[types.UID]Objection // by pod; see DryRunEvictions
+	Replacements map[types.UID]Objection // by owner; see DryRunReplacements
+	Owners                               // of the pods to drain
 }
 
-// SchedulingState reads every field but Objections.
+// SchedulingState reads the fields that do not depend on which pods are drained.
 func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (SchedulingState, error) {
 	s := SchedulingState{Volumes: map[string]*corev1.PersistentVolume{}, Namespaces: map[string]map[string]string{}}
 	core, all := c.api.CoreV1(), metav1.ListOptions{}
@@ -43,11 +46,13 @@ func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (Schedu
 			}
 		})
 	})
-	reading.Go(func() error {
-		list := c.api.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List
-		return eachItem(ctx, list, all, func(pdb *policyv1.PodDisruptionBudget) {
-			s.PDBs = append(s.PDBs, NewPDB(pdb))
-		})
+	reading.Go(func() (err error) {
+		s.PDBs, err = c.PDBs(ctx)
+		return err
+	})
+	reading.Go(func() (err error) {
+		s.Webhooks, err = c.webhooks(ctx)
+		return err
 	})
 	reading.Go(func() error {
 		list := core.PersistentVolumes().List
@@ -59,6 +64,15 @@ func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (Schedu
 	})
 	err := reading.Wait()
 	return s, err
+}
+
+// PDBs lists the PodDisruptionBudgets of all namespaces.
+func (c *Client) PDBs(ctx context.Context) (pdbs []PDB, err error) {
+	list := c.api.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List
+	err = eachItem(ctx, list, metav1.ListOptions{}, func(pdb *policyv1.PodDisruptionBudget) {
+		pdbs = append(pdbs, NewPDB(pdb))
+	})
+	return pdbs, err
 }
 
 // PodsByNode is NodePods for each of the nodes, from the pods in s. Left to itself, kubectl's drain

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -66,22 +67,42 @@ func (c *Client) Recovered(ctx context.Context, w Workload) error {
 	return err
 }
 
+// TimeToRecover is the longest that one of the workloads may take to be ready again, by its pods' specs.
+// A workload that cannot be read adds nothing.
+func (c *Client) TimeToRecover(ctx context.Context, workloads []Workload) (longest time.Duration) {
+	for _, w := range workloads {
+		pods, wanted, _ := c.podsOf(ctx, w)
+		var each time.Duration
+		for _, p := range pods {
+			each = max(each, p.TimeToStart())
+		}
+		if w.kind == "StatefulSet" {
+			set, err := c.api.AppsV1().StatefulSets(w.namespace).Get(ctx, w.name, metav1.GetOptions{})
+			if err == nil && InOrder(set) {
+				each = (each + MinReady(set)) * time.Duration(wanted-len(lists.Filter(pods, isServing)))
+			}
+		}
+		longest = max(longest, each)
+	}
+	return longest
+}
+
+func isServing(p Pod) bool { return p.Ready && p.Object.DeletionTimestamp == nil }
+
 // replicas counts the pods themselves: a workload's status is stale while the controller manager's leader changes.
 func (c *Client) replicas(ctx context.Context, w Workload) (ready, wanted int, _ error) {
+	pods, wanted, err := c.podsOf(ctx, w)
+	return len(lists.Filter(pods, isServing)), wanted, err
+}
+
+// podsOf lists a workload's pods, and says how many it wants. One that is gone wants none.
+func (c *Client) podsOf(ctx context.Context, w Workload) (_ []Pod, wanted int, _ error) {
 	size, selector, err := c.scale(ctx, w)
 	if err != nil {
-		return 0, 0, ignoreNotFound(err)
+		return nil, 0, ignoreNotFound(err)
 	}
 	pods, err := c.pods(ctx, w.namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
-	if err != nil {
-		return 0, 0, err
-	}
-	for _, pod := range pods {
-		if pod.DeletionTimestamp == nil && NewPod(pod).Ready {
-			ready++
-		}
-	}
-	return ready, int(*size), nil
+	return lists.Map(pods, NewPod), int(*size), err
 }
 
 // scale reads a workload's replicas and selector. For a ReplicaSet it reads the Deployment's,

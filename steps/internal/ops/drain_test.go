@@ -3,7 +3,10 @@ package ops_test
 import (
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"kwiz/steps/internal/finding"
@@ -29,6 +32,44 @@ var (
 func podOnW1(namespace, name string, spec corev1.PodSpec) kube.Pod {
 	spec.NodeName = "w1"
 	return kube.Pod{Namespace: namespace, Name: name, UID: types.UID(name), Guarded: true, Ready: true, Object: &corev1.Pod{Spec: spec}}
+}
+
+// ownedBy is a copy of the pod with a controller, whose UID is its kind.
+func ownedBy(p kube.Pod, apiVersion, kind string) kube.Pod {
+	p.Object, p.Owner = p.Object.DeepCopy(), types.UID(kind)
+	p.Object.OwnerReferences = []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Controller: new(true)}}
+	return p
+}
+
+func withJob(w *world) {
+	pod := ownedBy(web, "batch/v1", "Job")
+	pod.EmptyDir = true
+	w.runOnW1(pod)
+	w.scheduling.Jobs = map[types.UID]*batchv1.Job{"Job": {Spec: batchv1.JobSpec{BackoffLimit: new(int32(0))}}}
+}
+
+func withOperatorsPod(w *world) {
+	w.runOnW1(ownedBy(pinned, "db.example/v1", "Cluster"))
+	w.addPDB("shop", "strict", 0)
+}
+
+func withStuckPod(w *world) {
+	pod := web
+	pod.Object, pod.Ending = web.Object.DeepCopy(), true
+	pod.Object.DeletionTimestamp = new(metav1.NewTime(w.Time.Add(-time.Hour)))
+	w.runOnW1(pod)
+}
+
+// withHeldUpdate has two members, and a template in waiting that no node suits.
+func withHeldUpdate(w *world) {
+	set := &appsv1.StatefulSet{Status: appsv1.StatefulSetStatus{UpdateRevision: "new"}}
+	set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
+	set.Spec.Template.Spec.NodeSelector = map[string]string{"no": "node"}
+	w.scheduling.StatefulSets = map[types.UID]*appsv1.StatefulSet{"StatefulSet": set}
+	member := func(name string) kube.Pod {
+		return ownedBy(podOnW1("shop", name, corev1.PodSpec{}), "apps/v1", "StatefulSet")
+	}
+	w.runOnW1(member("db-0"), member("db-1"))
 }
 
 func inTurn(w *world) finding.List {
@@ -64,6 +105,19 @@ var drainStories = []story{
 		w.addPDB("shop", "one", 1)
 		w.addPDB("shop", "two", 2)
 	}, draining(defaults, "w1"), "budget-overlap shop/web"},
+
+	{"an operator's pinned pod", 1, withOperatorsPod, draining(defaults, "w1"), "eviction-waits? shop/db; pods-return? shop/db"},
+	{"an operator's pinned pod, on a node that goes for good", 1, withOperatorsPod, func(w *world) finding.List {
+		return w.drainOf(evict.Removed, defaults, "w1").Check(w.Facts)
+	}, "eviction-waits? shop/db; pinned-pods shop/db"},
+	{"a Job without retries", 1, withJob, draining(defaults, "w1"), "emptydir-data w1; job-fails shop/web"},
+	{"--wait-for-jobs, with too little time", 1, withJob, draining(evict.Options{WaitForJobs: true, Timeout: time.Minute}, "w1"), "eviction-waits? w1"},
+	{"a replacement that is forbidden", 1, func(w *world) {
+		w.runOnW1(ownedBy(web, "apps/v1", "ReplicaSet"))
+		w.scheduling.Replacements = map[types.UID]kube.Objection{"ReplicaSet": {Message: "no", Firm: true}}
+	}, inTurn, "not-replaced shop/web"},
+	{"a pod that does not go", 1, withStuckPod, draining(defaults, "w1"), "pod-stuck shop/web"},
+	{"an update that waits for a deletion", 1, withHeldUpdate, draining(defaults, "w1"), "pinned-pods shop/db-0; new-revision? shop/db-0, shop/db-1; statefulset-waits shop/db-1"},
 
 	{"a dead node with pods", 1, func(w *world) { w.runOnW1(web); w.node("w1").Problem = "dead" }, draining(defaults, "w1"), "node-not-ready w1"},
 	{"a dead node without", 1, func(w *world) { withDaemonSet(w); w.node("w1").Problem = "dead" }, draining(defaults, "w1"), ""},

@@ -25,6 +25,7 @@ func (d *Facts) Check(f *cluster.Facts) (fs finding.List) {
 		if d.alone(f, name) {
 			fs.Add(finding.NowhereToGo, name, "no other node takes pods")
 		}
+		d.checkDeadline(&fs, f.Config.Timeouts, name)
 	}
 	return append(fs, d.Obstacles(f)...)
 }
@@ -44,7 +45,7 @@ func Losses(node string, on kube.NodePods, o Options) (fs finding.List) {
 		if pod.Bare && !o.Force {
 			bare = append(bare, pod.String())
 		}
-		if pod.EmptyDir && !o.DeleteEmptyDirData {
+		if pod.EmptyDir && !o.DeleteEmptyDirData && (!o.WaitForJobs || !pod.OfJob()) {
 			withData = append(withData, pod.String())
 		}
 	}
@@ -91,8 +92,7 @@ func (d *Facts) Obstacles(f *cluster.Facts) (fs finding.List) {
 				continue
 			}
 			key := obstacle{kindByCause[trouble.Cause], trouble.Why}
-			unplaced := trouble.Cause == forecast.NoRoom || trouble.Cause == forecast.Pinned
-			if unplaced && p.Outcome == event.Returns && d.Mode == InTurn {
+			if d.isTemporary(p, trouble) {
 				key.kind = finding.PodsReturn
 			}
 			if pods[key] == nil {
@@ -107,9 +107,20 @@ func (d *Facts) Obstacles(f *cluster.Facts) (fs finding.List) {
 	return fs
 }
 
+// isTemporary reports whether a trouble only keeps a pod down until the uncordon, and that is to be expected:
+// in a rolling operation, or for an operator's pod on a node that stays in the cluster.
+func (d *Facts) isTemporary(p forecast.Prediction, t forecast.Trouble) bool {
+	unplaced := []forecast.Cause{forecast.NoRoom, forecast.Pinned, forecast.InOrder, forecast.NotReplaced}
+	return slices.Contains(unplaced, t.Cause) && p.Outcome != event.Stranded &&
+		(d.Mode == InTurn || d.Mode == Together && p.Operated)
+}
+
 var kindByCause = map[forecast.Cause]finding.Kind{
 	forecast.NeverAllows: finding.PDBNever, forecast.Overlap: finding.PDBOverlap,
 	forecast.Exhausted: finding.PDBStuck, forecast.Denied: finding.EvictionDenied,
 	forecast.NotYet: finding.EvictionWaits, forecast.Pinned: finding.PinnedPods,
 	forecast.NoRoom: finding.NoRoom, forecast.Tolerates: finding.CordonTolerated,
+	forecast.FailsJob: finding.JobFails, forecast.Terminating: finding.PodStuck,
+	forecast.InOrder: finding.StatefulSetWaits, forecast.NewRevision: finding.NewRevision,
+	forecast.NotReplaced: finding.NotReplaced,
 }

@@ -4,9 +4,12 @@ package evict
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/forecast"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
@@ -30,9 +33,10 @@ type Facts struct {
 	Mode  Mode
 	Pods  map[string]kube.NodePods // by node
 
-	options  Options
-	allow    []string
-	forecast []forecast.Prediction
+	options   Options
+	allow     []string
+	forecast  []forecast.Prediction
+	estimates map[string]forecast.Estimate // by node
 }
 
 // Gather reads the nodes' pods, the PDBs and the scheduling state, and tries their evictions as a dry run.
@@ -54,21 +58,58 @@ func Gather(ctx context.Context, e *op.Env, nodes []string, mode Mode, o Options
 	if err != nil {
 		return nil, e.NoAPI(err)
 	}
-	state.Objections = api.DryRunEvictions(ctx, d.Pods)
+	var pods []kube.Pod
+	for _, on := range d.Pods {
+		pods = append(pods, on.Pods...)
+	}
+	var reading sync.WaitGroup
+	reading.Go(func() { state.Objections = api.DryRunEvictions(ctx, d.Pods) })
+	if state.Owners, err = api.Owners(ctx, pods); err == nil {
+		state.Replacements = api.DryRunReplacements(ctx, pods, state.Owners)
+	}
+	if reading.Wait(); err != nil {
+		return nil, e.NoAPI(err)
+	}
 	return d.Forecast(e.Survey.Facts, state, o), nil
 }
 
 // Forecast simulates the drain, once for both the findings and the preview. It returns d.
 func (d *Facts) Forecast(f *cluster.Facts, state kube.SchedulingState, o Options) *Facts {
 	d.options = o
-	d.forecast = forecast.Of(
-		forecast.Cluster{Time: f.Time, Nodes: f.Nodes, NodePods: d.Pods, SchedulingState: state},
-		forecast.Drain{
-			Nodes: d.Nodes, Together: d.Mode != InTurn, Succeeded: d.Mode == Replaced,
-			Delete: o.DisableEviction, DeleteLate: o.DeleteAfter > 0,
-		},
-	)
+	c := forecast.Cluster{Time: f.Time, Nodes: f.Nodes, NodePods: d.Pods, SchedulingState: state}
+	d.forecast, d.estimates = forecast.Of(c, d.drainOf(d.Nodes...)), map[string]forecast.Estimate{}
+	atOnce := len(d.Nodes) // nodes that are drained at once share their PDBs
+	if d.Mode == InTurn {
+		atOnce = 1
+	}
+	for nodes := range slices.Chunk(d.Nodes, max(1, atOnce)) {
+		estimate := forecast.Duration(c, d.drainOf(nodes...))
+		for _, node := range nodes {
+			d.estimates[node] = estimate
+		}
+	}
 	return d
+}
+
+func (d *Facts) drainOf(nodes ...string) forecast.Drain {
+	o := d.options
+	return forecast.Drain{
+		Nodes: nodes, Together: d.Mode != InTurn, Succeeded: d.Mode == Replaced,
+		Delete: o.DisableEviction, DeleteLate: o.DeleteAfter > 0,
+		GracePeriod: o.GracePeriod.seconds, WaitForJobs: o.WaitForJobs,
+	}
+}
+
+// running is the drain of a node once the run is under way. A Job that has started since the review, and would fail,
+// is left to finish, unless the operator has agreed to such a loss: by --allow, or by accepting a review that had one.
+func (d *Facts) running(node string) forecast.Drain {
+	failsJob := func(t forecast.Trouble) bool { return t.Cause == forecast.FailsJob }
+	shown := slices.ContainsFunc(d.forecast, func(p forecast.Prediction) bool {
+		return slices.ContainsFunc(p.Troubles, failsJob)
+	})
+	drain := d.drainOf(node)
+	drain.SpareJobs = !shown && !slices.Contains(d.allow, finding.JobFails.ID)
+	return drain
 }
 
 // Preview says what the drain will do to every pod.

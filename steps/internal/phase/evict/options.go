@@ -24,6 +24,7 @@ type Options struct {
 	ChunkSize          int64         `json:"chunkSize,omitempty"`
 	SkipWaitForDelete  int           `json:"skipWaitForDelete,omitempty"`
 	DeleteAfter        time.Duration `json:"deleteAfter,omitempty"`
+	WaitForJobs        bool          `json:"waitForJobs,omitempty"`
 }
 
 // Params lists the flags. Sessions of kwiz serve may pass them all.
@@ -41,9 +42,10 @@ func (o *Options) Params() []op.Param {
 		flag("grace-period", &o.GracePeriod,
 			"give each pod this many `SECONDS` to stop; negative leaves it to the pod"),
 		pods,
-		flag("timeout", &o.Timeout, "give up on a node's drain after this long (default, and for 0, timeouts.drain)"),
+		flag("timeout", &o.Timeout, "give up on a node's drain after this long (default timeouts.drain, or what its pods need)"),
 		flag("delete-after", &o.DeleteAfter,
 			"delete a pod whose eviction has been refused for this long (default never)"),
+		flag("wait-for-jobs", &o.WaitForJobs, "let the pods of Jobs finish after the cordon, and evict nothing before"),
 		flag("skip-wait-for-delete-timeout", &o.SkipWaitForDelete,
 			"do not wait for pods that have been terminating for this many `SECONDS`"),
 		flag("chunk-size", &o.ChunkSize, "list `N` pods at a time (default 500)"),
@@ -65,6 +67,7 @@ func (o *Options) Form(cfg *config.Config) []op.Field {
 			Value: &o.DisableEviction, Label: "Budgets", Help: "--disable-eviction",
 			Hint: "ignore them: delete pods, do not evict",
 		},
+		{Value: &o.WaitForJobs, Label: "Jobs", Help: "--wait-for-jobs", Hint: "let them finish first"},
 		{Value: &o.PodSelector, Label: "Only pods", Help: "a label selector, such as app=web", Hint: "all pods"},
 		{
 			Value: &o.GracePeriod, Label: "Grace", Help: "the seconds that a pod gets to end", Hint: "each pod's own",

@@ -7,11 +7,13 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/forecast"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/op"
 )
 
-// Evict empties a node, as fast as the PDBs allow, and waits until its pods' volumes are detached.
+// Evict lets the Jobs finish that it should, empties the node as fast as the PDBs allow,
+// and waits until its pods' volumes are detached.
 func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 	o := d.options
 	removal := kube.Removal{
@@ -21,6 +23,7 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 	var pods kube.NodePods
 	return engine.Step{
 		ID: "evict", Title: "Evict pods", Timeout: cmp.Or(o.Timeout, s.Timeouts.Drain), Interruptible: true,
+		Needs: func(ctx context.Context) time.Duration { return d.freshDeadline(ctx, s, node) },
 		Done: func(ctx context.Context) (_ bool, err error) {
 			if pods, err = s.API.NodePods(ctx, node, o.filter()); err != nil || len(pods.Pods) > 0 {
 				return false, err
@@ -30,6 +33,11 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 		},
 		Guard: func(context.Context) error { return d.guardLosses(node, pods) },
 		Do: func(ctx context.Context) error {
+			now, err := look(ctx, s, node, pods)
+			if err != nil {
+				return err
+			}
+			removal.Await = forecast.Awaited(now, d.running(node))
 			if err := s.API.Evict(ctx, node, pods.Pods, removal); err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/step"
 )
 
@@ -78,7 +79,9 @@ func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (recor
 			return nil
 		})
 	})
-	await.Skippable = true
+	await.Skippable, await.Needs = true, func(ctx context.Context) time.Duration {
+		return evict.RecoveryDeadline(ctx, s, workloads)
+	}
 	return record, await
 }
 

@@ -5,6 +5,7 @@ package apiserver
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -39,6 +40,8 @@ type Cluster struct {
 	leases      map[string]*coordinationv1.Lease
 	brokenCNI   map[string]string // the error, by node
 	forbidden   []string
+	objects     []Object
+	webhook     func(r *http.Request, pod string)
 	revision    int
 	evictions   int
 	replicas    int

@@ -16,6 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"kwiz/steps/internal/kube"
 )
 
 // Deny makes a webhook refuse a pod's eviction, with an HTTP status.
@@ -56,17 +59,20 @@ func (c *Cluster) evictPod(r *http.Request) runtime.Object {
 	if i < 0 {
 		return notFound("pods", r)
 	}
-	pod, pdb := c.pods[i], c.pdb().Status
+	pod := c.pods[i]
 	if refusal, denied := c.refusals[pod.Name]; denied {
 		return &refusal
 	}
-	if isLiveWeb(pod) && pod.Status.Phase == corev1.PodRunning && pdb.DisruptionsAllowed == 0 {
+	for _, pdb := range c.pdbs() {
+		if !kube.NewPDB(&pdb).Covers(kube.NewPod(pod)) || pdb.Status.DisruptionsAllowed > 0 {
+			continue
+		}
 		const message = "Cannot evict pod as it would violate the pod's disruption budget."
 		refusal := apierrors.NewTooManyRequests(message, 0).ErrStatus
 		refusal.Details.Causes = []metav1.StatusCause{{
 			Type: policyv1.DisruptionBudgetCause,
-			Message: fmt.Sprintf("The disruption budget web needs %d healthy pods and has %d currently",
-				pdb.DesiredHealthy, pdb.CurrentHealthy),
+			Message: fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently",
+				pdb.Name, pdb.Status.DesiredHealthy, pdb.Status.CurrentHealthy),
 		}}
 		return &refusal
 	}
@@ -93,7 +99,9 @@ func (c *Cluster) deletePod(r *http.Request) runtime.Object {
 
 func terminate(pod *corev1.Pod) {
 	if pod.DeletionTimestamp == nil {
-		pod.DeletionTimestamp = new(metav1.Now())
+		grace := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0) // a pod that asks for time uses it all
+		pod.DeletionGracePeriodSeconds = &grace
+		pod.DeletionTimestamp = &metav1.Time{Time: time.Now().Add(kube.Seconds(grace))}
 	}
 }
 

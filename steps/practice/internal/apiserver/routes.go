@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -66,11 +65,14 @@ func (c *Cluster) Handler() http.Handler {
 		"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews": c.reviewAccess,
 
 		"GET /api/v1/namespaces/default/events": always(new(corev1.EventList)),
-		"GET /apis/policy/v1/poddisruptionbudgets": func(*http.Request) runtime.Object {
-			return &policyv1.PodDisruptionBudgetList{Items: []policyv1.PodDisruptionBudget{c.pdb()}}
-		},
+
+		"GET /apis/policy/v1/poddisruptionbudgets": c.listPDBs,
+		"GET /apis/batch/v1/jobs":                  c.listJobs,
+
+		"GET /apis/admissionregistration.k8s.io/v1/{resource}": c.listWebhooks,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			c.admit(r)
 			answer := func() runtime.Object {
 				c.mu.Lock()
 				defer c.mu.Unlock()

@@ -1,0 +1,44 @@
+package forecast
+
+import (
+	"slices"
+
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+)
+
+// servedWebhook must admit new pods, and is itself served by pods that were ready before the drain.
+type servedWebhook struct {
+	kube.Webhook
+	pods []*pod
+}
+
+func (s *simulation) findServedWebhooks() {
+	for _, w := range s.Webhooks {
+		if w.Backends == nil {
+			continue
+		}
+		serves := func(p *pod) bool { return p.Ready && p.on != nil && w.Backends.Has(p.Pod) }
+		if pods := lists.Filter(s.inNamespace[w.Backends.Namespace], serves); len(pods) > 0 {
+			s.served = append(s.served, servedWebhook{w, pods})
+		}
+	}
+}
+
+// whyNotCreated says why the pod's replacement cannot be created as things stand. Its Cause is empty if it can.
+func (s *simulation) whyNotCreated(p *pod) Trouble {
+	if objection := s.Replacements[p.Owner]; objection.Firm {
+		return Trouble{NotReplaced, "a dry run of its replacement was refused: " + objection.Message}
+	}
+	for _, w := range s.served {
+		isDown := !slices.ContainsFunc(w.pods, func(o *pod) bool { return o.on != nil })
+		if isDown && w.Sees(p.Labels, s.Namespaces[p.Namespace]) {
+			return Trouble{NotReplaced, "the webhook " + w.Name + " must admit its replacement, and the drain takes " +
+				"all the pods that serve it, such as " + w.pods[0].String()}
+		}
+	}
+	if before := s.predecessor(p); before != nil {
+		return Trouble{InOrder, "its StatefulSet replaces it only when " + before.Name + " is ready"}
+	}
+	return Trouble{}
+}

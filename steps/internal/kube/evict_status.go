@@ -1,0 +1,148 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+
+	"kwiz/engine"
+	"kwiz/engine/event"
+)
+
+// The states of a pod that is still there.
+const (
+	waiting     = "waiting"
+	terminating = "terminating"
+)
+
+// item describes the pod. It leaves out the PDB's counts, which would change every waiting row at every eviction.
+func (e *eviction) item(p *drainedPod) event.Item {
+	switch {
+	case p.accepted && !e.inGrace(p) && p.Finalizers() != nil:
+		return event.Item{State: terminating, Detail: "held by the finalizer " + strings.Join(p.Finalizers(), ", ")}
+	case p.accepted:
+		return event.Item{State: terminating}
+	case p.awaited:
+		return event.Item{State: waiting, Detail: "its Job is left to finish"}
+	case p.deferred != "":
+		return event.Item{State: waiting, Detail: p.deferred}
+	case p.unanswered():
+		return event.Item{State: waiting, Detail: "the API has yet to answer"}
+	case p.blockedByPDB():
+		return event.Item{State: waiting, Detail: "budget " + p.pdb.Name}
+	case p.refusal == nil:
+		return event.Item{State: waiting}
+	case namespaceTerminating(p.refusal):
+		return event.Item{State: waiting, Detail: "its namespace is being deleted"}
+	}
+	return event.Item{State: waiting, Detail: p.refusal.Error()}
+}
+
+// inGrace reports whether the pod's containers are still stopping, within their time.
+// Once they have stopped, the kubelet sets the grace period to zero.
+func (e *eviction) inGrace(p *drainedPod) bool {
+	deadline := p.Object.DeletionTimestamp
+	return deadline == nil || ptr.Deref(p.Object.DeletionGracePeriodSeconds, 0) > 0 && e.servers.now().Before(deadline.Time)
+}
+
+// unanswered reports whether the pod's first request is still under way.
+func (p *drainedPod) unanswered() bool { return p.answer != nil && p.refusal == nil }
+
+func (p *drainedPod) blockedByPDB() bool {
+	return p.pdb != nil && (p.refusal == nil || refusedByPDB(p.refusal))
+}
+
+func (p *drainedPod) show(ctx context.Context, item event.Item) {
+	item.Name = p.String()
+	if p.shown != item {
+		p.shown = item
+		engine.Report(ctx, item)
+	}
+}
+
+// stillLeft names the pod that says most about why the node is not empty.
+func (e *eviction) stillLeft(ctx context.Context) error {
+	inFront := func(p *drainedPod) bool { return p.awaited || p.deferred == "" }
+	hasDetail := func(p *drainedPod) bool { return inFront(p) && p.shown.Detail != "" }
+	i := slices.IndexFunc(e.left, hasDetail)
+	if i < 0 {
+		i = max(0, slices.IndexFunc(e.left, inFront))
+	}
+	p := e.left[i]
+	why, fix := e.explain(ctx, p)
+	if why != "" {
+		why = ": " + why
+	}
+	return engine.WithFix(engine.NotYet("%d left; %s is %s%s", len(e.left), p, p.shown.State, why), fix)
+}
+
+const moreTime = "allow more time with --timeout."
+
+// explain says what holds a pod, and what to do if that outlasts the deadline.
+func (e *eviction) explain(ctx context.Context, p *drainedPod) (why, fix string) {
+	why = p.shown.Detail
+	switch {
+	case p.accepted && p.Object.DeletionTimestamp == nil:
+		return "the API has accepted its eviction", "See whether a webhook is moving it, or " + moreTime
+	case p.accepted && e.inGrace(p):
+		why = "its grace period of " + Seconds(*p.Object.DeletionGracePeriodSeconds).String() + " has not run out"
+		return why, "Give the pod less time with --grace-period, or " + moreTime
+	case p.accepted && p.Finalizers() != nil:
+		return why, "See why the controller that set the finalizer does not remove it."
+	case p.accepted:
+		return "its grace period has run out, and the kubelet has not confirmed that it has stopped",
+			"See journalctl -u kubelet on " + e.node + "."
+	case p.awaited:
+		return why + ", and the pod is " + string(p.Object.Status.Phase),
+			"See how far it is with kubectl logs, and " + moreTime
+	case p.unanswered():
+		return why, "See whether a webhook for pods/eviction is slow, or " + moreTime
+	case p.blockedByPDB():
+		return e.explainPDB(ctx, p)
+	case refusedByWebhookFailure(p.refusal):
+		return why, "Repair that webhook, or take evictions out of its rules."
+	case errors.As(p.refusal, new(*apierrors.StatusError)):
+		return why, "Do what the refusal asks, or " + moreTime
+	}
+	return why, ""
+}
+
+func (e *eviction) explainPDB(ctx context.Context, p *drainedPod) (why, fix string) {
+	why = p.pdb.Standing()
+	operator := cmp.Or(p.pdb.Owner, p.Operator())
+	switch pod, reason := e.unschedulable(ctx, p.pdb); {
+	case reason != "":
+		return why + "; " + pod + " is Pending: " + reason,
+			"Make room for " + pod + ": add or uncordon a node that suits it."
+	case p.pdb.Stale:
+		return why, "See that a kube-controller-manager is running."
+	case !p.pdb.AllowsNone():
+		return why, "See why the budget's other pods are not ready, with kubectl get pdb,pods -A; or " + moreTime
+	case operator != "":
+		return why + "; the controller of " + operator + " has not released the pod",
+			"See in that controller's log why it does not act on the cordon, or " + moreTime
+	case p.OfJob():
+		return why, "The budget holds the pod until its Job finishes: " + moreTime
+	}
+	return why, "If an operator manages this budget, see its log. Otherwise scale the workload up, or loosen the budget."
+}
+
+// unschedulable finds a pod of the PDB that the scheduler cannot place, and the scheduler's reason.
+func (e *eviction) unschedulable(ctx context.Context, b *PDB) (pod, reason string) {
+	pending, _ := e.unscheduled.read(ctx) // an error only costs the explanation
+	for _, uid := range slices.Sorted(maps.Keys(pending)) {
+		p := NewPod(pending[uid])
+		if c := p.Condition(corev1.PodScheduled); b.Selects(p) && c.Status == corev1.ConditionFalse {
+			reason, _, _ = strings.Cut(c.Message, " preemption:") // which repeats it, node for node
+			return p.String(), reason
+		}
+	}
+	return "", ""
+}
