@@ -21,7 +21,8 @@ const (
 	becomeRoot = `printf "%s:login\n" "$1" >&2; export LC_ALL=C; prompt=$1:password how=$2; shift 2; ` +
 		`[ "$(id -u)" = 0 ] || set -- sudo "$how" -p "$prompt" -- "$@"; exec "$@"`
 	// startScript takes the nonce, a script, its name and its arguments.
-	startScript = `export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"; ` +
+	startScript = `export LC_ALL=C ` +
+		`PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"; ` +
 		`printf "%s:start\n" "$1" >&2; printf "%s:start\n" "$1"; shift; exec sh -c "$@"`
 )
 

@@ -156,7 +156,8 @@ func splitLogin(text string) (host string, login SSH, valid bool) {
 	return host, login, valid && CheckAddress(host) == nil
 }
 
-func checkHostPath(p string) error {
+// CheckHostPath accepts a directory on the hosts.
+func CheckHostPath(p string) error {
 	if !path.IsAbs(p) {
 		return fmt.Errorf("%s is not an absolute path: name a directory on the hosts", redact.Quote(p))
 	}

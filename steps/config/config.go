@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -140,6 +141,9 @@ func (c *Config) Host(name string) (Host, bool) {
 func (c *Config) index(name string) int {
 	return slices.IndexFunc(c.Hosts, func(h Host) bool { return h.Name == name })
 }
+
+// NameInInventory is the name by which Ansible knows the host, and kubespray names its files.
+func (h Host) NameInInventory() string { return cmp.Or(h.InventoryName, h.Name) }
 
 // Is reports whether h has the role.
 func (h Host) Is(role Role) bool { return slices.Contains(h.Roles, role) }

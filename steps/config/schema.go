@@ -72,7 +72,7 @@ func (d *decoder) config(root *yaml.Node) (c *Config, hosts *yaml.Node) {
 			"extraSANs": values(d, &c.Certs.ExtraSANs, Checked(CheckSAN)),
 		}),
 		"kubeadm": d.section(map[string]field{
-			"patches":               value(d, &c.Kubeadm.Patches, Checked(checkHostPath)),
+			"patches":               value(d, &c.Kubeadm.Patches, Checked(CheckHostPath)),
 			"ignorePreflightErrors": values(d, &c.Kubeadm.IgnorePreflightErrors, AsIs),
 		}),
 		"timeouts": d.section(map[string]field{

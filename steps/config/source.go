@@ -6,7 +6,8 @@ type Source interface {
 	// Add lists a host with its roles, and Remove takes one out. Both are safe to repeat.
 	Add(path string, h Host) error
 	Remove(path, name string) error
-	// Inherit returns h with the settings that the file would give it in its roles. It changes no file.
+	// Inherit returns h with the settings that the file would give it in its roles, and with the roles that those
+	// imply. It changes no file.
 	Inherit(c *Config, h Host) Host
 }
 

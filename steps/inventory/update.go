@@ -9,6 +9,7 @@ import (
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/atomicfile"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/inventory/internal/ansible"
 )
 
@@ -29,24 +30,22 @@ func (source) Add(path string, h config.Host) error {
 func (source) Remove(path, name string) error {
 	return update(path, func(inv inventory, before *config.Config) error {
 		if h, listed := before.Host(name); listed {
-			inv.Remove(inventoryName(h))
+			inv.Remove(h.NameInInventory())
 		}
 		return nil
 	})
 }
 
-// Inherit gives h the variables of its new groups, an unused name for its etcd member, and its own
-// variables if the inventory lists it without a role.
+// Inherit gives h the roles that its groups imply, the variables of its new groups, an unused name for its etcd
+// member, and its own variables if the inventory lists it without a role.
 func (source) Inherit(c *config.Config, h config.Host) config.Host {
-	if c.Lists(h) || config.CheckName(h.Name) != nil {
-		return h
-	}
 	inv, err := read(c.Path)
-	if err != nil {
+	if err != nil || config.CheckName(h.Name) != nil {
 		return h
 	}
-	_, known := inv.Where(inventoryName(h))
-	if !known && h.Address == "" || inv.add(c, h) != nil {
+	h.Roles = inv.impliedRoles(h)
+	_, known := inv.Where(h.NameInInventory())
+	if c.Lists(h) || !known && h.Address == "" || inv.add(c, h) != nil {
 		return h
 	}
 	after, err := inv.config()
@@ -61,7 +60,30 @@ func (source) Inherit(c *config.Config, h config.Host) config.Host {
 	return added
 }
 
-func inventoryName(h config.Host) string { return cmp.Or(h.InventoryName, h.Name) }
+// impliedRoles adds to h's roles those that come with the groups which give it them. With kube_control_plane as a
+// child of etcd, a control plane is a member too.
+func (inv inventory) impliedRoles(h config.Host) []config.Role {
+	rolesOf := func(group string) []config.Role {
+		return lists.Filter(roleOrder, func(role config.Role) bool {
+			return slices.ContainsFunc(roleGroups[role], func(outer string) bool { return inv.IsWithin(group, outer) })
+		})
+	}
+	var own []string
+	if _, known := inv.Where(h.NameInInventory()); known {
+		own = inv.GroupsOf(h.NameInInventory())
+	}
+	roles := slices.Clone(h.Roles)
+	for _, role := range h.Roles {
+		giving := lists.Filter(own, func(group string) bool { return slices.Contains(rolesOf(group), role) })
+		if len(giving) == 0 {
+			giving = []string{inv.groupFor(role)}
+		}
+		for _, group := range giving {
+			roles = append(roles, rolesOf(group)...)
+		}
+	}
+	return lists.Distinct(roles)
+}
 
 func update(path string, change func(inv inventory, before *config.Config) error) error {
 	return atomicfile.Update(path, func() (edit atomicfile.Edit, _ error) {
@@ -94,7 +116,7 @@ func (inv inventory) pinMembers(before *config.Config) error {
 			continue
 		}
 		if h, stays := after.Host(old.Name); stays && h.EtcdName != old.EtcdName {
-			inv.Set(inventoryName(h), ansible.Setting{Name: memberVar, Value: old.EtcdName})
+			inv.Set(h.NameInInventory(), ansible.Setting{Name: memberVar, Value: old.EtcdName})
 		}
 	}
 	return nil
@@ -103,7 +125,7 @@ func (inv inventory) pinMembers(before *config.Config) error {
 // add puts h into its groups, and sets those of its variables that the groups do not give it.
 func (inv inventory) add(before *config.Config, h config.Host) error {
 	old, listed := before.Host(h.Name)
-	name := cmp.Or(old.InventoryName, inventoryName(h))
+	name := cmp.Or(old.InventoryName, h.NameInInventory())
 	_, known := inv.Where(name)
 	for _, role := range roleOrder {
 		if h.Is(role) && !slices.Contains(inv.Members(roleGroups[role]...), name) {
@@ -170,7 +192,7 @@ func freeMemberName(c *config.Config, given string) string {
 }
 
 func (r *reader) usedByAny(c *config.Config, variable string) bool {
-	return slices.ContainsFunc(c.Hosts, func(h config.Host) bool { return r.find(inventoryName(h), variable).set })
+	return slices.ContainsFunc(c.Hosts, func(h config.Host) bool { return r.find(h.NameInInventory(), variable).set })
 }
 
 // usualName picks the spelling of a variable that the inventory uses.
@@ -195,7 +217,7 @@ func (r *reader) sshSettings(c *config.Config, name string, want config.SSH) (se
 		return slices.DeleteFunc(settings, func(s ansible.Setting) bool { return s.Value == "" || s.Value == int64(0) })
 	}
 	for _, variable := range slices.Concat(userVars, portVars, keyVars, argsVars, []string{sudoVar}) {
-		template := r.find(inventoryName(c.Hosts[i]), variable)
+		template := r.find(c.Hosts[i].NameInInventory(), variable)
 		text, isScalar := ansible.Text(template.Value)
 		if own, _ := ansible.Text(r.find(name, variable).Value); isScalar && text != own {
 			settings = append(settings, ansible.Setting{Name: template.name, Value: template.Value})

@@ -112,8 +112,36 @@ func (r *reader) cluster(c *config.Config, names []string) {
 		ExcludeWorkers: setting(r, first, config.ParseSwitch, "no_proxy_exclude_workers"),
 	}
 	c.Kubeadm.IgnorePreflightErrors = r.texts(r.find(first, "kubeadm_ignore_preflight_errors"), config.AsIs)
+	c.Kubeadm.Patches = r.patches(first)
 	c.Certs.ExtraSANs = r.sans(c, names)
 }
+
+// patches is the directory on the hosts to which kubespray writes kubeadm_patches, if there are any.
+// Before its release 2.26, that variable was a mapping with a switch.
+func (r *reader) patches(host string) string {
+	v, dir := r.find(host, "kubeadm_patches"), r.find(host, "kubeadm_patches_dir")
+	switch value := v.Value.(type) {
+	case []any: // a patch may need more of Jinja, and only kubeadm reads it
+		if len(value) == 0 {
+			return ""
+		}
+	case map[string]any:
+		if !parsed(r, v.with(value["enabled"]), config.ParseSwitch) {
+			return ""
+		}
+		dir = v.with(value["dest_dir"])
+	default:
+		if patches, _ := r.value(v).([]any); len(patches) == 0 {
+			return ""
+		}
+	}
+	if text, _ := dir.Value.(string); !r.find(host, "kube_config_dir").set {
+		dir.Value = configDir.ReplaceAllString(text, "/etc/kubernetes")
+	}
+	return cmp.Or(parsed(r, dir, config.Checked(config.CheckHostPath)), "/etc/kubernetes/patches")
+}
+
+var configDir = regexp.MustCompile(`\{\{\s*kube_config_dir\s*\}\}`)
 
 // versionDir is a directory that is named for a version. Up to kubespray 2.27, the variable itself held the v.
 const versionDir = `/(v\d|v\{\{|\{\{[^/]*version)[^/]*/`

@@ -2,8 +2,11 @@ package practice
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"fmt"
+	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"kwiz/engine/remote"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
@@ -27,6 +31,10 @@ const (
 	sprayedKubeletEnv = "/etc/kubernetes/kubelet.env"
 	sprayedKubelet    = "/etc/kubernetes/kubelet-config.yaml"
 
+	sprayedContainerdUnit = "/etc/systemd/system/containerd.service"
+	rootKubeconfig        = "/root/.kube/config"
+	anyBinary             = "\x7fELF"
+
 	sprayedInventory = `[all]
 cp1 ansible_host=10.77.0.11 ip=10.77.0.11
 cp2 ansible_host=10.77.0.12 ip=10.77.0.12
@@ -40,10 +48,8 @@ cp1
 cp2
 cp3
 
-[etcd]
-cp1
-cp2
-cp3
+[etcd:children]
+kube_control_plane
 
 [kube_node]
 w1
@@ -51,6 +57,7 @@ w2
 w3
 
 [all:vars]
+kube_version=1.33.4
 dl_k8s_io_url=https://mirror.invalid
 github_url=https://mirror.invalid
 `
@@ -59,6 +66,8 @@ ETCD_DATA_DIR=/var/lib/etcd
 ETCD_ADVERTISE_CLIENT_URLS=http://{name}:2379
 ETCD_INITIAL_ADVERTISE_PEER_URLS=http://{name}:2380
 ETCD_INITIAL_CLUSTER_STATE=existing
+ETCD_ENABLE_V2=true
+ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK=True
 ETCD_INITIAL_CLUSTER=cp1=http://cp1:2380,cp2=http://cp2:2380,cp3=http://cp3:2380
 ETCD_TRUSTED_CA_FILE=/etc/ssl/etcd/ssl/ca.pem
 ETCD_CERT_FILE=/etc/ssl/etcd/ssl/member-{name}.pem
@@ -103,6 +112,27 @@ apiServer:
   - 10.77.0.12
   - 10.77.0.13
 `
+	sprayedOtherDocuments = `---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: UpgradeConfiguration
+apply:
+  kubernetesVersion: v1.33.4
+---
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+`
+	sprayedSpec       = "/etc/containerd/cri-base.json"
+	sprayedContainerd = `version = 3
+[plugins."io.containerd.cri.v1.images".pinned_images]
+sandbox = "images.invalid/pause:3.10"
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+base_runtime_spec = "` + sprayedSpec + `"
+options = { SystemdCgroup = true, BinaryName = "/usr/local/bin/runc" }
+`
 	sprayedNginx = `stream {
   upstream kube_apiserver {
     server 10.77.0.11:6443;
@@ -135,9 +165,15 @@ var sprayedFlags = strings.NewReplacer(
 	pkiDir+"apiserver-etcd-client.key", sprayedEtcdPKI+"node-cp1-key.pem",
 )
 
+var sprayedBinaries = []string{"containerd", "containerd-shim-runc-v2", "ctr", "runc", "crictl"}
+
 // This runs after the init of debian_test.go, whose probe it extends: Go takes the files in order of name.
 func init() {
 	scripts["probe"] = call.probeSprayed
+	scripts["setup"] = instant(call.setupSprayed)
+	scripts["tune"] = instant(call.tuneSprayed)
+	scripts["service"] = call.serviceSprayed
+	scripts["state"] = instant(call.stateSprayed)
 	scripts["render"] = call.renderSprayed
 }
 
@@ -148,7 +184,25 @@ func (r *rig) useInventory() {
 	cfg, err := inventory.Load(filepath.Join(r.dir, "practice/inventory.ini"))
 	r.must(err)
 	r.config = cfg
-	r.kwiz = r.open("ops", r.journals, r.Open)
+	r.kwiz = r.open("ops", r.journals, func(target remote.Target) remote.Conn {
+		return withLoopback{r.Open(target), r.World, target.Address}
+	})
+}
+
+// withLoopback reaches an API server on a host's loopback: its own, or through its nginx that of cp2.
+type withLoopback struct {
+	remote.Conn
+	world   *World
+	address string
+}
+
+func (c withLoopback) Dial(ctx context.Context, address string) (net.Conn, error) {
+	if m, _ := c.world.resolve(c.address); m != nil && (address == "localhost:6443" || address == "127.0.0.1:6443") {
+		if address = m.address + ":6443"; m.file(host.Manifests+"/nginx-proxy.yml") != nil {
+			address = "cp2:6443"
+		}
+	}
+	return c.Conn.Dial(ctx, address)
 }
 
 func (r *rig) spray() {
@@ -156,8 +210,16 @@ func (r *rig) spray() {
 	r.api.Set(kube.ProxyConfig, r.kubeconfig("127.0.0.1:6443", noUser))
 	cluster, err := r.clusterConfig()
 	r.must(err)
+	certificates := host.Files{}
 	for _, name := range controlPlanes {
-		r.sprayPlane(r.machine(name), cluster)
+		for _, use := range []string{"member-", "admin-", "node-"} {
+			pair := r.ca.Issue(3000*24*time.Hour, append([]string{"etcd-" + use + name, "localhost"}, controlPlanes...)...)
+			stem := sprayedEtcdPKI + use + name
+			certificates[stem+".pem"], certificates[stem+"-key.pem"] = pair.Certificate, pair.Key
+		}
+	}
+	for _, name := range controlPlanes {
+		r.sprayPlane(r.machine(name), cluster, certificates)
 	}
 	for _, name := range []string{"w1", "w2", "w3"} {
 		r.sprayKubelet(r.machine(name), "localhost:6443")
@@ -175,6 +237,14 @@ func (m *machine) fill(template string) []byte {
 }
 
 func (r *rig) sprayKubelet(m *machine, server string) {
+	for _, name := range sprayedBinaries {
+		r.put(m.name, binDir+name, []byte(anyBinary))
+	}
+	r.put(m.name, containerdConfig, []byte(sprayedContainerd))
+	r.put(m.name, reservedPorts, []byte("30000-32767"))
+	r.put(m.name, sprayedSpec, []byte("{}"))
+	r.put(m.name, sprayedContainerdUnit, []byte("[Service]\nExecStart="+binDir+"containerd\n"))
+	r.put(m.name, "/etc/crictl.yaml", []byte("timeout: 30\n"))
 	r.put(m.name, host.KubeletConf, m.kubeletConf(server))
 	r.put(m.name, unitFile, []byte("[Service]\nEnvironmentFile=-"+sprayedKubeletEnv+"\n"+
 		"ExecStart="+binDir+"kubelet $KUBELET_ADDRESS $KUBELET_HOSTNAME $KUBELET_ARGS\n"))
@@ -186,7 +256,7 @@ KUBELET_ARGS="--config=`+sprayedKubelet+` --kubeconfig=/etc/kubernetes/kubelet.c
 		"address: {address}\ncgroupDriver: systemd\nprotectKernelDefaults: true\n"))
 }
 
-func (r *rig) sprayPlane(m *machine, cluster kubeadm.ClusterConfig) {
+func (r *rig) sprayPlane(m *machine, cluster kubeadm.ClusterConfig, certificates host.Files) {
 	cluster.Endpoint = "127.0.0.1:6443"
 	m.writeControlPlane(cluster, 212, false)
 	r.sprayKubelet(m, cluster.Endpoint)
@@ -198,14 +268,14 @@ func (r *rig) sprayPlane(m *machine, cluster kubeadm.ClusterConfig) {
 		}
 		apiServer := manifestPath(kubeadm.APIServer)
 		m.files[apiServer] = []byte(sprayedFlags.Replace(string(m.files[apiServer])))
-		m.files[host.KubeadmFile] = m.fill(sprayedInit + sprayedCluster)
+		m.files[host.KubeadmFile] = m.fill(sprayedInit + sprayedCluster + sprayedOtherDocuments)
+		m.files[binDir+"etcd"] = []byte(anyBinary)
+		m.files[binDir+"etcdctl.sh"] = m.fill("etcdctl --cert " + sprayedEtcdPKI + "admin-{name}.pem\n")
+		m.files[rootKubeconfig] = m.files[host.AdminConf]
 		m.files[sprayedEtcdEnv] = m.fill(sprayedEtcdSettings)
 		m.files[sprayedEtcdUnit] = []byte("[Service]\nEnvironmentFile=/etc/etcd.env\nExecStart=" + binDir + "etcd\n")
 		m.files[sprayedEtcdPKI+"ca.pem"], m.files[sprayedEtcdPKI+"ca-key.pem"] = r.ca.Certificate, r.ca.Key
-		for _, name := range []string{"member-" + m.name, "admin-" + m.name, "node-" + m.name, "node-cp1"} {
-			pair := r.ca.Issue(3000*24*time.Hour, append([]string{"etcd-" + name, "localhost"}, controlPlanes...)...)
-			m.files[sprayedEtcdPKI+name+".pem"], m.files[sprayedEtcdPKI+name+"-key.pem"] = pair.Certificate, pair.Key
-		}
+		maps.Copy(m.files, certificates)
 	})
 	r.must(m.restartStaticPods(false))
 }
@@ -218,6 +288,9 @@ func (c call) probeSprayed() error {
 		}
 		c.print("pki-link /etc/kubernetes/ssl")
 	}
+	if server := kube.ServerIn(c.file(rootKubeconfig)); server != "" {
+		c.print("server %s %s", server, rootKubeconfig)
+	}
 	if c.file(sprayedEtcdEnv) != nil {
 		state := map[bool]string{true: "active", false: "inactive"}[c.world.etcd.Running(c.name)]
 		c.print("etcd Id=etcd.service\netcd ActiveState=%s\netcd Version=3.7.4", state)
@@ -228,6 +301,57 @@ func (c call) probeSprayed() error {
 		}
 	}
 	return c.probeWithUnit()
+}
+
+const reservedPorts = "/proc/sys/net/ipv4/ip_local_reserved_ports"
+
+// setupSprayed adds upstream's containerd, whose CRI stays down without the file that its settings name.
+func (c call) setupSprayed() {
+	c.noteCopiedContainerd()
+	c.setup()
+	for _, name := range sprayedBinaries {
+		c.printIf(c.files[binDir+name] != nil, "program %s %s", name, binDir+name)
+	}
+	c.printIf(c.files[sprayedContainerdUnit] != nil, "unit FragmentPath=%s", sprayedContainerdUnit)
+	namesSpec := bytes.Contains(c.files[containerdConfig], []byte(sprayedSpec))
+	c.printIf(!c.bare.stopped && namesSpec && string(c.files[sprayedSpec]) != "{}", "cri-down")
+	c.printIf(c.files[reservedPorts] != nil, "sysctl net/ipv4/ip_local_reserved_ports %s", c.files[reservedPorts])
+	for line := range strings.Lines(string(c.files["/etc/sysctl.d/zz-kwiz.conf"])) {
+		c.print("at-boot /etc/sysctl.d/zz-kwiz.conf:%s", strings.TrimSpace(line))
+	}
+}
+
+func (c call) noteCopiedContainerd() {
+	c.bare.uninstalled = c.bare.uninstalled && c.files[sprayedContainerdUnit] == nil
+}
+
+func (c call) tuneSprayed() {
+	c.noteCopiedContainerd()
+	for _, setting := range c.args[1:] {
+		if key, value, _ := strings.Cut(setting, "="); "/proc/sys/"+key == reservedPorts {
+			c.files[reservedPorts] = []byte(value)
+		}
+	}
+	c.tune()
+}
+
+const timersDir = "/run/timers/"
+
+// serviceSprayed starts timers, and a member that has its settings in etcd.env.
+func (c call) serviceSprayed() error {
+	switch verb, unit := c.args[0], c.args[1]; {
+	case strings.HasSuffix(unit, ".timer"):
+		c.put(timersDir+unit, []byte{})
+		return nil
+	case verb == "start" && c.file(sprayedEtcdEnv) != nil:
+		c.put(etcdDefaults, c.file(sprayedEtcdEnv))
+	}
+	return c.service()
+}
+
+func (c call) stateSprayed() {
+	c.printIf(strings.HasSuffix(c.args[0], ".timer") && c.files[timersDir+c.args[0]] == nil, "inactive")
+	c.unitState()
 }
 
 // renderSprayed has kubeadm take the paths of etcd's certificates from the configuration, as the real one does.

@@ -110,10 +110,12 @@ func (c call) join() error {
 	if isControlPlane {
 		c.say("[check-etcd] Checking that the etcd cluster is healthy",
 			"[etcd] Announced new etcd member joining to the existing etcd cluster")
-		if err := c.world.etcd.Join(c.ctx, c.name); err != nil {
-			return fmt.Errorf("error execution phase control-plane-join/etcd: %w", err)
+		if !cluster.External {
+			if err := c.world.etcd.Join(c.ctx, c.name); err != nil {
+				return fmt.Errorf("error execution phase control-plane-join/etcd: %w", err)
+			}
 		}
-		c.writeControlPlane(cluster, 365, true)
+		c.writeControlPlane(cluster, 365, !cluster.External)
 		c.startAPIServer()
 		c.say("[etcd] The learner was promoted to a voting member",
 			"[mark-control-plane] Marking the node "+c.name+" as control-plane")

@@ -32,7 +32,7 @@ func init() {
 	scripts["puppet-lock"] = instant(call.puppetLock)
 	scripts["puppet-busy"] = instant(func(c call) { c.print("%s", c.files[puppetRunning]) })
 	scripts["puppet-report"] = call.nothing
-	scripts["send"] = instant(func(c call) { c.print("%s", c.files[c.args[0]]) })
+	scripts["send"] = instant(func(c call) { _, _ = c.out.Write(c.files[c.args[0]]) })
 }
 
 func (c call) puppetAgent() {

@@ -63,6 +63,7 @@ var scripts = map[string]func(call) error{
 	"readers":         call.readers,
 	"terminate":       call.terminate,
 	"aside":           call.aside,
+	"find-files":      instant(call.findFiles),
 	"link":            instant(call.link),
 	"reload-proxy":    call.reloadProxy,
 	"state":           instant(call.unitState),

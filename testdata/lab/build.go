@@ -57,7 +57,7 @@ func (l *Lab) buildFromDebian(ctx context.Context, layout Layout) error {
 	case layout.Floating:
 		return l.buildKeepalived(ctx)
 	case layout.Install == Sprayed:
-		return l.buildProxies(ctx)
+		return l.buildSprayed(ctx)
 	}
 	return nil
 }

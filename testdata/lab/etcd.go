@@ -14,7 +14,11 @@ import (
 // makeEtcd sets an external etcd up as an operator would have, without kwiz.
 func (l *Lab) makeEtcd(ctx context.Context, layout Layout) error {
 	log.Printf("etcd on %v, as %s", layout.Etcd, layout.Install)
-	if err := errors.Join(l.makeEtcdCA(), l.launch("etcd-mirror", hub, l.standin(), "serve", etcdMirrorAddress, l.cache("etcd-mirror"))); err != nil {
+	years := 1
+	if layout.Install == Sprayed {
+		years = sprayedYears
+	}
+	if err := errors.Join(l.makeEtcdCA(years), l.launch("etcd-mirror", hub, l.standin(), "serve", etcdMirrorAddress, l.cache("etcd-mirror"))); err != nil {
 		return err
 	}
 	if err := onEach(ctx, layout.hosts(), func(ctx context.Context, h Host) error { return l.network(ctx, h, layout) }); err != nil {
@@ -28,7 +32,11 @@ func (l *Lab) makeEtcd(ctx context.Context, layout Layout) error {
 		found = l.foundByPuppet
 	}
 	if layout.Install == Sprayed {
-		found = func(ctx context.Context, h Host) error { return l.foundSprayed(ctx, h, layout) }
+		certificates, err := l.sprayedCertificates(layout)
+		if err != nil {
+			return err
+		}
+		found = func(ctx context.Context, h Host) error { return l.foundSprayed(ctx, h, layout, certificates) }
 	}
 	if err := onEach(ctx, layout.Etcd, found); err != nil {
 		return err

@@ -18,7 +18,10 @@ var (
 	kubesprayDNS string
 )
 
-const sprayedEtcdDir = "/etc/ssl/etcd/ssl/"
+const (
+	sprayedEtcdDir = "/etc/ssl/etcd/ssl/"
+	sprayedYears   = 100 // for which etcd's certificates last
+)
 
 // spray runs parts of kubespray.sh on h, each given with its arguments.
 func (l *Lab) spray(ctx context.Context, h Host, layout Layout, parts ...string) error {
@@ -39,34 +42,58 @@ func (l *Lab) spray(ctx context.Context, h Host, layout Layout, parts ...string)
 	return err
 }
 
-// foundSprayed leaves the CA's key on the first member only. Every certificate names all the members.
-func (l *Lab) foundSprayed(ctx context.Context, h Host, layout Layout) error {
+// sprayedCertificates are the files that every member has: the CA with its key, and all hosts' pairs.
+// Every certificate names all the members.
+func (l *Lab) sprayedCertificates(layout Layout) (map[string]string, error) {
 	ca, err := l.etcdCA()
-	files := map[string]string{sprayedEtcdDir + "ca.pem": ca.certificate}
-	if h == layout.Etcd[0] {
-		files[sprayedEtcdDir+"ca-key.pem"] = ca.key
+	files := map[string]string{sprayedEtcdDir + "ca.pem": ca.certificate, sprayedEtcdDir + "ca-key.pem": ca.key}
+	names := []string{"localhost", "127.0.0.1"}
+	for _, member := range layout.Etcd {
+		names = append(names, string(member), member.FQDN(), member.Address())
 	}
-	uses := []string{"member", "admin"}
-	if h.IsControlPlane() {
-		uses = append(uses, "node")
-	}
-	for _, use := range uses {
-		name := use + "-" + string(h)
-		names := []string{"etcd-" + name, "localhost", "127.0.0.1"}
-		for _, member := range layout.Etcd {
-			names = append(names, string(member), member.FQDN(), member.Address())
+	for use, hosts := range map[string][]Host{"member": layout.Etcd, "admin": layout.Etcd, "node": layout.ControlPlanes} {
+		for _, h := range hosts {
+			name := use + "-" + string(h)
+			own, ownErr := l.issueAs("etcd-"+name, sprayedYears, names)
+			files[sprayedEtcdDir+name+".pem"], files[sprayedEtcdDir+name+"-key.pem"] = own.certificate, own.key
+			err = errors.Join(err, ownErr)
 		}
-		own, ownErr := l.issue(names...)
-		files[sprayedEtcdDir+name+".pem"], files[sprayedEtcdDir+name+"-key.pem"], err = own.certificate, own.key, errors.Join(err, ownErr)
 	}
-	if err := errors.Join(err, l.writeFiles(ctx, h, files)); err != nil {
+	return files, err
+}
+
+func (l *Lab) foundSprayed(ctx context.Context, h Host, layout Layout, certificates map[string]string) error {
+	if err := l.writeFiles(ctx, h, certificates); err != nil {
 		return err
 	}
 	return l.spray(ctx, h, layout, fmt.Sprintf("etcd etcd%d %s", slices.Index(layout.Etcd, h)+1, OldEtcd))
 }
 
+// prepareSprayed gives a node its users, sysctls and runtime.
+func (l *Lab) prepareSprayed(ctx context.Context, h Host, layout Layout) error {
+	err := l.Copy(ctx, l.cache("crictl", "crictl"), h, "crictl")
+	for _, name := range []string{"containerd", "containerd-shim-runc-v2", "ctr"} {
+		err = errors.Join(err, l.Copy(ctx, l.cache("containerd-"+NewerContainerd, "layer/usr/bin", name), h, name))
+	}
+	if err != nil {
+		return err
+	}
+	parts := []string{"system", "runtime"}
+	if slices.Contains(layout.Etcd, h) {
+		parts = append(parts, "etcd-exists")
+	}
+	if at := slices.Index(layout.ControlPlanes, h); at >= 0 {
+		parts = append(parts, fmt.Sprint("renewal ", at))
+	}
+	return l.spray(ctx, h, layout, parts...)
+}
+
 // makeSprayed is makeCluster in kubespray's way.
 func (l *Lab) makeSprayed(ctx context.Context, layout Layout) error {
+	prepare := func(ctx context.Context, h Host) error { return l.prepareSprayed(ctx, h, layout) }
+	if err := onEach(ctx, layout.Nodes(), prepare); err != nil {
+		return err
+	}
 	first := layout.ControlPlanes[0]
 	log.Printf("kubeadm init on %s", first)
 	if err := l.spray(ctx, first, layout, "kubelet 100", "control-plane"); err != nil {
@@ -85,9 +112,13 @@ func (l *Lab) makeSprayed(ctx context.Context, layout Layout) error {
 	if err != nil {
 		return err
 	}
+	certificateKey, err := l.SSH(ctx, first, "kubeadm init phase upload-certs --upload-certs --config /etc/kubernetes/kubeadm-config.yaml | tail -1")
+	if err != nil {
+		return err
+	}
 	log.Printf("kubeadm join on %v", layout.Nodes()[1:])
 	if err := onEach(ctx, layout.Nodes()[1:], func(ctx context.Context, h Host) error {
-		return l.joinSprayed(ctx, h, layout, join+" --ignore-preflight-errors all")
+		return l.joinSprayed(ctx, h, layout, join+" --ignore-preflight-errors all", certificateKey)
 	}); err != nil {
 		return err
 	}
@@ -97,23 +128,24 @@ func (l *Lab) makeSprayed(ctx context.Context, layout Layout) error {
 	return l.AwaitHealthy(ctx, layout, layout.Nodes())
 }
 
-// joinSprayed gives the first worker nginx, and the others haproxy. A control plane's manifests come from its own file.
-func (l *Lab) joinSprayed(ctx context.Context, h Host, layout Layout, join string) error {
+// joinSprayed gives the first worker nginx, and the others haproxy. A control plane joins by upload-certs, and so
+// uses the first one's certificate for etcd.
+func (l *Lab) joinSprayed(ctx context.Context, h Host, layout Layout, join, certificateKey string) error {
 	parts, loopback := []string{"kubelet 90 --node-labels=born=" + string(h), "haproxy"}, "localhost"
 	if h == layout.Workers[0] {
 		parts[1] = "nginx"
 	}
 	if h.IsControlPlane() {
-		keys, err := l.SSH(ctx, layout.ControlPlanes[0], "cd /etc/kubernetes; tar -c ssl/{ca,sa,front-proxy-ca}.* ssl/secrets_encryption.yaml | base64 -w 0")
+		const encryption = "/etc/kubernetes/ssl/secrets_encryption.yaml"
+		text, err := l.SSH(ctx, layout.ControlPlanes[0], "cat "+encryption)
 		if err != nil {
 			return err
 		}
-		if _, err := l.SSH(ctx, h, "mkdir -p /etc/kubernetes; echo "+keys+" | base64 -d | tar -x -C /etc/kubernetes"); err != nil {
+		if err := l.WriteFile(ctx, h, encryption, text+"\n"); err != nil {
 			return err
 		}
 		parts, loopback = []string{"kubelet 100", "control-plane"}, "127.0.0.1"
-		join = "kubeadm init phase control-plane all --config /etc/kubernetes/kubeadm-config.yaml\n" +
-			join + " --control-plane --skip-phases control-plane-prepare/control-plane"
+		join += " --control-plane --patches /etc/kubernetes/patches --certificate-key " + certificateKey
 	}
 	if err := l.spray(ctx, h, layout, parts...); err != nil {
 		return err

@@ -18,6 +18,15 @@ dl_k8s_io_url: "{{ files_repo }}"
 kubeadm_ignore_preflight_errors: [SystemVerification]
 `
 
+const sprayedClusterVariables = `
+kube_encrypt_secret_data: true
+auto_renew_certificates: true
+kube_config_dir: /etc/kubernetes
+kubeadm_patches_dir: "{{ kube_config_dir }}/patches"
+kubeadm_patches:
+- {target: kube-scheduler, patch: {metadata: {annotations: {lab.invalid/patched: "yes"}}}}
+`
+
 // writeInventory describes the cluster to Ansible, and gives kwiz.yaml the hosts' second roles.
 func (l *Lab) writeInventory(layout Layout) error {
 	var ini, config strings.Builder
@@ -40,13 +49,14 @@ func (l *Lab) writeInventory(layout Layout) error {
 		}
 	}
 	group("kube_control_plane", layout.ControlPlanes)
-	group("etcd", layout.Etcd)
+	group("etcd", slices.DeleteFunc(slices.Clone(layout.Etcd), Host.IsControlPlane))
+	ini.WriteString("\n[etcd:children]\nkube_control_plane\n")
 	group("kube_node", layout.Workers)
 	ini.WriteString("\n[k8s_cluster:children]\nkube_control_plane\nkube_node\n")
 	return errors.Join(
 		writeFile(l.Config(), config.String()),
 		writeFile(l.Inventory(), ini.String()),
 		writeFile(l.live("inventory", "group_vars", "all", "all.yml"), fmt.Sprintf(sprayedVariables, l.key("client"), l.knownHosts(), Mirror)),
-		writeFile(l.live("inventory", "group_vars", "k8s_cluster", "k8s-cluster.yml"), "kube_version: "+layout.Start()[1:]+"\nkube_encrypt_secret_data: true\n"),
+		writeFile(l.live("inventory", "group_vars", "k8s_cluster", "k8s-cluster.yml"), "kube_version: "+layout.Start()[1:]+sprayedClusterVariables),
 		writeFile(l.live("inventory", "group_vars", "kube_node.yml"), "node_labels:\n  pool: general\n"))
 }

@@ -18,8 +18,8 @@ import (
 type pair struct{ certificate, key string }
 
 // makeEtcdCA makes the CA of an external etcd.
-func (l *Lab) makeEtcdCA() error {
-	ca, err := sign(&x509.Certificate{Subject: pkix.Name{CommonName: "etcd-ca"}, IsCA: true, KeyUsage: x509.KeyUsageCertSign}, nil)
+func (l *Lab) makeEtcdCA(years int) error {
+	ca, err := sign(&x509.Certificate{Subject: pkix.Name{CommonName: "etcd-ca"}, IsCA: true, KeyUsage: x509.KeyUsageCertSign}, nil, years)
 	return errors.Join(err, writeFile(l.key("etcd-ca.pem"), ca.certificate), writeFile(l.key("etcd-ca-key.pem"), ca.key))
 }
 
@@ -30,13 +30,15 @@ func (l *Lab) etcdCA() (pair, error) {
 }
 
 // issue signs a certificate for servers and clients, whose first name is also its subject.
-func (l *Lab) issue(names ...string) (pair, error) {
+func (l *Lab) issue(names ...string) (pair, error) { return l.issueAs(names[0], 1, names) }
+
+func (l *Lab) issueAs(subject string, years int, names []string) (pair, error) {
 	ca, err := tls.LoadX509KeyPair(l.key("etcd-ca.pem"), l.key("etcd-ca-key.pem"))
 	if err != nil {
 		return pair{}, err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: names[0]}, KeyUsage: x509.KeyUsageDigitalSignature,
+		Subject: pkix.Name{CommonName: subject}, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	for _, name := range names {
@@ -46,10 +48,10 @@ func (l *Lab) issue(names ...string) (pair, error) {
 			template.DNSNames = append(template.DNSNames, name)
 		}
 	}
-	return sign(template, &ca)
+	return sign(template, &ca, years)
 }
 
-func sign(template *x509.Certificate, ca *tls.Certificate) (pair, error) {
+func sign(template *x509.Certificate, ca *tls.Certificate, years int) (pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return pair{}, err
@@ -57,7 +59,7 @@ func sign(template *x509.Certificate, ca *tls.Certificate) (pair, error) {
 	if ca == nil {
 		ca = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
-	template.NotBefore, template.NotAfter, template.BasicConstraintsValid = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0), true
+	template.NotBefore, template.NotAfter, template.BasicConstraintsValid = time.Now().Add(-time.Hour), time.Now().AddDate(years, 0, 0), true
 	certificate, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, key.Public(), ca.PrivateKey)
 	encoded, keyErr := x509.MarshalECPrivateKey(key)
 	return pair{

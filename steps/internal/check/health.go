@@ -26,6 +26,7 @@ func Status(f *cluster.Facts) finding.List {
 		}
 	}
 	ControlPlanes(&health, f)
+	MissingMembers(&health, f)
 	for _, member := range f.Stale() {
 		StaleMember(&health, member)
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	"kwiz/steps/internal/etcdconf"
@@ -24,17 +25,57 @@ func (f *Facts) KubeadmFile(m *Machine, files host.Files, c kubeadm.ClusterConfi
 		}
 		from := etcdconf.Identity{Name: peer.Name, Addresses: f.Aliases(peer)}
 		rename := etcdconf.Between(from, etcdconf.Identity{Name: m.Name, Addresses: f.Aliases(m)})
-		file.Adopt(rename.Words, rename.Path)
+		inFiles := etcdconf.Renaming{peer.NameInInventory(): m.NameInInventory()}
+		file.Adopt(rename.Words, inFiles.Path)
+		if f.ByKubespray() && !slices.ContainsFunc(lists.Without(f.APIServers(), m), f.namesOtherEndpoint) {
+			file.Set(rename.Words(file.Get(cluster, "controlPlaneEndpoint")), cluster, "controlPlaneEndpoint")
+		}
 	}
-	file.Set(c.Version.String(), cluster, "kubernetesVersion")
+	file.SetVersion(c.Version.String())
 	file.SetList(c.Etcd.Endpoints, cluster, "etcd", "external", "endpoints")
 	file.SetList(f.SANsAfter(file.List(cluster, "apiServer", "certSANs"), t), cluster, "apiServer", "certSANs")
 	// kubespray has each file name its own host as the endpoint, which is kept.
-	named := etcdconf.Hosts("https://" + file.Get(cluster, "controlPlaneEndpoint"))
-	if len(named) == 0 || !slices.Contains(f.Aliases(m), named[0]) {
+	if !f.namesItself(m, file) {
 		file.Set(c.Endpoint, cluster, "controlPlaneEndpoint")
 	}
 	return file.Text()
+}
+
+func (f *Facts) namesItself(m *Machine, file *kubeadm.File) bool {
+	named := etcdconf.Hosts("https://" + file.Get(kubeadm.ClusterKind, "controlPlaneEndpoint"))
+	return len(named) > 0 && slices.Contains(f.Aliases(m), named[0])
+}
+
+func (f *Facts) namesOtherEndpoint(m *Machine) bool {
+	return !f.namesItself(m, kubeadm.ParseFile(m.Files[host.KubeadmFile]))
+}
+
+// ByKubespray reports whether the control planes are laid out as kubespray does.
+func (f *Facts) ByKubespray() bool { return f.kubesprayFile() != nil }
+
+func (f *Facts) kubesprayFile() []byte {
+	for _, m := range f.APIServers() {
+		if m.PKILink != "" && m.Files[host.KubeadmFile] != nil {
+			return m.Files[host.KubeadmFile]
+		}
+	}
+	return nil
+}
+
+// adoptKubeadmSettings takes the patches and the ignored preflight errors from kubespray's file, unless the
+// configuration has its own. kubespray may have had them from its command line, and a kwiz.yaml need not repeat them.
+func (f *Facts) adoptKubeadmSettings() {
+	text := f.kubesprayFile()
+	if text == nil {
+		return
+	}
+	patches, ignored := kubeadm.ParseFile(text).Settings()
+	cfg := *f.Config
+	cfg.Kubeadm.Patches = cmp.Or(cfg.Kubeadm.Patches, patches)
+	if len(cfg.Kubeadm.IgnorePreflightErrors) == 0 {
+		cfg.Kubeadm.IgnorePreflightErrors = ignored
+	}
+	f.Config = &cfg
 }
 
 // SANsAfter adds the joining control planes to certSANs and removes the leaving ones,

@@ -123,6 +123,7 @@ func (f *Fleet) survey(ctx context.Context, cfg *config.Config, hosts []config.H
 		s.readCluster(ctx)
 	}
 	s.findHolder()
+	facts.adoptKubeadmSettings()
 	return s
 }
 

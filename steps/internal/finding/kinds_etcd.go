@@ -15,6 +15,14 @@ var (
 	EtcdPinned = kind("etcd-pinned", Warns,
 		"If you had set etcd.local.imageTag yourself, remove it once kubeadm's default etcd is as new. "+
 			"Otherwise kwiz upgrade removes it then.")
+	MissingMember = kind("missing-member", Warns,
+		"Run kwiz node add with the host's name, or take the role etcd from it in the configuration.")
+	OtherEtcd = kind("other-etcd", Blocks, "kwiz does not change that etcd. Before a host leaves, "+
+		"remove its member there with etcdctl, and its URL from the API servers and from kubeadm-config.")
+	V2Data = kind("etcd-v2-data", Final,
+		"Move the keys to the v3 API, and delete them from the v2 store. etcd 3.6 does not start on them.")
+	InventoryVersion = kind("inventory-version", Warns,
+		"Set it by hand before kubespray runs again, or kubespray will install the old version.")
 	StrayEtcd = kind("stray-etcd", Warns, "kwiz stops it, and keeps its data.")
 	NoEtcdCA  = kind("no-etcd-ca", Blocks, "Put the certificate and its key on the host, "+
 		"or the CA's key beside the CA. If allowed, kwiz waits for the certificate.")

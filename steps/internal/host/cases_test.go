@@ -129,6 +129,15 @@ var fileCases = []scriptCase{
 		changes: tree{"/etc/a": binary, "/etc/new/empty": ""},
 	},
 	{
+		scripts: "find-files", name: "gives regular files, by name or pattern",
+		before: tree{"/etc/a/one.toml": "1", "/etc/a/two.toml": "", "/etc/a/b.toml/three": "3", "/etc/a/other": ""},
+		call: func(c *caller) {
+			found, err := c.FindFiles(c.ctx, "/etc/a", "/etc/a/*.toml", "/etc/missing", "/etc/a/one.toml /etc/a/other")
+			c.note(slices.Sorted(maps.Keys(found)), string(found["/etc/a/one.toml"].Content), err)
+		},
+		want: "[/etc/a/one.toml /etc/a/two.toml] | 1",
+	},
+	{
 		scripts: "read", name: "gives files, and a directory's certificates down to the second level",
 		before: tree{
 			"/etc/a": "a", "/etc/pki/ca.key": "key",

@@ -40,6 +40,7 @@ type Containerd struct {
 	Launchers        []string // the unit's drop-ins that say how it is started
 	Config           string   // the file that its unit names, if any
 	Running, Enabled bool
+	CRIDown          bool // it runs, but does not serve the CRI
 	Outdated         bool // its files have changed since it started
 }
 
@@ -74,7 +75,7 @@ func parseSetup(r report) (s *Setup, err error) {
 		Swapping: r.has("swapping"), Proxied: r.has("proxied"), Modules: map[string]Module{}, Files: map[string]File{},
 		Containerd: Containerd{
 			Unit: unit["FragmentPath"], Running: unit["ActiveState"] == "active", Outdated: r.has("outdated"),
-			Launchers: r["launcher"], Config: r.text("config"),
+			Launchers: r["launcher"], Config: r.text("config"), CRIDown: r.has("cri-down"),
 			Enabled: unit["UnitFileState"] == "enabled" || unit["UnitFileState"] == "static",
 		},
 	}

@@ -118,3 +118,31 @@ func TestTraits(t *testing.T) {
 		equal(t, "traits", fmt.Sprint(*got), "{[vxlan] [vxlan overlay ipip] true "+c.want+"}")
 	}
 }
+
+func TestAnActiveContainerdMayHaveNoCRI(t *testing.T) {
+	const line = "io.containerd.grpc.v1   cri   %s   %s        \nio.containerd.cri.v1   images   -   ok\n"
+	for plugins, want := range map[string]bool{
+		fmt.Sprintf(line, "linux/amd64", "ok"):  false,
+		fmt.Sprintf(line, "-", "ok"):            false,
+		fmt.Sprintf(line, "-", "error"):         true,
+		"io.containerd.grpc.v1  content  -  ok": true,
+	} {
+		s := newSandbox(t, "find")
+		s.put("/plugins", plugins)
+		s.stub("/tools/systemctl", "echo ActiveState=active")
+		s.stub("/tools/containerd", "")
+		s.stub("/tools/ctr", "cat plugins")
+		got, err := s.host.Setup(t.Context(), nil, nil)
+		must(t, err)
+		equal(t, plugins, got.Containerd.CRIDown, want)
+	}
+}
+
+func TestBinariesAndScriptsAreFoundWithoutTheirContent(t *testing.T) {
+	s := newSandbox(t)
+	s.stub("/opt/script", "")
+	s.put("/opt/binary", "\x7fELF"+strings.Repeat("x", 1<<20))
+	got, err := s.host.FindFiles(t.Context(), "/opt/*")
+	must(t, err)
+	equal(t, "found", fmt.Sprint(got), "map[/opt/binary:{[] true} /opt/script:{[] false}]")
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -97,6 +98,31 @@ func (f *File) SetList(items []string, kind string, field ...string) {
 		}
 	}
 	f.changed = f.changed || !slices.Equal(old, f.List(kind, field...))
+}
+
+// versionFields are the kind and the path of each field that holds the version of Kubernetes.
+var versionFields = [][]string{{ClusterKind, "kubernetesVersion"}, {upgradeKind, "apply", "kubernetesVersion"}}
+
+// SetVersion changes the version of Kubernetes wherever it stands.
+func (f *File) SetVersion(version string) {
+	for _, field := range versionFields {
+		f.Set(version, field[0], field[1:]...)
+	}
+}
+
+// VersionDiff shows what SetVersion would change.
+func (f *File) VersionDiff(version string) (diff []string) {
+	for _, field := range versionFields {
+		if old, name := f.Get(field[0], field[1:]...), strings.Join(field, "."); old != "" && old != version {
+			diff = append(diff, "-"+name+": "+old, "+"+name+": "+version)
+		}
+	}
+	return diff
+}
+
+// Settings are the directory of the patches, and the preflight errors that are ignored.
+func (f *File) Settings() (patches string, ignored []string) {
+	return f.Get(initKind, "patches", "directory"), f.List(initKind, "nodeRegistration", "ignorePreflightErrors")
 }
 
 // Adopt adapts a peer's file to another host. It renames the fields that name the peer, and drops its secrets.

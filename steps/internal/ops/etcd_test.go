@@ -52,6 +52,14 @@ func rollingAgainstAPin(w *world) finding.List {
 	return etcdupgrade.Upgrade.Check(w.Facts, etcdupgrade.Options{}, u)
 }
 
+func rollingWith(amend func(*etcdupgrade.Facts)) question {
+	return func(w *world) finding.List {
+		u := etcdupgrade.Facts{Target: release.Reported("3.6.5"), Behind: w.MemberHosts()}
+		amend(&u)
+		return etcdupgrade.Upgrade.Check(w.Facts, etcdupgrade.Options{}, u)
+	}
+}
+
 func defragmenting(w *world) finding.List {
 	return defrag.Defrag.Check(w.Facts, struct{}{}, w.Etcd[:1])
 }
@@ -97,6 +105,15 @@ var etcdStories = []story{
 	{"a patch", 1, external(), rollingTo("3.5.32"), ""},
 	{"a patch back", 1, external(), rollingTo("3.5.20"), "downgrade e1, e2, e3"},
 	{"a minor", 1, external(running("3.5.32")), rollingTo("3.6.5"), ""},
+	{"keys in the v2 store", 1, external(running("3.5.32")), rollingWith(func(u *etcdupgrade.Facts) {
+		u.V2.Keys = []string{"/coreos.com"}
+	}), "etcd-v2-data etcd"},
+	{"a v2 store that cannot be read", 1, external(running("3.5.32")), rollingWith(func(u *etcdupgrade.Facts) {
+		u.V2.Problem = errDown
+	}), "etcd-v2-data etcd"},
+	{"a version in the vault", 1, external(running("3.5.32")), rollingWith(func(u *etcdupgrade.Facts) {
+		u.Inventory.Pin.Variable, u.Inventory.Problem = "etcd_version", errDown
+	}), "inventory-version? etcd_version"},
 	{"a minor from below its floor", 1, external(running("3.5.32", "e1", "e2")), rollingTo("3.6.5"), "etcd-version v3.6.5"},
 	{"to 3.5 with users", 1, external(running("3.4.23"), func(w *world) { w.member("e1").Auth = true }), rollingTo("3.5.21"), "etcd-version etcd"},
 	{"an upgrade with a member down", 1, external(silent("e2")), rollingTo("3.5.32"), "quorum e1; quorum e3"},

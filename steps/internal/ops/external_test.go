@@ -78,6 +78,13 @@ func unreadable(kind finding.Kind, object string) func(*world) {
 	return func(w *world) { w.members.Unreadable.Add(kind, object, "%v", errDown) }
 }
 
+func withEventsEtcd(w *world) {
+	for _, m := range w.APIServers() {
+		m.Files[host.Manifests+"/kube-apiserver.yaml"] = fmt.Appendf(nil, "spec: {containers: [{name: kube-apiserver, image: 'api:v1.33.4', "+
+			"args: ['--etcd-servers-overrides=/events#https://%s:2383;https://%s:2383']}]}", address("e1"), address("e3"))
+	}
+}
+
 var swappingE3 = replacing("e3", "e9", false)
 
 var externalStories = []story{
@@ -88,6 +95,10 @@ var externalStories = []story{
 	{"under the only API server", 1, external(), swappingE3, "short-outage? prod"},
 	{"an API server out of reach", 3, external(cutOff("cp2", errDown)), swappingE3, "peer-unreachable? cp2; left-behind cp2"},
 	{"a node, where there is only etcd", 1, external(func(w *world) { w.EtcdOnly, w.APIProblem = true, errDown }), adding("w9"), "no-api prod"},
+
+	{"a configured member that is none", 2, external(), only(status, finding.MissingMember), "missing-member? e9"},
+	{"a host with a member of the etcd for events", 2, external(withEventsEtcd), swappingE3, "other-etcd e3; other-etcd? etcd"},
+	{"a host without one", 2, external(withEventsEtcd), only(removing("e2"), finding.OtherEtcd), ""},
 
 	{"a stale member", 2, external(withStaleMember), swappingE3, "stale-member e7"},
 	{"a stale member is not in a removal's way", 2, external(withStaleMember), removing("e3"), "fragile? etcd"},

@@ -10,7 +10,7 @@ import (
 )
 
 // containerd lists the tasks for containerd. The settings come before the install, which then keeps them.
-func containerd(h Host, tpl Template) []Task {
+func containerd(h Host, tpl Template, getsNamedFiles bool) []Task {
 	settings := Task{ID: "containerd-settings", Title: "Give containerd the cluster's settings"}
 	settings.Files = slices.Concat(configFile(h, tpl), registryFiles(h, tpl), proxyFile(h, tpl.Proxy))
 	packages := Task{ID: "packages", Packages: tpl.packages(h)}
@@ -27,7 +27,9 @@ func containerd(h Host, tpl Template) []Task {
 		start.Title = "Restart containerd"
 	}
 	needsRestart := func(f File) bool { return f.Path == tpl.configPath(h) || path.Dir(f.Path) == dropIns }
-	if !c.Running || !c.Enabled || c.Outdated || slices.ContainsFunc(settings.Files, needsRestart) {
+	// containerd stays active if its CRI refuses the settings, so that is no proof.
+	works := c.Running && !c.CRIDown
+	if !works || !c.Enabled || c.Outdated || getsNamedFiles || slices.ContainsFunc(settings.Files, needsRestart) {
 		start.Tune = []string{"containerd"}
 	}
 	plugins := Task{ID: "plugins", Title: "Copy the standard CNI plugins", Copies: tpl.plugins(h)}

@@ -20,6 +20,8 @@ type Template struct {
 	Swap, IPv6   bool              // the kubelets tolerate swap; the pods have IPv6 addresses
 	ImageMirrors map[string]string // by registry
 	Proxy        host.Proxy
+	Patches      string // the directory of kubeadm's patches, if all hosts have the same
+	Lacked       Lacked // of the files that Wanted lists
 }
 
 // Host is a host that is to join.
@@ -53,8 +55,10 @@ type File struct {
 // Tasks lists what the host lacks, in the order to do it. What is right already is left alone.
 func Tasks(h Host, tpl Template) []Task {
 	tasks := []Task{swap(h, tpl), modules(h, tpl), sysctls(h, tpl)}
+	tasks = append(tasks, peerFiles(h, tpl)...)
 	if h.takesContainerd() {
-		tasks = append(tasks, containerd(h, tpl)...)
+		isNamed := func(t Task) bool { return t.ID == namedFilesTask && !t.empty() }
+		tasks = append(tasks, containerd(h, tpl, slices.ContainsFunc(tasks, isNamed))...)
 	}
 	return slices.DeleteFunc(tasks, Task.empty)
 }
@@ -157,6 +161,9 @@ func sysctls(h Host, tpl Template) Task {
 			}
 		}
 	}
+	if tpl.Peer != nil && tpl.Peer.Sysctls[reservedPorts] != "" {
+		wanted[reservedPorts] = joinPorts(tpl.Peer.Sysctls[reservedPorts], h.Sysctls[reservedPorts])
+	}
 
 	t := Task{ID: "sysctls", Title: "Turn forwarding on, now and at boot"}
 	var lines, live []string
@@ -167,6 +174,9 @@ func sysctls(h Host, tpl Template) Task {
 	for _, key := range slices.SortedFunc(maps.Keys(wanted), acceptRAFirst) {
 		lines = append(lines, strings.NewReplacer("/", ".", ".", "/").Replace(key)+" = "+wanted[key])
 		atBoot, said := h.SysctlsAtBoot[key]
+		if key == reservedPorts {
+			atBoot = joinPorts(atBoot)
+		}
 		onByDefault := !said && strings.HasPrefix(key, "net/bridge/")
 		persistent = persistent && (atBoot == wanted[key] || onByDefault)
 		if h.Sysctls[key] != wanted[key] {
@@ -180,6 +190,9 @@ func sysctls(h Host, tpl Template) Task {
 		t.Title = "Keep forwarding on at boot"
 	} else {
 		t.Tune = append([]string{"sysctls"}, live...)
+	}
+	if wanted[reservedPorts] != "" {
+		t.Title = "Turn forwarding on and reserve ports " + wanted[reservedPorts] + ", now and at boot"
 	}
 	return t
 }

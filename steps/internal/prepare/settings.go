@@ -144,7 +144,7 @@ func configFile(h Host, tpl Template) []File {
 		file.Mode = own.Mode
 	case now.enablesCRI() && (document{}).adopt(current, tpl, can) == nil:
 		return nil // its defaults are right
-	case tpl.canCopyConfig():
+	case tpl.canCopyConfig(h):
 		file.File, file.Shown = tpl.Peer.Files[configOf(tpl.Peer)], []string{"+a control plane's file"}
 		if d = parse(file.Content); d.version() > can.version {
 			d.toVersion2()
@@ -175,8 +175,14 @@ func configFile(h Host, tpl Template) []File {
 	return []File{file}
 }
 
-// canCopyConfig reports whether the peer's configuration is in one file, and enables the CRI.
-func (tpl Template) canCopyConfig() bool {
+// readsPeersVersion reports whether the host's containerd reads the peer's files as they are.
+func (tpl Template) readsPeersVersion(h Host) bool {
+	own := parse(tpl.Peer.Files[configOf(tpl.Peer)].Content)
+	return tpl.abilities(h).version >= max(tpl.effective().version(), own.version())
+}
+
+// canCopyConfig reports whether the peer's configuration enables the CRI, and the host can read the files it imports.
+func (tpl Template) canCopyConfig(h Host) bool {
 	if tpl.Peer == nil {
 		return false
 	}
@@ -184,5 +190,5 @@ func (tpl Template) canCopyConfig() bool {
 	d := parse(tpl.Peer.Files[own].Content)
 	imports, _ := d["imports"].([]any)
 	isOtherFile := func(name any) bool { return name != own && !strings.Contains(fmt.Sprint(name), "*") }
-	return d.enablesCRI() && !slices.ContainsFunc(imports, isOtherFile)
+	return d.enablesCRI() && (tpl.readsPeersVersion(h) || !slices.ContainsFunc(imports, isOtherFile))
 }

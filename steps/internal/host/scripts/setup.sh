@@ -10,11 +10,11 @@ grep -hsxE ' *(overlay|br_netfilter) *' /etc/modules /etc/modules-load.d/*.conf 
 	sed 's/^ */listed /'
 
 # dash's read takes a byte at a time, and these files end after the first read, so cat reads them.
-for key in net/ipv4/ip_forward net/ipv6/conf/all/forwarding \
+for key in net/ipv4/ip_forward net/ipv6/conf/all/forwarding net/ipv4/ip_local_reserved_ports \
 	net/bridge/bridge-nf-call-iptables net/bridge/bridge-nf-call-ip6tables; do
 	value=$(cat "/proc/sys/$key") && echo "sysctl $key $value"
 done 2>/dev/null
-grep -HsE '^\s*-?net[./].*(forward|bridge-nf-call|accept_ra)' \
+grep -HsE '^\s*-?net[./].*(forward|bridge-nf-call|accept_ra|reserved_ports)' \
 	/lib/sysctl.d/*.conf /run/sysctl.d/*.conf /etc/sysctl.d/*.conf | sed 's/^/at-boot /'
 for link in $(ip -6 route show default proto ra 2>/dev/null | sed -n 's/.* dev \([^ ]*\).*/\1/p'); do
 	value=$(cat "/proc/sys/net/ipv6/conf/$link/accept_ra") && echo "sysctl net/ipv6/conf/$link/accept_ra $value"
@@ -66,10 +66,10 @@ case $config in \$*)
 	;;
 esac
 
-for name in containerd containerd-shim-runc-v2 ctr runc iptables conntrack ip; do
+for name in containerd containerd-shim-runc-v2 ctr runc crictl nerdctl iptables conntrack ip; do
 	path=$(command -v $name) && echo "program $name $path"
 done
-plugin_dirs=
+plugin_dirs='' unit_files=''
 if command -v containerd >/dev/null; then
 	dump=$(containerd ${config:+--config "$config"} config dump 2>/dev/null)
 	printf 'effective %s\n' "$(printf %s "$dump" | base64 -w 0)"
@@ -79,13 +79,18 @@ if command -v containerd >/dev/null; then
 		property $name
 		echo "unit $name=$value"
 	done
+	unit_files=$value
 	property DropInPaths
 	for path in $value; do
-		grep -qsF -e ExecStart= ${config:+-e "$config"} "$path" && echo "launcher $path"
+		grep -qsF -e ExecStart= ${config:+-e "$config"} "$path" && echo "launcher $path" && unit_files="$unit_files $path"
 	done
+	property ActiveState
+	if [ "$value" = active ] && command -v ctr >/dev/null; then
+		ctr --timeout 20s plugins list 2>/dev/null | grep -Eq '^io.containerd.grpc.v1 +cri .* ok *$' || echo cri-down
+	fi
 	# containerd makes its socket as it starts, so a newer file is one that it has not read.
-	[ -z "$(find "${config:-/etc/containerd/config.toml}" /etc/systemd/system/containerd.service.d -type f \
-		-newer /run/containerd/containerd.sock 2>/dev/null)" ] || echo outdated
+	[ -z "$(find "${config:-/etc/containerd/config.toml}" /etc/containerd/conf.d \
+		/etc/systemd/system/containerd.service.d -type f -newer /run/containerd/containerd.sock 2>/dev/null)" ] || echo outdated
 fi
 for dir in $plugin_dirs /opt/cni/bin /usr/lib/cni /usr/libexec/cni; do
 	for path in "${dir%/}"/*; do
@@ -93,7 +98,8 @@ for dir in $plugin_dirs /opt/cni/bin /usr/lib/cni /usr/libexec/cni; do
 	done
 done
 
-set -- /etc/fstab /etc/containerd/config.toml ${config:+"$config"} "$@"
+# shellcheck disable=SC2086 # unit_files is a list of paths
+set -- /etc/fstab /etc/containerd/config.toml ${config:+"$config"} $unit_files "$@"
 find -L "$@" -type f -size -1025k -printf '%m %p\n' 2>/dev/null | head -n 500 |
 	while read -r mode path; do
 		printf 'file %s ' "$mode"

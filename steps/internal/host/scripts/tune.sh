@@ -22,6 +22,9 @@ containerd)
 	fi
 	systemctl daemon-reload
 	systemctl reset-failed containerd 2>/dev/null || true
+	# Its ctr is beside it, which need not be on the PATH.
+	program=$(systemctl show containerd -p ExecStart --value | sed -n 's/^{ path=\([^ ]*\).*/\1/p')
+	PATH=$PATH${program:+:${program%/*}}
 	# containerd counts as started even if its CRI has refused the settings.
 	if ! systemctl restart containerd || ctr plugins list | grep -Eq 'cri.*[[:space:]]error'; then
 		journalctl -u containerd -n 200 -o cat --no-pager |

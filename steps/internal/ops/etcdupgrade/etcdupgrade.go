@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
@@ -13,6 +14,7 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/kubespray"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/release"
@@ -27,10 +29,16 @@ type Options struct {
 
 // Facts is the work that is left.
 type Facts struct {
-	Target   release.Version
-	Behind   []*cluster.Machine // the members' hosts, in the order of their turns
-	Catalogs cluster.Catalogs   // of those hosts
-	Settings finding.List       // what the target's etcd refuses on the first host
+	Target    release.Version
+	Behind    []*cluster.Machine // the members' hosts, in the order of their turns
+	Catalogs  cluster.Catalogs   // of those hosts
+	Settings  finding.List       // what the target's etcd refuses on the first host
+	V2        V2Store
+	Inventory kubespray.Version
+}
+
+func (u Facts) leavingV2() []*cluster.Machine {
+	return lists.Filter(u.Behind, func(m *cluster.Machine) bool { return leavesV2(m.Etcd(), u.Target) })
 }
 
 // Upgrade restarts the members at a later version.
@@ -61,7 +69,12 @@ var Upgrade = &op.Spec[Options, Facts]{
 		s.ReadCatalogs(ctx, &u.Catalogs, u.Behind)
 		if len(u.Behind) > 0 && s.Facts.Etcd.CanRun(u.Target) == nil {
 			u.Settings = tryOut(ctx, e, u.Behind[0], u.Target)
+			u.V2 = readV2(ctx, s, u.leavingV2())
 		}
+		atTarget := lists.Reject(s.Facts.MemberHosts(), func(m *cluster.Machine) bool {
+			return m.Etcd().Version.Compare(u.Target) > 0
+		})
+		u.Inventory = kubespray.ReadVersion(s.Facts, kubespray.EtcdVersion, u.Target, atTarget)
 		return u, nil
 	},
 	Check: checkMembers,
@@ -95,13 +108,31 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 			stages = append(stages, pin)
 		}
 	}
+	v2Off := func(m *cluster.Machine) []engine.Step { return []engine.Step{step.MoveLeader(s, m), turnV2Off(s, m)} }
 	turn := func(m *cluster.Machine) []engine.Step { return Turn(s, m, u.Target) }
-	return op.Plan{Stages: append(stages, rolling.OneByOne("members", "Members", u.Behind, turn))}
+	stages = append(stages,
+		op.PerHost("v2", "Turn the v2 API off", op.InTurn, u.leavingV2(), v2Off),
+		rolling.OneByOne("members", "Members", u.Behind, turn),
+		u.Inventory.Stage(s), // or kubespray's next run would downgrade
+	)
+	return op.Plan{Stages: stages, Preview: event.Preview{Edits: u.edits()}}
+}
+
+// edits shows the variables that change on the members, and the version in the inventory.
+func (u Facts) edits() (edits []event.Edit) {
+	for _, m := range u.Behind {
+		_, diff := member.SetupAt(m.Etcd(), u.Target)
+		edits = op.WithEdit(edits, "etcd's variables", m.Name, diff)
+	}
+	return append(edits, u.Inventory.Preview()...)
 }
 
 // Turn restarts the machine's member at version v, which the machine has downloaded, or else rolls it back.
 func Turn(s *cluster.Survey, m *cluster.Machine, v release.Version) []engine.Step {
 	restart := []engine.Step{step.MoveLeader(s, m), restartAt(s, m, v)}
+	if leavesV2(m.Etcd(), v) {
+		restart = slices.Insert(restart, 1, snapshotPastV2(s, m, v))
+	}
 	if !s.Facts.HasStackedMember(m) {
 		return restart
 	}
@@ -138,7 +169,9 @@ func checkMembers(f *cluster.Facts, _ Options, u Facts) finding.List {
 		fs.Add(finding.EtcdVersion, v.String(), "%v", err)
 	}
 	member.CheckNextMinor(&fs, f.Etcd, v)
-	fs = append(fs, u.Settings...)
+	fs = slices.Concat(fs, u.Settings, u.Inventory.Check())
+	u.V2.check(&fs)
+	check.OtherEtcdLeftOut(&fs, f, "is not restarted; if it runs the same binary, its next start upgrades it")
 	for _, m := range machines {
 		own, _ := f.Member(m)
 		if own.Version.Compare(v) > 0 && m.Etcd().Version != v {

@@ -108,6 +108,9 @@ func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.
 func switchUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, setup etcdconf.Setup, v release.Version,
 ) error {
 	h := s.Host(m)
+	if err := migrateSettings(ctx, h, setup, v); err != nil {
+		return err
+	}
 	switch {
 	case setup.Version == v:
 	case setup.Layout == etcdconf.Binaries:
@@ -122,11 +125,29 @@ func switchUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, setu
 	return h.Service(ctx, host.Restart, setup.Unit)
 }
 
+// migrateSettings rewrites the variables that version v has dropped or renamed. The old version reads the result too.
+func migrateSettings(ctx context.Context, h host.Host, setup etcdconf.Setup, v release.Version) error {
+	next, diff := member.SetupAt(setup, v)
+	for i, file := range next.Files {
+		if file.Text != setup.Files[i].Text {
+			if err := h.Replace(ctx, file.Path, []byte(file.Text)); err != nil {
+				return err
+			}
+			engine.Logf(ctx, "%s: %s", file.Path, strings.Join(diff, " "))
+		}
+	}
+	return nil
+}
+
 // installPackage reports whether the package has restarted etcd, as it does unless the host's policy forbids that.
 func installPackage(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version) (bool, error) {
 	h := s.Host(m)
 	details, err := h.Details(ctx)
 	if err != nil {
+		return false, err
+	}
+	// The package's own restart must not get the snapshot-count that snapshotPastV2 has left.
+	if err := h.Service(ctx, host.Reload, m.Etcd().Unit); err != nil {
 		return false, err
 	}
 	if err := h.InstallEtcdPackage(ctx, exactly(v)(details.Candidates)); err != nil {

@@ -33,9 +33,11 @@ func addRunbook(e *op.Env, c *Change) []op.Stage {
 		addMembers(e, c),         // external etcd: each joins as a learner, and is promoted
 		updateEtcdServers(e, c),  // external etcd: the API servers and kubeadm-config get the new list
 		updateMembers(e, c),      // external etcd: so do the other members
+		allowNewHosts(e, c),      // kubelets whose units list the addresses that they may talk to
 		joinNodes(e, c),
 		AddToBalancer(e, c, c.Joining), // control planes: only now, since they get no traffic until they serve
 		addToLocalProxies(e, c),        // control planes: likewise in each node's nginx, as kubespray has it
+		finishAsKubespray(e, c),        // etcd's certificates on every member, and the timer that renews kubeadm's
 		updateKubeadmFiles(e, c),       // control planes: certSANs, and kubespray's copies of kubeadm's configuration
 		UpdateNoProxy(e, c),            // behind an HTTP proxy: the other hosts reach the new ones directly
 		updateConfiguration(e, c),      // kwiz.yaml, or the inventory

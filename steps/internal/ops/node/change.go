@@ -13,6 +13,7 @@ import (
 	"kwiz/steps/internal/phase/endpoint"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/join"
+	"kwiz/steps/internal/phase/kubespray"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/op"
 )
@@ -27,6 +28,7 @@ type Change struct {
 
 	JoinFacts *join.Facts
 	Members   *member.Facts
+	Kubespray kubespray.Facts
 	Drain     *evict.Facts    // of the leaving nodes, unless they are dead
 	Endpoint  *endpoint.Facts // nil unless a control plane joins or leaves
 
@@ -145,6 +147,7 @@ func (c *Change) readJoining(ctx context.Context, e *op.Env) error {
 	if members := c.newExternalMembers(); len(members) > 0 {
 		c.Members.ReadFor(ctx, e.Survey, members, c.CAKeys)
 	}
+	c.Kubespray.Read(ctx, e.Survey, c.Joining)
 	return c.JoinFacts.Read(ctx, e.Survey, c.Joining, c.controlPlanes().Leaving, e.DryRun)
 }
 

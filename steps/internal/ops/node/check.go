@@ -65,6 +65,7 @@ func (c *Change) CheckHosts() finding.List {
 	c.checkLeaving(&fs)
 	c.checkBalancer(&fs)
 	c.checkExternal(&fs)
+	c.checkKubespray(&fs)
 	after, ofMembers := c.membersAfter()
 	c.checkRestarts(&fs, after)
 	return append(fs, ofMembers...)

@@ -64,6 +64,7 @@ func (c *Change) CheckAll() finding.List {
 func (c *Change) checkHealth() finding.List {
 	fs := append(check.Reach(c.Cluster, cluster.Names(c.Joining)...), check.Lock(c.Cluster, nil, true)...)
 	check.ControlPlanes(&fs, c.Cluster)
+	check.MissingMembers(&fs, c.Cluster)
 	check.Skew(&fs, c.Cluster, c.Cluster.Nodes...)
 	return fs
 }

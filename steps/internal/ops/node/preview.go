@@ -9,6 +9,7 @@ import (
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/join"
+	"kwiz/steps/internal/phase/kubespray"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/prepare"
 	"kwiz/steps/op"
@@ -51,6 +52,7 @@ func (c *Change) HostEdits() (edits []event.Edit) {
 	}
 	for _, m := range lists.Filter(c.remaining(), c.Cluster.Joined) {
 		show(m, c.noProxyFiles(m, m.Facts))
+		show(m, kubespray.AllowListFiles(c.Cluster, &m.State, c.Joining, c.Leaving))
 	}
 	for _, m := range c.remaining() {
 		if m.WasRead() && !c.Cluster.EtcdOnly {

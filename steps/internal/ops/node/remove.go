@@ -29,6 +29,7 @@ func removeRunbook(e *op.Env, c *Change) []op.Stage {
 		updateKubeadmFiles(e, c),
 		UpdateNoProxy(e, c),
 		removeNodes(e, c),
+		disallowOldHosts(e, c),
 		updateConfiguration(e, c),
 	)
 }

@@ -20,9 +20,11 @@ func replaceRunbook(e *op.Env, c *Change) []op.Stage {
 		addMembers(e, c),
 		removeFromHiera(e, c),
 		updateEtcdServers(e, c),
+		allowNewHosts(e, c),
 		joinNodes(e, c),
 		AddToBalancer(e, c, c.Joining),
 		addToLocalProxies(e, c),
+		finishAsKubespray(e, c),
 
 		removeFromBalancer(e, c),
 		removeFromLocalProxies(e, c),
@@ -34,6 +36,7 @@ func replaceRunbook(e *op.Env, c *Change) []op.Stage {
 		updateKubeadmFiles(e, c),
 		UpdateNoProxy(e, c),
 		removeNodes(e, c),
+		disallowOldHosts(e, c),
 		updateConfiguration(e, c),
 	)
 }
@@ -56,13 +59,16 @@ func replaceDeadRunbook(e *op.Env, c *Change) []op.Stage {
 		prepareNodes(e, c), // only now, since the endpoint may have been the dead host
 		addMembers(e, c),
 		updateEtcdServers(e, c),
+		allowNewHosts(e, c),
 		joinNodes(e, c),
 		AddToBalancer(e, c, c.Joining),
 		addToLocalProxies(e, c),
+		finishAsKubespray(e, c),
 		updateMembers(e, c),
 		updateKubeadmFiles(e, c),
 		UpdateNoProxy(e, c),
 		removeNodes(e, c),
+		disallowOldHosts(e, c),
 		updateConfiguration(e, c),
 	)
 	if c.Joining[0].Address == "" { // the nodes must not wait for a host to be provisioned

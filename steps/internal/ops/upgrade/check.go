@@ -45,7 +45,7 @@ func checkUpgrade(f *cluster.Facts, o Options, u *Facts) finding.List {
 	if len(hop.ControlPlanes) > 0 {
 		c.addons()
 	}
-	return slices.Concat(fs, c.List, u.Drain.Check(f))
+	return slices.Concat(fs, c.List, u.Inventory.Check(), u.Drain.Check(f))
 }
 
 // checker collects what stands in the way of an upgrade from the cluster's version to target.

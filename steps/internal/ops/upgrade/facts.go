@@ -8,6 +8,7 @@ import (
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/phase/evict"
+	"kwiz/steps/internal/phase/kubespray"
 	"kwiz/steps/internal/phase/supply"
 	"kwiz/steps/op"
 )
@@ -18,6 +19,7 @@ type Facts struct {
 	Binaries  supply.Facts
 	Preflight Preflight
 	Addons    Addons
+	Inventory kubespray.Version
 	Drain     *evict.Facts // of the last hop
 }
 
@@ -47,6 +49,7 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 		u.Binaries.Ask(ctx, s, hop.Machines, hop.Target, e.DryRun)
 	}
 	last := u.lastHop()
+	u.Inventory = readInventory(s.Facts, last)
 	if u.Drain, err = evict.Gather(ctx, e, last.NeedDrain, evict.InTurn, o.Drain); err != nil {
 		return nil, err
 	}

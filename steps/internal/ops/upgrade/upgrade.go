@@ -24,6 +24,7 @@ import (
 func plan(e *op.Env, o Options, u *Facts) op.Plan {
 	p := op.Plan{Title: u.title()}
 	p.Preview = event.Preview{Versions: u.versions(e.Survey.Facts), Forecast: u.Drain.Preview()}
+	p.Preview.Edits = append(p.Preview.Edits, u.versionEdits(e.Survey.Facts)...)
 	// Every hop is downloaded, and has validated its settings, before the first change.
 	for _, part := range []func(hopSteps) []op.Stage{downloads, runbook} {
 		for _, hop := range u.Hops {
@@ -36,6 +37,7 @@ func plan(e *op.Env, o Options, u *Facts) op.Plan {
 			}
 		}
 	}
+	p.Stages = append(p.Stages, u.Inventory.Stage(e.Survey)) // or kubespray's next run would downgrade
 	if len(u.lastHop().ControlPlanes) > 0 {
 		verify := verifyCAsUnchanged(e.Survey, u.Preflight.Keys)
 		p.Stages = append(p.Stages, op.Once("verify", "Verify", op.LocalLane, verify))

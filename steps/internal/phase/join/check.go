@@ -177,6 +177,7 @@ func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine
 			"the cluster has CNI plugins in %s, and only containerd 2.1 or later looks in more than one directory",
 			finding.Some(dirs))
 	}
+	j.CheckNamedFiles(fs, m)
 	checkTraits(fs, j, m)
 	if setup.Swapping && !template.Swap {
 		fs.Add(finding.SwapOn, m.Name, "swap is on, and will be turned off: the kubelet would not start with it")

@@ -27,6 +27,7 @@ type Facts struct {
 	ClosedRoutes  map[string][]string // between a joining host and the control planes
 	setupPaths    []string            // of the files in a Setup
 	kubeletConfig []byte
+	lacked        map[string]prepare.Lacked
 
 	NoKubeletConfig bool // the ConfigMap is missing, without which kubeadm joins no node
 
@@ -100,6 +101,7 @@ func (j *Facts) ReadSetups(ctx context.Context, s *cluster.Survey, joining []*cl
 	if j.readTraits(ctx, s, hosts); !hasPeer {
 		return nil
 	}
+	j.readLacked(ctx, s, joining)
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
 	j.kubeletConfig, err = s.API.ReadIfAny(ctx, kube.KubeletConfig)

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,22 +15,48 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/localproxy"
 	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/step"
 )
 
+// rootKubeconfig is a copy of admin.conf, which kubespray leaves on each control plane.
+const rootKubeconfig = "/root/.kube/config"
+
 // loopbacks lists the template node's kubeconfigs that reach the API on loopback, and that do not in these facts of m.
-func (j *Facts) loopbacks(m *cluster.Machine, facts *host.State) []host.Reference {
-	if !m.Is(config.ControlPlane) && j.TemplateProxy(m) == nil {
+// The kubelet's comes last.
+func (j *Facts) loopbacks(m *cluster.Machine, facts *host.State) (wanted []host.Reference) {
+	files := []string{host.KubeletConf}
+	if m.Is(config.ControlPlane) {
+		files = []string{
+			host.AdminConf, rootKubeconfig, "/etc/kubernetes/controller-manager.conf", "/etc/kubernetes/scheduler.conf",
+			host.KubeletConf,
+		}
+	} else if j.TemplateProxy(m) == nil {
 		return nil
 	}
-	return lists.Filter(j.Template(m).References, func(r host.Reference) bool {
-		copied := r.File == host.KubeletConf || r.File == host.AdminConf && m.Is(config.ControlPlane)
-		done := facts != nil && cluster.IsLoopback(kube.ServerIn(facts.Files[r.File]))
-		return copied && cluster.IsLoopback(r.Server) && !done
-	})
+	for _, file := range files {
+		like := serverOf(&j.Template(m).State, file)
+		own := serverOf(facts, file)
+		done := cluster.IsLoopback(own) || file == rootKubeconfig && own != "" // that one may be the operator's
+		if cluster.IsLoopback(like) && !done {
+			wanted = append(wanted, host.Reference{Server: like, File: file})
+		}
+	}
+	return wanted
+}
+
+// serverOf is the server that one of a host's kubeconfigs names, if the facts are known and it has that file.
+func serverOf(facts *host.State, file string) string {
+	if facts == nil {
+		return ""
+	}
+	if at := slices.IndexFunc(facts.References, func(r host.Reference) bool { return r.File == file }); at >= 0 {
+		return facts.References[at].Server
+	}
+	return ""
 }
 
 // LacksLoopback reports whether m is to reach the API on its own host, as its template does, and does not yet.
@@ -137,7 +164,11 @@ func AddLocalProxy(s *cluster.Survey, j *Facts, m *cluster.Machine, joining []*c
 			return own != nil, err
 		},
 		func(ctx context.Context, h host.Host, _ *host.State) error {
-			return writeFiles(ctx, h, j.LocalProxyFiles(m, joining))
+			files := j.LocalProxyFiles(m, joining)
+			if err := copyNamedFiles(ctx, s, j.Template(m), m, files[:1]); err != nil {
+				return err
+			}
+			return writeFiles(ctx, h, files)
 		})
 }
 
@@ -163,19 +194,50 @@ func PointKubeconfigsAtLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine)
 		func(_ context.Context, f *host.State) (bool, error) { return len(j.loopbacks(m, f)) == 0, nil },
 		func(ctx context.Context, h host.Host, f *host.State) error {
 			for _, wanted := range j.loopbacks(m, f) {
-				address := strings.TrimPrefix(wanted.Server, "https://")
-				server := kube.Server{Name: m.Name, Address: address, Dial: h.Dial}
-				answers := func(ctx context.Context) error { return engine.Retryable(s.API.Certified(ctx, server)) }
-				if err := step.WaitForKubelet(ctx, s, m, "the API at "+address+" on "+m.Name, answers); err != nil {
-					return err
-				}
-				now := host.Reference{Server: kube.ServerIn(f.Files[wanted.File]), File: wanted.File}
-				if err := step.RepointKubeconfigs(ctx, s, m, f, []host.Reference{now}, address); err != nil {
+				if err := pointAtLoopback(ctx, s, m, f, wanted); err != nil {
 					return err
 				}
 			}
+			if m.Is(config.ControlPlane) { // its controller manager and its scheduler have been restarted
+				return awaitRestarts(ctx, s, m)
+			}
 			return nil
 		})
+}
+
+func pointAtLoopback(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.State, wanted host.Reference,
+) error {
+	h, address := s.Host(m), strings.TrimPrefix(wanted.Server, "https://")
+	server := kube.Server{Name: m.Name, Address: address, Dial: h.Dial}
+	answers := func(ctx context.Context) error { return engine.Retryable(s.API.Certified(ctx, server)) }
+	if err := step.WaitForKubelet(ctx, s, m, "the API at "+address+" on "+m.Name, answers); err != nil {
+		return err
+	}
+	if wanted.File == rootKubeconfig {
+		if exists, err := h.Exists(ctx, rootKubeconfig); exists || err != nil {
+			return err
+		}
+		admin := strings.ReplaceAll(string(f.Files[host.AdminConf]), serverOf(f, host.AdminConf), wanted.Server)
+		return h.Place(ctx, rootKubeconfig, []byte(admin), host.Access{"root:root:700", "root:root:700", "root:root:600"})
+	}
+	now := host.Reference{Server: serverOf(f, wanted.File), File: wanted.File}
+	return step.RepointKubeconfigs(ctx, s, m, f, []host.Reference{now}, address)
+}
+
+// awaitRestarts waits until a control plane runs its controller manager and its scheduler, and all is healthy.
+func awaitRestarts(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	err := step.WaitForKubelet(ctx, s, m, m.Name+"'s static pods to start again", func(ctx context.Context) error {
+		for _, component := range []string{kubeadm.ControllerManager, kubeadm.Scheduler} {
+			if running, err := s.Host(m).Processes(ctx, component); err != nil || len(running) == 0 {
+				return cmp.Or(err, engine.NotYet("%s has yet to start", component))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return step.WaitUntilSettled(ctx, s, m, step.Settling{})
 }
 
 // UpdateLocalProxy has the machine's local proxy send requests to the joining control planes, and not to the leaving.

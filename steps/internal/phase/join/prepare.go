@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -14,6 +13,7 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/prepare"
@@ -36,14 +36,47 @@ func (j *Facts) hostTemplate(m *cluster.Machine) prepare.Template {
 	template := prepare.Template{
 		Cgroupfs: kubelet["cgroupDriver"] == "cgroupfs", Swap: kubelet["failSwapOn"] == false,
 		IPv6: j.Cluster.Kubeadm.Network().HasIPv6(), ImageMirrors: j.Cluster.Config.Mirrors.Images,
-		Proxy: runtimeProxy(j.Cluster, m),
+		Proxy: runtimeProxy(j.Cluster, m), Lacked: j.lacked[m.Name],
 	}
 	if peers := j.Cluster.APIServers(); len(peers) > 0 {
 		template.Peer, template.PeerArch = j.Setups[peers[0].Name], peers[0].Arch
+		if j.Cluster.ByKubespray() { // an operator's own patches may differ from host to host
+			template.Patches = j.Cluster.Config.Kubeadm.Patches
+		}
 	} else {
 		template.Sandbox = prepare.FirstSandbox(j.Setups[m.Name], j.Cluster.Kubeadm.Version)
 	}
 	return template
+}
+
+// readLacked finds the files that the joining hosts need from a control plane. It follows the reading of the setups.
+func (j *Facts) readLacked(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine) {
+	pending := lists.Filter(joining, func(m *cluster.Machine) bool {
+		return j.Setups[m.Name] != nil && !j.Cluster.Joined(m)
+	})
+	find := func(ctx context.Context, m *cluster.Machine) (prepare.Lacked, error) {
+		return j.findLacked(ctx, s, m, j.State(m))
+	}
+	lacked, problems := cluster.ReadEach(ctx, s, pending, find)
+	j.lacked = lacked
+	maps.Copy(j.SetupProblems, problems)
+}
+
+func (j *Facts) findLacked(ctx context.Context, s *cluster.Survey, m *cluster.Machine, state prepare.Host,
+) (prepare.Lacked, error) {
+	wanted := prepare.Wanted(state, j.hostTemplate(m))
+	if len(wanted) == 0 {
+		return prepare.Lacked{}, nil
+	}
+	return step.FindLacked(ctx, s, j.Cluster.APIServers()[0], m, wanted)
+}
+
+// CheckNamedFiles finds the files that containerd's settings will name on a joining host, and that it cannot be given.
+func (j *Facts) CheckNamedFiles(fs *finding.List, m *cluster.Machine) {
+	if files := prepare.Unavailable(j.State(m), j.hostTemplate(m)); len(files) > 0 {
+		fs.Add(finding.MissingFiles, m.Name, "containerd's settings name %s, which a control plane's cannot stand in for: "+
+			"it is for another host or architecture, or the directory is read-only", finding.Some(files))
+	}
 }
 
 // Preparation is what a joining host lacks, as it was surveyed.
@@ -104,7 +137,11 @@ func Prepare(s *cluster.Survey, j *Facts, m *cluster.Machine, planned prepare.Ta
 		if err != nil {
 			return false, err
 		}
-		for _, task = range prepare.Tasks(now, j.hostTemplate(m)) {
+		template := j.hostTemplate(m)
+		if template.Lacked, err = j.findLacked(ctx, s, m, now); err != nil {
+			return false, err
+		}
+		for _, task = range prepare.Tasks(now, template) {
 			if task.ID == planned.ID {
 				return false, nil
 			}
@@ -159,6 +196,7 @@ func runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task pr
 		if err := copyFile(ctx, s, h, c); err != nil {
 			return err
 		}
+		engine.Logf(ctx, "copied %s", c.To)
 	}
 	if task.Tune == nil {
 		return nil
@@ -171,22 +209,30 @@ func copyFile(ctx context.Context, s *cluster.Survey, h host.Host, c prepare.Cop
 	if !c.Local {
 		source = s.Host(s.Facts.APIServers()[0])
 	}
+	if c.From == c.To {
+		return h.CopyFrom(ctx, source, c.From)
+	}
 	content, err := source.Fetch(ctx, c.From)
 	if err != nil {
 		return err
 	}
-	mode := 0o755
-	switch path.Ext(c.To) {
-	case ".service":
-		mode = 0o644
-	case ".conf": // a drop-in may hold a proxy's password
-		mode = 0o600
-	}
-	if err := h.Write(ctx, c.To, content, mode); err != nil {
+	return h.Write(ctx, c.To, content, 0o755) // only CNI plugins change their directory
+}
+
+// copyKubernetesDirs creates /etc/kubernetes and its manifests with the owners that they have on the template node.
+func copyKubernetesDirs(ctx context.Context, s *cluster.Survey, like, m *cluster.Machine) error {
+	access, err := s.Host(like).Access(ctx, host.Manifests)
+	if err != nil {
 		return err
 	}
-	engine.Logf(ctx, "copied %s", c.To)
-	return nil
+	return s.Host(m).PlaceDir(ctx, host.Manifests, access)
+}
+
+// copyNamedFiles gives m the files that some of its template node's settings name.
+func copyNamedFiles(ctx context.Context, s *cluster.Survey, like, m *cluster.Machine, settings []prepare.File) error {
+	texts := lists.Map(settings, func(f prepare.File) []byte { return f.Content })
+	own := lists.Map(settings, func(f prepare.File) string { return f.Path })
+	return step.CopyLacked(ctx, s, like, m, lists.Without(prepare.PathsIn(texts...), own...))
 }
 
 // writeFiles keeps the original of a file that it replaces, as FILE.before-kwiz.

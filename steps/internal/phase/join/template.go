@@ -119,9 +119,15 @@ func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []
 		},
 		func(ctx context.Context, h host.Host, _ *host.Facts) error {
 			if like.PKILink != "" {
+				if err := copyKubernetesDirs(ctx, s, like, m); err != nil {
+					return err
+				}
 				if err := h.Link(ctx, like.PKILink, host.PKI); err != nil {
 					return err
 				}
+			}
+			if err := copyNamedFiles(ctx, s, like, m, task.Files); err != nil {
+				return err
 			}
 			if err := runTask(ctx, s, m, task); err != nil {
 				return err

@@ -15,6 +15,8 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
+	"kwiz/steps/internal/prepare"
+	"kwiz/steps/internal/step"
 )
 
 // Credential is one of a template host's certificates, and who issues the same for a joining host.
@@ -54,8 +56,17 @@ func Certify(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.S
 				return err
 			}
 		}
-		return nil
+		return c.copyNamedFiles(ctx, own)
 	})
+}
+
+// copyNamedFiles copies what the member's settings name besides its certificates, such as the keys for tokens.
+func (c copier) copyNamedFiles(ctx context.Context, own etcdconf.Setup) error {
+	if c.e.ByPuppet(c.template) {
+		return nil
+	}
+	texts := lists.Map(own.Files, func(f etcdconf.File) []byte { return []byte(f.Text) })
+	return step.CopyLacked(ctx, c.s, c.template, c.m, prepare.PathsIn(texts...))
 }
 
 // requiredSANs lists the names and addresses that clients and peers will expect in a certificate.
@@ -96,9 +107,8 @@ func (c copier) provide(ctx context.Context, like Credential, pair etcdconf.Pair
 	var certificate, key []byte
 	switch agent := c.m.Puppet; {
 	case like.Authority != nil:
-		r := c.renaming()
-		sans = slices.Concat(sans, lists.Map(pki.Names(like.Like), r.Words))
-		commonName := path.Base(r.Path(r.Words(like.Like.Subject.CommonName)))
+		sans = slices.Concat(sans, c.namesLike(like.Like))
+		commonName := c.subjectLike(like.Like)
 		if certificate, key, err = like.Authority.Issue(like.Like, commonName, sans, time.Now()); err != nil {
 			return err
 		}
@@ -119,6 +129,35 @@ func (c copier) provide(ctx context.Context, like Credential, pair etcdconf.Pair
 		return err
 	}
 	return c.write(ctx, pair.Certificate, certificate, like.Certificate)
+}
+
+// namesLike gives a certificate's SANs for the joining host. Where a certificate names every member, as kubespray's
+// do, the joining host is added. Otherwise it takes the place of the template.
+func (c copier) namesLike(like *x509.Certificate) []string {
+	f, names := c.s.Facts, pki.Names(like)
+	renamed := lists.Map(names, c.renaming().Words)
+	isUnnamed := func(m *cluster.Machine) bool { return !slices.ContainsFunc(names, f.Identity(m).Is) }
+	// Older certificates lack the members that have joined since, so one other member is enough.
+	others := lists.Reject(lists.Without(f.MemberHosts(), c.template, c.m), isUnnamed)
+	if len(others) == 0 {
+		return renamed
+	}
+	for _, m := range lists.Filter(f.MemberHosts(), isUnnamed) {
+		renamed = append(renamed, f.Aliases(m)...)
+	}
+	return slices.Concat(names, renamed)
+}
+
+// subjectLike gives a certificate's common name for the joining host. The template may use another host's certificate.
+func (c copier) subjectLike(like *x509.Certificate) string {
+	subject := like.Subject.CommonName
+	for _, owner := range lists.Without(append([]*cluster.Machine{c.template}, c.s.Facts.Surveyed()...), c.m) {
+		r := c.e.renaming(owner, c.m)
+		if renamed := path.Base(r.Path(r.Words(subject))); renamed != path.Base(subject) {
+			return renamed
+		}
+	}
+	return subject
 }
 
 // awaitPair waits for a certificate and its key, and meanwhile shows what their directory holds.

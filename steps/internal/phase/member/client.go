@@ -29,7 +29,8 @@ func clientPair(f *cluster.Facts, m *cluster.Machine) etcdconf.Pair {
 	if !found || !strings.HasPrefix(shared.KeyFile, prefix+other) {
 		return etcdconf.Pair{}
 	}
-	rename := func(file string) string { return prefix + m.Name + strings.TrimPrefix(file, prefix+other) }
+	own := prefix + m.NameInInventory()
+	rename := func(file string) string { return own + strings.TrimPrefix(file, prefix+other) }
 	return etcdconf.Pair{Certificate: rename(shared.CertFile), Key: rename(shared.KeyFile), CA: shared.CAFile}
 }
 

@@ -152,16 +152,21 @@ func (e *Facts) JoiningVersion(m *cluster.Machine) release.Version {
 // installBinaries copies the template member's binaries, so it needs no mirror unless the architectures differ.
 func (c copier) installBinaries(ctx context.Context, h host.Host, f *host.Facts) error {
 	setup := c.template.Etcd()
+	dir := path.Dir(setup.Program)
+	present, err := c.s.Host(c.template).List(ctx, dir)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(present, etcdctlWrapper) {
+		if err := c.copyRenamed(ctx, path.Join(dir, etcdctlWrapper), c.renaming()); err != nil {
+			return err
+		}
+	}
 	if f.Arch != c.template.Arch {
 		if err := h.DownloadEtcd(ctx, f, c.s.Facts.Config.Mirrors.Etcd, setup.Version); err != nil {
 			return err
 		}
 		return h.InstallEtcd(ctx, setup.Version, setup.Program)
-	}
-	dir := path.Dir(setup.Program)
-	present, err := c.s.Host(c.template).List(ctx, dir)
-	if err != nil {
-		return err
 	}
 	for _, name := range []string{"etcd", "etcdctl", "etcdutl"} {
 		if name == "etcd" || slices.Contains(present, name) {
@@ -171,6 +176,18 @@ func (c copier) installBinaries(ctx context.Context, h host.Host, f *host.Facts)
 		}
 	}
 	return nil
+}
+
+// etcdctlWrapper is kubespray's script that runs etcdctl with the host's certificate.
+const etcdctlWrapper = "etcdctl.sh"
+
+// copyRenamed copies a text, with the joining host's names and addresses in it.
+func (c copier) copyRenamed(ctx context.Context, file string, renaming etcdconf.Renaming) error {
+	text, err := c.s.Host(c.template).Fetch(ctx, file)
+	if err != nil {
+		return err
+	}
+	return c.write(ctx, file, []byte(renaming.Text(string(text))), file)
 }
 
 // installKubelet pulls etcd's image, and sets up a kubelet like the template's unless the host runs one already.
@@ -189,11 +206,7 @@ func (c copier) installKubelet(ctx context.Context, h host.Host, f *host.Facts) 
 	renaming := c.renaming()
 	renaming[c.template.Path(host.Kubelet)] = f.Path(host.Kubelet)
 	for _, file := range c.e.Details[c.template.Name].KubeletFiles {
-		text, err := c.s.Host(c.template).Fetch(ctx, file)
-		if err != nil {
-			return err
-		}
-		if err := c.write(ctx, file, []byte(renaming.Text(string(text))), file); err != nil {
+		if err := c.copyRenamed(ctx, file, renaming); err != nil {
 			return err
 		}
 	}

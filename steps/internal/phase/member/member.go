@@ -113,6 +113,12 @@ func (e *Facts) ByPuppet(template *cluster.Machine) bool {
 // renaming turns the template's names and paths into those of m.
 func (e *Facts) renaming(template, m *cluster.Machine) etcdconf.Renaming {
 	r := etcdconf.Between(e.Cluster.Identity(template), e.Cluster.Identity(m))
+	// kubespray names the files after the inventory, and only then gives a host that name.
+	if name := template.NameInInventory(); e.Cluster.Config.Inventory || e.Cluster.ByKubespray() {
+		if !slices.Contains(etcdconf.Hosts(template.Etcd().PeerURLs()...), name) {
+			r[name] = m.NameInInventory()
+		}
+	}
 	if from, to := template.Puppet, m.Puppet; from.Installed() && to.Installed() {
 		r[from.Certificate], r[from.Key], r[from.CA] = to.Certificate, to.Key, to.CA
 	}

@@ -47,9 +47,17 @@ func CheckSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v
 	return fs
 }
 
+// SetupAt is a member's setup as an upgrade to version v leaves it, and the diff.
+func SetupAt(setup etcdconf.Setup, v release.Version) (etcdconf.Setup, []string) {
+	if setup.Version.Minor >= v.Minor {
+		return setup, nil
+	}
+	return setup.For(v.Minor)
+}
+
 // program is the way to start the machine's member at version v.
 func program(h host.Host, m *cluster.Machine, v release.Version) (p host.Program) {
-	setup := m.Etcd()
+	setup, _ := SetupAt(m.Etcd(), v)
 	if setup.Layout == etcdconf.StaticPod {
 		if p = validate.StaticPod(m.StaticPod(kubeadm.Etcd)); setup.Version != v {
 			p.Image = setup.ImageAt(v)

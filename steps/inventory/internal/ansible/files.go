@@ -106,3 +106,13 @@ func (f *varFiles) readFile(path string, into vars) error {
 	maps.Copy(into, varsOf(path, root))
 	return nil
 }
+
+// Defines reports whether text is a valid file of variables that sets the named one.
+func Defines(path, text, name string) bool {
+	doc, err := parseDocument(path, text)
+	if err != nil || !isMapping(doc.Root()) {
+		return false
+	}
+	_, set := varsOf(path, doc.Root())[name]
+	return set
+}

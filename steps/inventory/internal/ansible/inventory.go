@@ -292,6 +292,17 @@ func (inv *Inventory) GroupsOf(name string) (names []string) {
 	return names
 }
 
+// IsWithin reports whether a group is the outer one, or a child of it at any depth.
+func (inv *Inventory) IsWithin(name, outer string) bool {
+	seen := map[*group]bool{nil: true}
+	for queue := []*group{inv.groups[name]}; len(queue) > 0; queue = queue[1:] {
+		if g := queue[0]; !seen[g] {
+			seen[g], queue = true, append(queue, g.parents...)
+		}
+	}
+	return name == outer || inv.groups[outer] != nil && seen[inv.groups[outer]]
+}
+
 // Where tells where a host is first named, if it is.
 func (inv *Inventory) Where(name string) (Place, bool) {
 	if h := inv.hosts[name]; h != nil {
