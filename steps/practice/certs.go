@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 )
 
@@ -126,3 +127,21 @@ func (c call) terminate() error {
 	}
 	return nil
 }
+
+// consumers finds the static pods that mount one of the files. Their processes go by the pods' names.
+func (c call) consumers() {
+	for _, file := range slices.Sorted(slices.Values(c.paths(host.Manifests))) {
+		name, state, uses := strings.TrimSuffix(path.Base(file), ".yaml"), "", false
+		for _, mount := range kubeadm.ParseStaticPod(name, c.files[file]).Mounts {
+			if !slices.Contains(c.args, mount.Source) {
+				continue
+			}
+			if uses = true; c.readings.changed[mount.Source] > c.readings.started[name] {
+				state = "stale"
+			}
+		}
+		c.printIf(uses, "%s %[1]s kube-system_%[1]s-%s_0123abcd %s", name, c.name, state)
+	}
+}
+
+func (c call) endConsumer() { c.restartProcess(c.args[0]) }

@@ -212,11 +212,13 @@ func (c call) upgrade() error {
 	if own != cluster.Version {
 		return fmt.Errorf("error: kubeadm %s cannot upgrade to %s", own, cluster.Version)
 	}
+	if err := c.writeKubeletConfig(); err != nil {
+		return err
+	}
 	if isControlPlane && !slices.Contains(c.args, "kubelet-config") {
 		c.say("[upgrade/staticpods] Renewing certificates", "[upgrade/staticpods] Moving the new manifests into place",
 			"[upgrade/staticpods] Waiting for the kubelet to restart the component")
-		c.writeControlPlane(cluster, 365, false)
-		if err := c.restartStaticPods(false); err != nil {
+		if err := c.upgradeStaticPods(cluster); err != nil {
 			return err
 		}
 		c.say("[upgrade/control-plane] The control plane instance for this node was successfully upgraded!")

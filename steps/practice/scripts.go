@@ -33,6 +33,9 @@ var scripts = map[string]func(call) error{
 	"inspect":         call.inspect,
 	"render":          call.render,
 	"try":             call.try,
+	"rehearse":        call.rehearse,
+	"consumers":       instant(call.consumers),
+	"end-consumer":    instant(call.endConsumer),
 	"backup":          call.backup,
 	"images":          call.images,
 	"restart-kubelet": call.restartKubelet,
@@ -75,7 +78,7 @@ var scripts = map[string]func(call) error{
 
 	// These only reach programs and logs that a practice host does not have.
 	"enable-kubelet": call.nothing,
-	"renew-etcd":     call.nothing,
+	"renew":          call.nothing,
 	"hurry":          call.nothing,
 	"pod-logs":       call.nothing,
 	"deaths":         call.nothing,

@@ -105,17 +105,6 @@ func TestHostsWithoutAMirrorGetTheirProgramsFromKwiz(t *testing.T) {
 	}
 }
 
-func TestAnEditedManifestNeedsConsent(t *testing.T) {
-	virtually(t, Options{Workers: 2}, func(r *rig) {
-		r.locked(func() {
-			m, file := r.machine("cp2"), manifestPath(kubeadm.APIServer)
-			m.files[file] = []byte(strings.Replace(string(m.files[file]), "- --secure-port", "- --profiling=false\n    - --secure-port", 1))
-		})
-		r.refuses(upgrade("v1.33.5"), "manifest-edited:cp2")
-		r.do(upgrade("v1.33.5", "manifest-edited"))
-	})
-}
-
 func TestAnUpgradeThatChangesAKeyFails(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.once("cp2", "job", func(_ remote.Command, run func() error) error {

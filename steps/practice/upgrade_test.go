@@ -91,7 +91,7 @@ func TestAnUpgradeStopsAtTheFirstFailureAndContinuesThere(t *testing.T) {
 
 		// cp2's etcd has yet to be upgraded when its other components are done.
 		r.intercept = func(host string, cmd remote.Command, run func() error) error {
-			if host == "cp2" && cmd.Name == "renew-etcd" {
+			if host == "cp2" && cmd.Name == "renew" {
 				return failWith(1, "error: timed out")(cmd, run)
 			}
 			return run()

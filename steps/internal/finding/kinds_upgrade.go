@@ -17,10 +17,19 @@ var (
 
 // What an upgrade would break.
 var (
+	EditsKept = kind("edits-kept", Warns,
+		"kubeadm by hand would erase them. Put them in its ConfigMaps, or in the directory of kubeadm.patches.")
+	AddonKept      = kind("addon-kept", Warns, "See that it suits the new version, and upgrade the rest of it yourself.")
+	ChangePending  = kind("change-pending", Warns, "If you do not want that, take it out of them first.")
 	ManifestEdited = kind("manifest-edited", Blocks,
-		"Put the edits in kubeadm-config, or in the folder of kubeadm.patches. If allowed, they are lost.")
+		"Make the manifest agree with kubeadm-config and kubeadm.patches. If allowed, the lines with - are lost.")
+	KubeletEdited = kind("kubelet-edited", Blocks,
+		"Make the file agree with kubelet-config and kubeadm.patches. If allowed, the lines with - are lost.")
 	ManifestUnsure = kind("manifest-unsure", Warns,
-		"Put any edits of your own in kubeadm-config, or in the folder of kubeadm.patches.")
+		"Put any edits of your own in kubeadm-config, or in the directory of kubeadm.patches.")
+	EditsUnknown    = kind("edits-unknown", Blocks, "Remove the cause. If allowed, kubeadm overwrites any edits there.")
+	RehearsalFailed = kind("rehearsal-failed", Blocks,
+		"Correct what kubeadm names. To pass over one of its checks, list that in kubeadm.ignorePreflightErrors.")
 	StrayManifest = kind("stray-manifest", Blocks,
 		"Move the copy out of that folder: the kubelet reads every file there, and may keep running the old pod.")
 	PodsRefused = kind("pods-refused", Blocks,

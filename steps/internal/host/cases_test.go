@@ -827,12 +827,13 @@ var etcdCases = []scriptCase{
 		},
 	},
 	{
-		scripts: "renew-etcd", name: "has kubeadm renew three certificates",
-		call:    func(c *caller) { c.note(c.RenewEtcd(c.ctx, &Facts{})) },
+		scripts: "renew", name: "has kubeadm renew each certificate",
+		call:    func(c *caller) { c.note(c.Renew(c.ctx, &Facts{}, "etcd-server", "admin.conf")) },
 		arrange: kubeadmStub(""),
-		ran: lines("kubeadm certs renew etcd-server", "kubeadm certs renew etcd-peer",
-			"kubeadm certs renew etcd-healthcheck-client"),
+		ran:     lines("kubeadm certs renew etcd-server", "kubeadm certs renew admin.conf"),
 	},
+	rehearseCase,
+	consumersCase,
 	{
 		scripts: "etcd-fetch", name: "a release that the mirror lacks", realOnly: true,
 		call: func(c *caller) { c.note(c.DownloadEtcd(c.ctx, lacking(), mirrorURL, release.Reported("3.5.99"))) },

@@ -39,7 +39,7 @@ func (h Host) Served(ctx context.Context, address string) (shown *x509.Certifica
 	return nil, err
 }
 
-// RenewEtcd has kubeadm renew the certificates of a stacked member, which reads them anew at each handshake.
-func (h Host) RenewEtcd(ctx context.Context, f *Facts) error {
-	return h.do(ctx, "renew-etcd", nil, f.Path(Kubeadm))
+// Renew has kubeadm renew the certificates that it knows by these names.
+func (h Host) Renew(ctx context.Context, f *Facts, names ...string) error {
+	return h.do(ctx, "renew", nil, append([]string{f.Path(Kubeadm)}, names...)...)
 }

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	"kwiz/steps/internal/systemd"
 )
@@ -17,7 +18,13 @@ type Inspection struct {
 	Kubelet         systemd.Service
 	KubeletFiles    Files // its unit's files, and those with its variables
 	FreeForBinaries int64 // in bytes; zero if unknown
+
+	Files    Files                // KubeletConfig, KubeletFlags and DriftRecord
+	Modified map[string]time.Time // of the first two, of the manifests, and of kubeadm's backups of the first
 }
+
+// DriftRecord is the file in which package drift keeps what it has found on a host.
+const DriftRecord = "/var/lib/kwiz/drift.json"
 
 // Inspect changes nothing.
 func (h Host) Inspect(ctx context.Context, f *Facts) (*Inspection, error) {
@@ -31,6 +38,15 @@ func (h Host) Inspect(ctx context.Context, f *Facts) (*Inspection, error) {
 	}
 	if in.KubeletFiles, err = parseFiles(r); err != nil {
 		return nil, err
+	}
+	in.Files, in.Modified = Files{}, map[string]time.Time{}
+	for _, file := range []string{KubeletConfig, KubeletFlags, DriftRecord} {
+		in.Files[file] = in.KubeletFiles[file]
+	}
+	for seconds, file := range r.pairs("modified", " ") {
+		if unix, err := strconv.ParseInt(seconds, 10, 64); err == nil {
+			in.Modified[file] = time.Unix(unix, 0)
+		}
 	}
 	maps.DeleteFunc(in.KubeletFiles, func(file string, _ []byte) bool {
 		return !slices.Contains(in.Kubelet.UnitFiles, file) && !slices.Contains(in.Kubelet.EnvFiles, file)

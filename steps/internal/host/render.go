@@ -19,6 +19,12 @@ const (
 	KubeletFiles          Part = "kubelet"
 	ImageList             Part = "images"
 	MigratedConfig        Part = "migrated"
+
+	// The objects that kubeadm's phases write in the API; see kubeadm.Objects.
+	CoreDNSObjects   Part = "coredns"
+	KubeProxyObjects Part = "kube-proxy"
+	BootstrapObjects Part = "bootstrap-token"
+	ConfigObjects    Part = "upload-config"
 )
 
 // Rendering is what kubeadm would make of a configuration.

@@ -60,8 +60,19 @@ func (c *Client) Addon(ctx context.Context, a Addon) (AddonState, error) {
 			status.AvailableReplicas+status.NumberAvailable > 0 &&
 			status.UnavailableReplicas+status.NumberUnavailable == 0,
 		RollsOut:  !workload.Spec.Paused && workload.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType,
-		IsManaged: workload.Metadata.Labels["addonmanager.kubernetes.io/mode"] != "",
+		IsManaged: isManaged(workload.Metadata),
 	}, nil
+}
+
+// managerMarks are the labels and annotations of the add-on manager, Helm, Argo CD, Flux and their like.
+var managerMarks = []string{
+	"addonmanager.kubernetes.io/mode", "app.kubernetes.io/managed-by", "meta.helm.sh/release-name",
+	"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "kustomize.toolkit.fluxcd.io/name",
+}
+
+func isManaged(meta metav1.ObjectMeta) bool {
+	isMarked := func(mark string) bool { return meta.Labels[mark]+meta.Annotations[mark] != "" }
+	return len(meta.OwnerReferences) > 0 || slices.ContainsFunc(managerMarks, isMarked)
 }
 
 func (a Addon) imageIn(pod corev1.PodSpec) string {

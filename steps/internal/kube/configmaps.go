@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,11 +43,29 @@ func (c *Client) Read(ctx context.Context, s Setting) ([]byte, error) {
 
 // ReadIfAny reads a setting. It returns nothing if the ConfigMap or the key is absent.
 func (c *Client) ReadIfAny(ctx context.Context, s Setting) ([]byte, error) {
+	value, _, err := c.ReadWithUpdate(ctx, s)
+	return value, err
+}
+
+// Update is the last change of a setting. The zero value is one that the API does not know of.
+type Update struct {
+	Time      time.Time
+	ByKubeadm bool
+}
+
+// ReadWithUpdate is ReadIfAny, and also tells when the setting last changed.
+func (c *Client) ReadWithUpdate(ctx context.Context, s Setting) (value []byte, last Update, _ error) {
 	cm, err := c.api.CoreV1().ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
 	if err != nil {
-		return nil, ignoreNotFound(err)
+		return nil, last, ignoreNotFound(err)
 	}
-	return []byte(cm.Data[s.Key]), nil
+	for _, entry := range cm.ManagedFields {
+		owns := entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), "f:"+s.Key)
+		if owns && entry.Time != nil && entry.Time.After(last.Time) {
+			last = Update{entry.Time.Time, entry.Manager == "kubeadm"}
+		}
+	}
+	return []byte(cm.Data[s.Key]), last, nil
 }
 
 // Edit changes a setting. A concurrent change gives a retryable error.

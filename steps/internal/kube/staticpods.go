@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -36,13 +37,19 @@ type Container struct {
 	probe     string
 }
 
-// staticPods asks the node's kubelet. Mirror pods will not do: they lag behind,
+// HasProbe reports whether PassesProbe has anything to run.
+func (c Container) HasProbe() bool { return c.probe != "" }
+
+// ErrNoProxy is in the error of a kubelet that the API server does not reach.
+var ErrNoProxy = errors.New("its kubelet does not answer")
+
+// staticPods asks the node's kubelet. Mirror pods are second best: they lag behind,
 // and after a restart still show what the kubelet before saw.
 func (c *Client) staticPods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	body, err := c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").
 		Suffix("pods").MaxRetries(0).DoRaw(ctx)
 	if err != nil {
-		return nil, engine.NotYet("its kubelet does not answer: %v", classify(err))
+		return nil, engine.Retryable(fmt.Errorf("%w: %s", ErrNoProxy, classify(err).Error()))
 	}
 	var pods corev1.PodList
 	if err := json.Unmarshal(body, &pods); err != nil {
@@ -57,6 +64,41 @@ func (c *Client) StaticContainers(ctx context.Context, node string, images map[s
 	if err != nil {
 		return nil, err
 	}
+	return containersOf(pods, node, images)
+}
+
+// MirroredContainers is StaticContainers by the mirror pods, for a kubelet that the API server does not reach.
+// It cannot tell which kubelet has started a container.
+func (c *Client) MirroredContainers(ctx context.Context, node string, images map[string]string) ([]Container, error) {
+	mirrors, err := c.mirrorPods(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	containers, err := containersOf(mirrors, node, images)
+	for i := range containers {
+		containers[i].Inherited = true
+	}
+	return containers, err
+}
+
+func (c *Client) mirrorPods(ctx context.Context, node string) ([]corev1.Pod, error) {
+	mirrors, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{FieldSelector: onNode(node)})
+	if err != nil {
+		return nil, classify(err)
+	}
+	return slices.DeleteFunc(mirrors.Items, func(p corev1.Pod) bool { return p.Annotations[configSource] != "file" }), nil
+}
+
+// AlwaysRestarts reports whether the kubelet starts the pod's containers again whenever they end.
+func (c *Client) AlwaysRestarts(ctx context.Context, namespace, name string) (bool, error) {
+	pod, err := c.api.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return false, ignoreNotFound(err)
+	}
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp == nil, nil
+}
+
+func containersOf(pods []corev1.Pod, node string, images map[string]string) ([]Container, error) {
 	var containers []Container
 	for _, component := range slices.Sorted(maps.Keys(images)) {
 		i := slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.Name == component+"-"+node })

@@ -112,6 +112,18 @@ func (c ClusterConfig) WithCertsDir(dir string) (ClusterConfig, error) {
 	return parsed(Set(c.text, dir, "certificatesDir"))
 }
 
+// Empty is a configuration that leaves all but the version and certificatesDir to kubeadm's defaults.
+func (c ClusterConfig) Empty() (ClusterConfig, error) {
+	var own metav1.TypeMeta
+	if err := yaml.Unmarshal(c.text, &own); err != nil {
+		return ClusterConfig{}, err
+	}
+	return parsed(yaml.Marshal(object{
+		"apiVersion": own.APIVersion, "kind": ClusterKind,
+		"kubernetesVersion": c.Version.String(), "certificatesDir": c.CertsDir,
+	}))
+}
+
 func parsed(text []byte, err error) (ClusterConfig, error) {
 	if err != nil {
 		return ClusterConfig{}, err

@@ -15,12 +15,43 @@ import (
 var (
 	// incidental matches the flags that say how a member once joined, or that follow etcd's version.
 	incidental = regexp.MustCompile(`^--(initial-cluster|` +
-		`(experimental-)?(initial-corrupt-check|watch-progress-notify-interval)|` +
+		`(experimental-)?(initial-corrupt-check(=true)?$|watch-progress-notify-interval=5s$)|` +
 		`feature-gates=InitialCorruptCheck=true$)`)
-	secret = regexp.MustCompile(`(?i)(\benv\[.*\]\.value: |^--[\w-]*(?:secret|password|token|key)=)[^/].*|` +
-		`(://)[^/\s]*@`)
-	imageTag = regexp.MustCompile(`:[^/]*$`)
+	secret = regexp.MustCompile(`(?i)(\benv\[.*\]\.value: |^staticPodURLHeader\S* |` +
+		`(?:^|: )--[\w-]*(?:secret|password|token|key)=)[^/].*|(://)[^/\s]*@`)
+	imageTag = regexp.MustCompile(`[:@][^/]*$`)
 )
+
+// IsIncidental reports whether an argument says how a member once joined, or is kubeadm's for one version of etcd.
+func IsIncidental(arg string) bool { return incidental.MatchString(arg) }
+
+// HideSecrets leaves a value that may be secret out of a flag, or of one of the Lines.
+func HideSecrets(line string) string { return secret.ReplaceAllString(line, "$1$2…") }
+
+// Repository is an image's name without its tag and digest.
+func Repository(image string) string { return imageTag.ReplaceAllString(image, "") }
+
+// SortServers returns an argument with etcd's servers, if it lists them, in order.
+func SortServers(arg string) string {
+	const flag = "--etcd-servers="
+	if list, found := strings.CutPrefix(arg, flag); found {
+		return flag + strings.Join(slices.Sorted(strings.SplitSeq(list, ",")), ",")
+	}
+	return arg
+}
+
+// Lines spells out the value of a field, with a line for each value in it and for each line of a text.
+func Lines(field string, value any) (lines []string) {
+	walk(field, value, func(field, value string) {
+		if strings.HasSuffix(field, "["+value+"].name") {
+			return
+		}
+		for line := range strings.SplitSeq(strings.TrimSpace(value), "\n") {
+			lines = append(lines, field+": "+strings.TrimSpace(line))
+		}
+	})
+	return lines
+}
 
 // Drift lists what a manifest would lose, after "-", and get in its place, after "+", if stock replaced it.
 // Layout and order do not count. Values that may be secret are left out.
@@ -34,10 +65,10 @@ func Drift(component string, manifest, stock []byte) (diff []string) {
 			continue
 		}
 		for _, line := range have[key] {
-			diff = append(diff, "- "+secret.ReplaceAllString(line, "$1$2…"))
+			diff = append(diff, "- "+HideSecrets(line))
 		}
 		for _, line := range want[key] {
-			diff = append(diff, "+ "+secret.ReplaceAllString(line, "$1$2…"))
+			diff = append(diff, "+ "+HideSecrets(line))
 		}
 	}
 	return diff
@@ -53,13 +84,10 @@ func settings(component string, manifest []byte) map[string][]string {
 		case strings.HasSuffix(field, "["+value+"].name"), incidental.MatchString(value):
 		case strings.HasPrefix(strings.ToLower(field), "env[no_proxy]"): // an upgrade carries it over
 		case (field == "command" || field == "args") && strings.HasPrefix(value, "--"):
-			flag, list, _ := strings.Cut(value, "=")
-			if flag == "--etcd-servers" {
-				value = flag + "=" + strings.Join(slices.Sorted(strings.SplitSeq(list, ",")), ",")
-			}
-			lines[flag] = append(lines[flag], value)
+			flag, _, _ := strings.Cut(value, "=")
+			lines[flag] = append(lines[flag], SortServers(value))
 		case field == "image":
-			lines[field] = []string{"image: " + imageTag.ReplaceAllString(value, "")}
+			lines[field] = []string{"image: " + Repository(value)}
 		default:
 			lines[field] = append(lines[field], field+": "+value)
 		}
@@ -72,8 +100,8 @@ func walk(field string, node any, visit func(field, value string)) {
 	switch node := node.(type) {
 	case nil:
 	case object:
-		for key, value := range node {
-			walk(field+"."+key, value, visit)
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			walk(field+"."+key, node[key], visit)
 		}
 	case []any:
 		for i, item := range node {

@@ -29,10 +29,15 @@ func UpgradeFlags(settings config.Kubeadm, v release.Version, skipped []string) 
 	if len(skipped) == 0 || !release.Of(v).SkipsAddons {
 		return PreflightFlags(settings)
 	}
-	if slices.Contains(skipped, CoreDNS) { // kubeadm checks that it could migrate a Corefile even if it is not going to
-		settings = Ignoring(settings, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
+	return append(PreflightFlags(ForSkipped(settings, skipped)), "--skip-phases="+strings.Join(skipped, ","))
+}
+
+// ForSkipped ignores the checks of a skipped add-on: kubeadm sees if it could migrate a Corefile that it leaves alone.
+func ForSkipped(settings config.Kubeadm, skipped []string) config.Kubeadm {
+	if slices.Contains(skipped, CoreDNS) {
+		return Ignoring(settings, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
 	}
-	return append(PreflightFlags(settings), "--skip-phases="+strings.Join(skipped, ","))
+	return settings
 }
 
 // Ignoring adds to the preflight checks that kubeadm ignores. kubeadm accepts no other name together with "all".

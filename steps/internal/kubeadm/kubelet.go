@@ -1,7 +1,9 @@
 package kubeadm
 
 import (
+	"bytes"
 	"regexp"
+	"slices"
 
 	"sigs.k8s.io/yaml"
 )
@@ -14,6 +16,34 @@ var sandboxFlag = regexp.MustCompile(` ?--` + SandboxFlag + `=[^\s"']*`)
 
 // WithoutSandboxFlag takes the SandboxFlag out of kubeadm-flags.env.
 func WithoutSandboxFlag(flags []byte) []byte { return sandboxFlag.ReplaceAll(flags, nil) }
+
+var (
+	// plainFlags is kubeadm-flags.env as kubeadm writes it.
+	plainFlags = regexp.MustCompile(`^(KUBELET_KUBEADM_ARGS="( ?--[\w-]+=[^\s"]*)*"\n?)?$`)
+	flagsLine  = regexp.MustCompile(`(?m)^KUBELET_KUBEADM_ARGS=.*`)
+	plainFlag  = regexp.MustCompile(` ?(--[\w-]+=)[^\s"]*`)
+)
+
+// SurvivesRewrite reports whether kubeadm-flags.env is one line of flags with values. When kubeadm takes a flag out
+// of that file, it also drops comments, other variables, and flags that are written in another way.
+func SurvivesRewrite(flags []byte) bool { return plainFlags.Match(flags) }
+
+// UndoRewrite is the old kubeadm-flags.env without the flags that kubeadm has meant to take out of it.
+// If written is no rewrite of old, it is returned as it is.
+func UndoRewrite(old, written []byte) []byte {
+	isNew := func(flag []byte) bool { return !bytes.Contains(old, bytes.TrimSpace(flag)) }
+	if len(written) == 0 || slices.ContainsFunc(plainFlag.FindAll(written, -1), isNew) {
+		return written
+	}
+	return flagsLine.ReplaceAllFunc(old, func(line []byte) []byte {
+		return plainFlag.ReplaceAllFunc(line, func(flag []byte) []byte {
+			if bytes.Contains(written, plainFlag.FindSubmatch(flag)[1]) {
+				return flag
+			}
+			return nil
+		})
+	})
+}
 
 // WithoutGate takes a feature gate out of a KubeletConfiguration. One that lacks the gate is returned as it is.
 func WithoutGate(config []byte, gate string) []byte {

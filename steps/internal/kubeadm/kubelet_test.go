@@ -22,3 +22,19 @@ func TestImagesAreKnownByTheirLastName(t *testing.T) {
 		}
 	}
 }
+
+func TestUndoRewrite(t *testing.T) {
+	const old = "KUBELET_KUBEADM_ARGS=\"--a=1 --gone=x --b 2 --c\"\n# mine\nMORE=\"--d=4\"\n"
+	if SurvivesRewrite([]byte(old)) || !SurvivesRewrite([]byte("KUBELET_KUBEADM_ARGS=\"--a=1 --b=c=d\"\n")) {
+		t.Error("only a line of flags with values survives")
+	}
+	for written, want := range map[string]string{
+		"KUBELET_KUBEADM_ARGS=\"--a=1\"\n": "KUBELET_KUBEADM_ARGS=\"--a=1 --b 2 --c\"\n# mine\nMORE=\"--d=4\"\n",
+		"KUBELET_KUBEADM_ARGS=\"--a=5\"\n": "KUBELET_KUBEADM_ARGS=\"--a=5\"\n",
+		old:                                old,
+	} {
+		if got := UndoRewrite([]byte(old), []byte(written)); string(got) != want {
+			t.Errorf("after %q: got %q, want %q", written, got, want)
+		}
+	}
+}

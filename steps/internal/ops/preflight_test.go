@@ -10,20 +10,17 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/ops/upgrade"
+	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/phase/validate"
 	"kwiz/steps/internal/release"
 )
 
-const editedAPIServer = "spec: {containers: [{name: kube-apiserver, image: 'api:v1.33.4', command: [--profiling=false]}]}"
-
 // inspected reads a stock cluster's preflight, and then changes it.
 func inspected(mutate func(*world)) func(*world) {
 	return func(w *world) {
-		w.upgrade.Preflight = upgrade.Preflight{Inspections: map[string]*host.Inspection{}, Stock: map[string]host.Rendering{}, Unread: map[string]string{}}
+		w.upgrade.Preflight = upgrade.Preflight{Inspections: map[string]*host.Inspection{}, Unread: map[string]string{}}
 		for _, m := range w.Machines {
-			_, manifest := m.Manifest("kube-apiserver")
 			w.upgrade.Preflight.Inspections[m.Name] = new(host.Inspection)
-			w.upgrade.Preflight.Stock[m.Name] = host.Rendering{Files: host.Files{"kube-apiserver.yaml": manifest}}
 			m.Binaries[host.Kubeadm] = host.Installed{Version: current, Path: "/usr/bin/kubeadm"}
 		}
 		for i := range w.Etcd {
@@ -62,19 +59,28 @@ func refusing(program string, refusal validate.Refusal) question {
 	})
 }
 
+func dryRunFailing(err error) question {
+	return withHop(func(hop *upgrade.Hop) { hop.Verdicts = map[string]upgrade.Verdict{"w1": {DryRun: err}} })
+}
+
 func movingEtcd(from, to string, noPatch error) question {
 	return withHop(func(hop *upgrade.Hop) {
 		hop.Etcd = upgrade.EtcdPlan{From: release.Reported(from), To: release.Reported(to), PatchError: noPatch}
 	})
 }
 
-func editing(names ...string) func(*world) {
-	return func(w *world) {
+// differing gives each of the hosts a file with one setting that is not kubeadm's.
+func differing(file drift.File, outcome drift.Outcome, names ...string) func(*world) {
+	return inspected(func(w *world) {
+		file.Changes = drift.Changes{{Path: drift.Path{"command", "--profiling"}, Live: []any{"--profiling=false"}, Outcome: outcome, Why: "no"}}
+		w.upgrade.Drift.Nodes = map[string]*drift.Node{}
 		for _, name := range names {
-			w.Machines[name].Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(editedAPIServer)
+			w.upgrade.Drift.Nodes[name] = &drift.Node{Files: []*drift.File{&file}}
 		}
-	}
+	})
 }
+
+var apiManifest = drift.File{Path: host.Manifests + "/kube-apiserver.yaml"}
 
 func withCorefile(text string) func(*world) {
 	return inspected(func(w *world) { w.upgrade.Preflight.Corefile = []byte(text) })
@@ -118,13 +124,20 @@ var preflightStories = []story{
 	{"a stock cluster, a patch", 3, inspected(func(*world) {}), goingTo("v1.33.5"), ""},
 	{"a stock cluster, two minors", 3, inspected(func(*world) {}), goingTo("v1.35.0"), "network-plugin? prod"},
 
-	{"edits", 3, inspected(editing("cp1", "cp3")), goingTo("v1.33.5"), "manifest-edited cp1, cp3"},
-	{"edits that stay, as only kubelets are left", 3, inspected(editing("cp1")), goingTo("v1.33.4"), ""},
-	{"edits, seen by the next kubeadm", 3, inspected(func(w *world) {
-		editing("cp1")(w)
-		w.Machines["cp1"].Binaries[host.Kubeadm] = host.Installed{Version: release.Reported("v1.34.3")}
-	}), besidesNetwork("v1.34.3"), "manifest-unsure? cp1"},
-	{"kubeadm writes no manifests", 3, inspected(func(w *world) { w.upgrade.Preflight.Stock["cp2"] = host.Rendering{Refused: "no"} }), goingTo("v1.33.5"), "unchecked? cp2"},
+	{"edits", 3, differing(apiManifest, drift.Kept, "cp1", "cp3"), goingTo("v1.33.5"), "edits-kept? cp1, cp3"},
+	{"a pending change", 3, differing(apiManifest, drift.Pending, "cp1"), goingTo("v1.33.5"), "change-pending? cp1"},
+	{"an edit that cannot be kept", 3, differing(apiManifest, drift.Lost, "cp1"), goingTo("v1.33.5"), "manifest-edited cp1"},
+	{"one of a kubelet's", 3, differing(drift.File{Path: host.KubeletConfig}, drift.Lost, "w1"), goingTo("v1.33.5"), "kubelet-edited w1"},
+	{"edits, seen by the next kubeadm", 3, differing(drift.File{Unsure: true}, drift.Kept, "cp1"), goingTo("v1.33.5"), "manifest-unsure? cp1"},
+	{"kubeadm writes no manifests", 3, inspected(func(w *world) { w.upgrade.Drift.Unread = map[string]error{"cp2": errDown} }), goingTo("v1.33.5"), "edits-unknown cp2"},
+	{"an add-on that is kept", 3, inspected(func(w *world) {
+		w.upgrade.Addons.Findings.Add(finding.AddonKept, "kube-system/kube-proxy", "it has been deleted")
+	}), goingTo("v1.33.5"), "addon-kept? kube-system/kube-proxy"},
+	{"a dry run that kubeadm fails", 3, inspected(func(*world) {}), dryRunFailing(&host.CommandError{Cause: "no"}), "rehearsal-failed w1"},
+	{"one that is cut off", 3, inspected(func(*world) {}), dryRunFailing(errDown), "unchecked? w1"},
+	{"a host that only the run rehearses", 3, inspected(func(w *world) { w.upgrade.DryRun = true }), withHop(func(hop *upgrade.Hop) {
+		hop.Machines, hop.Verdicts = hop.Kubelets, map[string]upgrade.Verdict{"w1": {}}
+	}), "not-rehearsed? w2"},
 	{"something cannot be read", 3, inspected(func(w *world) { w.upgrade.Preflight.Unread["cp1"] = "its keys" }), goingTo("v1.33.5"), "unchecked? cp1"},
 
 	{"a flag that the kubelet refuses", 3, inspected(func(*world) {}), refusing("kubelet", validate.Refusal{Setting: "old", IsFlag: true}), "kubelet-flag w1, w2"},
@@ -178,7 +191,7 @@ var preflightStories = []story{
 }
 
 func TestAnEditComesWithItsDiff(t *testing.T) {
-	fs := story{controlPlanes: 3, mutate: inspected(editing("cp1")), ask: goingTo("v1.33.5")}.findings()
+	fs := story{controlPlanes: 3, mutate: differing(apiManifest, drift.Lost, "cp1"), ask: goingTo("v1.33.5")}.findings()
 	if want := "- --profiling=false"; len(fs) != 1 || fs[0].Diff != want {
 		t.Errorf("got %+v, want the diff %q", fs, want)
 	}

@@ -77,8 +77,9 @@ func AwaitEtcdProbed(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		if err != nil {
 			return err
 		}
+		read := containerReader(s, m)
 		return WaitForKubelet(ctx, s, m, m.Name+"'s kubelet to probe etcd", func(ctx context.Context) error {
-			containers, err := s.API.StaticContainers(ctx, m.Name, map[string]string{kubeadm.Etcd: now.Etcd().Image})
+			containers, err := read(ctx, map[string]string{kubeadm.Etcd: now.Etcd().Image})
 			if err == nil && !containers[0].Ready {
 				return engine.NotYet("it has yet to find it ready")
 			}

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -54,8 +55,9 @@ func WaitUntilSettled(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	now := m.WithState(state)
 	var containers []kube.Container
 	var since time.Time
+	read := containerReader(s, m)
 	return WaitForKubelet(ctx, s, m, m.Name+"'s static pods to settle", func(ctx context.Context) error {
-		current, err := settled(ctx, s, now, want)
+		current, err := settled(ctx, s, now, want, read)
 		if err != nil || !slices.Equal(current, containers) {
 			containers, since = current, time.Now()
 		}
@@ -67,7 +69,37 @@ func WaitUntilSettled(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	})
 }
 
-func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Settling) ([]kube.Container, error) {
+// readContainers returns the components' containers, once each runs with the image that is wanted.
+type readContainers func(ctx context.Context, images map[string]string) ([]kube.Container, error)
+
+// containerReader asks the machine's kubelet. The API server may have no way to a healthy one, as for want of a serving
+// certificate. So once that kubelet has renewed its lease and still does not answer, the mirror pods are asked.
+// They may be behind, so each container also has to pass its probe now.
+func containerReader(s *cluster.Survey, m *cluster.Machine) readContainers {
+	var silentSince time.Time // by the clock of its lease
+	return func(ctx context.Context, images map[string]string) ([]kube.Container, error) {
+		containers, err := s.API.StaticContainers(ctx, m.Name, images)
+		if !errors.Is(err, kube.ErrNoProxy) {
+			silentSince = time.Time{}
+			return containers, err
+		}
+		heartbeat, _ := s.API.Heartbeat(ctx, m.Name) // one that cannot be read is no renewal
+		if silentSince.IsZero() {
+			silentSince = heartbeat.Last
+		}
+		if !heartbeat.Last.After(silentSince) {
+			return nil, err
+		}
+		containers, err = s.API.MirroredContainers(ctx, m.Name, images)
+		for i, c := range containers {
+			containers[i].Ready = c.Ready && (!c.HasProbe() || s.API.PassesProbe(ctx, s.Server(m, m.Facts), c))
+		}
+		return containers, err
+	}
+}
+
+func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Settling, read readContainers,
+) ([]kube.Container, error) {
 	if err := NodeReadiness(ctx, s, m.Name, want.Version); err != nil {
 		return nil, err
 	}
@@ -77,7 +109,7 @@ func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Se
 			images[component] = pod.Image
 		}
 	}
-	containers, err := s.API.StaticContainers(ctx, m.Name, images)
+	containers, err := read(ctx, images)
 	if err != nil {
 		return nil, err
 	}

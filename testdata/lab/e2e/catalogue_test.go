@@ -195,7 +195,7 @@ func upgradeWouldStumble(c cluster) {
 	c.ssh("cp1", "cp /etc/kubernetes/manifests/kube-scheduler.yaml /etc/kubernetes/manifests/kube-scheduler.yaml.bak; systemctl stop kubelet")
 	out := c.kwiz(exitRefused, "upgrade", lab.NewVersion, "--yes")
 	for _, words := range []string{
-		"its kubelet is not running", "pods-refused", "exceeded quota: none", "stray-manifest", "kube-scheduler.yaml.bak", "custom-corefile", "migrate grpc",
+		"its kubelet is not running", "pods-refused", "exceeded quota: none", "stray-manifest", "kube-scheduler.yaml.bak", "addon-kept", "grpc . 192.0.2.1",
 	} {
 		c.wantText(out, words)
 	}

@@ -114,7 +114,7 @@ func (c cluster) wantPackages(m manager, h lab.Host, version string) {
 // wantStock requires that a preflight made all its checks, and found nothing that only an operator could have done.
 func (c cluster) wantStock(out string) {
 	c.Helper()
-	for _, id := range []string{"unchecked", "manifest-", "kubelet-flag", "removed-api", "keys-differ"} {
+	for _, id := range []string{"unchecked", "manifest-", "edits-", "addon-kept", "change-pending", "kubelet-flag", "removed-api", "keys-differ"} {
 		if strings.Contains(out, id) {
 			c.Errorf("a stock cluster has the finding %s", id)
 		}
@@ -138,7 +138,7 @@ func handEditBlocksUpgrade(c cluster) {
 	c.ssh("cp1", `sed -i 's/--leader-elect=true/--leader-elect=false/' /etc/kubernetes/manifests/kube-scheduler.yaml`)
 	c.ssh("w4", `echo KUBELET_EXTRA_ARGS=--pod-infra-container-image=pause >/etc/default/kubelet`)
 	out := c.kwiz(exitRefused, "upgrade", lab.NewVersion, "--yes")
-	for _, words := range []string{"manifest-edited", "- --leader-elect=false", "+ --leader-elect=true", "refuses pod-infra-container-image in /etc/default/kubelet", "10-lab.conflist"} {
+	for _, words := range []string{"edits-kept", "+ --leader-elect=false", "- --leader-elect=true", "refuses pod-infra-container-image in /etc/default/kubelet", "10-lab.conflist"} {
 		c.wantText(out, words)
 	}
 }

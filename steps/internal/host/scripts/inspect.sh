@@ -13,4 +13,10 @@ systemctl show kubelet -p ExecStart -p Environment -p EnvironmentFiles -p Fragme
 		done
 	done
 
+for file in /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /var/lib/kwiz/drift.json; do
+	[ ! -f "$file" ] || { printf 'file '; base64 -w 0 <"$file" || exit; printf ' %s\n' "$file"; }
+done
+stat -Lc 'modified %Y %n' /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env \
+	/etc/kubernetes/manifests/*.yaml /etc/kubernetes/tmp/kubeadm-kubelet-config* 2>/dev/null
+
 df -Pk "$1" 2>/dev/null | awk 'NR == 2 { print "programs", $4 }'

@@ -20,7 +20,7 @@ func CheckStatus(f *cluster.Facts, p PKI) finding.List {
 	var advice finding.List
 	for _, h := range p.Holders {
 		var expired, expiring []string
-		outdated := slices.Clone(h.Stale)
+		outdated := slices.Concat(h.Stale, h.StaleConsumers)
 		for _, c := range h.Certs {
 			if c.expired(p.Term.From) {
 				expired = append(expired, check.Dated(path.Base(c.File), c.Certificate.NotAfter))

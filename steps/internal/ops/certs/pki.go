@@ -30,6 +30,8 @@ type Holder struct {
 	CAs     map[string]*x509.Certificate // the first in each file
 	Damaged []string                     // files in which there should be a certificate
 	Stale   []string                     // static pods that started before their files last changed
+	// StaleConsumers are the other pods that did, such as kube-vip with admin.conf.
+	StaleConsumers []string
 
 	bundles, keys [][]byte
 }
@@ -170,7 +172,21 @@ func readUse(ctx context.Context, s *cluster.Survey, h *Holder) error {
 			h.Stale = append(h.Stale, component)
 		}
 	}
-	return nil
+	if !h.RunsAPIServer() {
+		return nil
+	}
+	stale, err := step.StaleConsumers(ctx, s, h.Machine, h.lendable())
+	if err == nil && s.Facts.APIProblem == nil {
+		stale, err = step.Restartable(ctx, s, stale)
+	}
+	h.StaleConsumers = lists.Map(stale, func(c host.Consumer) string { return c.Pod })
+	return err
+}
+
+// lendable lists the files that another pod may use. A kubelet's own change all the time, whatever kwiz does.
+func (h *Holder) lendable() []string {
+	others := lists.Reject(h.Certs, func(c Cert) bool { return c.User == kubelet })
+	return lists.Distinct(lists.Map(others, func(c Cert) string { return c.File }))
 }
 
 func isStale(r host.Reader) bool { return r.Stale }

@@ -126,6 +126,9 @@ func restartAll(s *cluster.Survey, h *Holder, components []string) (steps []engi
 			steps = append(steps, restartComponent(s, h, component))
 		}
 	}
+	if h.RunsAPIServer() {
+		steps = append(steps, step.RestartConsumers(s, h.Machine, h.lendable()))
+	}
 	return steps
 }
 
@@ -148,7 +151,7 @@ func (r Renewal) hasWork() bool { return r.Resumed || slices.ContainsFunc(r.PKI.
 
 // concerns reports whether a host has a certificate to renew, or a component that still uses an old one.
 func (r Renewal) concerns(h *Holder) bool {
-	return len(r.PKI.renewals(h))+len(h.Stale) > 0 || slices.ContainsFunc(h.Certs, Cert.Outdated)
+	return len(r.PKI.renewals(h))+len(h.Stale)+len(h.StaleConsumers) > 0 || slices.ContainsFunc(h.Certs, Cert.Outdated)
 }
 
 func (r Renewal) isUnhealthy(h *Holder) bool {

@@ -44,6 +44,10 @@ func checkUpgrade(f *cluster.Facts, o Options, u *Facts) finding.List {
 	c.List = append(c.List, rolling.CheckUncordon(f, hop.Kubelets)...)
 	if len(hop.ControlPlanes) > 0 {
 		c.addons()
+		u.Drift.Objects.Check(&c.List, f.Config.Name)
+	}
+	if u.DryRun {
+		u.notRehearsed(&c.List, f.Config.Name)
 	}
 	return slices.Concat(fs, c.List, u.Inventory.Check(), u.Drain.Check(f))
 }
@@ -97,7 +101,7 @@ func (c *checker) preflight(nodes []kube.Node) {
 		if m == nil || !m.WasRead() || in == nil {
 			continue
 		}
-		c.manifestEdits(m, p.Stock[m.Name])
+		c.u.Drift.Nodes[m.Name].Check(&c.List, m.Name)
 		c.strayManifests(m)
 		c.diskSpace(m, in)
 		if node.Kubelet.Minor < c.target.Minor {
@@ -105,6 +109,9 @@ func (c *checker) preflight(nodes []kube.Node) {
 			c.runtime(node)
 			plugins = append(plugins, in.Networks...)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.u.Drift.Unread)) {
+		c.Merge(finding.EditsUnknown, name, "cannot compare it with what kubeadm would write: %v", c.u.Drift.Unread[name])
 	}
 	c.keys(p.Keys)
 	for _, name := range slices.Sorted(maps.Keys(p.Unread)) {
@@ -128,33 +135,6 @@ func (c *checker) preflight(nodes []kube.Node) {
 		cni += " (" + finding.Some(slices.Compact(plugins)) + ")"
 	}
 	c.Add(finding.NetworkPlugin, c.f.Config.Name, "kwiz does not upgrade %s", cni)
-}
-
-// manifestEdits finds what is in a control plane's manifests and not in those that kubeadm would write.
-func (c *checker) manifestEdits(m *cluster.Machine, rendered host.Rendering) {
-	running := m.APIServer().Version()
-	if !m.RunsAPIServer() || running == c.target && c.from == c.target || m.Upgrading() {
-		return
-	}
-	if why := rendered.Refused; why != "" {
-		c.Merge(finding.Unchecked, m.Name, "cannot check for edits to its manifests: kubeadm: %s", why)
-	}
-	for _, component := range kubeadm.Components {
-		file, manifest := m.Manifest(component)
-		stock := rendered.Manifest(component)
-		diff := kubeadm.Drift(component, manifest, stock)
-		if manifest == nil || stock == nil || diff == nil {
-			continue
-		}
-		// The kubeadm of another minor writes other flags and probes.
-		sameMinor := m.Binaries[host.Kubeadm].Version.Minor == running.Minor
-		if sameMinor && m.StaticPod(component).Version() == kubeadm.ParseStaticPod(component, stock).Version() {
-			c.MergeDiff(finding.ManifestEdited.New(m.Name, "kubeadm would erase edits to %s", file), diff)
-		} else {
-			const unsure = "%s would change, be it for edits or for the version of kubeadm"
-			c.MergeDiff(finding.ManifestUnsure.New(m.Name, unsure, file), diff)
-		}
-	}
 }
 
 // strayManifests finds second manifests for kubeadm's static pods, such as an editor's backup.
@@ -290,16 +270,19 @@ func (c *checker) targets() {
 	c.u.refusals(&c.List)
 }
 
-// addons finds those that the first kubeadm on the way cannot be kept from overwriting.
+// addons says which are kept, or finds that the first kubeadm on the way cannot be kept from overwriting them.
 func (c *checker) addons() {
 	first := c.target
 	if next := c.from.NextMinor(); next.Minor < c.target.Minor {
 		first = next
 	}
-	if skipped := c.u.Addons.Skipped; len(skipped) > 0 && !release.Of(first).SkipsAddons {
+	if release.Of(first).SkipsAddons {
+		c.List = append(c.List, c.u.Addons.Findings...)
+	} else if skipped := lists.Without(c.u.Addons.Skipped, c.u.Addons.Absent...); len(skipped) > 0 {
 		since := release.Since(func(k release.Kubernetes) bool { return k.SkipsAddons })
-		c.Add(finding.OwnAddons, c.f.Config.Name,
+		own := finding.OwnAddons.New(c.f.Config.Name,
 			"before v1.%d, kubeadm cannot be kept from overwriting the cluster's own %s",
 			since, strings.ReplaceAll(strings.Join(skipped, " and "), "addon/", ""))
+		c.MergeDiff(own, c.u.Drift.Objects.Of(host.CoreDNSObjects, host.KubeProxyObjects).Edited().Diff())
 	}
 }

@@ -14,18 +14,13 @@ import (
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/phase/trial"
 	"kwiz/steps/internal/prepare"
-	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
 )
 
 // upgradeControlPlane has kubeadm replace the machine's static pods, all but etcd, and rolls back unless they become
 // healthy. On the first control plane, kubeadm also moves the cluster's own configuration to the hop's target.
-func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, hop *Hop, addons Addons) engine.Step {
-	v, first, command := hop.Target, m == hop.First, []string{"node"}
-	if first {
-		command = []string{"apply", v.String(), "--yes"}
-	}
-	args := slices.Concat(command, controlPlaneFlags(s.Facts, v, addons))
+func upgradeControlPlane(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
+	v, first := hop.Target, m == hop.First
 	var replaced bool
 	timeout := s.Timeouts.Upgrade + 2*s.Timeouts.Ready
 	return step.OnHost(s, m, engine.Step{ID: "upgrade", Title: "Upgrade the control plane", Timeout: timeout},
@@ -47,31 +42,56 @@ func upgradeControlPlane(s *cluster.Survey, m *cluster.Machine, hop *Hop, addons
 						return err
 					}
 				}
-				return replaceStaticPods(ctx, s, m.With(f), args)
+				// kubeadm renews all certificates or none.
+				if node := u.Drift.Nodes[m.Name]; len(node.OwnCertificates()) > 0 {
+					_, others := node.Renewable()
+					if err := h.Renew(ctx, f, others...); err != nil {
+						return err
+					}
+				}
+				return u.replaceStaticPods(ctx, s, m.With(f), hop, u.controlPlaneArgs(s.Facts, m, hop))
 			})
 		})
 }
 
-func controlPlaneFlags(f *cluster.Facts, v release.Version, addons Addons) []string {
-	return append([]string{"--etcd-upgrade=false"}, kubeadm.UpgradeFlags(f.Config.Kubeadm, v, addons.Skipped)...)
+// controlPlaneArgs are those of kubeadm upgrade, but for the patches and the kubeconfig.
+func (u *Facts) controlPlaneArgs(f *cluster.Facts, m *cluster.Machine, hop *Hop) []string {
+	args := []string{"node"}
+	if m == hop.First {
+		args = []string{"apply", hop.Target.String(), "--yes"}
+	}
+	return append(args, u.controlPlaneFlags(f, m, hop)...)
 }
 
-// replaceStaticPods gives kubeadm, which watches the pods through the API, a server that stays up.
-func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine, args []string) error {
-	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Upgrade)
-	defer cancel()
+func (u *Facts) controlPlaneFlags(f *cluster.Facts, m *cluster.Machine, hop *Hop) []string {
+	flags := []string{"--etcd-upgrade=false"}
+	if len(u.Drift.Nodes[m.Name].OwnCertificates()) > 0 {
+		flags = append(flags, "--certificate-renewal=false")
+	}
+	return append(flags, kubeadm.UpgradeFlags(f.Config.Kubeadm, hop.Target, u.Addons.Skipped)...)
+}
+
+// adminKubeconfig gives kubeadm, which watches the machine's pods through the API, a server that stays up.
+func adminKubeconfig(ctx context.Context, s *cluster.Survey, m *cluster.Machine) ([]byte, error) {
 	server, err := step.OtherAPIServer(ctx, s, m)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	kubeconfig, err := s.Facts.Admin.Through(cmp.Or(server, s.Facts.Admin.Server()))
+	return s.Facts.Admin.Through(cmp.Or(server, s.Facts.Admin.Server()))
+}
+
+func (u *Facts) replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop, args []string,
+) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Upgrade)
+	defer cancel()
+	kubeconfig, err := adminKubeconfig(ctx, s, m)
 	if err != nil {
 		return err
 	}
 	defer step.ShortenOutage(ctx, s, m)()
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
 	args = slices.Concat(args, []string{"--kubeconfig", host.Upgrade.Input()})
-	upgrade := func(ctx context.Context) error { return kubeadmUpgrade(ctx, s, m, kubeconfig, args) }
+	upgrade := func(ctx context.Context) error { return u.kubeadmUpgrade(ctx, s, m, hop, kubeconfig, args) }
 	// kubeadm never stops the kubelet in an upgrade. Killing kubeadm now would leave half of the manifests new.
 	kubeletIsStopped := func(ctx context.Context, _ time.Time) error {
 		if !s.Host(m).Stopped(ctx, "kubelet") {
@@ -85,19 +105,39 @@ func replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 }
 
 // kubeadmUpgrade runs kubeadm upgrade with the arguments, as a job that outlives a lost connection.
-func kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine, input []byte, args []string) error {
-	h := s.Host(m)
+// The machine's files keep their edits.
+func (u *Facts) kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop,
+	input []byte, args []string,
+) error {
+	h, settings := s.Host(m), s.Facts.Config.Kubeadm
 	// kubeadm takes the manifests' no_proxy from its environment, which need not know what the join has added.
 	if proxy := prepare.APIServerProxy(m.Facts); proxy.IsSet() {
 		h = h.Exempting(proxy.Exempt)
 	}
-	args = slices.Concat([]string{"upgrade"}, args, kubeadm.PatchFlags(s.Facts.Config.Kubeadm))
+	patches, err := u.patches(ctx, s, m, hop, m.Path(host.Kubeadm))
+	if err == nil && patches != nil {
+		settings.Patches, err = h.WritePatches(ctx, patches)
+	}
+	if err != nil {
+		return err
+	}
+	args = slices.Concat([]string{"upgrade"}, args, kubeadm.PatchFlags(settings))
 	run := func() error { return h.RunKubeadm(ctx, m.Facts, host.Upgrade, input, args) }
+	if err := untilTestPodRuns(ctx, "kubeadm upgrade", run); err != nil {
+		return step.WithKubeletLog(ctx, h, err)
+	}
+	if err := u.Drift.Nodes[m.Name].KeepFlags(ctx, h); err != nil || patches == nil {
+		return err
+	}
+	return h.DiscardPatches(ctx)
+}
+
+func untilTestPodRuns(ctx context.Context, command string, run func() error) error {
 	for tries := 1; ; tries++ {
-		err := engine.During(ctx, "kubeadm upgrade to finish", run)
+		err := engine.During(ctx, command+" to finish", run)
 		if failed, ran := errors.AsType[*host.CommandError](err); !ran || !lateTestPod.MatchString(failed.Cause) ||
 			tries == testPodTries {
-			return step.WithKubeletLog(ctx, h, err)
+			return err
 		}
 		engine.Logf(ctx, "kubeadm's test pod was late, and kubeadm has changed nothing; running it again")
 	}

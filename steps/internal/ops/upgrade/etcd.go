@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"kwiz/engine"
@@ -135,7 +134,8 @@ func upgradeEtcd(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engi
 			return f.Jobs[host.UpgradeEtcd] == "" && f.Jobs[host.EtcdTrial] == "", nil
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			if err := h.RenewEtcd(ctx, f); err != nil {
+			certificates, _ := u.Drift.Nodes[m.Name].Renewable() // the member reads them anew at each handshake
+			if err := h.Renew(ctx, f, certificates...); err != nil {
 				return err
 			}
 			manifest, err := u.etcdManifest(ctx, s, m.With(f), hop)
@@ -154,6 +154,9 @@ func upgradeEtcd(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engi
 // etcdManifest is the manifest that the machine's member has after the hop. Like kubeadm, it keeps a newer etcd.
 func (u *Facts) etcdManifest(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop) ([]byte, error) {
 	rendered, err := u.render(ctx, s, m, hop.Target, hop.Config, host.EtcdManifest)
+	if err == nil {
+		rendered, err = u.Drift.Nodes[m.Name].Apply(rendered)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -161,9 +164,7 @@ func (u *Facts) etcdManifest(ctx context.Context, s *cluster.Survey, m *cluster.
 	next, now := kubeadm.ParseStaticPod(kubeadm.Etcd, manifest), m.StaticPod(kubeadm.Etcd)
 	switch {
 	case !next.Exists():
-		err := fmt.Errorf("kubeadm wrote no manifest for etcd: %s", rendered.Refused)
-		return nil, engine.WithFix(err,
-			"Correct what kubeadm names, in the kubeadm-config ConfigMap or in the patches.")
+		return nil, refusedByKubeadm("there is no manifest for etcd", rendered)
 	case !next.Version().IsZero() && next.Version().Compare(now.Version()) < 0:
 		engine.Logf(ctx, "etcd stays at %s, which is newer than kubeadm's %s", now.Version(), next.Version())
 		_, manifest = m.Manifest(kubeadm.Etcd)

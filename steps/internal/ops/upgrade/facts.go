@@ -7,6 +7,8 @@ import (
 
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/kubespray"
 	"kwiz/steps/internal/phase/supply"
@@ -18,8 +20,10 @@ type Facts struct {
 	Hops      []*Hop // at least one
 	Binaries  supply.Facts
 	Preflight Preflight
+	Drift     Drift
 	Addons    Addons
 	Inventory kubespray.Version
+	DryRun    bool
 	Drain     *evict.Facts // of the last hop
 }
 
@@ -34,7 +38,7 @@ func (u *Facts) title() string {
 }
 
 func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
-	s, u := e.Read(ctx, e.Config.Hosts...), new(Facts)
+	s, u := e.Read(ctx, e.Config.Hosts...), &Facts{DryRun: e.DryRun}
 	if err := e.NoAPI(s.Facts.APIProblem); err != nil {
 		return nil, err
 	}
@@ -53,10 +57,22 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 	if u.Drain, err = evict.Gather(ctx, e, last.NeedDrain, evict.InTurn, o.Drain); err != nil {
 		return nil, err
 	}
-	if u.Addons, err = readAddons(ctx, s); err != nil || len(last.Machines) == 0 {
-		return u, e.NoAPI(err)
+	if len(last.Machines) == 0 {
+		return u, nil
 	}
-	if u.Preflight, err = readPreflight(ctx, s, last.Machines, last.Target); err != nil {
+	configMaps, err := drift.ReadConfigMaps(ctx, s)
+	if err != nil {
+		return nil, e.NoAPI(err)
+	}
+	if len(configMaps.Kubelet) == 0 {
+		missing := finding.MissingConfigMap.New(kube.KubeletConfig.String(),
+			"it is missing or empty, and kubeadm writes each kubelet's configuration from it")
+		return nil, op.Refusal{missing}
+	}
+	if err := u.readPreflight(ctx, s, configMaps); err != nil {
+		return nil, e.NoAPI(err)
+	}
+	if u.Addons, err = readAddons(ctx, s, u.Drift.Objects); err != nil {
 		return nil, e.NoAPI(err)
 	}
 	return u, e.NoAPI(u.askTargets(ctx, e))

@@ -45,19 +45,24 @@ func kubeletIsFinished(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 	return node.Kubelet == v && p.Jobs[host.KubeletTrial] == "" && p.Jobs[host.Upgrade] == "", err
 }
 
-// upgradeKubeletConfig has kubeadm write the kubelet's files for the hop's target.
-func upgradeKubeletConfig(s *cluster.Survey, m *cluster.Machine, hop *Hop) engine.Step {
-	args := append([]string{"node"}, kubeadm.PreflightFlags(s.Facts.Config.Kubeadm)...)
+// kubeletArgs are those with which kubeadm upgrade writes the kubelet's files.
+func kubeletArgs(f *cluster.Facts, m *cluster.Machine) []string {
 	if m.RunsAPIServer() { // it has had the other phases, but a rollback may have undone this one
-		args = []string{"node", "phase", "kubelet-config"}
+		return []string{"node", "phase", "kubelet-config"}
 	}
+	return append([]string{"node"}, kubeadm.PreflightFlags(f.Config.Kubeadm)...)
+}
+
+// upgradeKubeletConfig has kubeadm write the kubelet's files for the hop's target.
+func upgradeKubeletConfig(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
 	base := engine.Step{ID: "upgrade", Title: "Upgrade the kubelet's configuration", Timeout: s.Timeouts.Upgrade}
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			return kubeletIsFinished(ctx, s, m, &f.Progress, hop.Target)
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			if err := kubeadmUpgrade(ctx, s, m.With(f), nil, args); err != nil || !hop.DropsSandboxFlag {
+			err := u.kubeadmUpgrade(ctx, s, m.With(f), hop, nil, kubeletArgs(s.Facts, m))
+			if err != nil || !hop.DropsSandboxFlag {
 				return err
 			}
 			files, err := h.Read(ctx, host.KubeletFlags)

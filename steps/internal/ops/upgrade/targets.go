@@ -9,11 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/phase/supply"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/op"
@@ -27,7 +29,7 @@ func (u *Facts) askTargets(ctx context.Context, e *op.Env) error {
 	defer cancel()
 	var samples []*cluster.Machine
 	for _, hop := range u.Hops {
-		hop.Samples = u.Preflight.samples(hop, slices.Contains(e.Allow, finding.LowDisk.ID))
+		hop.Samples = u.samples(hop, slices.Contains(e.Allow, finding.LowDisk.ID))
 		samples = append(samples, hop.Samples...)
 	}
 	defer e.IsolateDownloads()(ctx, lists.Distinct(samples)...)
@@ -104,26 +106,16 @@ func (u *Facts) askKubeadm(ctx context.Context, s *cluster.Survey, m *cluster.Ma
 func (u *Facts) render(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version,
 	c kubeadm.ClusterConfig, parts ...host.Part,
 ) (host.Rendering, error) {
-	// kubeadm init takes a CA without its key, as on a worker, for an external one, and insists on all of a control
-	// plane's certificates. An upgrade does not. So kubeadm is shown a directory that does not exist.
-	const nowhere = "/kwiz-nowhere"
-	c, err := c.WithCertsDir(nowhere + c.CertsDir)
-	if err != nil {
-		return host.Rendering{}, err
-	}
-	config, err := configFor(s.Facts, m, c, v)
-	if err != nil {
-		return host.Rendering{}, err
-	}
-	if kubelet := u.Preflight.KubeletConfig; len(kubelet) > 0 {
-		config = slices.Concat(config, []byte("---\n"), kubelet)
-	}
-	h := s.Host(m)
-	rendered, err := h.Render(ctx, h.BinaryAt(m.Facts, v, host.Kubeadm), config, parts...)
-	for name, content := range rendered.Files {
-		rendered.Files[name] = bytes.ReplaceAll(content, []byte(nowhere), nil)
-	}
-	return rendered, err
+	return drift.Render(ctx, s, m, s.Host(m).BinaryAt(m.Facts, v, host.Kubeadm), u.input(s, v, c), parts...)
+}
+
+func (u *Facts) input(s *cluster.Survey, v release.Version, c kubeadm.ClusterConfig) drift.Input {
+	return drift.Input{Version: v, Cluster: c, Kubelet: u.Preflight.KubeletConfig, Patches: s.Facts.Config.Kubeadm.Patches}
+}
+
+func refusedByKubeadm(what string, rendered host.Rendering) error {
+	return engine.WithFix(fmt.Errorf("%s: kubeadm: %s", what, rendered.Refused),
+		"Correct what kubeadm names, in the kubeadm-config ConfigMap or in the patches.")
 }
 
 func oldestEtcdTag(f *cluster.Facts) release.Version {
@@ -131,8 +123,9 @@ func oldestEtcdTag(f *cluster.Facts) release.Version {
 	return slices.MinFunc(tags, release.Version.Compare)
 }
 
-// samples chooses the hop's first control plane, and one host for each way in which the kubelets are started.
-func (p Preflight) samples(hop *Hop, allowsLowDisk bool) (samples []*cluster.Machine) {
+// samples chooses the hop's first control plane, and one host for each way in which the kubelets are started
+// and each set of edited settings.
+func (u *Facts) samples(hop *Hop, allowsLowDisk bool) (samples []*cluster.Machine) {
 	hasRoom := func(m *cluster.Machine) bool { return allowsLowDisk || m.FreeBytes >= supply.MinFreeBytes }
 	if len(hop.ControlPlanes) > 0 {
 		if samples = lists.Filter(hop.ControlPlanes[:1], hasRoom); len(samples) == 0 {
@@ -141,7 +134,7 @@ func (p Preflight) samples(hop *Hop, allowsLowDisk bool) (samples []*cluster.Mac
 	}
 	seen := map[string]bool{}
 	for _, m := range lists.Filter(hop.Kubelets, hasRoom) {
-		if way := p.kubeletStart(m); !seen[way] {
+		if way := u.Preflight.kubeletStart(m) + u.Drift.Nodes[m.Name].EditedSettings(); !seen[way] {
 			seen[way], samples = true, append(samples, m)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/ops/etcdupgrade"
+	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/rolling"
@@ -59,6 +60,9 @@ func runbook(h hopSteps) []op.Stage {
 		return stages
 	}
 	stages = append(stages, roll.HealthHook())
+	if hop == u.firstHop() {
+		stages = append(stages, op.Each("edits", "Edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
+	}
 	if len(hop.ControlPlanes) > 0 {
 		stages = append(stages, roll.Env.AutoSnapshot())
 	}
@@ -71,11 +75,11 @@ func runbook(h hopSteps) []op.Stage {
 		stages = append(stages, op.Once("kubeadm-config", "kubeadm's configuration", op.EtcdLane, unpinEtcd(s)))
 	}
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", hop.ControlPlanes, h.controlPlane))
-	if u.Addons.RetagProxy { // kubeadm is kept away from a kube-proxy that uses a local proxy, so kwiz sets its image
-		stages = append(stages, op.Once("kube-proxy", "kube-proxy", op.LocalLane, retagKubeProxy(s, hop.Target)))
+	for _, addon := range u.Addons.Retagged { // kubeadm is kept away from an add-on with edits, so kwiz sets its image
+		stages = append(stages, op.Once(addon.Name, addon.Name, op.LocalLane, retag(s, addon, hop)))
 	}
 	if count := len(hop.ControlPlanes); count > 0 { // kubeadm upgrades the add-ons with the last control plane
-		prove := proveAddons(s, hop.ControlPlanes[count-1], hop, &u.Addons)
+		prove := proveAddons(s, u, hop.ControlPlanes[count-1], hop)
 		stages = append(stages, op.Once("addons", "Add-ons", op.LocalLane, prove))
 	}
 	// kubespray keeps a copy of kubeadm's configuration on each control plane.
@@ -101,7 +105,8 @@ type hopSteps struct {
 	roll  *rolling.Roll
 }
 
-// download fetches and verifies all that a host will need, has it validate the host's settings, and installs nothing.
+// download fetches and verifies all that a host will need, has it validate the host's settings and rehearse the
+// upgrade, and installs nothing.
 func (h hopSteps) download(m *cluster.Machine) []engine.Step {
 	steps := []engine.Step{supply.Download(h.s, &h.facts.Binaries, m, h.hop.Target)}
 	if slices.Contains(h.hop.ControlPlanes, m) {
@@ -110,7 +115,11 @@ func (h hopSteps) download(m *cluster.Machine) []engine.Step {
 	if slices.Contains(needPatch(h.s.Facts, h.hop), m) {
 		steps = append(steps, pullEtcdPatch(h.s, m, h.hop))
 	}
-	return append(steps, validateSettings(h.roll.Env, h.facts, m, h.hop))
+	steps = append(steps, validateSettings(h.roll.Env, h.facts, m, h.hop))
+	if m == h.hop.First && h.facts.hasPreflight(h.hop) {
+		steps = append(steps, preflight(h.roll.Env, h.facts, h.hop))
+	}
+	return steps
 }
 
 func (h hopSteps) earlyKubelet(m *cluster.Machine) engine.Step { return backUpEarlyKubelet(h.s, m) }
@@ -132,8 +141,12 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 		step.PointKubeletAtPeer(s, m),
 		// kubeadm upgrade apply on the first and kubeadm upgrade node on the others, with --etcd-upgrade=false.
 		// The old API server is made to exit promptly. New pods that do not become healthy are rolled back.
-		upgradeControlPlane(s, m, h.hop, h.facts.Addons),
+		// The edits to its files reach kubeadm as patches.
+		upgradeControlPlane(s, h.facts, m, h.hop),
 	)
+	if objects := h.facts.Drift.Objects; len(objects.Rewritten()) > 0 {
+		steps = append(steps, drift.RestoreObjects(s, objects))
+	}
 	// etcd follows apart, with the manifest that kubeadm writes for it, so that the two outages do not add up.
 	// A member that does not become healthy is rolled back too.
 	if s.Facts.HasStackedMember(m) {
@@ -145,7 +158,7 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 // controlPlaneKubelet is the manual's "Drain the node", "Upgrade kubelet and kubectl" and "Uncordon the node".
 func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
 	s, target := h.s, h.hop.Target
-	configure, install := upgradeKubeletConfig(s, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
+	configure, install := upgradeKubeletConfig(s, h.facts, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
 	kubeadm := []engine.Step{backUpKubelet(s, m, target)}
 	if !slices.Contains(h.hop.ControlPlanes, m) {
 		kubeadm = append(kubeadm, h.install(m, host.Kubeadm))
@@ -158,6 +171,7 @@ func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
 		step.MoveLeader(s, m),
 		restartKubelet(s, m, target, configure, install), // with a peer's API server
 		step.AwaitControlPlane(s, m),
+		step.RestartConsumers(s, m, drift.CertificateFiles(s.Facts.Kubeadm)), // such as kube-vip
 		step.PointKubeletBack(s, m),
 	}
 	return slices.Concat(kubeadm, drain, evict.KeepCordonedUntilHealthy(s, m.Name, kubelet), uncordon)
@@ -166,7 +180,7 @@ func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
 // worker is the manual's "Upgrading Linux nodes".
 func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
 	s, target := h.s, h.hop.Target
-	configure, install := upgradeKubeletConfig(s, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
+	configure, install := upgradeKubeletConfig(s, h.facts, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
 
 	// "Upgrade kubeadm" and "Call kubeadm upgrade", which runs kubeadm upgrade node.
 	kubeadm := []engine.Step{backUpKubelet(s, m, target), h.install(m, host.Kubeadm), configure}

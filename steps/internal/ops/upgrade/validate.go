@@ -16,6 +16,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/phase/validate"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
@@ -26,14 +27,37 @@ import (
 type Verdict struct {
 	Refusals  map[string][]validate.Refusal // by program
 	Unchecked map[string]error              // the programs that could not be asked
+	DryRun    error                         // of kubeadm upgrade
 }
 
-// validate asks kubeadm, and then the programs whose settings kubeadm has rendered. The machine has downloaded them.
+// validate has the machine's downloads check the settings, and rehearse the upgrade.
 func (u *Facts) validate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop) Verdict {
-	v := Verdict{map[string][]validate.Refusal{}, map[string]error{}}
+	var dryRun error
+	var rehearsing sync.WaitGroup
+	if u.rehearses(m, hop) {
+		rehearsing.Go(func() { dryRun = u.dryRun(ctx, s, m, hop) })
+	}
+	v := u.askPrograms(ctx, s, m, hop)
+	rehearsing.Wait()
+	if v.Refusals[string(host.Kubeadm)] == nil { // which says more of the same
+		v.DryRun = dryRun
+	}
+	for program, refusals := range v.Refusals {
+		v.Refusals[program] = slices.DeleteFunc(refusals, func(r validate.Refusal) bool {
+			why := fmt.Sprintf("%s of %s does not start with it: %s", program, hop.Target, r.Cause)
+			return u.Drift.Nodes[m.Name].Forfeit(program, r.Setting, why)
+		})
+	}
+	return v
+}
+
+// askPrograms asks kubeadm, and then the programs whose settings kubeadm has rendered, with the edits that are kept.
+func (u *Facts) askPrograms(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop) Verdict {
+	v := Verdict{Refusals: map[string][]validate.Refusal{}, Unchecked: map[string]error{}}
+	node := u.Drift.Nodes[m.Name]
 	parts := []host.Part{host.KubeletFiles}
 	if slices.Contains(hop.ControlPlanes, m) {
-		parts = append(parts, manifestParts(s.Facts, m)...)
+		parts = append(parts, drift.ManifestParts(s.Facts, m)...)
 	}
 	kubeletConfig := validate.ConfigMap(kube.KubeletConfig, u.Preflight.KubeletConfig)
 	kubeadmConfig := validate.ConfigMap(kube.KubeadmConfig, hop.Config.Text())
@@ -42,6 +66,9 @@ func (u *Facts) validate(ctx context.Context, s *cluster.Survey, m *cluster.Mach
 	}
 
 	rendered, err := u.render(ctx, s, m, hop.Target, hop.Config, parts...)
+	if err == nil {
+		rendered, err = node.Apply(rendered)
+	}
 	if err != nil {
 		v.Unchecked[string(host.Kubeadm)] = err
 		return v
@@ -83,10 +110,13 @@ func (u *Facts) validate(ctx context.Context, s *cluster.Survey, m *cluster.Mach
 			})
 		}
 	}
-	podSources := func() []validate.Source { return append(sources(), kubeadmConfig) }
 	for _, component := range kubeadm.Components {
 		if pod := kubeadm.ParseStaticPod(component, rendered.Manifest(component)); pod.Exists() {
-			ask(component, validate.StaticPod(pod), podSources)
+			ask(component, validate.StaticPod(pod), func() []validate.Source {
+				file := node.File(component)
+				edits := strings.Join(file.Changes.Only(drift.Kept).Diff(), "\n")
+				return append(sources(), kubeadmConfig, validate.Source{Name: file.Path, Text: []byte(edits)})
+			})
 		}
 	}
 	asking.Wait()
@@ -139,6 +169,7 @@ func (u *Facts) refusals(fs *finding.List) {
 
 // report adds the verdict's findings, but for those that reported has.
 func (v Verdict) report(fs *finding.List, hop *Hop, name string, alike []string, reported map[string]bool) {
+	reportDryRun(fs, name, hop, v.DryRun)
 	for _, program := range slices.Sorted(maps.Keys(v.Unchecked)) {
 		fs.Merge(finding.Unchecked, name, "cannot have %s %s check its settings: %v",
 			program, hop.Target, v.Unchecked[program])
@@ -177,6 +208,7 @@ func validateSettings(e *op.Env, u *Facts, m *cluster.Machine, hop *Hop) engine.
 		Do: func(ctx context.Context) error {
 			var fs finding.List
 			u.validate(ctx, e.Survey, m, hop).report(&fs, hop, m.Name, []string{m.Name}, map[string]bool{})
+			u.Drift.Nodes[m.Name].CheckLosses(&fs, m.Name)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}

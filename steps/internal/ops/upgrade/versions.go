@@ -51,12 +51,13 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 	if patches := lists.Map(u.Hops, func(hop *Hop) release.Version { return hop.Etcd.Patch }); join(patches) != "" {
 		etcd.Note = "every member first gets " + join(patches) + ", which the next minor requires"
 	}
-	addon := func(title string, now kube.AddonState, name string, isUpgraded bool) event.VersionChange {
+	addon := func(title string, addon kube.Addon, now kube.AddonState) event.VersionChange {
 		tag := cmp.Or(kubeadm.Tag(now.Image), "none")
-		if !replacesPods || !isUpgraded || now.Image == "" {
+		if !replacesPods || now.Image == "" {
 			return event.VersionChange{Component: title, From: tag, To: tag}
 		}
-		return event.VersionChange{Component: title, From: tag, To: kubeadm.Tag(last.Images.Of(name))}
+		after := u.Addons.imageAfter(f, addon, now.Image, last)
+		return event.VersionChange{Component: title, From: tag, To: kubeadm.Tag(after)}
 	}
 	// The runtime's own setting chooses the image of the sandboxes, and an upgrade leaves that alone.
 	sandbox := kubeadm.Tag(u.Preflight.Sandbox)
@@ -68,8 +69,8 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 		{Component: "Kubernetes", From: join(servers), To: last.Target.String()},
 		{Component: "kubelet", From: join(kubeletsNow), To: join(kubeletsAfter)},
 		etcd,
-		addon("CoreDNS", u.Addons.DNS, kube.CoreDNS.Name, u.Addons.upgradesDNS()),
-		addon("kube-proxy", u.Addons.Proxy, kube.KubeProxy.Name, u.Addons.upgradesProxy()),
+		addon("CoreDNS", kube.CoreDNS, u.Addons.DNS),
+		addon("kube-proxy", kube.KubeProxy, u.Addons.Proxy),
 		pause,
 	}
 }

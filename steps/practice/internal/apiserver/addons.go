@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"kwiz/steps/internal/kube"
 )
 
 // SetAddon gives coredns or kube-proxy an image, which it rolls out at once.
@@ -15,6 +17,16 @@ func (c *Cluster) SetAddon(name, image string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.addons[name] = image
+	if name == kube.CoreDNS.Name && c.settings[kube.Corefile] == "" {
+		c.settings[kube.Corefile] = ".:53 {\n    errors\n}\n"
+	}
+}
+
+// DeleteAddon deletes an add-on's workload, and leaves its ConfigMap.
+func (c *Cluster) DeleteAddon(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.addons, name)
 }
 
 // Addon is an add-on's image.

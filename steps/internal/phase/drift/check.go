@@ -1,0 +1,62 @@
+package drift
+
+import (
+	"slices"
+
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/lists"
+)
+
+// Check says what becomes of each difference on the named host.
+func (n *Node) Check(fs *finding.List, name string) {
+	if n == nil {
+		return
+	}
+	n.CheckLosses(fs, name)
+	for _, file := range n.Files {
+		if kept := file.Changes.Only(Kept); len(kept) > 0 && file.Unsure {
+			const unsure = "%s keeps these settings, which are edits or those of an older kubeadm"
+			fs.MergeDiff(finding.ManifestUnsure.New(name, unsure, file.Path), kept.Diff())
+		} else if len(kept) > 0 {
+			fs.MergeDiff(finding.EditsKept.New(name, "%s keeps its edits", file.Path), kept.Diff())
+		}
+		if pending := file.Changes.Only(Pending); len(pending) > 0 {
+			const changes = "%s gets what is pending in kubeadm's ConfigMaps or patches"
+			fs.MergeDiff(finding.ChangePending.New(name, changes, file.Path), pending.Diff())
+		}
+	}
+	if own := n.OwnCertificates(); len(own) > 0 {
+		kind := finding.EditsKept
+		kind.Fix = "Renew them yourself in time; kwiz certs status has their dates."
+		reasons := lists.Map(own, func(c Certificate) string { return "  " + c.File + " " + c.Own })
+		fs.MergeDiff(kind.New(name, "these certificates are not renewed"), reasons)
+	}
+}
+
+// CheckLosses finds the differences that cannot be kept.
+func (n *Node) CheckLosses(fs *finding.List, name string) {
+	if n == nil {
+		return
+	}
+	for _, file := range n.Files {
+		kind, lost := finding.ManifestEdited, file.Changes.Only(Lost)
+		if file.Path == host.KubeletConfig {
+			kind = finding.KubeletEdited
+		}
+		for _, why := range lists.Distinct(lists.Map(lost, func(c Change) string { return c.Why })) {
+			alike := slices.DeleteFunc(slices.Clone(lost), func(c Change) bool { return c.Why != why })
+			fs.MergeDiff(kind.New(name, "kwiz cannot keep this in %s: %s", file.Path, why), alike.Diff())
+		}
+	}
+}
+
+// Check says which edits to kubeadm's RBAC and ConfigMaps are restored.
+func (all Objects) Check(fs *finding.List, cluster string) {
+	if rewritten := all.Rewritten(); len(rewritten) > 0 {
+		kind := finding.EditsKept
+		kind.Fix = "kubeadm by hand would undo them. To have kubeadm's own again, run its upload-config and " +
+			"bootstrap-token phases."
+		fs.MergeDiff(kind.New(cluster, "kwiz restores these edits once kubeadm has overwritten them"), rewritten.Diff())
+	}
+}
