@@ -62,7 +62,8 @@ type Run struct {
 	worked   bool     // some step did not find its work there already
 	skipped  []string // the steps that an operator has skipped, as HOST: TITLE
 	warnings []string
-	ending   *runEnd // why the run ends before its last step
+	notes    []string // see Note
+	ending   *runEnd  // why the run ends before its last step
 	result   event.Result
 }
 
@@ -234,6 +235,7 @@ func (r *Run) outcome(notDone []string) runEnd {
 			end.result = event.Failed
 		}
 	}
+	end.text = strings.TrimSpace(end.text + " " + strings.Join(slices.Sorted(slices.Values(r.notes)), " "))
 	return r.withOmissions(end)
 }
 

@@ -79,6 +79,19 @@ func Logf(ctx context.Context, format string, args ...any) {
 	taskOf(ctx).log(fmt.Sprintf(format, args...))
 }
 
+// Note is Logf for a sentence that the run's last message repeats, however the run ends.
+func Note(ctx context.Context, format string, args ...any) {
+	if t := taskOf(ctx); t != nil {
+		note := fmt.Sprintf(format, args...)
+		t.log(note)
+		t.run.mu.Lock()
+		defer t.run.mu.Unlock()
+		if !slices.Contains(t.run.notes, note) {
+			t.run.notes = append(t.run.notes, note)
+		}
+	}
+}
+
 // Output is a writer into the step's log, for one stream of a command.
 // Close logs a last line that lacks its newline.
 func Output(ctx context.Context) io.WriteCloser { return &lineWriter{task: taskOf(ctx)} }

@@ -215,7 +215,7 @@ func (s *scenario) drawPlan(t *rapid.T) engine.Plan {
 		return planned(e, upgrade.Upgrade, o, &upgrade.Facts{Hops: []*upgrade.Hop{hop}, Drain: new(evict.Facts)})
 	case "reboot":
 		nodes := lists.Distinct(rapid.SliceOfN(rapid.SampledFrom(cluster.NodeNames(f.Nodes)), 1, 4).Draw(t, "nodes"))
-		facts := reboot.Facts{Drain: &evict.Facts{Nodes: nodes}, Endpoint: s.endpoint()}
+		facts := reboot.Facts{Drain: &evict.Facts{Nodes: nodes}}
 		return planned(e, reboot.Reboot, reboot.Options{Command: "patch", Pace: pace}, facts)
 	case "etcd upgrade":
 		target := release.Reported("3.5.22")

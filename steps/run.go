@@ -18,6 +18,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/endpoint"
 	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
 )
@@ -92,7 +93,8 @@ func warnIfUnsupported(f *cluster.Facts, findings finding.List) finding.List {
 	return findings
 }
 
-// planWork is the operation's own plan, with Puppet disabled and the operator's hooks. Under --abort there is none.
+// planWork is the operation's own plan, with Puppet disabled, the operator's hooks, and a test of the endpoint if a
+// control plane changes. Under --abort there is none.
 func planWork(ctx context.Context, e *op.Env, r op.Request) (op.Plan, finding.List, error) {
 	if r.Abort {
 		return op.Plan{Title: "abort " + r.Title()}, surveyForAbort(ctx, e, r), nil
@@ -107,8 +109,18 @@ func planWork(ctx context.Context, e *op.Env, r op.Request) (op.Plan, finding.Li
 		work.Stages, unread = withoutPuppet(ctx, e.Survey, work)
 		findings = append(findings, unread...)
 	}
+	changesControlPlane := slices.ContainsFunc(changedHosts(e.Survey.Facts, work), e.Survey.Facts.IsControlPlane)
 	work.Stages = withHooks(e, r, work.Stages)
+	if changesControlPlane && !r.Info().APIOnly || e.Earlier.AnyPending(endpoint.IsTest) {
+		work.Stages = withEndpointTest(e, work.Stages)
+	}
 	return work, findings, nil
+}
+
+// withEndpointTest comes after the operator's hooks, which may tend a load balancer, and before a host is destroyed.
+func withEndpointTest(e *op.Env, stages []op.Stage) []op.Stage {
+	_, last := hostsExistFromTo(stages)
+	return slices.Insert(stages, last, endpoint.Test(e))
 }
 
 // Start runs a plan that was made for r.

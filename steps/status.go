@@ -27,7 +27,7 @@ type Status struct {
 	Nodes        []NodeStatus    `json:"nodes"`
 	Etcd         []MemberStatus  `json:"etcd"`
 	Certificates []Certificate   `json:"certificates"` // the soonest to expire first
-	Findings     []event.Finding `json:"findings"`
+	Findings     []event.Finding `json:"findings"`     // the gravest first
 }
 
 // NodeStatus is a node of the cluster, a configured host, or both.
@@ -68,7 +68,10 @@ type Certificate struct {
 // cannot be read and a host key in doubt block; the error is ctx's.
 func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	cfg := c.reload()
-	f := c.survey(ctx, cfg, cfg.Hosts).Facts
+	survey := c.survey(ctx, cfg, cfg.Hosts)
+	survey.TestEndpoint(ctx)
+	survey.CorrectReadiness(ctx)
+	f := survey.Facts
 	s := Status{
 		Cluster: cfg.Name, Practice: c.Practice(), Version: f.Kubeadm.Version.String(), Endpoint: f.Kubeadm.Endpoint,
 		Nodes: nodeStatuses(f), Etcd: memberStatuses(f), Certificates: []Certificate{},

@@ -43,6 +43,8 @@ var scripts = map[string]func(call) error{
 	"promise":         instant(call.markPending),
 	"fulfil":          instant(call.clearPending),
 	"reset":           call.reset,
+	"withdraw":        call.withdraw,
+	"credentials":     instant(call.credentials),
 	"list":            instant(call.list),
 	"access":          instant(call.access),
 	"place":           call.place,
@@ -79,6 +81,7 @@ var scripts = map[string]func(call) error{
 	// These only reach programs and logs that a practice host does not have.
 	"enable-kubelet": call.nothing,
 	"renew":          call.nothing,
+	"volumes":        call.nothing,
 	"hurry":          call.nothing,
 	"pod-logs":       call.nothing,
 	"deaths":         call.nothing,
@@ -287,7 +290,7 @@ func (c call) reset() error {
 		for name := range strings.FieldsSeq(kubeconfigs) {
 			c.remove(kubeconfigOf(name))
 		}
-		c.remove(jobsDir, oldCertificates, host.Parked+"/"+kubeadm.APIServer+".yaml")
+		c.remove(jobsDir, oldCertificates, host.Withdrawn, host.Parked+"/"+kubeadm.APIServer+".yaml")
 		c.kubelet, c.apiOverride = release.Version{}, false
 		clear(c.jobs)
 	})

@@ -12,7 +12,7 @@ import (
 // CertWarning is how long before its expiry a certificate is warned of.
 const CertWarning = 30 * 24 * time.Hour
 
-// Status finds what an operator should know at a glance. Only a cluster that
+// Status finds what an operator should know at a glance, the gravest first. Only a cluster that
 // cannot be read, or a host key in doubt, blocks.
 func Status(f *cluster.Facts) finding.List {
 	var health finding.List
@@ -34,6 +34,7 @@ func Status(f *cluster.Facts) finding.List {
 		for _, m := range f.Surveyed() {
 			Node(&health, f, m)
 		}
+		Endpoint(&health, f)
 		Supported(&health, f.Kubeadm.Version)
 		Skew(&health, f, f.Nodes...)
 		for _, node := range f.Nodes {
@@ -43,7 +44,7 @@ func Status(f *cluster.Facts) finding.List {
 		}
 	}
 	fs.Advise(health)
-	return append(fs, Lock(f, nil, true)...)
+	return GravestFirst(f, append(fs, Lock(f, nil, true)...))
 }
 
 // ControlPlanes finds trouble in the API servers, etcd and their certificates.

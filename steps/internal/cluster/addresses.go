@@ -23,10 +23,19 @@ func (f *Facts) Aliases(m *Machine) []string {
 	return lists.Distinct(append(addresses, m.Name, short))
 }
 
-// IsLoopback reports whether a URL leads to whichever host uses it.
-func IsLoopback(url string) bool { return slices.ContainsFunc(etcdconf.Hosts(url), isLoopbackName) }
+// OwnAddresses are a node's name and the addresses that go away with it. Its interfaces may have floating ones besides.
+func (f *Facts) OwnAddresses(m *Machine) []string {
+	node, _ := f.Node(m.Name)
+	own := append([]string{m.Name, m.Address, m.APIServer().Flag("advertise-address")}, node.Addresses...)
+	// A host may be reached from here by a forwarded port, but loopback is every host's own.
+	return lists.Reject(lists.Distinct(own), IsLoopbackName)
+}
 
-func isLoopbackName(name string) bool {
+// IsLoopback reports whether a URL leads to whichever host uses it.
+func IsLoopback(url string) bool { return slices.ContainsFunc(etcdconf.Hosts(url), IsLoopbackName) }
+
+// IsLoopbackName is IsLoopback for a host name or an IP address.
+func IsLoopbackName(name string) bool {
 	ip, _ := netip.ParseAddr(name)
 	return name == "localhost" || ip.IsLoopback()
 }
@@ -52,10 +61,16 @@ func (m *Machine) HasAddress(address string) bool { return slices.Contains(m.Add
 
 // ResolveEndpoint lists the endpoint's addresses as the machine sees them. Failing that, it lists its name.
 func (s *Survey) ResolveEndpoint(ctx context.Context, m *Machine) []string {
-	name := s.Facts.Endpoint()
-	if _, err := netip.ParseAddr(name); err == nil {
+	return s.Resolve(ctx, m, s.Facts.Endpoint())
+}
+
+// Resolve is ResolveEndpoint for any name.
+func (s *Survey) Resolve(ctx context.Context, m *Machine, name string) []string {
+	if _, err := netip.ParseAddr(name); err == nil || name == "localhost" {
 		return []string{name}
 	}
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Request)
+	defer cancel()
 	addresses, err := s.Host(m).Resolve(ctx, name)
 	if err != nil || len(addresses) == 0 {
 		return []string{name}

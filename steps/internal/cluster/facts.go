@@ -35,6 +35,9 @@ type Facts struct {
 	Discovery  []byte // cluster-info's kubeconfig: the endpoint and the CA, no secret
 	Nodes      []kube.Node
 
+	Routes       []Route // see Survey.TestEndpoint
+	LeaseProblem error   // why Survey.CorrectReadiness could not read the nodes' leases
+
 	EtcdProblem error
 	Etcd        etcd.Members
 

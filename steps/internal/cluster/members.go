@@ -40,7 +40,7 @@ func (f *Facts) MemberAliases(m *Machine) etcdconf.Identity {
 	own, _ := f.Member(m)
 	for _, name := range etcdconf.Hosts(slices.Concat(own.PeerURLs, own.ClientURLs)...) {
 		hasName := func(o etcd.Member) bool { return slices.Contains(etcdconf.Hosts(o.ClientURLs...), name) }
-		if !slices.ContainsFunc(f.Etcd.Without(own), hasName) && !isLoopbackName(name) {
+		if !slices.ContainsFunc(f.Etcd.Without(own), hasName) && !IsLoopbackName(name) {
 			id.Addresses = append(id.Addresses, name)
 		}
 	}

@@ -70,7 +70,7 @@ func Some(names []string) string {
 var measured = []Kind{
 	PeerUnreachable, NodeNotReady, APIUnhealthy, EtcdUnhealthy, StaleMember, LeftBehind, Unchecked,
 	ClockSkew, LowDisk, NoRoute, PackagedInstall, PDBStuck, EvictionDenied, NoRoom, NotReplaced,
-	KubeletFlag, SettingRefused, EtcdFloor,
+	KubeletFlag, SettingRefused, EtcdFloor, EndpointDown, BusyMount,
 }
 
 // Key is equal for two findings that tell an operator the same. It is empty for a finding that ends by itself.

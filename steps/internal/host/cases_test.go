@@ -117,7 +117,9 @@ func (c *caller) stage(hash string) {
 		"--initial-cluster", c.peer, "--initial-cluster-token", "token", "--bump-revision", "1"))
 }
 
-var scriptCases = slices.Concat(fileCases, factCases, jobCases, supplyCases, serviceCases, etcdCases, puppetCases, joinCases)
+var scriptCases = slices.Concat(
+	fileCases, factCases, jobCases, supplyCases, serviceCases, etcdCases, puppetCases, joinCases, leavingCases,
+)
 
 var fileCases = []scriptCase{
 	{

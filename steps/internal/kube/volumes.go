@@ -2,11 +2,13 @@ package kube
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/component-helpers/storage/ephemeral"
 
 	"kwiz/engine"
@@ -69,4 +71,49 @@ func uses(pod *corev1.Pod, claim string) bool {
 		return v.PersistentVolumeClaim != nil && claim == pod.Namespace+"/"+v.PersistentVolumeClaim.ClaimName ||
 			v.Ephemeral != nil && claim == pod.Namespace+"/"+ephemeral.VolumeClaimName(pod, &v)
 	})
+}
+
+// LocalVolume is a PersistentVolume whose data is on a node, or can be reached only from there.
+type LocalVolume struct {
+	Name     string
+	Claim    string // NAMESPACE/NAME, if it has one
+	Path     string // on the node, unless a driver keeps it
+	Anywhere bool   // other nodes can use it too, so its data is on whichever has run its pods
+}
+
+// LocalVolumes lists, for each of the leaving nodes, the volumes that have a path there, or that no other node can use.
+func (c *Client) LocalVolumes(ctx context.Context, nodes []Node, leaving []string) (map[string][]LocalVolume, error) {
+	found := map[string][]LocalVolume{}
+	err := eachItem(ctx, c.api.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, func(pv *corev1.PersistentVolume) {
+		volume := LocalVolume{Name: pv.Name, Claim: claimOn(pv)}
+		if pv.Spec.Local != nil {
+			volume.Path = path.Clean(pv.Spec.Local.Path)
+		} else if pv.Spec.HostPath != nil {
+			volume.Path = path.Clean(pv.Spec.HostPath.Path)
+		}
+		fits := func(Node) bool { return true }
+		if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+			selector := nodeaffinity.NewLazyErrorNodeSelector(affinity.Required)
+			fits = func(n Node) bool {
+				matches, _ := selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}})
+				return matches
+			}
+		}
+		var on []string
+		for _, n := range nodes {
+			if slices.Contains(leaving, n.Name) && fits(n) {
+				on = append(on, n.Name)
+			}
+		}
+		if on == nil {
+			return
+		}
+		volume.Anywhere = slices.ContainsFunc(nodes, func(n Node) bool { return !slices.Contains(leaving, n.Name) && fits(n) })
+		if volume.Path != "" || !volume.Anywhere {
+			for _, name := range on {
+				found[name] = append(found[name], volume)
+			}
+		}
+	})
+	return found, err
 }

@@ -9,15 +9,17 @@ import (
 
 func rebooting(names ...string) question {
 	return func(w *world) finding.List {
-		r := reboot.Facts{Drain: w.drainOf(evict.InTurn, evict.Options{}, names...), Endpoint: w.endpoint}
+		r := reboot.Facts{Drain: w.drainOf(evict.InTurn, evict.Options{}, names...)}
 		return reboot.Reboot.Check(w.Facts, reboot.Options{}, r)
 	}
 }
 
 var rebootStories = []story{
 	{"workers and control planes", 3, nil, rebooting("w1", "cp2", "cp3"), ""},
-	{"the endpoint", 3, func(w *world) { w.endpoint.Addresses = []string{w.Machines["cp2"].Address} }, rebooting("cp2", "cp3"), "endpoint-away? cp2"},
-	{"the only control plane", 1, nil, rebooting("cp1", "w1"), "short-outage? cp1"},
+	{"the endpoint", 3, workersUse("cp2", nil), rebooting("cp2", "cp3"), "endpoint-away cp2"},
+	{"the endpoint of two control planes", 2, workersUse("cp2", nil), rebooting("cp2"), "short-outage? cp2; endpoint-away cp2"},
+	{"an endpoint that local proxies bypass", 3, onlyKubeadmUses("cp2", nil), rebooting("cp2"), ""},
+	{"the only control plane", 1, workersUse("cp1", nil), rebooting("cp1", "w1"), "short-outage? cp1"},
 	{"with a member down", 3, func(w *world) { w.member("cp2").Problem = "down" }, rebooting("cp1"), "quorum cp1; etcd-unhealthy cp2"},
 	{"one that is not configured", 3, func(w *world) { w.unlist("w1") }, rebooting("w1"), "not-configured w1"},
 	{"the wrong host", 3, func(w *world) { w.Machines["w1"].Foreign = true }, rebooting("w1"), "wrong-host w1"},

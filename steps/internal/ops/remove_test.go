@@ -2,8 +2,36 @@ package ops_test
 
 import (
 	"kwiz/engine/remote"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/ops/node"
 )
+
+var keepalived = host.Holders{Services: []string{"keepalived.service"}}
+
+// floating runs the holders on the hosts, and gives the first of them the endpoint's address.
+func floating(holders host.Holders, names ...string) func(*world) {
+	return func(w *world) {
+		w.Machines[names[0]].Addresses = append(w.Machines[names[0]].Addresses, w.endpoint.Addresses...)
+		w.endpoint.Holders = map[string]host.Holders{}
+		for _, name := range names {
+			w.endpoint.Holders[name] = holders
+		}
+	}
+}
+
+func ciliumUsesCP2(w *world) {
+	w.endpoint.Addresses = []string{address("cp2")}
+	w.endpoint.Users = []kube.Mention{{Object: "DaemonSet kube-system/cilium", Places: []string{"KUBERNETES_SERVICE_HOST"}}}
+}
+
+func onW1(mounts []host.Mount, volumes ...kube.LocalVolume) func(*world) {
+	return func(w *world) {
+		w.change.Volumes = node.Volumes{
+			Mounts: map[string][]host.Mount{"w1": mounts}, Local: map[string][]kube.LocalVolume{"w1": volumes},
+		}
+	}
+}
 
 var removeStories = []story{
 	{"a worker", 1, nil, removing("w1"), ""},
@@ -52,13 +80,36 @@ var removeStories = []story{
 	{"all of the endpoint's hosts", 5, func(w *world) {
 		w.endpoint.Addresses = []string{address("cp1"), address("cp2")}
 	}, removing("cp1", "cp2"), "endpoint-moves? api.example"},
-	{"the holder of a floating endpoint", 4, func(w *world) {
-		w.Machines["cp2"].Addresses = append(w.Machines["cp2"].Addresses, w.endpoint.Addresses...)
-	}, removing("cp2"), ""},
+	{"the holder of a floating endpoint", 4, floating(keepalived, "cp2", "cp3"), removing("cp2"), ""},
+	{"a floating endpoint that nothing else would take", 4, floating(keepalived, "cp2"), removing("cp2"), "endpoint-stuck cp2"},
+	{"all that could hold the floating endpoint", 5, floating(keepalived, "cp2", "cp3"), removing("cp2", "cp3"), "endpoint-stuck cp2"},
+	{"the endpoint is a second address of the host", 4, floating(host.Holders{}, "cp2"), removing("cp2"), "endpoint-stuck cp2"},
+	{"a second address, and another endpoint", 4, func(w *world) {
+		floating(host.Holders{}, "cp2")(w)
+		w.change.Departure.Endpoint = "lb.example"
+	}, removing("cp2"), "endpoint-moves? api.example"},
+	{"a worker that holds the endpoint", 3, floating(keepalived, "w1"), removing("w1"), "endpoint-stuck w1"},
+	{"a workload with the old endpoint", 4, ciliumUsesCP2, removing("cp2"), "endpoint-moves? api.example; endpoint-in-use DaemonSet kube-system/cilium"},
+	{"a workload with the dead endpoint", 4, func(w *world) {
+		ciliumUsesCP2(w)
+		w.powerOff("cp2")
+	}, removingDead("cp2"), "endpoint-moves? api.example; endpoint-in-use? DaemonSet kube-system/cilium"},
 	{"a node that cannot follow the endpoint", 4, func(w *world) {
 		w.endpoint.Addresses = []string{address("cp2")}
 		w.unlist("w2")
 	}, removing("cp2"), "endpoint-moves? api.example; left-behind w2"},
+
+	{"a mounted volume", 1, onW1([]host.Mount{{Path: "/var/lib/kubelet/plugins/a"}}), removing("w1"), "mounted-volume? w1"},
+	{"a busy one", 1, onW1([]host.Mount{{Path: "/var/lib/kubelet/plugins/a", Users: []string{"rsync"}}}), removing("w1"), "busy-mount w1"},
+	{"a local volume", 1, onW1(nil, kube.LocalVolume{Name: "a", Path: "/srv/a"}), removing("w1"), "local-volume? w1"},
+	{"a path that any node may have", 1, onW1(nil, kube.LocalVolume{Name: "a", Path: "/srv/a", Anywhere: true}), removing("w1"), ""},
+	{"a volume in the kubelet's directory", 1, onW1(nil, kube.LocalVolume{Name: "a", Path: "/var/lib/kubelet/a"}), removing("w1"), "volume-deleted w1"},
+	{"a disk that is mounted there", 1, onW1([]host.Mount{{Path: "/var/lib/kubelet/a"}}, kube.LocalVolume{Name: "a", Path: "/var/lib/kubelet/a"}),
+		removing("w1"), "mounted-volume? w1; local-volume? w1"},
+	{"a claimed volume on a host that is to be destroyed", 1, func(w *world) {
+		onW1(nil, kube.LocalVolume{Name: "a", Claim: "db/data-0"})(w)
+		w.Config.Hooks.Deprovision = "destroy"
+	}, removing("w1"), "volume-deleted w1"},
 
 	{"off, without --dead", 4, func(w *world) { w.powerOff("cp2") }, removing("cp2"), "unreachable cp2"},
 	{"dead", 4, func(w *world) { w.powerOff("cp2") }, removingDead("cp2"), ""},
@@ -78,6 +129,8 @@ var replaceStories = []story{
 	{"a worker", 3, nil, replacing("w1", "w9", false), ""},
 	{"one of three", 3, nil, replacing("cp1", "cp9", false), ""},
 	{"the only control plane", 1, nil, replacing("cp1", "cp9", false), "fragile? etcd"},
+	{"the new host gets the pod that holds the endpoint", 1, floating(host.Holders{Pods: []string{"kube-vip"}}, "cp1"), replacing("cp1", "cp9", false), "fragile? etcd"},
+	{"but not the service", 1, floating(keepalived, "cp1"), replacing("cp1", "cp9", false), "endpoint-stuck cp1; fragile? etcd"},
 	{"the dead one of three", 3, func(w *world) { w.powerOff("cp1") }, replacing("cp1", "cp9", true), ""},
 	{"a silent member must leave first", 3, func(w *world) { w.silence("cp1") }, replacing("cp1", "cp9", false), "quorum etcd"},
 	{"one of two that are dead", 5, func(w *world) {

@@ -35,7 +35,8 @@ func Reset(s *cluster.Survey, m *cluster.Machine, leaving []*cluster.Machine) en
 		})
 }
 
-// KubeadmReset is the only way to kubeadm reset. It destroys no member of etcd, no data of one, and no key's last copy.
+// KubeadmReset is the only way to kubeadm reset. It destroys no member of etcd, no data of one, no key's last copy
+// and no volume's data.
 func KubeadmReset(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts,
 	leaving ...*cluster.Machine,
 ) error {
@@ -47,6 +48,13 @@ func KubeadmReset(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f 
 	}
 	if err := KeepLastKeys(ctx, s, m, keysThatResetDeletes(s, f), leaving); err != nil {
 		return err
+	}
+	WithdrawCleanup.Drop(ctx, m.Name)
+	if err := h.StopKubelet(ctx); err != nil {
+		return err
+	}
+	if err := h.Unmount(ctx); err != nil {
+		return engine.WithFix(err, "Unmount it on "+m.Name+", and resume.")
 	}
 	flags := append(kubeadm.PreflightFlags(s.Facts.Config.Kubeadm), "--cert-dir", s.Facts.Kubeadm.CertsDir)
 	err := engine.During(ctx, "kubeadm reset to finish", func() error { return h.Reset(ctx, f, flags) })

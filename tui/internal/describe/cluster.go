@@ -18,15 +18,16 @@ import (
 	"kwiz/tui/internal/look"
 )
 
-// Status is a whole cluster, one table below the other.
+// Status is a whole cluster: its gravest finding, one table below the other, and then the other findings.
 func (p Page) Status(s steps.Status, now time.Time) []string {
-	parts := [][]string{p.Summary(s)}
+	first := min(1, len(s.Findings))
+	parts := [][]string{p.Summary(s), p.Findings(s.Findings[:first])}
 	for _, table := range [][]string{p.Nodes(s.Nodes), p.Members(s.Etcd), p.Certificates(s.Certificates, now)} {
 		if len(table) > 1 { // more than its headings
 			parts = append(parts, table)
 		}
 	}
-	return look.Paragraphs(append(parts, p.Findings(s.Findings))...)
+	return look.Paragraphs(append(parts, p.Findings(s.Findings[first:]))...)
 }
 
 // Summary sums up a cluster in two lines.

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/kube"
@@ -30,7 +32,8 @@ type Change struct {
 	Members   *member.Facts
 	Kubespray kubespray.Facts
 	Drain     *evict.Facts    // of the leaving nodes, unless they are dead
-	Endpoint  *endpoint.Facts // nil unless a control plane joins or leaves
+	Endpoint  *endpoint.Facts // nil unless a control plane joins, or a node leaves
+	Volumes   Volumes
 
 	// The maps are by host.
 	CAKeys        cluster.CAKeys
@@ -123,12 +126,19 @@ func (c *Change) Read(ctx context.Context, e *op.Env) error {
 	if len(t.Leaving) > 0 || len(t.Joining) > 0 && join.Proxied(f) {
 		s.ReadHosts(ctx, f.Config.Hosts) // any may name the endpoint, or list the control planes in its no_proxy
 	}
-	if len(t.Joining)+len(t.Leaving) > 0 {
+	if len(t.Joining)+len(c.leavingNodes()) > 0 {
 		if c.Endpoint, err = endpoint.Read(ctx, s); err != nil {
 			return e.NoAPI(err)
 		}
+		c.Endpoint.ReadHolders(ctx, s, c.leavingNodes())
 	}
-	if err := c.readEtcdClients(ctx, s); err != nil {
+	var reading errgroup.Group
+	reading.Go(func() error { return c.readEtcdClients(ctx, s) })
+	reading.Go(func() error { return c.readVolumes(ctx, s) })
+	if mv, needed := c.endpointMove(); needed {
+		c.Endpoint.ReadUsers(ctx, s, mv)
+	}
+	if err := reading.Wait(); err != nil {
 		return e.NoAPI(err)
 	}
 	if c.Departure.Dead {
@@ -183,6 +193,22 @@ func (c *Change) controlPlanes() cluster.ControlPlaneChanges {
 		Joining: lists.Filter(c.Joining, cluster.HasControlPlaneRole),
 		Leaving: lists.Filter(c.Leaving, c.Cluster.IsControlPlane),
 	}
+}
+
+// endpointMove reports whether the endpoint must move, and where to.
+func (c *Change) endpointMove() (_ endpoint.Move, needed bool) {
+	if len(c.controlPlanes().Leaving) == 0 || c.Cluster.EtcdOnly {
+		return endpoint.Move{}, false
+	}
+	return c.Endpoint.Move(c.Leaving, c.Joining, c.Departure.Endpoint)
+}
+
+// leavingNodes lists the leaving machines that are nodes, or were meant to be.
+func (c *Change) leavingNodes() []*cluster.Machine {
+	return lists.Filter(c.Leaving, func(m *cluster.Machine) bool {
+		_, exists := c.Cluster.Node(m.Name)
+		return !c.Cluster.EtcdOnly && (exists || m.HasNodeRole())
+	})
 }
 
 // existingNodes lists the names of the machines that have a Node.

@@ -117,6 +117,8 @@ func (c *Change) checkLeaving(fs *finding.List) {
 		check.Identity(fs, f, m)
 		c.checkLastKeys(fs, m)
 		c.checkEtcdClients(fs, m)
+		c.checkVolumes(fs, m)
+		c.checkFloatingAddress(fs, m)
 		if other, found := check.OtherNode(f, m); found && !exists {
 			fs.Add(finding.WrongHost, m.Name, "the machine at %s is the node %s", m.Address, other.Name)
 		}
@@ -143,22 +145,4 @@ func (c *Change) checkLeaving(fs *finding.List) {
 		}
 	}
 	c.checkEndpoint(fs)
-}
-
-// checkEndpoint warns if the endpoint moves, and finds the nodes that could not follow it.
-func (c *Change) checkEndpoint(fs *finding.List) {
-	f := c.Cluster
-	mv, needed := c.Endpoint.Move(c.Leaving, c.Joining, c.Departure.Endpoint)
-	switch {
-	case !needed:
-		return
-	case mv.To != "":
-		fs.Add(finding.EndpointMoves, f.Endpoint(), "the nodes will reach the API at %s", mv.To)
-	case mv.NewHost != nil:
-		fs.Add(finding.EndpointMoves, f.Endpoint(), "the nodes will reach the API at %s's address", mv.NewHost.Name)
-	default:
-		fs.Add(finding.NoAPI, f.Config.Name, "no control plane that stays is fit to become the endpoint")
-	}
-	everyNode := func(kube.Node) bool { return true }
-	c.checkLeftBehind(fs, everyNode, "it the new endpoint, without which it loses the cluster")
 }

@@ -17,18 +17,21 @@ import (
 // CheckAll is kwiz check. It checks the health and a drain of each host that has joined, and a join of each other.
 // It returns only the context's error.
 func CheckAll(ctx context.Context, e *op.Env, names []string) (finding.List, error) {
-	f := e.Read(ctx, e.Config.Named(names...)...).Facts
+	s := e.Read(ctx, e.Config.Named(names...)...)
+	f := s.Facts
 	c := NewChange(f, nil, f.Named(names...)...)
 	if f.ReadError() != nil {
 		return c.CheckAll(), ctx.Err()
 	}
+	s.TestEndpoint(ctx)
+	s.CorrectReadiness(ctx)
 	err := c.Read(ctx, e)
 	if err == nil {
 		c.Drain, err = evict.Gather(ctx, e, c.existingNodes(c.Joining), evict.InTurn, evict.Options{})
 	}
 	if refusal, refused := errors.AsType[op.Refusal](err); refused {
 		noAPI := lists.Filter(refusal, func(f event.Finding) bool { return f.ID == finding.NoAPI.ID })
-		return append(c.checkHealth(), noAPI...), ctx.Err()
+		return check.GravestFirst(f, append(c.checkHealth(), noAPI...)), ctx.Err()
 	}
 	return c.CheckAll(), ctx.Err()
 }
@@ -37,7 +40,7 @@ func CheckAll(ctx context.Context, e *op.Env, names []string) (finding.List, err
 func (c *Change) CheckAll() finding.List {
 	f, fs := c.Cluster, c.checkHealth()
 	if f.ReadError() != nil {
-		return fs
+		return check.GravestFirst(f, fs)
 	}
 	unjoined := *c
 	unjoined.Joining = nil
@@ -57,7 +60,7 @@ func (c *Change) CheckAll() finding.List {
 			fs = append(fs, found)
 		}
 	}
-	return fs
+	return check.GravestFirst(f, fs)
 }
 
 // checkHealth needs no more than the survey.
@@ -65,6 +68,7 @@ func (c *Change) checkHealth() finding.List {
 	fs := append(check.Reach(c.Cluster, cluster.Names(c.Joining)...), check.Lock(c.Cluster, nil, true)...)
 	check.ControlPlanes(&fs, c.Cluster)
 	check.MissingMembers(&fs, c.Cluster)
+	check.Endpoint(&fs, c.Cluster)
 	check.Skew(&fs, c.Cluster, c.Cluster.Nodes...)
 	return fs
 }

@@ -7,6 +7,7 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/credentials"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
@@ -24,7 +25,7 @@ func removeRunbook(e *op.Env, c *Change) []op.Stage {
 		emptyNodes(e, c),
 		removeFromHiera(e, c),
 		updateEtcdServers(e, c),
-		removeMembers(e, c),
+		leaveEndpointAndEtcd(e, c),
 		updateMembers(e, c),
 		updateKubeadmFiles(e, c),
 		UpdateNoProxy(e, c),
@@ -37,10 +38,7 @@ func removeRunbook(e *op.Env, c *Change) []op.Stage {
 // moveEndpoint gives a new endpoint to everything that reaches the API through a leaving host.
 func moveEndpoint(e *op.Env, c *Change) []op.Stage {
 	f := c.Cluster
-	if len(c.controlPlanes().Leaving) == 0 || f.EtcdOnly {
-		return nil
-	}
-	mv, needed := c.Endpoint.Move(c.Leaving, c.Joining, c.Departure.Endpoint)
+	mv, needed := c.endpointMove()
 	// A node that joins earlier in this run copies the old endpoint.
 	joinsFirst := func(m *cluster.Machine) bool { return !c.Departure.Dead && slices.Contains(c.pendingNodes(), m) }
 	servers := lists.Filter(c.remaining(), func(m *cluster.Machine) bool {
@@ -66,17 +64,46 @@ func emptyNodes(e *op.Env, c *Change) []op.Stage {
 	return []op.Stage{op.Each("release", "Release", op.Together, c.Cluster.Named(nodes...), release)}
 }
 
-// removeNodes runs kubeadm reset on the hosts that answer, and deletes their Nodes.
-func removeNodes(e *op.Env, c *Change) []op.Stage {
-	nodes := lists.Filter(c.Leaving, func(m *cluster.Machine) bool {
-		_, exists := c.Cluster.Node(m.Name)
-		return !c.Cluster.EtcdOnly && (exists || m.HasNodeRole())
-	})
-	remove := func(m *cluster.Machine) (steps []engine.Step) {
-		if m.WasRead() && !m.Foreign { // another cluster's node only leaves the configuration
-			steps = append(steps, step.Reset(e.Survey, m, c.Leaving))
-		}
-		return append(steps, step.DeleteNode(e.Survey, m.Name))
+// leaveEndpointAndEtcd hands the endpoint over while the leaving API servers still have their etcd, and so can
+// come back. An external member goes first, since one that is a static pod needs its kubelet to stop.
+func leaveEndpointAndEtcd(e *op.Env, c *Change) []op.Stage {
+	if c.Cluster.External() {
+		return slices.Concat(removeMembers(e, c), handOverEndpoint(e, c))
 	}
-	return []op.Stage{op.PerHost("remove", "Remove", op.Together, nodes, remove)}
+	return slices.Concat(handOverEndpoint(e, c), removeMembers(e, c))
+}
+
+// handOverEndpoint shows that a load balancer or a floating address works without the leaving hosts.
+func handOverEndpoint(e *op.Env, c *Change) []op.Stage {
+	serving := lists.Filter(c.leavingNodes(), func(m *cluster.Machine) bool {
+		return isResettable(m) && c.Endpoint.Serves(m)
+	})
+	handOver := func(m *cluster.Machine) engine.Step {
+		return c.Endpoint.HandOver(e.Survey, m, c.Leaving, c.stuckAddress(m) == "")
+	}
+	return []op.Stage{op.Each("hand-over", "Hand the endpoint over", op.InTurn, serving, handOver)}
+}
+
+// isResettable is false for a dead host, and for another cluster's node, which only leaves the configuration.
+func isResettable(m *cluster.Machine) bool { return m.WasRead() && !m.Foreign }
+
+// removeNodes runs kubeadm reset on the hosts that answer, deletes the credentials on them, and deletes their Nodes.
+func removeNodes(e *op.Env, c *Change) []op.Stage {
+	s, f, nodes := e.Survey, c.Cluster, c.leavingNodes()
+	keyHolders := slices.Concat(f.APIServers(), f.MemberHosts(), c.controlPlanes().Joining, c.newExternalMembers())
+	keyHolders = lists.Without(lists.Distinct(keyHolders), c.Leaving...)
+	remove := func(m *cluster.Machine) (steps []engine.Step) {
+		isNode := slices.Contains(nodes, m)
+		if isNode && isResettable(m) {
+			steps = append(steps, step.Reset(s, m, c.Leaving))
+		}
+		if isResettable(m) {
+			steps = append(steps, credentials.Delete(s, m, keyHolders, c.Volumes.dirs(m.Name)))
+		}
+		if isNode {
+			steps = append(steps, step.DeleteNode(s, m.Name))
+		}
+		return steps
+	}
+	return []op.Stage{op.PerHost("remove", "Remove", op.Together, c.Leaving, remove)}
 }

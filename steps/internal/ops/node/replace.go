@@ -30,7 +30,7 @@ func replaceRunbook(e *op.Env, c *Change) []op.Stage {
 		removeFromLocalProxies(e, c),
 		moveEndpoint(e, c),
 		emptyNodes(e, c),
-		removeMembers(e, c),
+		leaveEndpointAndEtcd(e, c),
 
 		updateMembers(e, c),
 		updateKubeadmFiles(e, c),

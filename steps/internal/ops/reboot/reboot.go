@@ -13,7 +13,6 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
-	"kwiz/steps/internal/phase/endpoint"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/step"
@@ -30,8 +29,7 @@ type Options struct {
 
 // Facts is what was read for a reboot.
 type Facts struct {
-	Drain    *evict.Facts // of the nodes that are left to do
-	Endpoint *endpoint.Facts
+	Drain *evict.Facts // of the nodes that are left to do
 }
 
 // Reboot drains nodes, runs the operator's command on them, and reboots them.
@@ -84,10 +82,11 @@ func gather(ctx context.Context, e *op.Env, o Options) (r Facts, err error) {
 	if err != nil {
 		return r, err
 	}
-	if r.Endpoint, err = endpoint.Read(ctx, s); err != nil {
-		return r, e.NoAPI(err)
-	}
 	names = lists.Filter(names, func(name string) bool { return e.Earlier.Left(name, "uncordon") })
+	if slices.ContainsFunc(s.Facts.Named(names...), s.Facts.IsControlPlane) {
+		s.ReadWorker(ctx)
+		s.TestEndpoint(ctx)
+	}
 	r.Drain, err = evict.Gather(ctx, e, names, evict.InTurn, o.Drain)
 	return r, err
 }
@@ -132,7 +131,7 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 
 func checkReboot(f *cluster.Facts, o Options, r Facts) finding.List {
 	names := r.Drain.Nodes
-	fs := slices.Concat(check.Reach(f, names...), checkNodes(f, names, r.Endpoint.Addresses), r.Drain.Check(f))
+	fs := slices.Concat(check.Reach(f, names...), checkNodes(f, names), r.Drain.Check(f))
 	if o.Command == "" {
 		fs = append(fs, rolling.CheckUncordon(f, lists.Filter(f.Named(names...), (*cluster.Machine).WasRead))...)
 	}
@@ -140,7 +139,7 @@ func checkReboot(f *cluster.Facts, o Options, r Facts) finding.List {
 }
 
 // checkNodes finds what stands in the way of rebooting the nodes, in turn where they run etcd or an API server.
-func checkNodes(f *cluster.Facts, names, endpoint []string) (fs finding.List) {
+func checkNodes(f *cluster.Facts, names []string) (fs finding.List) {
 	f = rolling.AfterRestarts(f)
 	_, voters := f.Etcd.Voters()
 	for _, name := range names {
@@ -160,9 +159,10 @@ func checkNodes(f *cluster.Facts, names, endpoint []string) (fs finding.List) {
 		rolling.CheckRestart(&fs, f, m, node)
 		if isMember && voters <= 2 || node.ControlPlane && len(f.APIServers()) == 1 {
 			fs.Merge(finding.ShortOutage, name, "the API will be away during the reboot")
-		} else if len(endpoint) == 1 && (endpoint[0] == m.Address || slices.Contains(node.Addresses, endpoint[0])) {
-			fs.Add(finding.EndpointAway, name, "nodes reach the API through it alone; "+
-				"if it is away for longer than their grace period, all their pods are marked not ready")
+		}
+		if address, alone := check.IsOnlyEndpoint(f, m); alone {
+			fs.Add(finding.EndpointAway, name, "nodes reach the API only through it, at %s; "+
+				"if it is away for longer than their grace period, they and all their pods are marked not ready", address)
 		}
 	}
 	check.ControlPlanes(&fs, f)

@@ -1,4 +1,4 @@
-// Package endpoint moves the address at which nodes reach the API.
+// Package endpoint moves, hands over and tests the address at which nodes reach the API.
 package endpoint
 
 import (
@@ -20,15 +20,26 @@ import (
 // Facts is where the endpoint leads.
 type Facts struct {
 	Cluster     *cluster.Facts
-	Addresses   []string // behind the endpoint, as a control plane resolves it
+	Addresses   []string // behind the endpoint, as a node resolves it
 	ProxyConfig []byte   // kube-proxy's kubeconfig, if there is a kube-proxy
+
+	Holders        map[string]host.Holders // by host; see ReadHolders
+	HolderProblems map[string]error
+	Users          []kube.Mention // see ReadUsers
+	UsersProblem   error
 }
 
 // Read resolves the endpoint and reads kube-proxy's kubeconfig. Its error is the API's.
 func Read(ctx context.Context, s *cluster.Survey) (_ *Facts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
-	e := &Facts{Cluster: s.Facts, Addresses: s.ResolveEndpoint(ctx, s.Facts.APIServers()[0])}
+	e := &Facts{Cluster: s.Facts}
+	if workers := s.Facts.Workers(); len(workers) > 0 { // a control plane's /etc/hosts may give the name its own address
+		e.Addresses = lists.Reject(s.ResolveEndpoint(ctx, workers[0]), cluster.IsLoopbackName)
+	}
+	if len(e.Addresses) == 0 {
+		e.Addresses = s.ResolveEndpoint(ctx, s.Facts.APIServers()[0])
+	}
 	e.ProxyConfig, err = s.API.ReadIfAny(ctx, kube.ProxyConfig)
 	return e, err
 }
@@ -99,18 +110,13 @@ func (e *Facts) Move(leaving, joining []*cluster.Machine, wanted string) (_ Move
 
 // lostAddresses lists what will lead nowhere. It leaves out the hosts' other addresses: a floating one moves.
 func (e *Facts) lostAddresses(leaving []*cluster.Machine) (lost []string) {
-	for _, m := range leaving {
-		if node, _ := e.Cluster.Node(m.Name); e.Cluster.IsControlPlane(m) {
-			lost = append(lost, m.Name, m.Address, m.APIServer().Flag("advertise-address"))
-			lost = append(lost, node.Addresses...)
-		}
+	for _, m := range lists.Filter(leaving, e.Cluster.IsControlPlane) {
+		lost = append(lost, e.Cluster.OwnAddresses(m)...)
 	}
 	if len(e.Addresses) > 0 && len(lists.Without(e.Addresses, lost...)) == 0 {
 		lost = append(lost, e.Cluster.Endpoint())
 	}
-	// A host may be reached from here by a forwarded port, but loopback is every host's own.
-	isLoopback := func(a string) bool { return a == "localhost" || net.ParseIP(a).IsLoopback() }
-	return lists.Reject(lists.Distinct(lost), isLoopback)
+	return lists.Distinct(lost)
 }
 
 // Balanced reports whether nodes reach the API by way of something outside, which lists the API servers.

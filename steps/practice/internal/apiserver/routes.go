@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,6 +65,15 @@ func (c *Cluster) Handler() http.Handler {
 		"GET /api/v1/nodes/{name}/proxy/healthz":             c.kubeletHealth,
 
 		"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews": c.reviewAccess,
+
+		"GET /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases": c.listHeartbeats,
+
+		"GET /api/v1/configmaps":         c.listAllConfigMaps,
+		"GET /api/v1/secrets":            always(new(corev1.SecretList)),
+		"GET /apis/apps/v1/daemonsets":   always(new(appsv1.DaemonSetList)),
+		"GET /apis/apps/v1/deployments":  always(new(appsv1.DeploymentList)),
+		"GET /apis/apps/v1/statefulsets": always(new(appsv1.StatefulSetList)),
+		"GET /apis/batch/v1/cronjobs":    always(new(batchv1.CronJobList)),
 
 		"GET /api/v1/namespaces/default/events": always(new(corev1.EventList)),
 

@@ -1,0 +1,202 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"kwiz/engine/remote"
+	"kwiz/steps/config"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+)
+
+// Route is an address at which a node looks for the API.
+type Route struct {
+	Node       string
+	Address    string // HOST:PORT
+	ServerName string // that the certificate must have
+	File       string // the kubeconfig that names it; empty if only controlPlaneEndpoint does
+
+	// Once TestEndpoint has tried it.
+	Resolved []string
+	Problem  error
+}
+
+// Host is the name or IP address in Address.
+func (r Route) Host() string {
+	name, _, _ := net.SplitHostPort(r.Address)
+	return name
+}
+
+// IsLocal reports whether the route leads to a proxy or an API server on the node itself, by way of loopback.
+func (r Route) IsLocal() bool { return IsLoopbackName(r.Host()) }
+
+func newRoute(node, server, file, defaultPort string) (Route, bool) {
+	u, err := url.Parse(server)
+	if err != nil || u.Hostname() == "" {
+		return Route{}, false
+	}
+	address := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))
+	return Route{Node: node, Address: address, ServerName: u.Hostname(), File: file}, true
+}
+
+// RouteIn reads the route in one of a host's kubeconfigs, if that is for this cluster.
+func (f *Facts) RouteIn(m *Machine, file string) (Route, bool) {
+	kubeconfig, err := kube.ParseKubeconfig(m.Files[file])
+	if err != nil || kubeconfig.OtherCluster(f.Admin) {
+		return Route{}, false
+	}
+	r, found := newRoute(m.Name, kubeconfig.Server(), file, "443")
+	r.ServerName = cmp.Or(kubeconfig.ServerName(), r.ServerName)
+	return r, found
+}
+
+// routesOf lists the kubelet's route and, on a control plane, those of admin.conf and of controlPlaneEndpoint.
+// It leaves out the way to the machine's own API server, which the survey has tried.
+func (f *Facts) routesOf(m *Machine) (routes []Route) {
+	add := func(r Route, found bool) {
+		isOwn := m.RunsAPIServer() && (r.IsLocal() || r.Address == m.APIServer().Address())
+		if found && !isOwn && !slices.ContainsFunc(routes, func(o Route) bool { return o.Address == r.Address }) {
+			routes = append(routes, r)
+		}
+	}
+	add(f.RouteIn(m, host.KubeletConf))
+	if m.RunsAPIServer() {
+		add(f.RouteIn(m, host.AdminConf))
+		add(newRoute(m.Name, "https://"+f.Kubeadm.Endpoint, "", m.APIServer().Port()))
+	}
+	return routes
+}
+
+// TryRoute says why the machine finds no ready API server by a route. See Inconclusive.
+func (s *Survey) TryRoute(ctx context.Context, m *Machine, r Route) error {
+	return s.API.Answers(ctx, kube.Server{Name: m.Name, Address: r.Address, Dial: s.Host(m).Dial}, r.ServerName)
+}
+
+// Inconclusive reports whether an error of TryRoute is SSH's, and so says nothing of the route.
+func Inconclusive(err error) bool {
+	ofSSH := []error{remote.ErrUnreachable, remote.ErrLost, remote.ErrLogin, remote.ErrNoTunnel}
+	return slices.ContainsFunc(ofSSH, func(target error) bool { return errors.Is(err, target) })
+}
+
+// ReadWorker adds a worker to a survey that has none, for a look at the endpoint as the workers see it.
+func (s *Survey) ReadWorker(ctx context.Context) {
+	if len(s.Facts.Workers()) > 0 {
+		return
+	}
+	unread := s.configured(func(h config.Host) bool {
+		node, exists := s.Facts.Node(h.Name)
+		return exists && node.Ready() && !node.ControlPlane && s.Facts.Machines[h.Name] == nil
+	})
+	s.ReadHosts(ctx, unread[:min(1, len(unread))])
+}
+
+// Workers lists the surveyed nodes that have joined, and run no API server.
+func (f *Facts) Workers() []*Machine {
+	return lists.Filter(f.Surveyed(), func(m *Machine) bool { return f.Joined(m) && !m.RunsAPIServer() })
+}
+
+// TestEndpoint tries the routes of the surveyed nodes, and notes them in the facts.
+func (s *Survey) TestEndpoint(ctx context.Context) {
+	f := s.Facts
+	if f.APIProblem != nil {
+		return
+	}
+	var routes []*Route
+	resolvers := map[string]func() []string{} // one node resolves a name for all
+	for _, m := range slices.Concat(f.Workers(), lists.Filter(f.APIServers(), f.Joined)) {
+		for _, r := range f.routesOf(m) {
+			routes = append(routes, &r)
+			if resolvers[r.Host()] == nil {
+				resolvers[r.Host()] = sync.OnceValue(func() []string { return s.Resolve(ctx, m, r.Host()) })
+			}
+		}
+	}
+	var testing sync.WaitGroup
+	for _, r := range routes { // all at once, since each waits for its timeout if the endpoint is down
+		testing.Go(func() {
+			began := time.Now()
+			r.Problem = s.TryRoute(ctx, f.Machines[r.Node], *r)
+			if r.Problem != nil && time.Since(began) < time.Second { // a load balancer may have other backends
+				r.Problem = s.TryRoute(ctx, f.Machines[r.Node], *r)
+			}
+		})
+		testing.Go(func() { r.Resolved = resolvers[r.Host()]() })
+	}
+	testing.Wait()
+	f.Routes = lists.Map(routes, func(r *Route) Route { return *r })
+}
+
+// Fails reports whether the route was tried, and is known not to work.
+func (r Route) Fails() bool { return r.Problem != nil && !Inconclusive(r.Problem) }
+
+// OwnerOf finds the control plane to which all of these names and addresses belong.
+// A floating address is no control plane's own.
+func (f *Facts) OwnerOf(addresses []string) *Machine {
+	for _, m := range lists.Filter(f.Surveyed(), f.IsControlPlane) {
+		if len(addresses) > 0 && len(lists.Without(addresses, f.OwnAddresses(m)...)) == 0 {
+			return m
+		}
+	}
+	return nil
+}
+
+// DependOn lists the routes by which other nodes reach the API through this control plane alone.
+// Those of admin.conf stand in for the workers', if no worker was read.
+func (f *Facts) DependOn(m *Machine) []Route {
+	files := []string{host.KubeletConf}
+	if len(f.Workers()) == 0 {
+		files = append(files, host.AdminConf)
+	}
+	return lists.Filter(f.Routes, func(r Route) bool {
+		return r.Node != m.Name && slices.Contains(files, r.File) && f.OwnerOf(r.Resolved) == m
+	})
+}
+
+// CorrectReadiness gives a Problem to each Node that says Ready, and whose kubelet cannot be reporting.
+// The controller manager takes most of a minute to say so, and never does if it is cut off too.
+func (s *Survey) CorrectReadiness(ctx context.Context) {
+	f := s.Facts
+	if f.APIProblem != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Request)
+	defer cancel()
+	asked := time.Now()
+	leaseEnds, err := s.API.LeaseEnds(ctx)
+	f.LeaseProblem = err
+	for i, node := range f.Nodes {
+		if why := f.cannotReport(node.Name, leaseEnds[node.Name], asked); why != "" && node.Ready() {
+			f.Nodes[i].Problem = why + ", though its Node still says Ready"
+		}
+	}
+}
+
+func (f *Facts) cannotReport(name string, leaseEnd, now time.Time) (why string) {
+	m, clock := f.Machines[name], f.APIServers()[0]
+	if m != nil && f.IsNode(m) {
+		if clock = m; m.KubeletUnit && !m.KubeletActive {
+			return "its kubelet is not running"
+		}
+	}
+	for _, r := range lists.Filter(f.Routes, Route.Fails) {
+		if r.Node == name && r.File == host.KubeletConf {
+			return "its kubelet cannot reach the API at " + r.Address
+		}
+		if m != nil && !Answered(m.Problem) && f.OwnerOf(r.Resolved) == m {
+			return fmt.Sprintf("it answers neither SSH nor at %s", r.Address)
+		}
+	}
+	if !leaseEnd.IsZero() && leaseEnd.Before(now.Add(clock.ClockAhead)) {
+		return "its kubelet has let its lease run out"
+	}
+	return ""
+}
