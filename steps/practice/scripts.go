@@ -69,6 +69,7 @@ var scripts = map[string]func(call) error{
 	"terminate":       call.terminate,
 	"aside":           call.aside,
 	"find-files":      instant(call.findFiles),
+	"hosts-entry":     instant(call.addHostsEntry),
 	"link":            instant(call.link),
 	"reload-proxy":    call.reloadProxy,
 	"state":           instant(call.unitState),
@@ -194,6 +195,10 @@ func (c call) read() {
 }
 
 func (c call) write() { c.files[c.args[0]] = c.stdin }
+
+func (c call) addHostsEntry() {
+	c.files["/etc/hosts"] = fmt.Appendf(bytes.TrimSpace(c.files["/etc/hosts"]), "\n%s %s\n", c.args[0], c.args[1])
+}
 
 func (c call) list() {
 	names := map[string]bool{}

@@ -12,10 +12,14 @@ var (
 		"Make sure that this is the right host. If allowed, kwiz resets it, and keeps etcd's data and the CAs' keys.")
 	PortTaken    = kind("port-taken", Blocks, "Stop that program, or give it another port.")
 	MissingFiles = kind("missing-files", Blocks, "Put the host's own there first.")
-	NoSystemd    = kind("no-systemd", Final, "Use a host that boots with systemd.")
-	NoRuntime    = kind("no-runtime", Final, "Install the runtime on the host, and start it.")
-	SwapOn       = kind("swap-on", Warns, "To keep it, set failSwapOn: false under kubelet in the configuration.")
-	PluginDirs   = kind("cni-plugin-dirs", Blocks,
+	PeersDiffer  = kind("peers-differ", Blocks,
+		"Give all control planes the same flags. If allowed, the new one gets none of those lines.")
+	NotInherited = kind("not-inherited", Warns,
+		"If the node needs that, set it under kubelet in the configuration, or in the directory of kubeadm.patches.")
+	NoSystemd  = kind("no-systemd", Final, "Use a host that boots with systemd.")
+	NoRuntime  = kind("no-runtime", Final, "Install the runtime on the host, and start it.")
+	SwapOn     = kind("swap-on", Warns, "To keep it, set failSwapOn: false under kubelet in the configuration.")
+	PluginDirs = kind("cni-plugin-dirs", Blocks,
 		"Install containerd 2.1 or later on the host. If allowed, its containerd looks only in the first.")
 	MissingModule = kind("missing-module", Blocks,
 		"Install the kernel's modules, or remove the rule in /etc/modprobe.d. After a kernel update, reboot the host.")

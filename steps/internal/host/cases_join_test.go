@@ -63,6 +63,12 @@ var joinCases = []scriptCase{
 			"error: 10.96.0.10 does not give 10.96.0.1 for kubernetes.default.svc.cluster.local",
 	},
 	{
+		scripts: "hosts-entry", name: "ends the last line first",
+		before:  tree{"/etc/hosts": "127.0.0.1 localhost"},
+		call:    func(c *caller) { c.note(c.AddHostsEntry(c.ctx, "192.0.2.10", "api")) },
+		changes: tree{"/etc/hosts": "127.0.0.1 localhost\n192.0.2.10 api\n"},
+	},
+	{
 		scripts: "preflight", name: "shows kubeadm files that the host does not keep", realOnly: true,
 		call: func(c *caller) {
 			keys := Files{"/etc/kubernetes/pki/ca.key": []byte("hunter2"), "/etc/kubernetes/pki/etcd/ca.key": []byte("etcd")}

@@ -77,8 +77,8 @@ func (h Host) UndoWithdraw(ctx context.Context) error { return h.do(ctx, "withdr
 // StopKubelet also ends, gracefully, the pods that may have put a floating address on the host.
 func (h Host) StopKubelet(ctx context.Context) error { return h.do(ctx, "withdraw", nil, "pods") }
 
-// Found is the result of a search for credentials.
-type Found struct {
+// Credentials is the result of a search for credentials.
+type Credentials struct {
 	Files      Files    // keys, certificates, kubeconfigs, encryption configurations and small archives, of any cluster
 	EtcdData   []string // data directories and snapshots
 	Shared     []string // directories on network file systems, which were not searched
@@ -86,13 +86,14 @@ type Found struct {
 }
 
 // FindCredentials searches the paths, and looks for data that was moved out of etcd's directory.
-func (h Host) FindCredentials(ctx context.Context, etcdDir string, paths []string) (Found, error) {
+func (h Host) FindCredentials(ctx context.Context, etcdDir string, paths []string) (Credentials, error) {
 	r, err := h.report(ctx, "credentials", append([]string{"find", etcdDir}, paths...)...)
 	if err != nil {
-		return Found{}, err
+		return Credentials{}, err
 	}
 	files, err := parseFiles(r)
-	return Found{files, lists.Distinct(r["data"]), lists.Distinct(r["shared"]), lists.Distinct(r["unfinished"])}, err
+	data, shared, unfinished := lists.Distinct(r["data"]), lists.Distinct(r["shared"]), lists.Distinct(r["unfinished"])
+	return Credentials{files, data, shared, unfinished}, err
 }
 
 // DeleteCredentials deletes files.

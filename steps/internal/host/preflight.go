@@ -26,3 +26,8 @@ func (h Host) JoinPreflight(ctx context.Context, f *Facts, config []byte, files 
 	}
 	return h.do(ctx, "preflight", input, args...)
 }
+
+// AddHostsEntry gives a name an address in /etc/hosts.
+func (h Host) AddHostsEntry(ctx context.Context, address, name string) error {
+	return h.do(ctx, "hosts-entry", nil, address, name)
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -69,22 +70,49 @@ func (n Node) Has(taint corev1.Taint) bool {
 type LabelsAndTaints struct {
 	Labels map[string]string
 	Taints []corev1.Taint
+
+	Balanced bool // a control plane that lacks NoBalancer
+}
+
+// NoBalancer is the label with which kubeadm keeps a control plane out of the load balancers of Services.
+const NoBalancer = corev1.LabelNodeExcludeBalancers
+
+// IsBalanced reports whether the node is a control plane that has had NoBalancer taken off.
+func (n Node) IsBalanced() bool {
+	_, excluded := n.Labels[NoBalancer]
+	return n.ControlPlane && !excluded
 }
 
 // LabelsAndTaints leaves out those that describe the machine or its state, and those that kubeadm sets.
 func (n Node) LabelsAndTaints() LabelsAndTaints {
 	labels := maps.Clone(n.Labels)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return isSystemKey(key) })
+	maps.DeleteFunc(labels, func(key, _ string) bool { return isSystemKey(key) && (key != NoBalancer || n.ControlPlane) })
 	taints := slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return isSystemKey(t.Key) })
-	return LabelsAndTaints{labels, taints}
+	return LabelsAndTaints{labels, taints, n.IsBalanced()}
 }
 
 func isSystemKey(key string) bool {
 	switch domain, _, _ := strings.Cut(key, "/"); domain {
 	case "kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "node.cloudprovider.kubernetes.io":
 		return true
+	case "feature.node.kubernetes.io", "nfd.node.kubernetes.io", "cpu-model.node.kubevirt.io", "cpu-feature.node.kubevirt.io":
+		return true // discovered hardware
 	}
 	return key == controlPlaneRole || key == PendingMaintenance.Key || key == Joining.Key
+}
+
+// TopologyKeys lists the labels that CSI drivers have given a node.
+func (c *Client) TopologyKeys(ctx context.Context, name string) (keys []string, _ error) {
+	node, err := c.api.StorageV1().CSINodes().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, classify(err)
+	}
+	for _, driver := range node.Spec.Drivers {
+		keys = append(keys, driver.TopologyKeys...)
+	}
+	return keys, nil
 }
 
 // With adds taints that are written KEY[=VALUE]:EFFECT. Each replaces any of the same key and effect.
@@ -189,6 +217,11 @@ func (c *Client) SetScheduling(ctx context.Context, name string, s Scheduling) e
 // Label adds labels to a node.
 func (c *Client) Label(ctx context.Context, name string, labels map[string]string) error {
 	return c.patchNode(ctx, name, object{"metadata": object{"labels": labels}})
+}
+
+// RemoveLabel takes a label off a node.
+func (c *Client) RemoveLabel(ctx context.Context, name, key string) error {
+	return c.patchNode(ctx, name, object{"metadata": object{"labels": object{key: nil}}})
 }
 
 // Untaint removes the control plane taint from a node.

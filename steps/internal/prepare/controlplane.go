@@ -15,30 +15,31 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 )
 
-// ControlPlane is a control plane, or a host that is to become one.
-type ControlPlane struct {
+// Node is a node, or a host that is to become one.
+type Node struct {
 	Host
 	etcdconf.Identity
 }
 
 // Share is what a new control plane gets from its peers, besides what kubeadm gives it.
 type Share struct {
-	Files   []File   // ahead of the join
+	Files   []File   // ahead of the join, with the static pods that the API server needs
 	Pods    []File   // after it
 	Missing []string // files that it needs, and that are each host's own
 }
 
 // ShareOf works out a new control plane's Share. It copies only what is the same on all the peers.
-func ShareOf(joining ControlPlane, peers []ControlPlane) Share {
+func ShareOf(joining Node, peers []Node) Share {
 	var s Share
 	first := peers[0]
 	needed, mounted := ControlPlanePaths(first.Facts)
 	files := map[string]File{}
 	for name, file := range first.Files {
-		alike := !slices.ContainsFunc(peers, func(p ControlPlane) bool {
+		alike := !slices.ContainsFunc(peers, func(p Node) bool {
 			other, has := p.Files[name]
 			return !has || !bytes.Equal(other.Content, file.Content)
 		})
@@ -55,22 +56,66 @@ func ShareOf(joining ControlPlane, peers []ControlPlane) Share {
 		}
 	}
 	s.Files = lacking(joining.Setup, files)
-
-	renaming := etcdconf.Between(first.Identity, joining.Identity)
-	for _, name := range extraPods(first.Facts) {
-		lacks := func(p ControlPlane) bool { return p.Facts.Files[name] == nil }
-		if lacks(joining) && !slices.ContainsFunc(peers, lacks) {
-			// Only the first control plane has super-admin.conf, which kube-vip is given to start the cluster with.
-			text := renaming.Words(string(first.Facts.Files[name]))
-			file := host.File{Content: []byte(strings.ReplaceAll(text, "super-admin.conf", "admin.conf")), Mode: 0o600}
-			s.Pods = append(s.Pods, File{name, file, []string{"+as on the other control planes"}})
+	for _, pod := range SharedPods(joining, peers) {
+		if servesAPIServer(first.Facts, pod.Content) {
+			s.Files = append(s.Files, pod)
+		} else {
+			s.Pods = append(s.Pods, pod)
 		}
 	}
 	return s
 }
 
+// SharedPods lists the static pods, besides kubeadm's, that all the peers have and the joining host lacks.
+func SharedPods(joining Node, peers []Node) (pods []File) {
+	first := peers[0]
+	renaming := etcdconf.Between(first.Identity, joining.Identity)
+	for _, name := range extraPods(first.Facts) {
+		lacks := func(n Node) bool { return n.Facts == nil || n.Facts.Files[name] == nil }
+		if lacks(joining) && !slices.ContainsFunc(peers, lacks) {
+			// Only the first control plane has super-admin.conf, which kube-vip is given to start the cluster with.
+			text := renaming.Words(string(first.Facts.Files[name]))
+			file := host.File{Content: []byte(strings.ReplaceAll(text, "super-admin.conf", "admin.conf")), Mode: 0o600}
+			pods = append(pods, File{name, file, []string{"+as on its peers"}})
+		}
+	}
+	return pods
+}
+
+// servesAPIServer reports whether a static pod writes to a directory that the API server mounts, as a KMS plugin does
+// with its socket. The API server is not ready without such a pod.
+func servesAPIServer(f *host.Facts, manifest []byte) bool {
+	_, apiServer := f.Manifest(kubeadm.APIServer)
+	return slices.ContainsFunc(mountsOf(manifest), func(own mount) bool {
+		return !own.readOnly && !own.isFile && !systemPath.MatchString(own.source) &&
+			slices.ContainsFunc(mountsOf(apiServer), func(other mount) bool {
+				return within(other.source, own.source) || within(own.source, other.source)
+			})
+	})
+}
+
+var kmsSocket = regexp.MustCompile(`endpoint["']?:\s*["']?unix://(/[\w./-]+)`)
+
+// KMSSockets lists the sockets that a control plane's API server needs, unless a static pod provides them.
+func KMSSockets(peer Host) (sockets []string) {
+	isPlugin := func(name string) bool { return servesAPIServer(peer.Facts, peer.Facts.Files[name]) }
+	if peer.Setup == nil || slices.ContainsFunc(extraPods(peer.Facts), isPlugin) {
+		return nil
+	}
+	_, manifest := peer.Facts.Manifest(kubeadm.APIServer)
+	needed, _ := PodPaths(manifest)
+	for _, name := range needed {
+		for _, match := range kmsSocket.FindAllSubmatch(peer.Files[name].Content, -1) {
+			for _, m := range mountsOf(manifest) {
+				sockets = append(sockets, filesNamed([]string{"=" + string(match[1])}, m.target, m.source)...)
+			}
+		}
+	}
+	return lists.Distinct(sockets)
+}
+
 // owns reports whether a file is a certificate in the host's name, or the key of one.
-func (p ControlPlane) owns(name string) bool {
+func (p Node) owns(name string) bool {
 	stem := func(name string) string {
 		return strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(name, path.Ext(name)), "-key"), "-cert")
 	}
@@ -82,47 +127,74 @@ func (p ControlPlane) owns(name string) bool {
 	return false
 }
 
+const (
+	kubeadmsKeys  = `(ca|sa|front-proxy-(ca|client)|apiserver(-kubelet-client|-etcd-client)?)\.(crt|key|pub)$`
+	kubeadmsFiles = `^/etc/kubernetes/(((super-)?admin|(bootstrap-)?kubelet|controller-manager|scheduler)\.conf$|` +
+		`(pki|ssl)/(etcd/|` + kubeadmsKeys + `))`
+)
+
 var (
 	components = []string{kubeadm.APIServer, kubeadm.ControllerManager, kubeadm.Scheduler}
 	// configDir is where a mount holds configuration, rather than data, logs or the system's own files.
 	configDir  = regexp.MustCompile(`^/(etc|opt|srv)/.`)
 	systemPath = regexp.MustCompile(`^/etc/(ssl|pki|ca-certificates|hosts|localtime|resolv\.conf|machine-id|cni)` +
 		`(/|$)|^/opt/cni/|^/etc/kubernetes(/pki|/ssl|/manifests)?$`)
-	kubeadmsOwn = regexp.MustCompile(`^/etc/kubernetes/[^/]+\.conf$|` +
-		`/(ca|sa|front-proxy-\w+|apiserver[-\w]*)\.(crt|key|pub)$`)
-	transient  = regexp.MustCompile(`\.(log|db|sock|pid|bak)\b|/(logs?|data)/|~$`)
-	outputFlag = regexp.MustCompile(`^--(etcd-.*|.*-(path|dir)|log-file)$`)
+	kubeadmsOwn = regexp.MustCompile(kubeadmsFiles)
+	kubeadmsKey = regexp.MustCompile(`/` + kubeadmsKeys)
+	transient   = regexp.MustCompile(`\.(log|db|sock|pid|bak)\b|/(logs?|data)/|~$`)
+	outputFlag  = regexp.MustCompile(`^--(etcd-.*|.*-(path|dir)|log-file)$`)
 )
 
 // ControlPlanePaths lists the operator's own files that a control plane's static pods are told to read,
 // and the configuration directories that they mount.
 func ControlPlanePaths(f *host.Facts) (needed, mounted []string) {
-	manifests := extraPods(f)
+	manifests := lists.Map(extraPods(f), func(name string) []byte { return f.Files[name] })
 	for _, component := range components {
-		name, _ := f.Manifest(component)
-		manifests = append(manifests, name)
+		_, manifest := f.Manifest(component)
+		manifests = append(manifests, manifest)
 	}
-	for _, name := range manifests {
-		pod := readPod(f.Files[name])
-		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			for _, mount := range c.VolumeMounts {
-				isVolume := func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil }
-				at := slices.IndexFunc(pod.Spec.Volumes, isVolume)
-				if at < 0 {
-					continue
-				}
-				source := pod.Spec.Volumes[at].HostPath
-				root := path.Join("/", source.Path, mount.SubPath)
-				needed = append(needed, filesNamed(slices.Concat(c.Command, c.Args), mount.MountPath, root)...)
-				hasExtension := path.Ext(root) != "" && path.Ext(root) != ".d"
-				switch {
-				case !configDir.MatchString(root) || systemPath.MatchString(root):
-				case hasExtension, source.Type != nil && strings.HasPrefix(string(*source.Type), "File"):
-					needed = append(needed, root)
-				case mount.ReadOnly:
-					mounted = append(mounted, root)
-				}
+	needed, mounted = PodPaths(manifests...)
+	isShared := func(file string) bool { // kubeadm-config may put its files anywhere
+		return path.Dir(file) == path.Dir(f.StaticPod(kubeadm.APIServer).Flag("client-ca-file")) && kubeadmsKey.MatchString(file)
+	}
+	return lists.Reject(needed, isShared), mounted
+}
+
+// mount is a host path in a container.
+type mount struct {
+	source, target   string
+	args             []string // the container's
+	readOnly, isFile bool
+}
+
+func mountsOf(manifest []byte) (mounts []mount) {
+	pod := readPod(manifest)
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, m := range c.VolumeMounts {
+			at := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name && v.HostPath != nil })
+			if at < 0 {
+				continue
 			}
+			volume := pod.Spec.Volumes[at].HostPath
+			source := path.Join("/", volume.Path, m.SubPath)
+			hasExtension := path.Ext(source) != "" && path.Ext(source) != ".d"
+			isFile := hasExtension || volume.Type != nil && strings.HasPrefix(string(*volume.Type), "File")
+			mounts = append(mounts, mount{source, m.MountPath, slices.Concat(c.Command, c.Args), m.ReadOnly, isFile})
+		}
+	}
+	return mounts
+}
+
+// PodPaths is ControlPlanePaths for any static pods.
+func PodPaths(manifests ...[]byte) (needed, mounted []string) {
+	for _, m := range slices.Concat(lists.Map(manifests, mountsOf)...) {
+		needed = append(needed, filesNamed(m.args, m.target, m.source)...)
+		switch {
+		case !configDir.MatchString(m.source) || systemPath.MatchString(m.source):
+		case m.isFile:
+			needed = append(needed, m.source)
+		case m.readOnly:
+			mounted = append(mounted, m.source)
 		}
 	}
 	tidy := func(paths []string) []string {

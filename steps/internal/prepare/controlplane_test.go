@@ -36,9 +36,9 @@ const (
 `
 )
 
-func controlPlane(t *testing.T, name, address string) ControlPlane {
+func controlPlane(t *testing.T, name, address string) Node {
 	t.Helper()
-	p := ControlPlane{ready(oneX), etcdconf.Identity{Name: name, Addresses: []string{address}}}
+	p := Node{ready(oneX), etcdconf.Identity{Name: name, Addresses: []string{address}}}
 	p.Facts.Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(apiServer)
 	p.Facts.Files[host.Manifests+"/kube-vip.yaml"] = []byte(strings.Replace(kubeVIP, "NAME", name, 1))
 	own, key, err := cert.GenerateSelfSignedCertKey("webhook", []net.IP{net.ParseIP(address)}, nil)
@@ -60,9 +60,9 @@ func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
 	equal(t, needed, []string{"/etc/kubernetes/audit/policy.yaml", "/etc/kubernetes/pki/encryption.yaml", "/etc/kubernetes/pki/mine.crt"})
 	equal(t, mounted, []string{"/etc/kubernetes/audit"})
 
-	joining := ControlPlane{fresh(), etcdconf.Identity{Name: "cp4", Addresses: []string{"192.0.2.14"}}}
+	joining := Node{fresh(), etcdconf.Identity{Name: "cp4", Addresses: []string{"192.0.2.14"}}}
 	joining.put("/etc/kubernetes/audit/policy.yaml", "policy")
-	for _, peers := range [][]ControlPlane{{cp1}, {cp1, cp2}} {
+	for _, peers := range [][]Node{{cp1}, {cp1, cp2}} {
 		share := ShareOf(joining, peers)
 		var files []string
 		for _, f := range share.Files {
@@ -74,7 +74,7 @@ func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
 	}
 
 	delete(cp2.Facts.Files, host.Manifests+"/kube-vip.yaml")
-	equal(t, len(ShareOf(joining, []ControlPlane{cp1, cp2}).Pods), 0)
+	equal(t, len(ShareOf(joining, []Node{cp1, cp2}).Pods), 0)
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.100"}), true)
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.10"}), false)
 }

@@ -20,8 +20,7 @@ var (
 	neverCopied = regexp.MustCompile(`^/(s?bin|lib\w*|boot|dev|proc|run|sys|tmp)/|^/var/(cache|log|run|tmp)/|` +
 		`^/usr/(s?bin|lib\w*|share)/|\.log$|/\.(kube|ssh)/|^/etc/(ssh/|hostname$|machine-id$)|` +
 		`^/var/lib/kubelet/(pki/|config\.yaml$|instance-config\.yaml$|kubeadm-flags\.env$)|` +
-		`^/etc/kubernetes/(manifests/|((super-)?admin|(bootstrap-)?kubelet|controller-manager|scheduler)\.conf$)|` +
-		`^/etc/kubernetes/(pki|ssl)/(etcd/|(ca|sa|front-proxy-\w+|apiserver[-\w]*)\.(crt|key|pub)$)`)
+		`^/etc/kubernetes/manifests/|` + kubeadmsFiles)
 )
 
 // PathsIn lists what may be files that some settings need, in any syntax. A path may be a pattern with *.

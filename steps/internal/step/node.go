@@ -65,7 +65,7 @@ func NodeReadiness(ctx context.Context, s *cluster.Survey, name string, v releas
 // DeleteNode deletes the Node object.
 func DeleteNode(s *cluster.Survey, name string) engine.Step {
 	return engine.Step{
-		ID: "delete-node", Title: "Delete the Node", Timeout: s.Timeouts.Step,
+		ID: "delete-node", Title: "Delete the Node", Timeout: s.Timeouts.Step, Permissions: []string{"delete nodes"},
 		Done: func(ctx context.Context) (bool, error) {
 			_, exists, err := s.API.Node(ctx, name)
 			return !exists, err

@@ -115,7 +115,7 @@ func kubeadmInit(s *cluster.Survey, j *join.Facts, n *Bootstrap) engine.Step {
 			var kubeletDir string
 			writing.Go(func() error { return writeInitFiles(ctx, s, n) })
 			writing.Go(func() error { return h.EnableKubelet(ctx, f) })
-			writing.Go(func() (err error) { kubeletDir, err = join.WriteKubeletSettings(ctx, s, m); return err })
+			writing.Go(func() (err error) { kubeletDir, err = join.WriteKubeletSettings(ctx, s, m, ""); return err })
 			if err := writing.Wait(); err != nil {
 				return err
 			}

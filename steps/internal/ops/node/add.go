@@ -145,6 +145,10 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 	node, _ := f.Node(m.Name)
 	controlPlane := m.Is(config.ControlPlane)
 	labelsAndTaints := c.inherited.With(m.Taints) // under node replace, the old node's too
+	if controlPlane && j.Replaced == nil {
+		peers := lists.Filter(f.Nodes, func(n kube.Node) bool { return n.ControlPlane && n.Name != m.Name })
+		labelsAndTaints.Balanced = len(peers) > 0 && len(lists.Reject(peers, kube.Node.IsBalanced)) == 0
+	}
 
 	if !f.Joined(m) {
 		// Installers such as kubespray have kubelet units of their own, and /etc/kubernetes/pki as a symlink.
@@ -156,6 +160,7 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 			steps = append(steps, member.IssueClientCert(s, c.Members, j.EtcdClient, m))
 		}
 		// Create a token, run kubeadm join with it in a discovery file, and delete the token.
+		// The peers' flags go into kubeadm's configuration, and their edits into patches; their files are copied.
 		// A control plane first gets the CAs and sa.key over SSH, since --upload-certs would put them into etcd.
 		// kubeadm adds a stacked member as a learner and promotes it; kwiz checks the quorum first.
 		// A retry begins by undoing the failed join: it removes the member, resets the host and deletes the Node.
@@ -188,7 +193,7 @@ func joinNode(s *cluster.Survey, c *Change, m *cluster.Machine) (steps []engine.
 	}
 
 	// Only now that its own API server serves may a control plane run kube-vip and the like, or use that server.
-	if controlPlane && j.LacksPeerStaticPods(m) {
+	if j.LacksPeerStaticPods(m) {
 		steps = append(steps, join.AddStaticPods(s, j, m))
 	}
 	if controlPlane && j.LacksLoopback(m) {

@@ -26,6 +26,7 @@ type Change struct {
 	Joining, Leaving []*cluster.Machine
 	Departure        Departure
 	Allow            []string
+	DryRun           bool
 	inherited        kube.LabelsAndTaints // from the node that the joining host replaces
 
 	JoinFacts *join.Facts
@@ -62,7 +63,7 @@ func gather(ctx context.Context, e *op.Env, joining []config.Host, leaving []str
 	}
 	c := NewChange(f, e.Allow)
 	c.Joining = lists.Map(joining, func(h config.Host) *cluster.Machine { return f.Machines[h.Name] })
-	c.Leaving, c.Departure = f.Named(leaving...), d
+	c.Leaving, c.Departure, c.DryRun = f.Named(leaving...), d, e.DryRun
 	if len(c.Joining) > 0 && len(c.Leaving) > 0 {
 		c.inherit()
 	}
@@ -97,9 +98,26 @@ func (c *Change) inherit() {
 		roles = append(roles, config.Etcd)
 	}
 	fresh.Roles, c.inherited = slices.Compact(slices.Sorted(slices.Values(roles))), node.LabelsAndTaints()
+	c.JoinFacts.Replaced = old
 	if _, listed := f.Config.Host(fresh.Name); !listed {
 		fresh.Labels = maps.Clone(old.Labels)
 	}
+}
+
+// dropMachineLabels keeps the new host from inheriting what a driver has found out about the old one. A CSI driver
+// does not register on a node that has another value for one of its topology keys.
+func (c *Change) dropMachineLabels(ctx context.Context, s *cluster.Survey) error {
+	if len(c.inherited.Labels) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+	defer cancel()
+	old := c.Leaving[0]
+	topology, err := s.API.TopologyKeys(ctx, old.Name)
+	maps.DeleteFunc(c.inherited.Labels, func(key, value string) bool {
+		return slices.Contains(topology, key) || c.Cluster.Identity(old).Is(value)
+	})
+	return err
 }
 
 // Read reads what the change depends on beyond the survey, and no more.
@@ -158,6 +176,9 @@ func (c *Change) readJoining(ctx context.Context, e *op.Env) error {
 		c.Members.ReadFor(ctx, e.Survey, members, c.CAKeys)
 	}
 	c.Kubespray.Read(ctx, e.Survey, c.Joining)
+	if err := c.dropMachineLabels(ctx, e.Survey); err != nil {
+		return err
+	}
 	return c.JoinFacts.Read(ctx, e.Survey, c.Joining, c.controlPlanes().Leaving, e.DryRun)
 }
 

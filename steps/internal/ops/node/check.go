@@ -19,6 +19,12 @@ func (c *Change) check() finding.List {
 	if slices.ContainsFunc(c.Joining, c.Cluster.NeedsNode) {
 		check.Supported(&fs, c.Cluster.Kubeadm.Version)
 	}
+	if c.DryRun && !c.Cluster.EtcdOnly {
+		for _, m := range c.pendingNodes() {
+			fs.Merge(finding.NotRehearsed, m.Name,
+				"kubeadm's preflight and dry run need the host prepared, and the endpoint's test needs a token")
+		}
+	}
 	for _, m := range c.Leaving {
 		if sign := c.SignsOfLife[m.Name]; sign != "" {
 			fs.Add(finding.NotDead, m.Name, "%s", sign)

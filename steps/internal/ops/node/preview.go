@@ -48,7 +48,7 @@ func (c *Change) HostEdits() (edits []event.Edit) {
 			show(m, task.Files)
 		}
 		share := c.JoinFacts.MissingFromPeers(m, c.JoinFacts.State(m))
-		show(m, slices.Concat(share.Files, share.Pods))
+		show(m, slices.Concat(share.Files, share.Pods, c.JoinFacts.Inherited[m.Name].Preview()))
 	}
 	for _, m := range lists.Filter(c.remaining(), c.Cluster.Joined) {
 		show(m, c.noProxyFiles(m, m.Facts))

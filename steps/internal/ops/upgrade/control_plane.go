@@ -11,6 +11,7 @@ import (
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/phase/trial"
 	"kwiz/steps/internal/prepare"
@@ -23,7 +24,10 @@ func upgradeControlPlane(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *H
 	v, first := hop.Target, m == hop.First
 	var replaced bool
 	timeout := s.Timeouts.Upgrade + 2*s.Timeouts.Ready
-	return step.OnHost(s, m, engine.Step{ID: "upgrade", Title: "Upgrade the control plane", Timeout: timeout},
+	base := engine.Step{
+		ID: "upgrade", Title: "Upgrade the control plane", Timeout: timeout, Permissions: []string{kube.Everything},
+	}
+	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (_ bool, err error) {
 			if replaced = step.ControlPlaneAt(f, v); replaced && first {
 				var current kubeadm.ClusterConfig

@@ -35,7 +35,7 @@ func Delete(s *cluster.Survey, m *cluster.Machine, staying []*cluster.Machine, v
 				return err
 			}
 			c.Volumes = volumes
-			var found host.Found
+			var found host.Credentials
 			err = engine.During(ctx, "the search of "+m.Name, func() (err error) {
 				etcdDir := cmp.Or(m.Etcd().DataDir(), s.Facts.Kubeadm.EtcdDir, blueprint.EtcdData)
 				found, err = h.FindCredentials(ctx, etcdDir, append(slices.Clone(searched), paths...))
@@ -141,7 +141,7 @@ func carryOut(ctx context.Context, h host.Host, verdicts map[string]Verdict) err
 	return nil
 }
 
-func noteWhatStays(ctx context.Context, name string, verdicts map[string]Verdict, found host.Found) {
+func noteWhatStays(ctx context.Context, name string, verdicts map[string]Verdict, found host.Credentials) {
 	byReason := map[string][]string{}
 	for _, file := range slices.Sorted(maps.Keys(verdicts)) {
 		if why := verdicts[file].Stays; why != "" {

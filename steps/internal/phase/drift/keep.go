@@ -3,6 +3,7 @@ package drift
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -58,6 +59,9 @@ func (n *Node) Patches(ctx context.Context, h host.Host, dir string, next host.R
 	patches := host.Files{}
 	for _, file := range n.Edited() {
 		if stock := next.Files[path.Base(file.Path)]; stock != nil {
+			if file.Program == kubeadm.Etcd {
+				file, patches["etcd~kwiz~flags+json.json"] = file.splitFlags()
+			}
 			name, patch, err := file.patch(stock)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", file.Path, err)
@@ -80,6 +84,24 @@ func (n *Node) Patches(ctx context.Context, h host.Host, dir string, next host.R
 		patches[path.Base(name)] = text
 	}
 	return patches, err
+}
+
+// splitFlags returns the file without its edited flags, and a JSON patch that appends those; the last value counts.
+// A strategic patch would replace the whole command, with the list of members that only kubeadm join knows.
+func (f *File) splitFlags() (_ *File, patch []byte) {
+	rest, additions := &File{Path: f.Path, Program: f.Program}, []object{}
+	for _, c := range f.Changes.Only(Kept) {
+		if !c.Path.isFlag() {
+			rest.Changes = append(rest.Changes, c)
+			continue
+		}
+		args, _ := c.Live.([]any)
+		for _, arg := range args {
+			additions = append(additions, object{"op": "add", "path": "/spec/containers/0/command/-", "value": arg})
+		}
+	}
+	patch, _ = json.Marshal(additions) // it came from YAML
+	return rest, patch
 }
 
 // patch has a name that sorts last, and so kubeadm applies it last.

@@ -78,7 +78,7 @@ func ReadNode(ctx context.Context, s *cluster.Survey, m *cluster.Machine, in *ho
 		n.Flags = n.record.Flags
 	}
 
-	input := Input{own, s.Facts.Kubeadm, c.Kubelet, s.Facts.Config.Kubeadm.Patches}
+	input := Input{Version: own, Cluster: s.Facts.Kubeadm, Kubelet: c.Kubelet, Patches: s.Facts.Config.Kubeadm.Patches}
 	if withControlPlane {
 		input.Version = cmp.Or(m.APIServer().Version(), s.Facts.Kubeadm.Version)
 		if err := n.readManifests(ctx, s, m, input); err != nil {

@@ -17,6 +17,8 @@ type Input struct {
 	Cluster kubeadm.ClusterConfig
 	Kubelet []byte // the KubeletConfiguration; may be nil
 	Patches string // their directory; may be empty
+
+	APIServer []byte // a manifest with the address to advertise, for a control plane that has none yet
 }
 
 // Render asks the kubeadm at a path on the machine what it makes of the input.
@@ -30,7 +32,9 @@ func Render(ctx context.Context, s *cluster.Survey, m *cluster.Machine, binary s
 		return host.Rendering{}, err
 	}
 	_, apiServer := m.Manifest(kubeadm.APIServer)
-	if apiServer == nil { // kubeadm wants an API server's address, though a worker's files have none
+	if in.APIServer != nil {
+		apiServer = in.APIServer
+	} else if apiServer == nil { // kubeadm wants an API server's address, though a worker's files have none
 		_, apiServer = s.Facts.Peer(m).Manifest(kubeadm.APIServer)
 	}
 	config, err := c.ForNode(m.Name, m.Runtime, in.Patches, apiServer, in.Version)

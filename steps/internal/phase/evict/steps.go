@@ -23,7 +23,8 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 	var pods kube.NodePods
 	return engine.Step{
 		ID: "evict", Title: "Evict pods", Timeout: cmp.Or(o.Timeout, s.Timeouts.Drain), Interruptible: true,
-		Needs: func(ctx context.Context) time.Duration { return d.freshDeadline(ctx, s, node) },
+		Permissions: []string{"create pods/eviction"},
+		Needs:       func(ctx context.Context) time.Duration { return d.freshDeadline(ctx, s, node) },
 		Done: func(ctx context.Context) (_ bool, err error) {
 			if pods, err = s.API.NodePods(ctx, node, o.filter()); err != nil || len(pods.Pods) > 0 {
 				return false, err

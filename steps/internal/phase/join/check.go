@@ -99,6 +99,7 @@ func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machi
 	if j.NoKubeletConfig {
 		fs.Add(finding.MissingConfigMap, kube.KubeletConfig.String(), "it is missing, and kubeadm joins no node without it")
 	}
+	j.Inherited[m.Name].Check(fs, m)
 	checkOwnMember(fs, f, m)
 	CheckSetup(fs, f, j, m)
 	if j.ClosedRoutes[m.Name] != nil {

@@ -21,12 +21,12 @@ import (
 
 // registration is the value of the kubelet's --register-with-taints.
 // The flag replaces the taints in the kubelet's configuration, so it repeats those.
-func (j *Facts) registration(taints []corev1.Taint) string {
+func (j *Facts) registration(m *cluster.Machine, taints []corev1.Taint) string {
 	if len(taints) == 0 {
 		return ""
 	}
 	var config struct{ RegisterWithTaints []corev1.Taint }
-	_ = yaml.Unmarshal(j.kubeletConfig, &config) // kubeadm will name what is wrong with it
+	_ = yaml.Unmarshal(j.kubeletConfigOf(m), &config) // kubeadm will name what is wrong with it
 	all := append(lists.Reject(config.RegisterWithTaints, kube.Node{Taints: taints}.Has), taints...)
 	return strings.Join(lists.Map(all, func(taint corev1.Taint) string { return taint.ToString() }), ",")
 }

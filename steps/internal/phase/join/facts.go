@@ -4,6 +4,7 @@ package join
 import (
 	"context"
 	"errors"
+	"net"
 	"slices"
 
 	"kwiz/steps/internal/cluster"
@@ -11,6 +12,7 @@ import (
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/localproxy"
+	"kwiz/steps/internal/phase/inherit"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/supply"
 	"kwiz/steps/internal/prepare"
@@ -28,6 +30,9 @@ type Facts struct {
 	setupPaths    []string            // of the files in a Setup
 	kubeletConfig []byte
 	lacked        map[string]prepare.Lacked
+
+	Replaced  *cluster.Machine // the node whose place the joining host takes, if any
+	Inherited map[string]inherit.Settings
 
 	NoKubeletConfig bool // the ConfigMap is missing, without which kubeadm joins no node
 
@@ -54,7 +59,9 @@ func (j *Facts) Read(ctx context.Context, s *cluster.Survey, joining, leaving []
 		if err := j.ReadSetups(ctx, s, unfinished); err != nil {
 			return err
 		}
-		j.tryRoutes(ctx, s, pending)
+	}
+	if err := j.readPeers(ctx, s, joining, len(leaving) == 0); err != nil {
+		return err
 	}
 	if err := j.readProxiedNodes(ctx, s); err != nil {
 		return err
@@ -72,6 +79,38 @@ func (j *Facts) Read(ctx context.Context, s *cluster.Survey, joining, leaving []
 		j.EtcdClient, err = member.ReadClient(ctx, s, controlPlanes)
 	}
 	return err
+}
+
+// readPeers finds what the joining hosts inherit, and whether they reach the cluster. Its error is the API's.
+func (j *Facts) readPeers(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine, endpointStays bool) error {
+	f := s.Facts
+	unfinished := lists.Filter(joining, func(m *cluster.Machine) bool {
+		node, _ := f.Node(m.Name)
+		return m.WasRead() && (f.NeedsNode(m) || node.Has(kube.Joining) || node.Unverified)
+	})
+	if len(unfinished) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+	defer cancel()
+	info, err := s.API.ReadIfAny(ctx, kube.ClusterInfo)
+	if err != nil {
+		return err
+	}
+	endpoint := addressOf(joinServer(f, info))
+	name, _, _ := net.SplitHostPort(endpoint)
+	j.Inherited, err = inherit.Read(ctx, s, inherit.Request{Joining: unfinished, Replaced: j.Replaced, Endpoint: name})
+	if !endpointStays || cluster.IsLoopbackName(name) {
+		endpoint = ""
+	}
+	j.tryRoutes(ctx, s, lists.Filter(joining, f.NeedsNode), endpoint)
+	return err
+}
+
+// kubeletConfigOf is the KubeletConfiguration that the machine will run with.
+func (j *Facts) kubeletConfigOf(m *cluster.Machine) []byte {
+	text, _ := j.Inherited[m.Name].KubeletConfig(j.kubeletConfig) // kubeadm will name what is wrong with it
+	return text
 }
 
 // ReadSetups reads the setup of the joining hosts and of one control plane, or of all if a control plane joins.

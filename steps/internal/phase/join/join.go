@@ -17,6 +17,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/phase/inherit"
 	"kwiz/steps/internal/step"
 )
 
@@ -51,6 +52,9 @@ func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev
 		if err := h.EnableKubelet(ctx, f); err != nil {
 			return err
 		}
+		if err := j.Inherited[m.Name].CopyFiles(ctx, s, m); err != nil {
+			return err
+		}
 		join := func() error {
 			return withToken(ctx, s, j, m, f, taints, func(spec kubeadm.Join) error {
 				input, err := spec.Render()
@@ -73,7 +77,7 @@ func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev
 	})
 }
 
-// configuration is what kubeadm gets for the machine, but for the token and the peers' edits.
+// configuration is what kubeadm gets for the machine, but for the token. A dry run of kubeadm has accepted it.
 func (j *Facts) configuration(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts,
 	taints []corev1.Taint,
 ) (spec kubeadm.Join, err error) {
@@ -91,16 +95,26 @@ func (j *Facts) configuration(ctx context.Context, s *cluster.Survey, m *cluster
 		}
 		spec.Untainted = m.Is(config.Worker)
 	}
-	if spec.KubeletDir, err = WriteKubeletSettings(ctx, s, m); err != nil {
+	if spec.KubeletDir, err = WriteKubeletSettings(ctx, s, m, kubeadm.FlagIn(spec.Flags, "config-dir")); err != nil {
 		return spec, err
 	}
-	spec.Settings, err = KubeadmSettings(ctx, s, m)
+	if spec.Settings, err = KubeadmSettings(ctx, s, m); err != nil {
+		return spec, err
+	}
+	inherited := j.Inherited[m.Name]
+	if err := inherited.CopyForKubeadm(ctx, s, m); err != nil {
+		return spec, err
+	}
+	patches, err := inherited.DryRun(ctx, s, m, f)
+	if err == nil && patches != nil {
+		spec.Settings.Patches, err = s.Host(m).WritePatches(ctx, patches)
+	}
 	return spec, err
 }
 
 // WriteKubeletSettings writes the configured settings as a drop-in file, which kubeadm's upgrades leave alone.
-// It returns the directory, or nothing if there are no settings.
-func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (string, error) {
+// It returns the --config-dir that the kubelet needs for that, unless it has one already.
+func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine, dir string) (needed string, _ error) {
 	settings := kubeletSettings(s.Facts, m)
 	if len(settings) == 0 {
 		return "", nil
@@ -110,7 +124,10 @@ func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 	if err != nil {
 		return "", err
 	}
-	return kubeletSettingsDir, s.Host(m).Write(ctx, kubeletSettingsDir+"/50-kwiz.conf", text, 0o644)
+	if dir == "" {
+		dir, needed = kubeletSettingsDir, kubeletSettingsDir
+	}
+	return needed, s.Host(m).Write(ctx, path.Join(dir, inherit.ConfiguredSettings), text, 0o644)
 }
 
 func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts) error {

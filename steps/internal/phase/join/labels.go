@@ -15,8 +15,13 @@ import (
 
 // HasLabelsAndTaints reports whether SetLabelsAndTaints has nothing to do.
 func HasLabelsAndTaints(node kube.Node, h config.Host, inherited kube.LabelsAndTaints) bool {
-	return len(missingLabels(node, h, inherited)) == 0 && (!node.Tainted || !h.Is(config.Worker)) &&
+	return !isExcluded(node, inherited) && len(missingLabels(node, h, inherited)) == 0 && (!node.Tainted || !h.Is(config.Worker)) &&
 		!slices.ContainsFunc(inherited.Taints, func(t corev1.Taint) bool { return !node.Has(t) })
+}
+
+// isExcluded reports whether a control plane has kubeadm's label against load balancers, or will, unlike its peers.
+func isExcluded(node kube.Node, inherited kube.LabelsAndTaints) bool {
+	return inherited.Balanced && !node.IsBalanced()
 }
 
 // missingLabels does not replace a label from the kubelet or the cloud, such as the zone, with an inherited one.
@@ -37,6 +42,7 @@ func SetLabelsAndTaints(s *cluster.Survey, m *cluster.Machine, inherited kube.La
 	var node kube.Node
 	return engine.Step{
 		ID: "label", Title: "Set labels and taints", Timeout: s.Timeouts.Step, Skippable: true,
+		Permissions: []string{"patch nodes"},
 		Done: func(ctx context.Context) (_ bool, err error) {
 			node, _, err = s.API.Node(ctx, m.Name)
 			return HasLabelsAndTaints(node, m.Host, inherited), err
@@ -44,6 +50,11 @@ func SetLabelsAndTaints(s *cluster.Survey, m *cluster.Machine, inherited kube.La
 		Do: func(ctx context.Context) error {
 			if m.Is(config.Worker) && node.Tainted {
 				if err := s.API.Untaint(ctx, m.Name); err != nil {
+					return err
+				}
+			}
+			if isExcluded(node, inherited) {
+				if err := s.API.RemoveLabel(ctx, m.Name, kube.NoBalancer); err != nil {
 					return err
 				}
 			}

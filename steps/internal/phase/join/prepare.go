@@ -2,6 +2,7 @@ package join
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/step"
@@ -31,11 +33,13 @@ func kubeletSettings(f *cluster.Facts, m *cluster.Machine) config.Kubelet {
 // hostTemplate is how a joining host should be set up.
 func (j *Facts) hostTemplate(m *cluster.Machine) prepare.Template {
 	kubelet := map[string]any{}
-	_ = yaml.Unmarshal(j.kubeletConfig, &kubelet) // kubeadm will name what is wrong with it
+	_ = yaml.Unmarshal(j.kubeletConfigOf(m), &kubelet) // kubeadm will name what is wrong with it
 	maps.Copy(kubelet, kubeletSettings(j.Cluster, m))
+	flags := j.Inherited[m.Name].Flags
 	template := prepare.Template{
-		Cgroupfs: kubelet["cgroupDriver"] == "cgroupfs", Swap: kubelet["failSwapOn"] == false,
-		IPv6: j.Cluster.Kubeadm.Network().HasIPv6(), ImageMirrors: j.Cluster.Config.Mirrors.Images,
+		Cgroupfs: cmp.Or(kubeadm.FlagIn(flags, "cgroup-driver"), fmt.Sprint(kubelet["cgroupDriver"])) == "cgroupfs",
+		Swap:     cmp.Or(kubeadm.FlagIn(flags, "fail-swap-on"), fmt.Sprint(kubelet["failSwapOn"])) == "false",
+		IPv6:     j.Cluster.Kubeadm.Network().HasIPv6(), ImageMirrors: j.Cluster.Config.Mirrors.Images,
 		Proxy: runtimeProxy(j.Cluster, m), Lacked: j.lacked[m.Name],
 	}
 	if peers := j.Cluster.APIServers(); len(peers) > 0 {
@@ -89,19 +93,19 @@ func (j *Facts) Preparation(m *cluster.Machine) []prepare.Task {
 
 // MissingFromPeers lists the files and static pods that all control planes have, and a new one in this state lacks.
 func (j *Facts) MissingFromPeers(m *cluster.Machine, state prepare.Host) prepare.Share {
-	var peers []prepare.ControlPlane
+	var peers []prepare.Node
 	for _, peer := range j.Cluster.APIServers() {
 		if node, _ := j.Cluster.Node(peer.Name); j.Setups[peer.Name] != nil && peer != m {
 			// A copied manifest keeps the endpoint, even where that is the peer's own address.
 			id := etcdconf.Identity{Name: peer.Name, Addresses: lists.Without(node.Addresses, j.Cluster.Endpoint())}
-			peers = append(peers, prepare.ControlPlane{Host: j.State(peer), Identity: id})
+			peers = append(peers, prepare.Node{Host: j.State(peer), Identity: id})
 		}
 	}
 	if len(peers) == 0 || state.Setup == nil || !m.Is(config.ControlPlane) {
 		return prepare.Share{}
 	}
 	id := etcdconf.Identity{Name: m.Name, Addresses: m.ClusterIPs()}
-	return prepare.ShareOf(prepare.ControlPlane{Host: state, Identity: id}, peers)
+	return prepare.ShareOf(prepare.Node{Host: state, Identity: id}, peers)
 }
 
 const noPackagesFix = "Give the host a source that has them; " +
@@ -256,7 +260,7 @@ func writeFiles(ctx context.Context, h host.Host, files []prepare.File) error {
 	return nil
 }
 
-// AddStaticPods gives a control plane that has joined the static pods that all its peers have.
+// AddStaticPods gives a node that has joined the static pods that all its peers have.
 func AddStaticPods(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
 	var pods []prepare.File
 	base := engine.Step{
@@ -264,6 +268,10 @@ func AddStaticPods(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step 
 	}
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
+			if !m.Is(config.ControlPlane) {
+				pods = lists.Filter(j.Inherited[m.Name].Pods, func(pod prepare.File) bool { return f.Files[pod.Path] == nil })
+				return len(pods) == 0, nil
+			}
 			setup, err := j.readSetup(ctx, s, m)
 			pods = j.MissingFromPeers(m, prepare.Host{Setup: setup, Facts: f}).Pods
 			return len(pods) == 0, err
@@ -271,7 +279,7 @@ func AddStaticPods(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step 
 		func(ctx context.Context, h host.Host, _ *host.Facts) error { return writeFiles(ctx, h, pods) })
 }
 
-// LacksPeerStaticPods reports whether a new control plane needs AddStaticPods. Of a host yet to be provisioned it may.
+// LacksPeerStaticPods reports whether a new node needs AddStaticPods. Of a host yet to be provisioned it may.
 func (j *Facts) LacksPeerStaticPods(m *cluster.Machine) bool {
-	return m.Address == "" || j.MissingFromPeers(m, j.State(m)).Pods != nil
+	return m.Address == "" || j.MissingFromPeers(m, j.State(m)).Pods != nil || len(j.Inherited[m.Name].Pods) > 0
 }

@@ -10,6 +10,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/step"
 )
 
@@ -39,7 +40,10 @@ func preflight(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Mach
 ) error {
 	var keys host.Files
 	if m.Is(config.ControlPlane) {
-		var err error
+		err := findKMSPlugin(ctx, s, j, m)
+		if err != nil {
+			return err
+		}
 		if keys, err = readKeys(ctx, s, s.Facts.Kubeadm.SharedKeys()); err != nil {
 			return err
 		}
@@ -51,4 +55,17 @@ func preflight(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Mach
 	return engine.During(ctx, "kubeadm's preflight checks", func() error {
 		return j.kubeadmHost(s, m).JoinPreflight(ctx, f, input, keys)
 	})
+}
+
+// findKMSPlugin refuses a host that lacks a plugin which its peers run as a service, and which kwiz cannot copy.
+func findKMSPlugin(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine) error {
+	for _, socket := range prepare.KMSSockets(j.State(s.Facts.Peer(m))) {
+		if exists, err := s.Host(m).Exists(ctx, socket); err != nil {
+			return err
+		} else if !exists {
+			missing := engine.Refuse("the API server needs a KMS plugin at %s, and %s has none", socket, m.Name)
+			return engine.WithFix(missing, "Install and start the plugin as on the other control planes.")
+		}
+	}
+	return nil
 }

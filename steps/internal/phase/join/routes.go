@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,8 +58,9 @@ func sameFamily(a, b string) bool {
 	return x.BitLen() == y.BitLen()
 }
 
-// tryRoutes sets ClosedRoutes. A node must reach the API servers, and they must reach its kubelet.
-func (j *Facts) tryRoutes(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine) {
+// tryRoutes sets ClosedRoutes. A node must reach the API servers and the endpoint, unless that is empty,
+// and they must reach its kubelet.
+func (j *Facts) tryRoutes(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine, endpoint string) {
 	type route struct {
 		joining, from *cluster.Machine
 		address       string
@@ -67,6 +69,11 @@ func (j *Facts) tryRoutes(ctx context.Context, s *cluster.Survey, joining []*clu
 	var routes []*route
 	serving := lists.Filter(s.Facts.APIServers(), func(m *cluster.Machine) bool { return m.APIProblem == nil })
 	for _, m := range lists.Filter(joining, func(m *cluster.Machine) bool { return j.Setups[m.Name] != nil }) {
+		isEndpoint := func(peer *cluster.Machine) bool { return peer.APIServer().Address() == endpoint }
+		if name, port, err := net.SplitHostPort(endpoint); err == nil && !slices.ContainsFunc(serving, isEndpoint) {
+			address := net.JoinHostPort(cmp.Or(j.Inherited[m.Name].Hosts.Address, name), port)
+			routes = append(routes, &route{joining: m, from: m, address: address})
+		}
 		for _, peer := range serving {
 			routes = append(routes, &route{joining: m, from: m, address: peer.APIServer().Address()})
 			if ips := m.ClusterIPs(); len(ips) > 0 {

@@ -18,9 +18,9 @@ import (
 // Kubernetes approves no such request by itself, and until then the node serves no logs, exec or metrics.
 func (j *Facts) RequestsServingCertificate(m *cluster.Machine) bool {
 	var config struct{ ServerTLSBootstrap bool }
-	_ = yaml.Unmarshal(j.kubeletConfig, &config) // kubeadm will name what is wrong with it
+	_ = yaml.Unmarshal(j.kubeletConfigOf(m), &config) // kubeadm will name what is wrong with it
 	return config.ServerTLSBootstrap || kubeletSettings(j.Cluster, m)["serverTLSBootstrap"] == true ||
-		kubeadm.FlagIn(j.kubeletFlags(m, nil), "rotate-server-certificates") == "true"
+		kubeadm.FlagIn(j.Inherited[m.Name].Flags, "rotate-server-certificates") == "true"
 }
 
 // ApproveServingCertificate approves the kubelet's request, if that is for the host's own names and addresses alone.

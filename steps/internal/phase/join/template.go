@@ -85,7 +85,7 @@ func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.T
 	}
 	flags := map[string]string{
 		"hostname-override": m.Name, "node-ip": strings.Join(m.ClusterIPs(), ","),
-		"register-with-taints": j.registration(taints), "node-labels": "", "provider-id": "", "config-dir": "",
+		"register-with-taints": j.registration(m, taints), "node-labels": "", "provider-id": "", "config-dir": "",
 	}
 	if len(kubeletSettings(j.Cluster, m)) > 0 {
 		flags["config-dir"] = kubeletSettingsDir
@@ -137,8 +137,9 @@ func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []
 }
 
 // kubeletFlags are those that kubeadm is to give the machine's kubelet, besides its own.
-func (j *Facts) kubeletFlags(_ *cluster.Machine, taints []corev1.Taint) (flags []string) {
-	if registration := j.registration(taints); registration != "" { // kubeadm taints a control plane only at the end
+func (j *Facts) kubeletFlags(m *cluster.Machine, taints []corev1.Taint) []string {
+	flags := slices.Clone(j.Inherited[m.Name].Flags)
+	if registration := j.registration(m, taints); registration != "" { // kubeadm taints a control plane only at the end
 		flags = append(flags, "--register-with-taints="+registration)
 	}
 	return flags

@@ -49,9 +49,15 @@ func withToken(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Mach
 		return err
 	}
 	defer func() {
-		// After a lost connection the join goes on, and still needs its token.
-		if !engine.IsRetryable(err) && s.API.DeleteToken(ctx, token.ID()) == nil {
+		// After a lost connection the join goes on, and still needs its token and its patches.
+		if engine.IsRetryable(err) {
+			return
+		}
+		if s.API.DeleteToken(ctx, token.ID()) == nil {
 			tokenCleanup.Drop(ctx, token.ID())
+		}
+		if spec.Settings.Patches != s.Facts.Config.Kubeadm.Patches {
+			_ = s.Host(m).DiscardPatches(ctx) // only root reads them, and a reset deletes them too
 		}
 	}()
 	autoApproved, err := tryToken(ctx, s, m, server, token)
