@@ -14,7 +14,6 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
-	"kwiz/steps/internal/kubeadm"
 )
 
 const sourceFile = "/etc/apt/sources.list.d/kubernetes.list"
