@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"kwiz/engine/event"
@@ -91,6 +93,9 @@ func (t *task) attempt(ctx context.Context, step Step) (result event.Result, err
 	// A panic in one step must not prevent the run's cleanups.
 	defer func() {
 		if bug := recover(); bug != nil {
+			for line := range strings.Lines(string(debug.Stack())) {
+				t.log(strings.TrimSpace(line))
+			}
 			result, err = event.Failed, fmt.Errorf("a bug in kwiz: %v", bug)
 		}
 	}()

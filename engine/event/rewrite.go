@@ -20,7 +20,7 @@ func (w Rewriter) Rewrite(e Event) Event {
 	each(w.Prose, &e.Text)
 	each(w.Name, &e.Host, &e.By)
 	each(w.Term, &e.Step, &e.Run, (*string)(&e.Type), (*string)(&e.Result), (*string)(&e.Choice))
-	e.Changes = w.lines(e.Changes)
+	e.Changes, e.Warnings = w.lines(e.Changes), w.lines(e.Warnings)
 	e.Choices = editEach(e.Choices, func(c *Choice) { each(w.Term, (*string)(c)) })
 	e.Header = edit(e.Header, w.header)
 	e.Plan = edit(e.Plan, w.plan)

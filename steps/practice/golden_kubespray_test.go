@@ -297,7 +297,9 @@ func (c call) probeSprayed() error {
 		c.print("etcd ExecStart={ path=%s ; argv[]=%[1]s ; ignore_errors=no }", binDir+"etcd")
 		c.print("etcd FragmentPath=%s\netcd EnvironmentFiles=%s", sprayedEtcdUnit, sprayedEtcdEnv)
 		for _, name := range []string{sprayedEtcdUnit, sprayedEtcdEnv, host.KubeadmFile} {
-			c.world.locked(func() { c.printFile(name) })
+			if c.exists(name) {
+				c.world.locked(func() { c.printFile(name) })
+			}
 		}
 	}
 	return c.probeWithUnit()

@@ -22,7 +22,7 @@ import (
 )
 
 func patch(names ...string) op.Request {
-	return with(on("node reboot", names...), "--run=patch 'it'")
+	return allowing(with(on("node reboot", names...), "--run=patch 'it'"), "endpoint-away")
 }
 
 func (r *rig) label(key string, values map[string]string) {

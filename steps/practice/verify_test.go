@@ -1,6 +1,7 @@
 package practice
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,7 +105,7 @@ func TestAFailedJoinLeavesNoVoter(t *testing.T) {
 			return err
 		})
 		r.run(on("node add", "cp4", "--address", "10.77.0.14", "--role", "control-plane"), event.Failed)
-		if voters := strings.Join(r.etcd.Voters(), " "); voters != allControlPlanes {
+		if voters := strings.Join(slices.Sorted(slices.Values(r.etcd.Voters())), " "); voters != allControlPlanes {
 			r.Errorf("the voters are %s", voters)
 		}
 		r.run(on("resume"), event.Done)

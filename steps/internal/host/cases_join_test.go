@@ -69,6 +69,15 @@ var joinCases = []scriptCase{
 		changes: tree{"/etc/hosts": "127.0.0.1 localhost\n192.0.2.10 api\n"},
 	},
 	{
+		scripts: "preflight", name: "fails with kubeadm's error",
+		call: func(c *caller) { c.note(c.JoinPreflight(c.ctx, &Facts{}, []byte("{"), nil)) },
+		arrange: func(s *sandbox) {
+			s.quietStub("/tools/unshare", `shift; "$@"`)
+			s.quietStub("/usr/local/bin/kubeadm", `echo "error: the configuration is not YAML" >&2; exit 1`)
+		},
+		want: "error: the configuration is not YAML",
+	},
+	{
 		scripts: "preflight", name: "shows kubeadm files that the host does not keep", realOnly: true,
 		call: func(c *caller) {
 			keys := Files{"/etc/kubernetes/pki/ca.key": []byte("hunter2"), "/etc/kubernetes/pki/etcd/ca.key": []byte("etcd")}

@@ -95,8 +95,8 @@ func (s *sandbox) quietStub(path, body string) {
 var (
 	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt|sys/fs|sys/module|usr/lib|usr/libexec)\b`)
 	absolutePath = regexp.MustCompile(`(?:[\s=<>]"?|PATH:)(/[a-z][\w/*.-]*)`)
-	// The last three are no files: two patterns, and an object on D-Bus.
-	harmless = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*", "/org/freedesktop/login1"}
+	// The last four are no files: two patterns, an object on D-Bus, and what bash takes for a socket, behind a stub.
+	harmless = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*", "/org/freedesktop/login1", "/dev/"}
 )
 
 // confinedKill replaces the shell's own kill, which no stub on the PATH could. Only a process that runs in the sandbox

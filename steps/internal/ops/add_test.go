@@ -7,6 +7,7 @@ import (
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/phase/inherit"
 )
 
 var addStories = []story{
@@ -84,6 +85,14 @@ var addStories = []story{
 		w.Machines["w9"].Binaries[host.Kubelet] = host.Installed{Version: current, Manager: host.Apt}
 	}, adding("w9"), ""},
 
+	{"no kubelet-config", 3, func(w *world) { w.joins.NoKubeletConfig = true }, adding("w9"), "missing-configmap kube-system/kubelet-config"},
+	{"a dry run", 3, func(w *world) { w.change.DryRun = true }, adding("w9"), "not-rehearsed? w9"},
+	{"peers that differ", 2, inheriting("cp9", inherit.Settings{LeftOut: []inherit.Difference{
+		{Peer: "cp1", Program: "kube-apiserver", Name: "--encryption-provider-config"}, {Peer: "cp1", Program: "kubelet", Name: "maxPods"},
+	}}), adding("cp9"), "peers-differ cp9; not-inherited? cp9"},
+	{"a worker's peer cannot be read", 2, inheriting("w9", inherit.Settings{Unread: map[string]error{"w1": errDown}}), adding("w9"), "unchecked? w9"},
+	{"none of a control plane's can", 2, inheriting("cp9", inherit.Settings{Unread: map[string]error{"cp1": errDown}, Isolated: true}),
+		adding("cp9"), "edits-unknown cp9"},
 	{"a firewall", 3, func(w *world) { w.joins.ClosedRoutes = map[string][]string{"w9": {"cp1 to w9"}} }, adding("w9"), "no-route w9"},
 	{"traits like the peers'", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{SELinux: true, Firewall: "ufw"}), adding("w9"), ""},
 	{"stricter ones", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{}), adding("w9"), "selinux-differs w9; firewall-differs w9"},
@@ -112,6 +121,10 @@ func withPeerCertificate(name string) func(*world) {
 		files[host.Manifests+"/etcd.yaml"] = []byte("spec: {containers: [{name: etcd, image: 'etcd:3.5.21-0', command: [etcd, --peer-cert-file=/peer.crt]}]}")
 		files["/peer.crt"], _, _ = cert.GenerateSelfSignedCertKey(name, nil, nil)
 	}
+}
+
+func inheriting(name string, settings inherit.Settings) func(*world) {
+	return func(w *world) { w.joins.Inherited = map[string]inherit.Settings{name: settings} }
 }
 
 func withTraits(own, peers host.Traits) func(*world) {

@@ -78,3 +78,30 @@ func TestANewControlPlaneGetsWhatIsSharedAndNothingOfOneHost(t *testing.T) {
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.100"}), true)
 	equal(t, Announces(cp1.Facts, []string{"192.0.2.10"}), false)
 }
+
+func TestOnlyKubeadmsVeryFilesAreItsOwn(t *testing.T) {
+	cp1 := controlPlane(t, "cp1", "192.0.2.11")
+	cp1.Facts.Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(`spec: {containers: [{name: kube-apiserver,
+  command: [--client-ca-file=/etc/kubernetes/pki/ca.crt, --oidc-ca-file=/etc/kubernetes/pki/oidc/ca.crt,
+    --encryption-provider-config=/etc/kubernetes/encryption.conf, --kubeconfig=/etc/kubernetes/scheduler.conf],
+  volumeMounts: [{name: all, mountPath: /etc/kubernetes}]}], volumes: [{name: all, hostPath: {path: /etc/kubernetes}}]}`)
+	needed, _ := ControlPlanePaths(cp1.Facts)
+	equal(t, needed, []string{"/etc/kubernetes/encryption.conf", "/etc/kubernetes/pki/oidc/ca.crt"})
+}
+
+func TestAKMSPluginComesBeforeTheJoin(t *testing.T) {
+	const socket = "volumes: [{name: kms, hostPath: {path: /run/kms}}, {name: pki, hostPath: {path: /etc/kubernetes/pki}}]"
+	cp1 := controlPlane(t, "cp1", "192.0.2.11")
+	cp1.Facts.Files[host.Manifests+"/kube-apiserver.yaml"] = []byte(`spec: {containers: [{name: kube-apiserver,
+  command: [--encryption-provider-config=/pki/encryption.yaml],
+  volumeMounts: [{name: kms, mountPath: /kms}, {name: pki, mountPath: /pki}]}], ` + socket + "}")
+	cp1.put("/etc/kubernetes/pki/encryption.yaml", "providers: [{kms: {endpoint: 'unix:///kms/socket'}}]")
+	equal(t, KMSSockets(cp1.Host), []string{"/run/kms/socket"})
+
+	cp1.Facts.Files[host.Manifests+"/kms.yaml"] = []byte("spec: {containers: [{name: kms, volumeMounts: [{name: kms, mountPath: /s}]}], " + socket + "}")
+	equal(t, len(KMSSockets(cp1.Host)), 0)
+	share := ShareOf(Node{fresh(), etcdconf.Identity{Name: "cp4"}}, []Node{cp1})
+	equal(t, share.Files[len(share.Files)-1].Path, host.Manifests+"/kms.yaml")
+	equal(t, []string{share.Pods[0].Path}, []string{host.Manifests + "/kube-vip.yaml"})
+	equal(t, len(share.Pods), 1)
+}

@@ -139,12 +139,14 @@ func TestEveryConfigurationEndsWithTheClustersSettings(t *testing.T) {
 			h, m := ready(own), like(ready(peer))
 			m.ImageMirrors = map[string]string{"docker.io": "https://cache.example"}
 			m.Proxy = host.Proxy{HTTPS: "http://ops:hunter2%21@proxy.example", Exempt: []string{"localhost"}}
+			wanted := Wanted(h, m)
 			shown := write(h, Tasks(h, m))
 
 			d := parse(h.Files[usualConfig].Content)
 			got, proxy := d.settings(), string(h.Facts.Files[dropIns+"/http-proxy.conf"])
 			switch {
-			case !got.systemd || got.sandbox != "images.example/pause:3.10" || !d.enablesCRI() || d["imports"] != nil,
+			case !got.systemd || got.sandbox != "images.example/pause:3.10" || !d.enablesCRI(),
+				d["imports"] != nil && !slices.Contains(wanted, "/etc/elsewhere.toml"),
 				(got.registry.inline["configs"] != nil) != strings.Contains(peer, login), !slices.Contains(got.registry.dirs, RegistryDir),
 				!strings.Contains(string(h.Files[RegistryDir+"/docker.io/hosts.toml"].Content), `[host."https://cache.example"]`),
 				!strings.Contains(proxy, `"HTTPS_PROXY=http://ops:hunter2%%21@proxy.example"`):

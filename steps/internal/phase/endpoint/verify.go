@@ -126,7 +126,9 @@ func (w *witnesses) tryFrom(ctx context.Context, machines []*cluster.Machine, fi
 
 // downBeforehand finds the control plane to which alone the route leads, if that was down before the run.
 func (w *witnesses) downBeforehand(ctx context.Context, route cluster.Route) *cluster.Machine {
-	isDown := func(m *cluster.Machine) bool { return !cluster.Answered(m.Problem) }
+	isDown := func(m *cluster.Machine) bool { // if the whole API was down, the run was to bring it back
+		return !cluster.Answered(m.Problem) || m.APIProblem != nil && w.s.Facts.APIProblem == nil
+	}
 	nodes := slices.Concat(w.workers, w.controlPlanes)
 	at := slices.IndexFunc(nodes, func(m *cluster.Machine) bool { return m.Name == route.Node })
 	if at < 0 || !slices.ContainsFunc(w.s.Facts.Surveyed(), isDown) {

@@ -3,6 +3,8 @@ package apiserver
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +29,7 @@ func (c *Cluster) DeleteAddon(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.addons, name)
+	c.pods = slices.DeleteFunc(c.pods, func(p *corev1.Pod) bool { return strings.HasPrefix(p.Name, name+"-") })
 }
 
 // Addon is an add-on's image.

@@ -72,6 +72,9 @@ func (c *Cluster) Start(hosts ...string) error {
 // URLs are the peer and client URLs of a host's member.
 func (c *Cluster) URLs(host string) (peer, client string) {
 	m := c.member(host)
+	if m == nil { // a dry run asks before there is a member
+		return "https://" + host + ":2380", "https://" + host + ":2379"
+	}
 	return m.peer.url().String(), m.client.url().String()
 }
 
