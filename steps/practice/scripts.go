@@ -81,6 +81,7 @@ var scripts = map[string]func(call) error{
 
 	// These only reach programs and logs that a practice host does not have.
 	"enable-kubelet": call.nothing,
+	"old-bridges":    call.nothing,
 	"renew":          call.nothing,
 	"volumes":        call.nothing,
 	"hurry":          call.nothing,

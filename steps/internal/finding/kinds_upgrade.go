@@ -38,6 +38,7 @@ var (
 		"list CoreDNSUnsupportedPlugins in kubeadm.ignorePreflightErrors, and check DNS afterwards.")
 	KubeletFlag = kind("kubelet-flag", Blocks,
 		"Take the flag out; after a change to a unit, run systemctl daemon-reload.")
+	KubeletStart   = kind("kubelet-start", Blocks, "Repair that first.")
 	SettingRefused = kind("setting-refused", Blocks,
 		"Take the setting out, or replace it as the release notes say. If allowed, whatever fails is rolled back.")
 	ImagePull = kind("image-pull", Final,

@@ -63,6 +63,14 @@ var joinCases = []scriptCase{
 			"error: 10.96.0.10 does not give 10.96.0.1 for kubernetes.default.svc.cluster.local",
 	},
 	{
+		scripts: "old-bridges", name: "deletes only a bridge without ports",
+		call: func(c *caller) { c.note(c.DeleteOldBridges(c.ctx)) },
+		arrange: func(s *sandbox) {
+			s.quietStub("/tools/ip", `case $* in *"master kube-bridge") echo '7: veth1' ;; *delete*) echo "ip $*" >>calls ;; esac`)
+		},
+		ran: lines("ip link delete cni0 type bridge"),
+	},
+	{
 		scripts: "hosts-entry", name: "ends the last line first",
 		before:  tree{"/etc/hosts": "127.0.0.1 localhost"},
 		call:    func(c *caller) { c.note(c.AddHostsEntry(c.ctx, "192.0.2.10", "api")) },

@@ -552,7 +552,7 @@ var supplyCases = []scriptCase{
 			must(c.t, err)
 			c.note(*traits)
 		},
-		want:    "{[] [overlay vxlan] false }",
+		want:    "{[] [overlay vxlan] false  false}",
 		arrange: func(s *sandbox) { s.quietStub("/tools/modprobe", `echo "insmod $3.ko"`) },
 	},
 	{

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"encoding/base64"
 	"maps"
 	"path"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	"kwiz/steps/internal/systemd"
 )
 
-// Inspection is what an upgrade needs to know of a host beyond its Facts.
+// Inspection is how a host's kubelet will next start, and what else an upgrade needs to know beyond the Facts.
 type Inspection struct {
 	CgroupV1        bool
 	Networks        []string // the CNI plugins' files
@@ -19,12 +20,26 @@ type Inspection struct {
 	KubeletFiles    Files // its unit's files, and those with its variables
 	FreeForBinaries int64 // in bytes; zero if unknown
 
-	Files    Files                // KubeletConfig, KubeletFlags and DriftRecord
+	Certificate []byte   // in the file that kubelet.conf names; empty if there is none
+	NotEnabled  []string // the units that a node needs, and that run now but would not after a reboot
+
+	Files    Files                // KubeletConfig, KubeletFlags, DriftRecord and the Checkpoints
 	Modified map[string]time.Time // of the first two, of the manifests, and of kubeadm's backups of the first
 }
 
 // DriftRecord is the file in which package drift keeps what it has found on a host.
 const DriftRecord = "/var/lib/kwiz/drift.json"
+
+// Checkpoints has the files in which the kubelet notes a policy, by the policy's field in its configuration.
+var Checkpoints = map[string]string{
+	"cpuManagerPolicy": KubeletDir + "/cpu_manager_state", "memoryManagerPolicy": KubeletDir + "/memory_manager_state",
+}
+
+// KubeletArgs is the kubelet's command line at its next start.
+func (in *Inspection) KubeletArgs() []string {
+	args, _ := in.Kubelet.NextStart(in.KubeletFiles)
+	return args
+}
 
 // Inspect changes nothing.
 func (h Host) Inspect(ctx context.Context, f *Facts) (*Inspection, error) {
@@ -39,8 +54,11 @@ func (h Host) Inspect(ctx context.Context, f *Facts) (*Inspection, error) {
 	if in.KubeletFiles, err = parseFiles(r); err != nil {
 		return nil, err
 	}
-	in.Files, in.Modified = Files{}, map[string]time.Time{}
-	for _, file := range []string{KubeletConfig, KubeletFlags, DriftRecord} {
+	if in.Certificate, err = base64.StdEncoding.DecodeString(r.text("certificate")); err != nil {
+		return nil, err
+	}
+	in.NotEnabled, in.Files, in.Modified = r["not-enabled"], Files{}, map[string]time.Time{}
+	for _, file := range slices.AppendSeq([]string{KubeletConfig, KubeletFlags, DriftRecord}, maps.Values(Checkpoints)) {
 		in.Files[file] = in.KubeletFiles[file]
 	}
 	for seconds, file := range r.pairs("modified", " ") {

@@ -31,3 +31,6 @@ func (h Host) JoinPreflight(ctx context.Context, f *Facts, config []byte, files 
 func (h Host) AddHostsEntry(ctx context.Context, address, name string) error {
 	return h.do(ctx, "hosts-entry", nil, address, name)
 }
+
+// DeleteOldBridges deletes those that a CNI plugin has left from an earlier time as a node.
+func (h Host) DeleteOldBridges(ctx context.Context) error { return h.do(ctx, "old-bridges", nil) }

@@ -11,6 +11,8 @@ type Traits struct {
 	Available []string // those that are loaded, built in, or could be loaded
 	SELinux   bool     // it is enforcing
 	Firewall  string   // the program that refuses incoming connections by default, if any
+
+	LoopbackResolver bool // pods would be given a name server on loopback
 }
 
 // Traits reads the host's Traits. It changes nothing.
@@ -23,6 +25,6 @@ func (h Host) Traits(ctx context.Context, modules []string) (*Traits, error) {
 	}
 	return &Traits{
 		Loaded: r["loaded"], Available: slices.Concat(r["loaded"], r["loadable"]),
-		SELinux: r.has("selinux"), Firewall: r.text("firewall"),
+		SELinux: r.has("selinux"), Firewall: r.text("firewall"), LoopbackResolver: r.has("loopback-resolver"),
 	}, nil
 }

@@ -47,6 +47,8 @@ type Node struct {
 	Kubelet      release.Version
 	Runtime      string // as containerd://1.7.28
 	Taints       []corev1.Taint
+	PodCIDRs     []string
+	Finalizers   []string
 	Allocatable  corev1.ResourceList
 	Problem      string // why it is not Ready; empty if it is
 	Silent       bool   // its Ready condition is Unknown: the kubelet has stopped reporting
@@ -134,6 +136,7 @@ func summarize(n *corev1.Node) Node {
 	node := Node{
 		Name: n.Name, UID: n.UID, Created: n.CreationTimestamp.Time,
 		Labels: n.Labels, Taints: n.Spec.Taints, Allocatable: n.Status.Allocatable,
+		PodCIDRs: n.Spec.PodCIDRs, Finalizers: n.Finalizers,
 		MachineID: info.MachineID, BootID: info.BootID, UUID: info.SystemUUID,
 		Kubelet:      release.Reported(info.KubeletVersion),
 		Runtime:      info.ContainerRuntimeVersion,

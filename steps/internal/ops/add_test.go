@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"fmt"
 	"time"
 
 	"k8s.io/client-go/util/cert"
@@ -95,6 +96,11 @@ var addStories = []story{
 		adding("cp9"), "edits-unknown cp9"},
 	{"a firewall", 3, func(w *world) { w.joins.ClosedRoutes = map[string][]string{"w9": {"cp1 to w9"}} }, adding("w9"), "no-route w9"},
 	{"traits like the peers'", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{SELinux: true, Firewall: "ufw"}), adding("w9"), ""},
+	{"a name server on loopback", 3, withTraits(host.Traits{LoopbackResolver: true}, host.Traits{}), adding("w9"), "loopback-resolver w9"},
+	{"as its peers have", 3, withTraits(host.Traits{LoopbackResolver: true}, host.Traits{LoopbackResolver: true}), adding("w9"), ""},
+	{"a pod CIDR is left", 1, allocating("10.0.0.0/22"), adding("w9"), ""},
+	{"but not two", 1, allocating("10.0.0.0/22"), adding("w9", "cp9"), "even-voters? etcd; no-pod-cidr w9, cp9"},
+	{"a node does without one", 1, func(w *world) { allocating("10.0.0.0/23")(w); w.node("w2").PodCIDRs = nil }, adding("w9"), ""},
 	{"stricter ones", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{}), adding("w9"), "selinux-differs w9; firewall-differs w9"},
 	{"laxer ones", 3, withTraits(host.Traits{}, host.Traits{Firewall: "ufw"}), adding("w9"), "less-protected? w9"},
 	{"a module of the pod network", 3, withTraits(host.Traits{}, host.Traits{Loaded: []string{"vxlan"}}), adding("w9"), "missing-module w9"},
@@ -125,6 +131,16 @@ func withPeerCertificate(name string) func(*world) {
 
 func inheriting(name string, settings inherit.Settings) func(*world) {
 	return func(w *world) { w.joins.Inherited = map[string]inherit.Settings{name: settings} }
+}
+
+func allocating(whole string) func(*world) {
+	return func(w *world) {
+		w.Machines["cp1"].Files[host.Manifests+"/kube-controller-manager.yaml"] = []byte("spec: {containers: [{name: kube-controller-manager, " +
+			"image: manager, command: [--allocate-node-cidrs=true, --cluster-cidr=" + whole + "]}]}")
+		for i := range w.Nodes {
+			w.Nodes[i].PodCIDRs = []string{fmt.Sprintf("10.0.%d.0/24", i)}
+		}
+	}
 }
 
 func withTraits(own, peers host.Traits) func(*world) {

@@ -1,9 +1,11 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -70,8 +72,27 @@ func DeleteNode(s *cluster.Survey, name string) engine.Step {
 			_, exists, err := s.API.Node(ctx, name)
 			return !exists, err
 		},
-		Do: func(ctx context.Context) error { return s.API.DeleteNode(ctx, name) },
+		Do: func(ctx context.Context) error { return DeleteNodeAndWait(ctx, s, name) },
 	}
+}
+
+// DeleteNodeAndWait returns once the Node is gone, which its finalizers may put off.
+func DeleteNodeAndWait(ctx context.Context, s *cluster.Survey, name string) error {
+	if err := s.API.DeleteNode(ctx, name); err != nil {
+		return err
+	}
+	return engine.Await(ctx, "the Node "+name+" to go", func(ctx context.Context) error {
+		node, exists, err := s.API.Node(ctx, name)
+		switch {
+		case err != nil || !exists:
+			return err
+		case len(node.Finalizers) == 0: // its kubelet has registered it again
+			return cmp.Or(s.API.DeleteNode(ctx, name), engine.NotYet("it is back"))
+		}
+		held := engine.NotYet("it is held by the finalizer %s", strings.Join(node.Finalizers, ", "))
+		return engine.WithFix(held, "Repair the controller that owns the finalizer. If that is gone for good, "+
+			"take the finalizer off with kubectl edit node "+name+".")
+	})
 }
 
 // RepointKubeconfigs gives kubeconfigs another API server. If the kubelet's is one, it waits for a heartbeat.

@@ -13,6 +13,11 @@ done
 
 [ "$(cat /sys/fs/selinux/enforce 2>/dev/null)" != 1 ] || echo selinux
 
+# kubeadm gives pods the first file where systemd-resolved runs.
+resolver=/run/systemd/resolve/resolv.conf
+[ -e $resolver ] || resolver=/etc/resolv.conf
+awk '$1 == "nameserver" && $2 ~ /^(127\.|::1$)/ { print "loopback-resolver"; exit }' $resolver 2>/dev/null
+
 # A chain that ends by refusing all is a firewall. Kubernetes' own rules refuse only single destinations.
 if [ "$(systemctl show firewalld -p ActiveState --value 2>/dev/null)" = active ]; then
 	echo "firewall firewalld"

@@ -11,6 +11,7 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/join"
 )
 
 // check finds all that stands in the change's way.
@@ -18,6 +19,7 @@ func (c *Change) check() finding.List {
 	fs := slices.Concat(c.CheckHosts(), c.checkTemplates(), c.Drain.Check(c.Cluster))
 	if slices.ContainsFunc(c.Joining, c.Cluster.NeedsNode) {
 		check.Supported(&fs, c.Cluster.Kubeadm.Version)
+		join.CheckPodCIDRs(&fs, c.Cluster, c.pendingNodes())
 	}
 	if c.DryRun && !c.Cluster.EtcdOnly {
 		for _, m := range c.pendingNodes() {

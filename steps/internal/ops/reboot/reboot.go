@@ -12,6 +12,7 @@ import (
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/rolling"
@@ -29,7 +30,9 @@ type Options struct {
 
 // Facts is what was read for a reboot.
 type Facts struct {
-	Drain *evict.Facts // of the nodes that are left to do
+	Drain       *evict.Facts                // of the nodes that are left to do
+	Inspections map[string]*host.Inspection // of those that have yet to reboot
+	Unread      map[string]error
 }
 
 // Reboot drains nodes, runs the operator's command on them, and reboots them.
@@ -87,6 +90,11 @@ func gather(ctx context.Context, e *op.Env, o Options) (r Facts, err error) {
 		s.ReadWorker(ctx)
 		s.TestEndpoint(ctx)
 	}
+	toReboot := lists.Filter(s.Facts.Named(names...), func(m *cluster.Machine) bool { return e.Earlier.Left(m.Name, "reboot") })
+	r.Inspections, r.Unread = cluster.ReadEach(ctx, s, toReboot,
+		func(ctx context.Context, m *cluster.Machine) (*host.Inspection, error) {
+			return s.Host(m).Inspect(ctx, m.Facts)
+		})
 	r.Drain, err = evict.Gather(ctx, e, names, evict.InTurn, o.Drain)
 	return r, err
 }
@@ -132,6 +140,14 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 func checkReboot(f *cluster.Facts, o Options, r Facts) finding.List {
 	names := r.Drain.Nodes
 	fs := slices.Concat(check.Reach(f, names...), checkNodes(f, names), r.Drain.Check(f))
+	for _, m := range f.Named(names...) {
+		if in := r.Inspections[m.Name]; in != nil {
+			check.StartsAtBoot(&fs, m, in)
+			check.KubeletStart(&fs, f, m, in, in.Files[host.KubeletConfig])
+		} else if err := r.Unread[m.Name]; err != nil {
+			fs.Merge(finding.Unchecked, m.Name, "cannot check that its kubelet will start again: %v", err)
+		}
+	}
 	if o.Command == "" {
 		fs = append(fs, rolling.CheckUncordon(f, lists.Filter(f.Named(names...), (*cluster.Machine).WasRead))...)
 	}

@@ -102,6 +102,7 @@ func (c *checker) preflight(nodes []kube.Node) {
 			continue
 		}
 		c.u.Drift.Nodes[m.Name].Check(&c.List, m.Name)
+		check.KubeletStart(&c.List, c.f, m, in, c.u.Drift.Nodes[m.Name].NextKubeletConfig(in.Files[host.KubeletConfig]))
 		c.strayManifests(m)
 		c.diskSpace(m, in)
 		if node.Kubelet.Minor < c.target.Minor {

@@ -53,6 +53,15 @@ func (n *Node) Apply(next host.Rendering) (host.Rendering, error) {
 	return edited, nil
 }
 
+// NextKubeletConfig is the kubelet's configuration once kubeadm has written it again, with the edits that are kept.
+func (n *Node) NextKubeletConfig(live []byte) []byte {
+	file := n.File(string(host.Kubelet))
+	if next, err := file.Changes.Apply(file.Stock); err == nil && next != nil {
+		return next
+	}
+	return live
+}
+
 // Patches are the operator's own, which are in dir, and then those that add the edits to the files in next.
 // They are nil if the operator's own will do.
 func (n *Node) Patches(ctx context.Context, h host.Host, dir string, next host.Rendering) (host.Files, error) {

@@ -105,8 +105,7 @@ func (all *peers) readPeer(ctx context.Context, m *cluster.Machine) (*peer, erro
 	if err != nil {
 		return nil, err
 	}
-	args, _ := inspection.Kubelet.NextStart(inspection.KubeletFiles)
-	p := &peer{Machine: m, flags: parseFlags(args), config: inspection.Files[host.KubeletConfig]}
+	p := &peer{Machine: m, flags: parseFlags(inspection.KubeletArgs()), config: inspection.Files[host.KubeletConfig]}
 	p.replaced = m == all.Replaced
 	withManifests := m.RunsAPIServer() && slices.ContainsFunc(all.Joining, cluster.HasControlPlaneRole)
 	if p.edits, err = drift.ReadNode(ctx, all.s, m, inspection, all.configMaps, withManifests); err != nil {

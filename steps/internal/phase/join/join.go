@@ -52,6 +52,9 @@ func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev
 		if err := h.EnableKubelet(ctx, f); err != nil {
 			return err
 		}
+		if err := h.DeleteOldBridges(ctx); err != nil {
+			return err
+		}
 		if err := j.Inherited[m.Name].CopyFiles(ctx, s, m); err != nil {
 			return err
 		}
@@ -149,7 +152,7 @@ func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *hos
 	if node, exists, err := s.API.Node(ctx, m.Name); err != nil || !exists || node.MachineID != f.MachineID {
 		return err
 	}
-	return s.API.DeleteNode(ctx, m.Name)
+	return step.DeleteNodeAndWait(ctx, s, m.Name)
 }
 
 // KubeadmSettings are the configured ones, for a host that joins or starts the cluster. On a disk of its own, etcd's

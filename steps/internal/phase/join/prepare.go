@@ -30,15 +30,19 @@ func kubeletSettings(f *cluster.Facts, m *cluster.Machine) config.Kubelet {
 	return settings
 }
 
+// kubeletSetting is a value that the machine's kubelet will have, as a flag or else as a field. It is empty if unset.
+func (j *Facts) kubeletSetting(m *cluster.Machine, flag, field string) string {
+	fields := map[string]any{}
+	_ = yaml.Unmarshal(j.kubeletConfigOf(m), &fields) // kubeadm will name what is wrong with it
+	maps.Copy(fields, kubeletSettings(j.Cluster, m))
+	return cmp.Or(kubeadm.FlagIn(j.Inherited[m.Name].Flags, flag), fmt.Sprint(cmp.Or(fields[field], "")))
+}
+
 // hostTemplate is how a joining host should be set up.
 func (j *Facts) hostTemplate(m *cluster.Machine) prepare.Template {
-	kubelet := map[string]any{}
-	_ = yaml.Unmarshal(j.kubeletConfigOf(m), &kubelet) // kubeadm will name what is wrong with it
-	maps.Copy(kubelet, kubeletSettings(j.Cluster, m))
-	flags := j.Inherited[m.Name].Flags
 	template := prepare.Template{
-		Cgroupfs: cmp.Or(kubeadm.FlagIn(flags, "cgroup-driver"), fmt.Sprint(kubelet["cgroupDriver"])) == "cgroupfs",
-		Swap:     cmp.Or(kubeadm.FlagIn(flags, "fail-swap-on"), fmt.Sprint(kubelet["failSwapOn"])) == "false",
+		Cgroupfs: j.kubeletSetting(m, "cgroup-driver", "cgroupDriver") == "cgroupfs",
+		Swap:     j.kubeletSetting(m, "fail-swap-on", "failSwapOn") == "false",
 		IPv6:     j.Cluster.Kubeadm.Network().HasIPv6(), ImageMirrors: j.Cluster.Config.Mirrors.Images,
 		Proxy: runtimeProxy(j.Cluster, m), Lacked: j.lacked[m.Name],
 	}

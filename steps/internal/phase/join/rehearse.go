@@ -2,6 +2,7 @@ package join
 
 import (
 	"context"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,6 +30,9 @@ func Rehearse(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.T
 		func(ctx context.Context, _ host.Host, f *host.Facts) error {
 			if f.Runtime == "" {
 				return engine.Refuse("%w", NoRuntime(m))
+			}
+			if err := checkOwnFlags(ctx, s, j, m, f); err != nil {
+				return err
 			}
 			return withToken(ctx, s, j, m, f, taints, func(spec kubeadm.Join) error {
 				return step.AsRefusal(preflight(ctx, s, j, m, f, spec))
@@ -66,6 +70,24 @@ func findKMSPlugin(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.
 			missing := engine.Refuse("the API server needs a KMS plugin at %s, and %s has none", socket, m.Name)
 			return engine.WithFix(missing, "Install and start the plugin as on the other control planes.")
 		}
+	}
+	return nil
+}
+
+// checkOwnFlags refuses a host whose own files would have the kubelet register under another name.
+// They come after kubeadm's flags, and so outrank them.
+func checkOwnFlags(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Machine, f *host.Facts) error {
+	if _, replaced := j.Kubelet(m, f, nil); replaced {
+		return nil
+	}
+	in, err := s.Host(m).Inspect(ctx, f)
+	if err != nil {
+		return err
+	}
+	delete(in.KubeletFiles, host.KubeletFlags) // kubeadm writes it anew
+	if name := kubeadm.FlagIn(in.KubeletArgs(), "hostname-override"); name != "" && !strings.EqualFold(name, m.Name) {
+		return engine.WithFix(engine.Refuse("the kubelet on %s has --hostname-override=%s", m.Name, name),
+			"Take the flag out of the file that systemctl cat kubelet names, or add the node under that name.")
 	}
 	return nil
 }

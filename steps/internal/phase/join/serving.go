@@ -5,22 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/kube"
-	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/step"
 )
 
 // RequestsServingCertificate reports whether the machine's kubelet will ask the cluster for its serving certificate.
 // Kubernetes approves no such request by itself, and until then the node serves no logs, exec or metrics.
 func (j *Facts) RequestsServingCertificate(m *cluster.Machine) bool {
-	var config struct{ ServerTLSBootstrap bool }
-	_ = yaml.Unmarshal(j.kubeletConfigOf(m), &config) // kubeadm will name what is wrong with it
-	return config.ServerTLSBootstrap || kubeletSettings(j.Cluster, m)["serverTLSBootstrap"] == true ||
-		kubeadm.FlagIn(j.Inherited[m.Name].Flags, "rotate-server-certificates") == "true"
+	return j.kubeletSetting(m, "rotate-server-certificates", "serverTLSBootstrap") == "true"
 }
 
 // ApproveServingCertificate approves the kubelet's request, if that is for the host's own names and addresses alone.

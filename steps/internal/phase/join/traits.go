@@ -47,6 +47,10 @@ func checkTraits(fs *finding.List, j *Facts, m *cluster.Machine) {
 		fs.Merge(finding.MissingModule, m.Name, "its kernel cannot load %s, which %s uses for the pod network",
 			finding.Some(missing), peer)
 	}
+	if own.LoopbackResolver && !theirs.LoopbackResolver && !j.hasOwnResolver(m) {
+		fs.Merge(finding.LoopbackResolver, m.Name,
+			"its resolv.conf has a name server on loopback, so that CoreDNS would forward to itself there, and crash")
+	}
 	switch {
 	case own.SELinux && !theirs.SELinux:
 		fs.Merge(finding.SELinuxDiffers, m.Name, "SELinux is enforcing, and on %s it is not", peer)
@@ -65,4 +69,10 @@ func checkTraits(fs *finding.List, j *Facts, m *cluster.Machine) {
 			"%s refuses incoming connections by default, and %s has its rules in %s",
 			own.Firewall, peer, theirs.Firewall)
 	}
+}
+
+// hasOwnResolver reports whether the machine's kubelet is to give pods another file than the host's resolv.conf.
+func (j *Facts) hasOwnResolver(m *cluster.Machine) bool {
+	file := j.kubeletSetting(m, "resolv-conf", "resolvConf")
+	return file != "" && file != "/etc/resolv.conf"
 }
