@@ -20,6 +20,7 @@ import (
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
 )
@@ -163,7 +164,7 @@ func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1
 		},
 	}
 	if isControlPlane {
-		node.Labels[controlPlaneRole] = ""
+		node.Labels[controlPlaneRole], node.Labels[kube.NoBalancer] = "", ""
 	}
 	m.world.api.Register(node)
 }

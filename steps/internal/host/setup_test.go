@@ -115,7 +115,7 @@ func TestTraits(t *testing.T) {
 		s.stub("/tools/modprobe", `case $3 in ipip) echo insmod ipip.ko ;; br_netfilter) echo 'install /bin/true ' ;; *) exit 1 ;; esac`)
 		got, err := s.host.Traits(t.Context(), []string{"overlay", "br_netfilter", "vxlan", "ip_vs", "ipip"})
 		must(t, err)
-		equal(t, "traits", fmt.Sprint(*got), "{[vxlan] [vxlan overlay ipip] true "+c.want+"}")
+		equal(t, "traits", fmt.Sprint(*got), "{[vxlan] [vxlan overlay ipip] true "+c.want+" false}")
 	}
 }
 

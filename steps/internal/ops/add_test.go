@@ -99,7 +99,7 @@ var addStories = []story{
 	{"a name server on loopback", 3, withTraits(host.Traits{LoopbackResolver: true}, host.Traits{}), adding("w9"), "loopback-resolver w9"},
 	{"as its peers have", 3, withTraits(host.Traits{LoopbackResolver: true}, host.Traits{LoopbackResolver: true}), adding("w9"), ""},
 	{"a pod CIDR is left", 1, allocating("10.0.0.0/22"), adding("w9"), ""},
-	{"but not two", 1, allocating("10.0.0.0/22"), adding("w9", "cp9"), "even-voters? etcd; no-pod-cidr w9, cp9"},
+	{"but not two", 1, allocating("10.0.0.0/22"), adding("w9", "cp9"), "even-voters? etcd; fragile? etcd; no-pod-cidr w9, cp9"},
 	{"a node does without one", 1, func(w *world) { allocating("10.0.0.0/23")(w); w.node("w2").PodCIDRs = nil }, adding("w9"), ""},
 	{"stricter ones", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{}), adding("w9"), "selinux-differs w9; firewall-differs w9"},
 	{"laxer ones", 3, withTraits(host.Traits{}, host.Traits{Firewall: "ufw"}), adding("w9"), "less-protected? w9"},

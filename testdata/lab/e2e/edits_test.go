@@ -73,8 +73,8 @@ func upgradeNeedsKubeletConfig(c cluster) {
 
 // rehearsalRefuses breaks what only kubeadm needs, on the node whose turn would come last.
 func rehearsalRefuses(c cluster) {
-	c.ssh("w2", "mv /var/lib/kubelet/pki/kubelet-client-current.pem /root")
-	defer c.ssh("w2", "mv /root/kubelet-client-current.pem /var/lib/kubelet/pki")
+	c.ssh("w2", "sed -i.saved 's|client-key: .*|client-key: /missing|' /etc/kubernetes/kubelet.conf")
+	defer c.ssh("w2", "mv /etc/kubernetes/kubelet.conf.saved /etc/kubernetes/kubelet.conf")
 	c.refusesUpgrade("rehearsal-failed", "w2")
 }
 
@@ -85,7 +85,8 @@ func editCannotBeKept(c cluster) {
 }
 
 // borrower is a static pod that mounts admin.conf as kube-vip does.
-const borrower = `{apiVersion: v1, kind: Pod, metadata: {name: borrower, namespace: kube-system}, spec: {
+const borrower = `---
+{apiVersion: v1, kind: Pod, metadata: {name: borrower, namespace: kube-system}, spec: {
   containers: [{name: borrower, image: ` + lab.WebImage + `, volumeMounts: [{name: admin, mountPath: /admin.conf}]}],
   volumes: [{name: admin, hostPath: {path: /etc/kubernetes/admin.conf}}]}}`
 
@@ -107,8 +108,8 @@ func (c cluster) editEverything() {
 		sed -i 's/"$/ --max-open-files 5000"/' `+kubeletFlagsFile+"; echo '# mine' >>"+kubeletFlagsFile)
 	c.must(c.lab.WriteFile(c.Context(), "cp1", "/etc/kubernetes/manifests/borrower.yaml", borrower))
 	c.ssh("cp1", "echo 'maxPods: 111' >>"+kubeletConfigFile+`
-		echo '{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: `+lab.OldVersion+`,
-			certificateValidityPeriod: 43800h}' | tr -d '\t' >/root/long.yaml
+		printf '%s\n' 'apiVersion: kubeadm.k8s.io/v1beta4' 'kind: ClusterConfiguration' \
+			'kubernetesVersion: `+lab.OldVersion+`' 'certificateValidityPeriod: 43800h' >/root/long.yaml
 		kubeadm certs renew front-proxy-client --config /root/long.yaml
 		mkdir -p /var/log/audit
 		edit() { sed "$2" "$1" >/root/edited && mv /root/edited "$1"; }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +31,16 @@ func (c cluster) without(object ...string) (restore func()) {
 	return func() { c.apply(saved) }
 }
 
+// withPatches configures /etc/patches as their directory, until the returned function is called.
+func (c cluster) withPatches() (undo func()) {
+	replace := func(old, fresh string) {
+		c.must(os.WriteFile(c.lab.Config(), []byte(strings.Replace(c.config(), old, fresh, 1)), 0o600))
+	}
+	const section, patches = "kubeadm: {", "patches: /etc/patches, "
+	replace(section, section+patches)
+	return func() { replace(patches, "") }
+}
+
 func joinIsRefusedFirst(c cluster) {
 	c.changesNothing(exitDone, "not-rehearsed", addArgs("w4", "--dry-run")...)
 
@@ -46,13 +57,13 @@ func joinIsRefusedFirst(c cluster) {
 	c.wantText(c.kwiz(exitRefused, addArgs("cp4", "--yes")...), "losetup")
 	c.ssh("cp4", "mv /root/losetup /usr/sbin; ! test -e /etc/kubernetes/pki")
 
-	undo := c.configured("kubeadm: {patches: /etc/patches}")
+	defer c.withPatches()()
 	c.ssh("w4", "mkdir /etc/patches; echo '[{\"op\": \"remove\", \"path\": \"/missing\"}]' >/etc/patches/kubeletconfiguration+json.json")
 	for _, h := range []lab.Host{"w1", "w2"} {
 		c.ssh(h, "mkdir /etc/patches")
 	}
 	c.wantText(c.kwiz(exitRefused, addArgs("w4", "--yes")...), "kubeadm's dry run on w4 fails")
-	undo()
+	c.ssh("w4", "rm -r /etc/patches")
 
 	if nodes := c.nodes(); len(nodes) != 3 {
 		c.Errorf("the nodes are %v", nodes)
@@ -74,7 +85,7 @@ func adminLacksPermissions(c cluster) {
 func (c cluster) editAPIServer(flags ...string) {
 	c.Helper()
 	c.ssh("cp1", "sed -i 's|^    - kube-apiserver$|&\\n    - "+strings.Join(flags, `\n    - `)+"|' /etc/kubernetes/manifests/kube-apiserver.yaml")
-	c.must(lab.Await(c.Context(), "cp1's API server with the flags", 3*time.Minute, func() error {
+	c.must(lab.Await(c.Context(), "cp1's API server with the flags", 2*time.Minute, func() error {
 		_, err := c.lab.SSH(c.Context(), "cp1", "grep -qaF -- "+flags[0]+" /proc/$(pgrep -x kube-apiserver)/cmdline")
 		_, unready := c.lab.Kubectl(c.Context(), "get", "--raw=/readyz")
 		return errors.Join(err, unready)
@@ -84,7 +95,8 @@ func (c cluster) editAPIServer(flags ...string) {
 // workerJoinsAHardenedCluster takes no anonymous request, approves no certificate by itself, and has an endpoint
 // whose name only /etc/hosts knows.
 func workerJoinsAHardenedCluster(c cluster) {
-	c.must(c.lab.WriteFile(c.Context(), "cp1", "/etc/kubernetes/pki/authn.yaml", `{apiVersion: apiserver.config.k8s.io/v1,
+	c.must(c.lab.WriteFile(c.Context(), "cp1", "/etc/kubernetes/pki/authn.yaml", `---
+{apiVersion: apiserver.config.k8s.io/v1,
   kind: AuthenticationConfiguration, anonymous: {enabled: true, conditions: [{path: /livez}, {path: /readyz}]}}`))
 	c.editAPIServer("--authentication-config=/etc/kubernetes/pki/authn.yaml")
 	defer c.without("clusterrolebinding", "kubeadm:node-autoapprove-bootstrap")()
@@ -105,7 +117,8 @@ func workerJoinsAHardenedCluster(c cluster) {
 			echo 'podPidsLimit: 4321' >>/var/lib/kubelet/config.yaml
 			echo '{"auths": {"lab.invalid": {"auth": "dXNlcjpodW50ZXIy"}}}' >/var/lib/kubelet/config.json`)
 		c.must(c.lab.WriteFile(c.Context(), h, "/etc/kubernetes/manifests/agent.yaml",
-			`{apiVersion: v1, kind: Pod, metadata: {name: agent}, spec: {containers: [{name: agent, image: "`+lab.WebImage+`"}]}}`))
+			`---
+{apiVersion: v1, kind: Pod, metadata: {name: agent}, spec: {containers: [{name: agent, image: "`+lab.WebImage+`"}]}}`))
 	}
 	c.ssh("w1", "echo 'maxPods: 222' >>/var/lib/kubelet/config.yaml; systemctl restart kubelet")
 
@@ -140,7 +153,7 @@ func replacementKeepsWhatIsNotTheMachines(c cluster) {
 // failedJoinLeavesNoVoter has cp4's API server crash on a file that only cp4 has, once its member is a voter.
 func failedJoinLeavesNoVoter(c cluster) {
 	defer c.configured("timeouts: {join: 50s}")()
-	defer c.configured("kubeadm: {patches: /etc/patches}")()
+	defer c.withPatches()()
 	c.ssh("cp1", "mkdir -p /etc/patches")
 	c.must(c.lab.WriteFile(c.Context(), "cp4", "/etc/patches/kube-apiserver+json.json",
 		`[{"op": "add", "path": "/spec/containers/0/command/-", "value": "--audit-policy-file=/missing"}]`))
@@ -152,7 +165,8 @@ func failedJoinLeavesNoVoter(c cluster) {
 
 func controlPlaneRunsAsItsPeer(c cluster) {
 	c.ssh("cp1", "cd /etc/kubernetes/pki; mkdir clients; cp ca.crt clients/ca.crt")
-	c.must(c.lab.WriteFile(c.Context(), "cp1", "/etc/kubernetes/pki/encryption.conf", `{apiVersion: apiserver.config.k8s.io/v1,
+	c.must(c.lab.WriteFile(c.Context(), "cp1", "/etc/kubernetes/pki/encryption.conf", `---
+{apiVersion: apiserver.config.k8s.io/v1,
   kind: EncryptionConfiguration, resources: [{resources: [secrets], providers: [
     {aescbc: {keys: [{name: k, secret: MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=}]}}, {identity: {}}]}]}`))
 	c.ssh("cp1", `sed -i 's|--listen-metrics-urls=[^ ]*|&,http://10.77.0.11:2381|' /etc/kubernetes/manifests/etcd.yaml

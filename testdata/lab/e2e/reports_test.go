@@ -103,14 +103,12 @@ func (c cluster) joinsAndLeaves() {
 // SUSE/skuba#161
 func kubeletIsMasked(c cluster) {
 	c.ssh("w4", "systemctl mask kubelet")
-	defer c.ssh("w4", "systemctl unmask kubelet")
-	c.changesNothing(exitRefused, "systemctl unmask kubelet", addArgs("w4", "--yes")...)
+	c.joinsAndLeaves()
 }
 
 // deckhouse/deckhouse#1793: kubeadm reset leaves the bridge, and the node gets another pod CIDR the next time.
 func bridgeHasAnOldAddress(c cluster) {
-	c.ssh("w4", "ip link add cni0 type bridge; ip address flush cni0; ip address add 10.244.99.1/24 dev cni0")
-	defer c.ssh("w4", "ip link delete cni0 || true")
+	c.ssh("w4", "ip link delete cni0 || true; ip link add cni0 type bridge; ip address add 10.244.99.1/24 dev cni0")
 	c.joinsAndLeaves()
 }
 

@@ -102,9 +102,12 @@ func (u *Facts) askPrograms(ctx context.Context, s *cluster.Survey, m *cluster.M
 			v.Unchecked[validate.Kubelet] = err
 		} else {
 			ask(validate.Kubelet, p, func() []validate.Source {
-				own := sources(kubeadm.FlagIn(p.Args, "config"), kubeadm.FlagIn(p.Args, "config-dir"))
-				if p.Config != nil {
-					own = append(own, kubeletConfig)
+				own := sources(kubeadm.FlagIn(p.Args, "config-dir"))
+				if p.Config == nil {
+					own = append(own, validate.ReadFiles(ctx, s.Host(m), kubeadm.FlagIn(p.Args, "config"))...)
+				} else {
+					edits, _ := node.File(validate.Kubelet).Changes.Apply([]byte("{}")) // they have been applied above
+					own = append(own, validate.Source{Name: host.KubeletConfig, Text: edits}, kubeletConfig)
 				}
 				return append(own, validate.Files(kubeletFiles(hop, in))...)
 			})

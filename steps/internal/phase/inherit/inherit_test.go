@@ -117,7 +117,7 @@ func TestAWorker(t *testing.T) {
 		"the operator's drop-in": {func(w world) {
 			w.start("--config-dir="+drop, "w1", "w2")
 			have(w, drop+"10-mine.conf", "a", "w1", "w2")
-		}, "+ --config-dir=" + drop + "; " + drop + "10-mine.conf of w1"},
+		}, "+ --config-dir=" + drop + "; " + drop + "10-mine.conf of w1; /etc/kubelet.d of w1"},
 		"the endpoint's name": {func(w world) {
 			entry := entryIn([]byte("# 192.0.2.1 api\n192.0.2.100 lb api # ours"), "api")
 			w.peers["w1"].hosts, w.peers["w2"].hosts = entry, entry
