@@ -134,9 +134,11 @@ data: {targets: "10.77.0.11:9100 10.77.0.111:6443", NO_PROXY: 10.77.0.11}
 }
 
 // holdAddress takes the floating address whenever nobody answers on it, and leaves it behind when it is stopped.
+// Its request for a host that does not exist does the work of a gratuitous ARP.
 const (
 	floatingAddress = "10.77.0.100"
-	holdAddress     = `while true; do timeout 2 bash -c ": </dev/tcp/$VIP/22" || ip addr add $VIP/32 dev eth0; sleep 1; done`
+	holdAddress     = `while true; do timeout 2 bash -c ": </dev/tcp/$VIP/22" || ip addr add $VIP/32 dev eth0; ` +
+		`curl -sm1 --interface $VIP 10.77.0.99; sleep 1; done`
 )
 
 // hasAddress reports whether the host has the floating address.

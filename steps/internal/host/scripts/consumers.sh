@@ -22,7 +22,7 @@ for process in $(grep -lsF "$names" /proc/[0-9]*/mountinfo /proc/[0-9]*/cmdline 
 	uid=$(sed -n 's/.*kubepods.*pod\([0-9a-f][0-9a-f_-]\{31,\}\).*/\1/p' "$process/cgroup" | tr _ - | head -n 1)
 	parent=$(awk '$1 == "PPid:" { print $2 }' "$process/status")
 	# Only a container's first process has a parent outside it.
-	[ -n "$uid" ] && ! grep -q kubepods "/proc/$parent/cgroup" || continue
+	if [ -z "$uid" ] || grep -q kubepods "/proc/$parent/cgroup"; then continue; fi
 	changed=$(for file; do ! uses "$file" || stat -Lc %.2Y "$file"; done | tr '\n' ' ')
 	[ -n "$changed" ] || continue
 	for pod in /var/log/pods/*_"$uid"; do break; done

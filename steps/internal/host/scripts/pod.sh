@@ -8,6 +8,7 @@ export LC_ALL=C
 
 # The pod's cgroup has its UID, with underscores under systemd. A runtime's monitor is there too, in the host's network.
 own=$(readlink /proc/self/ns/net) process=
+# shellcheck disable=SC2013 # these paths have no spaces
 for file in $(grep -ls "pod$(echo "$uid" | sed 's/-/[-_]/g')" /proc/[0-9]*/cgroup); do
 	dir=${file%/*}
 	[ -f "$dir/root/etc/resolv.conf" ] && [ "$(readlink "$dir/ns/net")" != "$own" ] && process=$dir
