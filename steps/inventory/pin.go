@@ -49,7 +49,10 @@ func (source) SetPin(path string, pin config.Pin) error {
 		}
 		err := atomicfile.Update(r.file, func() (atomicfile.Edit, error) {
 			text, _, err := r.run()
-			return atomicfile.Edit{ByHand: fmt.Sprint("set ", pin.Variable, " to ", pin.Version), Text: text, Err: err}, nil
+			return atomicfile.Edit{
+				ByHand: fmt.Sprint("set ", pin.Variable, " to ", pin.Version), Text: text,
+				Err: err,
+			}, nil
 		})
 		if err != nil {
 			return err
@@ -139,7 +142,8 @@ func raise(v variable, old string, version release.Version) rewrite {
 	if !strings.HasPrefix(old, "v") {
 		fresh = fresh[1:]
 	}
-	assignment := regexp.MustCompile(`(\b` + v.name + `["']?\s*[:=]\s*(?:&\S+\s+)?["']*)` + regexp.QuoteMeta(old) + `\b`)
+	assignment := regexp.MustCompile(`(\b` + v.name + `["']?\s*[:=]\s*(?:&\S+\s+)?["']*)` +
+		regexp.QuoteMeta(old) + `\b`)
 	return rewrite{v.File, func(text string) (string, []string, error) {
 		lines := strings.SplitAfter(text, "\n")
 		if v.Line < 1 || v.Line > len(lines) || !assignment.MatchString(lines[v.Line-1]) {
@@ -170,7 +174,8 @@ func define(file string, pin config.Pin) rewrite {
 // fileForAll is a file from which Ansible reads variables for every host. It need not exist yet.
 func fileForAll(dir string) string {
 	stem := filepath.Join(dir, "group_vars", "all")
-	for _, file := range lists.Map([]string{"", ".yml", ".yaml", ".json"}, func(end string) string { return stem + end }) {
+	for _, file := range lists.Map([]string{"", ".yml", ".yaml", ".json"},
+		func(end string) string { return stem + end }) {
 		if info, err := os.Stat(file); err == nil && info.IsDir() {
 			return filepath.Join(file, "all.yml")
 		} else if err == nil {

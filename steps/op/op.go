@@ -75,7 +75,7 @@ type Resume int
 const (
 	FromCluster Resume = iota // the cluster shows the work, so kwiz resume and the same command again are alike
 	FromJournal               // the cluster does not: kwiz resume goes by the journal, and the same command starts over
-	Never                     // it leaves nothing to continue, and must not come between kwiz resume and a run that does
+	Never                     // it leaves nothing to continue, so kwiz resume passes over it
 )
 
 // Hooks says where the operator's beforeNode and afterNode hooks run.

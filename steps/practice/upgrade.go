@@ -60,7 +60,8 @@ func (c call) configured(component string, cluster kubeadm.ClusterConfig) []byte
 		kubeadm.APIServer: "apiServer", kubeadm.ControllerManager: "controllerManager", kubeadm.Scheduler: "scheduler",
 	}
 	manifest := c.manifest(component, cluster)
-	if yaml.Unmarshal(cluster.Text(), &sections) != nil || json.Unmarshal(sections[names[component]], &section) != nil ||
+	if yaml.Unmarshal(cluster.Text(), &sections) != nil ||
+		json.Unmarshal(sections[names[component]], &section) != nil ||
 		yaml.Unmarshal(manifest, &pod) != nil {
 		return manifest
 	}
@@ -72,7 +73,8 @@ func (c call) configured(component string, cluster kubeadm.ClusterConfig) []byte
 }
 
 // writePatched writes a file with the patches for its target in the directory of --patches.
-func (c call) writePatched(file, target string, text []byte, patch func(doc, patch []byte) ([]byte, error)) (err error) {
+func (c call) writePatched(file, target string, text []byte, patch func(doc, patch []byte) ([]byte, error),
+) (err error) {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
 	dir := kubeadm.FlagIn(c.args, "patches")
@@ -101,7 +103,8 @@ func (c call) upgradeStaticPods(cluster kubeadm.ClusterConfig) error {
 		return strategicpatch.StrategicMergePatch(doc, patch, corev1.Pod{})
 	}
 	for _, component := range components[1:] {
-		if err := c.writePatched(manifestPath(component), component, c.configured(component, cluster), patch); err != nil {
+		stock := c.configured(component, cluster)
+		if err := c.writePatched(manifestPath(component), component, stock, patch); err != nil {
 			return err
 		}
 	}

@@ -42,14 +42,16 @@ func endpointDown(fs *finding.List, f *cluster.Facts, routes []cluster.Route) {
 		return finding.Some(lists.Map(routes, func(r cluster.Route) string { return r.Node }))
 	}
 	kind, first, cause := finding.EndpointDown, routes[0], ""
-	if owner := f.OwnerOf(first.Resolved); owner != nil && (!cluster.Answered(owner.Problem) || owner.APIProblem != nil) {
+	owner := f.OwnerOf(first.Resolved)
+	if owner != nil && (!cluster.Answered(owner.Problem) || owner.APIProblem != nil) {
 		cause = fmt.Sprintf(" It leads only to %s, whose API server is down.", owner.Name)
 		kind.Fix = "Bring that API server back. " + ifLost(owner)
 	} else if first.IsLocal() {
 		kind.Fix = "See the log of the node's local proxy under /var/log/pods, and the API servers that it lists."
 	}
 	effect := "No kubelet that kwiz has read uses it, but kubeadm does, so a join will fail."
-	if kubelets := lists.Filter(routes, func(r cluster.Route) bool { return r.File == host.KubeletConf }); len(kubelets) > 0 {
+	isKubelets := func(r cluster.Route) bool { return r.File == host.KubeletConf }
+	if kubelets := lists.Filter(routes, isKubelets); len(kubelets) > 0 {
 		effect = fmt.Sprintf("The kubelets on %s are cut off: their pods run on, but none starts or stops there, "+
 			"and Kubernetes marks these nodes and their pods not ready.", nodesOf(kubelets))
 	}

@@ -24,7 +24,7 @@ import (
 func KubeletStart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, in *host.Inspection, config []byte) {
 	if why := unusableCertificate(m, in, f.Time); why != "" {
 		kind := finding.KubeletStart
-		kind.Fix = "Restore that file, or point kubelet.conf at the kubelet's current certificate in /var/lib/kubelet/pki."
+		kind.Fix = "Restore that file, or point kubelet.conf at the current certificate in /var/lib/kubelet/pki."
 		fs.Add(kind, m.Name, "its kubelet would not start again: %s", why)
 	}
 
@@ -39,10 +39,11 @@ func KubeletStart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, in *ho
 		var checkpoint struct{ PolicyName string }
 		file := host.Checkpoints[field]
 		configured, _ := settings[field].(string)
-		next := cmp.Or(kubeadm.FlagIn(args, strings.Replace(field, "ManagerPolicy", "-manager-policy", 1)), configured, "none")
+		flag := strings.Replace(field, "ManagerPolicy", "-manager-policy", 1)
+		next := cmp.Or(kubeadm.FlagIn(args, flag), configured, "none")
 		if json.Unmarshal(in.Files[file], &checkpoint) == nil && !strings.EqualFold(checkpoint.PolicyName, next) {
 			kind := finding.KubeletStart
-			kind.Fix = "Drain the node, give it the new policy, delete that file and restart the kubelet. Or undo the change."
+			kind.Fix = "Drain the node, set the policy, delete that file and restart the kubelet; or undo the change."
 			fs.Merge(kind, m.Name, "its kubelet would not start again: it is to get the %s %s, and %s has %s",
 				field, next, file, checkpoint.PolicyName)
 		}

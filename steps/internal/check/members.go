@@ -16,7 +16,8 @@ import (
 func MissingMembers(fs *finding.List, f *cluster.Facts) {
 	for _, m := range f.Surveyed() {
 		if _, isMember := f.Member(m); f.EtcdProblem == nil && m.Is(config.Etcd) && m.WasRead() && !isMember {
-			fs.Add(finding.MissingMember, m.Name, "the configuration gives it the role etcd, and etcd has no member on it")
+			fs.Add(finding.MissingMember, m.Name,
+				"the configuration gives it the role etcd, and etcd has no member on it")
 		}
 	}
 }
@@ -39,7 +40,8 @@ func OtherEtcdOn(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 		return slices.ContainsFunc(etcdconf.Hosts(url), f.MemberAliases(m).Is)
 	})
 	if len(own) > 0 {
-		fs.Add(finding.OtherEtcd, m.Name, "--etcd-servers-overrides names a second etcd at %s, and its member would stay",
+		fs.Add(finding.OtherEtcd, m.Name,
+			"--etcd-servers-overrides names a second etcd at %s, and its member would stay",
 			finding.Some(own))
 	}
 }

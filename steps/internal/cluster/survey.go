@@ -178,7 +178,8 @@ func (s *Survey) ReadHosts(ctx context.Context, hosts []config.Host) {
 // Peek reads hosts that the work can do without. Unlike ReadHosts, it asks nobody about their keys,
 // and leaves out of the survey those that are not in it.
 func (s *Survey) Peek(ctx context.Context, hosts []config.Host) []*Machine {
-	machines := lists.Map(hosts, func(h config.Host) *Machine { return cmp.Or(s.Facts.Machines[h.Name], &Machine{Host: h}) })
+	machines := lists.Map(hosts,
+		func(h config.Host) *Machine { return cmp.Or(s.Facts.Machines[h.Name], &Machine{Host: h}) })
 	Each(machines, func(m *Machine) {
 		if s.Facts.Machines[m.Name] == nil && m.Address != "" {
 			s.tryHost(ctx, m)

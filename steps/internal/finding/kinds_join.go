@@ -32,7 +32,8 @@ var (
 	NodeAddress   = kind("node-address", Blocks,
 		"Connect the host to the cluster's network, or name its addresses there in nodeIPs.")
 	NoPodCIDR = kind("no-pod-cidr", Blocks,
-		"Remove a node, or widen the controller manager's --cluster-cidr. Allow this if the CNI plugin has its own IPAM.")
+		"Remove a node, or widen the controller manager's --cluster-cidr. "+
+			"Allow this if the CNI plugin has its own IPAM.")
 	LoopbackResolver = kind("loopback-resolver", Blocks,
 		"Set resolvConf under kubelet in the configuration, to a file with the upstream name servers.")
 	NoRoute = kind("no-route", Blocks,

@@ -19,7 +19,8 @@ var (
 var (
 	EditsKept = kind("edits-kept", Warns,
 		"kubeadm by hand would erase them. Put them in its ConfigMaps, or in the directory of kubeadm.patches.")
-	AddonKept      = kind("addon-kept", Warns, "See that it suits the new version, and upgrade the rest of it yourself.")
+	AddonKept = kind("addon-kept", Warns,
+		"See that it suits the new version, and upgrade the rest of it yourself.")
 	ChangePending  = kind("change-pending", Warns, "If you do not want that, take it out of them first.")
 	ManifestEdited = kind("manifest-edited", Blocks,
 		"Make the manifest agree with kubeadm-config and kubeadm.patches. If allowed, the lines with - are lost.")

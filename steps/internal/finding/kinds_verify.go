@@ -5,5 +5,6 @@ var (
 	VerifyFailed = kind("verify-failed", Blocks, "Repair the node, and test it with kwiz node verify. "+
 		"To accept it as it is, pass --allow verify-failed.")
 	ClusterFails = kind("cluster-fails", Warns, "Look at the cluster's CNI plugin, kube-proxy and CoreDNS.")
-	NotVerified  = kind("not-verified", Warns, "Run kwiz node verify once other nodes are Ready, and kwiz can reach them.")
+	NotVerified  = kind("not-verified", Warns,
+		"Run kwiz node verify once other nodes are Ready, and kwiz can reach them.")
 )

@@ -91,9 +91,10 @@ func impactOn(job *batchv1.Job, p kube.Pod, action batchv1.PodFailurePolicyActio
 // isDecided reports whether the Job's controller is stopping its pods already.
 func isDecided(job *batchv1.Job) bool {
 	ends := []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet, batchv1.JobSuspended}
-	return job.DeletionTimestamp != nil || slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Status == corev1.ConditionTrue && slices.Contains(ends, c.Type)
-	})
+	return job.DeletionTimestamp != nil ||
+		slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Status == corev1.ConditionTrue && slices.Contains(ends, c.Type)
+		})
 }
 
 // jobTimeLeft is the time until the Job's activeDeadlineSeconds, if it has that.
@@ -128,7 +129,8 @@ func failureAction(job *batchv1.Job, p kube.Pod, d Drain) batchv1.PodFailurePoli
 }
 
 func matchesExitCode(rule *batchv1.PodFailurePolicyOnExitCodesRequirement, code int32) bool {
-	return rule != nil && slices.Contains(rule.Values, code) == (rule.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn)
+	return rule != nil &&
+		slices.Contains(rule.Values, code) == (rule.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn)
 }
 
 // matchesConditions goes by the conditions of the stopped pod. Only an eviction sets DisruptionTarget, not a deletion.

@@ -34,7 +34,10 @@ func finalizerTroubles(d *drainedPod) []Trouble {
 	if d.Finalizers() == nil {
 		return nil
 	}
-	return []Trouble{{NotYet, "it stays until a controller removes the finalizer " + strings.Join(d.Finalizers(), ", ")}}
+	return []Trouble{{
+		NotYet,
+		"it stays until a controller removes the finalizer " + strings.Join(d.Finalizers(), ", "),
+	}}
 }
 
 // stopNote says how long the pod takes to stop, if that is out of the ordinary.

@@ -58,7 +58,8 @@ func (h Host) Inspect(ctx context.Context, f *Facts) (*Inspection, error) {
 		return nil, err
 	}
 	in.NotEnabled, in.Files, in.Modified = r["not-enabled"], Files{}, map[string]time.Time{}
-	for _, file := range slices.AppendSeq([]string{KubeletConfig, KubeletFlags, DriftRecord}, maps.Values(Checkpoints)) {
+	files := []string{KubeletConfig, KubeletFlags, DriftRecord}
+	for _, file := range slices.AppendSeq(files, maps.Values(Checkpoints)) {
 		in.Files[file] = in.KubeletFiles[file]
 	}
 	for seconds, file := range r.pairs("modified", " ") {

@@ -49,7 +49,8 @@ func (e *eviction) item(p *drainedPod) event.Item {
 // Once they have stopped, the kubelet sets the grace period to zero.
 func (e *eviction) inGrace(p *drainedPod) bool {
 	deadline := p.Object.DeletionTimestamp
-	return deadline == nil || ptr.Deref(p.Object.DeletionGracePeriodSeconds, 0) > 0 && e.servers.now().Before(deadline.Time)
+	return deadline == nil ||
+		ptr.Deref(p.Object.DeletionGracePeriodSeconds, 0) > 0 && e.servers.now().Before(deadline.Time)
 }
 
 // unanswered reports whether the pod's first request is still under way.
@@ -131,7 +132,8 @@ func (e *eviction) explainPDB(ctx context.Context, p *drainedPod) (why, fix stri
 	case p.OfJob():
 		return why, "The budget holds the pod until its Job finishes: " + moreTime
 	}
-	return why, "If an operator manages this budget, see its log. Otherwise scale the workload up, or loosen the budget."
+	return why, "If an operator manages this budget, see its log. " +
+		"Otherwise scale the workload up, or loosen the budget."
 }
 
 // unschedulable finds a pod of the PDB that the scheduler cannot place, and the scheduler's reason.

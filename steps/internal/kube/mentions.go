@@ -78,7 +78,8 @@ func (c *Client) Search(ctx context.Context, matches func(text string) bool) ([]
 	})
 	searching.Go(func() error {
 		return eachItem(ctx, core.Pods(everywhere).List, all, func(pod *corev1.Pod) {
-			if !isCoveredByOwner(pod) && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			if !isCoveredByOwner(pod) && pod.Status.Phase != corev1.PodSucceeded &&
+				pod.Status.Phase != corev1.PodFailed {
 				look("Pod", pod.ObjectMeta, textsIn(pod.Spec))
 			}
 		})

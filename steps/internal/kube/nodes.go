@@ -88,7 +88,9 @@ func (n Node) IsBalanced() bool {
 // LabelsAndTaints leaves out those that describe the machine or its state, and those that kubeadm sets.
 func (n Node) LabelsAndTaints() LabelsAndTaints {
 	labels := maps.Clone(n.Labels)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return isSystemKey(key) && (key != NoBalancer || n.ControlPlane) })
+	maps.DeleteFunc(labels, func(key, _ string) bool {
+		return isSystemKey(key) && (key != NoBalancer || n.ControlPlane)
+	})
 	taints := slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return isSystemKey(t.Key) })
 	return LabelsAndTaints{labels, taints, n.IsBalanced()}
 }
@@ -97,7 +99,8 @@ func isSystemKey(key string) bool {
 	switch domain, _, _ := strings.Cut(key, "/"); domain {
 	case "kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "node.cloudprovider.kubernetes.io":
 		return true
-	case "feature.node.kubernetes.io", "nfd.node.kubernetes.io", "cpu-model.node.kubevirt.io", "cpu-feature.node.kubevirt.io":
+	case "feature.node.kubernetes.io", "nfd.node.kubernetes.io",
+		"cpu-model.node.kubevirt.io", "cpu-feature.node.kubevirt.io":
 		return true // discovered hardware
 	}
 	return key == controlPlaneRole || key == PendingMaintenance.Key || key == Joining.Key

@@ -82,11 +82,13 @@ func (c *Client) MirroredContainers(ctx context.Context, node string, images map
 }
 
 func (c *Client) mirrorPods(ctx context.Context, node string) ([]corev1.Pod, error) {
-	mirrors, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{FieldSelector: onNode(node)})
+	mirrors, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).List(ctx,
+		metav1.ListOptions{FieldSelector: onNode(node)})
 	if err != nil {
 		return nil, classify(err)
 	}
-	return slices.DeleteFunc(mirrors.Items, func(p corev1.Pod) bool { return p.Annotations[configSource] != "file" }), nil
+	return slices.DeleteFunc(mirrors.Items,
+		func(p corev1.Pod) bool { return p.Annotations[configSource] != "file" }), nil
 }
 
 // AlwaysRestarts reports whether the kubelet starts the pod's containers again whenever they end.

@@ -84,7 +84,7 @@ type LocalVolume struct {
 // LocalVolumes lists, for each of the leaving nodes, the volumes that have a path there, or that no other node can use.
 func (c *Client) LocalVolumes(ctx context.Context, nodes []Node, leaving []string) (map[string][]LocalVolume, error) {
 	found := map[string][]LocalVolume{}
-	err := eachItem(ctx, c.api.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, func(pv *corev1.PersistentVolume) {
+	add := func(pv *corev1.PersistentVolume) {
 		volume := LocalVolume{Name: pv.Name, Claim: claimOn(pv)}
 		if pv.Spec.Local != nil {
 			volume.Path = path.Clean(pv.Spec.Local.Path)
@@ -95,7 +95,10 @@ func (c *Client) LocalVolumes(ctx context.Context, nodes []Node, leaving []strin
 		if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 			selector := nodeaffinity.NewLazyErrorNodeSelector(affinity.Required)
 			fits = func(n Node) bool {
-				matches, _ := selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}})
+				matches, _ := selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{
+					Name:   n.Name,
+					Labels: n.Labels,
+				}})
 				return matches
 			}
 		}
@@ -108,12 +111,14 @@ func (c *Client) LocalVolumes(ctx context.Context, nodes []Node, leaving []strin
 		if on == nil {
 			return
 		}
-		volume.Anywhere = slices.ContainsFunc(nodes, func(n Node) bool { return !slices.Contains(leaving, n.Name) && fits(n) })
+		volume.Anywhere = slices.ContainsFunc(nodes,
+			func(n Node) bool { return !slices.Contains(leaving, n.Name) && fits(n) })
 		if volume.Path != "" || !volume.Anywhere {
 			for _, name := range on {
 				found[name] = append(found[name], volume)
 			}
 		}
-	})
+	}
+	err := eachItem(ctx, c.api.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, add)
 	return found, err
 }

@@ -92,8 +92,10 @@ var addStories = []story{
 		{Peer: "cp1", Program: "kube-apiserver", Name: "--encryption-provider-config"}, {Peer: "cp1", Program: "kubelet", Name: "maxPods"},
 	}}), adding("cp9"), "peers-differ cp9; not-inherited? cp9"},
 	{"a worker's peer cannot be read", 2, inheriting("w9", inherit.Settings{Unread: map[string]error{"w1": errDown}}), adding("w9"), "unchecked? w9"},
-	{"none of a control plane's can", 2, inheriting("cp9", inherit.Settings{Unread: map[string]error{"cp1": errDown}, Isolated: true}),
-		adding("cp9"), "edits-unknown cp9"},
+	{
+		"none of a control plane's can", 2, inheriting("cp9", inherit.Settings{Unread: map[string]error{"cp1": errDown}, Isolated: true}),
+		adding("cp9"), "edits-unknown cp9",
+	},
 	{"a firewall", 3, func(w *world) { w.joins.ClosedRoutes = map[string][]string{"w9": {"cp1 to w9"}} }, adding("w9"), "no-route w9"},
 	{"traits like the peers'", 3, withTraits(host.Traits{SELinux: true, Firewall: "ufw"}, host.Traits{SELinux: true, Firewall: "ufw"}), adding("w9"), ""},
 	{"a name server on loopback", 3, withTraits(host.Traits{LoopbackResolver: true}, host.Traits{}), adding("w9"), "loopback-resolver w9"},

@@ -22,8 +22,10 @@ var rebootStories = []story{
 	{"the only control plane", 1, workersUse("cp1", nil), rebooting("cp1", "w1"), "short-outage? cp1"},
 	{"with a member down", 3, func(w *world) { w.member("cp2").Problem = "down" }, rebooting("cp1"), "quorum cp1; etcd-unhealthy cp2"},
 	{"one that is not configured", 3, func(w *world) { w.unlist("w1") }, rebooting("w1"), "not-configured w1"},
-	{"a kubelet that was started by hand", 3, starting(func(in *host.Inspection) { in.NotEnabled = []string{"kubelet"} }),
-		rebooting("w1"), "kubelet-start w1"},
+	{
+		"a kubelet that was started by hand", 3, starting(func(in *host.Inspection) { in.NotEnabled = []string{"kubelet"} }),
+		rebooting("w1"), "kubelet-start w1",
+	},
 	{"its certificate is gone", 3, func(w *world) {
 		starting(func(*host.Inspection) {})(w)
 		w.Machines["w1"].Files[host.KubeletConf] = []byte("{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], " +

@@ -104,8 +104,10 @@ var removeStories = []story{
 	{"a local volume", 1, onW1(nil, kube.LocalVolume{Name: "a", Path: "/srv/a"}), removing("w1"), "local-volume? w1"},
 	{"a path that any node may have", 1, onW1(nil, kube.LocalVolume{Name: "a", Path: "/srv/a", Anywhere: true}), removing("w1"), ""},
 	{"a volume in the kubelet's directory", 1, onW1(nil, kube.LocalVolume{Name: "a", Path: "/var/lib/kubelet/a"}), removing("w1"), "volume-deleted w1"},
-	{"a disk that is mounted there", 1, onW1([]host.Mount{{Path: "/var/lib/kubelet/a"}}, kube.LocalVolume{Name: "a", Path: "/var/lib/kubelet/a"}),
-		removing("w1"), "mounted-volume? w1; local-volume? w1"},
+	{
+		"a disk that is mounted there", 1, onW1([]host.Mount{{Path: "/var/lib/kubelet/a"}}, kube.LocalVolume{Name: "a", Path: "/var/lib/kubelet/a"}),
+		removing("w1"), "mounted-volume? w1; local-volume? w1",
+	},
 	{"a claimed volume on a host that is to be destroyed", 1, func(w *world) {
 		onW1(nil, kube.LocalVolume{Name: "a", Claim: "db/data-0"})(w)
 		w.Config.Hooks.Deprovision = "destroy"

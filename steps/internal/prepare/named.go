@@ -176,7 +176,8 @@ func peerFiles(h Host, tpl Template) []Task {
 		}
 	}
 	return []Task{
-		task("patches", " for kubeadm", patches), task("tools", "", tools), task(namedFilesTask, " for containerd", named),
+		task("patches", " for kubeadm", patches), task("tools", "", tools),
+		task(namedFilesTask, " for containerd", named),
 	}
 }
 

@@ -28,11 +28,19 @@ import (
 func TestDrainsAsTheyCome(t *testing.T) {
 	c := start(t, lab.Small)
 	for _, s := range []step{
-		{"operator", operatorMovesThePrimary}, {"operator-asleep", operatorDoesNothing}, {"role-label", roleIsALabel},
-		{"on-request", webhookActsOnTheRequest}, {"slow-webhook", webhookIsSlow},
-		{"jobs", jobsFailAsForecast}, {"wait-for-jobs", jobIsLeftToFinish}, {"guarded-job", jobOutlastsItsPDB},
-		{"grace", podUsesItsGrace}, {"statefulset", statefulSetHoldsItsPods},
-		{"namesake", namesakeIsLeftAlone}, {"own-webhook", webhookGuardsItsOwnPod}, {"pod-security", replacementIsForbidden},
+		{"operator", operatorMovesThePrimary},
+		{"operator-asleep", operatorDoesNothing},
+		{"role-label", roleIsALabel},
+		{"on-request", webhookActsOnTheRequest},
+		{"slow-webhook", webhookIsSlow},
+		{"jobs", jobsFailAsForecast},
+		{"wait-for-jobs", jobIsLeftToFinish},
+		{"guarded-job", jobOutlastsItsPDB},
+		{"grace", podUsesItsGrace},
+		{"statefulset", statefulSetHoldsItsPods},
+		{"namesake", namesakeIsLeftAlone},
+		{"own-webhook", webhookGuardsItsOwnPod},
+		{"pod-security", replacementIsForbidden},
 	} {
 		c.subtest(s.name, s.test)
 	}

@@ -70,7 +70,8 @@ func turnV2Off(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			return f.Etcd().Given(etcdconf.EnableV2) == nil && own.Healthy() && isOff(ctx, own) == nil, err
 		},
 		func(ctx context.Context, h host.Host, f *host.State) error {
-			if err := step.SetEtcdSettings(ctx, h, f.Etcd(), map[string]string{etcdconf.EnableV2: "false"}); err != nil {
+			off := map[string]string{etcdconf.EnableV2: "false"}
+			if err := step.SetEtcdSettings(ctx, h, f.Etcd(), off); err != nil {
 				return err
 			}
 			if err := h.Service(ctx, host.Restart, f.Etcd().Unit); err != nil {
@@ -100,13 +101,14 @@ func snapshotPastV2(s *cluster.Survey, m *cluster.Machine, v release.Version) en
 			if err := step.StartMember(ctx, h, setup, everyEntry...); err != nil || unread != nil {
 				return cmp.Or(err, unread)
 			}
-			return step.WaitForMember(ctx, s, m, m.Name+"'s member to save a snapshot", func(etcd.Members, etcd.Member) error {
-				now, err := h.List(ctx, dir)
-				isSnapshot := func(name string) bool { return path.Ext(name) == ".snap" }
-				if err == nil && !slices.ContainsFunc(lists.Without(now, before...), isSnapshot) {
-					return engine.NotYet("%s has no new snapshot", dir)
-				}
-				return err
-			})
+			return step.WaitForMember(ctx, s, m, m.Name+"'s member to save a snapshot",
+				func(etcd.Members, etcd.Member) error {
+					now, err := h.List(ctx, dir)
+					isSnapshot := func(name string) bool { return path.Ext(name) == ".snap" }
+					if err == nil && !slices.ContainsFunc(lists.Without(now, before...), isSnapshot) {
+						return engine.NotYet("%s has no new snapshot", dir)
+					}
+					return err
+				})
 		})
 }

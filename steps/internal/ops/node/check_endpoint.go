@@ -28,7 +28,8 @@ func (c *Change) checkEndpoint(fs *finding.List) {
 
 	var users finding.List
 	for _, user := range c.Endpoint.Users {
-		users.Add(finding.EndpointInUse, user.Object, "it has the old address of the API in %s, which kwiz does not change",
+		users.Add(finding.EndpointInUse, user.Object,
+			"it has the old address of the API in %s, which kwiz does not change",
 			finding.Some(user.Places))
 	}
 	if c.Departure.Dead { // they are cut off already, and the nodes must not wait for them

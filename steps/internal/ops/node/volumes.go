@@ -74,7 +74,8 @@ func (c *Change) checkVolumes(fs *finding.List, m *cluster.Machine) {
 			fs.Add(finding.VolumeDeleted, m.Name, "%s is on this node alone, which the deprovision hook destroys",
 				describe(volume))
 		default:
-			fs.Add(finding.LocalVolume, m.Name, "%s can be used on no node that stays. kwiz leaves its data where it is.",
+			fs.Add(finding.LocalVolume, m.Name,
+				"%s can be used on no node that stays. kwiz leaves its data where it is.",
 				describe(volume))
 		}
 	}

@@ -90,7 +90,8 @@ func gather(ctx context.Context, e *op.Env, o Options) (r Facts, err error) {
 		s.ReadWorker(ctx)
 		s.TestEndpoint(ctx)
 	}
-	toReboot := lists.Filter(s.Facts.Named(names...), func(m *cluster.Machine) bool { return e.Earlier.Left(m.Name, "reboot") })
+	toReboot := lists.Filter(s.Facts.Named(names...),
+		func(m *cluster.Machine) bool { return e.Earlier.Left(m.Name, "reboot") })
 	r.Inspections, r.Unread = cluster.ReadEach(ctx, s, toReboot,
 		func(ctx context.Context, m *cluster.Machine) (*host.Inspection, error) {
 			return s.Host(m).Inspect(ctx, m.Facts)
@@ -178,7 +179,8 @@ func checkNodes(f *cluster.Facts, names []string) (fs finding.List) {
 		}
 		if address, alone := check.IsOnlyEndpoint(f, m); alone {
 			fs.Add(finding.EndpointAway, name, "nodes reach the API only through it, at %s; "+
-				"if it is away for longer than their grace period, they and all their pods are marked not ready", address)
+				"if it is away for longer than their grace period, they and all their pods are marked not ready",
+				address)
 		}
 	}
 	check.ControlPlanes(&fs, f)

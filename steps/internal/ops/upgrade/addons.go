@@ -51,9 +51,11 @@ func readAddons(ctx context.Context, s *cluster.Survey, objects drift.Objects) (
 			a.Findings.Add(finding.AddonKept, name, "it has been deleted or replaced, and is not brought back")
 		case state.IsManaged:
 			a.Findings.Add(finding.AddonKept, name, "something other than kubeadm manages it, so it stays as it is")
-		case len(edits) > 0 || usesLocalProxy(s.Facts, config) || isOwnImage(s.Facts, state.Image, objects.Image(addon)):
+		case len(edits) > 0 || usesLocalProxy(s.Facts, config) ||
+			isOwnImage(s.Facts, state.Image, objects.Image(addon)):
 			a.Retagged = append(a.Retagged, addon)
-			kept := finding.AddonKept.New(name, "it has edits, so only the tag of its image, %s, may change", state.Image)
+			kept := finding.AddonKept.New(name, "it has edits, so only the tag of its image, %s, may change",
+				state.Image)
 			a.Findings.MergeDiff(kept, edits.Diff())
 		default:
 			return state, err

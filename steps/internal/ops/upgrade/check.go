@@ -112,7 +112,8 @@ func (c *checker) preflight(nodes []kube.Node) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.u.Drift.Unread)) {
-		c.Merge(finding.EditsUnknown, name, "cannot compare it with what kubeadm would write: %v", c.u.Drift.Unread[name])
+		c.Merge(finding.EditsUnknown, name, "cannot compare it with what kubeadm would write: %v",
+			c.u.Drift.Unread[name])
 	}
 	c.keys(p.Keys)
 	for _, name := range slices.Sorted(maps.Keys(p.Unread)) {

@@ -110,7 +110,10 @@ func (u *Facts) render(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 }
 
 func (u *Facts) input(s *cluster.Survey, v release.Version, c kubeadm.ClusterConfig) drift.Input {
-	return drift.Input{Version: v, Cluster: c, Kubelet: u.Preflight.KubeletConfig, Patches: s.Facts.Config.Kubeadm.Patches}
+	return drift.Input{
+		Version: v, Cluster: c, Kubelet: u.Preflight.KubeletConfig,
+		Patches: s.Facts.Config.Kubeadm.Patches,
+	}
 }
 
 func refusedByKubeadm(what string, rendered host.Rendering) error {

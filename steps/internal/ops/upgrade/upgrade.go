@@ -61,7 +61,8 @@ func runbook(h hopSteps) []op.Stage {
 	}
 	stages = append(stages, roll.HealthHook())
 	if hop == u.firstHop() {
-		stages = append(stages, op.Each("edits", "Edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
+		stages = append(stages,
+			op.Each("edits", "Edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
 	}
 	if len(hop.ControlPlanes) > 0 {
 		stages = append(stages, roll.Env.AutoSnapshot())

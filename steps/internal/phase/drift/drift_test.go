@@ -78,7 +78,8 @@ func TestCompare(t *testing.T) {
 		{"a member's data stays where it is", nil, []string{"dir=/data", "dir=/new"}, untouched, "kept - --data-dir=/new + --data-dir=/data"},
 		{"another registry", []string{"registry.example:5000", "mine"}, nil, fileLast, "lost - image: mine/etcd + image: registry.example:5000/etcd"},
 		{
-			"secrets", []string{"    resources:", "    env: [{name: A, value: \"hunter2\\nhunter2\"}]\n    resources:", "[etcd,", "[etcd, --client-secret=hunter2,"},
+			"secrets",
+			[]string{"    resources:", "    env: [{name: A, value: \"hunter2\\nhunter2\"}]\n    resources:", "[etcd,", "[etcd, --client-secret=hunter2,"},
 			nil, fileLast, "kept + --client-secret=…; kept + env[A].value: … + env[A].value: …",
 		},
 	} {

@@ -129,7 +129,10 @@ func (n *Node) readKubeletConfig(ctx context.Context, s *cluster.Survey, m *clus
 	if _, own := prepare.KubeletConfig(m.Facts); own != nil || live == nil { // as under kubespray
 		return nil
 	}
-	file := &File{Path: host.KubeletConfig, Program: string(host.Kubelet), Versions: Versions{Live: live, Stock: in.Kubelet}}
+	file := &File{
+		Path: host.KubeletConfig, Program: string(host.Kubelet),
+		Versions: Versions{Live: live, Stock: in.Kubelet},
+	}
 	if in.Patches == "" && !file.differs() {
 		return nil
 	}

@@ -53,7 +53,8 @@ func (all Objects) Rewritten() Objects {
 func (all Objects) Image(addon kube.Addon) string {
 	for _, o := range all {
 		stock, _ := parse(o.Stock) // it has been read before
-		if image, isSet := stock[Path{"spec", "template", "spec", "containers", addon.Name, "image"}.key()].(string); isSet {
+		at := Path{"spec", "template", "spec", "containers", addon.Name, "image"}
+		if image, isSet := stock[at.key()].(string); isSet {
 			return image
 		}
 	}
@@ -87,7 +88,8 @@ func ReadObjects(ctx context.Context, s *cluster.Survey, m *cluster.Machine, n *
 	if err == nil {
 		err = objects.compare(ctx, s)
 	}
-	// Nodes cannot do without the objects of upload-config, and another kubeadm may have some that the cluster never had.
+	// Nodes cannot do without the objects of upload-config, and another kubeadm may have some that the cluster
+	// never had.
 	for i, o := range objects {
 		if o.Part == host.ConfigObjects || o.Part == host.BootstrapObjects && own != s.Facts.Kubeadm.Version {
 			objects[i].Missing = false
@@ -123,7 +125,8 @@ func objectsIn(rendered host.Rendering) (objects Objects, _ error) {
 				return nil, err
 			}
 			// An upgrade makes no token, and leaves cluster-info alone.
-			if ref := kube.RefOf(text); ref.Kind != "Secret" && ref.Kind != "Node" && ref.Name != kube.ClusterInfo.Name {
+			if ref := kube.RefOf(text); ref.Kind != "Secret" && ref.Kind != "Node" &&
+				ref.Name != kube.ClusterInfo.Name {
 				objects = append(objects, Object{Part: part, Ref: ref, Stock: text})
 			}
 		}

@@ -139,7 +139,8 @@ func set(field string, node any, at Path, value any) any {
 	switch {
 	case field == "command":
 		given, _ := value.([]any)
-		return append(slices.DeleteFunc(items, func(arg any) bool { return flagName(fmt.Sprint(arg)) == at[0] }), given...)
+		isFlag := func(arg any) bool { return flagName(fmt.Sprint(arg)) == at[0] }
+		return append(slices.DeleteFunc(items, isFlag), given...)
 	case listKeys[field] != "":
 		i := slices.IndexFunc(items, func(item any) bool { return keyOf(item, field) == at[0] })
 		if i < 0 {

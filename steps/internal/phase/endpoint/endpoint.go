@@ -34,7 +34,8 @@ func Read(ctx context.Context, s *cluster.Survey) (_ *Facts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
 	e := &Facts{Cluster: s.Facts}
-	if workers := s.Facts.Workers(); len(workers) > 0 { // a control plane's /etc/hosts may give the name its own address
+	// A control plane's /etc/hosts may give the name its own address.
+	if workers := s.Facts.Workers(); len(workers) > 0 {
 		e.Addresses = lists.Reject(s.ResolveEndpoint(ctx, workers[0]), cluster.IsLoopbackName)
 	}
 	if len(e.Addresses) == 0 {

@@ -19,7 +19,8 @@ func (e *Facts) shared() []string {
 	return lists.Reject(e.Addresses, func(address string) bool {
 		isNodes := func(n kube.Node) bool { return slices.Contains(n.Addresses, address) }
 		isLoopback := cluster.IsLoopbackName(address)
-		return isLoopback || e.Cluster.OwnerOf([]string{address}) != nil || slices.ContainsFunc(e.Cluster.Nodes, isNodes)
+		return isLoopback || e.Cluster.OwnerOf([]string{address}) != nil ||
+			slices.ContainsFunc(e.Cluster.Nodes, isNodes)
 	})
 }
 
@@ -106,7 +107,8 @@ func (e *Facts) HandOver(s *cluster.Survey, m *cluster.Machine, leaving []*clust
 				engine.Logf(ctx, "started all on %s again", m.Name)
 			}
 			if err == nil && holders.Services != nil {
-				engine.Note(ctx, "On %s, kwiz has stopped and disabled %s.", m.Name, strings.Join(holders.Services, ", "))
+				engine.Note(ctx, "On %s, kwiz has stopped and disabled %s.", m.Name,
+					strings.Join(holders.Services, ", "))
 			}
 			return err
 		},

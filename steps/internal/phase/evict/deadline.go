@@ -61,7 +61,8 @@ func (d *Facts) freshDeadline(ctx context.Context, s *cluster.Survey, node strin
 
 // look reads the owners that bear on a drain that is under way. Deployments do not.
 func look(ctx context.Context, s *cluster.Survey, node string, on kube.NodePods) (forecast.Cluster, error) {
-	owners, err := s.API.Owners(ctx, lists.Filter(on.Pods, func(p kube.Pod) bool { return p.OfJob() || p.OfStatefulSet() }))
+	owners, err := s.API.Owners(ctx,
+		lists.Filter(on.Pods, func(p kube.Pod) bool { return p.OfJob() || p.OfStatefulSet() }))
 	return forecast.Cluster{
 		Time: time.Now(), NodePods: map[string]kube.NodePods{node: on},
 		SchedulingState: kube.SchedulingState{Owners: owners},

@@ -36,7 +36,8 @@ func (in *Settings) takeEdits(f *cluster.Facts, m *cluster.Machine, like []*peer
 			}
 			shared := in.sortEdits(f, m, like, p, file.Program)
 			if p == like[0] && len(shared) > 0 {
-				in.Edits.Files = append(in.Edits.Files, &drift.File{Path: file.Path, Program: file.Program, Changes: shared})
+				in.Edits.Files = append(in.Edits.Files,
+					&drift.File{Path: file.Path, Program: file.Program, Changes: shared})
 			}
 		}
 	}
@@ -92,7 +93,8 @@ func (in Settings) KubeletConfig(text []byte) ([]byte, error) {
 
 // DryRun has the machine's kubeadm write the node's files in a dry run, from the ConfigMaps as they are now. It returns
 // the patches with which kubeadm join makes the inherited edits, or nil if the configured ones will do.
-func (in Settings) DryRun(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts) (host.Files, error) {
+func (in Settings) DryRun(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts,
+) (host.Files, error) {
 	input := drift.Input{Version: s.Facts.Kubeadm.Version, Patches: s.Facts.Config.Kubeadm.Patches}
 	text, err := s.API.Read(ctx, kube.KubeadmConfig) // this very run may have changed it
 	if err != nil {

@@ -156,7 +156,8 @@ func (in Settings) Preview() (files []prepare.File) {
 		return nil
 	}
 	show := func(name string, diff ...string) { files = append(files, prepare.File{Path: name, Shown: diff}) }
-	show(host.KubeletFlags, lists.Map(in.Flags, func(flag string) string { return "+ " + kubeadm.HideSecrets(flag) })...)
+	show(host.KubeletFlags,
+		lists.Map(in.Flags, func(flag string) string { return "+ " + kubeadm.HideSecrets(flag) })...)
 	for _, file := range in.Edits.Edited() {
 		show(file.Path, file.Changes.Diff()...)
 	}

@@ -97,7 +97,8 @@ func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machi
 		fs.Add(finding.NoSystemd, m.Name, "systemd is not running")
 	}
 	if j.NoKubeletConfig {
-		fs.Add(finding.MissingConfigMap, kube.KubeletConfig.String(), "it is missing, and kubeadm joins no node without it")
+		fs.Add(finding.MissingConfigMap, kube.KubeletConfig.String(),
+			"it is missing, and kubeadm joins no node without it")
 	}
 	j.Inherited[m.Name].Check(fs, m)
 	checkOwnMember(fs, f, m)

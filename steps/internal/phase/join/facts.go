@@ -82,7 +82,8 @@ func (j *Facts) Read(ctx context.Context, s *cluster.Survey, joining, leaving []
 }
 
 // readPeers finds what the joining hosts inherit, and whether they reach the cluster. Its error is the API's.
-func (j *Facts) readPeers(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine, endpointStays bool) error {
+func (j *Facts) readPeers(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine, endpointStays bool,
+) error {
 	f := s.Facts
 	unfinished := lists.Filter(joining, func(m *cluster.Machine) bool {
 		node, _ := f.Node(m.Name)

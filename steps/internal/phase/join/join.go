@@ -117,7 +117,8 @@ func (j *Facts) configuration(ctx context.Context, s *cluster.Survey, m *cluster
 
 // WriteKubeletSettings writes the configured settings as a drop-in file, which kubeadm's upgrades leave alone.
 // It returns the --config-dir that the kubelet needs for that, unless it has one already.
-func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine, dir string) (needed string, _ error) {
+func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine, dir string,
+) (needed string, _ error) {
 	settings := kubeletSettings(s.Facts, m)
 	if len(settings) == 0 {
 		return "", nil

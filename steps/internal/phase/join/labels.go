@@ -15,7 +15,8 @@ import (
 
 // HasLabelsAndTaints reports whether SetLabelsAndTaints has nothing to do.
 func HasLabelsAndTaints(node kube.Node, h config.Host, inherited kube.LabelsAndTaints) bool {
-	return !isExcluded(node, inherited) && len(missingLabels(node, h, inherited)) == 0 && (!node.Tainted || !h.Is(config.Worker)) &&
+	return !isExcluded(node, inherited) && len(missingLabels(node, h, inherited)) == 0 &&
+		(!node.Tainted || !h.Is(config.Worker)) &&
 		!slices.ContainsFunc(inherited.Taints, func(t corev1.Taint) bool { return !node.Has(t) })
 }
 

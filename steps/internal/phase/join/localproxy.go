@@ -192,7 +192,7 @@ func PointKubeconfigsAtLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine)
 	}
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.State) (bool, error) { return len(j.loopbacks(m, f)) == 0, nil },
-		func(ctx context.Context, h host.Host, f *host.State) error {
+		func(ctx context.Context, _ host.Host, f *host.State) error {
 			for _, wanted := range j.loopbacks(m, f) {
 				if err := pointAtLoopback(ctx, s, m, f, wanted); err != nil {
 					return err
@@ -218,7 +218,8 @@ func pointAtLoopback(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
 			return err
 		}
 		admin := strings.ReplaceAll(string(f.Files[host.AdminConf]), serverOf(f, host.AdminConf), wanted.Server)
-		return h.Place(ctx, rootKubeconfig, []byte(admin), host.Access{"root:root:700", "root:root:700", "root:root:600"})
+		return h.Place(ctx, rootKubeconfig, []byte(admin),
+			host.Access{"root:root:700", "root:root:700", "root:root:600"})
 	}
 	now := host.Reference{Server: serverOf(f, wanted.File), File: wanted.File}
 	return step.RepointKubeconfigs(ctx, s, m, f, []host.Reference{now}, address)

@@ -20,7 +20,8 @@ func CheckPodCIDRs(fs *finding.List, f *cluster.Facts, joining []*cluster.Machin
 		return
 	}
 	manager := f.APIServers()[0].StaticPod(kubeadm.ControllerManager)
-	doesWithout := func(n kube.Node) bool { return n.Ready() && len(n.PodCIDRs) == 0 } // its CNI plugin has its own IPAM
+	// A node that works without one has a CNI plugin with its own IPAM.
+	doesWithout := func(n kube.Node) bool { return n.Ready() && len(n.PodCIDRs) == 0 }
 	if manager.Flag("allocate-node-cidrs") != "true" || slices.ContainsFunc(f.Nodes, doesWithout) {
 		return
 	}
@@ -30,13 +31,14 @@ func CheckPodCIDRs(fs *finding.List, f *cluster.Facts, joining []*cluster.Machin
 		if whole.Addr().Is4() {
 			family, size = "ipv4", "24"
 		}
-		bits, _ := strconv.Atoi(cmp.Or(manager.Flag("node-cidr-mask-size-"+family), manager.Flag("node-cidr-mask-size"), size))
+		const flag = "node-cidr-mask-size"
+		bits, _ := strconv.Atoi(cmp.Or(manager.Flag(flag+"-"+family), manager.Flag(flag), size))
 		if err != nil || bits < whole.Bits() || bits-whole.Bits() > 16 {
 			continue
 		}
 		if free := 1<<(bits-whole.Bits()) - takenCIDRs(f.Nodes, whole, bits); free < len(joining) {
 			fs.Add(finding.NoPodCIDR, finding.Some(cluster.Names(joining)),
-				"the cluster's range %s has %d pod CIDRs of /%d left, for %d new nodes", whole, free, bits, len(joining))
+				"the range %s has %d pod CIDRs of /%d left, for %d new nodes", whole, free, bits, len(joining))
 		}
 	}
 }

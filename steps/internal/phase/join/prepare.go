@@ -82,8 +82,9 @@ func (j *Facts) findLacked(ctx context.Context, s *cluster.Survey, m *cluster.Ma
 // CheckNamedFiles finds the files that containerd's settings will name on a joining host, and that it cannot be given.
 func (j *Facts) CheckNamedFiles(fs *finding.List, m *cluster.Machine) {
 	if files := prepare.Unavailable(j.State(m), j.hostTemplate(m)); len(files) > 0 {
-		fs.Add(finding.MissingFiles, m.Name, "containerd's settings name %s, which a control plane's cannot stand in for: "+
-			"it is for another host or architecture, or the directory is read-only", finding.Some(files))
+		fs.Add(finding.MissingFiles, m.Name,
+			"containerd's settings name %s, which a control plane's cannot stand in for: "+
+				"it is for another host or architecture, or the directory is read-only", finding.Some(files))
 	}
 }
 
@@ -273,7 +274,8 @@ func AddStaticPods(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step 
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			if !m.Is(config.ControlPlane) {
-				pods = lists.Filter(j.Inherited[m.Name].Pods, func(pod prepare.File) bool { return f.Files[pod.Path] == nil })
+				pods = lists.Filter(j.Inherited[m.Name].Pods,
+					func(pod prepare.File) bool { return f.Files[pod.Path] == nil })
 				return len(pods) == 0, nil
 			}
 			setup, err := j.readSetup(ctx, s, m)

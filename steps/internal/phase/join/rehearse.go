@@ -23,7 +23,8 @@ func Rehearse(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.T
 		Permissions: tokenPermissions,
 	}
 	return step.OnHost(s, m, base,
-		// kubeadm would object to what an unfinished join has left. KubeadmJoin undoes that, and is then as quick to fail.
+		// kubeadm would object to what an unfinished join has left. KubeadmJoin undoes that, and is then as
+		// quick to fail.
 		func(_ context.Context, f *host.Facts) (bool, error) {
 			return f.Jobs[host.Join] != "" || f.Files[host.KubeletConf] != nil, nil
 		},

@@ -121,7 +121,8 @@ func tryToken(ctx context.Context, s *cluster.Survey, m *cluster.Machine, addres
 	switch {
 	case err != nil || failure == nil:
 		return autoApproved, err
-	case errors.Is(failure, remote.ErrNoTunnel): // sshd's refusal says nothing of the route, and kubeadm needs no tunnel
+	// A refusal by sshd says nothing of the route, and kubeadm needs no tunnel.
+	case errors.Is(failure, remote.ErrNoTunnel):
 		return false, nil
 	case errors.Is(failure, remote.ErrLost), errors.Is(failure, remote.ErrUnreachable):
 		return false, engine.Retryable(failure)

@@ -107,7 +107,8 @@ func UpdateAllowList(s *cluster.Survey, m *cluster.Machine, joining, leaving []*
 				state.Files[file.Path] = file.Content
 				engine.Logf(ctx, "%s: %s", file.Path, file.Shown[1][1:])
 			}
-			for _, name := range state.KubeletFiles { // a joining host copies the surveyed unit, and needs its own address
+			// A joining host copies the surveyed unit, and needs its own address.
+			for _, name := range state.KubeletFiles {
 				s.Update(func() { m.Files[name] = state.Files[name] })
 			}
 			return h.Tune(ctx, "units")

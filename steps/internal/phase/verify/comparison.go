@@ -166,7 +166,8 @@ func (c *comparison) round(ctx context.Context) error {
 
 // hasFailure reports whether the node has failed a test, or lacks a pod to reach.
 func (c *comparison) hasFailure() bool {
-	failed := slices.ContainsFunc(slices.Collect(maps.Values(c.own.results)), func(err error) bool { return err != nil })
+	failed := slices.ContainsFunc(slices.Collect(maps.Values(c.own.results)),
+		func(err error) bool { return err != nil })
 	return failed || len(c.others) > 0 && c.others[0].results[StartsPod] != nil
 }
 

@@ -124,7 +124,8 @@ func (c *Cluster) Snapshot() Snapshot {
 	s := Snapshot{
 		Nodes: map[string]corev1.Node{}, WebPods: c.webPods(), Secrets: slices.Sorted(maps.Keys(c.secrets)),
 		Lease: c.leases[leaseName].DeepCopy(), ProxyConfig: c.proxyConfig, Volumes: maps.Clone(c.volumes),
-		FewestReady: c.fewestReady, TestPods: c.count(func(p *corev1.Pod) bool { return p.Labels["kwiz/verify"] != "" }),
+		FewestReady: c.fewestReady,
+		TestPods:    c.count(func(p *corev1.Pod) bool { return p.Labels["kwiz/verify"] != "" }),
 	}
 	for name, node := range c.nodes {
 		s.Nodes[name] = *node.DeepCopy()
