@@ -37,7 +37,8 @@ var (
 	LoopbackResolver = kind("loopback-resolver", Blocks,
 		"Set resolvConf under kubelet in the configuration, to a file with the upstream name servers.")
 	NoRoute = kind("no-route", Blocks,
-		"Open the firewalls, or name an address that the cluster can reach in the host's nodeIPs.")
+		"Open the firewalls, and have the host resolve the endpoint's name. "+
+			"Or name an address that the cluster can reach in the host's nodeIPs.")
 	KubeletSettings = kind("kubelet-settings", Final,
 		"Take kubelet out of the configuration, and use kubeadm.patches until the cluster is at 1.30.")
 	ProxyGap = kind("proxy-gap", Warns,

@@ -152,27 +152,31 @@ func replacementKeepsWhatIsNotTheMachines(c cluster) {
 
 // failedJoinLeavesNoVoter has cp4's API server crash on a file that only cp4 has, once its member is a voter.
 func failedJoinLeavesNoVoter(c cluster) {
-	defer c.configured("timeouts: {join: 50s}")()
 	defer c.withPatches()()
 	c.ssh("cp1", "mkdir -p /etc/patches")
 	c.must(c.lab.WriteFile(c.Context(), "cp4", "/etc/patches/kube-apiserver+json.json",
 		`[{"op": "add", "path": "/spec/containers/0/command/-", "value": "--audit-policy-file=/missing"}]`))
-	c.wantText(c.kwiz(exitFailed, addArgs("cp4", "--yes")...), "promoted to a voting member")
+	out := c.kwiz(exitFailed, addArgs("cp4", "--yes")...)
+	c.wantText(out, "the member is a voter")
+	c.wantText(out, "kube-apiserver keeps crashing")
+	c.wantText(out, "/missing")
+	c.ssh("cp4", "rm -r /etc/patches")
 	if members := c.etcdMembers(); len(members) != 1 {
 		c.Errorf("etcd's members are %+v", members)
 	}
 }
 
 func controlPlaneRunsAsItsPeer(c cluster) {
-	c.ssh("cp1", "cd /etc/kubernetes/pki; mkdir clients; cp ca.crt clients/ca.crt")
+	c.ssh("cp1", "cd /etc/kubernetes/pki; mkdir clients; cp front-proxy-ca.crt clients/ca.crt")
 	c.must(c.lab.WriteFile(c.Context(), "cp1", "/etc/kubernetes/pki/encryption.conf", `---
 {apiVersion: apiserver.config.k8s.io/v1,
   kind: EncryptionConfiguration, resources: [{resources: [secrets], providers: [
     {aescbc: {keys: [{name: k, secret: MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=}]}}, {identity: {}}]}]}`))
 	c.ssh("cp1", `sed -i 's|--listen-metrics-urls=[^ ]*|&,http://10.77.0.11:2381|' /etc/kubernetes/manifests/etcd.yaml
 		sed -i 's|127.0.0.1|10.77.0.11|' /etc/kubernetes/manifests/kube-scheduler.yaml`)
+	c.ssh("cp1", "sed -i /requestheader-client-ca-file/d /etc/kubernetes/manifests/kube-apiserver.yaml")
 	c.editAPIServer("--encryption-provider-config=/etc/kubernetes/pki/encryption.conf",
-		"--peer-ca-file=/etc/kubernetes/pki/clients/ca.crt")
+		"--requestheader-client-ca-file=/etc/kubernetes/pki/clients/ca.crt")
 	c.ssh("cp1", "until curl -sf http://10.77.0.11:2381/health; do sleep 1; done")
 	c.must(lab.Await(c.Context(), "a write", time.Minute, func() error {
 		_, err := c.lab.Kubectl(c.Context(), "create", "secret", "generic", "kept", "--from-literal=a=b")
@@ -180,7 +184,7 @@ func controlPlaneRunsAsItsPeer(c cluster) {
 	}))
 	c.kubectl("label", "node", "cp1", "node.kubernetes.io/exclude-from-external-load-balancers-")
 
-	c.wantText(c.kwiz(exitDone, addArgs("cp4", "--yes")...), "+ --encryption-provider-config")
+	c.wantText(c.kwiz(exitDone, addArgs("cp4", "--yes")...), "│ --encryption-provider-config")
 	c.wantJoined("cp4")
 	c.wantVoters()
 	c.wantText(c.ssh("cp4", "kubectl --kubeconfig /etc/kubernetes/admin.conf --server https://10.77.0.14:6443 get secret kept -o jsonpath={.data.a}"), "Yg==")

@@ -98,15 +98,15 @@ func TestAWorker(t *testing.T) {
 		"stock": {func(w world) { w.start("--config=/c|--node-ip=ADDRESS|--hostname-override=NAME", "w1", "w2") }, ""},
 		"flags in every spelling": {
 			func(w world) { w.start("--cloud-provider|external|--protect-kernel-defaults|-v=2", "w1", "w2") },
-			"+ --cloud-provider=external; + --protect-kernel-defaults=true; + --v=2",
+			"+--cloud-provider=external; +--protect-kernel-defaults=true; +--v=2",
 		},
-		"its own address":      {func(w world) { w.start("--address=ADDRESS", "w1", "w2") }, "+ --address=192.0.2.29"},
+		"its own address":      {func(w world) { w.start("--address=ADDRESS", "w1", "w2") }, "+--address=192.0.2.29"},
 		"one peer's flag":      {func(w world) { w.start("--max-pods=9", "w2") }, "not-inherited"},
 		"a peer's own label":   {func(w world) { w.start("--node-labels=born=w1", "w1", "w2") }, "not-inherited"},
 		"a value with a space": {func(w world) { w.start("--system-reserved=cpu=1, memory=1Gi", "w1", "w2") }, "not-inherited"},
 		"a file that a flag names": {
 			func(w world) { w.start("--resolv-conf=/etc/pods/resolv.conf", "w1", "w2") },
-			"+ --resolv-conf=/etc/pods/resolv.conf; /etc/pods/resolv.conf of w1",
+			"+--resolv-conf=/etc/pods/resolv.conf; /etc/pods/resolv.conf of w1",
 		},
 		"logins":             {func(w world) { have(w, logins, "a", "w1", "w2") }, logins + " of w1"},
 		"logins that differ": {func(w world) { have(w, logins, "a", "w1"); have(w, logins, "b", "w2") }, "not-inherited"},
@@ -117,7 +117,7 @@ func TestAWorker(t *testing.T) {
 		"the operator's drop-in": {func(w world) {
 			w.start("--config-dir="+drop, "w1", "w2")
 			have(w, drop+"10-mine.conf", "a", "w1", "w2")
-		}, "+ --config-dir=" + drop + "; " + drop + "10-mine.conf of w1; /etc/kubelet.d of w1"},
+		}, "+--config-dir=" + drop + "; " + drop + "10-mine.conf of w1; /etc/kubelet.d of w1"},
 		"the endpoint's name": {func(w world) {
 			entry := entryIn([]byte("# 192.0.2.1 api\n192.0.2.100 lb api # ours"), "api")
 			w.peers["w1"].hosts, w.peers["w2"].hosts = entry, entry
@@ -144,16 +144,16 @@ func TestAControlPlane(t *testing.T) {
 		on                    []string
 		want                  string
 	}{
-		"an edit":             {kubeadm.APIServer, "--audit-log-maxage", "9", drift.Kept, both, "+ --audit-log-maxage=9"},
+		"an edit":             {kubeadm.APIServer, "--audit-log-maxage", "9", drift.Kept, both, "+--audit-log-maxage=9"},
 		"one peer's edit":     {kubeadm.APIServer, "--audit-log-maxage", "9", drift.Kept, first, "peers-differ"},
 		"of another program":  {kubeadm.Scheduler, "--v", "4", drift.Kept, first, "not-inherited"},
-		"a pending change":    {kubeadm.APIServer, "--oidc-client-id", "", drift.Pending, both, "- --oidc-client-id=new; change-pending"},
+		"a pending change":    {kubeadm.APIServer, "--oidc-client-id", "", drift.Pending, both, "---oidc-client-id=new; change-pending"},
 		"pending on one peer": {kubeadm.APIServer, "--oidc-client-id", "", drift.Pending, first, ""},
 		"where it listens": {
-			kubeadm.Etcd, "--listen-metrics-urls", "http://ADDRESS:2381", drift.Kept, both, "+ --listen-metrics-urls=http://192.0.2.19:2381",
+			kubeadm.Etcd, "--listen-metrics-urls", "http://ADDRESS:2381", drift.Kept, both, "+--listen-metrics-urls=http://192.0.2.19:2381",
 		},
 		"an issuer on a peer": {
-			kubeadm.APIServer, "--service-account-issuer", "https://192.0.2.11", drift.Kept, both, "+ --service-account-issuer=https://192.0.2.11",
+			kubeadm.APIServer, "--service-account-issuer", "https://192.0.2.11", drift.Kept, both, "+--service-account-issuer=https://192.0.2.11",
 		},
 		"left from a recovery": {kubeadm.Etcd, "--force-new-cluster", "true", drift.Kept, both, ""},
 		"etcd's directory":     {kubeadm.Etcd, "--data-dir", "/data", drift.Kept, both, "not-inherited"},

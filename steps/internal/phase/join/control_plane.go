@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"regexp"
 	"strings"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/trial"
 	"kwiz/steps/internal/prepare"
 	"kwiz/steps/internal/step"
 )
@@ -84,6 +87,25 @@ func endBackoff(ctx context.Context, s *cluster.Survey, m *cluster.Machine) {
 	}
 	if s.Host(m).RestartKubelet(ctx, "") == nil {
 		engine.Logf(ctx, "the member is a voter; restarted the kubelet, so that it starts the API server now")
+	}
+}
+
+// awaitsEtcd matches the ends of an API server whose member is still a learner, or is starting.
+var awaitsEtcd = regexp.MustCompile(`(?i)learner|etcdserver|leases|storage|deadline exceeded|log is gone|^$`)
+
+// apiServerKeepsCrashing fails a join whose API server crashes for a reason of its own.
+// kubeadm would wait four minutes, and not say why.
+func apiServerKeepsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine) step.FailFast {
+	crashing, err := trial.PodsCrashing(ctx, s, m, kubeadm.APIServer)
+	if err != nil { // the join will notice a host that does not answer
+		return nil
+	}
+	return func(ctx context.Context, began time.Time) error {
+		err := crashing(ctx, began)
+		if loop, is := errors.AsType[trial.CrashLoop](err); is && awaitsEtcd.MatchString(loop.Cause) {
+			return nil
+		}
+		return err
 	}
 }
 

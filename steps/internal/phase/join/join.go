@@ -181,6 +181,9 @@ func RunKubeadm(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Mac
 	if m.Is(config.ControlPlane) && !s.Facts.External() {
 		checks = append(checks, step.PeersReject(s, m))
 	}
+	if m.Is(config.ControlPlane) {
+		checks = append(checks, apiServerKeepsCrashing(ctx, s, m))
+	}
 	args := append([]string{command, "--config", host.Join.Input()}, flags...)
 	run := func(ctx context.Context) error { return h.RunKubeadm(ctx, f, host.Join, input, args) }
 	err := engine.During(ctx, "kubeadm "+command+" to finish", func() error {

@@ -26,7 +26,7 @@ func ControlPlane(ctx context.Context, s *cluster.Survey, m *cluster.Machine, no
 			return err
 		}
 	}
-	crashing, err := podsCrashing(ctx, s, m, step.APIComponents...)
+	crashing, err := PodsCrashing(ctx, s, m, step.APIComponents...)
 	if err != nil {
 		return err
 	}

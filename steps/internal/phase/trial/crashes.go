@@ -13,9 +13,9 @@ import (
 // crashLoop is how many exits show that a program is broken. The kubelet takes about 15 s to restart one that often.
 const crashLoop = 2
 
-// podsCrashing fails once one of the machine's components has crashed twice from now on. It asks the host:
+// PodsCrashing fails once one of the machine's components has crashed twice from now on. It asks the host:
 // the API may be away, and kubeadm takes a pod that crashes in a loop for running, or waits five minutes for it.
-func podsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, components ...string,
+func PodsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, components ...string,
 ) (step.FailFast, error) {
 	h := s.Host(m)
 	before, err := h.Restarts(ctx, components...)

@@ -44,7 +44,7 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, manifest []byte) error {
 	h, file := s.Host(m), now.Etcd().Files[0].Path
 	was, next := now.StaticPod(kubeadm.Etcd), kubeadm.ParseStaticPod(kubeadm.Etcd, manifest)
-	crashing, err := podsCrashing(ctx, s, m, kubeadm.Etcd)
+	crashing, err := PodsCrashing(ctx, s, m, kubeadm.Etcd)
 	if err != nil {
 		return err
 	}
