@@ -123,6 +123,7 @@ func (c cluster) editEverything() {
 			s|^  volumes:|&\n  - {name: audit, hostPath: {path: /var/log/audit}}|'
 		until for flag in audit-log-maxag[e] quota-backend-byte[s]; do grep -qsa "$flag" /proc/[0-9]*/cmdline || echo no; done |
 			{ ! grep -q no; }; do sleep 1; done`)
+	c.awaitEndpoint()
 	c.must(c.lab.AwaitHealthy(c.Context(), c.layout, c.layout.Nodes()))
 }
 
@@ -139,8 +140,8 @@ func editsOutlastUpgrade(c cluster) {
 	for _, words := range []string{"change-pending", "+ --terminated-pod-gc-threshold=77", "edits-kept", "+ maxPods: 222", "addon-kept"} {
 		c.wantText(out, words)
 	}
-	if strings.Contains(out, "hunter2") {
-		c.Error("a variable's value is in the output")
+	if strings.Contains(out, "hunter2") || strings.Contains(out, "containerRuntimeEndpoint") {
+		c.Error("the output has a variable's value, or an edit that nobody made")
 	}
 	c.wantUpgraded()
 

@@ -80,8 +80,11 @@ func (h History) judge(path string, c Change, byDefault any) Outcome {
 func (c Change) isNoise(defaults settings) bool {
 	isMount := strings.HasPrefix(c.Path.fromEnd(1), "volume")
 	isZero := equal(c.Stock, "0s") || c.Stock == ""
-	return c.Live == nil && (isZero || isMount && defaults[c.Path.key()] != nil) ||
-		c.Path.last() == "containerRuntimeEndpoint" && (c.Live == nil || c.Live == "")
+	if c.Path.last() == "containerRuntimeEndpoint" {
+		socket := func(value any) string { return strings.Replace(fmt.Sprint(value), "/var/run/", "/run/", 1) }
+		return c.Live == nil || c.Live == "" || socket(c.Live) == socket(c.Stock)
+	}
+	return c.Live == nil && (isZero || isMount && defaults[c.Path.key()] != nil)
 }
 
 func (p Path) startsComponent() bool {
