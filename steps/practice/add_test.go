@@ -20,12 +20,8 @@ import (
 func TestAddRemoveAndAddAgain(t *testing.T) {
 	r := newRig(t, Options{Workers: 3})
 	for range 2 {
-		r.contacted = nil
 		r.do(add("w4"))
 		r.do(add("cp4", config.ControlPlane))
-		if slices.ContainsFunc(r.contacted, func(host string) bool { return host == "w1" || host == "w2" || host == "w3" }) {
-			t.Error("kwiz connected to a worker that it had no business with")
-		}
 		r.has("cp1 cp2 cp3 cp4 w1 w2 w3 w4", "cp1 cp2 cp3 cp4", "")
 		if len(r.api.Snapshot().Nodes["cp4"].Spec.Taints) != 1 {
 			t.Error("cp4 lacks the control-plane taint")
@@ -33,6 +29,18 @@ func TestAddRemoveAndAddAgain(t *testing.T) {
 		r.do(on("node remove", "w4", "cp4"))
 		r.has(allSix, allControlPlanes, "")
 	}
+}
+
+func TestAddReadsOnlyAFewWorkers(t *testing.T) {
+	virtually(t, Options{Workers: 3}, func(r *rig) {
+		r.powerOff("w3")
+		r.contacted = nil
+		r.do(add("cp4", config.ControlPlane))
+		if slices.Contains(r.contacted, "w3") {
+			r.Error("kwiz connected to a worker that it had no business with")
+		}
+		r.do(add("w4")) // and it does without a peer that is down
+	})
 }
 
 func TestAddTakesRolesAndLabelsFromTheFile(t *testing.T) {
