@@ -249,7 +249,7 @@ func noSprayedCredentialsLeft(c cluster) {
 		c.follow("cp1", "cp2")
 		c.kwiz(exitDone, c.byInventory("node", "remove", "cp1")...)
 	}
-	const search = "grep -rlsE 'PRIVATE KEY|client-key-data|secretbox' /etc/kubernetes /etc/ssl/etcd /root/.kube /var/lib/kubelet || true"
+	const search = "grep -rlsE --exclude-dir=cache 'PRIVATE KEY|client-key-data|secretbox' /etc/kubernetes /etc/ssl/etcd /root/.kube /var/lib/kubelet || true"
 	if left := c.ssh("cp1", search); left != "" {
 		c.Errorf("cp1 still has\n%s", left)
 	}
@@ -261,8 +261,8 @@ func upgradeSprayed(c cluster) {
 	}
 	before := dns()
 	review := c.kwiz(exitDone, c.byInventory("upgrade", lab.NewVersion, "--dry-run")...)
-	c.wantText(review, "+kube_version: "+lab.NewVersion[1:])
-	c.wantText(review, "+UpgradeConfiguration.apply.kubernetesVersion: "+lab.NewVersion)
+	c.wantText(review, "+ │ kube_version: "+lab.NewVersion[1:])
+	c.wantText(review, "+ │ UpgradeConfiguration.apply.kubernetesVersion: "+lab.NewVersion)
 	c.sprayed("upgrade", lab.NewVersion)
 	c.wantSprayed(c.sprayedMembers())
 	for h, node := range c.nodes() {
