@@ -52,6 +52,7 @@ func plan(e *op.Env, o Options, c *Facts) op.Plan {
 		Stages: slices.Concat(stages,
 			p.joinAll(l),
 			[]op.Stage{op.PerHost("ready", "Ready", op.Together, c.Nodes(), l.lanes(p.awaitNode))},
+			p.verifyNodes(e, l),
 			node.AddToBalancer(e, c.Change, c.Nodes()[1:]),
 			node.UpdateNoProxy(e, c.Change),
 			[]op.Stage{p.finish(o.Kubeconfig)},
@@ -166,7 +167,7 @@ func taintsOf(m *cluster.Machine) kube.LabelsAndTaints { return kube.LabelsAndTa
 func (p planner) awaitNode(s *cluster.Survey, j *join.Facts, m *cluster.Machine) (steps []engine.Step) {
 	current := s.Facts.Machines[m.Name]
 	planned, _ := p.s.Facts.Node(m.Name)
-	unproven := !p.s.Facts.Joined(m) || !planned.Ready() && (p.Network != nil || !planned.LacksNetwork())
+	unproven := p.isUnproven(m)
 	if unproven && p.Network == nil {
 		steps = append(steps, awaitKubelet(s, current))
 	} else if unproven {
@@ -182,6 +183,12 @@ func (p planner) awaitNode(s *cluster.Survey, j *join.Facts, m *cluster.Machine)
 		steps = append(steps, join.SetLabelsAndTaints(s, current, taintsOf(m)))
 	}
 	return steps
+}
+
+// isUnproven reports whether the machine has yet to join, or to become as Ready as it can.
+func (p planner) isUnproven(m *cluster.Machine) bool {
+	node, _ := p.s.Facts.Node(m.Name)
+	return !p.s.Facts.Joined(m) || !node.Ready() && (p.Network != nil || !node.LacksNetwork())
 }
 
 // lacksStaticPods reports whether the first control plane has static pods of the operator's, such as kube-vip, for m.

@@ -16,9 +16,12 @@ import (
 	"kwiz/steps/internal/step"
 )
 
+// StepID is that of Step.
+const StepID = "verify"
+
 // Step fails if the node fails a test that other nodes pass. It warns of a test that they all fail.
 func Step(s *cluster.Survey, name string, allow []string) engine.Step {
-	verify := step.Wait(s, "verify", "Verify with a test pod", func(ctx context.Context) error {
+	verify := step.Wait(s, StepID, "Verify with a test pod", func(ctx context.Context) error {
 		return Node(ctx, s, name, allow)
 	})
 	verify.Skippable = true
