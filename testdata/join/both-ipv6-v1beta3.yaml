@@ -6,6 +6,7 @@ controlPlane:
 discovery:
   file:
     kubeConfigPath: /run/kwiz/cluster-info.conf
+  timeout: 1m0s
   tlsBootstrapToken: abcdef.0123456789abcdef
 kind: JoinConfiguration
 nodeRegistration:

@@ -20,3 +20,5 @@ nodeRegistration:
   taints: []
 patches:
   directory: /etc/kubernetes/patches
+timeouts:
+  discovery: 1m0s

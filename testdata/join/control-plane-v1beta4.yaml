@@ -14,3 +14,5 @@ nodeRegistration:
   - name: node-ip
     value: 192.0.2.14
   name: cp4
+timeouts:
+  discovery: 1m0s

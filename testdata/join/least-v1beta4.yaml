@@ -6,3 +6,5 @@ discovery:
 kind: JoinConfiguration
 nodeRegistration:
   name: "007"
+timeouts:
+  discovery: 1m0s

@@ -10,3 +10,5 @@ nodeRegistration:
   - name: node-ip
     value: 192.0.2.24
   name: w4
+timeouts:
+  discovery: 1m0s

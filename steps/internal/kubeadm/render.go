@@ -31,8 +31,19 @@ type Join struct {
 	Settings   config.Kubeadm
 }
 
+// discoveryTimeout replaces kubeadm's five minutes: the endpoint has taken the token a moment before.
+const discoveryTimeout = "1m0s"
+
 // Render writes the JoinConfiguration in the API version that this kubeadm speaks.
-func (j Join) Render() ([]byte, error) { return yaml.Marshal(j.document()) }
+func (j Join) Render() ([]byte, error) {
+	doc := j.document()
+	if discovery, _ := doc["discovery"].(object); release.Of(j.Version).KubeadmAPI == "v1beta3" {
+		discovery["timeout"] = discoveryTimeout
+	} else {
+		doc["timeouts"] = object{"discovery": discoveryTimeout}
+	}
+	return yaml.Marshal(doc)
+}
 
 func (j Join) document() object {
 	node, endpoint := object{"name": j.Name}, object{"bindPort": j.APIPort}

@@ -172,13 +172,16 @@ func imageIsMissing(c cluster) {
 	c.must(c.lab.Republish(image))
 }
 
-// tokenIsDeleted keeps kubeadm from the API until the token has gone.
+// tokenIsDeleted holds kubeadm join back until the token has gone.
 func tokenIsDeleted(c cluster) {
-	open := c.filtered("w4", "OUTPUT -p tcp --dport 6443")
-	run := c.launch(addArgs("w4", "--allow=no-route")...)
-	run.until(event{"log", "workers/w4/join", "[preflight]"})
+	c.ssh("w4", `curl -fsSo kubeadm `+lab.Mirror+`/release/`+lab.OldVersion+`/bin/linux/amd64/kubeadm; chmod +x kubeadm
+		printf '%s\n' '#!/bin/sh' 'while [ "$1 $2" = "join --config" ] && [ ! -e /root/go ]; do echo held; sleep 1; done' \
+			'exec /root/kubeadm "$@"' | install /dev/stdin /usr/local/bin/kubeadm`)
+	defer c.ssh("w4", "mv kubeadm /usr/local/bin")
+	run := c.launch(addArgs("w4")...)
+	run.until(event{"log", "workers/w4/join", "held"})
 	c.must(c.lab.DeleteJoinSecrets(c.Context()))
-	open()
+	c.ssh("w4", "touch go")
 	end, err := run.end()
 	c.wantExit(exitFailed, err)
 	c.wantText(end, "The next try makes new ones")
