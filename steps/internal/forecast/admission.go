@@ -1,8 +1,6 @@
 package forecast
 
 import (
-	"slices"
-
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 )
@@ -30,15 +28,19 @@ func (s *simulation) whyNotCreated(p *pod) Trouble {
 	if objection := s.Replacements[p.Owner]; objection.Firm {
 		return Trouble{NotReplaced, "a dry run of its replacement was refused: " + objection.Message}
 	}
-	for _, w := range s.served {
-		isDown := !slices.ContainsFunc(w.pods, func(o *pod) bool { return o.on != nil })
-		if isDown && w.Sees(p.Labels, s.Namespaces[p.Namespace]) {
-			return Trouble{NotReplaced, "the webhook " + w.Name + " must admit its replacement, and the drain takes " +
-				"all the pods that serve it, such as " + w.pods[0].String()}
-		}
-	}
 	if before := s.predecessor(p); before != nil {
 		return Trouble{InOrder, "its StatefulSet replaces it only when " + before.Name + " is ready"}
 	}
 	return Trouble{}
+}
+
+// racesItsWebhook names a webhook that has no other pod than this one, and that must admit this one's replacement.
+// The replacement is usually created before the pod has stopped. If not, the webhook never comes back.
+func (s *simulation) racesItsWebhook(p *pod) string {
+	for _, w := range s.served {
+		if len(w.pods) == 1 && w.pods[0] == p && w.Sees(p.Labels, s.Namespaces[p.Namespace]) {
+			return w.Name
+		}
+	}
+	return ""
 }

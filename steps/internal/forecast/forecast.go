@@ -159,6 +159,10 @@ func (s *simulation) sideEffects(d *drainedPod) []Trouble {
 	if objection, objected := s.Replacements[d.Owner]; objected && !objection.Firm {
 		troubles = append(troubles, Trouble{NotYet, "a dry run of its replacement failed: " + objection.Message})
 	}
+	if webhook := s.racesItsWebhook(d.pod); webhook != "" {
+		why := "it alone serves the webhook " + webhook + ", which must admit its replacement before it stops"
+		troubles = append(troubles, Trouble{NotYet, why})
+	}
 	if set := s.heldRevision(d.Pod); set != nil {
 		why := "it comes back with the newer template of the StatefulSet " + set.Name + ", which OnDelete has held back"
 		troubles = append(troubles, Trouble{NewRevision, why})

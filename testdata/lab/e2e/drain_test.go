@@ -319,7 +319,8 @@ func webhookGuardsItsOwnPod(c cluster) {
 		"{apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {selector: {trial: NAME}, ports: [{port: 443, targetPort: 8443}]}}")
 	c.registerWebhook("pods", "objectSelector: {matchLabels: {trial: gate}}, clientConfig: {service: {namespace: default, name: gate}, caBundle: "+ca+"}")
 	c.awaitKubectl("pod/probe", "run", "probe", "--image="+lab.WebImage, "--labels=trial=gate", "--dry-run=server", "--output=name")
-	c.wantNoReplacement(drain, "gate", "hub.lab.invalid", `failed calling webhook "hub.lab.invalid"`)
+	c.wantText(c.kwiz(exitDone, drain...), "alone serves the webhook hub.lab.invalid")
+	c.wantNoneOnW1("gate")
 }
 
 // replacementIsForbidden tightens the namespace's Pod Security level, which leaves the running pod alone.
@@ -328,16 +329,11 @@ func replacementIsForbidden(c cluster) {
 	drain := c.runOnW1("lax", 1, trialWorkload("Deployment", "", webContainer))
 	c.kubectl("label", "namespace", "default", enforce+"=restricted")
 	defer c.kubectl("label", "namespace", "default", enforce+"-")
-	c.wantNoReplacement(drain, "lax", "violates PodSecurity", "violates PodSecurity")
-}
-
-// wantNoReplacement requires a refusal, and then overrides it to see that it was right.
-func (c cluster) wantNoReplacement(drain []string, name, foreseen, failure string) {
-	c.wantText(c.kwiz(exitRefused, drain...), foreseen)
+	const failure = "violates PodSecurity"
+	c.wantText(c.kwiz(exitRefused, drain...), failure)
 	c.kwiz(exitDone, append(drain, "--allow=not-replaced")...)
-	c.kubectl("delete", "pods", "--selector=trial="+name) // a replacement may have been quicker than the webhook's end
 	c.must(lab.Await(c.Context(), "the replacement to be refused", time.Minute, func() error {
-		if got := c.kubectl("get", "replicasets", "--selector=trial="+name, "--output=jsonpath={..conditions[*].message}"); !strings.Contains(got, failure) {
+		if got := c.kubectl("get", "replicasets", "--selector=trial=lax", "--output=jsonpath={..conditions[*].message}"); !strings.Contains(got, failure) {
 			return fmt.Errorf("its ReplicaSet says %q", got)
 		}
 		return nil
