@@ -154,7 +154,7 @@ var ownerStories = []story{
 		s.guard(1)
 		s.Replacements = map[types.UID]kube.Objection{"web": {Message: "violates PodSecurity", Firm: true}}
 	}, "stranded not-replaced, blocked exhausted", ""},
-	{"a webhook's only pod", func(s *stage) { s.gate("w1"); s.run("web", "w1", "") }, "moves not-yet, moves", "alone serves the webhook gate"},
+	{"a webhook's only pod", func(s *stage) { s.gate("w1") }, "moves not-yet", "must admit its replacement before it stops"},
 	{"one of a webhook's pods", func(s *stage) { s.gate("w1 w2"); s.run("web", "w1", "") }, "moves, moves", ""},
 	{"a webhook's pods, one at a time", func(s *stage) { s.gate("w1 w1"); s.guard(1) }, "moves, waits", ""},
 
