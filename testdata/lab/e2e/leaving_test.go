@@ -216,7 +216,7 @@ spec:
 	c.kubectl("rollout", "status", "--namespace=kube-system", "daemonset/float", "--timeout=2m")
 	c.wantText(c.kwiz(exitDone, "node", "remove", "cp4", "--yes"), "disabled float.service")
 	c.wantHandedOver("cp4", "cp1")
-	if state := c.ssh("cp4", "systemctl is-enabled float; systemctl is-active float; true"); state != "disabled\ninactive" {
+	if state := c.ssh("cp4", "systemctl is-enabled float || systemctl is-active float || true"); state != "disabled\ninactive" {
 		c.Errorf("the service on cp4 is %q", state)
 	}
 }
