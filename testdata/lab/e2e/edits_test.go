@@ -93,7 +93,7 @@ const borrower = `---
 func (c cluster) editEverything() {
 	c.replaceInConfigMap("kubeadm-config", "controllerManager: {}",
 		"controllerManager: {extraArgs: [{name: terminated-pod-gc-threshold, value: '77'}]}")
-	c.editConfigMap("kubelet-config", "kind: KubeletConfiguration", "containerLogMaxFiles: 7")
+	c.editConfigMap("kubelet-config", "kind: KubeletConfiguration", "containerLogMaxFiles: 7\nserverTLSBootstrap: true")
 	c.replaceInConfigMap("coredns", "forward . /etc/resolv.conf", "forward . 10.77.0.1")
 	c.kubectl("set", "resources", "deployment/coredns", "--namespace=kube-system", "--limits=memory=300Mi")
 	c.kubectl("set", "env", "daemonset/kube-proxy", "--namespace=kube-system", "MINE=yes")
@@ -135,8 +135,12 @@ func editsOutlastUpgrade(c cluster) {
 	// The API server has no way to its own kubelet meanwhile.
 	const rule = "INPUT -p tcp --dport 10250 -j REJECT --reject-with tcp-reset"
 	c.ssh("cp1", "iptables -I "+rule)
-	out := c.kwiz(exitDone, "upgrade", lab.NewVersion, "--yes")
+	out := c.kwiz(exitDone, "upgrade", lab.NewVersion, "--yes", "--allow=verify-failed")
 	c.ssh("cp1", "iptables -D "+rule)
+	if strings.Count(out, "warning verify-failed") != 1 {
+		c.Error("cp1, and no other node, should fail a test")
+	}
+	c.kubectl("get", "--raw=/api/v1/nodes/w1/proxy/healthz") // which takes its new serving certificate
 	for _, words := range []string{"change-pending", "+ --terminated-pod-gc-threshold=77", "edits-kept", "+ maxPods: 222", "addon-kept"} {
 		c.wantText(out, words)
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -35,6 +36,12 @@ func Step(s *cluster.Survey, name string, allow []string) engine.Step {
 func BeforeUncordon(s *cluster.Survey, name string, allow []string) engine.Step {
 	verify := Step(s, name, allow)
 	verify.Do = func(ctx context.Context) error {
+		// With serverTLSBootstrap, a kubelet that has just started may be waiting for its first serving certificate.
+		defer step.Every(ctx, 2*time.Second, func(ctx context.Context) {
+			if m := s.Facts.Machines[name]; m != nil && s.API.ReachKubelet(ctx, name) != nil {
+				_ = step.ApproveServingCSR(ctx, s, m) // the test says what still fails
+			}
+		})()
 		err := Node(ctx, s, name, allow)
 		if err != nil && !engine.IsRetryable(err) && !errors.Is(ctx.Err(), context.Canceled) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Timeouts.Step)
