@@ -199,3 +199,16 @@ func renewalRestartsConsumer(c cluster) {
 	c.wantBorrowerFresh()
 	c.wantText(c.kwiz(exitDone, "certs", "renew", "--yes"), "Nothing to do")
 }
+
+// TestUpgradeWithoutKubeProxy has lost the DaemonSet and kept its ConfigMap, as after a move to Cilium.
+func TestUpgradeWithoutKubeProxy(t *testing.T) {
+	layout := lab.Small
+	layout.Spares = nil
+	c := start(t, layout)
+	c.kubectl("delete", "daemonset", "kube-proxy", "--namespace=kube-system", "--cascade=foreground")
+	c.wantText(c.kwiz(exitDone, "upgrade", lab.NewVersion, "--nodes=cp1", "--yes"), "is not brought back")
+	c.wantAPIServer("cp1", lab.NewVersion)
+	if found := c.kubectl("get", "daemonset", "kube-proxy", "--namespace=kube-system", "--ignore-not-found"); found != "" {
+		c.Errorf("kube-proxy is back: %s", found)
+	}
+}
