@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 )
@@ -31,7 +32,11 @@ func SurvivesRewrite(flags []byte) bool { return plainFlags.Match(flags) }
 // UndoRewrite is the old kubeadm-flags.env without the flags that kubeadm has meant to take out of it.
 // If written is no rewrite of old, it is returned as it is.
 func UndoRewrite(old, written []byte) []byte {
-	isNew := func(flag []byte) bool { return !bytes.Contains(old, bytes.TrimSpace(flag)) }
+	// kubeadm joins a flag to its value with =. If the file goes on after the line, the last value gets its quote.
+	spelling := strings.NewReplacer("=", " ", `\`, "")
+	isNew := func(flag []byte) bool {
+		return !strings.Contains(spelling.Replace(string(old)), spelling.Replace(strings.TrimSpace(string(flag))))
+	}
 	if len(written) == 0 || slices.ContainsFunc(plainFlag.FindAll(written, -1), isNew) {
 		return written
 	}

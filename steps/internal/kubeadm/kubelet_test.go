@@ -38,3 +38,11 @@ func TestUndoRewrite(t *testing.T) {
 		}
 	}
 }
+
+func TestUndoingARewriteAsKubeadmReallyMakesIt(t *testing.T) {
+	const old = "KUBELET_KUBEADM_ARGS=\"--pod-infra-container-image=pause:3.10 --max-open-files 5000\"\n# mine\n"
+	got := UndoRewrite([]byte(old), []byte(`KUBELET_KUBEADM_ARGS="--max-open-files=5000\""`+"\n"))
+	if want := "KUBELET_KUBEADM_ARGS=\" --max-open-files 5000\"\n# mine\n"; string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
