@@ -93,6 +93,9 @@ func lines(at Path, value any) []string {
 	if args, isList := value.([]any); isList && at.isFlag() {
 		return lists.Map(args, func(arg any) string { return fmt.Sprint(arg) })
 	}
+	if fields, isObject := value.(object); isObject && len(fields) == 0 {
+		return []string{at.String() + ": {}"}
+	}
 	return kubeadm.Lines(at.String(), value)
 }
 

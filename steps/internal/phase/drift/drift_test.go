@@ -130,6 +130,17 @@ func TestAPatchCarriesEditsToTheNextKubeletConfig(t *testing.T) {
 	wantPatched(t, file, []byte("{new: 1, "+stock[1:]), []byte("{new: 1, syncFrequency: 0s, "+live[1:]), jsonpatch.MergePatch)
 }
 
+func TestAnEmptyEvictionHardIsAnEdit(t *testing.T) {
+	const live, byDefault = "{evictionHard: {}, memorySwap: {}, port: 1}", "{port: 1}"
+	for _, stock := range []string{byDefault, "{evictionHard: {nodefs.available: 5%}, port: 1}"} {
+		file := &File{Path: host.KubeletConfig, Versions: Versions{[]byte(live), []byte(stock), []byte(byDefault)}}
+		wantPatched(t, file, []byte(stock), []byte("{evictionHard: {}, port: 1}"), jsonpatch.MergePatch)
+		if got, want := summary(file.Changes), "kept + evictionHard: {}"; got != want {
+			t.Errorf("against %s: got %q, want %q", stock, got, want)
+		}
+	}
+}
+
 func TestAnObjectsBookkeepingIsNoEdit(t *testing.T) {
 	const stock = `{metadata: {name: coredns}, spec: {replicas: 2, template: {spec: {containers: [{name: coredns, image: a}]}}}}`
 	const live = `{metadata: {name: coredns, uid: u, labels: {a: b}, annotations: {deployment.kubernetes.io/revision: "3"}},

@@ -38,7 +38,10 @@ func Compare(path string, v Versions, h History) (Changes, error) {
 	for _, s := range []settings{live, stock, defaults} {
 		s.dropImageTag()
 	}
-	changes := lists.Reject(differences(live, stock), func(c Change) bool { return c.isNoise(defaults) })
+	changes := lists.Reject(differences(live, stock), func(c Change) bool {
+		isEmptied := live[c.Path.fromEnd(1)] != nil && c.Path.fromEnd(1) == evictionHard // a change of its own
+		return isEmptied || c.isNoise(defaults)
+	})
 	for i := range changes {
 		c := &changes[i]
 		if c.Outcome = h.judge(path, *c, defaults[c.Path.key()]); c.Outcome == Lost {

@@ -21,6 +21,9 @@ type Path []string
 // listKeys has the field that identifies an item, for the lists whose items are settings of their own.
 var listKeys = map[string]string{"containers": "name", "volumes": "name", "env": "name", "volumeMounts": "mountPath"}
 
+// evictionHard is the one map that differs when it is empty: that turns off the kubelet's default thresholds.
+const evictionHard = "evictionHard"
+
 func (p Path) fromEnd(n int) string {
 	if n >= len(p) {
 		return ""
@@ -70,6 +73,8 @@ func (s settings) add(at Path, node any) {
 	items, isList := node.([]any)
 	switch {
 	case node == nil:
+	case isObject && len(fields) == 0 && at.key() == evictionHard:
+		s[evictionHard] = fields
 	case isObject && !at.isWhole():
 		if at.fromEnd(1) == "containers" && slices.Contains(kubeadm.Components, at.last()) {
 			s.addCommand(at.to("command"), fields)
