@@ -66,7 +66,7 @@ func peersCannotReachTheHost(c cluster) {
 }
 
 func versionsAreSkewed(c cluster) {
-	c.changesNothing(exitRefused, "v1.35 cannot be skipped", "upgrade", lab.NewerVersion, "--yes")
+	c.changesNothing(exitRefused, "the cluster is at "+lab.OldVersion+" already", "upgrade", lab.OlderVersion, "--yes")
 	c.ssh("w4", "cd /usr/local/bin; curl -sSO "+lab.Mirror+"/release/"+lab.NewVersion+"/bin/linux/amd64/kubelet; chmod +x kubelet")
 	c.kwiz(exitDone, addArgs("w4", "--yes")...)
 	if got := c.nodes()["w4"].Version; got != lab.OldVersion {
@@ -181,6 +181,7 @@ func tokenIsDeleted(c cluster) {
 	run := c.launch(addArgs("w4")...)
 	run.until(event{"log", "workers/w4/join", "held"})
 	c.must(c.lab.DeleteJoinSecrets(c.Context()))
+	time.Sleep(11 * time.Second) // the API server remembers a good token for 10 s
 	c.ssh("w4", "touch go")
 	end, err := run.end()
 	c.wantExit(exitFailed, err)
@@ -231,7 +232,9 @@ func kubeletFailsInAnUpgrade(c cluster) {
 	}
 	c.must(c.lab.AwaitWeb(c.Context()))
 	mend, before := c.giveKubeletABogusFlag("w1"), containers()
-	c.wantText(c.kwiz(exitFailed, "upgrade", lab.NewVersion, "--yes", "--pod-selector=no=pod"), "the kubelet keeps failing")
+	args := []string{"upgrade", lab.NewVersion, "--yes", "--pod-selector=no=pod"}
+	c.wantText(c.kwiz(exitRefused, args...), "unknown flag: --bogus")
+	c.wantText(c.kwiz(exitFailed, append(args, "--allow=kubelet-flag")...), "the kubelet keeps failing")
 	if nodes := c.nodes(); nodes["w2"].Version != lab.OldVersion || nodes["w4"].Version != lab.OldVersion {
 		c.Errorf("it went on past w1: %+v", nodes)
 	}
