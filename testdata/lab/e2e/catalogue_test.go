@@ -94,7 +94,7 @@ func webhookIsDown(c cluster) {
 
 // cgroupDriverDiffers on a host whose containerd runs a container already, under a unit that would kill that in a restart.
 func cgroupDriverDiffers(c cluster) {
-	const pid = "ctr --namespace k8s.io task ls | grep 'bystander.*RUNNING'"
+	const pid = "ctr --namespace k8s.io task ls | grep 'bystander.*RUNNING' | tr -s ' ' | grep ."
 	c.must(c.lab.WriteFile(c.Context(), "w4", "/etc/systemd/system/containerd.service.d/all.conf", "[Service]\nKillMode=control-group\n"))
 	c.ssh("w4", `echo 'containerd.runtimes.runc.options.SystemdCgroup = true' >>/etc/containerd/config.toml
 		systemctl daemon-reload; systemctl restart containerd
@@ -122,8 +122,8 @@ func hostPrintsGigabytes(c cluster) {
 	if c.Logf("kwiz took %d MB of memory, %d MB for its journal and %d MB on the host", memory, journal, onHost); memory > 200 || journal > 12 || onHost > 33 {
 		c.Error("that is too much")
 	}
-	c.kwiz(exitDone, "resume", "--abort", "--yes")
 	c.kwiz(exitDone, "uncordon", "w2", "--yes")
+	c.kwiz(exitDone, "resume", "--abort", "--yes")
 }
 
 // peerIsTurnedAway has cp4 reach cp1 from a second address, which its peer certificate will lack.
