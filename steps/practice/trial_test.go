@@ -197,6 +197,30 @@ func TestAnAddonThatCrashesIsRolledBack(t *testing.T) {
 	})
 }
 
+func TestAnAddonWithAPodThatWasNotReadyIsStillVerified(t *testing.T) {
+	const next = "images.invalid/kube-proxy:v1.34.3"
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.api.DegradeAddons("w2", false)
+		r.api.SetCrashing(next, true)
+		r.failsWith(r.run(upgrade("v1.34.3"), event.Failed), "kube-proxy keeps crashing", "rolled back")
+		r.api.SetCrashing(next, false)
+		r.do(upgrade("v1.34.3")) // w2's pod still crashes, as it did before
+		if got := r.api.Addon("kube-proxy"); got != next {
+			r.Errorf("kube-proxy has the image %s", got)
+		}
+	})
+}
+
+func TestARolloutThatAnOldFailureHoldsUpIsAWarning(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.api.DegradeAddons("w2", true)
+		request := upgrade("v1.34.3")
+		run := r.start(r.plan(request), request, engine.Unattended)
+		r.await(run, func(e event.Event) bool { return strings.Contains(e.Text, "not-verified: kube-system/kube-proxy") })
+		r.ends(run, event.Done)
+	})
+}
+
 // refuseSetting has a program of some version on the hosts fail for as long as its settings have a feature gate.
 func (r *rig) refuseSetting(hosts, program, gate string) {
 	r.intercept = func(on string, cmd remote.Command, run func() error) error {

@@ -25,9 +25,11 @@ var (
 // AddonState is what an add-on runs. The zero value is one that the cluster does not have.
 type AddonState struct {
 	Image     string
-	Available bool // it has pods, and all of them are ready
-	RollsOut  bool // a change replaces its pods by itself
-	IsManaged bool // it is labelled as one that something other than kubeadm manages
+	Available bool     // it has pods, and all of them are ready
+	Ready     int      // pods
+	Failing   []string // the nodes that have a pod of it which is not ready; "" for a pod without a node
+	RollsOut  bool     // a change replaces its pods by itself
+	IsManaged bool     // it is labelled as one that something other than kubeadm manages
 }
 
 // Addon reads an add-on's workload.
@@ -54,14 +56,28 @@ func (c *Client) Addon(ctx context.Context, a Addon) (AddonState, error) {
 		return AddonState{}, fmt.Errorf("kube-system/%s: %w", a.Name, err)
 	}
 	status := workload.Status
-	return AddonState{
-		Image: a.imageIn(workload.Spec.Template.Spec),
-		Available: status.ObservedGeneration >= workload.Metadata.Generation &&
-			status.AvailableReplicas+status.NumberAvailable > 0 &&
-			status.UnavailableReplicas+status.NumberUnavailable == 0,
+	state := AddonState{
+		Image:     a.imageIn(workload.Spec.Template.Spec),
+		Ready:     status.AvailableReplicas + status.NumberAvailable,
 		RollsOut:  !workload.Spec.Paused && workload.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType,
 		IsManaged: isManaged(workload.Metadata),
-	}, nil
+	}
+	state.Available = status.ObservedGeneration >= workload.Metadata.Generation && state.Ready > 0 &&
+		status.UnavailableReplicas+status.NumberUnavailable == 0
+	if state.Available {
+		return state, nil
+	}
+	err = c.eachAddonPod(ctx, a, func(pod *corev1.Pod) {
+		if !isReady(pod) {
+			state.Failing = append(state.Failing, pod.Spec.NodeName)
+		}
+	})
+	return state, err
+}
+
+func (c *Client) eachAddonPod(ctx context.Context, a Addon, visit func(*corev1.Pod)) error {
+	return eachItem(ctx, c.api.CoreV1().Pods(metav1.NamespaceSystem).List, metav1.ListOptions{LabelSelector: a.label},
+		visit)
 }
 
 // managerMarks are the labels and annotations of the add-on manager, Helm, Argo CD, Flux and their like.
@@ -92,6 +108,7 @@ func (c *Client) SetAddonImage(ctx context.Context, a Addon, image string) error
 // AddonPod is a pod of an add-on.
 type AddonPod struct {
 	Name      string
+	Node      string
 	Container string // its ID
 	Restarts  int
 	Problem   string // why it is not ready
@@ -99,15 +116,15 @@ type AddonPod struct {
 
 // AddonPods lists those of an add-on's pods that have the image.
 func (c *Client) AddonPods(ctx context.Context, a Addon, image string) (found []AddonPod, _ error) {
-	pods := c.api.CoreV1().Pods(metav1.NamespaceSystem)
-	err := eachItem(ctx, pods.List, metav1.ListOptions{LabelSelector: a.label}, func(pod *corev1.Pod) {
+	err := c.eachAddonPod(ctx, a, func(pod *corev1.Pod) {
 		if a.imageIn(pod.Spec) != image || pod.DeletionTimestamp != nil {
 			return
 		}
-		seen := AddonPod{Name: pod.Name, Problem: "it has not started"}
+		seen := AddonPod{Name: pod.Name, Node: pod.Spec.NodeName, Problem: "it has not started"}
 		for _, status := range pod.Status.ContainerStatuses {
 			if status.Name == a.Name {
-				seen = AddonPod{pod.Name, status.ContainerID, int(status.RestartCount), whyNotReady(status)}
+				seen.Container, seen.Restarts = status.ContainerID, int(status.RestartCount)
+				seen.Problem = whyNotReady(status)
 			}
 		}
 		found = append(found, seen)

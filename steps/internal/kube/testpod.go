@@ -166,13 +166,16 @@ func (c *Client) ReachKubelet(ctx context.Context, node string) error {
 func (c *Client) StartingAgents(ctx context.Context, node string) (names []string, _ error) {
 	list := c.api.CoreV1().Pods(metav1.NamespaceAll).List
 	err := eachItem(ctx, list, metav1.ListOptions{FieldSelector: onNode(node)}, func(pod *corev1.Pod) {
-		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
 		owner := metav1.GetControllerOf(pod)
-		if owner != nil && owner.Kind == "DaemonSet" && pod.Spec.HostNetwork && !ready {
+		if owner != nil && owner.Kind == "DaemonSet" && pod.Spec.HostNetwork && !isReady(pod) {
 			names = append(names, pod.Namespace+"/"+pod.Name)
 		}
 	})
 	return names, err
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }

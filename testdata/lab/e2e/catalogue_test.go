@@ -192,8 +192,7 @@ func tokenIsDeleted(c cluster) {
 }
 
 func upgradeWouldStumble(c cluster) {
-	const corefile = `--patch={"data":{"Corefile":".:53 {\n    errors\n    grpc . 192.0.2.1\n}\n"}}`
-	c.kubectl("patch", "configmap", "coredns", "--namespace=kube-system", corefile)
+	c.editCorefile("s/^\\( *\\)errors$/&\\n\\1grpc . 192.0.2.1/")
 	c.kubectl("create", "quota", "none", "--hard=pods=0", "--namespace=kube-system")
 	c.kubectl("wait", "quota/none", "--namespace=kube-system", "--for=jsonpath={.status.hard.pods}=0")
 	c.ssh("cp1", "cp /etc/kubernetes/manifests/kube-scheduler.yaml /etc/kubernetes/manifests/kube-scheduler.yaml.bak; systemctl stop kubelet")
@@ -205,6 +204,10 @@ func upgradeWouldStumble(c cluster) {
 	}
 	c.kubectl("delete", "quota", "none", "--namespace=kube-system")
 	c.ssh("cp1", "rm /etc/kubernetes/manifests/kube-scheduler.yaml.bak; systemctl start kubelet")
+}
+
+func (c cluster) editCorefile(expression string) {
+	c.ssh("cp1", "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl -n kube-system get configmap coredns -o yaml | sed '"+expression+"' | kubectl replace -f -")
 }
 
 // giveKubeletABogusFlag does so from its next start on.
@@ -226,7 +229,6 @@ func kubeletFailsInAJoin(c cluster) {
 }
 
 func kubeletFailsInAnUpgrade(c cluster) {
-	c.rewriteConfig("SystemVerification", "[SystemVerification, CoreDNSUnsupportedPlugins]")
 	containers := func() string {
 		return c.kubectl("get", "pods", "--output=jsonpath={..containerID}")
 	}
@@ -234,7 +236,13 @@ func kubeletFailsInAnUpgrade(c cluster) {
 	mend, before := c.giveKubeletABogusFlag("w1"), containers()
 	args := []string{"upgrade", lab.NewVersion, "--yes", "--pod-selector=no=pod"}
 	c.wantText(c.kwiz(exitRefused, args...), "unknown flag: --bogus")
-	c.wantText(c.kwiz(exitFailed, append(args, "--allow=kubelet-flag")...), "the kubelet keeps failing")
+	// The lab's CoreDNS lacks the plugin, so no new pod starts. The second run finds one of the old pods failing.
+	c.wantText(c.kwiz(exitFailed, append(args, "--allow=kubelet-flag")...), "crashes with the old image too")
+	c.wantText(c.kwiz(exitFailed, "resume", "--yes"), "coredns keeps crashing")
+	c.editCorefile("s/grpc/#&/")
+	c.kubectl("delete", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns")
+	c.kubectl("rollout", "status", "deployment/coredns", "--namespace=kube-system", "--timeout=90s")
+	c.wantText(c.kwiz(exitFailed, "resume", "--yes"), "the kubelet keeps failing")
 	if nodes := c.nodes(); nodes["w2"].Version != lab.OldVersion || nodes["w4"].Version != lab.OldVersion {
 		c.Errorf("it went on past w1: %+v", nodes)
 	}

@@ -133,8 +133,8 @@ func retag(s *cluster.Survey, addon kube.Addon, hop *Hop) engine.Step {
 	}
 }
 
-// proveAddons waits for a new pod of CoreDNS and of kube-proxy, and otherwise brings the old image back. It leaves
-// out one that was not available before the upgrade. kubeadm has changed them on the last control plane, m.
+// proveAddons waits for a new pod of CoreDNS and of kube-proxy, and otherwise brings the old image back.
+// kubeadm has changed them on the last control plane, m.
 func proveAddons(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
 	a := &u.Addons
 	// A rollback leaves kubeadm's work on m unfinished, so that whatever continues the run changes the add-ons again.
@@ -152,9 +152,8 @@ func proveAddons(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engi
 				}
 			}
 			prove := func(addon kube.Addon, state *kube.AddonState) (err error) {
-				if state.Available { // the next hop rolls back to the image that this one has proven
-					state.Image, err = trial.Addon(ctx, s, addon, state.Image, markPending)
-				}
+				// The next hop rolls back to the image that this one has proven.
+				state.Image, err = trial.Addon(ctx, s, addon, *state, markPending)
 				return err
 			}
 			return cmp.Or(prove(kube.CoreDNS, &a.DNS), prove(kube.KubeProxy, &a.Proxy))

@@ -8,49 +8,89 @@ import (
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 )
 
-// steadyFor is how long a pod must stay ready. kube-proxy has no probe, so it is ready until it exits.
-const steadyFor = 3 * time.Second
+const (
+	// steadyFor is how long a pod must stay ready. kube-proxy has no probe, so it is ready until it exits.
+	steadyFor = 3 * time.Second
+	// stalledAfter is how long a rollout may make no pod, where pods that were not ready before may be holding it up.
+	stalledAfter = 15 * time.Second
+)
 
-// Addon proves an add-on whose image has been changed from old, by its first new pod. The rollout stops by itself
-// at a pod that fails, and may take long to reach every node. Before a rollback, markPending is called.
-// It returns the last image that is known to work.
-func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, old string, markPending Work) (string, error) {
+// Addon proves an add-on whose image has been changed, by its first new pod on a node where it was not failing before.
+// The rollout stops by itself at a pod that fails, and may take long to reach every node. Before a rollback,
+// markPending is called. It returns the last image that is known to work.
+func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, before kube.AddonState, markPending Work,
+) (string, error) {
 	now, err := s.API.Addon(ctx, addon)
-	if err != nil || now.Image == old || !now.RollsOut {
-		return old, err
+	if err != nil || before.Image == "" {
+		return before.Image, err
 	}
+	proven := false
 	prove := func(ctx context.Context) error {
-		since := map[string]time.Time{}
+		began, since := time.Now(), map[string]time.Time{}
 		return engine.Await(ctx, "a new pod of "+addon.Name+" to stay ready", func(ctx context.Context) error {
 			pods, err := s.API.AddonPods(ctx, addon, now.Image)
 			if err != nil {
 				return err
 			}
-			return steady(addon, pods, since)
+			pods = lists.Reject(pods, func(p kube.AddonPod) bool { return slices.Contains(before.Failing, p.Node) })
+			if len(pods) == 0 && !before.Available && time.Since(began) > stalledAfter {
+				return nil
+			}
+			err = steady(addon, pods, since)
+			proven = err == nil
+			return err
 		})
 	}
 	rollBack := func(ctx context.Context) error {
 		if err := markPending(ctx); err != nil {
 			return err
 		}
-		if err := s.API.SetAddonImage(ctx, addon, old); err != nil {
+		return restoreAddon(ctx, s, addon, before)
+	}
+	if now.Image != before.Image && now.RollsOut && before.Ready > 0 {
+		if err := (trial{what: before.Image, prove: prove, rollBack: rollBack}).run(ctx, s); err != nil {
+			return before.Image, err
+		}
+	}
+	if proven {
+		return now.Image, nil
+	}
+	if !before.Available && !now.Available {
+		engine.Warn(ctx, finding.NotVerified.ID+": kube-system/"+addon.Name+" has pods that were not ready before "+
+			"this run, and no new pod has shown that "+now.Image+" works")
+	}
+	return before.Image, nil
+}
+
+// restoreAddon sets the old image, and waits for as many ready pods as there were.
+func restoreAddon(ctx context.Context, s *cluster.Survey, addon kube.Addon, before kube.AddonState) error {
+	if err := s.API.SetAddonImage(ctx, addon, before.Image); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+	defer cancel()
+	return engine.Await(ctx, addon.Name+" to be available again", func(ctx context.Context) error {
+		now, err := s.API.Addon(ctx, addon)
+		if err != nil || now.Ready >= before.Ready && (now.Available || !before.Available) {
 			return err
 		}
-		return engine.Await(ctx, addon.Name+" to be available again", func(ctx context.Context) error {
-			state, err := s.API.Addon(ctx, addon)
-			if err == nil && !state.Available {
-				return engine.NotYet("some of its pods are not ready")
-			}
+		pods, err := s.API.AddonPods(ctx, addon, before.Image)
+		if err != nil {
 			return err
-		})
-	}
-	if err := (trial{what: old, prove: prove, rollBack: rollBack}).run(ctx, s); err != nil {
-		return old, err
-	}
-	return now.Image, nil
+		}
+		newlyFailing := lists.Without(now.Failing, before.Failing...)
+		for _, pod := range pods {
+			if pod.Restarts >= crashLoop && slices.Contains(newlyFailing, pod.Node) {
+				return errors.New(pod.Name + " crashes with the old image too, so the cause is not the image")
+			}
+		}
+		return engine.NotYet("%d pods are ready, and %d were before", now.Ready, before.Ready)
+	})
 }
 
 // steady returns nil once a container has been ready for long enough. since notes when each was first seen ready.

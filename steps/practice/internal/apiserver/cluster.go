@@ -32,6 +32,8 @@ type Cluster struct {
 	settings    map[kube.Setting]string
 	addons      map[string]string        // the image of each
 	crashing    map[string]bool          // images
+	degradedOn  string                   // the node on which the add-ons' pods always crash
+	stalledAt   map[string]string        // the images of the add-ons' other pods, if they are not replaced
 	proxyConfig string                   // as kube-proxy read it at its last restart, if any
 	reported    map[string]time.Time     // by node: when its kubelet last posted its status
 	volumes     map[string]string        // the node that each is attached to
