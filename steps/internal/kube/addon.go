@@ -132,6 +132,18 @@ func (c *Client) AddonPods(ctx context.Context, a Addon, image string) (found []
 	return found, err
 }
 
+// AddonLog is the end of the log of an add-on's pod, or empty if that cannot be read.
+func (c *Client) AddonLog(ctx context.Context, a Addon, pod string) string {
+	ctx, cancel := context.WithTimeout(ctx, c.servers.timeout)
+	defer cancel()
+	options := &corev1.PodLogOptions{Container: a.Name, TailLines: new(int64(10)), LimitBytes: new(int64(8192))}
+	text, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).GetLogs(pod, options).DoRaw(ctx)
+	if err != nil {
+		return ""
+	}
+	return string(text)
+}
+
 func whyNotReady(status corev1.ContainerStatus) string {
 	switch exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); {
 	case status.Ready && status.RestartCount < 2:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"kwiz/engine"
@@ -41,7 +42,10 @@ func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, before kube
 			if len(pods) == 0 && !before.Available && time.Since(began) > stalledAfter {
 				return nil
 			}
-			err = steady(addon, pods, since)
+			if i := slices.IndexFunc(pods, func(p kube.AddonPod) bool { return p.Restarts >= crashLoop }); i >= 0 {
+				return crashOf(ctx, s, addon, pods[i])
+			}
+			err = steady(pods, since)
 			proven = err == nil
 			return err
 		})
@@ -53,7 +57,8 @@ func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, before kube
 		return restoreAddon(ctx, s, addon, before)
 	}
 	if now.Image != before.Image && now.RollsOut && before.Ready > 0 {
-		if err := (trial{what: before.Image, prove: prove, rollBack: rollBack}).run(ctx, s); err != nil {
+		t := trial{what: before.Image, prove: prove, rollBack: rollBack, wasFailing: !before.Available}
+		if err := t.run(ctx, s); err != nil {
 			return before.Image, err
 		}
 	}
@@ -65,6 +70,14 @@ func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, before kube
 			"this run, and no new pod has shown that "+now.Image+" works")
 	}
 	return before.Image, nil
+}
+
+// crashOf saves the end of the pod's log, since the rollback deletes the pod.
+func crashOf(ctx context.Context, s *cluster.Survey, addon kube.Addon, pod kube.AddonPod) error {
+	for line := range strings.Lines(s.API.AddonLog(ctx, addon, pod.Name)) {
+		engine.Logf(ctx, "%s: %s", pod.Name, strings.TrimSpace(line))
+	}
+	return CrashLoop{addon.Name, pod.Problem}
 }
 
 // restoreAddon sets the old image, and waits for as many ready pods as there were.
@@ -94,11 +107,7 @@ func restoreAddon(ctx context.Context, s *cluster.Survey, addon kube.Addon, befo
 }
 
 // steady returns nil once a container has been ready for long enough. since notes when each was first seen ready.
-func steady(addon kube.Addon, pods []kube.AddonPod, since map[string]time.Time) error {
-	if i := slices.IndexFunc(pods, func(p kube.AddonPod) bool { return p.Restarts >= crashLoop }); i >= 0 {
-		return engine.WithFix(CrashLoop{addon.Name, pods[i].Problem},
-			"Correct the cause, which kubectl -n kube-system logs "+pods[i].Name+" shows. Then run kwiz resume.")
-	}
+func steady(pods []kube.AddonPod, since map[string]time.Time) error {
 	last := errors.New("none has been made")
 	for _, pod := range pods {
 		switch {

@@ -22,6 +22,8 @@ type trial struct {
 	prove    Work
 	crashing step.FailFast // optional; ends the change and the proof with a CrashLoop
 	rollBack Work          // and wait until the old one is healthy
+
+	wasFailing bool // the old one, in part
 }
 
 // CrashLoop is the error of something that keeps exiting.
@@ -56,6 +58,9 @@ func (t trial) run(ctx context.Context, s *cluster.Survey) error {
 	engine.Logf(ctx, "%v; rolling back", failure)
 	if err := t.rollBack(ctx); err != nil {
 		return fmt.Errorf("%w; and the rollback failed: %s", failure, err.Error())
+	}
+	if t.wasFailing {
+		return fmt.Errorf("%w; rolled back to %s", failure, t.what)
 	}
 	return fmt.Errorf("%w; rolled back to %s, which is healthy", failure, t.what)
 }
