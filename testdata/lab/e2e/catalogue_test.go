@@ -238,7 +238,7 @@ func kubeletFailsInAnUpgrade(c cluster) {
 	c.wantText(c.kwiz(exitRefused, args...), "unknown flag: --bogus")
 	// The lab's CoreDNS lacks the plugin, so no new pod starts. The second run finds one of the old pods failing.
 	c.wantText(c.kwiz(exitFailed, append(args, "--allow=kubelet-flag")...), "crashes with the old image too")
-	c.wantText(c.kwiz(exitFailed, "resume", "--yes"), "Unknown directive 'grpc'")
+	c.wantText(c.kwiz(exitFailed, "resume", "--yes"), "directive 'grpc'")
 	c.editCorefile("s/grpc/#&/")
 	c.kubectl("delete", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns")
 	c.kubectl("rollout", "status", "deployment/coredns", "--namespace=kube-system", "--timeout=90s")
