@@ -57,7 +57,7 @@ func NewPod(pod *corev1.Pod) Pod {
 		EmptyDir: staying && slices.ContainsFunc(pod.Spec.Volumes, isEmptyDir),
 		Guarded:  staying && pod.Status.Phase != corev1.PodPending,
 	}
-	p.Ready = p.Condition(corev1.PodReady).Status == corev1.ConditionTrue
+	p.Ready = isReady(p.Object)
 	failures, _ := strconv.ParseInt(pod.Annotations[batchv1.JobIndexFailureCountAnnotation], 10, 32)
 	p.IndexFailures = int32(failures)
 	// A nodeName that the scheduler has bound has no manager.
@@ -165,4 +165,8 @@ func (c *Client) ForgetPods(ctx context.Context, node string) ([]string, error) 
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
 	return names, nil
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return Pod{Object: pod}.Condition(corev1.PodReady).Status == corev1.ConditionTrue
 }

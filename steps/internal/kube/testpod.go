@@ -173,9 +173,3 @@ func (c *Client) StartingAgents(ctx context.Context, node string) (names []strin
 	})
 	return names, err
 }
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}

@@ -156,12 +156,8 @@ func hostHasOldData(c cluster) {
 }
 
 func clusterHasNoEndpoint(c cluster) {
-	edit := func(expression string) {
-		c.ssh("cp1", "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl -n kube-system get configmap kubeadm-config -o yaml | sed '"+expression+"' | kubectl replace -f -")
-	}
-	edit("s/controlPlaneEndpoint/#&/")
+	defer c.replaceInConfigMap("kubeadm-config", "controlPlaneEndpoint", "#controlPlaneEndpoint")()
 	c.changesNothing(exitRefused, "no-endpoint", addArgs("cp4", "--yes")...)
-	edit("s/#control/control/")
 }
 
 func imageIsMissing(c cluster) {
@@ -192,7 +188,7 @@ func tokenIsDeleted(c cluster) {
 }
 
 func upgradeWouldStumble(c cluster) {
-	c.editCorefile("s/^\\( *\\)errors$/&\\n\\1grpc . 192.0.2.1/")
+	c.editConfigMap("coredns", "    errors", "    grpc . 192.0.2.1")
 	c.kubectl("create", "quota", "none", "--hard=pods=0", "--namespace=kube-system")
 	c.kubectl("wait", "quota/none", "--namespace=kube-system", "--for=jsonpath={.status.hard.pods}=0")
 	c.ssh("cp1", "cp /etc/kubernetes/manifests/kube-scheduler.yaml /etc/kubernetes/manifests/kube-scheduler.yaml.bak; systemctl stop kubelet")
@@ -204,10 +200,6 @@ func upgradeWouldStumble(c cluster) {
 	}
 	c.kubectl("delete", "quota", "none", "--namespace=kube-system")
 	c.ssh("cp1", "rm /etc/kubernetes/manifests/kube-scheduler.yaml.bak; systemctl start kubelet")
-}
-
-func (c cluster) editCorefile(expression string) {
-	c.ssh("cp1", "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl -n kube-system get configmap coredns -o yaml | sed '"+expression+"' | kubectl replace -f -")
 }
 
 // giveKubeletABogusFlag does so from its next start on.
@@ -239,7 +231,7 @@ func kubeletFailsInAnUpgrade(c cluster) {
 	// The lab's CoreDNS lacks the plugin, so no new pod starts. The second run finds one of the old pods failing.
 	c.wantText(c.kwiz(exitFailed, append(args, "--allow=kubelet-flag")...), "crashes with the old image too")
 	c.wantText(c.kwiz(exitFailed, "resume", "--yes"), "directive 'grpc'")
-	c.editCorefile("s/grpc/#&/")
+	c.replaceInConfigMap("coredns", "grpc", "#grpc")
 	c.kubectl("delete", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns")
 	c.kubectl("rollout", "status", "deployment/coredns", "--namespace=kube-system", "--timeout=90s")
 	c.wantText(c.kwiz(exitFailed, "resume", "--yes"), "the kubelet keeps failing")
