@@ -67,7 +67,8 @@ func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, before kube
 	}
 	if !before.Available && !now.Available {
 		engine.Warn(ctx, finding.NotVerified.ID+": kube-system/"+addon.Name+" has pods that were not ready before "+
-			"this run, and no new pod has shown that "+now.Image+" works")
+			"this run, and no new pod has shown that "+now.Image+" works. "+
+			"Check them with kubectl -n kube-system get pods -o wide")
 	}
 	return before.Image, nil
 }
@@ -77,7 +78,8 @@ func crashOf(ctx context.Context, s *cluster.Survey, addon kube.Addon, pod kube.
 	for line := range strings.Lines(s.API.AddonLog(ctx, addon, pod.Name)) {
 		engine.Logf(ctx, "%s: %s", pod.Name, strings.TrimSpace(line))
 	}
-	return CrashLoop{addon.Name, pod.Problem}
+	return engine.WithFix(CrashLoop{addon.Name, pod.Problem},
+		"Correct what makes kube-system/"+addon.Name+" crash, and then run kwiz resume.")
 }
 
 // restoreAddon sets the old image, and waits for as many ready pods as there were.
