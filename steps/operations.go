@@ -31,8 +31,10 @@ var Operations = []op.Operation{
 	node.Remove,
 	node.Replace,
 	drain.Drain,
+	cordon.Cordon,
 	drain.Uncordon,
 	reboot.Reboot,
+	verifynode.Verify,
 	upgrade.Upgrade,
 	snapshot.Snapshot,
 	restore.Restore,
@@ -41,8 +43,6 @@ var Operations = []op.Operation{
 	certs.Renew,
 	certs.AddSAN,
 	create.Create,
-	cordon.Cordon,
-	verifynode.Verify,
 }
 
 // Allowable lists the IDs of the findings that a request can override.

@@ -22,7 +22,7 @@ const (
 	RunPause   Type = "run.pause"  // By; steps under way finish and no new one starts
 	RunGo      Type = "run.go"     // By; the pause is over
 	RunStop    Type = "run.stop"   // By; the run ends at the next safe point
-	RunEnd     Type = "run.end"    // Result, Text, Warnings, and Failure or Changes; always last
+	RunEnd     Type = "run.end"    // Result, Text, Warnings, Report, and Failure or Changes; always last
 	StepStart  Type = "step.start" // again at each retry that an operator asks for
 	StepRetry  Type = "step.retry" // Text: the retryable error that is being retried
 	StepEnd    Type = "step.end"   // Result, and Failure if it failed
@@ -31,7 +31,8 @@ const (
 	WaitEnd    Type = "wait.end"   // a StepEnd also ends its step's wait
 	Progress   Type = "progress"   // Item
 	Prompt     Type = "prompt"     // Failure, Choices; its Seq names the prompt
-	Answer     Type = "answer"     // Prompt, Choice, By
+	Offer      Type = "offer"      // Text: the item that holds up the step; Choices: what can be done about it now
+	Answer     Type = "answer"     // Choice, By; the Prompt that it closes, if any; Text: the item of an Offer
 	Driver     Type = "driver"     // Text: the user who has control from now on, or empty for nobody; By
 	Vitals     Type = "vitals"     // Gauges; sent whenever one changes
 	CleanupAdd Type = "owe"        // Cleanup, recorded before the change that it undoes
@@ -65,6 +66,7 @@ type Event struct {
 	Changes []string `json:"changes,omitempty"` // how the plan differs from the reviewed one: lines after "- " and "+ "
 
 	Warnings []string `json:"warnings,omitempty"` // those that the run's steps gave
+	Report   *Report  `json:"report,omitempty"`
 }
 
 // Header says who ran what, and where.
@@ -120,13 +122,27 @@ type Item struct {
 	State  string `json:"state"`
 	Detail string `json:"detail,omitempty"`
 	Done   bool   `json:"done,omitempty"`
+	Bytes  int64  `json:"bytes,omitempty"` // of a file, so far
+	Total  int64  `json:"total,omitempty"` // the file's size, if known
 }
+
+// The States of an Item that is a file.
+const (
+	Downloading = "downloading"
+	Downloaded  = "downloaded"
+	Saving      = "saving"
+	Saved       = "saved" // a snapshot; its Name is its path
+)
+
+// IsFile reports whether the item is a file that is being transferred, or has been.
+func (i Item) IsFile() bool { return i.Bytes > 0 || i.Total > 0 }
 
 // Gauge counts the healthy among a cluster's parts of one kind, as in "etcd 2/3".
 type Gauge struct {
 	Name    string `json:"name"`
 	Healthy int    `json:"healthy"`
 	Total   int    `json:"total"`
+	Unknown bool   `json:"unknown,omitempty"` // they cannot be read, and Healthy is 0
 }
 
 // Cleanup is a temporary change that the run must undo, however it ends.
@@ -144,6 +160,12 @@ const (
 	Retry Choice = "retry"
 	Skip  Choice = "skip"
 	Abort Choice = "abort"
+)
+
+// The choices of an Offer.
+const (
+	SkipPod   Choice = "skip-pod"   // leave it on its node, and go on
+	DeletePod Choice = "delete-pod" // delete it, whatever refuses its eviction
 )
 
 // ExitStatus is kwiz's exit status after a run with this result. Scripts rely on it.

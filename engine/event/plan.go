@@ -15,11 +15,21 @@ type Plan struct {
 
 // Preview shows what a plan will come to, for whoever reviews it.
 type Preview struct {
+	Endpoint string   `json:"endpoint,omitempty"` // of the cluster, before the run
+	Summary  []Change `json:"summary,omitempty"`  // what will change, in a few lines
+
 	Versions []VersionChange `json:"versions,omitempty"`
 	Members  *Membership     `json:"members,omitempty"`
 	Edits    []Edit          `json:"edits,omitempty"`
 
 	Forecast []PodForecast `json:"forecast,omitempty"`
+}
+
+// Change is something that a run alters. From is empty for what is new, and for an action such as a reboot.
+type Change struct {
+	Object string `json:"object"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to"`
 }
 
 // VersionChange is what a component runs before and after the run: one version or several, or nothing if unknown.

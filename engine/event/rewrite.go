@@ -31,6 +31,7 @@ func (w Rewriter) Rewrite(e Event) Event {
 		each(w.Prose, &i.State, &i.Detail)
 	})
 	e.Cleanup = edit(e.Cleanup, w.cleanup)
+	e.Report = edit(e.Report, w.report)
 	e.Gauges = editEach(e.Gauges, func(g *Gauge) { each(w.Term, &g.Name) })
 	return e
 }
@@ -44,6 +45,8 @@ func (w Rewriter) header(h *Header) {
 
 func (w Rewriter) plan(p *Plan) {
 	each(w.Prose, &p.Title)
+	each(w.Name, &p.Endpoint)
+	p.Summary = editEach(p.Summary, w.change)
 	p.Cleanups = editEach(p.Cleanups, w.cleanup)
 	p.Findings = editEach(p.Findings, w.finding)
 	p.Stages = editEach(p.Stages, w.stage)
@@ -60,6 +63,19 @@ func (w Rewriter) plan(p *Plan) {
 	p.Members = edit(p.Members, func(m *Membership) {
 		m.Before.Members = editEach(m.Before.Members, w.member)
 		m.After.Members = editEach(m.After.Members, w.member)
+	})
+}
+
+func (w Rewriter) change(c *Change) { each(w.Prose, &c.Object, &c.From, &c.To) }
+
+func (w Rewriter) report(r *Report) {
+	each(w.Prose, &r.Problem)
+	r.Changes, r.Next = editEach(r.Changes, w.change), w.lines(r.Next)
+	r.Cordoned = editEach(r.Cordoned, func(node *string) { each(w.Name, node) })
+	count := func(c *PodCount) { each(w.Name, &c.Node) }
+	r.Pods = editEach(r.Pods, func(m *PodMove) {
+		each(w.Name, &m.Workload)
+		m.From, m.To = editEach(m.From, count), editEach(m.To, count)
 	})
 }
 

@@ -50,6 +50,7 @@ type Info struct {
 // Menu is an entry in the wizard's menu.
 type Menu struct {
 	Group, Title, Summary string
+	Key                   string // picks it in the menu and on the overview
 	Points                []string
 }
 

@@ -21,6 +21,11 @@ type Plan struct {
 	Preview event.Preview
 	Inputs  map[string]string  // a Digest of each local file that the work depends on, by its description
 	Affects []*cluster.Machine // hosts that the work changes without a step on them, as an edit of Hiera does
+
+	// For the report of a run that is done. The runner itself reads back the nodes (their number, versions,
+	// cordons and reboots), etcd's members and their versions, the endpoint, the pods and the snapshots.
+	Results []event.Change // what else is different then
+	Next    []string       // what the operator has to do then, a sentence each, with commands in backticks
 }
 
 // Stage is lanes that run side by side: at most Window at once, or all if it is 0. Empty lanes and stages are dropped.

@@ -32,7 +32,7 @@ var AddSAN = &op.Spec[SANOptions, PKI]{
 		Short:   "Add names or addresses to the API servers' certificates",
 		Example: "  kwiz certs add-san api.example.com 192.0.2.10",
 		Menu: op.Menu{
-			Group: "More", Title: "Add an API name (SAN)",
+			Group: "Cluster", Key: "A", Title: "Add an API name (SAN)",
 			Summary: "Lets the API servers' certificates answer to more names or addresses.",
 			Points: []string{
 				"Every name that they have stays. Nothing is restarted.",

@@ -34,7 +34,7 @@ var Renew = &op.Spec[struct{}, Renewal]{
 		Short:   "Renew the certificates, also when they have expired",
 		Example: "  kwiz certs renew --dry-run",
 		Menu: op.Menu{
-			Group: "More", Title: "Renew certificates",
+			Group: "Cluster", Key: "C", Title: "Renew certificates",
 			Summary: "Renews the certificates, also when they have expired and the API is down.",
 			Points: []string{
 				"Control planes go in turn. etcd is not restarted.",

@@ -20,9 +20,9 @@ var Cordon = &op.Spec[op.Selection, []string]{
 		Short:   "Keep new pods off nodes, and leave the running ones",
 		Example: "  kwiz cordon w1 --yes",
 		Menu: op.Menu{
-			// In "Nodes" it would shift the digit keys of the entries below it.
-			Group: "More", Title: "Cordon nodes", Summary: "Keeps new pods off nodes.",
-			Points: []string{"Running pods stay where they are.", "The nodes stay cordoned until they are uncordoned."},
+			Group: "Nodes", Key: "c", Title: "Cordon nodes",
+			Summary: "Keeps new pods off nodes.",
+			Points:  []string{"Running pods stay where they are.", "The nodes stay cordoned until they are uncordoned."},
 		},
 		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},

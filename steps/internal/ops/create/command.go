@@ -44,7 +44,8 @@ var Create = &op.Spec[Options, *Facts]{
 			"  kwiz create --endpoint api.example --audit --encrypt-secrets " +
 			"--network cni.yaml --kubeconfig admin.conf --yes",
 		Menu: op.Menu{
-			Group: "More", Title: "Create the cluster", Summary: "Makes a new cluster of the configured hosts.",
+			Group: "Cluster", Key: "N", Title: "Create the cluster",
+			Summary: "Makes a new cluster of the configured hosts.",
 			Points: []string{
 				"The hosts need only SSH and systemd.",
 				"etcd is stacked, unless other hosts have the role etcd.",

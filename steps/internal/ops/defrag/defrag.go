@@ -25,7 +25,7 @@ var Defrag = &op.Spec[struct{}, etcd.Members]{
 		Short:   "Give the members' free space back, and clear a space alarm",
 		Example: "  kwiz etcd defrag --yes",
 		Menu: op.Menu{
-			Group: "etcd", Title: "Defragment etcd",
+			Group: "etcd", Key: "D", Title: "Defragment etcd",
 			Summary: "Gives the members' free space back, and clears a space alarm.",
 			Points:  []string{"Members go in turn, the leader last.", "History is compacted only to end an alarm."},
 		},

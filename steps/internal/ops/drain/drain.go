@@ -30,7 +30,8 @@ var Drain = &op.Spec[Options, *evict.Facts]{
 		Short:   "Cordon nodes and evict their pods, as fast as the budgets allow",
 		Example: "  kwiz drain w1 --delete-emptydir-data --yes",
 		Menu: op.Menu{
-			Group: "Nodes", Title: "Drain nodes", Summary: "Cordons nodes and moves their pods elsewhere.",
+			Group: "Nodes", Key: "d", Title: "Drain nodes",
+			Summary: "Cordons nodes and moves their pods elsewhere.",
 			Points: []string{
 				"Evictions honour disruption budgets.",
 				"Pods or data that would be lost are reported before the cordon.",
@@ -72,8 +73,9 @@ var Uncordon = &op.Spec[op.Selection, []string]{
 		Short:   "Let pods onto nodes again",
 		Example: "  kwiz uncordon w1 --yes",
 		Menu: op.Menu{
-			Group: "Nodes", Title: "Uncordon nodes", Summary: "Lets nodes take pods again.",
-			Points: []string{"Pods that have moved away stay where they are."},
+			Group: "Nodes", Key: "u", Title: "Uncordon nodes",
+			Summary: "Lets nodes take pods again.",
+			Points:  []string{"Pods that have moved away stay where they are."},
 		},
 		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},

@@ -48,8 +48,9 @@ var Upgrade = &op.Spec[Options, Facts]{
 		Short:   "Upgrade the members one at a time, the leader last",
 		Example: "  kwiz etcd upgrade 3.6.5",
 		Menu: op.Menu{
-			Group: "etcd", Title: "Upgrade etcd", Summary: "Moves etcd to a later patch, or to the next minor version.",
-			Points: []string{"etcd is saved before the first change.", "Members go in turn, the leader last."},
+			Group: "etcd", Key: "E", Title: "Upgrade etcd",
+			Summary: "Moves etcd to a later patch, or to the next minor version.",
+			Points:  []string{"etcd is saved before the first change.", "Members go in turn, the leader last."},
 		},
 		Lock: op.HostsAndLease, Hooks: op.AroundEachTurn, Sessions: true,
 	},

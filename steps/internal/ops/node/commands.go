@@ -31,7 +31,7 @@ var Add = &op.Spec[AddOptions, *Change]{
 		Example: "  kwiz node add w4 --address 192.0.2.24\n" +
 			"  kwiz node add cp4 --address 192.0.2.14 --role control-plane --yes",
 		Menu: op.Menu{
-			Group: "Nodes", Title: "Add a node",
+			Group: "Nodes", Key: "a", Title: "Add a node",
 			Summary: "Joins a host to the cluster, as a worker, a control plane or a member of etcd.",
 			Points: []string{
 				"The host needs only SSH and systemd.",
@@ -41,7 +41,8 @@ var Add = &op.Spec[AddOptions, *Change]{
 			},
 		},
 		EtcdMenu: op.Menu{
-			Group: "Members", Title: "Add a member", Summary: "Joins a host to etcd.",
+			Group: "Members", Key: "a", Title: "Add a member",
+			Summary: "Joins a host to etcd.",
 			Points: []string{
 				"It is set up as the other members are.",
 				"It joins as a learner, and votes only once it has caught up.",
@@ -93,7 +94,8 @@ var Remove = &op.Spec[RemoveOptions, *Change]{
 		Short:   "Drain nodes, take them out of the cluster and etcd, and reset their hosts",
 		Example: "  kwiz node remove w3 --dry-run\n  kwiz node remove cp1 --dead --endpoint api.example",
 		Menu: op.Menu{
-			Group: "Nodes", Title: "Remove nodes", Summary: "Takes nodes out of the cluster, and resets their hosts.",
+			Group: "Nodes", Key: "x", Title: "Remove nodes",
+			Summary: "Takes nodes out of the cluster, and resets their hosts.",
 			Points: []string{
 				"Each is drained first.",
 				"A member leaves etcd only if quorum holds without it.",
@@ -101,7 +103,8 @@ var Remove = &op.Spec[RemoveOptions, *Change]{
 			},
 		},
 		EtcdMenu: op.Menu{
-			Group: "Members", Title: "Remove members", Summary: "Takes hosts out of etcd.",
+			Group: "Members", Key: "x", Title: "Remove members",
+			Summary: "Takes hosts out of etcd.",
 			Points: []string{
 				"A member leaves only if quorum holds without it.",
 				"Its data is moved aside, and never deleted.",
@@ -148,7 +151,7 @@ var Replace = &op.Spec[ReplaceOptions, *Change]{
 		Example: "  kwiz node replace e1 e4 --address 192.0.2.34\n" +
 			"  kwiz node replace cp1 cp4 --address 192.0.2.14 --dead --yes",
 		Menu: op.Menu{
-			Group: "Nodes", Title: "Replace a node",
+			Group: "Nodes", Key: "p", Title: "Replace a node",
 			Summary: "Puts a new host in the place of an old one, with its roles, labels and taints.",
 			Points: []string{
 				"The new host joins before the old one leaves.",
@@ -157,7 +160,8 @@ var Replace = &op.Spec[ReplaceOptions, *Change]{
 			},
 		},
 		EtcdMenu: op.Menu{
-			Group: "Members", Title: "Replace a member", Summary: "Puts a new host in the place of an old one.",
+			Group: "Members", Key: "p", Title: "Replace a member",
+			Summary: "Puts a new host in the place of an old one.",
 			Points: []string{
 				"The new host joins before the old one leaves.",
 				"If the old host is off, it is taken out first.",

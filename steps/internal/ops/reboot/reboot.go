@@ -43,7 +43,7 @@ var Reboot = &op.Spec[Options, Facts]{
 		Example: "  kwiz node reboot w1 w2\n" +
 			"  kwiz node reboot -l pool=a --run 'apt-get -y upgrade' --max-unavailable 2 --yes",
 		Menu: op.Menu{
-			Group: "Nodes", Title: "Reboot nodes",
+			Group: "Nodes", Key: "b", Title: "Reboot nodes",
 			Summary: "Drains nodes, runs a command of yours on them, and reboots them.",
 			Points: []string{
 				"Control planes go in turn, and only if etcd can spare them.",

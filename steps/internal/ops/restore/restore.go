@@ -39,7 +39,7 @@ var Restore = &op.Spec[Options, Facts]{
 		Short:   "Give every member a snapshot's data, also without a quorum or an API",
 		Example: "  kwiz etcd restore prod.db --dry-run",
 		Menu: op.Menu{
-			Group: "etcd", Title: "Restore a snapshot",
+			Group: "etcd", Key: "R", Title: "Restore a snapshot",
 			Summary: "Gives every member a snapshot's data, also without a quorum or an API.",
 			Points: []string{
 				"Whatever was written after the snapshot is discarded.",

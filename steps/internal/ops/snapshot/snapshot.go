@@ -33,7 +33,8 @@ var Snapshot = &op.Spec[Options, Facts]{
 		Short:   "Save etcd to a file on this machine",
 		Example: "  kwiz etcd snapshot prod.db --yes",
 		Menu: op.Menu{
-			Group: "etcd", Title: "Save a snapshot", Summary: "Saves all of etcd's data to a file.",
+			Group: "etcd", Key: "s", Title: "Save a snapshot",
+			Summary: "Saves all of etcd's data to a file.",
 			Points: []string{
 				"The file gets its name only once its hash is verified.",
 				"It holds every Secret, so only its owner can read it.",

@@ -29,7 +29,7 @@ var Upgrade = &op.Spec[Options, *Facts]{
 		Example: "  kwiz upgrade v1.34.3 --dry-run\n" +
 			"  kwiz upgrade 1.34.3 -l pool=a --canary 10m --max-unavailable 20% --yes",
 		Menu: op.Menu{
-			Group: "Cluster", Title: "Upgrade the cluster",
+			Group: "Cluster", Key: "U", Title: "Upgrade the cluster",
 			Summary: "Moves the cluster to a later version, a minor at a time.",
 			Points: []string{
 				"Programs are downloaded, and etcd is saved, before each minor.",

@@ -20,7 +20,8 @@ var Verify = &op.Spec[op.Selection, []string]{
 		Short:   "Prove that nodes run a pod that reaches the cluster",
 		Example: "  kwiz node verify w1 w2\n  kwiz node verify -l pool=a",
 		Menu: op.Menu{
-			Group: "More", Title: "Verify nodes", Summary: "Proves that nodes run a pod that reaches the cluster.",
+			Group: "Nodes", Key: "v", Title: "Verify nodes",
+			Summary: "Proves that nodes run a pod that reaches the cluster.",
 			Points: []string{
 				"The pod must reach a pod on another node, a Service and DNS.",
 				"The API server must reach the kubelet.",
