@@ -57,6 +57,7 @@ type Run struct {
 	wake     *sync.Cond // the pause ended, a prompt closed, or the run halted
 	paused   bool
 	prompts  map[int64]prompt
+	offers   map[string]offer // by the step's path
 	cleanups []event.Cleanup
 	changed  bool     // a step that changes the cluster has begun its work
 	worked   bool     // some step did not find its work there already
@@ -72,6 +73,7 @@ type runEnd struct {
 	text    string
 	failure *event.Failure
 	changes []string
+	report  *event.Report
 }
 
 // Start begins a run and returns at once. A plan that is blocked, empty or only
@@ -83,7 +85,8 @@ func Start(plan Plan, o Options) (*Run, error) {
 
 	r := &Run{
 		id: id, plan: plan, attended: o.Mode == Attended, journal: new(journal.Journal),
-		finished: make(chan struct{}), prompts: map[int64]prompt{}, cleanups: slices.Clone(plan.Cleanups),
+		finished: make(chan struct{}), prompts: map[int64]prompt{}, offers: map[string]offer{},
+		cleanups: slices.Clone(plan.Cleanups),
 	}
 	var err error
 	if verdict == "" && o.Dir != "" {
@@ -155,8 +158,12 @@ func (r *Run) run(header event.Header) {
 	}
 	notDone := r.runCleanups()
 	stopWatching()
+	end := r.outcome(notDone)
+	if r.plan.Report != nil && r.worked && r.alive.Err() == nil {
+		end.report = r.plan.Report(r.alive, end.result)
+	}
 	r.release()
-	r.end(r.outcome(notDone))
+	r.end(end)
 }
 
 func (r *Run) runStage(stage Stage) {
@@ -255,7 +262,7 @@ func (r *Run) end(end runEnd) {
 	r.result = end.result
 	_, _ = r.journal.Append(event.Event{
 		Type: event.RunEnd, Result: end.result, Text: end.text, Failure: end.failure, Changes: end.changes,
-		Warnings: r.warnings,
+		Warnings: r.warnings, Report: end.report,
 	})
 	r.kill()
 	close(r.finished)

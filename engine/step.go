@@ -18,7 +18,9 @@ const (
 
 // runStep runs a step until it succeeds, or somebody gives up on it.
 func (r *Run) runStep(host, path string, step Step) {
+	defer r.withdrawOffer(path)
 	for {
+		r.withdrawOffer(path)
 		t := &task{run: r, host: host, path: path}
 		t.emit(event.Event{Type: event.StepStart})
 		result, err := t.perform(step)

@@ -24,6 +24,7 @@ type Options struct {
 	JournalDir        string // empty keeps journals in memory
 	SnapshotDir       string
 	Served            bool          // for a session over SSH, which may name only snapshots in SnapshotDir
+	ViewOnly          bool          // for a viewer's session
 	Invocation        []string      // the words that start kwiz on this cluster, for the commands that it suggests
 	Operator          string        // who is at work; by default USER@MACHINE
 	Practice          bool          // only labels what is shown and recorded
@@ -131,3 +132,6 @@ func (c *Cluster) survey(ctx context.Context, cfg *config.Config, hosts []config
 	c.tellRedactor(s.Facts)
 	return s
 }
+
+// NeedsName reports whether the cluster has kubeadm's default name, which does not tell it from another.
+func (d Discovery) NeedsName() bool { return d.Config != nil && d.Config.Name == "kubernetes" }

@@ -123,8 +123,9 @@ func (h history) removed(node string) bool {
 
 // Live finds this cluster's latest run that is under way, in whichever process.
 func (c *Cluster) Live() (journal.Summary, bool) {
-	for _, run := range slices.Backward(c.history()) {
-		if run.Live {
+	running, _ := journal.Running(c.options.JournalDir)
+	for _, run := range slices.Backward(running) {
+		if c.Owns(run) {
 			return run, true
 		}
 	}

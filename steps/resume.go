@@ -11,6 +11,7 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
 )
 
@@ -53,7 +54,12 @@ func isResume(r op.Request) bool { return r.Name() == Resume.Name }
 // Unfinished finds this cluster's latest run, if it stopped short. An earlier one that
 // did may well have been given up, so it is continued only if it is asked for by name.
 func (c *Cluster) Unfinished() (journal.Summary, bool) {
-	run := c.history().latest()
+	const few = 32 // reading thousands of journals takes a second
+	recent, _ := journal.Recent(c.options.JournalDir, few)
+	run := history(lists.Filter(recent, c.Owns)).latest()
+	if run.Run == "" {
+		run = c.history().latest()
+	}
 	return run, stoppedShort(run)
 }
 

@@ -63,7 +63,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 	s := e.Survey
 	plan := engine.Plan{
 		Title: cmp.Or(work.Title, r.Title()), Stages: guardMembers(s, work.Stages), Read: began,
-		Vitals: s.Vitals, CleanupTimeout: cfg.Timeouts.Step,
+		Vitals: s.Vitals, Report: c.reporter(s, work), CleanupTimeout: cfg.Timeouts.Step,
 		CleanUp: func(ctx context.Context, due event.Cleanup) error { return step.CleanUp(ctx, s, due) },
 	}
 	if unfinished != nil {
@@ -77,6 +77,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 		plan.Locker = locker(s, lock, plan.Title, dead)
 	}
 	findings = event.Allow(warnIfUnsupported(s.Facts, findings), r.Allow)
+	work.Preview.Endpoint = s.Facts.EndpointAddress()
 	shown := c.Redactor().Event(event.Event{Plan: &event.Plan{Findings: findings, Preview: work.Preview}}).Plan
 	plan.Findings, plan.Preview, plan.Omits = shown.Findings, shown.Preview, finding.Omissions(findings)
 	plan.Inputs = inputs(s.Facts, plan.Stages, work.Inputs)
@@ -185,7 +186,7 @@ func (c *Cluster) locate(r op.Request) (op.Request, error) {
 			return r, op.Usagef("--%s is not available over SSH", p.Flag)
 		case served && p.Kind.IsSnapshot():
 			if !filepath.IsLocal(file) || strings.HasPrefix(file, ".") {
-				return r, op.Usagef("%q is not the name of a snapshot in the server's folder", file)
+				return r, op.Usagef("%q is not the name of a snapshot in the server's snapshot directory", file)
 			}
 			_ = p.Set(filepath.Join(c.options.SnapshotDir, file)) // a string takes any text
 		case p.Kind.IsSnapshot() || p.Kind == op.LocalFile:

@@ -42,6 +42,20 @@ type NodeStatus struct {
 	Cordoned   bool          `json:"cordoned"`
 	Kubelet    string        `json:"kubelet,omitempty"`   // version
 	APIServer  string        `json:"apiServer,omitempty"` // version, on a control plane
+
+	Runtime   string    `json:"runtime,omitempty"`
+	OS        string    `json:"os,omitempty"`
+	Kernel    string    `json:"kernel,omitempty"`
+	Created   time.Time `json:"created,omitzero"`
+	Pressures []string  `json:"pressures,omitempty"` // conditions such as DiskPressure
+	APIDown   bool      `json:"apiDown,omitempty"`   // its API server is not ready
+
+	// For the wizard.
+	Down        bool      `json:"-"` // nothing answers at its address, and a refused login is an answer
+	Unchecked   bool      `json:"-"` // SSH has not been tried yet
+	Unknown     bool      `json:"-"` // the API has not told of it
+	Stale       bool      `json:"-"` // the API has stopped telling of it
+	SilentSince time.Time `json:"-"` // its API server has left a request unanswered
 }
 
 // MemberStatus is a member of etcd.
@@ -55,6 +69,8 @@ type MemberStatus struct {
 	Leader  bool   `json:"leader"`
 	Learner bool   `json:"learner"`
 	DBSize  int64  `json:"dbSize"` // bytes
+
+	SilentSince time.Time `json:"-"` // it has left a request unanswered
 }
 
 // Certificate is one of a control plane's certificates.
@@ -71,9 +87,12 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	survey := c.survey(ctx, cfg, cfg.Hosts)
 	survey.TestEndpoint(ctx)
 	survey.CorrectReadiness(ctx)
-	f := survey.Facts
+	return c.statusOf(survey.Facts), ctx.Err()
+}
+
+func (c *Cluster) statusOf(f *cluster.Facts) Status {
 	s := Status{
-		Cluster: cfg.Name, Practice: c.Practice(), Version: f.Kubeadm.Version.String(), Endpoint: f.Kubeadm.Endpoint,
+		Cluster: f.Config.Name, Practice: c.Practice(), Version: f.Kubeadm.Version.String(), Endpoint: f.Kubeadm.Endpoint,
 		Nodes: nodeStatuses(f), Etcd: memberStatuses(f), Certificates: []Certificate{},
 		Findings: c.Redactor().Findings(check.Status(f)),
 	}
@@ -85,7 +104,7 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	}
 	slices.SortStableFunc(s.Certificates, func(a, b Certificate) int { return a.Expires.Compare(b.Expires) })
 	s.Gauges = cluster.Gauges(f.Etcd, len(serving), f.Nodes)
-	return s, ctx.Err()
+	return s
 }
 
 func nodeStatuses(f *cluster.Facts) []NodeStatus {
@@ -93,17 +112,20 @@ func nodeStatuses(f *cluster.Facts) []NodeStatus {
 	for _, n := range f.Nodes {
 		s := NodeStatus{Name: n.Name, Joined: true, Ready: n.Ready(), Cordoned: n.Cordoned, Kubelet: n.Kubelet.String()}
 		s.Address, s.Roles = cmp.Or(n.Addresses...), cluster.RolesOf(n)
+		s.Runtime, s.OS, s.Kernel, s.Created, s.Pressures = n.Runtime, n.OS, n.Kernel, n.Created, n.Pressures
 		if m := f.Machines[n.Name]; m != nil {
 			s.Configured, s.Reachable, s.APIServer = true, m.Problem == nil, m.APIServer().Version().String()
+			s.Down, s.APIDown = !cluster.Answered(m.Problem), m.APIProblem != nil
 		}
 		statuses = append(statuses, s)
 	}
 	for _, m := range f.Surveyed() {
 		if _, joined := f.Node(m.Name); !joined {
 			s := NodeStatus{Name: m.Name, Address: m.Address, Roles: m.Roles, Configured: true}
-			s.Reachable = m.Problem == nil
+			s.Reachable, s.Down = m.Problem == nil, !cluster.Answered(m.Problem)
+			s.Unknown = len(f.Nodes) == 0 && f.ReadError() != nil
 			if member, isMember := f.Member(m); isMember && !m.HasNodeRole() {
-				s.Joined, s.Ready = true, member.Healthy()
+				s.Joined, s.Ready, s.Unknown = true, member.Healthy(), false
 			}
 			statuses = append(statuses, s)
 		}

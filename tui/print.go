@@ -25,6 +25,9 @@ func (t Terminal) Status(s steps.Status) error {
 	return t.print(t.page().Status(s, time.Now()))
 }
 
+// Line prints a line of text.
+func (t Terminal) Line(text string) error { return t.print([]string{event.Plain(text)}) }
+
 // Hosts prints a table of hosts.
 func (t Terminal) Hosts(hosts []config.Host) error { return t.print(t.page().Hosts(hosts)) }
 
@@ -51,7 +54,7 @@ func (t Terminal) JSON(v any) error {
 	if err != nil {
 		return err
 	}
-	return t.print([]string{escapeControls(text)})
+	return t.printData([]string{escapeControls(text)})
 }
 
 // escapeControls escapes the control characters that JSON allows in a string, but that a

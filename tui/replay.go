@@ -43,7 +43,7 @@ func (t Terminal) ReplayJSON(path string) error {
 }
 
 // Markdown prints a report of a journal from journal.Load, for a ticket.
-func (t Terminal) Markdown(j *journal.Journal) error { return t.print(markdown.Report(j.After(0))) }
+func (t Terminal) Markdown(j *journal.Journal) error { return t.printData(markdown.Report(j.After(0))) }
 
 // Asciicast prints what Replay would show, as an asciicast v2 file.
 func (t Terminal) Asciicast(j *journal.Journal) error { return replay.Cast(t.Out, j) }

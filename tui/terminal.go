@@ -5,6 +5,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 	"github.com/muesli/termenv"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"kwiz/tui/internal/describe"
@@ -52,11 +54,36 @@ func (t Terminal) HasScreen() bool {
 	if t.Remote != nil {
 		return t.Remote.Sizes != nil
 	}
-	isTerminal := func(stream any) bool {
-		file, isFile := stream.(*os.File)
-		return isFile && term.IsTerminal(int(file.Fd()))
-	}
 	return isTerminal(t.In) && isTerminal(t.Out)
+}
+
+func isTerminal(stream any) bool {
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// CanDraw reports whether there is a terminal that can show the wizard.
+func (t Terminal) CanDraw() bool { return t.HasScreen() && t.getenv("TERM") != "dumb" }
+
+func (t Terminal) getenv(name string) string {
+	if t.Remote != nil {
+		return t.Remote.Env[name]
+	}
+	return os.Getenv(name)
+}
+
+// needsASCII is true for a terminal whose locale has no UTF-8. No locale at all says nothing: it is usual in
+// containers and over SSH. A pipe always gets the same bytes, since scripts read them.
+func (t Terminal) needsASCII() bool {
+	locale := strings.ToLower(cmp.Or(t.getenv("LC_ALL"), t.getenv("LC_CTYPE"), t.getenv("LANG")))
+	onTerminal := t.Remote == nil && isTerminal(t.Out) || t.HasScreen()
+	return onTerminal && locale != "" && !strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8")
+}
+
+// canSuspend needs a shell with job control. Without one, a stop is ignored or nothing ever ends it.
+func (t Terminal) canSuspend() bool {
+	session, err := unix.Getsid(0)
+	return t.Remote == nil && err == nil && session != unix.Getpgrp()
 }
 
 // framesPerSecond is also how often an idle screen wakes up.
@@ -66,6 +93,7 @@ const framesPerSecond = 30
 func (t Terminal) show(ctx context.Context, shell *screen.Shell) error {
 	ctx, gone := context.WithCancel(ctx)
 	defer gone()
+	shell.ASCII, shell.CanSuspend = t.needsASCII(), t.canSuspend()
 	program := tea.NewProgram(shell,
 		tea.WithInput(untilEnd(t.In, gone)), tea.WithOutput(t.Out), tea.WithAltScreen(), tea.WithContext(ctx),
 		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond),
@@ -125,6 +153,14 @@ func (t Terminal) page() describe.Page {
 }
 
 func (t Terminal) print(rows []string) error {
+	if len(rows) > 0 && t.needsASCII() {
+		rows = []string{look.ASCII(strings.Join(rows, "\n"))}
+	}
+	return t.printData(rows)
+}
+
+// printData is for a program or a file, and so the same in every locale.
+func (t Terminal) printData(rows []string) error {
 	if len(rows) == 0 {
 		return nil
 	}

@@ -54,7 +54,7 @@ func (a *app) given(flag string) bool { return a.root.PersistentFlags().Changed(
 
 // interactive reports whether the wizard is wanted, and has a terminal to run on.
 func (a *app) interactive() bool {
-	return !a.yes && !a.dryRun && !a.json && a.terminal.HasScreen()
+	return !a.yes && !a.dryRun && !a.json && a.terminal.CanDraw()
 }
 
 // open gives a handle on the cluster. Call done once the command's runs have ended.

@@ -42,12 +42,12 @@ func (a *app) commands() *cobra.Command {
 		"an Ansible inventory `FILE`, instead of the configuration ($KWIZ_INVENTORY)")
 	flags.StringVar(&a.stateDir, "state-dir", os.Getenv("KWIZ_STATE_DIR"),
 		"the `DIR` for journals and snapshots ($KWIZ_STATE_DIR; default $XDG_STATE_HOME/kwiz)")
-	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead without questions; findings still block")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "run without prompts; blocking findings still stop the run")
 	flags.BoolVar(&a.dryRun, "dry-run", false, "show the findings and the plan, and change nothing")
-	flags.BoolVar(&a.json, "json", false, "print JSON; a run prints its journal, an event a line")
+	flags.BoolVar(&a.json, "json", false, "print JSON; a run prints its journal, one event per line")
 	flags.StringVar(&a.ticket, "ticket", "", "an `ID` to record with the run")
-	flags.StringSliceVar(&a.allow, "allow", nil, "lift these blocking `FINDING`s")
-	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust the keys of hosts never seen before")
+	flags.StringSliceVar(&a.allow, "allow", nil, "override the blocking findings with these `ID`s")
+	flags.BoolVar(&a.acceptNewHostKeys, "accept-new-host-keys", false, "trust SSH host keys that are not yet known")
 	flags.Lookup("allow").Annotations = map[string][]string{mayBeEmpty: nil}
 	flags.Lookup("ticket").Annotations = map[string][]string{mayBeEmpty: {"history"}} // where it is a filter
 
@@ -79,6 +79,7 @@ func (a *app) addClusterCommands(parent *cobra.Command) {
 	for _, operation := range append([]op.Operation{steps.Resume}, steps.Operations...) {
 		a.addOperation(parent, operation)
 	}
+	addCommand(parent, "node", permit(a.logsCommand(), operators, "tail", "follow"))
 }
 
 func (a *app) demoCommand() *cobra.Command {

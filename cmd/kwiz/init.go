@@ -77,6 +77,9 @@ func (a *app) initialize(ctx context.Context, r tui.Adoption) error {
 	a.judge(d.Findings)
 	if d.Config != nil && r.Name != "" {
 		d.Config.Name = r.Name
+	} else if d.NeedsName() {
+		a.complain(errors.New(`the cluster is named "kubernetes", like most; ` +
+			"to tell it from others, set --name, or name in the file"))
 	}
 
 	outcome := map[string]any{"hosts": []config.Host{}, "findings": append([]event.Finding{}, d.Findings...)}

@@ -16,6 +16,9 @@ import (
 // operate carries out a request, in the wizard or without it.
 func (a *app) operate(ctx context.Context, r op.Request) error {
 	r.Ticket, r.Allow, r.DryRun = a.ticket, a.allow, a.dryRun
+	if r.Name() == "" && a.terminal.HasScreen() && !a.yes && !a.dryRun && !a.json && !a.terminal.CanDraw() {
+		return a.statusInstead(ctx)
+	}
 	if r.Name() == "" && !a.interactive() {
 		return errors.New("the wizard needs a terminal, and none of --yes, --dry-run and --json; " +
 			"see kwiz --help for the commands")
@@ -52,6 +55,16 @@ func (a *app) operate(ctx context.Context, r op.Request) error {
 		a.tellUnrecorded(c)
 	}
 	return failed(err)
+}
+
+// statusInstead takes the overview's place on a terminal that cannot draw it.
+func (a *app) statusInstead(ctx context.Context) error {
+	status := a.statusCommand()
+	status.SetContext(ctx)
+	if err := status.RunE(status, nil); err != nil {
+		return err
+	}
+	return a.terminal.Line("The wizard cannot run with TERM=dumb. Use the commands: kwiz --help lists them.")
 }
 
 // tellUnrecorded says what the records of the ended runs lack. A run without its whole journal is no success.

@@ -144,6 +144,7 @@ func (s *server) open(v live.User, sshCommand []string) (*steps.Cluster, func(),
 	}
 	options := s.options
 	options.Operator, options.Invocation, options.Served = v.Name, sshCommand, true
+	options.ViewOnly = v.ViewOnly
 	c := steps.Open(cfg, options)
 	return c, c.Close, nil
 }

@@ -51,21 +51,55 @@ func (s Summary) Took(now time.Time) time.Duration {
 
 // List summarizes the journals in a directory, oldest first. It skips the files that are not journals.
 func List(dir string) ([]Summary, error) {
+	paths, err := journalsIn(dir)
+	return summarizeAll(paths), err
+}
+
+// Recent is List for the last n journals, going by their names. It reads no other.
+func Recent(dir string, n int) ([]Summary, error) {
+	paths, err := journalsIn(dir)
+	return summarizeAll(paths[max(0, len(paths)-n):]), err
+}
+
+// Running is List for the runs that are under way. It reads no other journal.
+func Running(dir string) ([]Summary, error) {
+	paths, err := journalsIn(dir)
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		file, err := os.Open(path)
+		if err != nil {
+			return true
+		}
+		defer func() { _ = file.Close() }()
+		return !hasWriter(file)
+	})
+	return slices.DeleteFunc(summarizeAll(paths), func(s Summary) bool { return !s.Live }), err
+}
+
+func journalsIn(dir string) (paths []string, _ error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var runs []Summary
 	for _, file := range files {
-		if filepath.Ext(file.Name()) != ".jsonl" || file.Type()&fs.ModeNamedPipe != 0 { // opening a pipe would wait
-			continue
+		if filepath.Ext(file.Name()) == ".jsonl" && file.Type()&fs.ModeNamedPipe == 0 { // opening a pipe would wait
+			paths = append(paths, filepath.Join(dir, file.Name()))
 		}
-		if s, err := Summarize(filepath.Join(dir, file.Name())); err == nil {
+	}
+	return paths, nil
+}
+
+func summarizeAll(paths []string) (runs []Summary) {
+	for _, path := range paths {
+		if s, err := Summarize(path); err == nil {
 			runs = append(runs, s)
 		}
 	}
 	slices.SortStableFunc(runs, func(a, b Summary) int { return a.Started.Compare(b.Started) })
-	return runs, nil
+	return runs
+}
+
+func hasWriter(file *os.File) bool {
+	return errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // Find looks a run up in a directory: by its ID, by a part that only one ID has, or as "last".
@@ -116,7 +150,7 @@ func Summarize(path string) (Summary, error) {
 	}
 	defer func() { _ = file.Close() }()
 	// Asked first: a run that ends in between is then seen with its end, never as dead.
-	s.Live = errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+	s.Live = hasWriter(file)
 	if last, found := lastEvent(file); found {
 		s.Ended = last.Time
 		if last.Type == event.RunEnd {

@@ -26,12 +26,15 @@ type request struct {
 	Verb   verb         `json:"verb"`
 	Prompt int64        `json:"prompt,omitempty"`
 	Choice event.Choice `json:"choice,omitempty"`
+	Step   string       `json:"step,omitempty"`
+	Item   string       `json:"item,omitempty"`
 }
 
 type verb string
 
 const (
 	answer   verb = "answer"
+	take     verb = "take"
 	pause    verb = "pause"
 	unpause  verb = "go"
 	stop     verb = "stop"
@@ -48,7 +51,12 @@ func (c *Client) Journal() *journal.Journal { return c.journal }
 
 // Answer closes the prompt whose event has that Seq.
 func (c *Client) Answer(prompt int64, choice event.Choice) error {
-	return c.transport.send(request{answer, prompt, choice})
+	return c.transport.send(request{Verb: answer, Prompt: prompt, Choice: choice})
+}
+
+// Take accepts a step's offer for an item.
+func (c *Client) Take(step, item string, choice event.Choice) error {
+	return c.transport.send(request{Verb: take, Step: step, Item: item, Choice: choice})
 }
 
 // Pause keeps further steps from starting.

@@ -52,6 +52,8 @@ func (t *localTransport) send(req request) error {
 	switch req.Verb {
 	case answer:
 		return t.run.Answer(req.Prompt, req.Choice, t.Name)
+	case take:
+		return t.run.Take(req.Step, req.Item, req.Choice, t.Name)
 	case pause:
 		t.run.Pause(t.Name)
 	case unpause:

@@ -45,6 +45,7 @@ const (
 	LocalFile
 	Command // shell, which may hold a secret; its JSON key must be "command" for the journal to redact it
 	Run     // a run's ID
+	Dead    // a switch: the operator vouches that the leaving hosts are off
 )
 
 // NamesHosts reports whether the values of such a Param are names of nodes or hosts.

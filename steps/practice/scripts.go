@@ -78,6 +78,7 @@ var scripts = map[string]func(call) error{
 	"traits":          instant(call.traits),
 	"signing-keys":    instant(call.signingKeys),
 	"fetch-key":       call.fetchKey,
+	"logs":            call.logs,
 
 	// These only reach programs and logs that a practice host does not have.
 	"enable-kubelet": call.nothing,

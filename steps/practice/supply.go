@@ -148,7 +148,10 @@ func (c call) download() error {
 		return nil
 	}
 	for _, name := range names {
-		c.world.pause(c.ctx, 3)
+		const parts, megabytes = 3, 20
+		for part := 1; part <= parts; part++ {
+			c.say(fmt.Sprint("progress ", name, " ", part*megabytes<<20, " ", parts*megabytes<<20))
+		}
 		c.world.locked(func() { c.programs[path.Join(dir, name)] = v })
 		c.say(name + ": SHA-256 verified")
 	}

@@ -4,6 +4,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,7 +60,7 @@ func Follow(run *engine.Run, to config.AdminLog) (missed []error) {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	end := sync.OnceValue(func() entry { return start.ended(run.Wait()) })
+	end := sync.OnceValue(func() entry { return start.ended(run) })
 	sinks := map[string]sink{}
 	if len(to.Command) > 0 {
 		sinks["command"] = command(to.Command)
@@ -107,6 +108,9 @@ type entry struct {
 	Ticket   string       `json:"ticket,omitempty"`
 	Result   event.Result `json:"result,omitempty"`
 	ExitCode *int         `json:"exitCode,omitempty"`
+
+	// The findings that were overridden, as "ID on OBJECT". At the end, also what was skipped or deleted at a prompt.
+	Overridden []string `json:"overridden,omitempty"`
 }
 
 // started is the entry for a RunStart, whose texts the journal has made one plain line each.
@@ -114,10 +118,23 @@ func started(e event.Event) entry {
 	h := e.Header
 	n := entry{Event: e.Type, Time: e.Time, Run: e.Run, Title: e.Plan.Title}
 	n.Cluster, n.Operator, n.Ticket = h.Cluster, h.Operator, h.Ticket
+	for _, f := range e.Plan.Findings {
+		if f.Allowed {
+			n.Overridden = append(n.Overridden, f.ID+" on "+f.Object)
+		}
+	}
 	return n.withLine("START", "")
 }
 
-func (n entry) ended(result event.Result) entry {
+// ended waits for the run's end.
+func (n entry) ended(run *engine.Run) entry {
+	result := run.Wait()
+	n.Overridden = slices.Clone(n.Overridden)
+	for e := range run.Journal().After(0) {
+		if e.Type == event.Answer && e.Choice != event.Retry && e.Choice != event.Abort {
+			n.Overridden = append(n.Overridden, string(e.Choice)+" "+cmp.Or(e.Text, e.Step))
+		}
+	}
 	code, verdict := result.ExitStatus(), "FAIL"
 	if code == 0 {
 		verdict = "PASS"
@@ -130,6 +147,9 @@ func (n entry) withLine(mark, detail string) entry {
 	n.Line = n.Operator + " " + mark + " - " + n.Title + detail
 	if n.Ticket != "" {
 		n.Line += " (" + n.Ticket + ")"
+	}
+	if n.Overridden != nil {
+		n.Line += " [overridden: " + strings.Join(n.Overridden, "; ") + "]"
 	}
 	return n
 }

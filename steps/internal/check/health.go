@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
 )
 
 // CertWarning is how long before its expiry a certificate is warned of.
@@ -39,9 +41,12 @@ func Status(f *cluster.Facts) finding.List {
 		Skew(&health, f, f.Nodes...)
 		for _, node := range f.Nodes {
 			if _, listed := f.Config.Host(node.Name); !listed {
-				health.Add(finding.NotConfigured, node.Name, "the configuration does not say how to reach this node")
+				health.Add(finding.NotConfigured, node.Name, "node %s is not in kwiz's configuration", node.Name)
 			}
 		}
+	}
+	if f.Holder != nil { // what a run under way has begun is not left unfinished
+		health = lists.Reject(health, func(item event.Finding) bool { return item.ID == finding.Unfinished.ID })
 	}
 	fs.Advise(health)
 	return GravestFirst(f, append(fs, Lock(f, nil, true)...))
@@ -51,7 +56,7 @@ func Status(f *cluster.Facts) finding.List {
 func ControlPlanes(fs *finding.List, f *cluster.Facts) {
 	for _, m := range f.APIServers() {
 		if m.APIProblem != nil {
-			fs.Add(finding.APIUnhealthy, m.Name, "its API server is not ready: %v", m.APIProblem)
+			fs.Add(finding.APIUnhealthy, m.Name, "the API server on %s is not ready: %v", m.Name, m.APIProblem)
 		}
 	}
 	for _, m := range f.Surveyed() {
@@ -79,10 +84,10 @@ func certificates(fs *finding.List, now time.Time, m *cluster.Machine) {
 // Expiry reports a host's expired and expiring certificates, each as Dated spells it.
 func Expiry(fs *finding.List, name string, expired, expiring []string) {
 	if expired != nil {
-		fs.Add(finding.CertExpired, name, "expired: %s", finding.Some(expired))
+		fs.Add(finding.CertExpired, name, "these certificates have expired: %s", finding.Some(expired))
 	}
 	if expiring != nil {
-		fs.Add(finding.CertExpiring, name, "expiring within 30 days: %s", finding.Some(expiring))
+		fs.Add(finding.CertExpiring, name, "these certificates expire within 30 days: %s", finding.Some(expiring))
 	}
 }
 

@@ -41,8 +41,9 @@ type Facts struct {
 	EtcdProblem error
 	Etcd        etcd.Members
 
-	Holder    *lock.Holder // the run that has the cluster locked, if any
-	EndedRuns []string     // the runs whose locks are left on hosts
+	Holder      *lock.Holder // the run that has the cluster locked, if any
+	HeldOnHosts bool         // that run has no Lease
+	EndedRuns   []string     // the runs whose locks are left on hosts
 }
 
 // WithoutAPI is a copy of the facts in which the API has failed.
@@ -212,6 +213,12 @@ func (f *Facts) Endpoint() string {
 		return ""
 	}
 	return u.Hostname()
+}
+
+// EndpointAddress tells this cluster from another on screen. It is the controlPlaneEndpoint, or else the server
+// in admin.conf. It is empty if neither could be read.
+func (f *Facts) EndpointAddress() string {
+	return cmp.Or(f.Kubeadm.Endpoint, strings.TrimPrefix(f.Admin.Server(), "https://"))
 }
 
 // NeedsNode reports whether the machine is to be a node, and has not finished joining as one.

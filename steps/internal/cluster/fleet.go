@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"kwiz/engine/remote"
+	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
 )
 
@@ -28,6 +29,37 @@ type Fleet struct {
 	secrets map[string]*remote.SecretError // by their names
 
 	versions sync.Map // each host's *host.Versions, by its name; they outlast a survey
+
+	// refused holds the hosts that answered and did not let kwiz in. A survey leaves them alone,
+	// since a login that fails again and again gets the operator's address banned.
+	refused map[string]error
+}
+
+// borrowed is another Fleet's connection.
+type borrowed struct{ remote.Conn }
+
+func (borrowed) Close() error { return nil }
+
+// beside is a Fleet for surveys that run beside f's, and keep their unknown keys and missing secrets apart.
+// It uses f's connections to the shared hosts. Its Close hangs up on the others.
+func (f *Fleet) beside(shared func(name string) bool) *Fleet {
+	return &Fleet{TrustNewHosts: f.TrustNewHosts, Open: func(target remote.Target) remote.Conn {
+		if shared(target.Name) {
+			return borrowed{f.host(target).Conn}
+		}
+		return f.Open(target)
+	}}
+}
+
+// LogIn is the connection to one host, outside a survey. It deals with the host's key and its passwords.
+func (f *Fleet) LogIn(ctx context.Context, cfg *config.Config, h config.Host) (_ host.Host, err error) {
+	own, connection := f.beside(func(string) bool { return true }), f.host(cfg.Target(h))
+	own.beginSurvey()
+	f.Asker.While(ctx, func() error {
+		_, err = own.probe(ctx, connection, host.Host.QuickSurvey, cfg.Timeouts.Step)
+		return err
+	})
+	return connection, err
 }
 
 func (f *Fleet) host(target remote.Target) host.Host {
@@ -48,6 +80,9 @@ type prober func(host.Host, context.Context) (host.Overview, error)
 // The timeout starts after the login, which may have to wait for the operator.
 func (f *Fleet) probe(ctx context.Context, h host.Host, read prober, timeout time.Duration) (host.Overview, error) {
 	try := func() (host.Overview, error) {
+		if err := f.refused[h.Name]; err != nil {
+			return host.Overview{}, err
+		}
 		if err := h.Connect(ctx); err != nil {
 			return host.Overview{}, err
 		}
@@ -56,7 +91,7 @@ func (f *Fleet) probe(ctx context.Context, h host.Host, read prober, timeout tim
 		found, err := read(h, bounded)
 		if err != nil && bounded.Err() != nil && ctx.Err() == nil { // it is up, so it must not pass for dead
 			err = fmt.Errorf("kwiz has logged in, but reading the host takes longer than timeouts.step (%v): "+
-				"it is overloaded, or a disk hangs", timeout)
+				"the host is overloaded, or a disk hangs", timeout)
 		}
 		return found, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"slices"
@@ -140,13 +139,20 @@ func (r Route) Fails() bool { return r.Problem != nil && !Inconclusive(r.Problem
 
 // OwnerOf finds the control plane to which all of these names and addresses belong.
 // A floating address is no control plane's own.
-func (f *Facts) OwnerOf(addresses []string) *Machine {
-	for _, m := range lists.Filter(f.Surveyed(), f.IsControlPlane) {
-		if len(addresses) > 0 && len(lists.Without(addresses, f.OwnAddresses(m)...)) == 0 {
-			return m
+func (f *Facts) OwnerOf(addresses []string) *Machine { return f.owners()(addresses) }
+
+// owners is OwnerOf for the routes of many nodes.
+func (f *Facts) owners() func(addresses []string) *Machine {
+	controlPlanes := lists.Filter(f.Surveyed(), f.IsControlPlane)
+	own := lists.Map(controlPlanes, f.OwnAddresses)
+	return func(addresses []string) *Machine {
+		for i, m := range controlPlanes {
+			if len(addresses) > 0 && len(lists.Without(addresses, own[i]...)) == 0 {
+				return m
+			}
 		}
+		return nil
 	}
-	return nil
 }
 
 // DependOn lists the routes by which other nodes reach the API through this control plane alone.
@@ -156,47 +162,8 @@ func (f *Facts) DependOn(m *Machine) []Route {
 	if len(f.Workers()) == 0 {
 		files = append(files, host.AdminConf)
 	}
+	ownerOf := f.owners()
 	return lists.Filter(f.Routes, func(r Route) bool {
-		return r.Node != m.Name && slices.Contains(files, r.File) && f.OwnerOf(r.Resolved) == m
+		return r.Node != m.Name && slices.Contains(files, r.File) && ownerOf(r.Resolved) == m
 	})
-}
-
-// CorrectReadiness gives a Problem to each Node that says Ready, and whose kubelet cannot be reporting.
-// The controller manager takes most of a minute to say so, and never does if it is cut off too.
-func (s *Survey) CorrectReadiness(ctx context.Context) {
-	f := s.Facts
-	if f.APIProblem != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Request)
-	defer cancel()
-	asked := time.Now()
-	leaseEnds, err := s.API.LeaseEnds(ctx)
-	f.LeaseProblem = err
-	for i, node := range f.Nodes {
-		if why := f.cannotReport(node.Name, leaseEnds[node.Name], asked); why != "" && node.Ready() {
-			f.Nodes[i].Problem = why + ", though its Node still says Ready"
-		}
-	}
-}
-
-func (f *Facts) cannotReport(name string, leaseEnd, now time.Time) (why string) {
-	m, clock := f.Machines[name], f.APIServers()[0]
-	if m != nil && f.IsNode(m) {
-		if clock = m; m.KubeletUnit && !m.KubeletActive {
-			return "its kubelet is not running"
-		}
-	}
-	for _, r := range lists.Filter(f.Routes, Route.Fails) {
-		if r.Node == name && r.File == host.KubeletConf {
-			return "its kubelet cannot reach the API at " + r.Address
-		}
-		if m != nil && !Answered(m.Problem) && f.OwnerOf(r.Resolved) == m {
-			return fmt.Sprintf("it answers neither SSH nor at %s", r.Address)
-		}
-	}
-	if !leaseEnd.IsZero() && leaseEnd.Before(now.Add(clock.ClockAhead)) {
-		return "its kubelet has let its lease run out"
-	}
-	return ""
 }

@@ -32,6 +32,8 @@ type Survey struct {
 	Timeouts config.Timeouts
 	Scratch  string // for every host; see host.NewScratch
 
+	Evictions kube.Evictions // of the run
+
 	fleet *Fleet
 	probe prober
 	mu    sync.RWMutex // guards the machines, which the vitals read beside the steps; see Update
@@ -136,7 +138,7 @@ func (s *Survey) findHolder() {
 		case m.Holder.Leased && s.Facts.APIProblem == nil && (lease == nil || lease.Run != m.Holder.Run):
 			s.Facts.EndedRuns = append(s.Facts.EndedRuns, m.Holder.Run)
 		case s.Facts.Holder == nil:
-			s.Facts.Holder = m.Holder
+			s.Facts.Holder, s.Facts.HeldOnHosts = m.Holder, true
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
 	if s.Etcd != nil {
 		asking.Go(func() { members, _ = s.Etcd.Members(ctx) })
 	}
-	nodes := s.recentNodes(ctx)
+	nodes, known := s.recentNodes(ctx)
 	for _, server := range s.servers(nodes) {
 		asking.Go(func() {
 			if s.API.Ready(ctx, server) == nil {
@@ -40,6 +40,9 @@ func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
 	if members == nil {
 		_, gauges[0].Total = s.Facts.Etcd.Voters()
 	}
+	if !known {
+		NodesUnknown(gauges)
+	}
 	return gauges
 }
 
@@ -48,10 +51,11 @@ type nodeCache struct {
 	sync.Mutex
 	list  []kube.Node
 	stale time.Time
+	lost  bool // the last listing failed
 }
 
 // recentNodes lists a larger cluster's nodes less often, so that the load on the API is the same at any size.
-func (s *Survey) recentNodes(ctx context.Context) []kube.Node {
+func (s *Survey) recentNodes(ctx context.Context) (_ []kube.Node, known bool) {
 	const perNode = 20 * time.Millisecond
 	s.nodes.Lock()
 	defer s.nodes.Unlock()
@@ -59,11 +63,38 @@ func (s *Survey) recentNodes(ctx context.Context) []kube.Node {
 		s.nodes.list, s.nodes.stale = s.Facts.Nodes, s.Facts.Time.Add(time.Duration(len(s.Facts.Nodes))*perNode)
 	}
 	if s.API != nil && !time.Now().Before(s.nodes.stale) {
-		if fresh, err := s.API.Nodes(ctx); err == nil {
+		fresh, err := s.reportingNodes(ctx)
+		if s.nodes.lost = err != nil; err == nil {
 			s.nodes.list, s.nodes.stale = fresh, time.Now().Add(time.Duration(len(fresh))*perNode)
 		}
 	}
-	return s.nodes.list
+	return s.nodes.list, !s.nodes.lost
+}
+
+// reportingNodes lists the nodes. One whose lease has expired is not Ready, whatever its Node says.
+func (s *Survey) reportingNodes(ctx context.Context) ([]kube.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Request)
+	defer cancel()
+	nodes, err := s.API.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ends, _ := s.API.LeaseEnds(ctx) // without them, the Nodes are all there is to go by
+	for i, node := range nodes {
+		if end, found := ends[node.Name]; found && end.Before(s.API.Now()) {
+			nodes[i].Problem = "the kubelet has stopped renewing its Lease"
+		}
+	}
+	return nodes, nil
+}
+
+// NodesUnknown marks the count of Ready nodes as one that cannot be read now.
+func NodesUnknown(gauges []event.Gauge) {
+	for i, g := range gauges {
+		if g.Name == "nodes" {
+			gauges[i].Healthy, gauges[i].Unknown = 0, true
+		}
+	}
 }
 
 func (s *Survey) servers(nodes []kube.Node) (servers []kube.Server) {

@@ -76,7 +76,10 @@ func (c *Client) learn(list *clientv3.MemberListResponse) error {
 }
 
 // Members lists the members, and asks each for its status.
-func (c *Client) Members(ctx context.Context) (Members, error) {
+func (c *Client) Members(ctx context.Context) (Members, error) { return c.MembersSince(ctx, nil) }
+
+// MembersSince is Members, but it does not wait for those that were down before. They keep their Problem.
+func (c *Client) MembersSince(ctx context.Context, before Members) (Members, error) {
 	members, err := c.list(ctx)
 	if err != nil {
 		// Without quorum, a member can still give its own view of the membership.
@@ -86,6 +89,10 @@ func (c *Client) Members(ctx context.Context) (Members, error) {
 	}
 	var asking sync.WaitGroup
 	for i := range members {
+		if earlier, _ := before.ByID(members[i].ID); !earlier.Healthy() {
+			members[i].Problem = earlier.Problem
+			continue
+		}
 		asking.Go(func() {
 			if err := c.readStatus(ctx, &members[i]); err != nil {
 				members[i].Problem = err.Error()
@@ -153,31 +160,33 @@ func (c *Client) readStatus(ctx context.Context, m *Member) error {
 	if dead {
 		return errors.New("its host is dead")
 	}
-	return c.ask(ctx, *m, func(ctx context.Context, member *clientv3.Client) error {
-		status, err := maintenance(member).Status(ctx, &etcdserverpb.StatusRequest{})
-		switch {
-		case err != nil:
-			return err
-		case status.Header.MemberId != m.ID:
-			return errors.New("another member answers at its address")
-		}
-		m.Version, m.Leader = release.Reported(status.Version), status.Leader == m.ID
-		m.DBSize, m.DBInUse, m.Revision = status.DbSize, status.DbSizeInUse, status.Header.Revision
-		if status.Leader == 0 {
-			return errors.New("it has no leader")
-		}
-		m.Alarms = status.Errors
-		if m.Learner {
-			return nil
-		}
-		// Only a read through the leader shows that the member is not cut off.
-		_, err = member.Get(ctx, "health")
-		m.Auth = errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty)
-		if m.Auth {
-			return nil
-		}
+	return c.ask(ctx, *m, m.readStatus)
+}
+
+func (m *Member) readStatus(ctx context.Context, member *clientv3.Client) error {
+	status, err := maintenance(member).Status(ctx, &etcdserverpb.StatusRequest{})
+	switch {
+	case err != nil:
 		return err
-	})
+	case status.Header.MemberId != m.ID:
+		return errors.New("another member answers at its address")
+	}
+	m.Version, m.Leader = release.Reported(status.Version), status.Leader == m.ID
+	m.DBSize, m.DBInUse, m.Revision = status.DbSize, status.DbSizeInUse, status.Header.Revision
+	if status.Leader == 0 {
+		return errors.New("it has no leader")
+	}
+	m.Alarms = status.Errors
+	if m.Learner {
+		return nil
+	}
+	// Only a read through the leader shows that the member is not cut off.
+	_, err = member.Get(ctx, "health")
+	m.Auth = errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty)
+	if m.Auth {
+		return nil
+	}
+	return err
 }
 
 // AuthEnabled tries to log in as an unknown user, because etcd 3.4 has no AuthStatus call.

@@ -91,7 +91,7 @@ func TestASnapshotIsSavedWholeOrNotAtAll(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		err := localfile.Save(filepath.Join(dir, "s.db"), false, func(file *os.File) error {
-			_, err := save(stream, file)
+			err := save(stream, file)
 			return err
 		})
 		left, _ := os.ReadDir(dir)

@@ -223,28 +223,28 @@ func isTree(file *os.File, bucket *bbolt.Bucket) bool {
 }
 
 // Snapshot writes m's database to an empty file, verifies it, and returns its size.
-func (c *Client) Snapshot(ctx context.Context, m Member, file *os.File) (int64, error) {
+func (c *Client) Snapshot(ctx context.Context, m Member, file *os.File, progress io.Writer) error {
 	member, disconnect, err := c.connect(ctx, m.ClientURLs[0])
 	if err != nil {
-		return 0, engine.Retryable(err)
+		return engine.Retryable(err)
 	}
 	defer disconnect()
 	stream, err := member.Snapshot(ctx)
 	if err != nil {
-		return 0, engine.Retryable(err)
+		return engine.Retryable(err)
 	}
 	defer func() { _ = stream.Close() }()
-	return save(stream, file)
+	return save(io.TeeReader(stream, progress), file)
 }
 
-func save(stream io.Reader, file *os.File) (int64, error) {
+func save(stream io.Reader, file *os.File) error {
 	size, err := io.Copy(file, stream)
 	if errors.As(err, new(*os.PathError)) {
-		return 0, err
+		return err
 	} else if err != nil {
-		return 0, engine.Retryable(err)
+		return engine.Retryable(err)
 	}
-	return size, Verify(file, size)
+	return Verify(file, size)
 }
 
 // Verify checks the SHA-256 that ends a snapshot, which etcd's client does not.

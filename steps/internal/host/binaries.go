@@ -7,11 +7,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"path"
 	"regexp"
 	"strings"
 
+	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/internal/mirror"
 	"kwiz/steps/internal/release"
 )
@@ -113,7 +116,19 @@ func (h Host) Download(
 	for _, p := range f.Lacks(v, binaries...) {
 		args = append(args, string(p))
 	}
-	return h.do(ctx, "download", whole, args...)
+	return h.eachLine(ctx, "download", whole, args, func(line string) {
+		item := event.Item{State: event.Downloading}
+		if _, err := fmt.Sscanf(line, "progress %s %d %d", &item.Name, &item.Bytes, &item.Total); err != nil {
+			engine.Logf(ctx, "%s", line)
+			return
+		}
+		if item.Done = item.Bytes == item.Total; item.Done {
+			item.State = event.Downloaded
+		}
+		if item.IsFile() {
+			engine.Report(ctx, item)
+		}
+	})
 }
 
 var notFound = regexp.MustCompile(`(?i)error:? 404`)
@@ -126,7 +141,13 @@ func Cutoff(err error) bool {
 
 // Receive takes the place of a Download, with a binary that kwiz has fetched.
 func (h Host) Receive(ctx context.Context, v release.Version, p Binary, file mirror.File) error {
-	return h.stream(ctx, "receive", file.Open(), path.Join(h.downloads(v), string(p)), file.SHA256)
+	content := file.Open()
+	progress := engine.NewTransfer(ctx, string(p), event.Downloading, content.Size())
+	err := h.stream(ctx, "receive", io.TeeReader(content, progress), path.Join(h.downloads(v), string(p)), file.SHA256)
+	if err == nil {
+		progress.Finish(event.Downloaded)
+	}
+	return err
 }
 
 // splitSecret gives a URL in two forms: without its credentials, and whole with any quote escaped.

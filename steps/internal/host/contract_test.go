@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -252,7 +253,7 @@ func takeSnapshot(t *testing.T, h Host) (snapshot []byte, peer string) {
 	must(t, err)
 	defer func() { _ = file.Close() }()
 	client := &etcd.Client{Dial: h.Dial, Timeout: time.Minute}
-	_, err = client.Snapshot(t.Context(), etcd.Member{ClientURLs: f.Etcd().List("advertise-client-urls")}, file)
+	err = client.Snapshot(t.Context(), etcd.Member{ClientURLs: f.Etcd().List("advertise-client-urls")}, file, io.Discard)
 	must(t, err)
 	snapshot, err = os.ReadFile(file.Name())
 	must(t, err)

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"embed"
@@ -12,6 +13,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	"kwiz/engine"
 	"kwiz/engine/remote"
@@ -44,6 +46,24 @@ func (h Host) stream(ctx context.Context, script string, stdin io.Reader, args .
 	out := engine.Output(ctx)
 	defer func() { _ = out.Close() }()
 	return h.run(ctx, script, stdin, out, args)
+}
+
+// eachLine runs a script, and hands over its output line by line, as it comes. A very long line comes in parts.
+func (h Host) eachLine(ctx context.Context, script string, stdin []byte, args []string, take func(string)) error {
+	out, in := io.Pipe()
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() {
+		for lines := bufio.NewReaderSize(out, 16<<10); ; {
+			line, _, err := lines.ReadLine()
+			if err != nil {
+				return
+			}
+			take(string(line))
+		}
+	})
+	defer func() { _ = in.Close() }()
+	return h.run(ctx, script, bytes.NewReader(stdin), in, args)
 }
 
 // ask runs a script that changes nothing, and returns what it printed.

@@ -74,3 +74,21 @@ func (h Host) LogComplaints(ctx context.Context, unit string) {
 	defer cancel()
 	_ = h.do(ctx, "journal", nil, unit)
 }
+
+// What a line has in front that says nothing more than its message does: the prefix of a container's log,
+// and the journal's where klog has given the time.
+var logPrefix = regexp.MustCompile(
+	`^\S+ std(?:out|err) [FP] |^\w+ \d\d [\d:]+ \S+\[\d+\]: ([IWEF]\d{4} )`)
+
+// Logs hands over the last lines of a component's log. With follow, it goes on until ctx ends.
+func (h Host) Logs(ctx context.Context, component string, lines int, follow bool, take func(line string)) error {
+	args := []string{component, strconv.Itoa(lines)}
+	if follow {
+		args = append(args, "follow")
+	}
+	return h.eachLine(ctx, "logs", nil, args, func(line string) {
+		if line = strings.ReplaceAll(line, "\x00", ""); line != "" {
+			take(logPrefix.ReplaceAllString(line, "$1"))
+		}
+	})
+}

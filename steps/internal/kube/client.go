@@ -70,6 +70,9 @@ func Connect(admin Kubeconfig, servers []Server, timeout time.Duration) (*Client
 	}, nil
 }
 
+// Now is the time by the API servers' clock, to about a second.
+func (c *Client) Now() time.Time { return c.servers.now() }
+
 // Use adds an API server that has joined since Connect.
 func (c *Client) Use(s Server) { c.servers.add(s) }
 

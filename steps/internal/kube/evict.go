@@ -27,6 +27,18 @@ type Removal struct {
 	SkipWaitAfter time.Duration // if set, a pod counts as gone when it has been terminating for longer
 
 	Await map[types.UID]bool // pods that are left to finish, before any other is removed
+
+	Chosen *Choices // what the operator has chosen for single pods
+}
+
+// Choices holds what an operator has chosen for pods that hold up a drain. It outlasts an attempt.
+type Choices struct{ byPod sync.Map }
+
+// Of is the choice for a pod, or empty.
+func (c *Choices) Of(p Pod) event.Choice {
+	stored, _ := c.byPod.Load(p.UID)
+	choice, _ := stored.(event.Choice)
+	return choice
 }
 
 const (
@@ -53,7 +65,11 @@ func (c *Client) Evict(ctx context.Context, node string, pods []Pod, how Removal
 	defer c.pdbs.follow(changed)()
 	defer c.unscheduled.follow(changed)()
 	e.left = lists.Map(pods, func(p Pod) *drainedPod { return &drainedPod{Pod: p} })
-	return engine.Watch(ctx, "the pods to leave "+node, changed, e.round)
+	err := engine.Watch(ctx, "the pods to leave "+node, changed, e.round)
+	if err == nil {
+		engine.Offer(ctx, "", nil)
+	}
+	return err
 }
 
 type eviction struct {
@@ -119,14 +135,19 @@ func (e *eviction) refresh(ctx context.Context) error {
 	pdbs := lists.Map(slices.Collect(maps.Values(objects)), NewPDB)
 	e.left = slices.DeleteFunc(e.left, func(p *drainedPod) bool {
 		switch pod := live[p.UID]; {
+		case pod == nil && p.deleting:
+			p.show(ctx, event.Item{State: "gone", Detail: "deleted", Done: true})
 		case pod == nil:
 			p.show(ctx, event.Item{State: "gone", Done: true})
+		case e.how.Chosen.Of(p.Pod) == event.SkipPod:
+			p.show(ctx, event.Item{State: "skipped", Detail: "stays on " + e.node, Done: true})
 		case e.how.SkipWaitAfter > 0 && pod.DeletionTimestamp != nil &&
 			e.servers.now().Sub(pod.DeletionTimestamp.Time) > e.how.SkipWaitAfter:
 			p.show(ctx, event.Item{State: terminating, Detail: "not waited for", Done: true})
 		default:
 			p.Pod, p.accepted = NewPod(pod), p.accepted || pod.DeletionTimestamp != nil
-			p.pdb, p.awaited = solePDB(pdbs, p.Pod), e.how.Await[p.UID] && !p.Ending
+			p.pdb = solePDB(pdbs, p.Pod)
+			p.awaited = e.how.Await[p.UID] && !p.Ending && e.how.Chosen.Of(p.Pod) == ""
 			return false
 		}
 		return true
@@ -151,9 +172,9 @@ func (e *eviction) due() (due []*drainedPod) {
 		// The pods that go later may be serving those that go first.
 		switch p.deferred = ""; {
 		case jobsRun && !p.awaited:
-			p.deferred = "the Jobs finish first"
+			p.deferred = "Jobs finish first"
 		case p.Critical() && !e.left[0].Critical():
-			p.deferred = "critical, so it goes last"
+			p.deferred = "critical pods go last"
 		}
 		if p.accepted || p.awaited || p.deferred != "" || p.answer != nil {
 			continue
@@ -161,7 +182,8 @@ func (e *eviction) due() (due []*drainedPod) {
 		if p.heldSince.IsZero() {
 			p.heldSince = time.Now()
 		}
-		deleting := e.how.Delete || e.how.DeleteAfter > 0 && time.Since(p.heldSince) >= e.how.DeleteAfter
+		overdue := e.how.DeleteAfter > 0 && time.Since(p.heldSince) >= e.how.DeleteAfter
+		deleting := e.how.Delete || overdue || e.how.Chosen.Of(p.Pod) == event.DeletePod
 		switch b := p.pdb; {
 		case time.Since(p.askedAt) < retryPause && (b == nil || b.version == p.askedOn):
 			continue
@@ -236,15 +258,19 @@ func (e *eviction) ask(ctx context.Context, p *drainedPod) error {
 func (e *eviction) note(ctx context.Context, p *drainedPod, err error) error {
 	p.answer, p.accepted, p.refusal = nil, p.accepted || err == nil, err
 	switch {
+	case err == nil && p.deleting && e.how.Chosen.Of(p.Pod) == event.DeletePod:
+		engine.Warn(ctx, fmt.Sprintf("Pod %s was deleted instead of evicted, as the operator chose.", p))
 	case err == nil && p.deleting && !e.how.Delete:
 		engine.Logf(ctx, "deleted %s, which could not be evicted in %v", p, e.how.DeleteAfter)
 	case err == nil, ctx.Err() != nil:
 		return err
 	case p.accepted, namespaceTerminating(err), e.how.DeleteAfter > 0 && !p.deleting:
 	case refusedByMultiplePDBs(err): // not wrapped: it comes as a 500, yet waiting will not help
+		e.offer(ctx, p)
 		return engine.WithFix(fmt.Errorf("%s: %s", p, err.Error()),
-			"Change the budgets so that only one selects the pod.")
+			"Change the PodDisruptionBudgets so that only one selects the pod.")
 	case !engine.IsRetryable(err):
+		e.offer(ctx, p)
 		return fmt.Errorf("%s: %w", p, err)
 	}
 	return nil

@@ -30,17 +30,17 @@ func (e *eviction) item(p *drainedPod) event.Item {
 	case p.accepted:
 		return event.Item{State: terminating}
 	case p.awaited:
-		return event.Item{State: waiting, Detail: "its Job is left to finish"}
+		return event.Item{State: waiting, Detail: "Job is still running"}
 	case p.deferred != "":
 		return event.Item{State: waiting, Detail: p.deferred}
 	case p.unanswered():
-		return event.Item{State: waiting, Detail: "the API has yet to answer"}
+		return event.Item{State: waiting, Detail: "no answer from the API yet"}
 	case p.blockedByPDB():
-		return event.Item{State: waiting, Detail: "budget " + p.pdb.Name}
+		return event.Item{State: waiting, Detail: "PDB " + p.pdb.Name}
 	case p.refusal == nil:
 		return event.Item{State: waiting}
 	case namespaceTerminating(p.refusal):
-		return event.Item{State: waiting, Detail: "its namespace is being deleted"}
+		return event.Item{State: waiting, Detail: "namespace is terminating"}
 	}
 	return event.Item{State: waiting, Detail: p.refusal.Error()}
 }
@@ -81,36 +81,46 @@ func (e *eviction) stillLeft(ctx context.Context) error {
 	if why != "" {
 		why = ": " + why
 	}
+	e.offer(ctx, p)
 	return engine.WithFix(engine.NotYet("%d left; %s is %s%s", len(e.left), p, p.shown.State, why), fix)
 }
 
-const moreTime = "allow more time with --timeout."
+// offer has no deletion for a terminating pod. Only a forced one would do more, and the pod might go on running.
+func (e *eviction) offer(ctx context.Context, p *drainedPod) {
+	choices, uid := []event.Choice{event.SkipPod}, p.UID
+	if p.Object.DeletionTimestamp == nil && !p.accepted {
+		choices = append(choices, event.DeletePod)
+	}
+	engine.Offer(ctx, p.String(), func(c event.Choice) { e.how.Chosen.byPod.Store(uid, c) }, choices...)
+}
+
+const moreTime = "set --timeout higher."
 
 // explain says what holds a pod, and what to do if that outlasts the deadline.
 func (e *eviction) explain(ctx context.Context, p *drainedPod) (why, fix string) {
 	why = p.shown.Detail
 	switch {
 	case p.accepted && p.Object.DeletionTimestamp == nil:
-		return "the API has accepted its eviction", "See whether a webhook is moving it, or " + moreTime
+		return "the API has accepted the eviction", "Check whether a webhook is moving the pod, or " + moreTime
 	case p.accepted && e.inGrace(p):
-		why = "its grace period of " + Seconds(*p.Object.DeletionGracePeriodSeconds).String() + " has not run out"
-		return why, "Give the pod less time with --grace-period, or " + moreTime
+		why = "the grace period of " + Seconds(*p.Object.DeletionGracePeriodSeconds).String() + " is not over"
+		return why, "Set --grace-period lower, or " + moreTime
 	case p.accepted && p.Finalizers() != nil:
-		return why, "See why the controller that set the finalizer does not remove it."
+		return why, "Check why the finalizer's controller does not remove the finalizer."
 	case p.accepted:
-		return "its grace period has run out, and the kubelet has not confirmed that it has stopped",
-			"See journalctl -u kubelet on " + e.node + "."
+		return "the grace period is over, and the kubelet has not confirmed that the pod has stopped",
+			"Read the kubelet's log: `kwiz node logs " + e.node + "`."
 	case p.awaited:
 		return why + ", and the pod is " + string(p.Object.Status.Phase),
-			"See how far it is with kubectl logs, and " + moreTime
+			"Check the Job's progress with `kubectl logs`, and " + moreTime
 	case p.unanswered():
-		return why, "See whether a webhook for pods/eviction is slow, or " + moreTime
+		return why, "Check whether a webhook for pods/eviction is slow, or " + moreTime
 	case p.blockedByPDB():
 		return e.explainPDB(ctx, p)
 	case refusedByWebhookFailure(p.refusal):
-		return why, "Repair that webhook, or take evictions out of its rules."
+		return why, "Repair the webhook, or remove pods/eviction from its rules."
 	case errors.As(p.refusal, new(*apierrors.StatusError)):
-		return why, "Do what the refusal asks, or " + moreTime
+		return why, "Do what the API's message asks, or " + moreTime
 	}
 	return why, ""
 }
@@ -121,19 +131,18 @@ func (e *eviction) explainPDB(ctx context.Context, p *drainedPod) (why, fix stri
 	switch pod, reason := e.unschedulable(ctx, p.pdb); {
 	case reason != "":
 		return why + "; " + pod + " is Pending: " + reason,
-			"Make room for " + pod + ": add or uncordon a node that suits it."
+			"Add or uncordon a node that can run " + pod + "."
 	case p.pdb.Stale:
-		return why, "See that a kube-controller-manager is running."
+		return why, "Check that a kube-controller-manager is running."
 	case !p.pdb.AllowsNone():
-		return why, "See why the budget's other pods are not ready, with kubectl get pdb,pods -A; or " + moreTime
+		return why, "Check why the PDB's other pods are not ready (`kubectl get pdb,pods -A`), or " + moreTime
 	case operator != "":
 		return why + "; the controller of " + operator + " has not released the pod",
-			"See in that controller's log why it does not act on the cordon, or " + moreTime
+			"Check in that controller's log why it ignores the cordon, or " + moreTime
 	case p.OfJob():
-		return why, "The budget holds the pod until its Job finishes: " + moreTime
+		return why, "Wait until the Job finishes: " + moreTime
 	}
-	return why, "If an operator manages this budget, see its log. " +
-		"Otherwise scale the workload up, or loosen the budget."
+	return why, "Scale the workload up, or relax the PDB. If a Kubernetes operator manages the PDB, read its log."
 }
 
 // unschedulable finds a pod of the PDB that the scheduler cannot place, and the scheduler's reason.

@@ -46,6 +46,8 @@ type Node struct {
 	BootID       string
 	Kubelet      release.Version
 	Runtime      string // as containerd://1.7.28
+	OS, Kernel   string
+	Pressures    []string // the conditions that hold and should not, such as DiskPressure
 	Taints       []corev1.Taint
 	PodCIDRs     []string
 	Finalizers   []string
@@ -132,6 +134,10 @@ func (d LabelsAndTaints) With(taints []string) LabelsAndTaints {
 	return d
 }
 
+var pressures = []corev1.NodeConditionType{
+	corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable,
+}
+
 func summarize(n *corev1.Node) Node {
 	_, controlPlane := n.Labels[controlPlaneRole]
 	mark, marked := n.Annotations[cordonMark]
@@ -143,6 +149,8 @@ func summarize(n *corev1.Node) Node {
 		MachineID: info.MachineID, BootID: info.BootID, UUID: info.SystemUUID,
 		Kubelet:      release.Reported(info.KubeletVersion),
 		Runtime:      info.ContainerRuntimeVersion,
+		OS:           info.OSImage,
+		Kernel:       info.KernelVersion,
 		Problem:      "it has not reported yet",
 		ControlPlane: controlPlane,
 		Tainted:      slices.ContainsFunc(n.Spec.Taints, isControlPlaneTaint),
@@ -157,6 +165,9 @@ func summarize(n *corev1.Node) Node {
 		}
 	}
 	for _, c := range n.Status.Conditions {
+		if slices.Contains(pressures, c.Type) && c.Status == corev1.ConditionTrue {
+			node.Pressures = append(node.Pressures, string(c.Type))
+		}
 		if c.Type == corev1.NodeReady {
 			node.Silent = c.Status == corev1.ConditionUnknown
 			node.Problem = c.Reason + ": " + c.Message

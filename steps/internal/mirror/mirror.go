@@ -41,7 +41,7 @@ type File struct {
 }
 
 // Open returns a new reader of the binary, independent of any other.
-func (f File) Open() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+func (f File) Open() *io.SectionReader { return io.NewSectionReader(f.file, 0, f.size) }
 
 // Cache fetches each binary once, however many ask for it. The zero value is ready, and safe for concurrent use.
 type Cache struct {

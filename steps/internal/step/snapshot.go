@@ -12,9 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/engine/localfile"
 	"kwiz/steps/internal/cluster"
 )
@@ -50,15 +49,14 @@ func save(ctx context.Context, s *cluster.Survey, path string, replace bool) err
 		return engine.NotYet("no member answers")
 	}
 	return engine.During(ctx, source.String()+" to send its database", func() error {
-		var size int64
-		err := localfile.Save(path, replace, func(file *os.File) (err error) {
-			size, err = s.Etcd.Snapshot(ctx, source, file)
+		progress := engine.NewTransfer(ctx, path, event.Saving, source.DBSize)
+		write := func(file *os.File) error { return s.Etcd.Snapshot(ctx, source, file, progress) }
+		if err := localfile.Save(path, replace, write); err != nil {
 			return err
-		})
-		if err == nil {
-			engine.Logf(ctx, "saved %s (%s, from %s, SHA-256 verified)", path, humanize.Bytes(uint64(size)), source)
 		}
-		return err
+		engine.Logf(ctx, "saved %s (from %s, SHA-256 verified)", path, source)
+		progress.Finish(event.Saved)
+		return nil
 	})
 }
 

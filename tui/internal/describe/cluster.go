@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
-	"github.com/dustin/go-humanize"
 
 	"kwiz/engine/event"
 	"kwiz/steps"
@@ -22,7 +21,7 @@ import (
 func (p Page) Status(s steps.Status, now time.Time) []string {
 	first := min(1, len(s.Findings))
 	parts := [][]string{p.Summary(s), p.Findings(s.Findings[:first])}
-	for _, table := range [][]string{p.Nodes(s.Nodes), p.Members(s.Etcd), p.Certificates(s.Certificates, now)} {
+	for _, table := range [][]string{p.Nodes(s.Nodes, now), p.Members(s.Etcd, now), p.Certificates(s.Certificates, now)} {
 		if len(table) > 1 { // more than its headings
 			parts = append(parts, table)
 		}
@@ -64,57 +63,88 @@ func Kind(nodes []steps.NodeStatus) string {
 	return "Node"
 }
 
-// Nodes is a table of nodes, and of etcd's hosts. The API server's version shows
-// only where it is not the kubelet's, as in the middle of an upgrade.
-func (p Page) Nodes(nodes []steps.NodeStatus) []string {
-	table := [][]string{p.headings(strings.ToUpper(Kind(nodes)), "STATE", "ROLES", "VERSION", "ADDRESS")}
+// Nodes is a table of nodes, and of etcd's hosts. The API server's version shows only where it is not the
+// kubelet's, as in the middle of an upgrade. A wide screen gets more columns.
+func (p Page) Nodes(nodes []steps.NodeStatus, now time.Time) []string {
+	const usual, version = 5, 3
+	headings := p.headings(strings.ToUpper(Kind(nodes)), "STATUS", "ROLES", "VERSION", "ADDRESS",
+		"AGE", "RUNTIME", "OS", "KERNEL")
+	table := [][]string{headings}
 	for _, n := range nodes {
-		version := cell(n.Kubelet)
+		version, age := cell(n.Kubelet), "-"
 		if n.APIServer != "" && n.APIServer != n.Kubelet {
 			version += p.Warn.Render(" (API " + event.Plain(n.APIServer) + ")")
 		}
-		table = append(table, []string{p.name(n.Name), p.NodeState(n), Roles(n.Roles), version, cell(n.Address)})
+		if !n.Created.IsZero() {
+			age = look.Age(now.Sub(n.Created))
+		}
+		row := []string{p.name(n.Name), p.NodeState(n, now), Roles(n.Roles), version, cell(n.Address)}
+		table = append(table, append(row, age, cell(n.Runtime), cell(n.OS), cell(n.Kernel)))
 	}
+	columns := len(headings)
 	if !slices.ContainsFunc(nodes, func(n steps.NodeStatus) bool { return n.Kubelet != "" || n.APIServer != "" }) {
 		for i := range table {
-			table[i][3] = ""
+			table[i][version] = ""
 		}
+		columns = usual
 	}
-	return look.Columns(table)
+	if p.Width == look.Unbounded {
+		columns = usual
+	}
+	return look.Columns(look.Leading(table, columns, usual-1, p.Width))
 }
 
 // NodeState is a node's health as a mark and a few words.
-func (p Page) NodeState(n steps.NodeStatus) string {
+func (p Page) NodeState(n steps.NodeStatus, now time.Time) string {
 	well, unwell := "● Ready", "✗ NotReady"
 	if OnlyEtcd(n.Roles) {
 		well, unwell = "● healthy", "✗ down"
 	}
-	state := p.Good.Render(well)
+	var state string
 	switch {
+	case n.Unknown:
+		state = p.Dim.Render("? unknown")
 	case !n.Joined:
 		state = p.Dim.Render("○ not joined")
 	case !n.Ready:
 		state = p.Bad.Render(unwell)
+	case n.Stale:
+		state = p.Warn.Render("? was Ready")
+	default:
+		state = p.Good.Render(well)
 	}
 	if n.Cordoned {
 		state += p.Warn.Render(", cordoned")
 	}
+	for _, pressure := range n.Pressures {
+		state += p.Warn.Render(", " + event.Plain(pressure))
+	}
 	switch {
 	case !n.Configured:
-		state += p.Warn.Render(", not configured")
-	case !n.Reachable:
+		state += p.Warn.Render(", not in config")
+	case !n.Reachable && !n.Unchecked:
 		state += p.Bad.Render(", no SSH")
+	case n.APIDown:
+		state += p.Bad.Render(", API down")
+	case !n.SilentSince.IsZero():
+		state += p.Warn.Render(", API " + silence(n.SilentSince, now))
 	}
 	return state
 }
 
+func silence(since, now time.Time) string {
+	return "silent " + look.Age(max(time.Second, now.Sub(since)))
+}
+
 // Members is a table of etcd's members.
-func (p Page) Members(members []steps.MemberStatus) []string {
-	table := [][]string{p.headings("MEMBER", "STATE", "ROLE", "VERSION", "SIZE")}
+func (p Page) Members(members []steps.MemberStatus, now time.Time) []string {
+	table := [][]string{p.headings("MEMBER", "STATUS", "ROLE", "VERSION", "DB SIZE")}
 	for _, m := range members {
-		state, role, size := p.Good.Render("● healthy"), "voter", "-"
+		state, role, dbSize := p.Good.Render("● healthy"), "voter", "-"
 		if !m.Healthy {
 			state = p.Bad.Render("✗ down")
+		} else if !m.SilentSince.IsZero() {
+			state = p.Warn.Render("? " + silence(m.SilentSince, now))
 		}
 		switch {
 		case m.Leader:
@@ -123,9 +153,10 @@ func (p Page) Members(members []steps.MemberStatus) []string {
 			role = p.Warn.Render("learner")
 		}
 		if m.DBSize > 0 {
-			size = humanize.Bytes(uint64(m.DBSize))
+			dbSize = size(m.DBSize)
 		}
-		table = append(table, []string{p.name(cmp.Or(m.Name, m.Host, m.PeerURL)), state, role, cell(m.Version), size})
+		name := p.name(cmp.Or(m.Name, m.Host, m.PeerURL))
+		table = append(table, []string{name, state, role, cell(m.Version), dbSize})
 	}
 	return look.Columns(table)
 }
@@ -136,7 +167,7 @@ func (p Page) Certificates(soonestFirst []steps.Certificate, now time.Time) []st
 	for _, c := range slices.Backward(soonestFirst) {
 		first[c.Host] = c
 	}
-	table := [][]string{p.headings("HOST", "EXPIRES", "ON", "CERTIFICATE")}
+	table := [][]string{p.headings("HOST", "EXPIRES", "DATE", "CERTIFICATE")}
 	for _, host := range slices.Sorted(maps.Keys(first)) {
 		c := first[host]
 		date := c.Expires.UTC().Format(time.DateOnly)
@@ -186,18 +217,18 @@ func cell(text string) string { return cmp.Or(event.Plain(text), "-") }
 func (p Page) name(text string) string { return p.Strong.Render(cell(text)) }
 
 // NodeGroups is a table with a row for all the nodes of one state, role and version, in the order in which they come.
-func (p Page) NodeGroups(nodes []steps.NodeStatus) []string {
+func (p Page) NodeGroups(nodes []steps.NodeStatus, now time.Time) []string {
 	type likeness struct{ state, roles, version string }
 	var groups []likeness
 	names := map[likeness][]string{}
 	for _, n := range nodes {
-		group := likeness{p.NodeState(n), Roles(n.Roles), cell(n.Kubelet)}
+		group := likeness{p.NodeState(n, now), Roles(n.Roles), cell(n.Kubelet)}
 		names[group] = append(names[group], cell(n.Name))
 		if len(names[group]) == 1 {
 			groups = append(groups, group)
 		}
 	}
-	table := [][]string{p.headings("GROUP", "STATE", "ROLES", "VERSION", "")}
+	table := [][]string{p.headings("NODES", "STATUS", "ROLES", "VERSION", "")}
 	for _, g := range groups {
 		span := names[g][0]
 		if last := len(names[g]) - 1; last > 0 {
@@ -211,21 +242,21 @@ func (p Page) NodeGroups(nodes []steps.NodeStatus) []string {
 
 // Certs is a table of every certificate, the names that each API server answers to, and the findings.
 func (p Page) Certs(s steps.CertsStatus, now time.Time) []string {
-	table, names := [][]string{p.headings("HOST", "EXPIRES", "ON", "FILE")}, []string(nil)
+	table, names := [][]string{p.headings("HOST", "EXPIRES", "DATE", "FILE")}, []string(nil)
 	for _, c := range s.Certificates {
 		file := cell(strings.TrimPrefix(c.File, "/etc/kubernetes/"))
 		switch {
 		case c.User == "ca":
 			file += p.Dim.Render(" (CA)")
 		case c.Stale:
-			file += p.Warn.Render(" (awaits a restart)")
+			file += p.Warn.Render(" (not in use until a restart)")
 		case !c.Renewable:
 			file += p.Dim.Render(" (kwiz cannot sign it)")
 		}
 		expiry, date := p.expiry(c.Expires.Sub(now)), c.Expires.UTC().Format(time.DateOnly)
 		table = append(table, []string{p.name(c.Host), expiry, date, file})
 		if c.Serves != "" && c.User == "kube-apiserver" {
-			label := p.name(c.Host) + p.Dim.Render(" answers to ")
+			label := p.name(c.Host) + p.Dim.Render(" API server SANs: ")
 			names = append(names, look.Hang(label, p.Text, strings.Join(c.SANs, ", "), p.Width)...)
 		}
 	}

@@ -15,7 +15,36 @@ import (
 type Page struct {
 	*look.Theme
 	Width int
+
+	// Reword, if set, adapts a fix to the wizard, which has fields where the command line has flags.
+	Reword func(fix string) string
 }
+
+func (p Page) fix(text string) string {
+	if p.Reword == nil {
+		return text
+	}
+	return p.Reword(text)
+}
+
+// Legend says what a mark means.
+type Legend struct{ Mark, Meaning string }
+
+// The marks of each kind of screen.
+var (
+	StepMarks = []Legend{
+		{"·", "not started"}, {"▸", "running"}, {"✓", "done"}, {"=", "was already done"}, {"↷", "skipped"},
+		{"✗", "failed"}, {"■", "interrupted"}, {"×2", "second attempt"}, {"○", "pod not yet evicted"},
+		{"»", "a note from kwiz"}, {"dim text", "harmless output"},
+	}
+	GaugeMarks   = []Legend{{"2/3!", "2 of 3 are healthy"}, {"?/6", "cannot be read now"}}
+	FindingMarks = []Legend{{"✗", "blocks the operation"}, {"!", "warning"}, {"↷", "overridden"}}
+	MemberMarks  = []Legend{{"★", "etcd leader"}, {"●", "voter"}, {"○", "learner"}, {"+ -", "added, removed"}}
+	HealthMarks  = []Legend{
+		{"●", "healthy"}, {"✗", "failing"}, {"!", "warning"}, {"○", "not joined"}, {"?", "not known now"},
+		{"❯", "selected"},
+	}
+)
 
 // Say is a paragraph.
 func (p Page) Say(text string) []string { return look.Hang("", p.Text, text, p.Width) }
@@ -65,7 +94,9 @@ func (p Page) Gauges(gauges []event.Gauge) string {
 	parts := make([]string, len(gauges))
 	for i, g := range gauges {
 		count := p.Good.Render(fmt.Sprintf("%d/%d", g.Healthy, g.Total))
-		if g.Healthy < g.Total || g.Total == 0 {
+		if g.Unknown {
+			count = p.Warn.Bold(true).Render(fmt.Sprintf("?/%d", g.Total))
+		} else if g.Healthy < g.Total || g.Total == 0 {
 			count = p.Warn.Bold(true).Render(fmt.Sprintf("%d/%d!", g.Healthy, g.Total))
 		}
 		parts[i] = event.Plain(g.Name) + " " + count
@@ -81,4 +112,4 @@ func (p Page) field(label, text string) []string {
 	return look.Hang(p.label(label), p.Text, text, p.Width)
 }
 
-func (p Page) label(text string) string { return look.Pad(p.Dim.Render(text), len("continue  ")) }
+func (p Page) label(text string) string { return look.Pad(p.Dim.Render(text), len("overridden ")) }

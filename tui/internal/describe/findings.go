@@ -15,33 +15,43 @@ func (p Page) Findings(findings []event.Finding) []string {
 	var blocking, others [][]string
 	for _, f := range findings {
 		if f.Blocks() {
-			blocking = append(blocking, p.finding(f))
+			blocking = append(blocking, p.Finding("", f))
 		} else {
-			others = append(others, p.finding(f))
+			others = append(others, p.Finding("", f))
 		}
 	}
 	return look.Paragraphs(append(blocking, others...)...)
 }
 
-func (p Page) finding(f event.Finding) []string {
+// Finding is one finding in full. prefix, which is styled, comes before its verdict.
+func (p Page) Finding(prefix string, f event.Finding) []string {
 	verdict := p.Warn.Render("! warning")
 	switch {
 	case f.Allowed:
-		verdict = p.Warn.Render("↷ allowed")
+		verdict = p.Warn.Render("↷ overridden")
 	case f.Blocks():
 		verdict = p.Bad.Render("✗ blocks")
 	}
 	rows := slices.Concat(
-		look.Hang(verdict+" ", p.Strong, look.Dotted(f.ID, f.Object), p.Width),
+		look.Hang(prefix+verdict+" ", p.Strong, look.Dotted(f.ID, f.Object), p.Width),
 		look.Hang("  ", p.Text, f.Message, p.Width),
 	)
 	for line := range strings.Lines(f.Diff) {
 		rows = append(rows, look.Hang("    ", p.Text, strings.TrimSuffix(line, "\n"), p.Width)...)
 	}
 	if f.Fix != "" {
-		rows = append(rows, look.Hang("  "+p.Accent.Render("fix:")+" ", p.Text, f.Fix, p.Width)...)
+		rows = append(rows, look.Hang("  "+p.Accent.Render("fix:")+" ", p.Text, p.fix(f.Fix), p.Width)...)
 	}
 	return rows
+}
+
+// FindingLine is a finding in one row, which its box may cut.
+func (p Page) FindingLine(f event.Finding) string {
+	mark := p.Warn.Render("!")
+	if f.Blocks() {
+		mark = p.Bad.Render("✗")
+	}
+	return mark + " " + p.Strong.Render(event.Plain(look.Dotted(f.ID, f.Object))) + "  " + event.Plain(f.Message)
 }
 
 // FindingCount is "1 blocking · 2 warnings", or "no findings".
@@ -52,13 +62,13 @@ func FindingCount(findings []event.Finding) string {
 		case f.Blocks():
 			counts["blocking"]++
 		case f.Allowed:
-			counts["allowed"]++
+			counts["overridden"]++
 		default:
 			counts["warning"]++
 		}
 	}
 	var parts []string
-	for _, word := range []string{"blocking", "allowed"} {
+	for _, word := range []string{"blocking", "overridden"} {
 		if counts[word] > 0 {
 			parts = append(parts, fmt.Sprint(counts[word], " ", word))
 		}

@@ -1,10 +1,12 @@
 package describe
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/charmbracelet/lipgloss"
+	"github.com/dustin/go-humanize"
 
 	"kwiz/engine/event"
 	"kwiz/tui/internal/look"
@@ -13,15 +15,15 @@ import (
 // outcomes lists the outcomes of a drain for a pod, the worst first.
 var outcomes = []struct {
 	event.Outcome
-	mark, plural string
+	mark, words string
 }{
-	{event.Stays, "✗", "blocked"},
-	{event.Lost, "✗", "lost"},
-	{event.Stranded, "!", "stranded"},
-	{event.Returns, "↺", "return"},
-	{event.Waits, "○", "wait"},
-	{event.Moves, "→", "move"},
-	{event.Ends, "·", "end"},
+	{event.Stays, "✗", "cannot be evicted"},
+	{event.Lost, "✗", "not replaced"},
+	{event.Stranded, "!", "unschedulable"},
+	{event.Returns, "!", "Pending until uncordon"},
+	{event.Waits, "○", "evicted after a wait"},
+	{event.Moves, "→", "rescheduled"},
+	{event.Ends, "·", "ending anyway"},
 }
 
 // rank is an outcome's index in outcomes. An unknown outcome ranks with the mildest.
@@ -62,7 +64,7 @@ func (p Page) ForecastDigest(pods []event.PodForecast) []string {
 	}
 	worstFirst := func(a, b event.PodForecast) int { return rank(a.Outcome) - rank(b.Outcome) }
 	worst := slices.SortedStableFunc(slices.Values(pods), worstFirst)[:most/4]
-	rest := p.Aside(fmt.Sprintf("and %d more, none worse; --dry-run --yes lists them all", len(pods)-len(worst)))
+	rest := p.Aside(fmt.Sprintf("%d more pods are not shown; --dry-run lists them all", len(pods)-len(worst)))
 	return slices.Concat(p.forecastHeading(pods), p.podRows(worst), rest)
 }
 
@@ -71,56 +73,65 @@ func (p Page) forecastHeading(pods []event.PodForecast) []string {
 	for _, o := range pods {
 		counts[rank(o.Outcome)]++
 	}
-	rows := []string{p.Strong.Render("Forecast") + p.Dim.Render(" · "+look.Count(len(pods), "pod"))}
+	parts := []string{p.Strong.Render("Pods") + p.Dim.Render(fmt.Sprintf(" · %d to evict", len(pods)))}
 	for i, outcome := range slices.Backward(outcomes) {
-		word := outcome.plural
-		switch counts[i] {
-		case 0:
-			continue
-		case 1:
-			word = string(outcome.Outcome)
-		}
-		part := p.outcomeStyle(outcome.Outcome).Render(fmt.Sprint(counts[i], " ", word))
-		if last := &rows[len(rows)-1]; look.Width(*last+" · "+part) <= p.Width {
-			*last += p.Dim.Render(" · ") + part
-		} else {
-			rows = append(rows, part)
+		if counts[i] > 0 {
+			parts = append(parts, p.outcomeStyle(outcome.Outcome).Render(fmt.Sprint(counts[i], " ", outcome.words)))
 		}
 	}
-	return rows
+	return look.Flow(parts, p.Dim.Render(" · "), p.Width)
 }
 
-// podRows names a node once for a run of its pods. The reason gets at least half of the remaining width.
+// podRows names a node once for a run of its pods. A name is never cut: the reason moves below it instead.
 func (p Page) podRows(pods []event.PodForecast) (rows []string) {
 	var nodes, names, words int
 	for _, o := range pods {
 		nodes = max(nodes, look.Width(event.Plain(o.Node)))
 		names = max(names, look.Width(event.Plain(o.Pod)))
-		words = max(words, look.Width(event.Plain(string(o.Outcome))))
+		words = max(words, look.Width(outcomes[rank(o.Outcome)].words))
 	}
-	nodes = min(nodes, p.Width/6)
-	names = min(names, max(8, (p.Width-nodes-words-look.Width("  ○     "))/2))
+	const leastReason = 28
+	inOneRow := nodes+names+words+look.Width("  ○     ")+leastReason <= p.Width
 	for i, o := range pods {
-		node, style := "", p.outcomeStyle(o.Outcome)
+		node, style, outcome := "", p.outcomeStyle(o.Outcome), outcomes[rank(o.Outcome)]
 		if i == 0 || pods[i-1].Node != o.Node {
-			node = p.Accent.Render(look.Shorten(event.Plain(o.Node), nodes))
+			node = p.Accent.Render(event.Plain(o.Node))
 		}
-		name := look.Pad(look.Shorten(event.Plain(o.Pod), names), names)
-		outcome := look.Pad(style.Render(event.Plain(string(o.Outcome))), words)
-		mark := style.Render(outcomes[rank(o.Outcome)].mark)
-		label := look.Pad(node, nodes) + "  " + mark + " " + name + "  " + outcome + "  "
-		rows = append(rows, look.Hang(label, p.Dim, o.Reason, p.Width)...)
+		mark := style.Render(outcome.mark) + " "
+		if inOneRow {
+			label := look.Pad(node, nodes+2) + mark + look.Pad(event.Plain(o.Pod), names+2) +
+				look.Pad(style.Render(outcome.words), words+2)
+			rows = append(rows, look.Hang(label, p.Dim, o.Reason, p.Width)...)
+			continue
+		}
+		if node != "" {
+			rows = append(rows, node)
+		}
+		rows = append(rows, look.Hang("  "+mark, p.Text, o.Pod, p.Width)...)
+		rows = append(rows, look.Hang("    "+style.Render(outcome.words)+": ", p.Dim, o.Reason, p.Width)...)
 	}
 	return rows
 }
 
-// RemainingOutcome is what is still forecast for a pod once its eviction has begun.
+// RemainingOutcome is what is still forecast for a pod once its eviction has begun, if that is bad news.
 func (p Page) RemainingOutcome(outcome event.Outcome) string {
-	switch outcome {
-	case "", event.Stays: // the forecast had it stay, and knows no more
+	if outcome != event.Lost && outcome != event.Stranded && outcome != event.Returns {
 		return ""
-	case event.Waits:
-		outcome = event.Moves
 	}
-	return p.outcomeStyle(outcome).Render(outcomes[rank(outcome)].mark + " " + event.Plain(string(outcome)))
+	return p.outcomeStyle(outcome).Render(outcomes[rank(outcome)].words)
 }
+
+// Item is an item's state and detail in words. The journal says "gone" of a pod, however it was removed.
+func Item(item event.Item) (state, detail string) {
+	switch {
+	case item.IsFile() && (item.Done || item.Total < item.Bytes):
+		return item.State, size(item.Bytes)
+	case item.IsFile():
+		return item.State, size(item.Bytes) + " of " + size(item.Total)
+	case item.State == "gone":
+		return cmp.Or(item.Detail, "evicted"), ""
+	}
+	return item.State, item.Detail
+}
+
+func size(bytes int64) string { return humanize.Bytes(uint64(max(0, bytes))) }

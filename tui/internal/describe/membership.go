@@ -2,6 +2,7 @@ package describe
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -41,7 +42,7 @@ func MemberChanges(m event.Membership) (changes []MemberChange) {
 
 	joining := slices.Clone(m.After.Members)
 	for _, member := range m.Before.Members {
-		change := MemberChange{event.Plain(member.Name), memberState(member), MemberState{Words: "leaves"}, "-"}
+		change := MemberChange{event.Plain(member.Name), memberState(member), MemberState{Words: "removed"}, "-"}
 		if i := slices.IndexFunc(joining, func(later event.Member) bool { return later.Name == member.Name }); i >= 0 {
 			change.After, change.sign = memberState(joining[i]), " "
 			joining = slices.Delete(joining, i, i+1)
@@ -74,13 +75,10 @@ func role(m event.Member) string {
 
 // Margin is the fault tolerance of a set of members, in words.
 func Margin(q event.Quorum) string {
-	switch {
-	case q.Survives < 0:
+	if q.Survives < 0 {
 		return "no quorum"
-	case q.Survives == 0:
-		return "survives no failure"
 	}
-	return "survives " + look.Count(q.Survives, "failure")
+	return "fault tolerance: " + strconv.Itoa(q.Survives)
 }
 
 // Membership draws etcd before and after, a member to a row: as two cards, or

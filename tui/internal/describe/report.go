@@ -39,7 +39,7 @@ func (p Page) Outcome(run *progress.Run) []string {
 	verdict, style := p.Verdict(run.Result)
 	subject := run.Plan.Title
 	if run.Whole.State() != progress.Pending {
-		subject = look.Dotted(subject, StepCount(&run.Whole), look.Duration(run.Ended.Sub(run.Began)))
+		subject = look.Dotted(subject, StepCount(&run.Whole), Took(run))
 	}
 	rows := look.Hang(style.Bold(true).Render(verdict)+" · ", p.Text, subject, p.Width)
 	for _, sentence := range append(advice(run), run.Text) {
@@ -55,6 +55,15 @@ func (p Page) Outcome(run *progress.Run) []string {
 		rows = append(rows, look.Hang("  "+sign+" ", p.Text, text, p.Width)...)
 	}
 	return rows
+}
+
+// Took is the time that an ended run has worked, and apart from that the time that it waited for its operator.
+func Took(run *progress.Run) string {
+	took := look.Duration(run.Elapsed(run.Ended))
+	if idle := run.Idle(run.Ended); idle >= time.Second {
+		took += ", plus " + look.Duration(idle) + " paused or at a prompt"
+	}
+	return took
 }
 
 // StepCount is "12 steps", or for a task that is not complete "3 of 12 steps".
@@ -78,7 +87,7 @@ func advice(run *progress.Run) []string {
 	case event.Refused:
 		return Refusal(run.Plan.Findings)
 	case progress.Unfinished:
-		return []string{"The journal stops here: the run is still going, or its process died."}
+		return []string{"The journal ends here: the run is still running, or its process died."}
 	default:
 		return nil
 	}
@@ -89,10 +98,10 @@ func Refusal(findings []event.Finding) []string {
 	sentences := []string{"The cluster is unchanged."}
 	overridable, final := Blockers(findings)
 	if len(final) > 0 {
-		sentences = append(sentences, "To be fixed first, with no way around: "+strings.Join(final, ", ")+".")
+		sentences = append(sentences, "Fix what cannot be overridden: "+strings.Join(final, ", ")+".")
 	}
 	if len(overridable) > 0 {
-		sentences = append(sentences, "To be fixed, or accepted with --allow "+strings.Join(overridable, ","))
+		sentences = append(sentences, "Fix the findings, or override them with --allow "+strings.Join(overridable, ","))
 	}
 	return sentences
 }
@@ -101,19 +110,16 @@ func Refusal(findings []event.Finding) []string {
 func (p Page) Report(run *progress.Run, journal string, height int) []string {
 	outcome, aftermath := p.Outcome(run), p.Aftermath(run, journal)
 	timeline := p.Timeline(run, height-len(outcome)-len(aftermath)-2)
-	if run.Failure != nil {
-		return look.Paragraphs(outcome, aftermath, timeline)
-	}
-	return look.Paragraphs(outcome, timeline, aftermath)
+	return look.Paragraphs(outcome, aftermath, timeline)
 }
 
 // Scrollback is the report of an ended run that a screen leaves in the terminal when it closes.
 func (p Page) Scrollback(run *progress.Run, journal string) []string {
-	banner := p.Banner(run.Header.Cluster, run.Header.Practice, "run "+run.ID)
+	banner := p.Banner(run.Header.Cluster, run.Header.Practice, look.Dotted(run.Plan.Endpoint, "run "+run.ID))
 	return slices.Concat([]string{banner}, p.Outcome(run), p.Aftermath(run, journal))
 }
 
-// Aftermath is what to know once a run has ended: every failure, the cleanups,
+// Aftermath is what to know once a run has ended: every failure, the results, the cleanups,
 // and how to continue. journal is the path of the run's journal, if it has one.
 func (p Page) Aftermath(run *progress.Run, journal string) []string {
 	var parts [][]string
@@ -125,12 +131,12 @@ func (p Page) Aftermath(run *progress.Run, journal string) []string {
 		where := slices.Concat(p.field("host", host), p.field("step", f.Title+" ("+f.Step+")"))
 		parts = append(parts, append(where, p.Failure(f, len(f.Output))...))
 	}
-	var closing []string
+	closing := p.Results(run)
 	for _, e := range run.Cleanups {
 		if e.Result == event.Failed && strings.Contains(run.Text, e.Text) { // the outcome has said it
 			continue
 		}
-		closing = append(closing, look.Hang(p.label("put back")+p.CleanupMark(e)+" ", p.Text, CleanUp(e), p.Width)...)
+		closing = append(closing, look.Hang(p.label("cleanup")+p.CleanupMark(e)+" ", p.Text, CleanUp(e), p.Width)...)
 	}
 	if Resumable(run.Result) {
 		closing = append(closing, p.field("continue", run.Header.Continue)...)
@@ -168,7 +174,7 @@ func (p Page) Failure(f *event.Failure, lines int) []string {
 			rows, label = append(rows, p.label(label)+p.Dim.Render("│")+" "+row), ""
 		}
 	}
-	return append(rows, p.field("fix", f.Fix)...)
+	return append(rows, p.field("fix", p.fix(f.Fix))...)
 }
 
 // CleanUp describes a CleanupEnd event: the cleanup that was done, or why it failed.
@@ -197,12 +203,12 @@ func Intervention(e event.Event) string {
 	case event.RunStop:
 		return "Stopping at the next safe point, as " + e.By + " asked"
 	case event.Answer:
-		return e.By + " chose to " + string(e.Choice)
+		return progress.Decision(e)
 	case event.Driver:
 		if e.Text == "" {
-			return e.By + " stopped driving"
+			return e.By + " released control"
 		}
-		return e.Text + " began to drive"
+		return e.Text + " took control"
 	}
 	return ""
 }
@@ -232,10 +238,10 @@ func (p Page) Timeline(run *progress.Run, height int) []string {
 
 	table := make([][]string, len(tasks))
 	for i, task := range tasks {
-		state, note, took := task.State(), StepCount(task), look.Duration(task.Ended.Sub(task.Began))
+		state, note, took := task.State(), StepCount(task), look.Duration(task.Elapsed(run.Ended))
 		switch state {
 		case progress.Pending:
-			note, took = "not begun", ""
+			note, took = "not started", ""
 		case progress.Begun:
 			state = progress.Interrupted
 		case progress.Already:

@@ -31,13 +31,13 @@ type Picker struct {
 
 // NewPicker starts with some names ticked.
 func NewPicker(ticked []string) *Picker {
-	return &Picker{ticked: slices.Clone(ticked), filter: widget.NewInput("")}
+	return &Picker{ticked: slices.Clone(ticked), cursor: cmp.Or(ticked...), filter: widget.NewInput("")}
 }
 
 // NewPickerOfOne starts with one name ticked, or none.
 func NewPickerOfOne(ticked []string) *Picker {
 	p := NewPicker(ticked)
-	p.single, p.cursor = true, strings.Join(ticked, "")
+	p.single = true
 	return p
 }
 
@@ -86,7 +86,7 @@ func (p *Picker) keys() screen.Keys {
 		space.Refusal = "no name matches the filter"
 	}
 	return screen.Keys{
-		Table: []screen.Key{space, screen.On("/").Do("", "start the filter afresh", func() { p.filter.Set("") })},
+		Table: []screen.Key{space, screen.On("/").Do("", "clear the filter", func() { p.filter.Set("") })},
 		Type: func(key screen.Press) {
 			before := p.filter.Text()
 			p.filter.Type(key)
@@ -105,7 +105,7 @@ func (p *Picker) keys() screen.Keys {
 func (p *Picker) draw(th *look.Theme, focused bool, width, height int) []string {
 	options, at := p.matching()
 	picked := p.Picked()
-	count := th.Dim.Render(fmt.Sprintf("%d of %d picked", len(picked), len(p.Options)))
+	count := th.Dim.Render(fmt.Sprintf("%d of %d selected", len(picked), len(p.Options)))
 	width = min(width, widestList)
 	rows := []string{look.Spread(p.filter.Draw(th, "type to filter", focused, width/2), count, width)}
 	if len(options) == 0 {

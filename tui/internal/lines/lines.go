@@ -76,6 +76,9 @@ func (f *Formatter) format(e event.Event) []string {
 	case event.StepEnd:
 		return f.stepEnd(e)
 	case event.Log:
+		if progress.KindOf(e.Text) == progress.Noise {
+			e.Text = p.Dim.Render(e.Text)
+		}
 		return f.line(e, p.Dim.Render("│"), e.Text)
 	case event.StepRetry:
 		return f.retry(e)
@@ -87,7 +90,7 @@ func (f *Formatter) format(e event.Event) []string {
 		return f.line(e, p.Warn.Render("?"), describe.Intervention(e))
 	case event.CleanupEnd:
 		if e.Cleanup != nil && e.Result != event.Already {
-			return f.line(e, p.CleanupMark(e), "Put back: "+describe.CleanUp(e))
+			return f.line(e, p.CleanupMark(e), "Cleanup: "+describe.CleanUp(e))
 		}
 	}
 	return nil
@@ -101,14 +104,15 @@ func (f *Formatter) opening() []string {
 		}
 	}
 	began := run.Began.UTC().Format(time.DateTime + " MST")
-	about := look.Dotted("run "+run.ID, run.Header.Operator, run.Header.Ticket, began)
+	about := look.Dotted(run.Plan.Endpoint, "run "+run.ID, run.Header.Operator, run.Header.Ticket, began)
 	var plan []string
 	if len(run.Plan.Stages) > 0 {
 		plan = append([]string{p.Strong.Render("Plan") + " · " + describe.PlanSize(run.Plan)}, p.Plan(run.Plan)...)
 	}
 	banner := []string{p.Banner(run.Header.Cluster, run.Header.Practice, run.Plan.Title), p.Dim.Render(about)}
-	return look.Paragraphs(banner, p.Findings(run.Plan.Findings), p.Versions(run.Plan.Versions),
-		p.Membership(run.Plan.Members), p.Edits(run.Plan.Edits), p.Forecast(run.Plan.Forecast), plan)
+	return look.Paragraphs(banner, p.WillChange(run.Plan.Summary), p.Findings(run.Plan.Findings),
+		p.Versions(run.Plan.Versions), p.Membership(run.Plan.Members), p.Edits(run.Plan.Edits),
+		p.Forecast(run.Plan.Forecast), plan)
 }
 
 func (f *Formatter) closing() []string {
@@ -161,7 +165,7 @@ func (f *Formatter) retry(e event.Event) []string {
 		return nil
 	}
 	out.seen, out.sawAt = e.Text, e.Time
-	return f.line(e, f.page.Warn.Render("↻"), "trying again: "+e.Text)
+	return f.line(e, f.page.Warn.Render("↻"), "retrying: "+e.Text)
 }
 
 // wait prints a new wait at once, and what it has seen at most once in minInterval.
@@ -197,12 +201,16 @@ func (f *Formatter) item(e event.Event) []string {
 	if e.Item == nil || out.items[e.Item.Name] == *e.Item {
 		return nil
 	}
+	if e.Item.IsFile() && !e.Item.Done && e.Time.Sub(out.printedAt) < minInterval {
+		return nil
+	}
 	out.items[e.Item.Name] = *e.Item
+	state, detail := describe.Item(*e.Item)
 	mark := f.page.Accent.Render("○")
 	if e.Item.Done {
 		mark = f.page.Good.Render("●")
 	}
-	return f.line(e, mark, strings.TrimSuffix(e.Item.Name+" "+e.Item.State+": "+e.Item.Detail, ": "))
+	return f.line(e, mark, strings.TrimSuffix(e.Item.Name+" "+state+": "+detail, ": "))
 }
 
 func (f *Formatter) outputOf(e event.Event) *stepOutput {
@@ -227,7 +235,7 @@ func (f *Formatter) line(e event.Event, mark, text string) []string {
 // silence is the longest that a step goes without a line.
 const silence = 10 * time.Second
 
-// Heartbeat returns the "still at work" lines that fall due before a moment. No later event may
+// Heartbeat returns the "still running" lines that fall due before a moment. No later event may
 // be dated before that moment. Each line is dated when it fell due, so calling
 // this only brings forward what Format would return.
 func (f *Formatter) Heartbeat(before time.Time) (rows []string) {
@@ -269,7 +277,7 @@ func (f *Formatter) beat(out *stepOutput, now time.Time) []string {
 		wait = step.Wait
 	}
 	if wait == nil {
-		return f.aside(at, "still at work: "+step.Title+" ("+look.Duration(step.Elapsed(now))+")")
+		return f.aside(at, "still running: "+step.Title+" ("+look.Duration(step.Elapsed(now))+")")
 	}
 	out.seen = wait.Seen
 	return f.aside(at, "still "+waiting(wait, describe.WaitTime(wait, now)))

@@ -47,8 +47,8 @@ func Spread(left, right string, width int) string {
 	return Fit(Fit(left, width-Width(right)-1)+" "+right, width)
 }
 
-// Wrap breaks unstyled text at spaces. The wrappers of x/ansi also break at
-// hyphens, which tears flags and names apart.
+// Wrap breaks unstyled text at spaces, and a word that is wider than a row after a slash if it can.
+// The wrappers of x/ansi also break at hyphens, which tears flags and names apart.
 func Wrap(text string, width int) []string {
 	const widestCell = 8  // bytes
 	width = max(width, 2) // the widest character
@@ -63,8 +63,14 @@ func Wrap(text string, width int) []string {
 		if row == text || row == "" {
 			break
 		}
-		// A word that fills most of a row would be broken anyway.
-		if space := strings.LastIndexByte(text[:min(len(row)+1, len(text))], ' '); space > len(row)/3 {
+		space := strings.LastIndexByte(text[:min(len(row)+1, len(text))], ' ')
+		word, _, _ := strings.Cut(text[space+1:min(len(text), space+1+head)], " ")
+		switch slash := strings.LastIndexByte(row, '/'); {
+		case space > 0 && Width(word) <= width:
+			row = text[:space]
+		case slash > max(space, len(row)/3):
+			row = text[:slash+1]
+		case space > len(row)/3:
 			row = text[:space]
 		}
 		rows = append(rows, row)
@@ -117,6 +123,32 @@ func Duration(d time.Duration) string {
 	return fmt.Sprintf("%dm%02ds", minutes, seconds)
 }
 
+// Age is a time since something, as kubectl shows it: 8s, 5m, 3h, 12d.
+func Age(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch d = max(d, 0); {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	}
+	return fmt.Sprintf("%dd", d/day)
+}
+
+// Flow sets styled items in rows, as many to a row as fit, and never breaks one.
+func Flow(items []string, gap string, width int) (rows []string) {
+	for _, item := range items {
+		if last := len(rows) - 1; last >= 0 && Width(rows[last]+gap+item) <= width {
+			rows[last] += gap + item
+		} else {
+			rows = append(rows, item)
+		}
+	}
+	return rows
+}
+
 // Shorten cuts the middle out of a name that is wider than width: names that are
 // alike, such as those of pods, differ at their ends.
 func Shorten(name string, width int) string {
@@ -150,6 +182,24 @@ func Columns(table [][]string) []string {
 		rows[r] = strings.TrimRight(row.String(), " ")
 	}
 	return rows
+}
+
+// Leading keeps a table's first columns: as many of most as fit the width, and no fewer than least.
+func Leading(table [][]string, most, least, width int) [][]string {
+	kept := 0
+	for used := -2; kept < most; kept++ {
+		widest := 0
+		for _, cells := range table {
+			widest = max(widest, Width(cells[kept]))
+		}
+		if used += widest + 2; used > width && kept >= least {
+			break
+		}
+	}
+	for i := range table {
+		table[i] = table[i][:kept]
+	}
+	return table
 }
 
 // Paragraphs joins the drawings that are not empty, a blank row apart.

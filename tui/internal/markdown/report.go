@@ -21,12 +21,14 @@ type report struct {
 	progress.Run
 	failures      []event.Event // also those that a retry cured
 	interventions [][]string
+	waits         [][]string
+	waiting       map[string]event.Event // by step
 }
 
 // Report tells of a run: who did what and how it ended, every failure and
 // decision, and each step's time. Of the logs it has a failure's last lines only.
 func Report(events iter.Seq[event.Event]) []string {
-	var r report
+	r := report{waiting: map[string]event.Event{}}
 	for e := range events {
 		r.take(e)
 	}
@@ -39,13 +41,17 @@ func Report(events iter.Seq[event.Event]) []string {
 		[]string{"# kwiz " + text(r.Plan.Title)},
 		r.summary(),
 		code(shellescape.QuoteCommand(append([]string{"kwiz"}, r.Header.Args...))),
+		section("Outcome", r.outcome()),
+		section("Next", r.next()),
 		section("Findings", r.findings()),
-		section("Members of etcd", r.members()),
+		section("etcd members", r.members()),
 		section("Edits", r.edits()),
 		section("Failures", r.failureDetails()),
 		section("Decisions", table([]string{"Time", "Host", "Decision"}, r.interventions)),
+		section("Evictions", r.evictions()),
+		section("Waits", table([]string{"Started", "Host", "Waited for", "Took", "Last seen"}, r.waits)),
 		section("Steps", r.steps()),
-		section("Put back", r.cleanups()),
+		section("Cleanup", r.cleanups()),
 		section("To continue", next),
 	)
 }
@@ -58,6 +64,7 @@ func (r *report) take(e event.Event) {
 	if e.Type == event.StepEnd && e.Failure != nil {
 		r.failures = append(r.failures, e)
 	}
+	r.noteWait(e)
 	if what := describe.Intervention(e); what != "" {
 		r.interventions = append(r.interventions, []string{clock(e.Time), e.Host, what})
 	}
@@ -70,16 +77,21 @@ func (r *report) summary() []string {
 	}
 	var vitals []string
 	for _, g := range r.Gauges {
-		vitals = append(vitals, fmt.Sprintf("%s %d/%d", g.Name, g.Healthy, g.Total))
+		if g.Unknown {
+			vitals = append(vitals, g.Name+" unknown")
+		} else {
+			vitals = append(vitals, fmt.Sprintf("%s %d/%d", g.Name, g.Healthy, g.Total))
+		}
 	}
 	return slices.Concat(
 		labelled("Result", look.Dotted(string(r.Result), describe.StepCount(&r.Whole), r.Text)),
 		labelled("Cluster", cluster),
+		labelled("Endpoint", r.Plan.Endpoint),
 		labelled("Operator", r.Header.Operator),
 		labelled("Ticket", r.Header.Ticket),
 		labelled("Started", r.Began.UTC().Format(time.DateTime+" MST")),
-		labelled("Duration", look.Duration(r.Ended.Sub(r.Began))),
-		labelled("Last vitals", look.Dotted(vitals...)),
+		labelled("Duration", describe.Took(&r.Run)),
+		labelled("Health at the end", look.Dotted(vitals...)),
 		labelled("Run", r.ID),
 		labelled("Resumes", r.Header.Resumes),
 	)
@@ -94,7 +106,7 @@ func (r *report) findings() []string {
 		}
 		severity := string(f.Severity)
 		if f.Allowed {
-			severity = "allowed"
+			severity = "overridden"
 		}
 		cells = append(cells, []string{f.ID, severity, f.Object, f.Message, f.Fix})
 	}
@@ -144,7 +156,7 @@ func (r *report) steps() []string {
 			for _, step := range lane.Parts {
 				var began, took string
 				if step.State() != progress.Pending {
-					began, took = clock(step.Began), look.Duration(step.Ended.Sub(step.Began))
+					began, took = clock(step.Began), look.Duration(step.Elapsed(r.Ended))
 				}
 				cells = append(cells, []string{stage.Title, step.Host, step.Title, outcome(step), began, took})
 			}
@@ -154,13 +166,13 @@ func (r *report) steps() []string {
 }
 
 var outcomes = map[progress.State]string{
-	progress.Pending: "not begun", progress.Done: "done", progress.Already: "nothing to do",
+	progress.Pending: "not started", progress.Done: "done", progress.Already: "nothing to do",
 	progress.Skipped: "skipped", progress.Failed: "failed", progress.Interrupted: "interrupted",
 }
 
 func outcome(step *progress.Task) string {
 	if step.Tries > 1 {
-		return fmt.Sprintf("%s, at try %d", outcomes[step.State()], step.Tries)
+		return fmt.Sprintf("%s, at attempt %d", outcomes[step.State()], step.Tries)
 	}
 	return outcomes[step.State()]
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"kwiz/engine/event"
@@ -34,6 +35,11 @@ type Run struct {
 	Failure  *event.Failure
 	Changes  []string // of the plan since its review, if the run was refused for that
 	Warnings []string
+	Report   *event.Report
+	Saved    []event.Item // the snapshots
+
+	idle      time.Duration // see Idle
+	idleSince time.Time
 
 	steps    map[string]*Task
 	outcomes map[[2]string]event.Outcome // by node and pod
@@ -48,16 +54,32 @@ func (r *Run) Step(path string) *Task { return r.steps[path] }
 // Outcome is what was forecast for a pod of a node, if anything.
 func (r *Run) Outcome(node, pod string) event.Outcome { return r.outcomes[[2]string{node, pod}] }
 
-// Elapsed is the time that the run has taken.
+// Elapsed is the time that the run has worked. It leaves out the time that it was Idle.
 func (r *Run) Elapsed(now time.Time) time.Duration {
 	if r.Result != "" {
 		now = r.Ended
 	}
-	return now.Sub(r.Began)
+	return now.Sub(r.Began) - r.Idle(now)
+}
+
+// Idle is the time in which no step ran because the run was paused, or waited for an answer.
+func (r *Run) Idle(now time.Time) time.Duration {
+	if r.idleSince.IsZero() {
+		return r.idle
+	}
+	return r.idle + max(0, now.Sub(r.idleSince))
 }
 
 // Apply takes in the next event. It passes over types that it does not know.
 func (r *Run) Apply(e event.Event) {
+	r.apply(e)
+	r.idle, r.idleSince = r.Idle(e.Time), time.Time{}
+	if (r.Paused || len(r.Prompts) > 0) && r.Whole.Count(Running) == 0 {
+		r.idleSince = e.Time
+	}
+}
+
+func (r *Run) apply(e event.Event) {
 	r.Cursor, r.Ended = e.Seq, e.Time
 	if step := r.Step(e.Step); step != nil {
 		r.applyToStep(step, e)
@@ -80,7 +102,7 @@ func (r *Run) Apply(e event.Event) {
 		}
 	case event.RunEnd:
 		r.Result, r.Text, r.Failure, r.Changes = e.Result, e.Text, e.Failure, e.Changes
-		r.Warnings = e.Warnings
+		r.Warnings, r.Report = e.Warnings, e.Report
 		r.Prompts, r.Wait, r.Paused, r.Stopping = nil, nil, false, false
 	}
 }
@@ -126,6 +148,7 @@ func (r *Run) start(e event.Event) {
 			lane := stage.add(l.Host, l.Host)
 			for _, step := range l.Steps {
 				r.steps[step.Path] = lane.add(step.Title, l.Host)
+				r.steps[step.Path].Path = step.Path
 				for task := r.steps[step.Path]; task != nil; task = task.Parent {
 					task.tally[Pending]++
 				}
@@ -135,15 +158,15 @@ func (r *Run) start(e event.Event) {
 }
 
 func (r *Run) applyToStep(step *Task, e event.Event) {
-	log := func(kind LineKind, text string) { r.Logs[step.Host] = r.Logs[step.Host].with(kind, text) }
+	log := func(kind LineKind, text string) { r.Logs[step.Host] = r.Logs[step.Host].With(kind, text) }
 	switch e.Type {
 	case event.StepStart:
-		step.LogLine, step.Failure = r.Logs[step.Host].Len(), nil
+		step.LogLine, step.Failure, step.Offer = r.Logs[step.Host].Len(), nil, nil
 		step.Tries++
 		step.move(Running, e.Time)
 		log(Heading, step.Title)
 	case event.StepRetry:
-		log(Remark, "trying again: "+e.Text)
+		log(Remark, "retrying: "+e.Text)
 	case event.StepEnd:
 		step.Wait, step.Failure = nil, e.Failure
 		step.move(StateAfter(e.Result), e.Time)
@@ -161,6 +184,13 @@ func (r *Run) applyToStep(step *Task, e event.Event) {
 		if e.Item != nil {
 			step.report(*e.Item)
 		}
+		if e.Item != nil && e.Item.State == event.Saved {
+			r.Saved = append(r.Saved, *e.Item)
+		}
+	case event.Offer:
+		if step.Offer = nil; len(e.Choices) > 0 {
+			step.Offer = &e
+		}
 	case event.Prompt:
 		if e.Failure != nil {
 			r.Prompts = append(r.Prompts, e)
@@ -168,8 +198,14 @@ func (r *Run) applyToStep(step *Task, e event.Event) {
 	case event.Answer:
 		r.Prompts = slices.DeleteFunc(r.Prompts, func(p event.Event) bool { return p.Seq == e.Prompt })
 		r.Stopping = r.Stopping || e.Choice == event.Abort
-		log(Remark, e.By+" chose to "+string(e.Choice))
+		step.Offer = nil
+		log(Remark, Decision(e))
 	}
+}
+
+// Decision puts an Answer into words.
+func Decision(e event.Event) string {
+	return strings.TrimSpace(e.By + " chose to " + strings.ReplaceAll(string(e.Choice), "-", " ") + " " + e.Text)
 }
 
 // Feed is where events come from, such as a journal. Read returns those after
@@ -212,6 +248,7 @@ const (
 	Heading          // a step begins
 	Remark           // a retry, a fix or an answer
 	Trouble          // why a step failed
+	Noise            // Output that is harmless; see KindOf
 )
 
 // Log is a host's lines. Their kinds are kept apart, where each takes one byte and not eight.
@@ -229,7 +266,8 @@ func (l Log) Len() int { return len(l.texts) }
 // At is a line, counting from 0.
 func (l Log) At(i int) Line { return Line{l.kinds[i], l.texts[i]} }
 
-func (l Log) with(kind LineKind, text string) Log {
+// With is the log with one more line. The old value must not be added to again.
+func (l Log) With(kind LineKind, text string) Log {
 	return Log{append(l.kinds, kind), append(l.texts, text)}
 }
 

@@ -40,13 +40,17 @@ type Task struct {
 	LogLine      int       // where it begins in its host's log
 
 	// Only steps have these.
+	Path    string
+	Offer   *event.Event // what an operator can do about the item that holds it up
 	Tries   int
 	Wait    *event.Wait
 	Items   []event.Item // in the order that they were first reported
 	Failure *event.Failure
 
-	itemIndex map[string]int
-	tally     [stateCount]int // its steps, so that no frame has to walk the tree
+	worked       time.Duration // until workingSince
+	workingSince time.Time
+	itemIndex    map[string]int
+	tally        [stateCount]int // its steps, so that no frame has to walk the tree
 }
 
 // State sums up the task's steps, the most urgent first.
@@ -90,12 +94,12 @@ func (t *Task) Complete() bool { return t.Passed() == t.Steps() }
 // Underway reports whether the task has begun and is not complete.
 func (t *Task) Underway() bool { return t.State() != Pending && !t.Complete() }
 
-// Elapsed is the time that the task has taken.
+// Elapsed is the time in which one of the task's steps was running. A pause or a prompt does not count.
 func (t *Task) Elapsed(now time.Time) time.Duration {
 	if t.tally[Running] > 0 {
-		return now.Sub(t.Began)
+		return t.worked + now.Sub(t.workingSince)
 	}
-	return t.Ended.Sub(t.Began)
+	return t.worked
 }
 
 // Current is the last of the task's steps to have begun, or else its first.
@@ -127,6 +131,7 @@ func (t *Task) add(title, host string) *Task {
 func (t *Task) move(to State, at time.Time) {
 	from := t.State()
 	for task := t; task != nil; task = task.Parent {
+		task.worked, task.workingSince = task.Elapsed(at), at
 		task.tally[from]--
 		task.tally[to]++
 		if task.Began.IsZero() {

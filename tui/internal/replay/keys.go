@@ -13,6 +13,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/screen"
+	"kwiz/tui/internal/viewer"
 	"kwiz/tui/internal/widget"
 )
 
@@ -38,18 +39,19 @@ func (p *Player) Keys() screen.Keys {
 		first = append(first, screen.On("esc").Do("back", "go back to the list of runs", p.back))
 	}
 	table := slices.Concat(first, p.matchKeys(), p.reportKeys(), p.playbackKeys())
-	return screen.Keys{Table: slices.Concat(table, []screen.Key{quit, answer}, p.viewKeys())}
+	table = slices.Concat(table, []screen.Key{quit, answer}, p.viewKeys())
+	return screen.Keys{Table: table, Marks: viewer.Marks}
 }
 
 func (p *Player) playbackKeys() []screen.Key {
 	speed := func(direction int) { p.scaleSpeed(math.Exp2(float64(direction))) }
 	seek := func(by int) { p.seek(p.at + time.Duration(by)*(p.end.at/seeks+1)) }
 	failure := screen.On("e").Do("failure", "go to the next failure or prompt; E goes back", nil)
-	step := screen.On("]").Do("step", "go to the step before, or the next", nil).As("[]")
+	step := screen.On("]").Do("step", "go to the previous or the next step", nil).As("[]")
 	keys := slices.Concat(
-		[]screen.Key{screen.On("left", "right").Move("seek", "go back or on by a twentieth", seek).As("←→")},
+		[]screen.Key{screen.On("left", "right").Move("seek", "go back or forward by 5%", seek).As("←→")},
 		p.jumpKeys(failure, "E", p.failures, "no step has failed in this run"),
-		p.jumpKeys(step, "[", p.steps, "no step has begun in this run"),
+		p.jumpKeys(step, "[", p.steps, "no step has started in this run"),
 		pair(screen.On("+", "=").Do("speed", "play faster, or slower", nil).As("+-"), "-", speed),
 		[]screen.Key{
 			screen.On("/").Do("search", "search the whole run", p.beginSearch),
@@ -59,7 +61,7 @@ func (p *Player) playbackKeys() []screen.Key {
 	for tenths := range time.Duration(10) {
 		key := screen.Key{Names: screen.On(strconv.Itoa(int(tenths))), Do: func() { p.seek(p.end.at / 10 * tenths) }}
 		if tenths == 0 {
-			key.Label, key.Help = "0–9", "go to the start, or to so many tenths"
+			key.Label, key.Help = "0–9", "jump to 0%, 10%, … 90%"
 		}
 		keys = append(keys, key)
 	}
@@ -117,13 +119,13 @@ func (p *Player) typingKeys() screen.Keys {
 	}
 	return screen.Keys{Type: p.search.typing.Type, Table: []screen.Key{
 		screen.On("enter").Do("find", "go to the next match", find),
-		{Names: screen.On("esc"), Hint: "cancel", Help: "drop the search", Do: func() { p.search = search{} }},
+		{Names: screen.On("esc"), Hint: "cancel", Help: "cancel the search", Do: func() { p.search = search{} }},
 		screen.On("ctrl+c").Do("", "leave kwiz", p.shell.Quit),
 	}}
 }
 
 func (p *Player) matchKeys() []screen.Key {
-	next := screen.On("n", "N").Move("match", "go to the next match, or the one before", p.find).As("n N")
+	next := screen.On("n", "N").Move("match", "go to the next or the previous match", p.find).As("n N")
 	if p.search.text == "" {
 		next.Refusal = "nothing has been searched for: press /"
 	}

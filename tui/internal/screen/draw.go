@@ -16,7 +16,13 @@ const minWidth, minHeight = 60, 20
 
 // View draws the window. When the process draws many screens, it may return the last frame instead.
 func (s *Shell) View() string {
-	draw := func() string { return strings.Join(s.Draw(time.Now()), "\n") }
+	draw := func() string {
+		frame := strings.Join(s.Draw(time.Now()), "\n")
+		if s.ASCII {
+			return look.ASCII(frame)
+		}
+		return frame
+	}
 	if s.Crowd == nil {
 		return draw()
 	}
@@ -35,8 +41,8 @@ func (s *Shell) Draw(now time.Time) []string {
 	f.Early = s.gate.draw(keys)
 	view := s.screen.Draw(f)
 	body := look.Block(view.Body, width, f.Height)
-	if s.helping {
-		body = help(f, body, keys)
+	if s.help != nil {
+		body = s.help.draw(f, body, keys)
 	}
 	return slices.Concat([]string{s.header(f, view)}, body, []string{s.footer(f, view, keys)})
 }
@@ -47,14 +53,19 @@ func (s *Shell) tooSmall() bool {
 }
 
 func (s *Shell) header(f Frame, view View) string {
-	dot := f.Dim.Render(" · ")
-	cluster := look.Shorten(event.Plain(s.Cluster), f.Width/5)
-	left := " " + f.Accent.Bold(true).Render("kwiz") + dot + cluster + dot + f.Strong.Render(event.Plain(view.Title))
 	right := view.Corner + " "
 	if s.Practice {
 		right += f.Practice()
 	}
-	return look.Spread(left, right, f.Width)
+	dot, left := f.Dim.Render(" · "), " "
+	if roomy := 100; f.Width >= roomy {
+		left += f.Accent.Bold(true).Render("kwiz") + dot
+	}
+	left += f.Accent.Bold(true).Render(look.Shorten(event.Plain(s.Cluster), f.Width/5))
+	if s.Endpoint != "" {
+		left += " " + look.Shorten(event.Plain(s.Endpoint), f.Width/3)
+	}
+	return look.Spread(left+dot+f.Strong.Render(event.Plain(view.Title)), right, f.Width)
 }
 
 func (s *Shell) footer(f Frame, view View, keys Keys) string {
@@ -68,7 +79,7 @@ func (s *Shell) footer(f Frame, view View, keys Keys) string {
 		if key.Commits && f.Early {
 			continue
 		}
-		if label := keys.label(key); key.Hint != "" && key.Refusal == "" && label != "" {
+		if label := keys.Label(key); key.Hint != "" && key.Refusal == "" && label != "" {
 			hints = append(hints, f.Hint(label, key.Hint))
 		}
 	}
@@ -82,22 +93,6 @@ func (s *Shell) footer(f Frame, view View, keys Keys) string {
 // Hint is a key and what it does.
 func (f Frame) Hint(key, does string) string {
 	return f.Accent.Bold(true).Render(key) + " " + f.Dim.Render(does)
-}
-
-func help(f Frame, body []string, keys Keys) []string {
-	var table [][]string
-	for _, key := range keys.Table {
-		label, style := keys.label(key), f.Text
-		if key.Refusal != "" {
-			style = f.Dim
-		}
-		if label != "" && key.Help != "" {
-			table = append(table, []string{f.Accent.Bold(true).Render(label), style.Render(key.Help)})
-		}
-	}
-	box := f.Box("Keys", true)
-	box.Foot = f.Dim.Render("any key closes")
-	return f.Dialog(body, box, look.Columns(table))
 }
 
 // throttle keeps many screens in one process from taking the CPU time that its run needs.

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	tea "github.com/charmbracelet/bubbletea"
+
+	"kwiz/tui/internal/describe"
 )
 
 // Press is a key that was pressed, or text that was pasted.
@@ -31,6 +33,7 @@ type Key struct {
 // entry that has a key gets it, and the first hints get the footer's room.
 type Keys struct {
 	Table []Key
+	Marks []describe.Legend // for the help: what the signs on the screen mean
 
 	// Type, if set, gets pasted text, the characters that Claims takes, and any key that is not in the table.
 	Type   func(Press)
@@ -100,8 +103,8 @@ func (k Keys) find(name string) (Key, bool) {
 	return k.Table[i], true
 }
 
-// label is what to press for a key. It is empty if all its names count as text, or belong to earlier keys.
-func (k Keys) label(key Key) string {
+// Label is what to press for a key. It is empty if all its names count as text, or belong to earlier keys.
+func (k Keys) Label(key Key) string {
 	reaches := func(name string) bool { first, found := k.find(name); return found && first.Help == key.Help }
 	i := slices.IndexFunc(key.Names, reaches)
 	switch {

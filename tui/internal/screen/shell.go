@@ -20,6 +20,12 @@ type Screen interface {
 	Keys() Keys
 }
 
+// Still is a Screen that at times has nothing that moves faster than a clock's seconds, and so needs few frames.
+type Still interface{ Still() bool }
+
+// Leaver is a Screen that has work to end when another takes its place.
+type Leaver interface{ Leave() }
+
 // Frame is the room between header and footer, at one moment.
 type Frame struct {
 	describe.Page
@@ -30,7 +36,9 @@ type Frame struct {
 
 // Inside is the page within a box of that width.
 func (f Frame) Inside(width int) describe.Page {
-	return describe.Page{Theme: f.Theme, Width: width - look.BoxColumns}
+	page := f.Page
+	page.Width = width - look.BoxColumns
+	return page
 }
 
 // View is a screen, drawn.
@@ -45,34 +53,49 @@ type View struct {
 type Shell struct {
 	Theme    *look.Theme
 	Cluster  string
+	Endpoint string // or another address that tells this cluster from one of the same name
 	Practice bool
 	News     func()     // if set, is called whenever background work has come back
 	Crowd    func() int // if set, counts the screens that the process draws
+
+	ASCII      bool        // the terminal has no UTF-8
+	CanSuspend bool        // Ctrl-Z may stop the process
+	Running    func() bool // if set, reports whether that would freeze a run
 
 	screen        Screen
 	width, height int
 	throttle      throttle
 	gate          gate
 	notice        string
-	refused       string // the last key, if it was refused
-	helping       bool
+	refused       string      // the last key, if it was refused
+	help          *helpDialog // nil unless it is open
+	touched       bool
+	warned        bool  // of suspending, by the last key
+	clock         *tick // the one that is awaited; nil until Init
 	quitting      bool
 	pending       []tea.Cmd
 }
 
 type (
-	tick struct{}
-	then func()
+	tick    struct{ pace time.Duration }
+	then    func()
+	quietly func()
 )
 
 // Show puts a screen in the window.
 func (s *Shell) Show(screen Screen) {
-	s.screen, s.notice, s.refused, s.helping = screen, "", "", false
+	if old, leaves := s.screen.(Leaver); leaves && s.screen != screen {
+		old.Leave()
+	}
+	s.screen, s.notice, s.refused, s.help = screen, "", "", nil
 	s.gate.open = false
 }
 
 // Showing reports whether the screen is the one in the window.
 func (s *Shell) Showing(screen Screen) bool { return s.screen == screen }
+
+// Touched reports whether a key has been pressed yet.
+func (s *Shell) Touched() bool { return s.touched }
 
 // Notify says something in the footer, until the next key.
 func (s *Shell) Notify(text string) { s.notice = text }
@@ -82,12 +105,18 @@ func (s *Shell) Go(work func() (done func())) {
 	s.pending = append(s.pending, func() tea.Msg { return then(work()) })
 }
 
+// GoQuietly is Go for what comes whether or not anybody is there. It is no News, so an idle session still ends.
+func (s *Shell) GoQuietly(work func() (done func())) {
+	s.pending = append(s.pending, func() tea.Msg { return quietly(work()) })
+}
+
 // Quit closes the window. Keys that are already on their way are dropped.
 func (s *Shell) Quit() { s.quitting, s.pending = true, append(s.pending, tea.Quit) }
 
 // Init starts the clock, and the work of the first screen.
 func (s *Shell) Init() tea.Cmd {
-	_, cmd := s.Update(tick{})
+	s.clock = new(tick)
+	_, cmd := s.Update(s.clock)
 	return cmd
 }
 
@@ -97,8 +126,8 @@ func (s *Shell) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		s.gate.stroke("enter") // which started kwiz, and may still be down
 	}
 	switch msg := msg.(type) {
-	case tick:
-		s.pending = append(s.pending, tea.Tick(look.SpinnerPace, func(time.Time) tea.Msg { return tick{} }))
+	case quietly:
+		msg()
 	case then:
 		msg()
 		if s.News != nil {
@@ -113,9 +142,33 @@ func (s *Shell) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			s.press(key)
 		}
 	}
+	s.windClock(msg)
 	pending := s.pending
 	s.pending = nil
 	return s, tea.Batch(pending...)
+}
+
+// windClock asks for the next frame: after the awaited tick, and when the screen needs one sooner.
+func (s *Shell) windClock(msg tea.Msg) {
+	pace := look.SpinnerPace
+	if screen, can := s.screen.(Still); can && screen.Still() {
+		pace = time.Second
+	}
+	if ticked, _ := msg.(*tick); s.clock != nil && (ticked == s.clock || pace < s.clock.pace) {
+		next := &tick{pace}
+		s.clock, s.pending = next, append(s.pending, tea.Tick(pace, func(time.Time) tea.Msg { return next }))
+	}
+}
+
+func (s *Shell) suspend(warned bool) {
+	switch {
+	case !s.CanSuspend:
+		s.notice = "kwiz cannot be suspended here: no shell could bring it back"
+	case s.Running != nil && s.Running() && !warned:
+		s.notice, s.warned = "Suspending freezes the run, and its lock expires. Press ctrl+z again to do so.", true
+	default:
+		s.pending = append(s.pending, tea.Suspend)
+	}
 }
 
 // apart splits keys that were typed so fast that they came as one.
@@ -140,13 +193,19 @@ func (s *Shell) press(msg tea.KeyMsg) {
 	} else if pending != nil {
 		s.carryOut() // keys act in their order
 	}
-	keys, helping := s.keys(), s.helping
-	s.notice, s.refused, s.helping = "", "", false
+	keys, help, warned := s.keys(), s.help, s.warned
+	s.notice, s.refused, s.help, s.warned, s.touched = "", "", nil, false, true
 	switch {
 	case s.quitting:
 		return
 	case name == "ctrl+c": // always gets through
-	case helping, s.tooSmall() && name != "q": // nothing is agreed to unseen
+	case name == "ctrl+z":
+		s.suspend(warned)
+		return
+	case help != nil && help.scroll(name):
+		s.help = help
+		return
+	case help != nil, s.tooSmall() && name != "q": // nothing is agreed to unseen
 		return
 	}
 	early := keys.commit() && !s.gate.open
@@ -172,7 +231,7 @@ func (s *Shell) press(msg tea.KeyMsg) {
 
 func (s *Shell) keys() Keys {
 	keys := s.screen.Keys()
-	keys.Table = append(keys.Table, On("?", "f1").Do("help", "show this help", func() { s.helping = true }))
+	keys.Table = append(keys.Table, On("?", "f1").Do("help", "", func() { s.help = new(helpDialog) }))
 	return keys
 }
 

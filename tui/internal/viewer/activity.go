@@ -2,6 +2,7 @@ package viewer
 
 import (
 	"fmt"
+	"path"
 	"slices"
 
 	"kwiz/engine/event"
@@ -30,28 +31,35 @@ func (v *Viewer) running() []*progress.Task {
 	return append(waiting, working...)
 }
 
-// drawActivity says what the run waits for. Its height changes with the window
-// only: waits come and go too fast for the panes above to move with them.
-func (v *Viewer) drawActivity(f screen.Frame, width, height int) []string {
-	page, room, steps := f.Inside(width), height-look.BoxRows, v.running()
+// tallest is the most rows that the activity has needed in a stage. It does not shrink until the next:
+// waits come and go too fast for the panes above to move with them.
+type tallest struct {
+	stage *progress.Task
+	rows  int
+}
+
+// drawActivity says what the run waits for. It grows up to most rows before it cuts a reason.
+func (v *Viewer) drawActivity(f screen.Frame, width, least, most int) []string {
+	page, room, steps := f.Inside(width), max(least, most)-look.BoxRows, v.running()
 	box := f.Box("Working", false)
+	box.Foot = v.drawOffer(f)
 	var rows []string
 	switch {
 	case v.leaving:
 		box = look.Alert("Stopping at a safe point", f.Warn)
-		box.Foot = f.Hint("ctrl+c", "stops at once, and puts nothing back")
+		box.Foot = f.Hint("ctrl+c", "stop at once, without cleanup")
 	case v.Run.Stopping:
 		box = look.Alert("Stopping at a safe point", f.Warn)
 	case v.Run.Paused && len(steps) > 0:
 		box = look.Alert("Pausing after these steps", f.Warn)
 	case v.Run.Paused:
-		box, rows = look.Alert("Paused", f.Warn), []string{"No step will begin.", f.Hint("p", "goes on")}
+		box, rows = look.Alert("Paused", f.Warn), []string{"No further step starts until you resume.", f.Hint("p", "resume")}
 	case v.Run.Wait != nil || len(steps) > 0 && steps[0].Wait != nil:
 		box = f.Box("Waiting", false)
 	}
 
 	if v.Run.Wait != nil {
-		rows = drawWait(page, f, "", v.Run.Wait, room)
+		rows = drawWait(page, f, "", v.Run.Wait)
 	}
 	for _, e := range slices.Backward(v.Run.Cleanups) {
 		rows = append(rows, page.CleanupMark(e)+" "+describe.CleanUp(e))
@@ -61,41 +69,55 @@ func (v *Viewer) drawActivity(f screen.Frame, width, height int) []string {
 		column = max(column, look.Width(step.Host)+1)
 	}
 	for i, step := range steps {
-		if len(rows) >= room {
+		more := drawStep(page, f, look.Pad(f.Accent.Render(step.Host), column), step)
+		// Further steps get no more than half the window.
+		if i > 0 && len(rows)+len(more) > min(room, f.Height/2) {
 			box.Note = f.Dim.Render(fmt.Sprintf("and %d more", len(steps)-i))
 			break
 		}
-		host := look.Pad(f.Accent.Render(step.Host), column)
-		if step.Wait == nil {
-			elapsed := f.Dim.Render(look.Duration(step.Elapsed(f.Now)))
-			rows = append(rows, look.Spread(host+step.Title, elapsed, page.Width))
-			continue
-		}
-		if len(steps) == 1 {
-			host = ""
-		}
-		rows = append(rows, drawWait(page, f, host, step.Wait, max(2, room/len(steps)))...)
+		rows = append(rows, more...)
 	}
-	return box.Draw(rows, width, height)
+	if len(rows) > room {
+		rows = append(rows[:room-1], rows[room-1]+f.Warn.Render("…"))
+	}
+	if stage := v.Run.Whole.Current().Parent; stage != nil && stage.Parent != v.tallest.stage {
+		v.tallest = tallest{stage: stage.Parent}
+	}
+	v.tallest.rows = max(v.tallest.rows, len(rows))
+	return box.Draw(rows, width, max(least, min(v.tallest.rows, room)+look.BoxRows))
 }
 
-// drawWait takes at most room rows.
-func drawWait(page describe.Page, f screen.Frame, host string, w *event.Wait, room int) []string {
+// drawStep shows the files that a step is transferring, or else its wait, or else its title.
+func drawStep(page describe.Page, f screen.Frame, host string, step *progress.Task) []string {
+	var files [][]string
+	for _, file := range step.Items {
+		if file.IsFile() && !file.Done {
+			_, amount := describe.Item(file)
+			bar := f.Progress(look.ThinBar, f.Accent, float64(file.Bytes), float64(file.Total), page.Width/5)
+			files = append(files, []string{host + file.State + " " + path.Base(file.Name), bar, amount})
+		}
+	}
+	switch {
+	case files != nil:
+		return look.Columns(files)
+	case step.Wait != nil:
+		return drawWait(page, f, host, step.Wait)
+	}
+	return []string{look.Spread(host+step.Title, f.Dim.Render(look.Duration(step.Elapsed(f.Now))), page.Width)}
+}
+
+func drawWait(page describe.Page, f screen.Frame, host string, w *event.Wait) []string {
 	waited := f.Dim.Render(describe.WaitTime(w, f.Now))
 	if page.Width > 2*paneWidth && !w.Deadline.IsZero() {
 		used, limit := f.Now.Sub(w.Since).Seconds(), w.Deadline.Sub(w.Since).Seconds()
 		waited += " " + f.Progress(look.ThinBar, f.Accent, used, limit, 12)
 	}
-	rows := []string{look.Spread(host+"for "+w.For, waited, page.Width)}
+	rows := look.Hang(host, f.Text, "waiting for "+w.For, page.Width-look.Width(waited)-1)
+	rows[0] = look.Spread(rows[0], waited, page.Width)
 	if w.Seen == "" {
 		return rows
 	}
-	rows = append(rows, look.Hang(f.Dim.Render("last seen:")+" ", f.Warn, w.Seen, page.Width)...)
-	if len(rows) > room {
-		rows = rows[:room]
-		rows[room-1] += f.Warn.Render("…")
-	}
-	return rows
+	return append(rows, look.Hang("  ", f.Warn, w.Seen, page.Width)...)
 }
 
 // pod is a pod's progress, and the outcome that was forecast for it.
@@ -109,9 +131,11 @@ func (v *Viewer) pods() (all []pod, finished int) {
 	var open, done []pod
 	for _, lane := range v.lanes() {
 		for _, item := range v.stepInView(lane).Items {
-			if p := (pod{item, v.Run.Outcome(lane.Host, item.Name)}); item.Done {
+			switch p := (pod{item, v.Run.Outcome(lane.Host, item.Name)}); {
+			case item.IsFile():
+			case item.Done:
 				done = append(done, p)
-			} else {
+			default:
 				open = append(open, p)
 			}
 		}
@@ -125,36 +149,37 @@ func (v *Viewer) drawItems(f screen.Frame, width, most int) []string {
 	if len(pods) == 0 || most <= look.BoxRows {
 		return nil
 	}
-	box := f.Box("Pods", false)
+	box := f.Box("Progress", false)
+	evicts := func(lane *progress.Task) bool { return path.Base(v.stepInView(lane).Path) == "evict" }
+	if slices.ContainsFunc(v.lanes(), evicts) {
+		box = f.Box("Pods", false)
+	}
 	bar := f.Progress(look.ThinBar, f.Good, float64(finished), float64(len(pods)), width/5)
 	box.Note = bar + f.Dim.Render(fmt.Sprintf(" %d/%d", finished, len(pods)))
 	if room := most - look.BoxRows; len(pods) > room {
 		box.Foot, pods = f.Dim.Render(fmt.Sprintf("and %d more", len(pods)-room)), pods[:room]
 	}
 	table := make([][]string, len(pods))
-	var states, details int
 	for i, p := range pods {
-		style, detail := f.Warn, f.Dim.Render(p.Detail)
+		state, detail := describe.Item(p.Item)
+		style := f.Warn
 		if p.Done {
 			style = f.Good
 		}
-		if p.Detail == "" {
+		if detail != "" {
+			detail = f.Dim.Render(detail)
+		} else {
 			detail = f.RemainingOutcome(p.outcome)
 		}
-		table[i] = []string{"", style.Render(p.State), detail}
-		states, details = max(states, look.Width(p.State)), max(details, look.Width(detail))
-	}
-	// Why a pod stays matters more than the middle of its name.
-	const shortestName = 16
-	names := max(shortestName, width-look.BoxColumns-look.Width("○ ")-2-states-2-details)
-	for i, p := range pods {
-		table[i][0] = v.markOf(f, p.Item) + " " + look.Shorten(p.Name, names)
+		table[i] = []string{v.markOf(f, p.Item) + " " + p.Name, style.Render(state), detail}
 	}
 	return box.Draw(look.Columns(table), width, len(pods)+look.BoxRows)
 }
 
 func (v *Viewer) markOf(f screen.Frame, item event.Item) string {
 	switch {
+	case item.State == "skipped":
+		return f.Mark(progress.Skipped)
 	case item.Done:
 		return f.Mark(progress.Done)
 	case item.State == "terminating" && len(v.running()) > 0:

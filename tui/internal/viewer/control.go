@@ -35,17 +35,17 @@ func (v *Viewer) controlRefusal() string {
 	case v.Controls.User().ViewOnly:
 		return "a viewer can change nothing"
 	case v.control.holder != "" && !v.inControl():
-		return describe.Person(v.control.holder) + " drives this run; t takes over"
+		return describe.Person(v.control.holder) + " has control of this run. Press t to take it."
 	}
 	return ""
 }
 
 func (v *Viewer) controlKey() screen.Key {
-	take := screen.On("t").Do("", "take the wheel: answer, pause and stop", v.takeOver)
+	take := screen.On("t").Do("", "take control: answer prompts, pause and stop", v.takeOver)
 	switch {
 	case v.inControl():
 		handOver := func() { v.request(v.Controls.HandOver) }
-		return screen.On("h").Do("", "hand over to the next operator who acts", handOver)
+		return screen.On("h").Do("", "release control, so that another operator can take it", handOver)
 	case v.Controls.User().ViewOnly:
 		take.Refusal = v.controlRefusal()
 	case v.control.holder != "":
@@ -61,20 +61,20 @@ func (v *Viewer) takeOver() {
 
 func (v *Viewer) whetherToTakeOverKeys() []screen.Key {
 	return []screen.Key{
-		screen.On("y").Do("take over", "drive this run from now on", v.takeOver),
-		screen.On("n", "esc", "ctrl+c").Do("watch", "go on watching", v.ask(noQuestion)),
+		screen.On("y").Do("take control", "take control of this run", v.takeOver),
+		screen.On("n", "esc", "ctrl+c").Do("watch", "keep watching", v.ask(noQuestion)),
 	}
 }
 
 func (v *Viewer) drawWhetherToTakeOver(f screen.Frame, behind []string) []string {
-	return v.drawQuestion(f, behind, "Take over?", []string{
-		v.drawHolder(f) + " drives this run, and has not handed over.", "The record will say that you took it.",
+	return v.drawQuestion(f, behind, "Take control?", []string{
+		v.drawHolder(f) + " has control of this run.", "The journal will record that you took it.",
 	})
 }
 
 func (v *Viewer) drawHolder(f screen.Frame) string {
 	if v.control.holder == "" {
-		return f.Warn.Bold(true).Render("Nobody")
+		return f.Warn.Bold(true).Render("No operator")
 	}
 	return f.Strong.Render(look.Shorten(describe.Person(v.control.holder), f.Width/3))
 }
@@ -84,14 +84,14 @@ func (v *Viewer) drawControl(f screen.Frame) []string {
 	if v.Controls == nil || v.Run.Result != "" || v.inControl() && !v.control.changed {
 		return nil
 	}
-	mark, holder, offer := f.Dim.Render("○"), v.drawHolder(f)+" drives", f.Hint("t", "take over")
+	mark, holder, offer := f.Dim.Render("○"), v.drawHolder(f)+" has control", f.Hint("t", "take control")
 	switch {
 	case v.inControl():
-		mark, holder, offer = f.Good.Render("●"), f.Strong.Render("You")+" drive", f.Hint("h", "hand over")
+		mark, holder, offer = f.Good.Render("●"), f.Strong.Render("You")+" have control", f.Hint("h", "release control")
 	case v.Controls.User().ViewOnly:
-		offer = f.Dim.Render("you watch, with a viewer's key")
+		offer = f.Dim.Render("read-only: you have a viewer's key")
 	case v.control.holder == "":
-		holder += f.Dim.Render(" · the first to act does")
+		holder += ". Press t to take it."
 	}
 	return []string{look.Spread(" "+mark+" "+holder, offer+" ", f.Width)}
 }
@@ -103,6 +103,7 @@ const (
 	noQuestion question = iota
 	whetherToLeave
 	whetherToTakeOver
+	whetherToTake // an offer
 )
 
 func (v *Viewer) ask(q question) func() { return func() { v.asking = q } }
@@ -110,13 +111,13 @@ func (v *Viewer) ask(q question) func() { return func() { v.asking = q } }
 // leaveKeys never stop a run for a user without control, unless they are asked and say so.
 func (v *Viewer) leaveKeys() []screen.Key {
 	if v.controlRefusal() != "" {
-		return []screen.Key{screen.On("q", "ctrl+c", "d").Do("leave", "leave; the run goes on", v.Shell.Quit)}
+		return []screen.Key{screen.On("q", "ctrl+c", "d").Do("leave", "leave; the run continues", v.Shell.Quit)}
 	}
-	quit := screen.On("q").Do("quit", "leave, after a question", v.ask(whetherToLeave))
-	stop := screen.On("ctrl+c").Do("", "stop at a safe point; a second time, at once", v.interrupt)
+	quit := screen.On("q").Do("quit", "stop the run and leave; asks first", v.ask(whetherToLeave))
+	stop := screen.On("ctrl+c").Do("", "stop at a safe point; press it twice to stop at once", v.interrupt)
 	switch {
 	case v.leaving:
-		quit.Refusal = "the run is stopping; ctrl+c ends it at once, and puts nothing back"
+		quit.Refusal = "the run is stopping; ctrl+c ends it at once, without cleanup"
 	case !v.inControl():
 		stop.Help, stop.Do = "", quit.Do
 	}
@@ -127,20 +128,22 @@ func (v *Viewer) detachKeys() []screen.Key {
 	if v.Carries {
 		return nil
 	}
-	return []screen.Key{screen.On("d").Do("detach", "leave, and let the run go on", v.Shell.Quit)}
+	return []screen.Key{screen.On("d").Do("detach", "leave; the run continues", v.Shell.Quit)}
 }
 
 func (v *Viewer) whetherToLeaveKeys() []screen.Key {
 	return append(v.detachKeys(),
 		screen.On("y", "ctrl+c").Do("stop and leave", "stop at the next safe point, then leave", v.interrupt),
-		screen.On("n", "esc").Do("stay", "go on watching", v.ask(noQuestion)),
+		screen.On("n", "esc").Do("stay", "keep watching", v.ask(noQuestion)),
 	)
 }
 
 func (v *Viewer) drawWhetherToLeave(f screen.Frame, behind []string) []string {
-	text := []string{"Steps that cannot be interrupted will finish first,", "and temporary changes will be put back."}
+	text := []string{
+		"Steps that cannot be interrupted finish first.", "Then kwiz undoes its temporary changes (cordons, taints).",
+	}
 	if !v.Carries {
-		text = append(text, "", "Or detach: the run goes on, up to its next question.")
+		text = append(text, "", "Or detach: the run continues until it needs an answer.")
 	}
 	return v.drawQuestion(f, behind, "Stop the run and leave?", text)
 }
@@ -148,7 +151,9 @@ func (v *Viewer) drawWhetherToLeave(f screen.Frame, behind []string) []string {
 func (v *Viewer) drawQuestion(f screen.Frame, behind []string, title string, text []string) []string {
 	var answers string
 	for _, key := range v.Keys().Table {
-		answers += f.Hint(key.Names[0], key.Hint) + "   "
+		if !f.Early {
+			answers += f.Hint(key.Names[0], key.Hint) + "   "
+		}
 	}
 	return f.Dialog(behind, look.Alert(title, f.Warn), append(append([]string{""}, text...), "", answers))
 }

@@ -15,7 +15,7 @@ func (v *Viewer) Draw(f screen.Frame) screen.View {
 	if v.Run.Cursor == 0 {
 		return view
 	}
-	view.Corner = v.drawProgress(f)
+	view.Corner, f.Reword = v.drawProgress(f), v.Reword
 	if v.typing != nil {
 		view.Vitals = f.Accent.Bold(true).Render("/") + v.typing.Draw(f.Theme, "search the logs", true, f.Width/3)
 	}
@@ -32,6 +32,8 @@ func (v *Viewer) Draw(f screen.Frame) screen.View {
 		view.Body = v.drawWhetherToLeave(f, view.Body)
 	case whetherToTakeOver:
 		view.Body = v.drawWhetherToTakeOver(f, view.Body)
+	case whetherToTake:
+		view.Body = v.drawWhetherToTake(f, view.Body)
 	}
 	return view
 }
@@ -42,12 +44,22 @@ func (v *Viewer) drawPanes(f screen.Frame) []string {
 	left := min(max(f.Width*2/5, 26), 30+f.Width/10)
 	right := f.Width - left
 
+	// In a narrow window the pods and the waits go below both panes, so that names and reasons stay whole.
+	const roomy = 120
+	below := right
+	if f.Width < roomy {
+		below = f.Width
+	}
 	var activity []string
 	if v.Run.Result == "" && (prompt == nil || len(v.running()) > 0 && height > 2*paneHeight) {
-		activity = v.drawActivity(f, right, look.BoxRows+max(2, height/7))
+		activity = v.drawActivity(f, below, look.BoxRows+max(2, height/7), height-paneHeight)
 	}
-	items := v.drawItems(f, right, min(height/2, height-len(activity)-paneHeight))
-	logs := v.drawLogs(f, right, height-len(activity)-len(items))
+	items := v.drawItems(f, below, min(height*2/5, height-len(activity)-paneHeight))
+	rest := height - len(activity) - len(items)
+	logs := v.drawLogs(f, right, rest)
+	if below == f.Width {
+		return slices.Concat(look.Beside(v.drawSteps(f, left, rest), logs), items, activity, prompt)
+	}
 	return append(look.Beside(v.drawSteps(f, left, height), slices.Concat(logs, items, activity)), prompt...)
 }
 
@@ -65,6 +77,9 @@ func (v *Viewer) drawProgress(f screen.Frame) string {
 	}
 	elapsed := f.Dim.Render(" · " + look.Duration(v.Run.Elapsed(f.Now)))
 	count := fmt.Sprintf("%d/%d", whole.Passed(), whole.Steps()) + elapsed
+	if narrow := 100; f.Width < narrow && state == "" { // the cluster and the title need the room
+		return count
+	}
 	bar := f.Progress(look.ThickBar, style, float64(whole.Passed()), float64(whole.Steps()), f.Width/8)
 	switch {
 	case state == "":

@@ -1,9 +1,12 @@
 package viewer
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
+	"kwiz/engine/event"
+	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/widget"
 )
@@ -15,10 +18,36 @@ func (v *Viewer) Keys() screen.Keys {
 		return screen.Keys{Table: v.whetherToLeaveKeys()}
 	case v.asking == whetherToTakeOver:
 		return screen.Keys{Table: v.whetherToTakeOverKeys()}
+	case v.asking == whetherToTake:
+		return screen.Keys{Table: v.whetherToTakeKeys()}
 	case v.typing != nil:
 		return v.searchKeys()
 	}
-	return screen.Keys{Table: slices.Concat(v.promptKeys(), v.endKeys(), v.ViewKeys(), v.runKeys())}
+	answers := v.promptKeys()
+	if len(v.Run.Prompts) == 0 {
+		answers = append(v.offerKeys(), answers...)
+		for i := range answers {
+			answers[i].Hint = "" // most pods leave in a moment; see drawOffer
+		}
+	}
+	return screen.Keys{
+		Table: slices.Concat(answers, v.endKeys(), v.ViewKeys(), v.hostLogKeys(), v.runKeys()), Marks: Marks,
+	}
+}
+
+// Marks are those of a run's screen.
+var Marks = slices.Concat(describe.StepMarks, describe.GaugeMarks)
+
+func (v *Viewer) hostLogKeys() []screen.Key {
+	lanes := v.lanes()
+	if v.HostLog == nil || len(lanes) == 0 {
+		return nil
+	}
+	lane := lanes[max(0, v.focusAmong(lanes))]
+	fix := cmp.Or(lane.Current().Failure, new(event.Failure)).Fix
+	return []screen.Key{screen.On("o").Do("", "open the host's logs: kubelet, runtime, static pods", func() {
+		v.HostLog(lane.Host, fix)
+	})}
 }
 
 func (v *Viewer) endKeys() []screen.Key {
@@ -48,11 +77,11 @@ func (v *Viewer) ViewKeys() []screen.Key {
 		back.Help, back.Do = "go back to the report", v.Report
 	}
 	findBack := func(by int) { v.find(-by) }
-	next := screen.On("n", "N").Move("match", "go to the match before, or after", findBack).As("n N")
+	next := screen.On("n", "N").Move("match", "go to the previous or the next match", findBack).As("n N")
 	if v.query == nil {
 		next.Refusal = "nothing has been searched for: press /"
 	}
-	log := screen.On("l").Do("", "give the log the whole window, or give it back", v.zoom)
+	log := screen.On("l").Do("", "show the log in the whole window, or return", v.zoom)
 	if len(v.Run.Prompts) > 0 {
 		log.Hint = "log"
 	}
@@ -63,7 +92,7 @@ func (v *Viewer) ViewKeys() []screen.Key {
 }
 
 func (v *Viewer) runKeys() []screen.Key {
-	pause := screen.On("p").Do("pause", "pause before the next step, or go on", func() { v.request(v.Controls.Pause) })
+	pause := screen.On("p").Do("pause", "pause before the next step, or resume", func() { v.request(v.Controls.Pause) })
 	switch {
 	case v.Run.Result != "":
 		pause.Refusal = "the run has ended"
@@ -73,7 +102,7 @@ func (v *Viewer) runKeys() []screen.Key {
 	case v.leaving || v.Run.Stopping:
 		pause.Refusal = "the run is stopping"
 	case v.Run.Paused:
-		pause.Hint, pause.Do = "go on", func() { v.request(v.Controls.Go) }
+		pause.Hint, pause.Do = "resume", func() { v.request(v.Controls.Go) }
 	}
 	return append([]screen.Key{pause, v.controlKey()}, v.leaveKeys()...)
 }
@@ -91,7 +120,7 @@ func (v *Viewer) searchKeys() screen.Keys {
 	return screen.Keys{
 		Table: []screen.Key{
 			screen.On("enter").Do("find", "go to the latest match", v.findLatest),
-			screen.On("esc").Do("cancel", "drop the search", cancel),
+			screen.On("esc").Do("cancel", "cancel the search", cancel),
 			screen.On("ctrl+c").Do("", "stop at a safe point, and leave", stop),
 		},
 		Type: func(key screen.Press) {

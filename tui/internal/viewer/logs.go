@@ -125,7 +125,7 @@ func (v *Viewer) drawLog(f screen.Frame, lane *progress.Task, hidden, width, hei
 	step := v.stepInView(lane)
 	box := f.Box(lane.Host+" · "+step.Title, v.focused() == lane.Host)
 	log, lines := v.log(lane.Host), v.Run.Logs[lane.Host]
-	rows := []string{f.Dim.Render("Not begun.")}
+	rows := []string{f.Dim.Render("Not started.")}
 	if step.State() != progress.Pending {
 		rows = log.Draw(f.Theme, lines, v.query, width-look.BoxColumns, height-look.BoxRows)
 	}
@@ -136,7 +136,7 @@ func (v *Viewer) drawLog(f screen.Frame, lane *progress.Task, hidden, width, hei
 	case !log.Following():
 		box.Foot = f.Accent.Render(fmt.Sprintf("line %d of %d", log.Top()+1, lines.Len()))
 	case hidden > 0:
-		box.Foot = f.Dim.Render("and " + look.Count(hidden, "more host") + ", by tab")
+		box.Foot = f.Dim.Render("tab shows " + look.Count(hidden, "more host"))
 	}
 	return box.Draw(rows, width, height)
 }

@@ -22,7 +22,7 @@ func (v *Viewer) promptKeys() []screen.Key {
 		key.Commits = len(prompts) > 0 && v.controlRefusal() == ""
 		switch {
 		case len(prompts) == 0:
-			key.Refusal = "no failure awaits an answer"
+			key.Refusal = "no step has failed"
 		case v.controlRefusal() != "":
 			key.Refusal = v.controlRefusal()
 		case !slices.Contains(prompts[v.front()].Choices, choice):
@@ -31,9 +31,13 @@ func (v *Viewer) promptKeys() []screen.Key {
 		return key
 	}
 	keys := []screen.Key{
-		answer("r", event.Retry, "try the failed step again"),
-		answer("s", event.Skip, "go on without it, where that is safe"),
-		answer("a", event.Abort, "end the run, and put back what it owes"),
+		answer("r", event.Retry, "retry the failed step"),
+		answer("s", event.Skip, "skip the failed step, where that is safe"),
+		answer("a", event.Abort, "end the run, and undo its temporary changes (cordons, taints)"),
+	}
+	if offers := v.offerKeys(); len(prompts) > 0 && len(offers) > 0 {
+		keys[0].Hint, keys[0].Help = "more time", "continue the drain, with a new timeout"
+		keys = slices.Replace(keys, 1, 2, offers...)
 	}
 	if len(prompts) > 1 {
 		keys = append(keys, screen.On("left", "right").Move("failure", "see another failure", func(by int) {
@@ -70,6 +74,9 @@ func (v *Viewer) drawPrompt(f screen.Frame, most int) []string {
 		offers = []string{f.Dim.Render("The run waits for an operator's answer.")}
 	}
 	offers = slices.Insert(offers, len(offers)-1, f.Selected.Render(" l ")+" log")
+	if v.HostLog != nil && strings.Contains(failure.Fix, "kwiz node logs") {
+		offers = slices.Insert(offers, len(offers)-1, f.Selected.Render(" o ")+" host log")
+	}
 	if f.Early {
 		offers = nil
 	}
@@ -83,9 +90,9 @@ func (v *Viewer) drawPrompt(f screen.Frame, most int) []string {
 	if len(rows) > room {
 		rows = append(rows[:room-1], f.Dim.Render("… the log has the rest"))
 	}
-	rows = append(rows, "", strings.Join(offers, "   "))
+	rows = append(rows, "", strings.Join(offers, "  "))
 
-	box := look.Alert("✗ "+look.Dotted(failure.Host, failure.Title+" failed"), f.Bad)
+	box := look.Alert("✗ Failed: "+look.Dotted(failure.Host, failure.Title), f.Bad)
 	if count := len(v.Run.Prompts); count > 1 {
 		box.Note = f.Strong.Render(fmt.Sprintf("← %d of %d →", v.front()+1, count))
 	}

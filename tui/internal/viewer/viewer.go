@@ -3,6 +3,7 @@
 package viewer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,6 +21,7 @@ import (
 type Controls interface {
 	User() live.User
 	Answer(prompt int64, choice event.Choice) error
+	Take(step, item string, choice event.Choice) error
 	Pause() error
 	Go() error
 	Stop() error
@@ -34,6 +36,9 @@ type Viewer struct {
 	Controls Controls // only Keys needs them
 	Carries  bool     // the run is in this process, so leaving does not give the terminal back
 	Report   func()   // shows the report, once the run has ended
+
+	Reword  func(fix string) string // optional; see describe.Page
+	HostLog func(host, fix string)  // optional; opens the host's own log, or the one that the fix names
 
 	Run progress.Run
 
@@ -50,6 +55,8 @@ type Viewer struct {
 	typing   *widget.Input // a search
 	query    *regexp.Regexp
 	asking   question
+	taking   offerChoice // while it is asked about
+	tallest  tallest
 	control  control
 	leaving  bool
 }
@@ -86,6 +93,8 @@ func (v *Viewer) Apply(events ...event.Event) {
 		v.control.apply(e)
 		v.latest = e.Time
 		switch e.Type {
+		case event.RunStart:
+			v.Shell.Endpoint = cmp.Or(v.Run.Plan.Endpoint, v.Shell.Endpoint)
 		case event.Prompt: // a log that fills the window would hide it
 			v.zoomed = false
 		case event.Driver: // the notice may name the user who had control before

@@ -75,11 +75,15 @@ func (l *Log) Draw(th *look.Theme, lines progress.Log, query *regexp.Regexp, wid
 	var rows []string
 	for at := l.top; at.line < lines.Len() && len(rows) < l.height; at = (place{line: at.line + 1}) {
 		wrapped := l.wrap(lines.At(at.line))
+		kind := lines.At(at.line).Kind
+		if kind == progress.Output {
+			kind = progress.KindOf(lines.At(at.line).Text)
+		}
 		for _, row := range wrapped[min(at.row, len(wrapped)-1):] {
 			if query != nil && at.line == l.found-1 {
 				rows = append(rows, th.Select(row, width))
 			} else {
-				rows = append(rows, paint(th, lines.At(at.line).Kind, row, query))
+				rows = append(rows, paint(th, kind, row, query))
 			}
 		}
 	}
@@ -130,6 +134,8 @@ func paint(th *look.Theme, kind progress.LineKind, row string, query *regexp.Reg
 		style = th.Warn
 	case progress.Trouble:
 		style = th.Bad
+	case progress.Noise:
+		style = th.Dim
 	}
 	if query == nil {
 		return style.Render(row)

@@ -32,6 +32,22 @@ func (s *Scroll) Draw(th *look.Theme, box look.Box, rows []string, width, height
 	return s.DrawEach(th, box, len(rows), func(i int) string { return rows[i] }, width, height)
 }
 
+// Pane is a box with its rows.
+type Pane struct {
+	Box   look.Box
+	Rows  []string
+	Width int
+}
+
+// DrawBoth sets two boxes side by side. They scroll together, each as far as its rows go.
+func (s *Scroll) DrawBoth(th *look.Theme, height int, left, right Pane) []string {
+	ofLeft, ofRight := *s, *s
+	block := look.Beside(ofLeft.Draw(th, left.Box, left.Rows, left.Width, height),
+		ofRight.Draw(th, right.Box, right.Rows, right.Width, height))
+	s.top = max(ofLeft.top, ofRight.top)
+	return block
+}
+
 // DrawEach is Draw for rows that are costly to make: it asks for the visible ones only.
 func (s *Scroll) DrawEach(th *look.Theme, box look.Box, count int, row func(int) string, width, height int) []string {
 	room := min(count, max(0, height-look.BoxRows))
@@ -48,7 +64,7 @@ func (s *Scroll) DrawEach(th *look.Theme, box look.Box, count int, row func(int)
 		hidden = append(hidden, fmt.Sprintf("↓ %d", below))
 	}
 	if hidden != nil {
-		box.Foot = th.Accent.Render(strings.Join(hidden, " ") + " more")
+		box.Foot = strings.TrimSpace(th.Accent.Render(strings.Join(hidden, " ")+" more") + "  " + box.Foot)
 	}
 	return box.Draw(rows, width, height)
 }

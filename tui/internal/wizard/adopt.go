@@ -136,7 +136,7 @@ func (a *Adopter) Draw(f screen.Frame) screen.View {
 	}
 	greeting := centred(f.Strong.Render("Name one control plane, and kwiz finds the rest."),
 		f.Dim.Render("It only reads, and asks before it writes a file."))
-	asking := a.form.Draw(f.Theme, f.Box("Adopt a cluster", true), width, len(a.form.Rows)+look.BoxRows)
+	asking := a.form.Draw(f.Theme, f.Box("Connect to a cluster", true), width, len(a.form.Rows)+look.BoxRows)
 
 	r := a.request()
 	box, below := f.Box("Other ways to start", false), look.Columns([][]string{

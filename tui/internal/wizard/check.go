@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"kwiz/engine/event"
+	"kwiz/steps/op"
+	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/widget"
 )
@@ -34,15 +36,16 @@ func (c *check) reload() {
 }
 
 func (c *check) Keys() screen.Keys {
-	return screen.Keys{Table: append([]screen.Key{
+	return screen.Keys{Marks: describe.FindingMarks, Table: append([]screen.Key{
 		screen.On("enter").Do("overview", "go to the overview", func() { c.checking.drop(); c.showOverview() }),
-		backKey("go back to the operations", func() { c.checking.drop(); c.showOperations("check") }),
+		backKey("go back to the operations", func() { c.checking.drop(); c.showOperationsAt("check")() }),
 		c.quitKey(),
 		screen.On("r").Do("again", "check again", c.reload),
 	}, screen.Arrows("scroll", "scroll the findings", c.scroll.Move)...)}
 }
 
 func (c *check) Draw(f screen.Frame) screen.View {
+	f.Reword = c.reword(op.Request{})
 	view := screen.View{Title: "Check", Vitals: c.vitals(f)}
 	box, page := f.Box("Findings", true), f.Inside(f.Width)
 	switch {

@@ -49,7 +49,7 @@ func (r *run) finish(p describe.Page, printRows func([]string)) {
 	if step := state.Whole.Current(); state.Stopping || record.Path() == "" {
 		printRows(p.Aside(look.Dotted("Stopping at the next safe point", step.Host, step.Title)))
 	} else {
-		printRows(p.Aside("The run goes on in this process. To join it: " + attachCommand(state)))
+		printRows(p.Aside("The run continues in this process. To join it: " + attachCommand(state)))
 	}
 	// A journal fails a read only when its context ends.
 	_ = progress.Drain(context.WithoutCancel(r.ctx), record, state.Cursor, func(e event.Event) error {
@@ -60,7 +60,7 @@ func (r *run) finish(p describe.Page, printRows func([]string)) {
 
 func (r *run) report(p describe.Page) []string {
 	state := &r.viewer.Run
-	banner := []string{p.Banner(r.shell.Cluster, r.shell.Practice, "run "+state.ID)}
+	banner := []string{p.Banner(r.shell.Cluster, r.shell.Practice, look.Dotted(state.Plan.Endpoint, "run "+state.ID))}
 	if state.Result != "" {
 		return slices.Concat(banner, p.Outcome(state), p.Aftermath(state, r.client.Journal().Path()))
 	}
@@ -88,8 +88,8 @@ func (w *Wizard) withoutRun(p describe.Page) (result event.Result, rows []string
 		result = event.Interrupted
 	}
 	rows = []string{p.Banner(w.shell.Cluster, w.shell.Practice, "")}
-	if w.status != nil {
-		rows = p.Summary(*w.status)
+	if w.status != nil && w.status.Surveys > 0 {
+		rows = p.Summary(w.status.Status)
 	}
 	unchanged := p.Say("Nothing was changed.")
 	r := w.review

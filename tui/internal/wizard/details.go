@@ -16,6 +16,7 @@ import (
 type details struct {
 	*Wizard
 	base      op.Request
+	back      func()
 	form      form.Form
 	questions []question
 	mirror    query
@@ -44,9 +45,18 @@ type missingField struct {
 
 func (l missingField) Error() string { return l.what }
 
-func (w *Wizard) showDetails(r op.Request) *details {
-	d := &details{Wizard: w, base: r}
-	for _, field := range r.Form(w.cluster.Config()) {
+// showDetails starts at the field of a flag, if one is named, and adds that field if the form lacks it.
+func (w *Wizard) showDetails(r op.Request, back func(), flag ...string) *details {
+	w.ensureStatus()
+	d, fields := &details{Wizard: w, base: r, back: back}, r.Form(w.cluster.Config())
+	var wanted op.Field
+	if len(flag) > 0 {
+		wanted, _, _ = w.fieldOf(r, flag[0])
+		if !slices.ContainsFunc(fields, func(f op.Field) bool { return f.Value == wanted.Value }) {
+			fields = append(fields, wanted)
+		}
+	}
+	for _, field := range fields {
 		p := r.ParamOf(field)
 		if w.session.Served && p.Flag != "" && !p.Session {
 			continue
@@ -56,12 +66,27 @@ func (w *Wizard) showDetails(r op.Request) *details {
 		q.widget, q.read = d.widgetFor(p, &q.field)
 		d.questions = append(d.questions, q)
 		d.addRow(q.field, q.widget)
+		if field.Value == wanted.Value || p.Kind == op.Dead && wanted.Value == nil && d.silentHost(r) != "" {
+			d.form.Focus(q.widget)
+		}
 	}
-	ticket := op.Field{Label: "Ticket", Help: "goes into the run's record", Apart: true}
+	ticket := op.Field{Label: "Ticket", Help: "recorded in the journal and the admin log", Apart: true}
 	d.addRow(ticket, form.NewText(r.Ticket, "optional"))
-	w.ensureStatus()
 	w.shell.Show(d)
 	return d
+}
+
+// silentHost names a leaving host that does not answer, unless the request says that it is dead.
+func (d *details) silentHost(r op.Request) string {
+	if r.Text(op.Dead) != "" {
+		return ""
+	}
+	for _, name := range r.Values(func(k op.Kind) bool { return k == op.LeavingHosts }) {
+		if d.nodeNamed(name).Down {
+			return name
+		}
+	}
+	return ""
 }
 
 func (d *details) addRow(f op.Field, widget form.Field) {
@@ -119,6 +144,7 @@ func (d *details) submit() {
 		d.shell.Notify(err.Error())
 	default:
 		d.showReview(r, d)
+		d.review.origin = d.back
 	}
 }
 
@@ -128,7 +154,7 @@ func (d *details) Keys() screen.Keys {
 	keys.Table = slices.Concat(
 		[]screen.Key{screen.On("enter").Do("plan", "see the plan; nothing changes yet", d.submit)},
 		keys.Table,
-		[]screen.Key{backKey("go back to the operations", func() { d.showOperations(d.base.Name()) }), d.quitKey()},
+		[]screen.Key{backKey("go back", d.back), d.quitKey()},
 	)
 	return keys
 }
@@ -141,10 +167,13 @@ func (d *details) Draw(f screen.Frame) screen.View {
 	}
 	box, rows := f.Box("As a command", false), look.Hang(f.Dim.Render("$")+" ", f.Text, command, page.Width)
 	switch {
+	case d.silentHost(r) != "":
+		advice := d.silentHost(r) + " does not answer SSH. If it is powered off, " + d.reword(r)("pass --dead.")
+		box, rows = look.Alert("Is it dead?", f.Warn), page.Say(advice)
 	case errors.As(err, new(missingField)):
 		box, rows = f.Box("Still needed", false), page.Say(err.Error())
 	case err != nil:
-		box, rows = look.Alert("Not yet", f.Bad), page.Trouble(err.Error())
+		box, rows = look.Alert("Invalid", f.Bad), page.Trouble(err.Error())
 	}
 	bottom := look.BoxRows + min(len(rows), f.Height/4)
 	entry, height := d.entryOf(r), f.Height-bottom

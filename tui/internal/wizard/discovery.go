@@ -12,6 +12,7 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/steps"
+	"kwiz/steps/config"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
@@ -26,21 +27,25 @@ type discovery struct {
 	looking    query
 	found      steps.Discovery
 	err        error
-	fileExists bool // the file exists, and the operator has not yet said whether to replace it
-	shown      bool // what was found has been on the screen
+	fileExists bool          // the file exists, and the operator has not yet said whether to replace it
+	shown      bool          // what was found has been on the screen
+	name       *widget.Input // while the operator is asked for one
 	focus      int
 	scrolls    [3]widget.Scroll
 }
 
 func (d *discovery) reload() {
-	d.shown = false
+	d.shown, d.name = false, nil
 	d.startQuery(&d.looking, func(ctx context.Context) func() {
 		found, err := d.seed.Discover(ctx)
 		return func() {
 			d.found, d.err = found, err
 			if found.Config != nil {
 				found.Config.Name = cmp.Or(d.base.Name, found.Config.Name)
-				d.shell.Cluster = found.Config.Name
+				d.shell.Cluster, d.shell.Endpoint = found.Config.Name, found.Endpoint
+			}
+			if found.NeedsName() && d.base.Name == "" {
+				d.name = widget.NewInput("")
 			}
 			d.offerKeys(d, d.reload)
 		}
@@ -61,13 +66,37 @@ func (d *discovery) write(overwrite bool) {
 
 func (d *discovery) file() string { return event.Plain(filepath.Base(d.base.Path)) }
 
+func (d *discovery) nameKeys() screen.Keys {
+	keep := screen.On("enter").Do("continue", "use this name", func() {
+		d.base.Name = d.name.Text()
+		d.found.Config.Name, d.shell.Cluster, d.name = d.base.Name, d.base.Name, nil
+	})
+	if config.CheckAddress(d.name.Text()) != nil {
+		keep.Refusal = "type a name of letters, digits, '-', '_' and '.', such as prod"
+	}
+	back := backKey("name another host", func() { d.shell.Show(d.Adopter) })
+	return screen.Keys{Type: d.name.Type, Table: []screen.Key{keep, back, d.quitKey()}}
+}
+
+func (d *discovery) drawNameQuestion(f screen.Frame, behind []string) []string {
+	page := f.Inside(min(f.Width, 64))
+	why := page.Say(`This cluster has kubeadm's default name, "kubernetes". ` +
+		"Give it a name that tells it from your other clusters. kwiz shows the name on every screen, " +
+		"and changes nothing in the cluster.")
+	input := f.Accent.Bold(true).Render("❯ ") + d.name.Draw(f.Theme, "such as prod", true, page.Width-2)
+	return f.Dialog(behind, f.Box("Name the cluster", true), append(why, "", input))
+}
+
 func (d *discovery) Keys() screen.Keys {
+	if d.name != nil {
+		return d.nameKeys()
+	}
 	if d.fileExists {
 		replace := func() { d.write(true) }
 		return screen.Keys{Table: []screen.Key{
 			{Names: screen.On("y"), Hint: "replace", Help: "replace the file", Do: replace, Commits: true},
 			screen.On("n", "esc").Do("keep", "keep the file as it is", func() { d.fileExists = false }),
-			{Names: screen.On("enter"), Refusal: "this needs a y or an n"},
+			{Names: screen.On("enter"), Refusal: "press y or n"},
 			d.quitKey(),
 		}}
 	}
@@ -76,7 +105,7 @@ func (d *discovery) Keys() screen.Keys {
 	again := screen.On("r").Do("again", "look again", d.reload)
 	switch {
 	case d.looking.open():
-		write.Refusal, again.Refusal = "kwiz is still looking", "kwiz is still looking"
+		write.Refusal, again.Refusal = "kwiz is still reading", "kwiz is still reading"
 	case d.found.Config == nil:
 		write.Refusal = "no cluster was found: esc goes back"
 	default:
@@ -93,7 +122,7 @@ func (d *discovery) Keys() screen.Keys {
 }
 
 func (d *discovery) Draw(f screen.Frame) screen.View {
-	view, page := screen.View{Title: "Adopt"}, f.Inside(f.Width)
+	view, page := screen.View{Title: "Discovery"}, f.Inside(f.Width)
 	trouble := func(rows []string) []string {
 		return d.scrolls[d.focus].Draw(f.Theme, look.Alert("No cluster was found", f.Bad), rows, f.Width, f.Height)
 	}
@@ -109,6 +138,9 @@ func (d *discovery) Draw(f screen.Frame) screen.View {
 		hosts := len(d.found.Config.Hosts)
 		view.Vitals = f.Gauges([]event.Gauge{{Name: "SSH", Healthy: hosts - len(d.found.Problems), Total: hosts}})
 		view.Body, d.shown = d.drawPanes(f), true
+	}
+	if d.name != nil {
+		view.Body = d.drawNameQuestion(f, view.Body)
 	}
 	if d.fileExists && !f.Early {
 		rows := []string{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"kwiz/engine/event"
 	"kwiz/steps"
@@ -16,14 +17,20 @@ import (
 // manyNodes is the number of nodes above which nobody reads them all.
 const manyNodes = 30
 
-// nodeList is the overview's table of nodes. It is laid out anew only when the status or the filter changes.
+// nodeList is the overview's table of nodes, with those in trouble first.
 type nodeList struct {
 	filter *widget.Input // nil until one is asked for
 	typing bool
+	cursor string // a name, so that it stays with its node when the order changes
+	moved  bool   // until then the cursor is on the first node, whichever that is
 
-	of    *steps.Status
-	under string
-	rows  []string
+	// Of a thousand nodes, these take too long to make for every frame.
+	of     *steps.Overview
+	under  string
+	listed []steps.NodeStatus
+	rows   []string
+	width  int
+	expiry time.Time // of the rows, which have ages in them
 }
 
 func (l *nodeList) wanted() string {
@@ -33,35 +40,75 @@ func (l *nodeList) wanted() string {
 	return strings.ToLower(strings.TrimSpace(l.filter.Text()))
 }
 
-// table lists the nodes. Of many nodes it puts the unhealthy first, and above them the groups of similar nodes.
-func (l *nodeList) table(f screen.Frame, s *steps.Status) []string {
-	if l.of == s && l.under == l.wanted() {
-		return l.rows
+// list returns the nodes that pass the filter, and the cursor's index among them.
+func (l *nodeList) list(th *look.Theme, s *steps.Overview) (_ []steps.NodeStatus, at int) {
+	if l.of != s || l.under != l.wanted() {
+		l.of, l.under, l.rows = s, l.wanted(), nil
+		l.listed = slices.DeleteFunc(slices.Clone(s.Nodes), func(n steps.NodeStatus) bool {
+			if l.under == "" {
+				return false
+			}
+			state := event.Plain(describe.Page{Theme: th}.NodeState(n, time.Now()))
+			words := []string{n.Name, n.Address, n.Kubelet, describe.Roles(n.Roles), state}
+			return !strings.Contains(strings.ToLower(strings.Join(words, " ")), l.under)
+		})
+		slices.SortStableFunc(l.listed, func(a, b steps.NodeStatus) int { return healthRank(a) - healthRank(b) })
 	}
-	l.of, l.under = s, l.wanted()
-	nodes := slices.DeleteFunc(slices.Clone(s.Nodes), func(n steps.NodeStatus) bool {
-		words := []string{n.Name, n.Address, n.Kubelet, describe.Roles(n.Roles), event.Plain(f.NodeState(n))}
-		return !strings.Contains(strings.ToLower(strings.Join(words, " ")), l.under)
-	})
-	if len(s.Nodes) > manyNodes {
-		slices.SortStableFunc(nodes, func(a, b steps.NodeStatus) int { return healthRank(a) - healthRank(b) })
+	if l.moved {
+		at = max(0, slices.IndexFunc(l.listed, func(n steps.NodeStatus) bool { return n.Name == l.cursor }))
 	}
-	l.rows = f.Nodes(nodes)
-	switch {
-	case len(nodes) == 0:
-		l.rows = []string{f.Dim.Render("No node matches.")}
-	case len(nodes) > manyNodes:
-		l.rows = look.Paragraphs(f.NodeGroups(nodes), l.rows)
-	}
-	return l.rows
+	return l.listed, at
 }
 
-// healthRank sorts NotReady nodes first, then the unreachable, the cordoned, and those that have not joined.
+func (l *nodeList) selected(th *look.Theme, s *steps.Overview) steps.NodeStatus {
+	if nodes, at := l.list(th, s); len(nodes) > 0 {
+		return nodes[at]
+	}
+	return steps.NodeStatus{}
+}
+
+func (l *nodeList) move(th *look.Theme, s *steps.Overview, by int) {
+	if nodes, at := l.list(th, s); len(nodes) > 0 {
+		l.cursor, l.moved = nodes[min(max(at+by, 0), len(nodes)-1)].Name, true
+	}
+}
+
+// table returns the rows, and which of them has the cursor. Above many nodes it has the groups of similar ones.
+func (l *nodeList) table(f screen.Frame, s *steps.Overview) (rows []string, cursor int) {
+	nodes, at := l.list(f.Theme, s)
+	if len(nodes) == 0 {
+		return []string{f.Dim.Render("No node matches.")}, -1
+	}
+	if l.rows == nil || l.width != f.Width || !f.Now.Before(l.expiry) {
+		l.width, l.rows = f.Width, f.Inside(f.Width-len("> ")).Nodes(nodes, f.Now)
+		l.expiry = f.Now.Add(time.Second / 2)
+		if len(nodes) > manyNodes {
+			l.rows = look.Paragraphs(f.NodeGroups(nodes, f.Now), l.rows)
+			if !slices.ContainsFunc(nodes, func(n steps.NodeStatus) bool { return !n.SilentSince.IsZero() }) {
+				l.expiry = f.Now.Add(time.Minute)
+			}
+		}
+	}
+	return l.rows, len(l.rows) - len(nodes) + at
+}
+
+func (l *nodeList) height(f screen.Frame, s *steps.Overview) int {
+	rows, _ := l.table(f, s)
+	return len(rows) + look.BoxRows
+}
+
+// healthRank sorts a cause before its effects: a host that is down, one whose API server is, and then NotReady nodes.
 func healthRank(n steps.NodeStatus) int {
-	return slices.Index([]bool{n.Joined && !n.Ready, n.Configured && !n.Reachable, n.Cordoned, !n.Joined, true}, true)
+	return slices.Index([]bool{
+		n.Down && (n.Joined || n.Unknown), n.APIDown, n.Joined && !n.Ready, len(n.Pressures) > 0,
+		n.Configured && !n.Reachable && !n.Unchecked, n.Cordoned, !n.Joined && !n.Unknown, true,
+	}, true)
 }
 
-func (l *nodeList) title(f screen.Frame, s *steps.Status) string {
+// inTrouble is false for a node that is only cordoned, or has yet to join.
+func inTrouble(n steps.NodeStatus) bool { return n.Down || n.APIDown || n.Joined && !n.Ready }
+
+func (l *nodeList) title(f screen.Frame, s *steps.Overview) string {
 	title := fmt.Sprintf("%ss (%d)", describe.Kind(s.Nodes), len(s.Nodes))
 	if l.filter != nil {
 		title += " / " + l.filter.Draw(f.Theme, "", l.typing, 20)
@@ -70,7 +117,7 @@ func (l *nodeList) title(f screen.Frame, s *steps.Status) string {
 }
 
 func (l *nodeList) filterKey() screen.Key {
-	return screen.On("/").Do("", "filter the nodes by name, address, state, role or version", func() {
+	return screen.On("/").Do("filter", "filter the nodes by name, address, status, role or version", func() {
 		l.filter, l.typing = widget.NewInput(""), true
 	})
 }

@@ -2,15 +2,12 @@ package wizard
 
 import (
 	"slices"
-	"strconv"
 
+	"kwiz/steps/op"
 	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/widget"
 )
-
-// numbered is how many entries have a digit for a key.
-const numbered = 9
 
 // operations is the menu.
 type operations struct {
@@ -20,11 +17,14 @@ type operations struct {
 	scroll  widget.Scroll
 }
 
-// showOperations starts at the entry for a command, or else at the first.
-func (w *Wizard) showOperations(command string) {
-	entries := w.menu()
-	at := slices.IndexFunc(entries, func(e entry) bool { return e.command == command })
-	w.shell.Show(&operations{Wizard: w, entries: entries, at: max(0, at)})
+// showOperationsAt returns a function that shows the menu, at the entry for a command or else at the first.
+func (w *Wizard) showOperationsAt(command string) func() {
+	return func() {
+		entries := w.menu()
+		at := slices.IndexFunc(entries, func(e entry) bool { return e.command == command })
+		w.shell.Show(&operations{Wizard: w, entries: entries, at: max(0, at)})
+		w.ensureStatus()
+	}
 }
 
 func (o *operations) pick() {
@@ -34,21 +34,29 @@ func (o *operations) pick() {
 	case o.whyReadOnly() != "":
 		o.shell.Notify(o.whyReadOnly())
 	case e.command == o.asked.Name() && len(o.runs) == 0: // a step back must not drop --nodes and the like
-		o.showDetails(o.asked)
+		o.showDetails(o.asked, o.showOperationsAt(e.command))
 	default:
-		o.showDetails(e.operation.New().Like(o.asked))
+		r := e.operation.New().Like(o.asked)
+		if o.overview != nil {
+			// A host that is down is the likeliest to be replaced or removed, and its name must still be typed.
+			host := o.overview.selected()
+			if p, takes := hostParam(r, host); takes && host.Down && p.Kind == op.LeavingHosts {
+				_ = p.Set(host.Name) // a string takes any text
+			}
+		}
+		o.showDetails(r, o.showOperationsAt(e.command))
 	}
 }
 
 func (o *operations) Keys() screen.Keys {
 	move := func(by int) { o.at = min(max(o.at+by, 0), len(o.entries)-1) }
 	table := append([]screen.Key{
-		screen.On("enter").Do("go on", "go on with this operation", o.pick),
+		screen.On("enter").Do("open", "open the selected operation; the key beside an entry does the same", o.pick),
 		backKey("go back to the overview", o.showOverview),
 		o.quitKey(),
 	}, screen.Arrows("choose", "choose an operation", move)...)
-	for i, e := range o.entries[:min(len(o.entries), numbered)] {
-		table = append(table, screen.On(strconv.Itoa(i+1)).Do("", e.Title, func() { o.at = i; o.pick() }))
+	for i, e := range o.entries {
+		table = append(table, screen.On(e.Key).Do("", "", func() { o.at = i; o.pick() }))
 	}
 	return screen.Keys{Table: table}
 }
@@ -63,13 +71,9 @@ func (o *operations) Draw(f screen.Frame) screen.View {
 		if i == 0 || e.Group != o.entries[i-1].Group {
 			menu = append(menu, "", f.Dim.Render(e.Group))
 		}
-		number := " "
-		if i < numbered {
-			number = strconv.Itoa(i + 1)
-		}
-		row := "  " + f.Dim.Render(number) + " " + e.Title
+		row := "  " + f.Accent.Bold(true).Render(e.Key) + " " + e.Title
 		if i == o.at {
-			row = f.Select("❯ "+number+" "+e.Title, left-look.BoxColumns)
+			row = f.Select("❯ "+e.Key+" "+e.Title, left-look.BoxColumns)
 			chosen = row
 		}
 		menu = append(menu, row)

@@ -2,140 +2,133 @@ package wizard
 
 import (
 	"slices"
-	"time"
 
 	"kwiz/engine/event"
+	"kwiz/steps"
 	"kwiz/tui/internal/describe"
-	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/widget"
 )
 
-// wide is the width from which boxes go beside each other rather than below.
-const wide = 140
-
-// overview is the screen with the cluster's status.
+// overview is the screen with the cluster as it is now. A cursor selects a node or a member, and a key acts on it.
 type overview struct {
 	*Wizard
-	openRun *openRun // nil if there is none
+	openRun *openRun // nil if this machine has none
+	focus   pane
 	nodes   nodeList
-	focus   int
-	scrolls [4]widget.Scroll
+	member  int // the cursor among the members
+	finding int // and among the findings
+	scrolls [panes]widget.Scroll
+	preview nodeReader // of the selected node, where the window has room for it
 }
+
+type pane int
 
 // The overview's panes, in the order of tab.
 const (
-	nodesPane = iota
+	nodesPane pane = iota
 	etcdPane
-	certificatesPane
 	findingsPane
+	panes
 )
 
 func (w *Wizard) showOverview() {
-	o := &overview{Wizard: w}
-	w.shell.Show(o)
-	o.reload()
+	if w.overview == nil {
+		w.overview = &overview{Wizard: w}
+	}
+	w.shell.Show(w.overview)
+	w.ensureStatus()
+	w.overview.lookForOpenRun(!w.shell.Touched())
 }
 
-func (o *overview) reload() {
-	o.refresh(func() { o.offerKeys(o, o.reload) })
-	o.shell.Go(func() func() {
+// lookForOpenRun reads the journals in the background. As a welcome it shows the run, unless a key has come first.
+func (o *overview) lookForOpenRun(asWelcome bool) {
+	o.shell.GoQuietly(func() func() {
 		found := o.findOpenRun()
-		return func() { o.openRun = found }
+		return func() {
+			if o.openRun = found; found != nil && asWelcome && !o.shell.Touched() && o.shell.Showing(o) {
+				o.shell.Show(found)
+			}
+		}
 	})
+}
+
+func (o *overview) Leave() { o.preview.stop() }
+
+// Still is false only while the spinner turns.
+func (o *overview) Still() bool { return o.status.Surveys > 0 }
+
+// findings leaves out the lock of a run, which has a row of its own.
+func (o *overview) findings() []event.Finding {
+	return slices.DeleteFunc(slices.Clone(o.status.Findings), func(f event.Finding) bool { return f.ID == "locked" })
+}
+
+// selected is the host under the cursor. It is zero if there is none.
+func (o *overview) selected() steps.NodeStatus {
+	if members := o.status.Etcd; o.focus == etcdPane && len(members) > 0 {
+		return o.nodeNamed(members[min(o.member, len(members)-1)].Host)
+	}
+	return o.nodes.selected(o.shell.Theme, o.status)
+}
+
+func (o *overview) move(by int) {
+	switch o.focus {
+	case etcdPane:
+		o.member = max(0, min(o.member+by, len(o.status.Etcd)-1))
+	case findingsPane:
+		o.finding = max(0, min(o.finding+by, len(o.findings())-1))
+	default:
+		o.nodes.move(o.shell.Theme, o.status, by)
+	}
+}
+
+func (o *overview) nextPane(by int) {
+	rows := [panes]int{nodesPane: 1, etcdPane: len(o.status.Etcd), findingsPane: len(o.findings())}
+	for o.focus = (o.focus + pane(by) + panes) % panes; rows[o.focus] == 0; {
+		o.focus = (o.focus + pane(by) + panes) % panes
+	}
+	if o.focus == etcdPane {
+		o.member = max(0, slices.IndexFunc(o.status.Etcd, func(m steps.MemberStatus) bool { return !m.Healthy }))
+	}
 }
 
 func (o *overview) Keys() screen.Keys {
 	if o.nodes.typing {
 		return o.nodes.typingKeys(o.quitKey())
 	}
-	var repair []screen.Key
-	if o.status != nil {
-		repair = o.repairKeys(o.status.Findings, "")
-	}
-	again := screen.On("r").Do("refresh", "look at the cluster again", o.reload)
-	if o.statusRead.open() {
-		again.Refusal = "kwiz is still looking"
-	}
-	open := screen.On("o").Do("open run", "join or resume the run that is open", func() { o.shell.Show(o.openRun) })
-	if o.openRun == nil {
-		open.Refusal = "no run is under way or unfinished"
-	}
-	operations := screen.On("enter").Do("operations", "pick an operation", func() { o.showOperations("") })
-	tab := screen.On("tab", "shift+tab").Move("pane", "go to the next pane", func(by int) {
-		o.focus = (o.focus + by + len(o.scrolls)) % len(o.scrolls)
-		if o.focus == certificatesPane && o.cluster.Config().EtcdOnly() {
-			o.focus += by
-		}
+	host := o.selected()
+	open := screen.On("enter").Do("open", "open the selected node: conditions, pods, events, logs", func() {
+		o.showNode(host.Name, "", o.showOverview)
 	})
-	return screen.Keys{Table: slices.Concat(
-		[]screen.Key{operations, open}, repair, []screen.Key{o.quitKey(), again, o.nodes.filterKey(), tab},
-		screen.Arrows("scroll", "scroll the pane", o.scrolls[o.focus].Move),
+	logs := screen.On("l").Do("", "open the selected node's logs", func() {
+		o.showNode(host.Name, o.usualLog(host), o.showOverview)
+	})
+	if host.Name == "" {
+		open.Refusal, logs.Refusal = "no host is selected", "no host is selected"
+	}
+	again := screen.On("r").Do("", "read every host again over SSH; nodes and etcd are live anyway", func() {
+		o.watch.Refresh()
+		o.lookForOpenRun(false)
+	})
+	table := []screen.Key{open, screen.On("m").Do("menu", "list all operations", o.showOperationsAt("")), o.quitKey()}
+	if o.openRun != nil {
+		show := func() { o.shell.Show(o.openRun) }
+		table = append(table, screen.On("o").Do("", "join or resume the run", show))
+	}
+	if findings := o.findings(); len(findings) > 0 {
+		table = append(table, o.fixKeys(findings[min(o.finding, len(findings)-1)], nil)...)
+	}
+	return screen.Keys{Marks: slices.Concat(describe.HealthMarks, describe.GaugeMarks), Table: slices.Concat(
+		table, o.operationKeys(host, o.showOverview),
+		[]screen.Key{logs, screen.On("tab", "shift+tab").Move("pane", "go to the next pane", o.nextPane)},
+		[]screen.Key{o.nodes.filterKey(), again}, screen.Arrows("select", "move the cursor", o.move),
 	)}
 }
 
-func (o *overview) Draw(f screen.Frame) screen.View {
-	view := screen.View{Title: "Overview", Vitals: o.vitals(f)}
-	if o.status == nil {
-		view.Body = centered(f, append([]string{busy(f, &o.statusRead, "Looking at the cluster")}, o.waits(f)...)...)
-		return view
+// usualLog is etcd's for a member, and otherwise the kubelet's.
+func (o *overview) usualLog(host steps.NodeStatus) string {
+	if o.focus == etcdPane || describe.OnlyEtcd(host.Roles) {
+		return "etcd"
 	}
-	switch age := f.Now.Sub(o.statusAt); {
-	case o.statusRead.open():
-		view.Corner = busy(f, &o.statusRead, "looking")
-	case age >= time.Minute:
-		view.Corner = f.Warn.Render("as of " + look.Duration(age.Truncate(time.Minute)) + " ago")
-	case o.openRun != nil:
-		view.Corner = f.Warn.Render(o.openRun.headline())
-	}
-	view.Body = o.drawPanes(f)
-	return view
-}
-
-func (o *overview) drawPanes(f screen.Frame) []string {
-	s := o.status
-	pane := func(index int, title, note string, rows []string, width, height int) []string {
-		box := f.Box(title, index == o.focus)
-		box.Note = note
-		return o.scrolls[index].Draw(f.Theme, box, rows, width, height)
-	}
-	nodeRows, memberRows := o.nodes.table(f, s), f.Members(s.Etcd)
-	nodes := func(width, height int) []string {
-		about := f.Dim.Render(event.Plain(look.Dotted(s.Version, s.Endpoint)))
-		return pane(nodesPane, o.nodes.title(f, s), about, nodeRows, width, height)
-	}
-	members := func(width, height int) []string { return pane(etcdPane, "etcd", "", memberRows, width, height) }
-	certificates := func(width, height int) []string {
-		rows := f.Inside(width).Certificates(s.Certificates, f.Now)
-		return pane(certificatesPane, "Certificates", "", rows, width, height)
-	}
-	findings := func(width, height int) []string {
-		if len(s.Findings) == 0 {
-			return pane(findingsPane, "Findings", "", []string{f.FindingTotal(nil)}, width, height)
-		}
-		note := f.Dim.Render(describe.FindingCount(s.Findings))
-		return pane(findingsPane, "Findings", note, f.Inside(width).Findings(s.Findings), width, height)
-	}
-
-	middle := look.BoxRows + min(max(len(memberRows), 2), f.Height/4)
-	if o.cluster.Config().EtcdOnly() { // no control planes have certificates to show, so the members get the space
-		middle = look.BoxRows + min(len(memberRows), f.Height/3+1)
-	}
-	if f.Width >= wide {
-		left := f.Width * 11 / 20
-		right := f.Width - left
-		upper := members(right, middle)
-		if !o.cluster.Config().EtcdOnly() {
-			upper = append(upper, certificates(right, middle)...)
-		}
-		return look.Beside(nodes(left, f.Height), append(upper, findings(right, f.Height-len(upper))...))
-	}
-	rest := f.Height - middle
-	findingsHeight := look.BoxRows + max(1, len(f.Inside(f.Width).Findings(s.Findings)))
-	top := min(len(nodeRows)+look.BoxRows, rest-min(rest/2, findingsHeight))
-	band := members(f.Width, middle)
-	if left := f.Width * 3 / 5; !o.cluster.Config().EtcdOnly() {
-		band = look.Beside(members(left, middle), certificates(f.Width-left, middle))
-	}
-	return slices.Concat(nodes(f.Width, top), band, findings(f.Width, rest-top))
+	return "kubelet"
 }

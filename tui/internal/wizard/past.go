@@ -74,13 +74,13 @@ func (p *past) Keys() screen.Keys {
 	open := screen.On("enter").Do("replay", "play this run, or join it if it is under way", p.open)
 	switch {
 	case p.reading.open():
-		open.Refusal = "kwiz is still reading"
+		open.Refusal = "kwiz is still reading the journals"
 	case len(p.listed) == 0:
 		open.Refusal = "there is no run to play"
 	case p.listed[p.at].Live:
 		open.Hint = "join"
 	}
-	back := backKey("go back to the operations", func() { p.reading.drop(); p.showOperations("history") })
+	back := backKey("go back to the operations", func() { p.reading.drop(); p.showOperationsAt("history")() })
 	arrows := screen.Arrows("choose", "choose a run", func(by int) { p.at = max(min(p.at+by, len(p.listed)-1), 0) })
 	return screen.Keys{Table: append([]screen.Key{open, back, p.quitKey()}, arrows...)}
 }
@@ -89,14 +89,14 @@ func (p *past) Draw(f screen.Frame) screen.View {
 	view, page := screen.View{Title: "Past runs", Vitals: p.vitals(f)}, f.Inside(f.Width)
 	switch {
 	case p.reading.open():
-		view.Body = centered(f, busy(f, &p.reading, "Reading the record"))
+		view.Body = centered(f, busy(f, &p.reading, "Reading the journals"))
 	case p.err != nil:
 		box := look.Alert("Cannot list the runs", f.Bad)
 		view.Body = p.scroll.Draw(f.Theme, box, page.Trouble(p.err.Error()), f.Width, f.Height)
 	case len(p.listed) == 0:
-		view.Body = centered(f, "No runs yet.", f.Dim.Render("Each operation leaves one, to be played here."))
+		view.Body = centered(f, "No runs yet.", f.Dim.Render("Each operation is recorded, and can be replayed here."))
 	default:
-		box, rows := f.Box("Runs, the latest first", true), page.RunList(p.listed, f.Now, p.at)
+		box, rows := f.Box("Runs, newest first", true), page.RunList(p.listed, f.Now, p.at)
 		box.Note = f.Dim.Render(p.listed[p.at].Run)
 		p.scroll.Reveal(p.at, p.at+1, f.Height) // with the row above, which for the first is the headings
 		view.Body = p.scroll.Draw(f.Theme, box, rows, f.Width, f.Height)

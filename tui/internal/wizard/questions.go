@@ -99,9 +99,6 @@ func (d *details) readVersion(kind op.Kind, text *form.Text, read reader) reader
 }
 
 func (d *details) versionNow(kind op.Kind) string {
-	if d.status == nil {
-		return ""
-	}
 	if kind == op.KubernetesVersion {
 		return d.status.Version
 	}
@@ -117,7 +114,7 @@ func (d *details) versionNow(kind op.Kind) string {
 // readFile does what a shell would for a path that starts with ~/, unless the file is the server's.
 func (d *details) readFile(p op.Param, text *form.Text, f *op.Field) reader {
 	if d.session.Served {
-		f.Help = "a name in the server's folder of snapshots"
+		f.Help = "a name in the server's snapshot directory"
 	}
 	if p.Kind == op.SavedSnapshot {
 		for _, saved := range d.cluster.Snapshots() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"kwiz/engine/event"
 	"kwiz/steps"
@@ -87,7 +88,7 @@ func (d *details) pickNodes(p op.Param) (form.Field, reader) {
 	if p.IsList() {
 		picker = form.NewPicker(p.Values())
 	}
-	var from *steps.Status
+	var from *steps.Overview
 	return picker, func(op.Request) ([]string, error) {
 		if picker.Options == nil || from != d.status {
 			picker.Options, from = d.nodeOptions(p.Kind, p.Values()), d.status
@@ -96,17 +97,9 @@ func (d *details) pickNodes(p op.Param) (form.Field, reader) {
 	}
 }
 
-// nodeOptions lists the likeliest first: workers, and for an uncordon the
-// cordoned. Until the cluster has answered they are the configuration's hosts.
+// nodeOptions lists the likeliest first: for an uncordon the cordoned, then those in trouble, then workers.
 func (d *details) nodeOptions(kind op.Kind, given []string) (options []form.Option) {
-	var nodes []steps.NodeStatus
-	if d.status != nil {
-		nodes = slices.Clone(d.status.Nodes)
-	} else {
-		for _, h := range d.cluster.Config().Hosts {
-			nodes = append(nodes, steps.NodeStatus{Name: h.Name, Roles: h.Roles})
-		}
-	}
+	nodes := slices.Clone(d.status.Nodes)
 	if kind != op.LeavingHosts { // the others are for nodes alone
 		nodes = slices.DeleteFunc(nodes, func(n steps.NodeStatus) bool { return describe.OnlyEtcd(n.Roles) })
 	}
@@ -118,21 +111,20 @@ func (d *details) nodeOptions(kind op.Kind, given []string) (options []form.Opti
 	rank := func(n steps.NodeStatus) int {
 		switch {
 		case n.Cordoned && kind == op.CordonedNodes:
-			return 0
+			return -1
+		case inTrouble(n):
+			return healthRank(n)
 		case !slices.Contains(n.Roles, config.ControlPlane) && !slices.Contains(n.Roles, config.Etcd):
-			return 1
+			return 10
 		}
-		return 2
+		return 11
 	}
 	slices.SortStableFunc(nodes, func(a, b steps.NodeStatus) int { return rank(a) - rank(b) })
 
 	page := describe.Page{Theme: d.shell.Theme}
 	for _, n := range nodes {
-		option := form.Option{Name: n.Name, Cells: []string{describe.Roles(n.Roles)}}
-		if d.status != nil {
-			option.Cells = append(option.Cells, event.Plain(n.Kubelet), page.NodeState(n))
-		}
-		options = append(options, option)
+		cells := []string{describe.Roles(n.Roles), event.Plain(n.Kubelet), page.NodeState(n, time.Now())}
+		options = append(options, form.Option{Name: n.Name, Cells: cells})
 	}
 	return options
 }

@@ -12,7 +12,6 @@ import (
 	"kwiz/steps"
 	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
-	"kwiz/tui/internal/look"
 	"kwiz/tui/internal/screen"
 	"kwiz/tui/internal/widget"
 )
@@ -22,35 +21,23 @@ type review struct {
 	*Wizard
 	request op.Request
 	details *details // nil if the request did not come from a form
+	origin  func()   // where esc leads from that form
 
 	planning query
 	plan     engine.Plan
 	outline  event.Plan
 	err      error
 	confirm  op.Confirmation
+	checks   checklist
+	reveal   bool          // the next frame scrolls to the checklist's cursor
 	typed    *widget.Input // the ID of a finding to override, or the name that confirms
 	scroll   widget.Scroll
 	laidOut  map[layout][]string // a plan for a thousand nodes is too long to lay out for every frame
 }
 
-type layout struct {
-	part  string
-	width int
-}
-
-// once remembers a part of the plan's rows, by width.
-func (r *review) once(part string, layOut func(width int) []string) func(int) []string {
-	return func(width int) []string {
-		key := layout{part, width}
-		if _, known := r.laidOut[key]; !known {
-			r.laidOut[key] = layOut(width)
-		}
-		return r.laidOut[key]
-	}
-}
-
 func (w *Wizard) showReview(request op.Request, from *details) {
 	w.review = &review{Wizard: w, request: request, details: from, typed: widget.NewInput("")}
+	w.review.origin = w.showOperationsAt(request.Name())
 	w.shell.Show(w.review)
 	w.review.reload()
 }
@@ -67,6 +54,8 @@ func (r *review) reload() {
 		return func() {
 			r.confirm = confirm
 			r.plan, r.outline, r.err, r.laidOut = plan, plan.Outline(request.Allow), err, map[layout][]string{}
+			r.checks.apply(r.outline.Findings)
+			r.shell.Endpoint = cmp.Or(r.outline.Endpoint, r.shell.Endpoint)
 			switch {
 			case !errors.As(err, new(op.UsageError)):
 				r.offerKeys(r, r.reload)
@@ -91,9 +80,17 @@ func (r *review) back() {
 		return
 	}
 	if r.details == nil {
-		r.details = r.showDetails(r.request)
+		r.details = r.showDetails(r.asGiven(), r.origin)
 	}
 	r.shell.Show(r.details)
+}
+
+// asGiven is the request without what the checklist has overridden, which holds for this review only.
+func (r *review) asGiven() op.Request {
+	given := r.request.Clone()
+	given.Allow = slices.DeleteFunc(slices.Clone(given.Allow),
+		func(id string) bool { return slices.Contains(r.checks.added, id) })
+	return given
 }
 
 // verdict is Refused or Already if the plan cannot be run, else empty.
@@ -118,10 +115,40 @@ func (r *review) overridable() []string {
 	return overridable
 }
 
-// override plans again, since what is allowed may change the steps.
+// override plans again once an ID is overridden everywhere, since that may change the steps.
+// Until then the typed ID stays, for its next finding.
 func (r *review) override() {
-	r.request.Allow = append(slices.Clone(r.request.Allow), r.typed.Text())
+	id := r.typed.Text()
+	if last := r.checks.tick(r.outline.Findings, id); !last {
+		r.checks.at = slices.IndexFunc(blocking(r.outline.Findings), func(f event.Finding) bool { return f.ID == id })
+		r.moveCursor(0)
+		return
+	}
+	r.request.Allow = append(slices.DeleteFunc(slices.Clone(r.request.Allow),
+		func(other string) bool { return other == id }), id)
 	r.reload()
+}
+
+func (r *review) moveCursor(by int) {
+	open := max(1, len(blocking(r.outline.Findings)))
+	r.checks.at, r.reveal = (r.checks.at+by+open)%open, true
+	clear(r.laidOut)
+}
+
+// fixKeys is the key for the finding under the cursor, or else for the first that has one.
+func (r *review) fixKeys() []screen.Key {
+	if r.planning.open() {
+		return nil
+	}
+	if current := r.checks.current(r.outline.Findings); current.ID != "" {
+		return r.Wizard.fixKeys(current, r)
+	}
+	for _, f := range r.outline.Findings {
+		if keys := r.Wizard.fixKeys(f, r); keys != nil && !f.Allowed {
+			return keys
+		}
+	}
+	return nil
 }
 
 func (r *review) start() {
@@ -148,14 +175,15 @@ func (r *review) Keys() screen.Keys {
 	case r.verdict() == event.Already:
 		enter.Hint, enter.Help, enter.Do = "overview", "go to the overview", r.showOverview
 	case overridable != nil:
-		enter.Hint, enter.Help, enter.Do = "allow", "lift the finding whose ID is typed", r.override
+		enter.Hint, enter.Help, enter.Do = "override", "override the finding whose ID you have typed", r.override
 		enter.Commits = true
 		if !slices.Contains(overridable, r.typed.Text()) {
-			enter.Refusal = "blocked: fix it, or type " + overridable[0] + " to accept the risk"
+			id := r.checks.current(r.outline.Findings).ID
+			enter.Refusal = "blocked: fix the finding, or type " + id + " to override it"
 		}
 		keys = r.typing(overridable...)
 	case r.verdict() == event.Refused:
-		enter.Refusal = "blocked, and there is no way around: fix it, then press r"
+		enter.Refusal = "this finding cannot be overridden: fix it, then press r"
 	case r.confirm.Name != "":
 		enter.Commits = true
 		if r.typed.Text() != r.confirm.Name {
@@ -165,11 +193,18 @@ func (r *review) Keys() screen.Keys {
 	default:
 		enter.Commits = true
 	}
-	keys.Table = slices.Concat([]screen.Key{enter}, r.repairKeys(r.outline.Findings, r.request.Name()), []screen.Key{
-		backKey("go back, and change nothing", r.back),
-		r.quitKey(),
-		screen.On("r", "ctrl+r").Do("look again", "look at the cluster, and plan again", r.reload),
+	next := screen.On("tab", "shift+tab").Move("next finding", "go to the next blocking finding", r.moveCursor)
+	if len(blocking(r.outline.Findings)) < 2 {
+		next.Refusal = "there is no other blocking finding"
+	}
+	back := backKey("go back to the options", r.back)
+	keys.Table = slices.Concat([]screen.Key{enter, back}, r.fixKeys(), []screen.Key{
+		r.quitKey(), next, screen.On("r", "ctrl+r").Do("check again", "read the cluster, and plan again", r.reload),
 	}, screen.Arrows("scroll", "scroll the plan", r.scroll.Move))
+	keys.Marks = describe.FindingMarks
+	if r.outline.Members != nil {
+		keys.Marks = slices.Concat(keys.Marks, describe.MemberMarks)
+	}
 	return keys
 }
 
@@ -179,101 +214,6 @@ func (r *review) typing(words ...string) screen.Keys {
 		begins := func(word string) bool { return strings.HasPrefix(word, character) }
 		return r.typed.Text() != "" || slices.ContainsFunc(words, begins)
 	}}
-}
-
-func (r *review) Draw(f screen.Frame) screen.View {
-	view := screen.View{Title: "Planning", Vitals: r.vitals(f)}
-	switch {
-	case r.planning.open() || f.Early:
-		spinner := busy(f, &r.planning, "Looking at the cluster, and planning")
-		view.Body = centered(f, append([]string{spinner, f.Dim.Render("Nothing is being changed.")}, r.waits(f)...)...)
-		return view
-	case r.err != nil:
-		rows := f.Inside(f.Width).Trouble(r.err.Error())
-		view.Body = r.scroll.Draw(f.Theme, look.Alert("Cannot go on", f.Bad), rows, f.Width, f.Height)
-		return view
-	}
-	view.Title = "Review · " + r.outline.Title
-	decision := r.drawDecision(f)
-	view.Body = append(r.drawPlan(f, f.Height-len(decision)), decision...)
-	return view
-}
-
-// drawPlan keeps members, findings, forecast and plan in one scrolling box, with what blocks
-// on top. Only where the first three fit beside the plan do they get a box of their own.
-func (r *review) drawPlan(f screen.Frame, height int) []string {
-	findings := r.outline.Findings
-	box, total := f.Box("Plan", true), f.FindingTotal(findings)
-	if len(r.outline.Stages) > 0 {
-		box.Title += f.Dim.Render(" · " + describe.PlanSize(r.outline))
-	}
-	risks := r.once("risks", func(width int) []string {
-		page := f.Inside(width)
-		forecast := page.ForecastDigest(r.outline.Forecast)
-		changes := look.Paragraphs(page.Versions(r.outline.Versions), page.Membership(r.outline.Members))
-		if r.verdict() == event.Refused {
-			return look.Paragraphs(page.Findings(findings), changes, forecast)
-		}
-		return look.Paragraphs(changes, page.Findings(findings), forecast)
-	})
-	plan := r.once("plan", func(width int) []string {
-		page := f.Inside(width)
-		switch {
-		case len(r.outline.Stages) > 0:
-			return look.Paragraphs(page.Edits(r.outline.Edits), page.Plan(r.outline))
-		case r.verdict() == event.Refused:
-			return page.Aside("There is no plan while this stands in the way.")
-		}
-		return page.Aside("The cluster is as you ask already.")
-	})
-
-	left := f.Width / 2
-	if beside := risks(f.Width - left); f.Width >= wide && len(beside) <= height-look.BoxRows {
-		aside := f.Box("Findings", false)
-		if r.outline.Members != nil {
-			aside = f.Box("Members and findings", false)
-		}
-		if r.outline.Members == nil && (r.outline.Forecast != nil || r.outline.Versions != nil) {
-			aside = f.Box("What to expect", false)
-		}
-		if aside.Note = total; len(beside) == 0 {
-			aside.Note, beside = "", []string{total}
-		}
-		steps := r.scroll.Draw(f.Theme, box, plan(left), left, height)
-		return look.Beside(steps, aside.Draw(beside, f.Width-left, height))
-	}
-	box.Note = total
-	return r.scroll.Draw(f.Theme, box, look.Paragraphs(risks(f.Width), plan(f.Width)), f.Width, height)
-}
-
-func (r *review) drawDecision(f screen.Frame) []string {
-	page := f.Inside(f.Width)
-	var box look.Box
-	var rows []string
-	input := f.Accent.Bold(true).Render("❯ ") + r.typed.Draw(f.Theme, "", true, page.Width-2)
-	switch overridable := r.overridable(); {
-	case overridable != nil:
-		box = look.Alert("✗ Blocked", f.Bad)
-		ids := strings.Join(overridable, " and then ")
-		rows = append(page.Say("Fix it and look again, or accept the risk: type "+ids+"."), input)
-	case r.verdict() == event.Refused:
-		_, final := describe.Blockers(r.outline.Findings)
-		box, rows = look.Alert("✗ Blocked", f.Bad), page.Say("There is no way around "+strings.Join(final, " and ")+
-			". Fix it and look again, or go back and ask for something else.")
-	case r.verdict() == event.Already:
-		box = look.Alert("✓ Nothing to do", f.Good)
-	case r.confirm.Name != "":
-		box, rows = look.Alert("Confirm", f.Warn), append(page.Say("Type "+r.confirm.String()+"."), input)
-		if r.typed.Text() == r.confirm.Name {
-			box.Foot = f.Hint("enter", "starts it")
-		}
-	default:
-		box = look.Alert("Ready to start", f.Good)
-		box.Foot = f.Hint("enter", "starts it")
-	}
-	rows = append(look.Hang(f.Dim.Render("$")+" ", f.Text, r.cluster.Command(r.request), page.Width), rows...)
-	rows = rows[max(0, len(rows)-f.Height/3):]
-	return box.Draw(rows, f.Width, len(rows)+look.BoxRows)
 }
 
 // confirmationOf may be called in the background. A resume needs what the run that it continues needed,

@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"context"
 
 	"kwiz/engine"
@@ -52,10 +53,22 @@ func (w *Wizard) join(run journal.Summary) error {
 func (w *Wizard) showRun(client *live.Client, request op.Request, carries bool) {
 	r := &run{Wizard: w, request: request, client: client}
 	r.viewer = &viewer.Viewer{Shell: w.shell, Controls: client, Carries: carries, Report: r.showReport}
-	w.statusRead.drop()
-	w.runs, w.status = append(w.runs, r), nil
+	if w.cluster != nil {
+		r.viewer.Reword, r.viewer.HostLog = w.reword(request), r.showHostLog
+	}
+	w.runs = append(w.runs, r)
 	w.shell.Show(r.viewer)
+	w.stopWatching()
 	r.viewer.Watch(w.ctx, client.Journal())
+}
+
+func (r *run) showHostLog(host, fix string) {
+	named, component := logsIn(fix)
+	if _, listed := r.cluster.Config().Host(cmp.Or(named, host)); !listed {
+		r.shell.Notify("this step runs on no host")
+		return
+	}
+	r.showNode(cmp.Or(named, host), component, func() { r.shell.Show(r.viewer) })
 }
 
 func (r *run) showReport() {
@@ -66,7 +79,7 @@ func (r *run) showReport() {
 }
 
 func (r *run) againKey() screen.Key {
-	key := screen.On("r").Do("try again", "plan what is left to do", func() { r.showReview(r.request, nil) })
+	key := screen.On("r").Do("resume", "plan the remaining steps", func() { r.showReview(r.request, nil) })
 	key.Refusal = r.whyReadOnly()
 	switch state := &r.viewer.Run; state.Result {
 	case event.Done, event.Already:
@@ -77,7 +90,7 @@ func (r *run) againKey() screen.Key {
 			key.Do = func() { r.showReview(rest, nil) }
 		}
 	case event.Refused:
-		key.Hint, key.Help = "review again", "plan the same request afresh, and review it"
+		key.Hint, key.Help = "review again", "plan the same request again"
 		if joined := r.request.Text(op.Run) == state.ID; joined && state.Header.Resumes == "" {
 			key.Refusal = "this run was started elsewhere; pick its operation to plan it again"
 		}
@@ -97,10 +110,12 @@ func (r *run) Keys() screen.Keys {
 		}
 	}
 	logs := screen.On("l", "esc").Do("logs", "see the steps and their logs", func() { r.shell.Show(r.viewer) })
-	return screen.Keys{Table: append(append(table, logs), screen.Arrows("", "scroll the report", r.scroll.Move)...)}
+	table = append(append(table, logs), screen.Arrows("", "scroll the report", r.scroll.Move)...)
+	return screen.Keys{Table: table, Marks: viewer.Marks}
 }
 
 func (r *run) Draw(f screen.Frame) screen.View {
+	f.Reword = r.viewer.Reword
 	state, page := &r.viewer.Run, f.Inside(f.Width)
 	_, style := f.Verdict(state.Result)
 	rows := page.Report(state, r.client.Journal().Path(), f.Height-look.BoxRows)

@@ -48,13 +48,13 @@ func (s *secret) edit(key screen.Press) {
 }
 
 func (s *secret) Keys() screen.Keys {
-	give := screen.On("enter").Do("go on", "use it until kwiz exits", s.give)
+	give := screen.On("enter").Do("continue", "use it until kwiz exits", s.give)
 	if len(s.typed) == 0 { // or a held Enter would use up the tries that a host allows
-		give.Refusal = "type it first, or press esc to go on without"
+		give.Refusal = "type it first, or press esc to continue without it"
 	}
 	return screen.Keys{Type: s.edit, Table: []screen.Key{
 		give,
-		backKey("go on without the hosts that want it", func() { s.shell.Show(s.back) }),
+		backKey("continue without the hosts that need it", func() { s.shell.Show(s.back) }),
 		s.quitKey(),
 	}}
 }

@@ -22,7 +22,13 @@ type trust struct {
 // offerKeys interrupts a screen that has met unknown host keys, or else a host that needs a secret.
 // Once the keys are trusted or the secret is given, it calls again.
 func (w *Wizard) offerKeys(from screen.Screen, again func()) {
-	switch keys, secrets := w.cluster.UnknownKeys(), w.cluster.Secrets(); {
+	w.offer(w.cluster.UnknownKeys(), w.cluster.Secrets(), from, again)
+}
+
+func (w *Wizard) offer(
+	keys map[string]*remote.UnknownKeyError, secrets []*remote.SecretError, from screen.Screen, again func(),
+) {
+	switch {
 	case w.session.Served || !w.shell.Showing(from):
 	case len(keys) > 0:
 		w.shell.Show(&trust{Wizard: w, keys: maps.Clone(keys), back: from, again: again})
@@ -47,15 +53,15 @@ func (t *trust) Keys() screen.Keys {
 	const help = "trust all of these keys from now on"
 	return screen.Keys{Table: append([]screen.Key{
 		{Names: screen.On("y"), Hint: "trust", Help: help, Do: t.accept, Commits: true},
-		screen.On("n", "esc").Do("do not", "go on without these hosts", func() { t.shell.Show(t.back) }),
-		{Names: screen.On("enter"), Refusal: "this needs a y or an n"},
+		screen.On("n", "esc").Do("do not", "continue without these hosts", func() { t.shell.Show(t.back) }),
+		{Names: screen.On("enter"), Refusal: "press y or n"},
 		t.quitKey(),
 	}, screen.Arrows("scroll", "scroll the keys", t.scroll.Move)...)}
 }
 
 func (t *trust) Draw(f screen.Frame) screen.View {
 	if f.Early {
-		return screen.View{Title: "Connecting", Body: centered(f, f.Spinner(f.Now)+" Looking at the hosts…")}
+		return screen.View{Title: "Connecting", Body: centered(f, f.Spinner(f.Now)+" Connecting to the hosts…")}
 	}
 	page := f.Inside(f.Width)
 	var keys []string
@@ -65,7 +71,7 @@ func (t *trust) Draw(f screen.Frame) screen.View {
 		keys = append(keys, look.Hang("", f.Strong, names, page.Width)...)
 		keys = append(keys, look.Hang("  ", f.Text, key.Fingerprint, page.Width)...)
 	}
-	const compare = "kwiz has no record of the above. Compare each fingerprint with what the host's own console shows:"
+	const compare = "These SSH host keys are not in known_hosts. To check them, run this on each host's console:"
 	question := look.Paragraphs(
 		slices.Concat(page.Say(compare),
 			look.Hang("  ", f.Accent, "for key in /etc/ssh/*.pub; do ssh-keygen -lf $key; done", page.Width)),

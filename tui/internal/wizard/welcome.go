@@ -17,15 +17,6 @@ type openRun struct {
 	run journal.Summary
 }
 
-// welcome is the first screen: an open run comes before all else.
-func (w *Wizard) welcome() {
-	if o := w.findOpenRun(); o != nil {
-		w.shell.Show(o)
-	} else {
-		w.showOverview()
-	}
-}
-
 // findOpenRun may be called in the background.
 func (w *Wizard) findOpenRun() *openRun {
 	run, found := w.cluster.Live()
@@ -40,29 +31,29 @@ func (w *Wizard) findOpenRun() *openRun {
 
 func (o *openRun) headline() string {
 	if o.run.Live {
-		return "▸ A run is under way"
+		return "▸ A run is in progress"
 	}
-	return "■ A run has not finished"
+	return "■ A run did not finish"
 }
 
 // choices are the keys that the screen spells out.
 func (o *openRun) choices() []screen.Key {
-	later := screen.On("esc").Do("overview", "leave it as it is, and look at the cluster", o.showOverview)
+	later := screen.On("esc").Do("overview", "decide later, and go to the overview", o.showOverview)
 	if o.run.Live {
 		join := func() {
 			if err := o.join(o.run); err != nil {
 				o.shell.Notify(err.Error())
 			}
 		}
-		return []screen.Key{screen.On("enter").Do("join", "join it, with all that has happened so far", join), later}
+		return []screen.Key{screen.On("enter").Do("join", "join the run, and see all of its output", join), later}
 	}
 	resume := func(abort bool) func() {
 		r := steps.Resume.With(steps.ResumeOptions{Run: o.run.Run, Abort: abort}).Like(o.asked)
 		return func() { o.showReview(r, nil) }
 	}
 	return []screen.Key{
-		screen.On("enter").Do("resume", "resume it: see the plan for what is left", resume(false)),
-		screen.On("a").Do("abort", "abort it: see what would be put back", resume(true)),
+		screen.On("enter").Do("resume", "resume: review the plan for the remaining steps", resume(false)),
+		screen.On("a").Do("abort", "abort: review the cleanup of cordons and taints", resume(true)),
 		later,
 	}
 }
@@ -93,5 +84,6 @@ func (o *openRun) Draw(f screen.Frame) screen.View {
 	for i, row := range rows {
 		rows[i] = " " + row + " "
 	}
-	return screen.View{Title: "Welcome", Body: f.Dialog(centered(f), look.Alert(o.headline(), style), rows)}
+	body := f.Dialog(centered(f), look.Alert(o.headline(), style), rows)
+	return screen.View{Title: "Open run", Vitals: o.vitals(f), Body: body}
 }

@@ -4,6 +4,7 @@ package wizard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"kwiz/engine"
@@ -23,7 +24,8 @@ type Cluster interface {
 	Practice() bool
 	Operations() []op.Operation
 	Spares() []config.Host
-	Status(context.Context) (steps.Status, error)
+	Watch(context.Context) steps.Watch
+	Logs(context.Context, steps.LogRequest, func(line string)) error
 	Check(ctx context.Context, hosts ...string) ([]event.Finding, error)
 	Upgrades(context.Context) []string
 	Snapshots() []string
@@ -54,10 +56,11 @@ type Wizard struct {
 	cluster Cluster    // nil when attached to one run
 	asked   op.Request // on the command line
 
-	statusRead query
-	status     *steps.Status // the latest, if any has come
-	statusAt   time.Time
-	review     *review // the latest
+	watch      steps.Watch // nil unless the cluster is being followed
+	unwatch    context.CancelFunc
+	status     *steps.Overview // the latest of that watch
+	overview   *overview       // kept for its cursor and its filter
+	review     *review         // the latest
 	runs       []*run
 	usageError error // of the command line
 }
@@ -66,13 +69,14 @@ type Wizard struct {
 func Open(ctx context.Context, shell *screen.Shell, session Session, cluster Cluster, r op.Request) *Wizard {
 	shell.Cluster, shell.Practice = cluster.Config().Name, cluster.Practice()
 	w := &Wizard{ctx: ctx, shell: shell, session: session, cluster: cluster, asked: r}
+	shell.Endpoint, shell.Running = firstAddress(cluster.Config()), w.carriesRun
 	switch {
 	case r.Name() == "":
-		w.welcome()
+		w.showOverview()
 	case r.Complete(cluster.Config()):
 		w.showReview(r, nil)
 	default:
-		w.showDetails(r)
+		w.showDetails(r, w.showOperationsAt(r.Name()))
 	}
 	return w
 }
@@ -116,32 +120,9 @@ func (w *Wizard) startQuery(q *query, ask func(context.Context) (answered func()
 	})
 }
 
-// refresh reads the cluster's status anew, whichever screen shows when it comes.
-func (w *Wizard) refresh(then func()) {
-	w.startQuery(&w.statusRead, func(ctx context.Context) func() {
-		status, err := w.cluster.Status(ctx)
-		return func() {
-			if err != nil {
-				w.shell.Notify(err.Error())
-				return
-			}
-			w.status, w.statusAt = &status, time.Now()
-			then()
-		}
-	})
-}
-
-func (w *Wizard) ensureStatus() {
-	if w.status == nil && !w.statusRead.open() {
-		w.refresh(func() {})
-	}
-}
-
-func (w *Wizard) vitals(f screen.Frame) string {
-	if w.status == nil {
-		return ""
-	}
-	return f.Gauges(w.status.Gauges)
+// carriesRun reports whether a run is under way in this process.
+func (w *Wizard) carriesRun() bool {
+	return slices.ContainsFunc(w.runs, func(r *run) bool { return r.viewer.Carries && r.viewer.Run.Result == "" })
 }
 
 func (w *Wizard) quitKey() screen.Key {

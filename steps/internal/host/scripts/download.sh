@@ -1,6 +1,7 @@
 # download DEPTH URL DIR NAME...: get binaries from a release's directory on the mirror.
 # DEPTH is ask (are the checksums there?), verify (do the binaries match?) or keep (in DIR).
 # Exits 65 for a wrong checksum. Standard input is URL with its password, which is never an argument.
+# While it keeps a binary, it prints "progress NAME BYTES TOTAL". TOTAL is 0 if the mirror does not say.
 depth=$1 url=$2 dir=$3
 shift 3
 source=$(cat)
@@ -30,6 +31,23 @@ save() {
 	fi
 }
 
+size() {
+	if command -v curl >/dev/null; then
+		printf 'url = "%s"\n' "$source/$1" | curl -gfsIL --max-time 3 -K -
+	else
+		printf '%s\n' "$source/$1" | wget -q -S --spider -t 1 -T 3 -i - 2>&1
+	fi | awk 'tolower($1) == "content-length:" { size = $2 } END { printf "%d", size }'
+}
+# report ends when the file is renamed or removed. It looks often, since the script's output stays open until then.
+report() {
+	ticks=0 total=''
+	while sleep 0.1 && [ -e "$dir/$1.$$" ]; do
+		[ $((ticks += 1)) -ge 5 ] || continue
+		ticks=0 total=${total:-$(size "$1")}
+		bytes=$(wc -c <"$dir/$1.$$") && [ "$bytes" != "$total" ] && echo "progress $1 $bytes $total"
+	done 2>/dev/null
+}
+
 fetch() {
 	name=$1
 	want=$(get "$name.sha256") || return 1
@@ -44,9 +62,10 @@ fetch() {
 		;;
 	keep)
 		[ -f "$dir/$name" ] && [ "$(digest <"$dir/$name")" = "$want" ] && return
+		: >"$dir/$name.$$" && { report "$name" & }
 		lost=$({ { get "$name" || echo lost >&4; } | save "$dir/$name.$$" || echo lost; } 4>&1)
 		[ -z "$lost" ] || { rm -f "$dir/$name.$$"; return 1; }
-		got=$(digest <"$dir/$name.$$") || return 1
+		got=$(digest <"$dir/$name.$$") || { rm -f "$dir/$name.$$"; return 1; }
 		;;
 	esac
 	if [ "$got" != "$want" ]; then
@@ -55,7 +74,11 @@ fetch() {
 		return 65
 	fi
 	[ "$depth" = keep ] || return 0
-	chmod 755 "$dir/$name.$$" && mv -f "$dir/$name.$$" "$dir/$name" && echo "$name: SHA-256 verified"
+	{ chmod 755 "$dir/$name.$$" && mv -f "$dir/$name.$$" "$dir/$name"; } || { rm -f "$dir/$name.$$"; return 1; }
+	wait
+	bytes=$(wc -c <"$dir/$name")
+	echo "progress $name $bytes $bytes"
+	echo "$name: SHA-256 verified"
 }
 
 [ "$depth" != keep ] || mkdir -p "$dir" || exit

@@ -3,9 +3,11 @@ package evict
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/forecast"
 	"kwiz/steps/internal/kube"
@@ -18,7 +20,7 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 	o := d.options
 	removal := kube.Removal{
 		Delete: o.DisableEviction, DeleteAfter: o.DeleteAfter, GracePeriod: o.GracePeriod.seconds,
-		SkipWaitAfter: time.Duration(o.SkipWaitForDelete) * time.Second,
+		SkipWaitAfter: time.Duration(o.SkipWaitForDelete) * time.Second, Chosen: new(kube.Choices),
 	}
 	var pods kube.NodePods
 	return engine.Step{
@@ -39,12 +41,17 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 				return err
 			}
 			removal.Await = forecast.Awaited(now, d.running(node))
+			s.Evictions.Add(s.API.Now(), pods.Pods)
 			if err := s.API.Evict(ctx, node, pods.Pods, removal); err != nil {
 				return err
 			}
-			back, _ := s.API.NodePods(ctx, node, o.filter()) // only for the log
+			back, _ := s.API.NodePods(ctx, node, o.filter()) // only for the record
 			for _, pod := range back.Pods {
-				engine.Logf(ctx, "%s came to %s in spite of the cordon, and stays", pod, node)
+				if removal.Chosen.Of(pod) == event.SkipPod {
+					engine.Warn(ctx, fmt.Sprintf("Pod %s was not evicted from %s: the operator skipped it.", pod, node))
+				} else {
+					engine.Logf(ctx, "%s was scheduled to %s despite the cordon, and stays there", pod, node)
+				}
 			}
 			return s.API.AwaitDetached(ctx, node)
 		},

@@ -68,6 +68,7 @@ func (c *Cluster) Register(node *corev1.Node) {
 	node.Status.Allocatable = corev1.ResourceList{
 		"cpu": resource.MustParse("4"), "memory": resource.MustParse("16Gi"), "pods": resource.MustParse("110"),
 	}
+	node.UID, node.CreationTimestamp = types.UID(rand.String(16)), metav1.Now()
 	c.nodes[node.Name] = node
 	c.addPod(newPod("kube-system", "kube-proxy", "DaemonSet"), node.Name)
 }

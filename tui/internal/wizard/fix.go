@@ -1,0 +1,138 @@
+package wizard
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"kwiz/engine/event"
+	"kwiz/steps"
+	"kwiz/steps/op"
+	"kwiz/tui/internal/screen"
+)
+
+// A fix is written for the command line; see package finding. The wizard names a form's field in the place of a
+// flag, and gives one key to the first flag or kwiz command that it can act on.
+
+// fixPart matches a command in backticks, or a flag of the operation with its verb.
+var fixPart = regexp.MustCompile("`([^`]*)`|(?:([Pp]ass|[Ss]et|[Ll]eave out) )?--([a-z][a-z-]*)(?:=false)?")
+
+// fieldOf finds how the form asks for a flag. Where it does not, the label is made of the flag's name.
+func (w *Wizard) fieldOf(r op.Request, flag string) (_ op.Field, _ op.Param, found bool) {
+	params := r.Params()
+	i := slices.IndexFunc(params, func(p op.Param) bool { return p.Flag == flag })
+	if i < 0 || w.session.Served && !params[i].Session {
+		return op.Field{}, op.Param{}, false
+	}
+	p := params[i]
+	for _, f := range r.Form(w.cluster.Config()) {
+		if f.Value == p.Value {
+			return f, p, true
+		}
+	}
+	label := strings.ToUpper(flag[:1]) + strings.ReplaceAll(flag[1:], "-", " ")
+	return op.Field{Value: p.Value, Label: label, Help: "--" + flag, Hint: strings.ReplaceAll(p.Usage, "`", "")}, p, true
+}
+
+// reword returns a describe.Page's Reword. A flag that the request does not have is looked up in the other operations.
+func (w *Wizard) reword(r op.Request) func(string) string {
+	verbs := map[string]string{"pass": "tick", "Pass": "Tick", "leave out": "clear", "Leave out": "Clear"}
+	return func(fix string) string {
+		return fixPart.ReplaceAllStringFunc(fix, func(part string) string {
+			match := fixPart.FindStringSubmatch(part)
+			verb, flag := match[2], match[3]
+			if flag == "accept-new-host-keys" && !w.session.Served {
+				return "press r to see the key and trust it"
+			}
+			field, _, found := w.fieldOf(r, flag)
+			for _, other := range w.cluster.Operations() {
+				if flag != "" && !found {
+					field, _, found = w.fieldOf(other.New(), flag)
+				}
+			}
+			if flag == "" || !found {
+				return part
+			}
+			if inForm, differs := verbs[verb]; differs {
+				verb = inForm
+			}
+			return strings.TrimSpace(verb + ` "` + field.Label + `"`)
+		})
+	}
+}
+
+// fixKeys is the key for a finding's fix, or none. in is nil outside a review.
+func (w *Wizard) fixKeys(f event.Finding, in *review) []screen.Key {
+	for _, match := range fixPart.FindAllStringSubmatch(f.Fix, -1) {
+		var help string
+		var do func()
+		if command, isKwiz := strings.CutPrefix(match[1], "kwiz "); isKwiz {
+			help, do = w.follow(strings.Fields(command), in)
+		} else if in != nil && match[3] != "" {
+			help, do = in.setFlag(strings.ToLower(match[2]), match[3])
+		}
+		if do != nil {
+			return []screen.Key{screen.On("f", "ctrl+f").Do("fix", help, do)}
+		}
+	}
+	return nil
+}
+
+// logsIn finds the log that a fix names.
+func logsIn(fix string) (host, component string) {
+	_, command, _ := strings.Cut(fix, "`kwiz node logs ")
+	command, _, _ = strings.Cut(command, "`")
+	host, component, _ = strings.Cut(command, " ")
+	if component == "" {
+		component = steps.LogComponents[0]
+	}
+	return host, component
+}
+
+// follow leads to where a kwiz command would. do is nil if the wizard has no such place.
+func (w *Wizard) follow(words []string, in *review) (help string, do func()) {
+	back := w.showOverview
+	if in != nil {
+		back = func() { w.shell.Show(in) }
+	}
+	if w.whyReadOnly() != "" {
+		return "", nil
+	}
+	if host, component := logsIn("`kwiz " + strings.Join(words, " ")); host != "" {
+		if _, listed := w.cluster.Config().Host(host); !listed {
+			return "", nil
+		}
+		return "open the " + component + " log on " + host, func() { w.showNode(host, component, back) }
+	}
+	r, err := op.Parse(words, w.cluster.Operations())
+	if err != nil || in != nil && r.Name() == in.request.Name() {
+		return "", nil
+	}
+	for _, p := range r.Params() {
+		// Only the operator can vouch that a host is off. And NAME stands for a name that the fix does not know.
+		if p.Kind == op.Dead || p.Text() == strings.ToUpper(p.Text()) {
+			_ = p.Set()
+		}
+	}
+	r.Ticket, r.DryRun = w.asked.Ticket, w.asked.DryRun
+	return "plan " + r.Title(), func() { w.begin(r, back) }
+}
+
+// setFlag turns a switch and plans again, or else goes back to the flag's field.
+func (r *review) setFlag(verb, flag string) (help string, do func()) {
+	request := r.request.Clone()
+	field, p, found := r.fieldOf(request, flag)
+	_, isSwitch := p.Value.(*bool)
+	switch label := `"` + field.Label + `"`; {
+	case !found || r.whyReadOnly() != "":
+		return "", nil
+	case isSwitch && verb == "pass" && p.Kind != op.Dead:
+		return "tick " + label + ", and plan again", func() {
+			_ = p.Set("true")
+			r.request, r.details = request, nil
+			r.reload()
+		}
+	default:
+		return "go back to " + label, func() { r.showDetails(r.asGiven(), r.origin, flag) }
+	}
+}
