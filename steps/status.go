@@ -54,6 +54,7 @@ type NodeStatus struct {
 	Down        bool      `json:"-"` // nothing answers at its address, and a refused login is an answer
 	Unchecked   bool      `json:"-"` // SSH has not been tried yet
 	Unknown     bool      `json:"-"` // the API has not told of it
+	Late        bool      `json:"-"` // its kubelet has missed a heartbeat
 	Stale       bool      `json:"-"` // the API has stopped telling of it
 	SilentSince time.Time `json:"-"` // its API server has left a request unanswered
 }

@@ -19,11 +19,12 @@ type Overview struct {
 	FaultTolerance int    // of etcd; negative without a quorum
 	Run            *Run   // the run that has the cluster locked, on whichever machine
 
-	Surveying bool      // hosts are being read over SSH
-	Surveys   int       // counts those that were asked for; until the first, there are no findings and no members
-	HostsRead time.Time // for all that only SSH tells, such as certificates
-	NodesLost time.Time // since when the nodes are not live; zero while they are
-	EtcdLost  time.Time // likewise, for the list of members
+	Unreadable bool      // neither the API answers nor, without one, etcd
+	Surveying  bool      // hosts are being read over SSH
+	Surveys    int       // counts those that were asked for; until the first, there are no findings and no members
+	HostsRead  time.Time // for all that only SSH tells, such as certificates
+	NodesLost  time.Time // since when the nodes are not live; zero while they are
+	EtcdLost   time.Time // likewise, for the list of members
 
 	UnknownKeys map[string]*remote.UnknownKeyError
 	Secrets     []*remote.SecretError
@@ -105,12 +106,12 @@ func (w watch) Now() Overview {
 	}
 
 	w.c.tellRedactor(f)
-	o.Status, o.FaultTolerance = w.c.statusOf(f), f.Etcd.Survives()
+	o.Status, o.FaultTolerance, o.Unreadable = w.c.statusOf(f), f.Etcd.Survives(), f.ReadError() != nil
 	if !v.NodesLost.IsZero() {
 		cluster.NodesUnknown(o.Gauges)
 	}
 	for i, n := range o.Nodes {
-		o.Nodes[i].SilentSince = v.SilentServers[n.Name]
+		o.Nodes[i].SilentSince, o.Nodes[i].Late = v.SilentServers[n.Name], v.Late[n.Name]
 		o.Nodes[i].Stale = n.Kubelet != "" && !v.NodesLost.IsZero()
 		if _, listed := f.Config.Host(n.Name); listed && !n.Configured { // since the last survey
 			o.Nodes[i].Configured, o.Nodes[i].Unchecked = true, true

@@ -149,7 +149,7 @@ func TestAReplayPrintsWhatTheRunDid(t *testing.T) {
 		if j, err = journal.Load(j.Path()); err == nil {
 			err = tui.Terminal{Out: &replayed}.Follow(t.Context(), j)
 		}
-		if err != nil || replayed.String() != live.String() || strings.Count(live.String(), "still at work") != 5 {
+		if err != nil || replayed.String() != live.String() || strings.Count(live.String(), "still running") != 5 {
 			t.Errorf("live:\n%s\nreplayed (%v):\n%s", &live, err, &replayed)
 		}
 	})

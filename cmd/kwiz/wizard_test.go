@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os/exec"
 	"regexp"
 	"strings"
 	"syscall"
@@ -25,7 +26,7 @@ func TestVersionAsksTheTerminalNothing(t *testing.T) {
 
 func TestAddANodeThroughAFailure(t *testing.T) {
 	w := onTerminal(t, newDesk(t).kwiz("demo --pace 0"))
-	w.answer("leader", "\r")
+	w.answer("leader", "m")
 	w.answer("Add a node", "\r")
 	w.answer("Details", "w4\r")
 	w.answer("Review", "\r")
@@ -44,7 +45,7 @@ func TestARemovalAndItsResumeWantTheName(t *testing.T) {
 	w := onTerminal(t, d.kwiz("demo --pace 0 resume"))
 	w.answer("Type w3 to remove it", "\r")
 	w.answer("first type w3", "w3\r")
-	w.answer("r retry", "a")
+	w.answer("abort", "a")
 	w.answer("Report", "q")
 	w.leaves(1, "Failed · node remove w3")
 }
@@ -89,7 +90,7 @@ func TestASignalEndsTheRunAndTheNextWizardOffersIt(t *testing.T) {
 	w.leaves(1, "Failed", "resume")
 
 	w = onTerminal(t, d.kwiz("demo --pace 0"))
-	w.answer("A run has not finished", "\r")
+	w.answer("A run did not finish", "\r")
 	w.answer("Review · node add w4", "\r")
 	w.answer("r retry", "r")
 	w.answer("Done", "q")
@@ -112,11 +113,11 @@ func TestARunOutlivesItsTerminal(t *testing.T) {
 	eventually(t, "the plain lines so far", func() bool { return strings.Contains(lines(), "staged for practice") })
 
 	w := onTerminal(t, d.kwiz("attach"))
-	w.answer("Nobody drives", "d")
+	w.answer("No operator has control", "d")
 	w.leaves(0, "Waiting for an answer", "attach")
 
 	w = onTerminal(t, d.kwiz("demo"))
-	w.answer("A run is under way", "\r")
+	w.answer("A run is in progress", "\r")
 	w.answer("r retry", "r")
 	w.answer("Done", "q")
 	w.leaves(0, "Done · node add w4")
@@ -159,4 +160,34 @@ func TestAnInterruptExits130AndPutsBack(t *testing.T) {
 	d.await(1, event.Progress)
 	must(t, cmd.Process.Signal(syscall.SIGINT))
 	d.ends(130, cmd, output, "Interrupted", "Uncordon w1", "resume")
+}
+
+func TestADumbTerminalAndALocaleWithoutUTF8GetSomethingReadable(t *testing.T) {
+	cmd := newDesk(t).kwiz("demo --pace 0")
+	cmd.Env = append(cmd.Env, "TERM=dumb", "LC_ALL=C")
+	w := onTerminal(t, cmd)
+	if w.leaves(0, "TERM=dumb"); regexp.MustCompile(`[^ -~\r\n]`).Match(w.raw.Bytes()) || !strings.Contains(w.raw.String(), "* Ready") {
+		t.Errorf("the terminal got %q", w.raw.String())
+	}
+
+	cmd = newDesk(t).kwiz("demo --pace 0 drain w1")
+	cmd.Env = append(cmd.Env, "LC_ALL=en_US.ISO-8859-1")
+	w = onTerminal(t, cmd)
+	w.answer("+ Ready to start -", "\r")
+	w.answer("+ Done", "q")
+	if w.leaves(0, "+ Done"); regexp.MustCompile(`[^\x00-\x7f]`).Match(w.raw.Bytes()) {
+		t.Errorf("the terminal got %q", w.raw.String())
+	}
+}
+
+func TestCtrlZSuspendsAndFgResumes(t *testing.T) {
+	d := newDesk(t)
+	kwiz := d.kwiz("demo")
+	shell := exec.Command("sh", "-mc", `"$0" demo --pace 0; echo "stopped with $?"; read -r line; fg`, kwiz.Path)
+	shell.Env, shell.Dir = kwiz.Env, kwiz.Dir
+	w := onTerminal(t, shell)
+	w.answer("leader", "\x1a")
+	w.answer("stopped with 148", "\n")
+	w.answer("leader", "q")
+	w.leaves(0, "Nothing was changed")
 }

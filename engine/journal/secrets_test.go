@@ -17,7 +17,8 @@ import (
 var identifiers = strings.Fields(`Event.Type Event.Host Event.Step Event.Run Event.Result Event.Choices Event.Choice
 	Event.By Header.Cluster Header.Config Header.Operator Header.Ticket Header.Resumes Finding.ID Finding.Severity
 	Finding.Object Stage.ID Lane.Host Step.Path Cleanup.Kind Cleanup.Object Member.Name Edit.File
-	PodForecast.Node PodForecast.Pod PodForecast.Outcome Failure.Host Failure.Step Item.Name Gauge.Name`)
+	PodForecast.Node PodForecast.Pod PodForecast.Outcome Failure.Host Failure.Step Item.Name Gauge.Name
+	Preview.Endpoint Report.Cordoned PodMove.Workload PodCount.Node`)
 
 // eachString visits every string below v, and makes whatever is missing on the way.
 func eachString(t *testing.T, v reflect.Value, field string, visit func(field string, v reflect.Value)) {

@@ -96,6 +96,9 @@ func (f *Fleet) probe(ctx context.Context, h host.Host, read prober, timeout tim
 		return found, err
 	}
 	facts, err := try()
+	if errors.Is(err, remote.ErrLost) && ctx.Err() == nil { // only a new connection tells whether the host is up
+		facts, err = try()
+	}
 	var unknown *remote.UnknownKeyError
 	// Once for each bastion, and for the host behind them.
 	for trusted := map[string]bool{}; f.TrustNewHosts && errors.As(err, &unknown) && !trusted[unknown.Address]; {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 )
 
@@ -20,28 +21,32 @@ func (s *Survey) CorrectReadiness(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeouts.Request)
 	defer cancel()
 	asked := time.Now()
-	leaseEnds, err := s.API.LeaseEnds(ctx)
+	leases, err := s.API.NodeLeases(ctx)
 	f.LeaseProblem = err
-	f.correctReadiness(f.expiredLeases(leaseEnds, asked), nil)
+	_, expired := f.overdue(leases, asked)
+	f.correctReadiness(expired, nil)
 }
 
-// expiredLeases goes by each node's own clock, or else by a control plane's.
-func (f *Facts) expiredLeases(ends map[string]time.Time, now time.Time) map[string]bool {
+// overdue finds the nodes whose Lease is late, or has expired. It goes by each node's own clock, or else by a
+// control plane's.
+func (f *Facts) overdue(leases map[string]kube.NodeLease, now time.Time) (late, expired map[string]bool) {
 	var usual time.Duration
 	if servers := f.APIServers(); len(servers) > 0 {
 		usual = servers[0].ClockAhead
 	}
-	expired := map[string]bool{}
-	for name, end := range ends {
+	late, expired = map[string]bool{}, map[string]bool{}
+	for name, lease := range leases {
 		ahead := usual
 		if m := f.Machines[name]; m != nil && f.IsNode(m) {
 			ahead = m.ClockAhead
 		}
-		if end.Before(now.Add(ahead)) {
+		if lease.End.Before(now.Add(ahead)) {
 			expired[name] = true
+		} else if lease.Late.Before(now.Add(ahead)) {
+			late[name] = true
 		}
 	}
-	return expired
+	return late, expired
 }
 
 // correctReadiness changes f.Nodes. A node that has renewed its lease since its host was read is reporting.

@@ -79,9 +79,9 @@ func (s *Survey) reportingNodes(ctx context.Context) ([]kube.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	ends, _ := s.API.LeaseEnds(ctx) // without them, the Nodes are all there is to go by
+	leases, _ := s.API.NodeLeases(ctx) // without them, the Nodes are all there is to go by
 	for i, node := range nodes {
-		if end, found := ends[node.Name]; found && end.Before(s.API.Now()) {
+		if lease, found := leases[node.Name]; found && lease.End.Before(s.API.Now()) {
 			nodes[i].Problem = "the kubelet has stopped renewing its Lease"
 		}
 	}

@@ -45,6 +45,7 @@ type View struct {
 	// Since when a request has gone unanswered, if that is unusually long and has yet to time out.
 	SilentServers map[string]time.Time
 	SilentMembers map[uint64]time.Time
+	Late          map[string]bool // the nodes whose kubelet has missed a renewal of its Lease
 
 	UnknownKeys map[string]*remote.UnknownKeyError
 	Secrets     []*remote.SecretError
@@ -188,11 +189,12 @@ func (w *Watch) read(ctx context.Context, last *Facts, all bool) *Survey {
 }
 
 func (w *Watch) likeliestInTrouble(cfg *config.Config) []config.Host {
-	f := w.View().Facts
+	v := w.View()
+	f := v.Facts
 	isWell := func(h config.Host) bool {
 		node, joined := f.Node(h.Name)
 		m := f.Machines[h.Name]
-		return m != nil && m.Problem == nil && joined && node.Ready()
+		return m != nil && m.Problem == nil && joined && node.Ready() && !v.Late[h.Name]
 	}
 	hosts := slices.Concat(lists.Reject(cfg.Hosts, isWell), lists.Filter(cfg.Hosts, isWell))
 	return hosts[:min(len(hosts), fewHosts)]

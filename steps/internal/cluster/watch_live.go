@@ -40,9 +40,9 @@ type live struct {
 	membersSeen   time.Time // when the leader last listed them
 	silentMembers map[uint64]time.Time
 
-	holder           *lock.Holder
-	firstLeases      map[string]time.Time // as first read after the last bad news
-	expired, renewed map[string]bool
+	holder                 *lock.Holder
+	firstLeases            map[string]kube.NodeLease // as first read after the last bad news
+	late, expired, renewed map[string]bool
 }
 
 func newLive() live {
@@ -259,23 +259,26 @@ func (w *Watch) readLock(ctx context.Context, s *Survey) {
 
 func (w *Watch) readLeases(ctx context.Context, s *Survey) {
 	asked := time.Now()
-	ends, err := s.API.LeaseEnds(ctx)
+	leases, err := s.API.NodeLeases(ctx)
 	if err != nil {
 		return
 	}
-	expired := s.Facts.expiredLeases(ends, asked)
+	late, expired := s.Facts.overdue(leases, asked)
 	w.update(ctx, func() bool {
 		l, renewed := &w.live, map[string]bool{}
 		if l.firstLeases == nil {
-			l.firstLeases = ends
+			l.firstLeases = leases
 		}
-		for name, end := range ends {
-			if end.After(l.firstLeases[name]) {
+		for name, lease := range leases {
+			if lease.End.After(l.firstLeases[name].End) {
 				renewed[name] = true
 			}
 		}
-		changed := !maps.Equal(l.expired, expired) || !maps.Equal(l.renewed, renewed)
-		l.expired, l.renewed = expired, renewed
+		if len(late) > len(l.late) {
+			notify(w.due)
+		}
+		changed := !maps.Equal(l.late, late) || !maps.Equal(l.expired, expired) || !maps.Equal(l.renewed, renewed)
+		l.late, l.expired, l.renewed = late, expired, renewed
 		return changed
 	})
 }
@@ -290,6 +293,7 @@ func (w *Watch) View() View {
 	}
 	f := *w.survey.Facts
 	v.Facts, v.SilentServers, v.SilentMembers = &f, maps.Clone(l.silentServers), maps.Clone(l.silentMembers)
+	v.Late = l.late
 	f.Machines, f.Routes, f.Holder = maps.Clone(f.Machines), slices.Clone(f.Routes), l.holder
 	if l.nodes != nil {
 		f.Nodes = l.nodes

@@ -366,6 +366,11 @@ var factCases = []scriptCase{
 		want: "map[]",
 	},
 	{
+		scripts: "logs", name: "a component that the host does not run has no log",
+		call: func(c *caller) { c.note(c.Logs(c.ctx, "kube-scheduler", 5, true, func(line string) { c.note(line) })) },
+		want: "error: there is no log of kube-scheduler on this host",
+	},
+	{
 		scripts: "backup", name: "there is nothing to restore without a backup",
 		call: func(c *caller) { c.note(c.RestoreKubelet(c.ctx, &Facts{}, v1343) != nil) },
 		want: "true",

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -27,4 +28,15 @@ func TestAUnitThatRestartsIsNotStopped(t *testing.T) {
 		s.stub("/tools/systemctl", answer)
 		equal(t, answer, s.host.Stopped(t.Context(), "kubelet"), want)
 	}
+}
+
+func TestTheLogOfAStaticPodIsThatOfItsLastContainer(t *testing.T) {
+	const dir = "/var/log/pods/kube-system_kube-scheduler-cp1_0a/kube-scheduler/"
+	s := newSandbox(t, "ls")
+	s.put(dir+"0.log", "2000-01-01T00:00:00Z stderr F old\n")
+	time.Sleep(20 * time.Millisecond) // files are dated by a coarse clock
+	s.put(dir+"1.log", "2000-01-01T00:00:01Z stderr F one\n2000-01-01T00:00:02Z stderr F two\n2000-01-01T00:00:03Z stdout F three\n")
+	var lines []string
+	must(t, s.host.Logs(t.Context(), "kube-scheduler", 2, false, func(line string) { lines = append(lines, line) }))
+	equal(t, "the lines", strings.Join(lines, "|"), "two|three")
 }

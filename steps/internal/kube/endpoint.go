@@ -35,14 +35,18 @@ func (c *Client) Answers(ctx context.Context, s Server, serverName string) error
 // ServerName is the name that the API server's certificate must have, if that is not the one in Server.
 func (k Kubeconfig) ServerName() string { return k.cluster.TLSServerName }
 
-// LeaseEnds lists, by node, when its lease runs out. The times are by the nodes' own clocks.
-func (c *Client) LeaseEnds(ctx context.Context) (map[string]time.Time, error) {
-	ends := map[string]time.Time{}
+// NodeLease is when a kubelet's Lease is overdue, and when it expires. The times are by the node's own clock.
+type NodeLease struct{ Late, End time.Time }
+
+// NodeLeases lists the Leases by node.
+func (c *Client) NodeLeases(ctx context.Context) (map[string]NodeLease, error) {
+	leases := map[string]NodeLease{}
 	list := c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).List
 	err := eachItem(ctx, list, metav1.ListOptions{}, func(lease *coordinationv1.Lease) {
 		if renewed, seconds := lease.Spec.RenewTime, lease.Spec.LeaseDurationSeconds; renewed != nil && seconds != nil {
-			ends[lease.Name] = renewed.Add(time.Duration(*seconds) * time.Second)
+			lasts := time.Duration(*seconds) * time.Second // a kubelet renews it after a quarter of that
+			leases[lease.Name] = NodeLease{Late: renewed.Add(lasts * 2 / 5), End: renewed.Add(lasts)}
 		}
 	})
-	return ends, err
+	return leases, err
 }

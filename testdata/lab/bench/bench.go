@@ -34,6 +34,9 @@ func Run(ctx context.Context, w io.Writer, names []string) error {
 	if err == nil && (len(names) == 0 || slices.Contains(names, "scale")) {
 		found.scale, err = timeAtScale(ctx, kwiz)
 	}
+	if err == nil && (len(names) == 0 || slices.Contains(names, overviewName)) {
+		found.overview, err = timeOverview(ctx, kwiz)
+	}
 	_, writeErr := io.WriteString(w, found.markdown())
 	return errors.Join(err, writeErr)
 }

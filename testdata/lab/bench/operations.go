@@ -63,7 +63,7 @@ func remove(name string, h lab.Host, rounds int) operation {
 
 // choose returns the named operations, or all if none is named, and whether to time kwiz's start.
 func choose(names []string) (chosen []operation, startup bool, err error) {
-	known := []string{startupName, "scale"}
+	known := []string{startupName, "scale", overviewName}
 	for _, op := range operations {
 		known = append(known, op.name)
 		if len(names) == 0 || slices.Contains(names, op.name) {

@@ -11,9 +11,9 @@ import (
 )
 
 type results struct {
-	comparisons []comparison
-	startup     []time.Duration
-	scale       string // a table
+	comparisons     []comparison
+	startup         []time.Duration
+	scale, overview string // tables
 }
 
 // comparison holds every run of one operation.
@@ -46,7 +46,7 @@ func (r results) markdown() string {
 		}
 		fmt.Fprintf(&text, "| %s | %d | %.1f s | %.1f s | %.2f× | %s |\n", c.name, len(c.kwiz), k.seconds, b.seconds, k.seconds/b.seconds, harm)
 	}
-	return text.String() + "\n" + r.scale
+	return text.String() + "\n" + r.scale + "\n" + r.overview
 }
 
 type summary struct {

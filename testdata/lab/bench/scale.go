@@ -48,26 +48,33 @@ type cost struct {
 
 func (c cost) String() string { return fmt.Sprintf("%.2f s, %d MB", c.took.Seconds(), c.megabytes) }
 
-// timeAtScale fills a real API server with objects that no controller looks after. Their hosts are doubles of w1.
-func timeAtScale(ctx context.Context, kwiz string) (table string, err error) {
+// startAtScale starts a real API server for objects that no controller looks after. Their hosts are doubles of w1.
+func startAtScale(ctx context.Context) (_ *lab.Lab, doubles *lab.Doubles, _ error) {
 	layout := lab.Layout{ControlPlanes: []lab.Host{"cp1"}, Workers: []lab.Host{"w1"}, Spares: []lab.Host{"w4"}}
 	l, err := lab.Start(ctx, layout)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err = l.SSH(ctx, "cp1", onlyWhatAJoinNeeds); err == nil {
+		doubles, err = l.StartDoubles(ctx, "w1")
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, l.Close())
+	}
+	return l, doubles, nil
+}
+
+func timeAtScale(ctx context.Context, kwiz string) (table string, err error) {
+	l, doubles, err := startAtScale(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, l.Close()) }()
-	if _, err := l.SSH(ctx, "cp1", onlyWhatAJoinNeeds); err != nil {
-		return "", err
-	}
-	doubles, err := l.StartDoubles(ctx, "w1")
-	if err != nil {
-		return "", err
-	}
 	const runs = 3
 	costs, filled := make([][]cost, len(trials)), 0
 	for round, size := range []int{100, 1000} {
 		log.Printf("filling the API with %d nodes", size)
-		if err := errors.Join(fill(ctx, l, filled, size), doubles.List(filled, size)); err != nil {
+		if err := errors.Join(fill(ctx, l, filled, size, podsPerNode), doubles.List(filled, size)); err != nil {
 			return "", err
 		}
 		filled = size

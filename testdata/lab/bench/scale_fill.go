@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,12 +24,14 @@ const (
 	nodeText    = `{"metadata":{"name":"n%[1]d","labels":{"kubernetes.io/hostname":"n%[1]d","pool":"p%[2]d"}},"status":{
 		"conditions":[{"type":"Ready","status":"True"}],"addresses":[{"type":"InternalIP","address":%[3]q}],
 		"nodeInfo":{"machineID":%[4]q,"containerRuntimeVersion":"containerd://1.6.20","kubeletVersion":"` + lab.OldVersion + `"},"allocatable":{"cpu":"16","memory":"64Gi","pods":"110"}}}`
-	podText = `{"metadata":{"name":"p%d","labels":{"app":"a%d"},
+	leaseText = `{"metadata":{"name":"n%[1]d"},"spec":{"holderIdentity":"n%[1]d","leaseDurationSeconds":86400,"renewTime":%[2]q}}`
+	podText   = `{"metadata":{"name":"p%d","labels":{"app":"a%d"},
 		"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":"a%[2]d","uid":"a%[2]d","controller":true}]},
 		"spec":{"schedulerName":"the-benchmark","nodeName":%q,"containers":[{"name":"app","image":"app","resources":{"requests":{"cpu":"100m","memory":"256Mi"}}}]}}`
 )
 
-func fill(ctx context.Context, l *lab.Lab, from, to int) error {
+// fill adds nodes, each with so many pods.
+func fill(ctx context.Context, l *lab.Lab, from, to, each int) error {
 	send, err := probe.Sender(l, "cp1")
 	if err != nil {
 		return err
@@ -39,8 +42,9 @@ func fill(ctx context.Context, l *lab.Lab, from, to int) error {
 		filling.Go(func() error {
 			err := errors.Join(
 				send(ctx, http.MethodPost, "/api/v1/nodes", fmt.Sprintf(nodeText, n, n%10, lab.Double(n).Address(), lab.Double(n).MachineID())),
+				send(ctx, http.MethodPost, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", fmt.Sprintf(leaseText, n, time.Now().UTC().Format("2006-01-02T15:04:05.000000Z"))),
 				send(ctx, http.MethodPatch, fmt.Sprint("/api/v1/nodes/n", n), `{"spec":{"taints":null}}`)) // it is born not-ready
-			for p := n * podsPerNode; p < (n+1)*podsPerNode && err == nil; p++ {
+			for p := n * podsPerNode; p < n*podsPerNode+each && err == nil; p++ {
 				const pods = "/api/v1/namespaces/default/pods"
 				node, app := fmt.Sprint("n", n), p%podsPerNode+n/50*podsPerNode
 				if n%10 != 0 {

@@ -101,7 +101,7 @@ func locksExcludeEachOther(c cluster) {
 		wizard.press(turn.answer)
 		wizard.awaitText("Cannot lock the cluster")
 		wizard.press("q")
-		c.wantExit(exitRefused, wizard.awaitExit())
+		c.wantExit(exitRefused, wizard.AwaitExit())
 
 		c.must(os.WriteFile(gate, nil, 0o600))
 		c.wantExit(exitDone, run.wait())

@@ -201,7 +201,7 @@ func askedOnceOnATerminal(c cluster) {
 	status.typeSecret("Enter the sudo password of ops", "a slip")
 	status.awaitText("refused the password")
 	status.typeSecret("refused the password of ops\nEnter", sudoPassword)
-	c.must(status.awaitExit())
+	c.must(status.AwaitExit())
 	shown := status.text()
 	c.Log(shown)
 	if strings.Contains(shown, "no-sudo") || strings.Contains(shown, "$ecret") || strings.Contains(shown, passphrase) {
@@ -218,7 +218,7 @@ func askedInTheWizard(c cluster) {
 	wizard.press(enter)
 	wizard.awaitText("Done")
 	wizard.press("q")
-	c.must(wizard.awaitExit())
+	c.must(wizard.AwaitExit())
 	c.wantJoined("cp4")
 }
 

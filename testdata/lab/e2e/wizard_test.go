@@ -46,5 +46,5 @@ func (t *terminal) awaitDone() error {
 	t.c.Helper()
 	t.awaitText("✓ Done")
 	t.press("q")
-	return t.awaitExit()
+	return t.AwaitExit()
 }

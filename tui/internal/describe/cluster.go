@@ -110,6 +110,8 @@ func (p Page) NodeState(n steps.NodeStatus, now time.Time) string {
 		state = p.Bad.Render(unwell)
 	case n.Stale:
 		state = p.Warn.Render("? was Ready")
+	case n.Late:
+		state = p.Warn.Render("? no heartbeat")
 	default:
 		state = p.Good.Render(well)
 	}

@@ -63,7 +63,7 @@ func TestHeartbeat(t *testing.T) {
 		want  string
 	}{
 		{7, ""},
-		{4, "00:00:10 cp2 … still at work: Download v1.34.3 (10s)\n00:00:12 w1  … still waiting for the mirror (10s of 5m); last seen: 503"},
+		{4, "00:00:10 cp2 … still running: Download v1.34.3 (10s)\n00:00:12 w1  … still waiting for the mirror (10s of 5m); last seen: 503"},
 		{1, ""},
 	} {
 		if got := strings.Join(formatter.Heartbeat(story.After(beat.after).Now), "\n"); got != beat.want {
@@ -78,7 +78,7 @@ func TestHeartbeatsDependOnTheEventsAlone(t *testing.T) {
 		Add(event.Event{Type: event.Answer, Step: "kubelets/w1/drain", Choice: event.Abort}).After(30).
 		Wait("", "an API server", "").After(12).Finish(event.Failed)
 	_, replayed := tell(story)
-	if drain, cleanup := strings.Count(replayed, "still at work: Drain"), strings.Count(replayed, "still waiting for an API"); drain != 2 || cleanup != 1 {
+	if drain, cleanup := strings.Count(replayed, "still running: Drain"), strings.Count(replayed, "still waiting for an API"); drain != 2 || cleanup != 1 {
 		t.Errorf("%d heartbeats of the drain and %d of the cleanup, want 2 and 1:\n%s", drain, cleanup, replayed)
 	}
 	for _, pace := range []time.Duration{300 * time.Millisecond, time.Second, 17 * time.Second} {

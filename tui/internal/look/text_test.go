@@ -46,3 +46,14 @@ func TestDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestAWordThatFitsARowIsNeverBroken(t *testing.T) {
+	const name = "monitoring/prometheus-kube-prometheus-stack-0"
+	for width := 12; width < 70; width++ {
+		rows := strings.Join(look.Wrap("1 left; "+name+" is waiting", width), "\n")
+		_, pod, _ := strings.Cut(name, "/")
+		if width >= len(name) && !strings.Contains(rows, name) || width >= len(pod) && !strings.Contains(rows, pod) {
+			t.Errorf("at %d columns:\n%s", width, rows)
+		}
+	}
+}

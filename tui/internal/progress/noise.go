@@ -17,6 +17,7 @@ var noise = regexp.MustCompile(strings.Join([]string{
 	`^to reset your system's IPVS|^Please, check the contents of|^network filtering rules and kubeconfig files`,
 	`^For information on how to perform this cleanup|^\s*https://k8s.io/docs/reference/setup-tools/kubeadm/`,
 	`^Run 'kubectl get nodes'|^To start (administering|using) your cluster|\$HOME/\.kube`,
+	`"Unable to read config path" err="path does not exist, ignoring"`,
 	`^debconf: |^\(Reading database|^Reading (package lists|state information)|^Building dependency tree`,
 }, "|"))
 

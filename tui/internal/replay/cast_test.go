@@ -24,7 +24,7 @@ func TestCastPlaysOnATerminal(t *testing.T) {
 	}
 
 	terminal := vt.NewEmulator(header.Width, header.Height)
-	unseen := []string{"cp1 · Download v1.34.3", "last seen: connection refused", "w1 · Drain failed", "ann chose to retry", "✓ Done · upgrade"}
+	unseen := []string{"cp1 · Download v1.34.3", "last seen: connection refused", "Failed: w1 · Drain", "ann chose to retry", "✓ Done · upgrade"}
 	var (
 		markers    []string
 		at, before float64

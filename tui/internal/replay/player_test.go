@@ -136,10 +136,10 @@ func TestIdleTimeIsSkippedUnlessAskedFor(t *testing.T) {
 		w.Shows("this is a recording")
 		w.Press("i")
 		play(w, 3)
-		w.Shows("Drain failed", "with idle time", "00:01:01 UTC")
+		w.Shows("Failed: w1 · Drain", "with idle time", "00:01:01 UTC")
 		w.Press("i")
 		play(w, 1)
-		w.Shows("Drain failed", "00:30:58 UTC")
+		w.Shows("Failed: w1 · Drain", "00:30:58 UTC")
 		play(w, 1)
 		w.Shows("ann chose to retry", "01:00:58 UTC")
 		play(w, 3)
@@ -160,9 +160,9 @@ func TestJumps(t *testing.T) {
 		w.Press("]", "]", "[")
 		w.Shows("cp1 · Upgrade the control plane", "4/11")
 		w.Press("e", "e")
-		w.Shows("Drain failed")
+		w.Shows("Failed: w1 · Drain")
 		w.Press("enter", "E")
-		w.Shows("Drain failed")
+		w.Shows("Failed: w1 · Drain")
 	})
 }
 
@@ -192,7 +192,7 @@ func TestSearchSeesTheWholeRun(t *testing.T) {
 func TestAJournalWithoutAnEnd(t *testing.T) {
 	watch(t, load(t, tuitest.Draining().Events), func(_ *testing.T, w *tuitest.Window) {
 		w.Press("enter")
-		w.Shows("■ Unfinished", "8 of 11 steps", "continue  kwiz upgrade")
+		w.Shows("■ Unfinished", "8 of 11 steps", "continue   kwiz upgrade")
 		w.Press("left")
 		w.Shows("w1 · Drain")
 		w.Lacks("Unfinished")

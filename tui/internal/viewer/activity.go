@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"kwiz/engine/event"
 	"kwiz/tui/internal/describe"
@@ -42,7 +43,6 @@ type tallest struct {
 func (v *Viewer) drawActivity(f screen.Frame, width, least, most int) []string {
 	page, room, steps := f.Inside(width), max(least, most)-look.BoxRows, v.running()
 	box := f.Box("Working", false)
-	box.Foot = v.drawOffer(f)
 	var rows []string
 	switch {
 	case v.leaving:
@@ -56,6 +56,7 @@ func (v *Viewer) drawActivity(f screen.Frame, width, least, most int) []string {
 		box, rows = look.Alert("Paused", f.Warn), []string{"No further step starts until you resume.", f.Hint("p", "resume")}
 	case v.Run.Wait != nil || len(steps) > 0 && steps[0].Wait != nil:
 		box = f.Box("Waiting", false)
+		box.Foot = v.drawOffer(f)
 	}
 
 	if v.Run.Wait != nil {
@@ -70,8 +71,11 @@ func (v *Viewer) drawActivity(f screen.Frame, width, least, most int) []string {
 	}
 	for i, step := range steps {
 		more := drawStep(page, f, look.Pad(f.Accent.Render(step.Host), column), step)
-		// Further steps get no more than half the window.
-		if i > 0 && len(rows)+len(more) > min(room, f.Height/2) {
+		limit := least - look.BoxRows
+		if step.Wait != nil { // further waits may take up to half the window
+			limit = min(room, f.Height/2)
+		}
+		if i > 0 && len(rows)+len(more) > limit {
 			box.Note = f.Dim.Render(fmt.Sprintf("and %d more", len(steps)-i))
 			break
 		}
@@ -117,7 +121,7 @@ func drawWait(page describe.Page, f screen.Frame, host string, w *event.Wait) []
 	if w.Seen == "" {
 		return rows
 	}
-	return append(rows, look.Hang("  ", f.Warn, w.Seen, page.Width)...)
+	return append(rows, look.Hang(f.Dim.Render("last seen:")+" ", f.Warn, w.Seen, page.Width)...)
 }
 
 // pod is a pod's progress, and the outcome that was forecast for it.
@@ -150,8 +154,7 @@ func (v *Viewer) drawItems(f screen.Frame, width, most int) []string {
 		return nil
 	}
 	box := f.Box("Progress", false)
-	evicts := func(lane *progress.Task) bool { return path.Base(v.stepInView(lane).Path) == "evict" }
-	if slices.ContainsFunc(v.lanes(), evicts) {
+	if strings.Contains(pods[0].Name, "/") && !strings.Contains(pods[0].Name, " ") { // NAMESPACE/NAME
 		box = f.Box("Pods", false)
 	}
 	bar := f.Progress(look.ThinBar, f.Good, float64(finished), float64(len(pods)), width/5)

@@ -27,6 +27,10 @@ type bench struct {
 func (b *bench) Answer(prompt int64, choice event.Choice) error {
 	return b.call(fmt.Sprint(choice, " ", b.story.Events[prompt-1].Host))
 }
+
+func (b *bench) Take(_, item string, choice event.Choice) error {
+	return b.call(fmt.Sprint(choice, " ", item))
+}
 func (b *bench) User() live.User { return b.user }
 func (b *bench) Pause() error    { return b.call("pause") }
 func (b *bench) Go() error       { return b.call("go") }
@@ -142,14 +146,14 @@ func TestAFailureIsNotHiddenByAFullLog(t *testing.T) {
 		b.Press("l")
 		b.story.Fail("fetch/w1/download", "Download v1.34.3", event.Retry, event.Abort)
 		b.catchUp()
-		b.Shows("w1 · Download v1.34.3 failed")
+		b.Shows("Failed: w1 · Download v1.34.3")
 	})
 }
 
 func TestKeysWithNothingToActOnSayWhy(t *testing.T) {
 	watch(t, tuitest.Upgrading(), func(b *bench) {
 		b.Press("a")
-		b.Shows("no failure awaits an answer")
+		b.Shows("no step has failed")
 		b.Press("n")
 		b.Shows("nothing has been searched for")
 		b.called()

@@ -45,3 +45,28 @@ func TestAHeldEnterOverwritesNoFile(t *testing.T) {
 		}
 	})
 }
+
+func TestAClusterWithTheDefaultNameIsGivenOne(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "kwiz.yaml")
+	synctest.Test(t, func(t *testing.T) {
+		w := tuitest.NewWindow(t)
+		open := func(wizard.Adoption) (wizard.Seed, error) { return unnamed{seed{newCluster()}}, nil }
+		wizard.Adopt(t.Context(), w.Shell, wizard.Adoption{From: "cp1", Path: path}, open)
+		w.Settle()
+		w.Golden("init-name")
+		w.Press("enter")
+		w.Shows("type a name")
+		w.Press("quay-2", "enter", "enter")
+	})
+	if cfg, err := steps.LoadConfig(path); err != nil || cfg.Name != "quay-2" {
+		t.Errorf("the file has %+v, %v", cfg, err)
+	}
+}
+
+type unnamed struct{ seed }
+
+func (u unnamed) Discover(ctx context.Context) (steps.Discovery, error) {
+	found, err := u.seed.Discover(ctx)
+	found.Config.Name = "kubernetes"
+	return found, err
+}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/charmbracelet/lipgloss"
-	"github.com/spf13/pflag"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -30,6 +29,9 @@ import (
 type cluster struct {
 	config   config.Config
 	status   steps.Status
+	live     func(*steps.Overview) // adds to the status
+	changed  chan struct{}
+	logs     []string // that were asked for, as HOST COMPONENT
 	findings []event.Finding
 	preview  event.Preview
 	unknown  map[string]*remote.UnknownKeyError
@@ -60,13 +62,13 @@ func newCluster() *cluster {
 		host := config.Host{Name: name, Address: "192.0.2.1" + string(rune('1'+i)), Roles: []config.Role{config.Worker}}
 		if strings.HasPrefix(name, "cp") {
 			host.Roles = []config.Role{config.ControlPlane}
-			c.status.Etcd = append(c.status.Etcd, steps.MemberStatus{Name: name, Version: "3.5.21", Healthy: true, Leader: i == 1, DBSize: 2 << 20})
+			c.status.Etcd = append(c.status.Etcd, steps.MemberStatus{Name: name, Host: name, Version: "3.5.21", Healthy: true, Leader: i == 1, DBSize: 2 << 20})
 			c.status.Certificates = append(c.status.Certificates, steps.Certificate{Host: name, Name: "apiserver", Expires: tuitest.Epoch.AddDate(0, 0, 20+170*i)})
 		}
 		c.config.Hosts = append(c.config.Hosts, host)
 		c.status.Nodes = append(c.status.Nodes, steps.NodeStatus{
 			Name: name, Address: host.Address, Roles: host.Roles, Kubelet: "v1.33.4",
-			Joined: true, Configured: true, Reachable: name != "w10", Ready: name != "w10", Cordoned: name == "w2",
+			Joined: true, Configured: true, Reachable: name != "w10", Down: name == "w10", Ready: name != "w10", Cordoned: name == "w2",
 		})
 	}
 	return c
@@ -80,13 +82,12 @@ func (c *cluster) Live() (journal.Summary, bool) { return c.open, c.open.Live }
 func (c *cluster) Unfinished() (journal.Summary, bool) {
 	return c.open, c.open.Run != "" && !c.open.Live
 }
-func (c *cluster) Status(context.Context) (steps.Status, error)    { return c.status, nil }
 func (c *cluster) UnknownKeys() map[string]*remote.UnknownKeyError { return c.unknown }
 
 // Operations is a fixed list, so that a new operation changes no golden screen.
 func (c *cluster) Operations() (operations []op.Operation) {
 	for _, name := range []string{
-		"node add", "node remove", "node replace", "drain", "uncordon", "node reboot", "upgrade",
+		"node add", "node remove", "node replace", "drain", "cordon", "uncordon", "node reboot", "node verify", "upgrade",
 		"etcd snapshot", "etcd restore", "etcd upgrade", "etcd defrag", "certs renew", "certs add-san", "create",
 	} {
 		operations = append(operations, operationOf(name))
@@ -148,15 +149,8 @@ func operationOf(line string) op.Operation {
 
 // request reads a command line, and after it any words that hold spaces.
 func request(line string, more ...string) op.Request {
-	r := operationOf(line).New()
-	flags := pflag.NewFlagSet("kwiz", pflag.ContinueOnError)
-	for _, p := range r.Params() {
-		if p.Flag != "" {
-			p.AddTo(flags)
-		}
-	}
-	words := append(strings.Fields(strings.TrimPrefix(line, r.Name())), more...)
-	if err := errors.Join(flags.Parse(words), r.SetArgs(flags.Args())); err != nil {
+	r, err := op.Parse(append(strings.Fields(line), more...), []op.Operation{operationOf(line)})
+	if err != nil {
 		panic(err)
 	}
 	return r

@@ -27,13 +27,13 @@ func TestEtcdAloneHasNoNodes(t *testing.T) {
 	c := newEtcd()
 	open(t, c, op.Request{}, func(v *session) {
 		v.Golden("overview-etcd")
-		v.Press("tab", "tab")
-		v.Shows("┏ Findings")
-		v.Press("enter")
+		v.Press("tab")
+		v.Shows("┏ etcd")
+		v.Press("m")
 		v.Golden("operations-etcd")
-		v.Press("2")
+		v.Press("x")
 		v.Golden("details-remove-etcd")
-		v.Press("esc", "1", "e6", "tab", "192.0.2.46")
+		v.Press("esc", "a", "e6", "tab", "192.0.2.46")
 		v.Shows("(•) etcd")
 		v.Press("enter", "enter")
 		v.ends(event.Done)
@@ -47,7 +47,7 @@ func TestAHostOfEtcdCannotBePickedForADrain(t *testing.T) {
 	open(t, c, request("drain"), func(v *session) {
 		v.Press("e1")
 		v.Shows("No name matches")
-		v.Press("esc", "2", "e1", " ")
+		v.Press("esc", "x", "e1", " ")
 		v.Shows("kwiz node remove e1")
 	})
 }
@@ -79,7 +79,7 @@ func TestAProvisionHookNeedsNoAddress(t *testing.T) {
 
 func TestOnlyALocalSnapshotHasAHome(t *testing.T) {
 	t.Setenv("HOME", "/home/ops")
-	for served, want := range map[bool][]string{false: {"on this machine", "restore /home/ops/a.db"}, true: {"the server's folder", "restore ~/a.db"}} {
+	for served, want := range map[bool][]string{false: {"on this machine", "restore /home/ops/a.db"}, true: {"the server's snapshot directory", "restore ~/a.db"}} {
 		c := newCluster()
 		c.served = served
 		open(t, c, request("etcd restore"), func(v *session) {
@@ -93,6 +93,6 @@ func TestEtcdsVersionIsJudgedAsTyped(t *testing.T) {
 	open(t, newCluster(), request("etcd upgrade"), func(v *session) {
 		v.Shows("now 3.5.21")
 		v.Press("newest")
-		v.Shows("Not yet")
+		v.Shows("Invalid")
 	})
 }

@@ -100,13 +100,13 @@ func (l *nodeList) height(f screen.Frame, s *steps.Overview) int {
 // healthRank sorts a cause before its effects: a host that is down, one whose API server is, and then NotReady nodes.
 func healthRank(n steps.NodeStatus) int {
 	return slices.Index([]bool{
-		n.Down && (n.Joined || n.Unknown), n.APIDown, n.Joined && !n.Ready, len(n.Pressures) > 0,
+		n.Down && (n.Joined || n.Unknown), n.APIDown, n.Joined && !n.Ready, n.Late, len(n.Pressures) > 0,
 		n.Configured && !n.Reachable && !n.Unchecked, n.Cordoned, !n.Joined && !n.Unknown, true,
 	}, true)
 }
 
 // inTrouble is false for a node that is only cordoned, or has yet to join.
-func inTrouble(n steps.NodeStatus) bool { return n.Down || n.APIDown || n.Joined && !n.Ready }
+func inTrouble(n steps.NodeStatus) bool { return n.Down || n.APIDown || n.Late || n.Joined && !n.Ready }
 
 func (l *nodeList) title(f screen.Frame, s *steps.Overview) string {
 	title := fmt.Sprintf("%ss (%d)", describe.Kind(s.Nodes), len(s.Nodes))

@@ -49,11 +49,11 @@ func (o *overview) drawFreshness(f screen.Frame) string {
 	case s.Surveys == 0:
 		return f.Spinner(f.Now) + " reading hosts"
 	case !s.NodesLost.IsZero():
-		return f.Bad.Bold(true).Render("✗ not live for " + look.Age(f.Now.Sub(s.NodesLost)))
-	case event.Blocked(s.Findings):
-		return f.Bad.Bold(true).Render("✗ not live")
+		return f.Bad.Bold(true).Render("✗ API unreachable for " + look.Age(f.Now.Sub(s.NodesLost)))
+	case s.Unreadable:
+		return f.Bad.Bold(true).Render("✗ cluster unreachable")
 	}
-	return f.Good.Render("● live")
+	return f.Dim.Render("live view")
 }
 
 func (o *overview) drawRun(f screen.Frame) []string {
@@ -79,52 +79,33 @@ func runningText(title, operator string, since time.Duration) string {
 	return "▸ Running for " + look.Age(since) + ": " + title + ", by " + describe.Person(operator)
 }
 
-// drawFindings shows all in full if they fit in most rows. Otherwise it shows the selected one so, and a row for
-// each other. Without findings it takes no room.
+// drawFindings takes at most so many rows, and none without findings.
 func (o *overview) drawFindings(f screen.Frame, most int) []string {
-	findings, page := o.findings(), f.Inside(f.Width)
-	box := f.Box("Findings", o.focus == findingsPane)
 	if waits := o.waits(f); len(waits) > 0 && o.status.Surveying {
 		return f.Box("Logging in", false).Draw(waits[1:], f.Width, min(most, len(waits)-1+look.BoxRows))
 	}
+	findings, focused := o.findings(), o.focus == findingsPane
 	if len(findings) == 0 {
-		if o.focus == findingsPane {
+		if focused {
 			o.focus = nodesPane
 		}
 		return nil
 	}
 	o.finding = min(o.finding, len(findings)-1)
-	var rows []string
-	var first, last int
-	for _, inFull := range []bool{true, false} {
-		rows = nil
-		for i, finding := range findings {
-			cursor := ""
-			if i == o.finding {
-				first = len(rows)
-			}
-			if i == o.finding && o.focus == findingsPane {
-				cursor = f.Accent.Bold(true).Render("❯ ")
-			}
-			if inFull || i == o.finding {
-				rows = append(rows, page.Finding(cursor, finding)...)
-			} else {
-				rows = append(rows, page.FindingLine(finding))
-			}
-			if i == o.finding {
-				last = len(rows) - 1
-			}
-			if inFull && len(rows)+look.BoxRows > most {
-				break
-			}
-		}
-		if len(rows)+look.BoxRows <= most {
-			break
-		}
-	}
+
+	// As many as fit are in full: all of them, the selected one, or none.
+	page, room := f.Inside(f.Width), most-look.BoxRows
+	rows, first, last := o.findingRows(page, findings, func(int) bool { return len(findings) <= room })
+	box := f.Box("Findings", focused)
 	box.Note = f.FindingTotal(findings)
-	if len(rows)+look.BoxRows > most && o.focus != findingsPane {
-		box.Note += "  " + f.Hint("shift+tab", "read all")
+	if len(rows) > room {
+		rows, first, last = o.findingRows(page, findings, func(i int) bool { return i == o.finding })
+		if hidesOthers := len(findings) > 1 && last-first+3 > room; hidesOthers && !focused {
+			rows, first, last = o.findingRows(page, findings, func(int) bool { return false })
+		}
+		if !focused {
+			box.Note += "  " + f.Hint("shift+tab", "details")
+		}
 	}
 	for _, key := range o.fixKeys(findings[o.finding], nil) {
 		box.Foot = f.Hint("f", key.Help)
@@ -132,6 +113,26 @@ func (o *overview) drawFindings(f screen.Frame, most int) []string {
 	height := min(most, len(rows)+look.BoxRows)
 	o.scrolls[findingsPane].Reveal(first, last, height)
 	return o.scrolls[findingsPane].Draw(f.Theme, box, rows, f.Width, height)
+}
+
+// findingRows also says which rows are the selected finding's.
+func (o *overview) findingRows(page describe.Page, findings []event.Finding, inFull func(int) bool,
+) (rows []string, first, last int) {
+	for i, finding := range findings {
+		cursor := ""
+		if i == o.finding && o.focus == findingsPane {
+			cursor = page.Accent.Bold(true).Render("❯ ")
+		}
+		own := []string{page.FindingLine(finding)}
+		if inFull(i) {
+			own = page.Finding(cursor, finding)
+		}
+		if i == o.finding {
+			first, last = len(rows), len(rows)+len(own)-1
+		}
+		rows = append(rows, own...)
+	}
+	return rows, first, last
 }
 
 func (o *overview) drawNodes(f screen.Frame, height int) []string {
@@ -186,7 +187,7 @@ func (o *overview) drawEtcd(f screen.Frame, members []string, height int) []stri
 	if !o.cluster.Config().EtcdOnly() {
 		width = min(max(f.Width*3/5, look.Widest(members)+look.BoxColumns+2), f.Width*3/4)
 		box, rows := f.Box("Certificates", false), f.Inside(f.Width-width).Certificates(s.Certificates, f.Now)
-		box.Note = f.Dim.Render(age("", s.HostsRead, f.Now))
+		box.Note = f.Dim.Render(age("read", s.HostsRead, f.Now))
 		certificates = box.Draw(rows, f.Width-width, height)
 	}
 	box, cursor := f.Box("etcd", o.focus == etcdPane), min(o.member, len(s.Etcd)-1)+1

@@ -34,7 +34,7 @@ func TestPastRunsArePlayedFromTheMenu(t *testing.T) {
 	c := newCluster()
 	c.dir, c.user.ViewOnly = t.TempDir(), true
 	open(t, c, op.Request{}, func(v *session) {
-		v.Press("enter", "end", "enter")
+		v.Press("h")
 		v.Shows("No runs yet")
 		v.Press("enter")
 		v.Shows("there is no run to play")
@@ -68,12 +68,12 @@ func TestPastRunsArePlayedFromTheMenu(t *testing.T) {
 
 func TestARunWithoutAFileIsPlayedToo(t *testing.T) {
 	open(t, newCluster(), drainW1, func(v *session) {
-		v.Press("enter", "enter", "enter", "end", "enter")
+		v.Press("enter", "enter", "h")
 		v.Shows("drain w1", "✓ done")
 		v.Press("enter")
 		v.Shows("REPLAY")
 		v.Press("esc", "esc")
-		v.Shows("❯   Replay a past run")
+		v.Shows("❯ h Replay a past run")
 		v.ends(event.Done)
 	})
 }
@@ -81,10 +81,10 @@ func TestARunWithoutAFileIsPlayedToo(t *testing.T) {
 func TestTheMenuFollowsItsCursorInTheSmallestWindow(t *testing.T) {
 	open(t, newCluster(), op.Request{}, func(v *session) {
 		v.Resize(60, 20)
-		v.Press("enter", "end")
-		v.Shows("❯   Replay a past run")
+		v.Press("m", "end")
+		v.Shows("❯ h Replay a past run")
 		v.Press("home")
-		v.Shows("Nodes", "❯ 1 Add a node")
+		v.Shows("Nodes", "❯ a Add a node")
 		v.ends("")
 	})
 }

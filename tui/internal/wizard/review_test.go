@@ -41,7 +41,7 @@ func TestMembersThatDoNotAnswerAreNotNew(t *testing.T) {
 	c := newCluster()
 	c.preview.Members = &event.Membership{Before: event.Quorum{Survives: -1}, After: tuitest.Replacement.Members.After}
 	open(t, c, request("etcd restore prod.db"), func(v *session) {
-		v.Shows("no quorum", "unknown", "survives 1 failure")
+		v.Shows("no quorum", "unknown", "fault tolerance: 1")
 		v.Lacks("new voter")
 	})
 }
@@ -51,7 +51,7 @@ func TestAStaleMemberIsRemovedByTypingItsID(t *testing.T) {
 	c.preview = tuitest.Replacement
 	c.findings = []event.Finding{{ID: "stale-member", Severity: event.Block, Object: "e9", Message: "It has never started."}}
 	open(t, c, replaceE1, func(v *session) {
-		v.Shows("✗ blocks stale-member", "survives no failure")
+		v.Shows("✗ blocks stale-member", "fault tolerance: 0")
 		v.Press("stale-member", "enter", "enter")
 		wantStarted(t, c)
 		v.Press("e1", "enter")

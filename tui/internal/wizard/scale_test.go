@@ -54,7 +54,7 @@ func TestOneKeyLeadsToARepair(t *testing.T) {
 	for id, want := range map[string]string{"cert-expired": "kwiz certs renew --yes", "etcd-alarm": "kwiz etcd defrag --yes"} {
 		for _, from := range []op.Request{{}, drainW1} {
 			c := newCluster()
-			c.findings = []event.Finding{{ID: id, Severity: event.Block, Object: "cp1", Message: "It is so."}}
+			c.findings = []event.Finding{{ID: id, Severity: event.Block, Object: "cp1", Message: "It is so.", Fix: "Run `" + strings.TrimSuffix(want, " --yes") + "`."}}
 			c.status.Findings = c.findings
 			open(t, c, from, func(v *session) {
 				c.findings = nil
@@ -133,7 +133,7 @@ func BenchmarkFrames(b *testing.B) {
 	send(tea.WindowSizeMsg{Width: 200, Height: 50})
 	enter := tea.KeyMsg{Type: tea.KeyEnter}
 	measure("overview", "n777")
-	measure("details", "Details", enter, tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("4")})
-	measure("review", "Ready to start", enter)
+	measure("details", "Details", tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("md")})
+	measure("review", "Ready to start", tea.KeyMsg{Type: tea.KeySpace, Runes: []rune(" ")}, enter)
 	measure("run", "n502 · Step 0", enter)
 }

@@ -52,7 +52,7 @@ func (w *Wizard) awaitChange(ctx context.Context, watch steps.Watch, took time.D
 }
 
 func (w *Wizard) take(now steps.Overview) {
-	was := cmp.Or(w.status, &now)
+	was := cmp.Or(w.status, new(steps.Overview))
 	w.status = &now
 	if now.Address != was.Address {
 		w.shell.Endpoint = cmp.Or(now.Address, w.shell.Endpoint)

@@ -29,7 +29,7 @@ func TestAnUnfinishedRunIsOfferedFirst(t *testing.T) {
 		v.Press("a")
 		v.Shows("kwiz resume 19991231-230000-abcd --abort")
 		v.Press("esc")
-		v.Shows("Overview", "A run has not finished")
+		v.Shows("Overview", "Unfinished: upgrade")
 		v.Press("o", "enter", "enter")
 		v.ends(event.Done)
 	})
@@ -43,7 +43,7 @@ func TestARunThatCannotBeResumedSaysWhy(t *testing.T) {
 	open(t, c, op.Request{}, func(v *session) {
 		v.Sound()
 		v.Press("enter")
-		v.Shows("Cannot go on", "dance")
+		v.Shows("Cannot continue", "dance")
 		v.ends("", "Nothing was changed")
 	})
 }
@@ -63,7 +63,7 @@ func TestALiveRunIsJoinedAndLeftRunning(t *testing.T) {
 		starter.Leave()
 		c.open = journal.Summary{Run: run.ID(), Live: true}
 		v.Press("r", "o", "enter")
-		v.Shows("Nobody drives", "port 10250 is in use")
+		v.Shows("No operator has control", "port 10250 is in use")
 		v.Press("d")
 		v.ends("", "Waiting for an answer · drain w1", "kwiz attach "+run.ID())
 
@@ -80,9 +80,9 @@ func TestAViewerStartsNothing(t *testing.T) {
 	c.user.ViewOnly, c.open = true, earlierRun()
 	open(t, c, op.Request{}, func(v *session) {
 		v.Shows("Overview")
-		v.Press("enter", "3")
+		v.Press("m", "p")
 		v.Shows("a viewer can change nothing")
-		v.Press("8")
+		v.Press("K")
 		v.Shows("Every check has passed")
 	})
 	open(t, c, drainW1, func(v *session) {

@@ -31,7 +31,7 @@ func TestFromOverviewToReport(t *testing.T) {
 		v.Golden("overview")
 		v.Resize(160, 24)
 		v.Golden("overview-wide")
-		v.Press("enter")
+		v.Press("m")
 		v.Golden("operations")
 		v.Press("enter", "down", "down")
 		v.Golden("details-add")
@@ -60,7 +60,7 @@ func TestAbortAndTryAgain(t *testing.T) {
 		v.Press("enter", "a")
 		v.Golden("report-failed")
 		v.Press("r", "enter")
-		v.ends(event.Done, "✗ Failed", "Stop what listens there", "continue  kwiz drain w1 --yes", "✓ Done")
+		v.ends(event.Done, "✗ Failed", "Stop what listens there", "continue   kwiz drain w1 --yes", "✓ Done")
 	})
 }
 
@@ -83,32 +83,32 @@ func TestFormsMakeRequests(t *testing.T) {
 		keys []string
 		want string
 	}{
-		"a spare by name":             {[]string{"1", "w4"}, "node add w4 --address 192.0.2.24"},
-		"enter leads to the gap":      {[]string{"1", "q9", "enter", "192.0.2.99", "tab", "left", "left"}, "node add q9 --address 192.0.2.99 --role control-plane --role worker"},
-		"a member of etcd":            {[]string{"1", "e4", "tab", "192.0.2.44", "tab", "left"}, "node add e4 --address 192.0.2.44 --role etcd"},
-		"a dead node":                 {[]string{"2", "cp1", " ", "tab", " ", "tab", "api.example"}, "node remove cp1 --dead --endpoint api.example"},
-		"a spare takes the old roles": {[]string{"3", "w1", " ", "tab", "cp4"}, "node replace w1 cp4 --address 192.0.2.34"},
-		"a dead node is replaced":     {[]string{"3", "cp1", " ", "enter", "cp9", "enter", "192.0.2.99", "tab", " ", "tab", "api:443"}, "node replace cp1 cp9 --dead --endpoint api:443 --address 192.0.2.99"},
-		"a snapshot":                  {[]string{"9", "/var/q.db"}, "etcd snapshot /var/q.db"},
-		"a restore":                   {[]string{"end", "up", "up", "up", "up", "up", "up", "enter", "q.db"}, "etcd restore q.db"},
-		"a snapshot of kwiz's own":    {[]string{"end", "up", "up", "up", "up", "up", "up", "enter", "down", "down"}, "etcd restore /state/auto-prod-0a1b2c3d/19991230-090000.000.db"},
-		"an upgrade of etcd":          {[]string{"end", "up", "up", "up", "up", "up", "enter", "3.6.5"}, "etcd upgrade 3.6.5"},
-		"a version on offer":          {[]string{"7", "down", "down", "tab", "pool=a", "tab", "20%", "tab", "5m"}, "upgrade v1.34.3 --max-unavailable 20% --canary 5m0s --selector pool=a"},
-		"a reboot":                    {[]string{"6", "w1", " ", "tab", "patch", "tab", "2"}, "node reboot w1 --run patch --max-unavailable 2"},
-		"a defragmentation":           {[]string{"end", "up", "up", "up", "up", "enter"}, "etcd defrag"},
-		"a renewal":                   {[]string{"end", "up", "up", "up", "enter"}, "certs renew"},
-		"more names":                  {[]string{"end", "up", "up", "enter", "a.example, 192.0.2.9"}, "certs add-san a.example 192.0.2.9"},
-		"a new cluster":               {[]string{"end", "up", "enter"}, "create"},
-		"w1 is not w10":               {[]string{"2", "w1", " "}, "node remove w1"},
-		"several nodes":               {[]string{"4", "w2", " ", "cp", "down", " "}, "drain w2 cp2"},
-		"arrows stay in the list":     {[]string{"4", "pgdown", "down", "down", " "}, "drain cp3"},
-		"the cordoned come first":     {[]string{"5", " "}, "uncordon w2"},
-		"drain options and tickets":   {[]string{"7", "1.34.3", "tab", "tab", "tab", "tab", " ", "tab", "tab", "tab", "tab", "app=web", "tab", "0", "tab", "90s", "tab", "T 1"}, "upgrade 1.34.3 --force --grace-period 0 --pod-selector app=web --timeout 1m30s --ticket T 1"},
+		"a spare by name":             {[]string{"a", "w4"}, "node add w4 --address 192.0.2.24"},
+		"enter leads to the gap":      {[]string{"a", "q9", "enter", "192.0.2.99", "tab", "left", "left"}, "node add q9 --address 192.0.2.99 --role control-plane --role worker"},
+		"a member of etcd":            {[]string{"a", "e4", "tab", "192.0.2.44", "tab", "left"}, "node add e4 --address 192.0.2.44 --role etcd"},
+		"a dead node":                 {[]string{"x", "cp1", " ", "tab", " ", "tab", "api.example"}, "node remove cp1 --dead --endpoint api.example"},
+		"a spare takes the old roles": {[]string{"p", "w1", " ", "tab", "cp4"}, "node replace w1 cp4 --address 192.0.2.34"},
+		"a dead node is replaced":     {[]string{"p", "cp1", " ", "enter", "cp9", "enter", "192.0.2.99", "tab", " ", "tab", "api:443"}, "node replace cp1 cp9 --dead --endpoint api:443 --address 192.0.2.99"},
+		"a snapshot":                  {[]string{"s", "/var/q.db"}, "etcd snapshot /var/q.db"},
+		"a restore":                   {[]string{"R", "q.db"}, "etcd restore q.db"},
+		"a snapshot of kwiz's own":    {[]string{"R", "down", "down"}, "etcd restore /state/auto-prod-0a1b2c3d/19991230-090000.000.db"},
+		"an upgrade of etcd":          {[]string{"E", "3.6.5"}, "etcd upgrade 3.6.5"},
+		"a version on offer":          {[]string{"U", "down", "down", "tab", "pool=a", "tab", "20%", "tab", "5m"}, "upgrade v1.34.3 --max-unavailable 20% --canary 5m0s --selector pool=a"},
+		"a reboot":                    {[]string{"b", "w1", " ", "tab", "patch", "tab", "2"}, "node reboot w1 --run patch --max-unavailable 2"},
+		"a defragmentation":           {[]string{"D"}, "etcd defrag"},
+		"a renewal":                   {[]string{"C"}, "certs renew"},
+		"more names":                  {[]string{"A", "a.example, 192.0.2.9"}, "certs add-san a.example 192.0.2.9"},
+		"a new cluster":               {[]string{"N"}, "create"},
+		"w1 is not w10":               {[]string{"x", "w1", " "}, "node remove w1"},
+		"several nodes":               {[]string{"d", "w2", " ", "cp", "down", " "}, "drain w2 cp2"},
+		"arrows stay in the list":     {[]string{"d", "pgdown", "down", "down", " "}, "drain cp3"},
+		"the cordoned come first":     {[]string{"u", " "}, "uncordon w2"},
+		"drain options and tickets":   {[]string{"U", "1.34.3", "tab", "tab", "tab", "tab", " ", "tab", "tab", "tab", "tab", "app=web", "tab", "0", "tab", "90s", "tab", "T 1"}, "upgrade 1.34.3 --force --grace-period 0 --pod-selector app=web --timeout 1m30s --ticket T 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster()
 			open(t, c, op.Request{}, func(v *session) {
-				v.Press("enter")
+				v.Press("end", "m")
 				v.Press(test.keys...)
 				v.Press("enter", "esc", "enter") // going back loses nothing
 				if asked := toType.FindStringSubmatch(v.Text()); asked != nil {
@@ -130,7 +130,7 @@ func TestDetailsAreJudgedAsTyped(t *testing.T) {
 		v.Shows("the timeout is a duration")
 		v.Press("enter")
 		v.Lacks("Review")
-		v.Press("esc", "1", "w9", "tab", "192.0.2.11")
+		v.Press("esc", "a", "w9", "tab", "192.0.2.11")
 		v.Shows("192.0.2.11 is already the address of cp1")
 		v.ends(event.Interrupted, "Nothing was changed")
 	})
@@ -159,11 +159,11 @@ func TestAFindingIsOverriddenOnlyByItsID(t *testing.T) {
 		v.Press("bare")
 		v.Golden("review-blocked")
 		v.Press("enter")
-		v.Shows("type bare-pod to accept the risk")
+		v.Shows("type bare-pod to override it")
 		v.Press("-pod", "enter", "enter")
 		wantStarted(t, c)
 		v.Press("quiet-hours", "enter")
-		v.Shows("allowed quiet-hours")
+		v.Shows("overridden quiet-hours")
 		v.Press("enter")
 		v.ends(event.Done)
 	})
@@ -177,7 +177,7 @@ func TestAFinalFindingIsNeverOverridden(t *testing.T) {
 	r.Allow = []string{"quorum", "bare-pod"}
 	open(t, c, r, func(v *session) {
 		v.Press("enter")
-		v.Shows("no way around quorum")
+		v.Shows("does not let you override quorum")
 		v.ends(event.Refused, "Repair cp3 first")
 	})
 	wantStarted(t, c)
@@ -218,7 +218,7 @@ func TestResultsWithoutARun(t *testing.T) {
 		v.ends(event.Refused, "--allow bare-pod")
 	})
 	open(t, c, op.Request{}, func(v *session) {
-		v.Press("enter", "4", " ", "enter")
+		v.Press("m", "d", " ", "enter")
 		v.ends("", "--allow bare-pod")
 	})
 
@@ -277,7 +277,7 @@ func TestEscapesNeverReachTheScreen(t *testing.T) {
 	c.unknown = map[string]*remote.UnknownKeyError{evil: {Address: evil, Fingerprint: evil}}
 	c.work = func(context.Context) error { return errors.New(evil) }
 	open(t, c, op.Request{Ticket: evil}, func(v *session) {
-		for _, key := range []string{"n", "enter", "8", "n", "esc", "4", " ", "shift+tab"} {
+		for _, key := range []string{"n", "enter", "esc", "m", "K", "n", "esc", "d", "w1", " ", "shift+tab"} {
 			v.Sound()
 			v.Press(key)
 		}
