@@ -72,7 +72,7 @@ func (r *Run) runCleanups() (notDone []string) {
 		_ = r.emit(ended)
 	}
 	if failed != nil {
-		notDone = append(notDone, "Not put back: "+strings.Join(failed, "; ")+".")
+		notDone = append(notDone, "Cleanup failed: "+strings.Join(failed, "; ")+".")
 	}
 	return notDone
 }

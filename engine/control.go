@@ -22,7 +22,7 @@ func (r *Run) Answer(seq int64, choice event.Choice, by string) error {
 		return fmt.Errorf("prompt %d is not open", seq)
 	}
 	if !slices.Contains(p.choices, choice) {
-		return fmt.Errorf("%q is not on offer for this step", choice)
+		return fmt.Errorf("%q is not a choice for this step", choice)
 	}
 	delete(r.prompts, seq)
 	answered := event.Event{Type: event.Answer, Host: p.host, Step: p.step, Prompt: seq, Choice: choice, By: by}

@@ -49,7 +49,7 @@ func (r *Run) release() {
 	ctx, cancel := context.WithTimeout(r.alive, releaseTimeout)
 	defer cancel()
 	if err := r.outsideStep(ctx, r.lock.Release); err != nil && r.alive.Err() == nil {
-		text := fmt.Sprintf("the lock could not be released, and will lapse: %v", err)
+		text := fmt.Sprintf("the lock could not be released, and will expire: %v", err)
 		_ = r.emit(event.Event{Type: event.Log, Text: text})
 	}
 }
@@ -87,7 +87,7 @@ func (r *Run) replan() bool {
 	case r.active.Err() != nil:
 		r.endEarly(runEnd{result: event.Interrupted})
 	case changed:
-		text := "Nothing was started: the plan has changed since it was shown. Review it again."
+		text := "Nothing was started: the plan has changed since it was shown. Review the plan again."
 		r.endEarly(runEnd{result: event.Refused, text: text, changes: changes})
 	case err != nil:
 		r.endEarly(runEnd{result: event.Refused, text: fmt.Sprintf("Nothing was started: %v.", err)})

@@ -84,7 +84,8 @@ func (t *task) perform(step Step) (event.Result, error) {
 		return event.Interrupted, nil
 	case ctx.Err() != nil:
 		err = fmt.Errorf("not done after %v: %w", step.Timeout, err)
-		return event.Failed, WithFix(err, "See what holds it up. If it is only slow, give it a longer timeout.")
+		return event.Failed, WithFix(err, "Check what the step is waiting for. If the step is only slow, "+
+			"raise its timeout under timeouts in the configuration.")
 	}
 	return event.Failed, err
 }
@@ -123,7 +124,7 @@ func (t *task) attempt(ctx context.Context, step Step) (result event.Result, err
 
 var (
 	errInterrupted = errors.New("interrupted between attempts")
-	errKilled      = errors.New("the run was stopped at once")
+	errKilled      = errors.New("the run was stopped immediately")
 )
 
 // retry repeats try while its errors are retryable. It ends with ctx, or between two attempts with stop.
@@ -140,7 +141,7 @@ func (t *task) retry(ctx, stop context.Context, try func() error) error {
 			t.emit(event.Event{Type: event.StepRetry, Text: err.Error()})
 		}
 		last = err
-		t.showWait(ctx, "another try to succeed", err.Error())
+		t.showWait(ctx, "the next attempt to succeed", err.Error())
 		select {
 		case <-time.After(backoff):
 		case <-ctx.Done():

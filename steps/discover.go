@@ -177,7 +177,7 @@ func (s *search) freeName(names ...string) string {
 	return ""
 }
 
-var errOtherMachine = errors.New("another machine answers at its address")
+var errOtherMachine = errors.New("another machine answers at the node's address")
 
 // reach tries each failing host at its next address. If all fail, it keeps the first and is not tried again.
 func (s *search) reach(ctx context.Context) {
@@ -246,9 +246,9 @@ func (s *search) discovery(seed config.Host) Discovery {
 		switch {
 		case m.Problem != nil:
 			d.Problems[h.Name] = s.cluster.Redactor().Text(event.Plain(m.Problem.Error()))
-			d.Remarks[h.Name] = "no SSH when this was written"
+			d.Remarks[h.Name] = "SSH did not answer when this file was written"
 		case isNode && h.Address == s.facts.Endpoint() && !isOwn:
-			d.Remarks[h.Name] = "this is the API's endpoint: if that can move, put the host's own address here"
+			d.Remarks[h.Name] = "this is the API endpoint: if it is a virtual IP, put the host's own address here"
 		}
 	}
 	s.facts.Config = &s.found

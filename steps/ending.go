@@ -73,7 +73,7 @@ func cleanupOf(e event.Event) event.Cleanup {
 
 // finding tells the operator where the run had stopped, and whether r repeats its work.
 func (e ending) finding(r op.Request, resumed bool) finding.List {
-	how := map[event.Result]string{"": "was cut off", event.Failed: "failed", event.Interrupted: "was interrupted"}
+	how := map[event.Result]string{"": "was killed", event.Failed: "failed", event.Interrupted: "was interrupted"}
 	finished := lists.Filter(e.steps, func(s op.PastStep) bool { return s.Finished })
 	text := fmt.Sprintf("%s %s at %s UTC, after %d of %d steps",
 		e.Title, how[e.Result], e.Ended.UTC().Format(time.DateTime), len(finished), len(e.steps))
@@ -84,9 +84,14 @@ func (e ending) finding(r op.Request, resumed bool) finding.List {
 		text += " (" + e.cause + ")"
 	}
 	kind := finding.Resumed
-	if !resumed && r.Info().Resume == op.FromJournal {
-		kind.Fix = "This run starts over, and repeats what that one has done. " +
-			"To do only the rest, use kwiz resume " + e.Run + "."
+	switch {
+	case r.Abort:
+		text, kind.Fix = text+". This run only undoes the temporary changes.", ""
+	case !resumed && r.Info().Resume == op.FromJournal:
+		text += ". This run starts over, and repeats the finished steps."
+		kind.Fix = "To do only the remaining steps, run `kwiz resume " + e.Run + "`."
+	default:
+		text += ". This run continues the work, and undoes the temporary changes."
 	}
 	return finding.List{kind.New(e.Run, "%s", text)}
 }
@@ -116,5 +121,5 @@ func (e ending) handOver(s *cluster.Survey, plan *engine.Plan) {
 			Done: func(context.Context) (bool, error) { return true, nil },
 		}}
 	}
-	plan.Stages = append(plan.Stages, engine.Stage{ID: "put-back", Title: "Put back", Lanes: []engine.Lane{lane}})
+	plan.Stages = append(plan.Stages, engine.Stage{ID: "put-back", Title: "Cleanup", Lanes: []engine.Lane{lane}})
 }

@@ -54,14 +54,14 @@ func withHooks(e *op.Env, r op.Request, stages []op.Stage) []op.Stage {
 		before = append(before, h.forOperation("before", "Before", all.Before, lists.Without(hosts, unprovisioned...)))
 	}
 	existing := lists.Without(around, unprovisioned...)
-	before = append(before, h.forNodes("before-node", "Before each node", all.BeforeNode, existing))
+	before = append(before, h.forNodes("before-node", "Before-node hooks", all.BeforeNode, existing))
 	admitted, last := hostsExistFromTo(stages)
 	return slices.Concat(
 		before,
 		stages[:admitted],
-		[]op.Stage{h.forNodes("before-new-node", "Before each node", all.BeforeNode, unprovisioned)},
+		[]op.Stage{h.forNodes("before-new-node", "Before-node hooks", all.BeforeNode, unprovisioned)},
 		stages[admitted:last],
-		[]op.Stage{h.forNodes("after-node", "After each node", all.AfterNode, after)},
+		[]op.Stage{h.forNodes("after-node", "After-node hooks", all.AfterNode, after)},
 		[]op.Stage{h.forOperation("after", "After", all.After, hosts)},
 		stages[last:],
 	)

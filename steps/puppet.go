@@ -22,7 +22,8 @@ func withoutPuppet(ctx context.Context, s *cluster.Survey, work op.Plan) (stages
 	})
 	broken := lists.Filter(existing, func(m *cluster.Machine) bool { return cluster.IsBrokenAgent(unread[m.Name]) })
 	for _, m := range broken { // a broken Puppet must not stand in the way of a repair
-		fs.Merge(finding.Unchecked, m.Name, "cannot read Puppet's settings, so it is not disabled: %v", unread[m.Name])
+		fs.Merge(finding.Unchecked, m.Name,
+			"kwiz cannot read Puppet's settings, so Puppet is not disabled: %v", unread[m.Name])
 	}
 	existing = lists.Without(existing, broken...)
 

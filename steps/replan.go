@@ -102,7 +102,7 @@ func workClaims(plan engine.Plan) (claims []claim) {
 		say("continues run %s", plan.Resumes)
 	}
 	if members := plan.Preview.Members; members != nil {
-		say("etcd's members go from %s to %s", memberNames(members.Before), memberNames(members.After))
+		say("the etcd members change from %s to %s", memberNames(members.Before), memberNames(members.After))
 	}
 	for _, edit := range plan.Preview.Edits {
 		claims = append(claims, claim{edit.File + op.Digest(edit.Diff), "edit of " + edit.File})

@@ -28,8 +28,8 @@ var Resume = &op.Spec[ResumeOptions, struct{}]{
 	Info: op.Info{
 		Name:  "resume",
 		Short: "Continue a run that failed, was interrupted or was killed",
-		Long: "Show where a run stopped, look at the cluster again, and do what is left.\n" +
-			"Without RUN, it is this cluster's latest run, if that has not finished.",
+		Long: "Show where a run stopped, read the cluster again, and do the remaining steps.\n" +
+			"Without RUN, resume this cluster's latest run, if that run has not finished.",
 		Example:  "  kwiz resume\n  kwiz resume last --yes\n  kwiz resume --abort",
 		Sessions: true,
 	},
@@ -38,11 +38,11 @@ var Resume = &op.Spec[ResumeOptions, struct{}]{
 			{Arg: "[RUN]", Value: &o.Run, Kind: op.Run},
 			{
 				Flag: "abort", Value: &o.Abort, Session: true,
-				Usage: "do not continue: only put back what the run changed for the time being",
+				Usage: "do not continue: only undo the run's temporary changes (cordons, taints)",
 			},
 			{
 				Flag: "run", Value: &o.Command, Kind: op.Command,
-				Usage: "the `COMMAND` of a node reboot, given again where the journal has it redacted",
+				Usage: "the `COMMAND` of a node reboot, if the journal has it redacted",
 			},
 		}
 	},
@@ -69,7 +69,7 @@ func (c *Cluster) RequestOf(run string) (op.Request, error) {
 func recorded(run journal.Summary) (op.Request, error) {
 	r, err := op.Decode(run.Header.Request, Operations)
 	if err != nil {
-		return op.Request{}, op.Usagef("run %s does not record what was asked for; run its command again", run.Run)
+		return op.Request{}, op.Usagef("run %s does not record its request; run its command again", run.Run)
 	}
 	return r, nil
 }
@@ -102,7 +102,7 @@ func (c *Cluster) resolveResume(r op.Request, o ResumeOptions, runs history) (op
 		run = runs.latestOf(run)
 	}
 	if run.Live {
-		return r, nil, op.Usagef("run %s is still going; kwiz attach joins it", run.Run)
+		return r, nil, op.Usagef("run %s is still in progress; attach to it with kwiz attach", run.Run)
 	}
 	if !stoppedShort(run) {
 		return r, nil, nil
@@ -116,7 +116,7 @@ func (c *Cluster) resolveResume(r op.Request, o ResumeOptions, runs history) (op
 	for _, p := range again.Params() {
 		switch served := c.options.Served; {
 		case served && p.Kind.IsSnapshot() && !strings.HasPrefix(p.Text(), c.options.SnapshotDir+"/"):
-			err = op.Usagef("run %s names a file outside the server's folder for snapshots", run.Run)
+			err = op.Usagef("run %s names a file outside the server's snapshot directory", run.Run)
 		case again.Abort:
 		case served && p.Flag != "" && !p.Session && p.Text() != "":
 			err = op.Usagef("run %s was started with --%s, so it cannot be continued over SSH; "+
@@ -138,10 +138,10 @@ func (c *Cluster) resolveResume(r op.Request, o ResumeOptions, runs history) (op
 func restoreCommand(run string, p op.Param, given string) error {
 	switch redacted := strings.Contains(p.Text(), event.Redacted); {
 	case redacted && given == "":
-		return op.Usagef("the --run command of run %s holds a secret, which was not recorded; "+
+		return op.Usagef("the --run command of run %s contains a secret, which was not recorded; "+
 			"give the command again: kwiz resume %[1]s --run COMMAND", run)
 	case redacted && strings.Contains(given, event.Redacted):
-		return op.Usagef("--run: put the secret in the place of %s", event.Redacted)
+		return op.Usagef("--run: replace %s with the secret", event.Redacted)
 	case given != "" && !op.SameCommand(p.Text(), given):
 		return op.Usagef("--run: run %s was started with another command: %s", run, p.Text())
 	case redacted:
@@ -166,8 +166,10 @@ func (h history) overtaken() (findings []event.Finding) {
 	open := h.unfinished()
 	for _, run := range open[max(0, len(open)-3):] {
 		kind := finding.Unfinished
-		kind.Fix = "Continue it with kwiz resume " + run.Run + ", or close it by adding --abort."
-		findings = append(findings, kind.New(run.Run, "%s did not finish, and other runs have followed", run.Title))
+		kind.Fix = "Continue the run with `kwiz resume " + run.Run + "`, " +
+			"or close it with `kwiz resume " + run.Run + " --abort`."
+		findings = append(findings, kind.New(run.Run,
+			"%s did not finish, and other runs have started since", run.Title))
 	}
 	return findings
 }

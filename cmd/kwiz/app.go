@@ -82,7 +82,7 @@ func (a *app) findStateDir() (string, error) {
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return "", fmt.Errorf("%w; name a folder with --state-dir", err)
+		return "", fmt.Errorf("%w; choose a directory with --state-dir", err)
 	}
 	return filepath.Join(home, ".local", "state", "kwiz"), nil
 }

@@ -15,9 +15,9 @@ import (
 func (a *app) attachCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "attach [RUN]",
-		Short: "Join a run that is under way",
-		Long: "Show a run with its whole history, and answer it. Without RUN, it is the one under way.\n" +
-			"Without a terminal, follow it to its end in plain lines or --json, and exit as it does.",
+		Short: "Attach to a run that is in progress",
+		Long: "Show a run from its start, and answer its prompts. Without RUN, attach to the run in progress.\n" +
+			"Without a terminal, follow the run to its end in plain lines or --json, and exit with its status.",
 		Example: "  kwiz attach\n  kwiz attach last --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,18 +43,18 @@ func (a *app) runToAttach(args []string) (journal.Summary, error) {
 	}
 	runs, err := a.recordedRuns()
 	if err != nil || len(runs) == 0 {
-		return journal.Summary{}, errors.Join(errors.New("no run is under way"), err)
+		return journal.Summary{}, errors.Join(errors.New("no run is in progress"), err)
 	}
 	last := runs[len(runs)-1]
 	runs = slices.DeleteFunc(runs, func(run journal.Summary) bool { return !run.Live })
 	switch len(runs) {
 	case 0:
-		return last, fmt.Errorf("no run is under way; the last was %s (%s), which kwiz attach %s shows",
+		return last, fmt.Errorf("no run is in progress; the last was %s (%s), which kwiz attach %s shows",
 			last.Title, last.State(), last.Run)
 	case 1:
 		return runs[0], nil
 	}
-	err = errors.New("several runs are under way; name one of them")
+	err = errors.New("several runs are in progress; name one of them")
 	for _, run := range runs {
 		err = fmt.Errorf("%w\n  %s  %s: %s", err, run.Run, run.Header.Cluster, run.Title)
 	}
@@ -77,7 +77,7 @@ func (a *app) followToEnd(ctx context.Context, run journal.Summary) error {
 	err = a.follow(ctx, client.Journal())
 	if ctx.Err() != nil {
 		a.result = event.Interrupted
-		_, _ = fmt.Fprintln(a.stderr, "kwiz: detached; the run goes on")
+		_, _ = fmt.Fprintln(a.stderr, "kwiz: detached; the run continues")
 		return nil
 	} else if err != nil {
 		return err

@@ -112,7 +112,7 @@ func (a *app) runNames() []string {
 func addCompletionCommand(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
-	completion.Short = "Print the script by which a shell completes commands, hosts, runs and findings"
+	completion.Short = "Print the shell completion script for commands, hosts, runs and findings"
 	completion.Example = "  kwiz completion bash"
 	completion.RunE = func(*cobra.Command, []string) error {
 		return errors.New("name a shell: bash, zsh, fish or powershell")

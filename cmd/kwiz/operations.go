@@ -14,7 +14,7 @@ import (
 var groups = map[string]struct{ short, example string }{
 	"node":  {"Add, remove, replace or reboot nodes", "  kwiz node add w4 --address 192.0.2.24"},
 	"etcd":  {"Save, restore, upgrade or defragment etcd", "  kwiz etcd snapshot prod.db"},
-	"certs": {"Show, renew or add names to the certificates", "  kwiz certs status"},
+	"certs": {"Show or renew certificates, or add SANs", "  kwiz certs status"},
 }
 
 // addCommand puts a command below its group, which it makes if need be. Without a group, it goes below parent.
@@ -31,7 +31,7 @@ func addCommand(parent *cobra.Command, group string, cmd *cobra.Command) {
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				names := strings.Fields(cmd.Annotations["commands"])
 				choice := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
-				return fmt.Errorf("say what to do: %s %s", group, strings.TrimPrefix(choice, " or "))
+				return fmt.Errorf("choose a subcommand: %s %s", group, strings.TrimPrefix(choice, " or "))
 			},
 		}
 		parent.AddCommand(holder)

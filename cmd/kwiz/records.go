@@ -20,9 +20,9 @@ import (
 func (a *app) replayCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "replay RUN|FILE",
-		Short: "Play a run's journal in the wizard's screens",
-		Long: "Play a journal, with no cluster and no configuration; ? lists the keys.\n" +
-			"Without a terminal, print what the run printed under --yes, or with --json its events.",
+		Short: "Replay a recorded run in the wizard",
+		Long: "Replay a run's journal. No cluster or configuration is needed. Press ? for the keys.\n" +
+			"Without a terminal, print the run's plain output, or its events with --json.",
 		Example: "  kwiz replay last\n  kwiz replay upgrade.jsonl --json",
 		Args:    oneRun,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -57,13 +57,13 @@ func (a *app) replayPlain(ctx context.Context, j *journal.Journal) error {
 			return nil
 		}
 	}
-	_, err := fmt.Fprintln(a.stderr, "kwiz: the journal stops here: the run is still going, or its process died")
+	_, err := fmt.Fprintln(a.stderr, "kwiz: the journal stops here: the run is still in progress, or its process died")
 	return err
 }
 
 func oneRun(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 || args[0] == "" {
-		return fmt.Errorf("name one run, as in kwiz %s last; kwiz history lists them", cmd.Name())
+		return fmt.Errorf("name one run, as in kwiz %s last; kwiz history lists the runs", cmd.Name())
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func oneRun(cmd *cobra.Command, args []string) error {
 func (a *app) journalOf(name string) (string, error) {
 	if strings.ContainsAny(name, "/.") {
 		if a.remote {
-			return "", errors.New("a file is not available over SSH; name a run, as kwiz history lists them")
+			return "", errors.New("files are not available over SSH; name a run from kwiz history")
 		}
 		return name, nil
 	}
@@ -114,7 +114,7 @@ func isFile(path string) bool {
 	return err == nil && !info.IsDir()
 }
 
-var errUnrecorded = errors.New("practice runs are recorded only where --state-dir names a folder")
+var errUnrecorded = errors.New("practice runs are recorded only if --state-dir is set")
 
 func (a *app) journalDir() (string, error) {
 	if a.practice && a.stateDir == "" {

@@ -36,7 +36,7 @@ func (a *app) exportCommand() *cobra.Command {
 			case !known:
 				return fmt.Errorf("--format: %q is neither markdown nor asciicast", format)
 			case a.json:
-				return errors.New("export has no JSON form; kwiz replay --json prints a run's events")
+				return errors.New("export has no JSON output; kwiz replay --json prints a run's events")
 			case a.remote && output != "":
 				return errors.New("--output is not available over SSH; redirect the output instead")
 			}
@@ -55,7 +55,8 @@ func (a *app) exportCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "markdown", "markdown, or asciicast (version 2)")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write a new `FILE`; one named *.cast is an asciicast")
+	cmd.Flags().StringVarP(&output, "output", "o", "",
+		"write to this new `FILE`; a name that ends in .cast selects asciicast")
 	return cmd
 }
 

@@ -20,14 +20,14 @@ func (a *app) historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [WORD...]",
 		Short: "List past runs: who, what, when, result, duration and ticket",
-		Long: "List the recorded runs, oldest first. Each WORD must be a whole word of what was done.\n" +
-			"--ticket keeps the runs of one ticket.",
+		Long: "List the recorded runs, oldest first. Each WORD must be a whole word of the run's title.\n" +
+			"--ticket shows only the runs of one ticket.",
 		Example: "  kwiz history --since 7d --result failed,died\n  kwiz history drain w1 --json",
 		RunE: func(cmd *cobra.Command, words []string) error {
 			f.words, f.ticket = words, a.ticket
 			for _, result := range f.results {
 				if !slices.Contains(runStates, result) {
-					return fmt.Errorf("--result: %q is none of %s", result, states)
+					return fmt.Errorf("--result: %q is not one of %s", result, states)
 				}
 			}
 			if cmd.Flags().Changed("limit") && limit < 1 {
@@ -48,13 +48,13 @@ func (a *app) historyCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.cluster, "cluster", "", "only the runs on the cluster of this `NAME`")
-	flags.StringVar(&f.operator, "operator", "", "only the runs of this `USER` or USER@MACHINE")
-	flags.StringSliceVar(&f.results, "result", nil, "only the runs with such a `RESULT`: "+states)
+	flags.StringVar(&f.cluster, "cluster", "", "show only runs on the cluster with this `NAME`")
+	flags.StringVar(&f.operator, "operator", "", "show only runs by this `USER` or USER@MACHINE")
+	flags.StringSliceVar(&f.results, "result", nil, "show only runs with this `RESULT`: "+states)
 	flags.Var(&f.since, "since",
-		"only the runs begun since a `TIME`: 2025-06-30 (UTC), RFC 3339, or an age such as 36h or 7d")
-	flags.Var(&f.until, "until", "only the runs begun before a `TIME`")
-	flags.IntVarP(&limit, "limit", "n", 0, "only the latest `N`")
+		"show only runs started since this `TIME`: 2025-06-30 (UTC), RFC 3339, or an age such as 36h or 7d")
+	flags.Var(&f.until, "until", "show only runs started before this `TIME`")
+	flags.IntVarP(&limit, "limit", "n", 0, "show only the latest `N` runs")
 	return cmd
 }
 

@@ -50,7 +50,7 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) certsStatusCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "status", Short: "Show every host's certificates, also without an API",
+		Use: "status", Short: "Show every host's certificates, even if the API is down",
 		Example: "  kwiz certs status --json", Args: cobra.NoArgs,
 		RunE: a.report(func(ctx context.Context, c *steps.Cluster, _ []string) error {
 			status, err := c.Certs(ctx)

@@ -25,20 +25,20 @@ func (a *app) serveCommand() *cobra.Command {
 	var o sshd.Options
 	cmd := &cobra.Command{
 		Use:   "serve --authorized-keys FILE",
-		Short: "Offer the wizard and its commands over SSH",
-		Long: "Let the holders of certain keys open the wizard with ssh -p PORT HOST, or run a command.\n" +
-			"A key whose line begins with the option viewer can watch, and change nothing.",
+		Short: "Serve the wizard and the commands over SSH",
+		Long: "Let users with an authorized key open the wizard with ssh -p PORT HOST, or run a command.\n" +
+			"A key whose line begins with the option viewer can watch, but cannot change anything.",
 		Example: "  kwiz serve --authorized-keys ~/.ssh/authorized_keys\n" +
 			"  kwiz serve --listen 0.0.0.0:2222 --authorized-keys operators",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case o.AuthorizedKeys == "":
-				return errors.New("name the keys that may enter with --authorized-keys FILE")
+				return errors.New("name the public keys that may log in with --authorized-keys FILE")
 			case o.IdleTimeout < time.Second:
 				return errors.New("--idle-timeout must be a second or more")
 			case a.yes || a.dryRun || a.acceptNewHostKeys || a.ticket != "" || a.allow != nil:
-				return errors.New("serve takes none of --yes, --dry-run, --ticket, --allow and --accept-new-host-keys")
+				return errors.New("serve does not accept --yes, --dry-run, --ticket, --allow or --accept-new-host-keys")
 			}
 			at, err := listenAddress(address)
 			if err != nil {
@@ -53,9 +53,9 @@ func (a *app) serveCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:2222", "listen on this `ADDR`; without a host, on loopback")
-	cmd.Flags().StringVar(&o.AuthorizedKeys, "authorized-keys", "", "the `FILE` of the public keys that may enter")
+	cmd.Flags().StringVar(&o.AuthorizedKeys, "authorized-keys", "", "the `FILE` with the public keys that may log in")
 	cmd.Flags().DurationVar(&o.IdleTimeout, "idle-timeout", 30*time.Minute,
-		"hang up after so long without a key pressed or news from a run")
+		"disconnect a session after this long without a key press or an event from a run")
 	return cmd
 }
 

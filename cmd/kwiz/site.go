@@ -77,7 +77,7 @@ func (a *app) load() (*config.Config, error) {
 	}
 	cfg, err := steps.LoadConfig(a.configPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w\nwrite it with kwiz init --from HOST, "+
+		err = fmt.Errorf("%w\ncreate the file with kwiz init --from HOST, "+
 			"name the configuration with --config or --inventory, or try kwiz demo", err)
 	}
 	return cfg, err

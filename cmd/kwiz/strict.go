@@ -57,7 +57,7 @@ func checkFlags(cmd *cobra.Command, uses []flagUse) error {
 		if earlier, repeated := first[use.Name]; !repeated {
 			first[use.Name] = use
 		} else if !use.isList() && !use.agreesWith(earlier) {
-			return fmt.Errorf("--%s is given twice, with different values; it takes one", use.Name)
+			return fmt.Errorf("--%s is given twice, with different values; it takes one value", use.Name)
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ const maxLine = 16 << 20
 
 var (
 	errNoJournal = errors.New("not the journal of a run")
-	errStopScan  = errors.New("the reader has had enough")
+	errStopScan  = errors.New("the reader stopped the scan")
 )
 
 // Events reads a journal's file as it is stored, with any secrets that an earlier

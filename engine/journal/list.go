@@ -83,11 +83,11 @@ func Find(dir, run string) (Summary, error) {
 	runs = slices.DeleteFunc(runs, func(s Summary) bool { return !strings.Contains(s.Run, run) })
 	switch len(runs) {
 	case 0:
-		return Summary{}, fmt.Errorf("there is no run %q; kwiz history lists them", run)
+		return Summary{}, fmt.Errorf("there is no run %q; kwiz history lists the runs", run)
 	case 1:
 		return runs[0], nil
 	}
-	return Summary{}, fmt.Errorf("%q fits %d runs; kwiz history lists them", run, len(runs))
+	return Summary{}, fmt.Errorf("%q matches %d runs; kwiz history lists the runs", run, len(runs))
 }
 
 // Summarize reads a journal's first and last events, however long it is.

@@ -16,7 +16,7 @@ import (
 // replyTimeout is how long a run's process may take to listen, or to reply.
 const replyTimeout = 10 * time.Second
 
-var errEnded = errors.New("the run is over")
+var errEnded = errors.New("the run has ended")
 
 // socketTransport connects a client to a run in another process.
 type socketTransport struct {
@@ -121,7 +121,7 @@ func (c *socketTransport) post(req request, reply chan string) error {
 	defer c.mu.Unlock()
 	_ = c.conn.SetWriteDeadline(time.Now().Add(replyTimeout))
 	if json.NewEncoder(c.conn).Encode(req) != nil {
-		return errors.New("the run is out of reach")
+		return errors.New("the run's process cannot be reached")
 	}
 	c.replies = append(c.replies, reply)
 	return nil

@@ -41,9 +41,9 @@ func (t *localTransport) send(req request) error {
 	defer t.mu.Unlock()
 	switch {
 	case !t.operators[t]:
-		return errors.New("a viewer can change nothing")
+		return errors.New("a viewer cannot change anything")
 	case req.Verb != takeOver && t.controller != "" && t.controller != t.Name:
-		return fmt.Errorf("somebody else drives this run: %s", t.controller)
+		return fmt.Errorf("another operator has control of this run: %s", t.controller)
 	case req.Verb == handOver:
 		t.setController("")
 		return nil
@@ -62,7 +62,7 @@ func (t *localTransport) send(req request) error {
 		t.run.Kill()
 	case takeOver:
 	default:
-		return fmt.Errorf("the run's kwiz does not know %q", req.Verb)
+		return fmt.Errorf("the kwiz version of this run does not support %q", req.Verb)
 	}
 	return nil
 }

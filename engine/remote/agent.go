@@ -72,7 +72,7 @@ func (k agentKey) SignWithAlgorithm(rand io.Reader, data []byte, algorithm strin
 		return nil, err
 	}
 	defer release()
-	defer k.login.await("the SSH agent to sign; it may want a confirmation, or the touch of a hardware key")()
+	defer k.login.await("the SSH agent to sign; the agent may need a confirmation, or a touch of the hardware key")()
 	q.requests.Add(1)
 	defer q.replies.Add(1)
 	signature, err := k.AlgorithmSigner.SignWithAlgorithm(rand, data, algorithm)

@@ -135,16 +135,16 @@ func (a *authenticator) refusal(err error) error {
 	case a.keys.agentFailure != nil:
 		kind, why = ErrLogin, "the agent did not sign: "+quoteMessage(reason(a.keys.agentFailure))
 	case keyPassed:
-		kind, why = ErrLogin, "a key was accepted, but the server also wants "+wants
+		kind, why = ErrLogin, "a key was accepted, but the server also requires "+wants
 	case !takesKeys && a.banner != "":
 		return a.failed(ErrLogin, "the server says "+quoteMessage(a.banner))
 	case !takesKeys:
-		return a.failed(ErrLogin, "the server takes no keys, but only "+wants)
+		return a.failed(ErrLogin, "the server does not accept keys, only "+wants)
 	case !a.offered:
-		const none = "no key is configured, and neither the agent nor ~/.ssh has a usable one"
+		const none = "no key is configured, and neither the agent nor ~/.ssh has a usable key"
 		return a.failed(ErrLogin, a.keys.withSkipped(none))
 	case crowded:
-		kind, why = ErrLogin, "the server allows fewer tries than there are keys; name the right one in ssh.key"
+		kind, why = ErrLogin, "the server allows fewer tries than there are keys; set ssh.key to the right key"
 	case strings.Contains(why, "unable to authenticate"):
 		why = "no key was accepted"
 	}

@@ -90,9 +90,9 @@ func (c *Client) logIn(newLogin func() *login, dial dialFunc, hops []hop) (*link
 	case !mayAsk:
 		return nil, err
 	case errors.Is(sshErr, ErrLogin) && !errors.Is(err, errUnreadableKey) || errors.Is(sshErr, ErrDenied):
-		return nil, fmt.Errorf("%w; before that, by kwiz's own client: %s", sshErr, err.Error())
+		return nil, fmt.Errorf("%w; before that, with kwiz's built-in client: %s", sshErr, err.Error())
 	}
-	return nil, fmt.Errorf("%w; and by the system's ssh: %s", err, sshErr.Error())
+	return nil, fmt.Errorf("%w; and with the system's ssh: %s", err, sshErr.Error())
 }
 
 // ownLogin is a login by kwiz's own client.
@@ -172,14 +172,14 @@ func (l *ownLogin) explain(err error, auth *authenticator, proxy *proxy) error {
 	case errors.Is(cause, ErrLogin): // the operator was awaited in vain
 		return cause
 	case errors.Is(err, errHasMaster):
-		return l.failed(ErrLogin, "the connection that ssh shares cannot be used; end it with ssh -O exit")
+		return l.failed(ErrLogin, "the shared ssh connection (ControlMaster) cannot be used; close it with ssh -O exit")
 	case auth.keys.agentWasSlow && errors.Is(cause, ErrLost):
 		return droppedError{l.failed(ErrLogin, "the server stopped waiting while the SSH agent was busy")}
 	case l.trusted.Load() && !isNetworkError(err):
 		l.sshMayHelp = auth.sshHasMore()
 		return auth.refusal(err)
 	case auth.banner != "" && !silent: // as from pam_nologin while the host starts, so time may cure it
-		err = l.unreachable(errors.New("the server hung up after saying " + quoteMessage(auth.banner)))
+		err = l.unreachable(errors.New("the server disconnected after saying " + quoteMessage(auth.banner)))
 		return fmt.Errorf("%w: %w", ErrDenied, err)
 	case proxy != nil:
 		err = l.unreachable(err)

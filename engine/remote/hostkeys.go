@@ -141,7 +141,7 @@ func (h hostKeys) check(key ssh.PublicKey) error {
 		return h.checkPlain(key)
 	}
 	if l := lineWith(certificate.SignatureKey, h.revocations); l != nil {
-		return h.changed(plain, "has an authority that is revoked at", l)
+		return h.changed(plain, "has a certificate authority that is revoked at", l)
 	}
 	if lineWith(certificate.SignatureKey, h.authorities) == nil {
 		return h.checkPlain(plain)
@@ -160,7 +160,7 @@ func (h hostKeys) check(key ssh.PublicKey) error {
 // checkCertificate takes a principal such as *.example.com as ssh does; the library wants the very name.
 func (h hostKeys) checkCertificate(c *ssh.Certificate) error {
 	if c.CertType != ssh.HostCert {
-		return errors.New("it is a user's")
+		return errors.New("it is a user certificate, not a host certificate")
 	}
 	principal := h.host()
 	for _, pattern := range c.ValidPrincipals {
@@ -183,7 +183,7 @@ func (h hostKeys) checkPlain(key ssh.PublicKey) error {
 	case lineWith(key, h.portless) != nil:
 		return nil
 	case unreadable != nil:
-		return fmt.Errorf("%w: %s shows %s, and its key at %s is damaged or of a type that kwiz does not know",
+		return fmt.Errorf("%w: %s shows %s, and the known key at %s is damaged or of a type that kwiz does not support",
 			errUnreadableKey, h.address, fingerprint(key), unreadable.place)
 	}
 	return &UnknownKeyError{

@@ -47,10 +47,10 @@ func (v *keyCache) load(path string, held []ssh.Signer) (ssh.Signer, error) {
 	case signer != nil:
 		return signer, nil
 	case itself != nil:
-		return nil, fmt.Errorf("%s is a public key, and not one of the agent's; "+
-			"name the private one, usually the same path without .pub", path)
+		return nil, fmt.Errorf("%s is a public key that the agent does not have; name the private key, "+
+			"usually the same path without .pub", path)
 	case isHardwareKey(data):
-		return nil, fmt.Errorf("%s is %w: it stands for a hardware key, which is not in the agent", path, errForeignKey)
+		return nil, fmt.Errorf("%s is %w: it refers to a hardware key that is not in the agent", path, errForeignKey)
 	case encrypted:
 		return &lockedKey{keyCache: v, path: path, data: data, public: public}, nil
 	}

@@ -94,7 +94,7 @@ func (p *password) try(ctx context.Context) (*passwordTry, error) {
 		select {
 		case <-fetched:
 		case <-ctx.Done():
-			return nil, fmt.Errorf("%w: ssh.sudoPasswordCommand has not ended", ErrSudo)
+			return nil, fmt.Errorf("%w: ssh.sudoPasswordCommand has not finished", ErrSudo)
 		}
 	}
 	select {

@@ -18,7 +18,7 @@ func checkRevocation(file, address string, key ssh.PublicKey) error {
 	}
 	switch revoked, err := revokes(file, key); {
 	case err != nil:
-		return fmt.Errorf("%w, for all that kwiz can tell of %s: RevokedHostKeys: %w", ErrChangedKey, address, err)
+		return fmt.Errorf("%w, or cannot be verified for %s: RevokedHostKeys: %w", ErrChangedKey, address, err)
 	case revoked:
 		return fmt.Errorf("%w: %s shows %s, which is revoked in %s", ErrChangedKey, address, fingerprint(key), file)
 	}

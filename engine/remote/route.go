@@ -101,7 +101,7 @@ func (r *router) to(ctx context.Context, h hop, user string) (_ []hop, err error
 func (r *router) resolve(ctx context.Context, q sshconfig.Query) (hop, error) {
 	r.hops++
 	if r.hops > maxHops {
-		const format = "the way leads through more than %d servers; does ProxyJump send %s through itself?"
+		const format = "the route has more than %d jump hosts; does ProxyJump send %s through itself?"
 		return hop{}, fmt.Errorf(format, maxHops, q.Alias)
 	}
 	host, err := r.source.Resolve(ctx, q)
@@ -109,11 +109,11 @@ func (r *router) resolve(ctx context.Context, q sshconfig.Query) (hop, error) {
 	case err != nil:
 		return hop{}, err
 	case host.User == "":
-		return hop{}, errors.New("no user is configured, and the local one has no name")
+		return hop{}, errors.New("no SSH user is configured, and the local user has no name")
 	case r.KnownHosts != "":
 		host.UserKnownHosts, host.GlobalKnownHosts = []string{r.KnownHosts}, nil
 	case r.source.Home == "":
-		return hop{}, errors.New("no known hosts are configured, and $HOME is not set")
+		return hop{}, errors.New("no known_hosts file is configured, and $HOME is not set")
 	}
 	return hop{Host: host, query: q, key: r.Key, config: r.Config, home: r.source.Home}, nil
 }

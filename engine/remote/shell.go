@@ -54,14 +54,15 @@ func commandLine(cmd Command, m marks, a sudoMode) (string, error) {
 	words := slices.Concat([]string{"sh", "-c", becomeRoot, "sh", m.nonce, how},
 		[]string{"sh", "-c", startScript, "sh", m.nonce, cmd.Script, cmd.Name}, cmd.Args)
 	if strings.ContainsRune(strings.Join(words, ""), 0) {
-		return "", fmt.Errorf("command %q holds a NUL byte", cmd.Name)
+		return "", fmt.Errorf("command %q contains a NUL byte", cmd.Name)
 	}
 	if a.terminal {
 		words = []string{"sh", "-c", onTerminal, "sh", m.nonce, "exec " + shellescape.QuoteCommand(words)}
 	}
 	line := forAnyShell(words...)
 	if len(line) > maxCommandLine {
-		return "", fmt.Errorf("command %q is too long: %d bytes, of at most %d", cmd.Name, len(line), maxCommandLine)
+		return "", fmt.Errorf(
+			"command %q is too long: %d bytes, and the limit is %d", cmd.Name, len(line), maxCommandLine)
 	}
 	return line, nil
 }

@@ -98,7 +98,7 @@ func (s systemLogin) try() (*link, error) {
 	if err != nil {
 		return nil, s.failed(ErrLogin, err.Error())
 	}
-	what := "ssh to log in; it may want a confirmation, or the touch of a hardware key"
+	what := "ssh to log in; ssh may need a confirmation, or a touch of the hardware key"
 	over := s.await(what)
 	defer func() { over() }()
 	for {
@@ -221,7 +221,7 @@ func (s systemLogin) explain(stderr string) error {
 	switch {
 	case says("HOST IDENTIFICATION HAS CHANGED") || says("REVOKED HOST KEY") || says("revoked by file"):
 		s.attempt.refusals++
-		return fmt.Errorf("%w: ssh says of %s: %s", ErrChangedKey, s.server(), words)
+		return fmt.Errorf("%w: ssh says about %s: %s", ErrChangedKey, s.server(), words)
 	case says("Host key verification failed"):
 		return errNotOnRecord
 	case says("Permission denied (") || says("Too many authentication failures"):

@@ -31,8 +31,8 @@ func (l *link) dial(ctx context.Context, address string) (net.Conn, error) {
 			return nil, context.Cause(l.life)
 		}
 	case refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType:
-		return nil, fmt.Errorf("%w: sshd allows no tunnel to %s; see its AllowTcpForwarding and PermitOpen",
-			ErrNoTunnel, address)
+		return nil, fmt.Errorf("%w: sshd allows no tunnel to %s; "+
+			"check AllowTcpForwarding and PermitOpen in sshd_config", ErrNoTunnel, address)
 	case strings.HasSuffix(strings.ToLower(refusal.Message), syscall.ECONNREFUSED.Error()):
 		err = syscall.ECONNREFUSED
 	default:
@@ -175,7 +175,8 @@ func (l *link) relay(ctx context.Context, address string, refusal error) (net.Co
 	_, words, ran := strings.Cut(stderr.preamble(), marks.login)
 	switch {
 	case !ran:
-		return nil, fmt.Errorf("%w; and bash does not run a relay: %s", refusal, quoteMessage(stderr.preamble()))
+		return nil, fmt.Errorf(
+			"%w; and the fallback relay in bash did not start: %s", refusal, quoteMessage(stderr.preamble()))
 	case strings.Contains(strings.ToLower(words), syscall.ECONNREFUSED.Error()):
 		err = syscall.ECONNREFUSED
 	default:

@@ -112,7 +112,7 @@ func CheckTaint(taint string) error {
 // CheckEtcdName accepts the name of an etcd member.
 func CheckEtcdName(name string) error {
 	if !dnsName.MatchString(name) {
-		return fmt.Errorf("%s is not a member's name: use letters, digits, '-', '_' and '.'", redact.Quote(name))
+		return fmt.Errorf("%s is not an etcd member name: use letters, digits, '-', '_' and '.'", redact.Quote(name))
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ type Draft struct {
 func (d Draft) Text() string {
 	c, standard, s := d.Config, Defaults(), style{flow: true}
 	text := comment("Written by kwiz init, from "+d.Origin+".") + "\n"
-	text += "# This file says how to reach the hosts; the cluster says what they are.\n"
+	text += "# This file says how to reach the hosts. kwiz reads everything else from the cluster.\n"
 	for _, note := range c.Notes {
 		text += comment(note) + "\n"
 	}
@@ -52,15 +52,15 @@ func (d Draft) Text() string {
 		}
 		return s.text(key, value)
 	}
-	section("ssh", "for every host; one can override a key under its own ssh", s.sshPairs(c.SSH.abridged())...)
+	section("ssh", "for all hosts; a host can override a key in its own ssh section", s.sshPairs(c.SSH.abridged())...)
 	section("mirrors", "where binaries are downloaded from",
 		unless(standard.Mirrors.Kubernetes, "kubernetes", c.Mirrors.Kubernetes),
 		unless(standard.Mirrors.Etcd, "etcd", c.Mirrors.Etcd))
-	section("proxy", "by which the hosts reach the outside",
+	section("proxy", "the HTTP proxy that the hosts use",
 		s.text("http", c.Proxy.HTTP), s.text("https", c.Proxy.HTTPS), s.list("noProxy", c.Proxy.NoProxy),
 		unless("false", "excludeWorkers", strconv.FormatBool(c.Proxy.ExcludeWorkers)))
-	section("certs", "further names for the API servers", s.list("extraSANs", c.Certs.ExtraSANs))
-	section("kubeadm", "the preflight checks that it may ignore",
+	section("certs", "extra SANs for the API server certificates", s.list("extraSANs", c.Certs.ExtraSANs))
+	section("kubeadm", "the preflight errors that kubeadm may ignore",
 		s.list("ignorePreflightErrors", c.Kubeadm.IgnorePreflightErrors))
 	section("timeouts", "deadlines", unless(standard.Timeouts.Drain.String(), "drain", c.Timeouts.Drain.String()))
 
@@ -69,7 +69,7 @@ func (d Draft) Text() string {
 		h.SSH = h.SSH.abridged()
 		switch entry := "- " + s.host(h); {
 		case CheckName(h.Name) != nil:
-			text += "  " + comment(entry+" cannot be a node's name") + "\n"
+			text += "  " + comment(entry+" is not a valid node name") + "\n"
 		case d.Remarks[h.Name] != "":
 			text += "  " + entry + " " + comment(d.Remarks[h.Name]) + "\n"
 		default:
@@ -106,7 +106,7 @@ func (s SSH) abridged() SSH {
 func (d Draft) Write(path string, overwrite bool) error {
 	data := []byte(d.Text())
 	if _, err := parse(path, string(data)); err != nil {
-		return fmt.Errorf("%s was not written, as it would be invalid:\n%w", path, err)
+		return fmt.Errorf("%s was not written, because it would be invalid:\n%w", path, err)
 	}
 	mode := fs.FileMode(0o644)
 	if d.RedactedText() != string(data) {

@@ -116,7 +116,7 @@ func value[T any](d *decoder, to *T, parse func(string) (T, error)) field {
 		case err != nil:
 			d.add(n.Line, "%s: %v", name, err)
 		case !Printable(n.Value):
-			d.add(n.Line, "%s: %s holds a character that is unprintable or not UTF-8", name, redact.Quote(n.Value))
+			d.add(n.Line, "%s: %s contains a character that is unprintable or not UTF-8", name, redact.Quote(n.Value))
 		default:
 			*to = parsed
 		}

@@ -78,10 +78,10 @@ func (d *decoder) script(to *string) field {
 		switch {
 		case isBlank(n):
 		case n.Kind != yaml.ScalarNode:
-			const hint = "quote one that starts with a bracket or holds ': '"
+			const hint = "quote a command that starts with a bracket or contains ': '"
 			d.add(n.Line, "%s must be a shell command, not %s; %s", name, kindNames[n.Kind], hint)
 		case !Printable(strings.NewReplacer("\n", "", "\t", "").Replace(n.Value)):
-			d.add(n.Line, "%s: the command holds a character that is unprintable or not UTF-8", name)
+			d.add(n.Line, "%s: the command contains a character that is unprintable or not UTF-8", name)
 		default:
 			*to = n.Value
 		}

@@ -75,7 +75,7 @@ func parse(path, text string, operations ...string) (*document, error) {
 		doc.config, doc.hosts = d.config(roots[0])
 		doc.config.Path = absolute
 	default:
-		d.add(roots[1].Line, "a second YAML document: the file must hold only one")
+		d.add(roots[1].Line, "a second YAML document: the file must contain only one")
 	}
 	if err := d.err(); err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (d *decoder) puppet(n *yaml.Node, c *Config) *Puppet {
 			d.add(hieraLine, "hiera: %v", err)
 		}
 	case !path.IsAbs(p.Hiera):
-		d.add(hieraLine, "hiera: %s is not an absolute path, as one on %s must be", redact.Quote(p.Hiera), p.Host)
+		d.add(hieraLine, "hiera: %s is not an absolute path, which a path on %s must be", redact.Quote(p.Hiera), p.Host)
 	}
 	return p
 }

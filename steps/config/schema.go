@@ -109,7 +109,7 @@ func (d *decoder) config(root *yaml.Node) (c *Config, hosts *yaml.Node) {
 			d.add(root.Line, `the key "hosts" is missing`)
 		}
 	case yamledit.IsNull(hosts) || hosts.Kind == yaml.SequenceNode && len(hosts.Content) == 0:
-		d.add(hosts.Line, "hosts is empty: list at least one")
+		d.add(hosts.Line, "hosts is empty: list at least one host")
 	case d.expect("hosts", hosts, yaml.SequenceNode):
 		c.Hosts = d.hosts(hosts, c.SSH.Port)
 	}
@@ -137,7 +137,7 @@ func (d *decoder) command(words *[]string) field {
 		switch {
 		case yamledit.IsNull(n) || n.Kind == yaml.ScalarNode && n.Value == "":
 		case n.Kind == yaml.ScalarNode && strings.Contains(n.Value, " "):
-			d.add(n.Line, "%s: no shell splits it; write a list, such as [logger, -t, kwiz]", name)
+			d.add(n.Line, "%s: this command is not run by a shell; write a list, such as [logger, -t, kwiz]", name)
 		case n.Kind == yaml.ScalarNode || d.expect(name, n, yaml.SequenceNode):
 			items = yamledit.Items(n)
 		}
@@ -202,7 +202,7 @@ func (d *decoder) host(n *yaml.Node) Host {
 		d.add(n.Line, "this host has no name")
 	}
 	if !addressed && h.Name != "" && CheckAddress(h.Name) != nil {
-		d.add(n.Line, "the host %s needs an address, as its name is not one", redact.Quote(h.Name))
+		d.add(n.Line, "the host %s needs an address, because its name is not an address", redact.Quote(h.Name))
 	}
 	return h.WithDefaults()
 }
@@ -247,7 +247,7 @@ func (d *decoder) imageMirrors(to *map[string]string) field {
 			case !isSubdomain(host) || strings.Contains(registry, "/"):
 				d.add(p.Key.Line, "%s: %s is not a registry's name", name, redact.Quote(p.Key.Value))
 			case strings.Contains(mirror, "@"):
-				d.add(p.Key.Line, "%s: containerd takes no password in a mirror's URL", name)
+				d.add(p.Key.Line, "%s: containerd does not accept a password in a mirror's URL", name)
 			case mirror != "":
 				if *to == nil {
 					*to = map[string]string{}
@@ -268,9 +268,9 @@ func (d *decoder) kubelet(to *Kubelet) field {
 			unknown, err := strict.UnmarshalStrict(text, new(kubeletv1beta1.KubeletConfiguration))
 			switch {
 			case len(unknown) > 0:
-				d.add(p.Key.Line, "%s: %.200v; mind the letter case", name, unknown[0])
+				d.add(p.Key.Line, "%s: %.200v; keys are case-sensitive", name, unknown[0])
 			case err != nil:
-				d.add(p.Key.Line, "%s: %s has a value of the wrong kind", name, redact.Quote(p.Key.Value))
+				d.add(p.Key.Line, "%s: %s has a value of the wrong type", name, redact.Quote(p.Key.Value))
 			case *to == nil:
 				*to = setting
 			default:

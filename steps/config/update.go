@@ -125,9 +125,9 @@ func (doc *document) result() (string, error) {
 	got, err := parse(doc.config.Path, text)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("the edit would make it invalid (%w)", err)
+		return "", fmt.Errorf("the edit would make the file invalid (%w)", err)
 	case len(text) > maxFileSize:
-		return "", fmt.Errorf("the edit would make it larger than %d MiB", maxFileSize>>20)
+		return "", fmt.Errorf("the edit would make the file larger than %d MiB", maxFileSize>>20)
 	case !reflect.DeepEqual(got.config, doc.config):
 		return "", errors.New("the edit would change more than this host")
 	}

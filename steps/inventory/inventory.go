@@ -56,7 +56,7 @@ type inventory struct {
 
 func read(path string) (inventory, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return inventory{}, fmt.Errorf("%s is a directory: name the inventory's file in it", path)
+		return inventory{}, fmt.Errorf("%s is a directory: name the inventory file inside it", path)
 	}
 	text, err := textfile.Read(path, ansible.MaxFileSize)
 	if err != nil {
@@ -187,7 +187,7 @@ func listed(names []string) string {
 
 func (r *reader) nameProblem(name, nodeName string) string {
 	if slices.Contains(r.inv.Groups(), name) {
-		return redact.Quote(name) + " is read as a host, as by Ansible: to name the group, list it under children"
+		return redact.Quote(name) + " is read as a host, as in Ansible: to name the group, list it under children"
 	}
 	return config.CheckName(nodeName).Error()
 }

@@ -109,7 +109,7 @@ func update(path string, change func(inv inventory, before *config.Config) error
 func (inv inventory) pinMembers(before *config.Config) error {
 	after, err := inv.config()
 	if err != nil {
-		return fmt.Errorf("the edit would make it invalid (%w)", err)
+		return fmt.Errorf("the edit would make the inventory invalid (%w)", err)
 	}
 	for _, old := range before.Hosts {
 		if old.EtcdName == "" {

@@ -48,7 +48,7 @@ func (r *reader) address(name string) string {
 		return address
 	}
 	if at, _ := r.inv.Where(name); !v.set && config.IsDNSName(name) && config.CheckAddress(name) != nil {
-		r.fail(at, "the host %s needs ansible_host, as its name is not an address", redact.Quote(name))
+		r.fail(at, "the host %s needs ansible_host, because its name is not an address", redact.Quote(name))
 	}
 	return name
 }

@@ -106,7 +106,7 @@ func ValidateSelector(flag, text string) error {
 		excludes := r.Operator() == selection.NotEquals || r.Operator() == selection.NotIn
 		isRole := strings.HasPrefix(r.Key(), "node-role.kubernetes.io/") // whose value is empty by convention
 		if excludes && !isRole && slices.Contains(r.ValuesUnsorted(), "") {
-			return fmt.Errorf("%s: the value to exclude for %s is empty; for those without the label, write !%[2]s",
+			return fmt.Errorf("%s: the value to exclude for %s is empty; for objects without the label, write !%[2]s",
 				flag, r.Key())
 		}
 	}
@@ -149,7 +149,7 @@ func UnknownNode(name string, known []string) error {
 	if distance(nearest) <= 1+len(name)/5 {
 		return Usagef("there is no node %q; did you mean %s?", name, nearest)
 	}
-	return Usagef("there is no node %q; kwiz status lists them", name)
+	return Usagef("there is no node %q; kwiz status lists the nodes", name)
 }
 
 // Gather is a quicker Env.Read and then Resolve, for work that needs only the API. It refuses without one.

@@ -162,7 +162,7 @@ func FlagArgs(flag, value string) []string {
 // VersionField asks for the version to upgrade to.
 func VersionField(version *string) Field {
 	return Field{
-		Value: version, Label: "Version", Help: "a later patch, or a later minor version",
+		Value: version, Label: "Version", Help: "a later patch release, or a later minor version",
 		Hint: "X.Y.Z", Missing: "the version to upgrade to",
 	}
 }

@@ -44,7 +44,7 @@ func (j *job) state() host.JobState {
 // markPending leaves a job that is running alone. Its status will be that of the run.
 func (c call) markPending() {
 	if j := c.jobs[c.args[0]]; j == nil || j.state() != host.Running {
-		c.jobs[c.args[0]] = &job{ended: true, err: errors.New(c.args[0] + " was cut short on the host")}
+		c.jobs[c.args[0]] = &job{ended: true, err: errors.New(c.args[0] + " was interrupted on the host")}
 	}
 }
 

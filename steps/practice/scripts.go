@@ -280,7 +280,7 @@ func (c call) listen() error {
 
 func (c call) hook() error {
 	c.world.locked(func() { c.hooks = append(c.hooks, append([]string{string(c.stdin)}, c.args...)) })
-	c.say("a practice host has no shell, so this command is only noted")
+	c.say("a practice host has no shell, so this command is only logged")
 	return nil
 }
 

@@ -179,7 +179,7 @@ func (c call) install() error {
 func (c call) images() error {
 	wanted, err := kubeadm.ParseClusterConfig(c.stdin)
 	if tag := wanted.EtcdTag; tag != "" && !slices.Contains(slices.Collect(maps.Values(etcdTags)), tag) {
-		return fmt.Errorf("failed to pull image %s, which the host lacks", image(kubeadm.Etcd, wanted))
+		return fmt.Errorf("failed to pull image %s, which the host does not have", image(kubeadm.Etcd, wanted))
 	}
 	for _, component := range components {
 		c.say("[config/images] Pulled " + image(component, wanted))

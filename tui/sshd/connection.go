@@ -67,7 +67,7 @@ func (c *connection) signed(
 	fingerprint := gossh.FingerprintSHA256(key)
 	g, known := c.server.lookUp(fingerprint)
 	if !known {
-		return nil, errors.New("the key was withdrawn")
+		return nil, errors.New("the key was removed")
 	}
 	if !c.server.connections.take() {
 		c.hangUp("too many connections")
@@ -115,7 +115,7 @@ func (c *connection) awaitKey() (whyNot string) {
 	case <-c.ctx.Done():
 		return "gone"
 	case <-time.After(c.server.timeouts.handshake):
-		return "no key in time"
+		return "login timed out"
 	}
 }
 
@@ -129,7 +129,7 @@ func (c *connection) watch() (whyEnded string) {
 		}
 		switch {
 		case !c.stillGranted():
-			return "the key was changed or withdrawn"
+			return "the key was changed or removed"
 		case time.Since(*c.active.Load()) > idleTimeout:
 			return "idle for " + idleTimeout.String()
 		}
@@ -142,6 +142,6 @@ func (c *connection) watch() (whyEnded string) {
 }
 
 func (c *connection) hangUp(why string) {
-	c.log.Info("hanging up", "why", why)
+	c.log.Info("disconnecting", "why", why)
 	_ = c.conn.Close()
 }

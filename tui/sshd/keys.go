@@ -55,7 +55,7 @@ func readKeys(path string) (map[string]grant, error) {
 
 func readText(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a plain file", path)
+		return "", fmt.Errorf("%s is not a regular file", path)
 	}
 	return textfile.Read(path, maxKeysFile)
 }
@@ -67,7 +67,7 @@ func parseLine(line string) (fingerprint string, g grant, err error) {
 	}
 	fingerprint = ssh.FingerprintSHA256(key)
 	if _, certified := key.(*ssh.Certificate); certified {
-		return fingerprint, g, errors.New("kwiz takes plain keys, not certificates")
+		return fingerprint, g, errors.New("kwiz accepts plain keys, not certificates")
 	}
 	g.Name = fingerprint
 	if comment != "" {
@@ -84,7 +84,7 @@ func parseLine(line string) (fingerprint string, g grant, err error) {
 		case "no-port-forwarding", "no-agent-forwarding", "no-x11-forwarding", "no-user-rc": // no key gets these
 		default:
 			name, _, _ := strings.Cut(option, "=")
-			err = fmt.Errorf("kwiz cannot honour the option %q; it knows viewer, restrict, pty and no-…", name)
+			err = fmt.Errorf("kwiz does not support the option %q; it supports viewer, restrict, pty and no-…", name)
 			return fingerprint, g, err
 		}
 	}

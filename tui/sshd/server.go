@@ -142,7 +142,7 @@ func (s *Server) lookUp(fingerprint string) (grant, bool) {
 		s.keysProblem = ""
 	} else if s.keysProblem != err.Error() {
 		s.keysProblem = err.Error()
-		s.options.Log.Error("keys are shut out", "why", s.keysProblem)
+		s.options.Log.Error("keys are rejected", "why", s.keysProblem)
 	}
 	g, found := grants[fingerprint]
 	return g, found

@@ -53,7 +53,7 @@ func (s *Server) runSession(session ssh.Session) {
 	defer c.recoverPanic()
 	switch {
 	case !c.stillGranted():
-		c.hangUp("the key was changed or withdrawn")
+		c.hangUp("the key was changed or removed")
 		return
 	case !s.countSession():
 		c.hangUp("the server is stopping")
@@ -70,8 +70,8 @@ func (s *Server) runSession(session ssh.Session) {
 	status := s.handle(ctx, c, session)
 	why, dismissed := errors.AsType[dismissal](context.Cause(c.sessionsCtx))
 	if dismissed && session.Context().Err() == nil {
-		log.Info("session dismissed", "why", why)
-		_, _ = fmt.Fprintf(session.Stderr(), "kwiz: hanging up: %s\r\n", why)
+		log.Info("session disconnected", "why", why)
+		_, _ = fmt.Fprintf(session.Stderr(), "kwiz: disconnecting: %s\r\n", why)
 		status = 255 // as ssh exits when a connection is lost
 	}
 	log.Info("session ends", "status", status)

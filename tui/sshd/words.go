@@ -21,7 +21,7 @@ func splitWords(line string) ([]string, error) {
 		case c == '\\' && quote != '\'':
 			i++
 			if i == len(line) {
-				return nil, errors.New("it ends in a backslash")
+				return nil, errors.New("the command ends in a backslash")
 			}
 			if line[i] == '\n' { // the line is continued
 				continue

@@ -45,7 +45,7 @@ func Update(path string, plan func() (Edit, error)) error {
 		err = replace(file, []byte(edit.Text))
 	}
 	if err != nil {
-		return fmt.Errorf("%s was left as it is: %w\nby hand, %s", path, err, edit.ByHand)
+		return fmt.Errorf("%s was not changed: %w\nby hand, %s", path, err, edit.ByHand)
 	}
 	return nil
 }
@@ -67,10 +67,10 @@ func lock(path string) (*os.File, error) {
 		}
 		_ = file.Close()
 		if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("cannot lock it: %w", err)
+			return nil, fmt.Errorf("cannot lock the file: %w", err)
 		}
 	}
-	return nil, fmt.Errorf("another process has kept it locked for %s", lockTimeout)
+	return nil, fmt.Errorf("another process has kept the file locked for %s", lockTimeout)
 }
 
 // stillNamed reports whether the lock's previous holder did not replace the file.
@@ -95,7 +95,7 @@ func replace(file *os.File, data []byte) error {
 	defer func() { _ = next.Cleanup() }()
 	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
 		if err := next.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
-			return fmt.Errorf("cannot keep its owner: %w", errors.Unwrap(err))
+			return fmt.Errorf("cannot keep the file's owner: %w", errors.Unwrap(err))
 		}
 	}
 	if err := copyAttributes(file, next.File); err != nil {
@@ -153,7 +153,7 @@ func copyAttributes(from, to *os.File) error {
 	if errors.Is(err, unix.ENOTSUP) {
 		return nil
 	} else if err != nil {
-		return fmt.Errorf("cannot read its extended attributes: %w", err)
+		return fmt.Errorf("cannot read the file's extended attributes: %w", err)
 	}
 	for name := range strings.FieldsFuncSeq(string(buffer[:size]), func(c rune) bool { return c == 0 }) {
 		size, err := unix.Fgetxattr(int(from.Fd()), name, buffer)
@@ -161,7 +161,7 @@ func copyAttributes(from, to *os.File) error {
 			err = unix.Fsetxattr(int(to.Fd()), name, buffer[:size], 0)
 		}
 		if err != nil && name == accessList { // others, such as a security label, may be the system's to set
-			return fmt.Errorf("cannot keep its ACL: %w", err)
+			return fmt.Errorf("cannot keep the file's ACL: %w", err)
 		}
 	}
 	return nil

@@ -88,26 +88,26 @@ func CheckAuditPolicy(text []byte) error {
 	err := yaml.UnmarshalStrict(text, &p)
 	switch {
 	case err != nil:
-		return fmt.Errorf("it is not an audit policy: %.200s", err.Error())
+		return fmt.Errorf("the file is not an audit policy: %.200s", err.Error())
 	case p.APIVersion != "audit.k8s.io/v1" || p.Kind != "Policy":
-		return errors.New("it is not a Policy of audit.k8s.io/v1")
+		return errors.New("the file is not a Policy of audit.k8s.io/v1")
 	case len(p.Rules) == 0:
-		return errors.New("it has no rules")
+		return errors.New("the policy has no rules")
 	}
 	stages := p.OmitStages
 	for i, rule := range p.Rules {
 		if !slices.Contains([]string{"None", "Metadata", "Request", "RequestResponse"}, rule.Level) {
-			return fmt.Errorf("rule %d has the level %.40q, and not None, Metadata, Request or RequestResponse",
-				i+1, rule.Level)
+			return fmt.Errorf(
+				"rule %d has the level %.40q; use None, Metadata, Request or RequestResponse", i+1, rule.Level)
 		}
 		if len(rule.NonResourceURLs) > 0 && len(rule.Resources)+len(rule.Namespaces) > 0 {
-			return fmt.Errorf("rule %d is for both resources and other URLs", i+1)
+			return fmt.Errorf("rule %d has both resources and nonResourceURLs", i+1)
 		}
 		stages = append(stages, rule.OmitStages...)
 	}
 	for _, stage := range stages {
 		if !slices.Contains([]string{"RequestReceived", "ResponseStarted", "ResponseComplete", "Panic"}, stage) {
-			return fmt.Errorf("%.40q is not a stage of a request", stage)
+			return fmt.Errorf("%.40q is not an audit stage", stage)
 		}
 	}
 	return nil

@@ -86,13 +86,13 @@ func convertKeys(read func(name string) []byte, now time.Time) ([]File, error) {
 	case now.After(ca.NotAfter):
 		return nil, fmt.Errorf("%s expired on %s", oldCA, ca.NotAfter.Format(time.DateOnly))
 	case caKey == nil || own == nil || !own.Equal(caKey.Public()):
-		return nil, errors.New(oldCAKey + " is missing, or is not the CA's key in the clear")
+		return nil, errors.New(oldCAKey + " is missing, encrypted, or not the CA's key")
 	}
 	found := slices.IndexFunc(oldAccountKeys, func(name string) bool { return read(name) != nil })
 	name := oldAccountKeys[max(0, found)]
 	accounts, accountsText := signer(read(name))
 	if accounts == nil {
-		return nil, errors.New(name + " is missing, or is not a key in the clear")
+		return nil, errors.New(name + " is missing, encrypted, or not a key")
 	}
 	public, err := x509.MarshalPKIXPublicKey(accounts.Public())
 	return []File{

@@ -49,20 +49,20 @@ var (
 func (u Use) Parse(text string) (subnets Subnets, _ error) {
 	blank := func(item string) bool { return strings.TrimSpace(item) == "" }
 	if text != "" && slices.ContainsFunc(strings.Split(text, ","), blank) {
-		return nil, errors.New("one of its ranges is empty")
+		return nil, errors.New("one of the CIDRs is empty")
 	}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' }) {
 		subnet, err := netip.ParsePrefix(word)
 		if err != nil || subnet.Addr().Is4In6() || !subnet.Addr().IsGlobalUnicast() {
-			return nil, fmt.Errorf("%.60q is not a range of addresses such as %s", word, u[IPv4].standard)
+			return nil, fmt.Errorf("%.60q is not a CIDR such as %s", word, u[IPv4].standard)
 		}
 		switch family := FamilyOf(subnet.Addr().String()); {
 		case subnet != subnet.Masked():
-			return nil, fmt.Errorf("%s is not the start of a range; did you mean %s?", subnet, subnet.Masked())
+			return nil, fmt.Errorf("%s is not the start of a CIDR; did you mean %s?", subnet, subnet.Masked())
 		case subnet.Bits() < u[family].widest || subnet.Bits() > u[family].narrowest:
 			return nil, fmt.Errorf("%s must be between a /%d and a /%d", subnet, u[family].widest, u[family].narrowest)
 		case slices.Contains(subnets.Families(), family):
-			return nil, errors.New("give at most one IPv4 and one IPv6 range")
+			return nil, errors.New("give at most one IPv4 and one IPv6 CIDR")
 		}
 		subnets = append(subnets, subnet)
 	}
@@ -111,12 +111,12 @@ func (s Spec) Families() []Family {
 func (s Spec) CheckSubnets() error {
 	pods, services := Pods.Or(s.Pods, s.Families()), Services.Or(s.Services, s.Families())
 	if !slices.Equal(pods.Families(), services.Families()) {
-		return fmt.Errorf("the pods' ranges are %v and the services' %v; "+
-			"give both the same families, in the same order", pods.Families(), services.Families())
+		return fmt.Errorf("the pod subnet is %v and the service subnet is %v; give both the same IP families, "+
+			"in the same order", pods.Families(), services.Families())
 	}
 	for i := range pods {
 		if pods[i].Overlaps(services[i]) {
-			return fmt.Errorf("the pods' range %s overlaps the services' %s", pods[i], services[i])
+			return fmt.Errorf("the pod subnet %s overlaps the service subnet %s", pods[i], services[i])
 		}
 	}
 	return nil

@@ -20,19 +20,19 @@ func Endpoint(fs *finding.List, f *cluster.Facts) {
 	for _, m := range f.APIServers() {
 		if address, alone := IsOnlyEndpoint(f, m); alone {
 			kind := finding.SingleEndpoint
-			kind.Fix = "Put a load balancer or a floating address in front of the API servers. " + ifLost(m)
-			fs.Add(kind, address, "%s is a single point of failure: nodes reach the API only through it, "+
-				"and no other control plane takes over", m.Name)
+			kind.Fix = "Put a load balancer or a virtual IP in front of the API servers. " + ifLost(m)
+			fs.Add(kind, address, "%s is a single point of failure: "+
+				"nodes reach the API only through this control plane, and no other takes over", m.Name)
 		}
 	}
 	for _, r := range f.Routes {
 		if cluster.Inconclusive(r.Problem) {
-			fs.Merge(finding.Unchecked, r.Node, "cannot test the endpoint from there: %v", r.Problem)
+			fs.Merge(finding.Unchecked, r.Node, "kwiz cannot test the endpoint from the node: %v", r.Problem)
 		}
 	}
 	if f.LeaseProblem != nil {
-		fs.Add(finding.Unchecked, f.Config.Name, "cannot read the nodes' leases, so Ready may be out of date: %v",
-			f.LeaseProblem)
+		fs.Add(finding.Unchecked, f.Config.Name,
+			"kwiz cannot read the node leases, so the Ready status may be out of date: %v", f.LeaseProblem)
 	}
 }
 
@@ -44,23 +44,25 @@ func endpointDown(fs *finding.List, f *cluster.Facts, routes []cluster.Route) {
 	kind, first, cause := finding.EndpointDown, routes[0], ""
 	owner := f.OwnerOf(first.Resolved)
 	if owner != nil && (!cluster.Answered(owner.Problem) || owner.APIProblem != nil) {
-		cause = fmt.Sprintf(" It leads only to %s, whose API server is down.", owner.Name)
-		kind.Fix = "Bring that API server back. " + ifLost(owner)
+		cause = fmt.Sprintf(" The endpoint leads only to %s, whose API server is down.", owner.Name)
+		kind.Fix = "Start the API server on " + owner.Name + " again. " + ifLost(owner)
 	} else if first.IsLocal() {
-		kind.Fix = "See the log of the node's local proxy under /var/log/pods, and the API servers that it lists."
+		kind.Fix = "Check the node's local proxy (nginx or haproxy) with `crictl ps -a` and `crictl logs`, " +
+			"and the API servers that the proxy lists."
 	}
-	effect := "No kubelet that kwiz has read uses it, but kubeadm does, so a join will fail."
+	effect := "No kubelet that kwiz has read uses this endpoint, but kubeadm does, so a join will fail."
 	isKubelets := func(r cluster.Route) bool { return r.File == host.KubeletConf }
 	if kubelets := lists.Filter(routes, isKubelets); len(kubelets) > 0 {
-		effect = fmt.Sprintf("The kubelets on %s are cut off: their pods run on, but none starts or stops there, "+
-			"and Kubernetes marks these nodes and their pods not ready.", nodesOf(kubelets))
+		effect = fmt.Sprintf("The kubelets on %s cannot reach the API: their pods keep running, "+
+			"but no pod starts or stops, and Kubernetes marks these nodes and their pods not ready.", nodesOf(kubelets))
 	}
 	fs.Add(kind, first.Address, "the endpoint does not answer from %s: %v.%s %s",
 		nodesOf(routes), first.Problem, cause, effect)
 }
 
 func ifLost(m *cluster.Machine) string {
-	return fmt.Sprintf("If %s is lost for good, kwiz node remove %[1]s --dead moves the endpoint.", m.Name)
+	return fmt.Sprintf(
+		"If %s is permanently down, run `kwiz node remove %[1]s --dead`, which moves the endpoint.", m.Name)
 }
 
 // IsOnlyEndpoint reports whether nodes reach the API through this control plane alone, though there are others.

@@ -14,10 +14,14 @@ import (
 func memberHealth(f *cluster.Facts) (fs finding.List) {
 	for _, member := range f.Etcd {
 		if !member.Healthy() {
-			fs.Add(finding.EtcdUnhealthy, member.String(), "this etcd member is not healthy: %s", member.Problem)
+			kind := finding.EtcdUnhealthy.On("") // a member's name need not be its host's
+			if m := f.HostOf(member); m != nil {
+				kind = finding.EtcdUnhealthy.On(m.Name)
+			}
+			fs.Add(kind, member.String(), "this etcd member is not healthy: %s", member.Problem)
 		}
 		if len(member.Alarms) > 0 {
-			fs.Add(finding.EtcdAlarm, member.String(), "%s", finding.Some(member.Alarms))
+			fs.Add(finding.EtcdAlarm, member.String(), "this etcd member has raised %s", finding.Some(member.Alarms))
 		}
 	}
 	return fs
@@ -43,20 +47,21 @@ func CanRestart(fs *finding.List, members etcd.Members, member etcd.Member, obje
 // FewVoters warns that a cluster of one or two voters has no quorum while one restarts.
 func FewVoters(fs *finding.List, members etcd.Members) {
 	if _, voters := members.Voters(); voters == 1 || voters == 2 {
-		fs.Add(finding.ShortOutage, "etcd", "with %d voters, it takes no writes while one is away", voters)
+		fs.Add(finding.ShortOutage, "etcd",
+			"etcd has only %d voting members, so writes stop while a member restarts", voters)
 	}
 }
 
 // EvenVoters warns of a number of voters that has the fault tolerance of one fewer.
 func EvenVoters(fs *finding.List, voters int) {
 	if voters%2 == 0 {
-		fs.Add(finding.EvenVoters, "etcd", "%d voters will survive no more failures than %d would", voters, voters-1)
+		fs.Add(finding.EvenVoters, "etcd", "%d voting members have the same fault tolerance as %d", voters, voters-1)
 	}
 }
 
 // StaleMember reports a member that Facts.Stale has listed.
 func StaleMember(fs *finding.List, member etcd.Member) {
-	fs.Add(finding.StaleMember, member.String(), "the etcd member %x at %s is left from an earlier try: %s",
+	fs.Add(finding.StaleMember, member.String(), "the etcd member %x at %s is left over from an earlier attempt: %s",
 		member.ID, finding.Some(member.PeerURLs), member.Problem)
 }
 
@@ -73,8 +78,9 @@ func PeerCertificates(fs *finding.List, f *cluster.Facts, machines []*cluster.Ma
 		for _, link := range member.PeerURLs {
 			name := append(etcdconf.Hosts(link), "")[0]
 			if err == nil && strings.HasPrefix(link, "https:") && certificate.VerifyHostname(name) != nil {
-				has := cmp.Or(finding.Some(pki.Names(certificate)), "no name")
-				fs.Add(finding.PeerCertificate, m.Name, "%s lacks %s, and has %s", file, name, has)
+				has := cmp.Or(finding.Some(pki.Names(certificate)), "no SANs")
+				fs.Add(finding.PeerCertificate, m.Name,
+					"%s does not have the SAN %s; the certificate has %s", file, name, has)
 			}
 		}
 	}

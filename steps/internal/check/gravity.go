@@ -43,17 +43,18 @@ func faultTolerance(f *cluster.Facts) (fs finding.List) {
 	case f.EtcdProblem != nil || healthy == voters:
 	case !f.Etcd.HasQuorum():
 		lost := finding.Quorum
-		lost.Fix = "Bring the unhealthy members back. If their data is gone, see kwiz etcd restore."
+		lost.Fix = "Start the unhealthy etcd members again. If their data is lost, run `kwiz etcd restore FILE`."
 		if f.ReadError() == nil { // status blocks only where it cannot read the cluster
 			lost.Weight = finding.Warns
 		}
-		fs.Add(lost, "etcd", "etcd has no quorum, with %d of %d voters healthy. "+
-			"Running pods go on, but nothing can be changed, scheduled or replaced.", healthy, voters)
+		fs.Add(lost, "etcd", "etcd has no quorum: %d of %d voting members are healthy. Running pods keep running, "+
+			"but nothing can be changed, scheduled or replaced.", healthy, voters)
 	case f.Etcd.Survives() == 0:
 		fragile := finding.Fragile
-		fragile.Fix = "Bring the unhealthy members back, or replace the dead ones with kwiz node replace --dead."
-		fs.Add(fragile, "etcd", "with %d of %d voters healthy, one more failure costs etcd its quorum, "+
-			"and the cluster its API", healthy, voters)
+		fragile.Fix = "Start the unhealthy etcd members again, or replace each dead member: " +
+			"`kwiz node replace OLD NEW --dead`."
+		fs.Add(fragile, "etcd", "fault tolerance: 0. %d of %d voting members are healthy; after one more failure, "+
+			"etcd loses quorum and the API goes down", healthy, voters)
 	}
 	return fs
 }

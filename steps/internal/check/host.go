@@ -19,7 +19,7 @@ func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 	node, exists := f.Node(m.Name)
 	switch {
 	case !exists && m.HasNodeRole():
-		fs.Add(finding.NotJoined, m.Name, "it is in the configuration, but not in the cluster")
+		fs.Add(finding.NotJoined, m.Name, "%s is in the configuration, but not in the cluster", m.Name)
 	case exists && !node.Ready():
 		fs.Add(finding.NodeNotReady, m.Name, "%s", node.Problem)
 	}
@@ -29,14 +29,14 @@ func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 	}
 	switch {
 	case node.TempCordoned:
-		fs.Add(finding.Unfinished, m.Name, "a run of kwiz has cordoned it for the time being")
+		fs.Add(finding.Unfinished, m.Name, "a kwiz run has left a temporary cordon on %s", m.Name)
 	case !m.WasRead():
 	case m.APIOverride || m.Upgrading() || m.Jobs[host.KubeletTrial] != "":
-		fs.Add(finding.Unfinished, m.Name, "its upgrade has not finished")
+		fs.Add(finding.Unfinished, m.Name, "the upgrade of %s has not finished", m.Name)
 	case m.Restore.Hash != "":
-		fs.Add(finding.Unfinished, m.Name, "the restore of a snapshot has not finished")
+		fs.Add(finding.Unfinished, m.Name, "the snapshot restore on %s has not finished", m.Name)
 	case m.Jobs[host.Join] != "" || m.Jobs[host.JoinEtcd] != "":
-		fs.Add(finding.Unfinished, m.Name, "its join has not finished")
+		fs.Add(finding.Unfinished, m.Name, "the join of %s has not finished", m.Name)
 	}
 }
 
@@ -65,7 +65,8 @@ func OtherNode(f *cluster.Facts, m *cluster.Machine) (kube.Node, bool) {
 // Clock finds a host whose clock is too far off a peer's.
 func Clock(fs *finding.List, m, peer *cluster.Machine) {
 	if skew := m.ClockAhead - peer.ClockAhead; skew.Abs() > MaxClockSkew {
-		fs.Add(finding.ClockSkew, m.Name, "its clock is %v off that of %s", skew.Abs().Round(time.Second), peer.Name)
+		fs.Add(finding.ClockSkew, m.Name,
+			"the clock on %s differs by %v from the clock on %s", m.Name, skew.Abs().Round(time.Second), peer.Name)
 	}
 }
 

@@ -24,8 +24,9 @@ import (
 func KubeletStart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, in *host.Inspection, config []byte) {
 	if why := unusableCertificate(m, in, f.Time); why != "" {
 		kind := finding.KubeletStart
-		kind.Fix = "Restore that file, or point kubelet.conf at the current certificate in /var/lib/kubelet/pki."
-		fs.Add(kind, m.Name, "its kubelet would not start again: %s", why)
+		kind.Fix = "Restore the certificate file, " +
+			"or point kubelet.conf at the current certificate in /var/lib/kubelet/pki."
+		fs.Add(kind, m.Name, "the kubelet on %s would not start again: %s", m.Name, why)
 	}
 
 	args := in.KubeletArgs()
@@ -43,8 +44,9 @@ func KubeletStart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, in *ho
 		next := cmp.Or(kubeadm.FlagIn(args, flag), configured, "none")
 		if json.Unmarshal(in.Files[file], &checkpoint) == nil && !strings.EqualFold(checkpoint.PolicyName, next) {
 			kind := finding.KubeletStart
-			kind.Fix = "Drain the node, set the policy, delete that file and restart the kubelet; or undo the change."
-			fs.Merge(kind, m.Name, "its kubelet would not start again: it is to get the %s %s, and %s has %s",
+			kind.Fix = "Drain the node, set the policy, delete " + file + " and restart the kubelet. " +
+				"Or undo the change of policy."
+			fs.Merge(kind, m.Name, "the kubelet would not start again: its new %s is %s, but %s has %s",
 				field, next, file, checkpoint.PolicyName)
 		}
 	}
@@ -64,7 +66,7 @@ func unusableCertificate(m *cluster.Machine, in *host.Inspection, now time.Time)
 	if certificate, err := pki.Parse(text); err != nil {
 		return file + " is missing, or has no certificate"
 	} else if certificate.NotAfter.Before(now) {
-		return fmt.Sprintf("its certificate in %s has expired", file)
+		return fmt.Sprintf("the certificate in %s has expired", file)
 	}
 	return ""
 }
@@ -73,7 +75,7 @@ func unusableCertificate(m *cluster.Machine, in *host.Inspection, now time.Time)
 func StartsAtBoot(fs *finding.List, m *cluster.Machine, in *host.Inspection) {
 	for _, unit := range in.NotEnabled {
 		kind := finding.KubeletStart
-		kind.Fix = "Run systemctl enable " + unit + " there."
+		kind.Fix = "Run `systemctl enable " + unit + "` on the host."
 		fs.Merge(kind, m.Name, "%s is not enabled, so it would not start after the reboot", unit)
 	}
 }

@@ -17,7 +17,7 @@ func MissingMembers(fs *finding.List, f *cluster.Facts) {
 	for _, m := range f.Surveyed() {
 		if _, isMember := f.Member(m); f.EtcdProblem == nil && m.Is(config.Etcd) && m.WasRead() && !isMember {
 			fs.Add(finding.MissingMember, m.Name,
-				"the configuration gives it the role etcd, and etcd has no member on it")
+				"%s has the role etcd in the configuration, but is not an etcd member", m.Name)
 		}
 	}
 }
@@ -41,15 +41,15 @@ func OtherEtcdOn(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 	})
 	if len(own) > 0 {
 		fs.Add(finding.OtherEtcd, m.Name,
-			"--etcd-servers-overrides names a second etcd at %s, and its member would stay",
-			finding.Some(own))
+			"--etcd-servers-overrides names a second etcd cluster at %s, and kwiz would not remove the member on %s",
+			finding.Some(own), m.Name)
 	}
 }
 
 // OtherEtcdLeftOut warns that work on etcd passes that other etcd by.
 func OtherEtcdLeftOut(fs *finding.List, f *cluster.Facts, consequence string) {
 	if urls := OtherEtcd(f); len(urls) > 0 {
-		const text = "--etcd-servers-overrides names a second etcd at %s, which %s"
+		const text = "--etcd-servers-overrides names a second etcd cluster at %s, which %s"
 		fs.Advise(finding.List{finding.OtherEtcd.New("etcd", text, finding.Some(urls), consequence)})
 	}
 }

@@ -14,12 +14,13 @@ func Permissions(f *cluster.Facts, denied []string, problem error) (fs finding.L
 	switch {
 	case problem != nil:
 		kind := finding.NotRehearsed
-		kind.Fix = "A step that is not permitted will fail."
-		fs.Add(kind, f.Config.Name, "the API does not say what admin.conf may do: %v", problem)
+		kind.Fix = "Check the permissions of admin.conf: `kubectl auth can-i --list`."
+		fs.Add(kind, f.Config.Name,
+			"kwiz cannot check the permissions of admin.conf, so a step may be denied: %v", problem)
 	case slices.Contains(denied, kube.Everything):
-		fs.Add(finding.Forbidden, f.Config.Name, "admin.conf is not a cluster-admin, as kubeadm needs it to be")
+		fs.Add(finding.Forbidden, f.Config.Name, "admin.conf is not a cluster-admin, which kubeadm requires")
 	case len(denied) > 0:
-		fs.Add(finding.Forbidden, f.Config.Name, "admin.conf may not %s", strings.Join(denied, ", "))
+		fs.Add(finding.Forbidden, f.Config.Name, "admin.conf is not permitted to %s", strings.Join(denied, ", "))
 	}
 	return fs
 }

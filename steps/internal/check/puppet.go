@@ -28,10 +28,10 @@ func EtcdPins(fs *finding.List, c cluster.Catalogs, m *cluster.Machine, v releas
 
 func pins(fs *finding.List, c cluster.Catalogs, m *cluster.Machine, v release.Version, packages, files []string) {
 	if err := c.Unread[m.Name]; err != nil {
-		fs.Merge(finding.Unchecked, m.Name, "cannot check Puppet's catalog for pinned versions: %v", err)
+		fs.Merge(finding.Unchecked, m.Name, "kwiz cannot check Puppet's catalog for pinned versions: %v", err)
 	}
 	if pinned := c.ByHost[m.Name].Pins(v, packages, files); pinned != nil {
-		fs.Merge(finding.PuppetPinned, m.Name, "Puppet's last catalog has %s, so its next run would replace %s",
-			finding.Some(pinned), v)
+		fs.Merge(finding.PuppetPinned, m.Name,
+			"Puppet's last catalog has %s, so the next Puppet run would replace %s", finding.Some(pinned), v)
 	}
 }

@@ -42,7 +42,7 @@ func ReachAPI(f *cluster.Facts) finding.List {
 func upgradeHint(f *cluster.Facts) string {
 	for _, m := range f.APIServers() {
 		if m.Jobs[host.Upgrade] == host.Running {
-			return "; kubeadm is restarting it on " + m.Name + ", so try again in a minute"
+			return "; kubeadm is restarting the API server on " + m.Name + ", so try again in a minute"
 		}
 	}
 	return ""
@@ -54,8 +54,8 @@ func Hosts(f *cluster.Facts, all bool, needed ...string) (fs finding.List) {
 		switch kind := ReachKind(m.Problem); {
 		case m.Problem == nil || errors.Is(m.Problem, cluster.ErrUnlisted):
 		case all && kind == finding.Unreachable: // --dead would not help
-			kind.Fix = "kwiz needs one control plane to read the cluster. " +
-				"Check the host's address, and that it is up and answers SSH."
+			kind.Fix = "Check the host's address, and that the host is up and answers SSH: " +
+				"kwiz needs one control plane to read the cluster."
 			fs.Add(kind, m.Name, "%v", m.Problem)
 		case all || kind == finding.UnknownHostKey || kind == finding.ChangedHostKey || slices.Contains(needed, m.Name):
 			fs.Add(kind, m.Name, "%v", m.Problem)
@@ -97,7 +97,7 @@ func suggestRenewal(fs finding.List, f *cluster.Facts) {
 	})
 	for i, item := range fs {
 		if expired && (item.ID == finding.NoAPI.ID || item.ID == finding.NoEtcd.ID) {
-			fs[i].Fix = "Certificates have expired. Run kwiz certs renew, which needs neither the API nor etcd."
+			fs[i].Fix = "Renew the expired certificates: run `kwiz certs renew`, which works without the API and etcd."
 		}
 	}
 }

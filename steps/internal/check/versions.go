@@ -30,11 +30,11 @@ func Skew(fs *finding.List, f *cluster.Facts, nodes ...kube.Node) {
 	oldest, newest := slices.MinFunc(servers, release.Version.Compare), slices.MaxFunc(servers, release.Version.Compare)
 	for _, node := range nodes {
 		if node.Kubelet.Minor > oldest.Minor {
-			fs.Merge(finding.KubeletSkew, node.Name, "the kubelet is at %s, ahead of an API server at %s",
-				node.Kubelet, oldest)
+			fs.Merge(finding.KubeletSkew, node.Name,
+				"the kubelet is at %s, newer than an API server at %s", node.Kubelet, oldest)
 		} else if !node.Kubelet.IsZero() && node.Kubelet.Minor < newest.Minor-MaxKubeletLag {
 			fs.Merge(finding.KubeletSkew, node.Name,
-				"the kubelet is at %s, more than %d minors behind an API server at %s",
+				"the kubelet is at %s, more than %d minor versions behind an API server at %s",
 				node.Kubelet, MaxKubeletLag, newest)
 		}
 	}

@@ -60,7 +60,7 @@ func (s *Survey) asMember() (endpoints []string, _ *tls.Config, _ error) {
 	configured := s.Facts.Named(s.Facts.Config.Names()...)
 	hosts := lists.Filter(configured, func(m *Machine) bool { return len(m.Etcd().PeerURLs()) > 0 })
 	if len(hosts) == 0 {
-		return nil, nil, errors.New("no configured host that could be read has an etcd member set up")
+		return nil, nil, errors.New("none of the hosts that kwiz could read is set up as an etcd member")
 	}
 	// A member that lists only itself may be in a cluster of its own. It is asked only if all are like that.
 	if joined := lists.Reject(hosts, func(m *Machine) bool { return m.Etcd().Alone() }); len(joined) > 0 {
@@ -89,7 +89,7 @@ func (m *Machine) credentials(pair etcdconf.Pair) (*tls.Config, error) {
 	}
 	credentials, err := kube.ClientTLS(m.Files[pair.CA], m.Files[pair.Certificate], m.Files[pair.Key])
 	if err != nil {
-		return nil, fmt.Errorf("the credentials for etcd on %s: %w", m.Name, err)
+		return nil, fmt.Errorf("the etcd credentials on %s: %w", m.Name, err)
 	}
 	return credentials, nil
 }

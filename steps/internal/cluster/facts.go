@@ -122,7 +122,7 @@ func (f *Facts) ReadError() error {
 }
 
 // ErrUnlisted is the Problem of a node that the configuration does not have.
-var ErrUnlisted = errors.New("the configuration does not say how to reach it")
+var ErrUnlisted = errors.New("the host is not in the configuration")
 
 // Answered reports whether a host with this Problem is up, although it did not let kwiz in.
 func Answered(problem error) bool {

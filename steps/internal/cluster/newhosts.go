@@ -32,7 +32,7 @@ func (s *Survey) AwaitLogins(ctx context.Context, joining []config.Host) bool {
 	Each(late, func(m *Machine) {
 		waiting, over := context.WithCancel(ctx)
 		defer over()
-		s.fleet.Waits.Show(waiting, fmt.Sprintf("%s to accept the login, for up to %s, as it may still be starting: %v",
+		s.fleet.Waits.Show(waiting, fmt.Sprintf("%s to accept the login (up to %s; the host may still be booting): %v",
 			m.Name, s.Timeouts.NewHost, m.Problem))
 		_ = engine.Await(ctx, m.Name, func(ctx context.Context) error { return StillStarting(s.Host(m).Connect(ctx)) })
 		if ctx.Err() == nil {

@@ -92,7 +92,7 @@ func (s *Survey) FirstContact(ctx context.Context, h host.Host) (err error) {
 	return err
 }
 
-var errEtcdOnly = errors.New("the configuration lists only hosts of etcd")
+var errEtcdOnly = errors.New("the configuration lists only etcd hosts")
 
 // Survey reads the control planes and the given hosts, all at once, and then the
 // API and etcd. It connects to no other host. What fails is noted in the facts.

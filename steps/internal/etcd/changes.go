@@ -54,7 +54,7 @@ func (c *Client) KnownToAll(ctx context.Context, all Members, learner Member) er
 			return err
 		}
 		if _, knows := known.ByID(learner.ID); !knows {
-			return engine.NotYet("%s has not heard of it", m)
+			return engine.NotYet("%s does not list the learner yet", m)
 		}
 	}
 	return nil

@@ -64,7 +64,7 @@ func (c *Client) learn(list *clientv3.MemberListResponse) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if id := list.Header.GetClusterId(); c.cluster != 0 && c.cluster != id {
-		return engine.NotYet("it belongs to another cluster, %x", id)
+		return engine.NotYet("the member belongs to another etcd cluster, %x", id)
 	}
 	c.cluster, c.learned = list.Header.GetClusterId(), nil
 	for _, m := range list.Members {
@@ -151,7 +151,7 @@ func (c *Client) readStatus(ctx context.Context, m *Member) error {
 	dead := slices.Contains(c.dead, m.ID)
 	c.mu.Unlock()
 	if dead {
-		return errors.New("its host is dead")
+		return errors.New("the member's host is down")
 	}
 	return c.ask(ctx, *m, func(ctx context.Context, member *clientv3.Client) error {
 		status, err := maintenance(member).Status(ctx, &etcdserverpb.StatusRequest{})
@@ -159,12 +159,12 @@ func (c *Client) readStatus(ctx context.Context, m *Member) error {
 		case err != nil:
 			return err
 		case status.Header.MemberId != m.ID:
-			return errors.New("another member answers at its address")
+			return errors.New("another member answers at this address")
 		}
 		m.Version, m.Leader = release.Reported(status.Version), status.Leader == m.ID
 		m.DBSize, m.DBInUse, m.Revision = status.DbSize, status.DbSizeInUse, status.Header.Revision
 		if status.Leader == 0 {
-			return errors.New("it has no leader")
+			return errors.New("the member has no leader")
 		}
 		m.Alarms = status.Errors
 		if m.Learner {
@@ -194,7 +194,7 @@ type memberCall func(context.Context, *clientv3.Client) error
 
 func (c *Client) ask(ctx context.Context, m Member, call memberCall) error {
 	if len(m.ClientURLs) == 0 {
-		return engine.NotYet("it has never started")
+		return engine.NotYet("the member has never started")
 	}
 	return c.request(ctx, m.ClientURLs[0], c.Timeout, call)
 }

@@ -122,11 +122,11 @@ func (ms Members) Survives() int {
 // CanPromote says why the learner cannot become a voter, counting the voters as they will be.
 func (ms Members) CanPromote(learner Member) error {
 	if !learner.Healthy() {
-		return fmt.Errorf("the learner: %s", learner.Problem)
+		return fmt.Errorf("the learner is not healthy: %s", learner.Problem)
 	}
 	learner.Learner = false
 	if after := append(ms.Without(learner), learner); !ms.HasQuorum() || !after.HasQuorum() {
-		return after.quorumError(fmt.Sprintf("with %s voting, etcd would have no quorum", learner))
+		return after.quorumError(fmt.Sprintf("with %s as a voting member, etcd would have no quorum", learner))
 	}
 	return nil
 }
@@ -169,7 +169,7 @@ func (ms Members) CanAdd() error {
 		return fmt.Errorf("etcd already has a learner, %s", m)
 	}
 	if healthy, all := ms.Voters(); healthy < all || all == 0 {
-		return ms.quorumError("etcd takes a new member only while all are healthy")
+		return ms.quorumError("etcd accepts a new member only while all members are healthy")
 	}
 	return nil
 }
@@ -182,7 +182,7 @@ func (ms Members) quorumError(what string) error {
 			problems += fmt.Sprintf("; %s: %s", m, m.Problem)
 		}
 	}
-	return fmt.Errorf("%s (%d of %d voters healthy%s)", what, healthy, all, problems)
+	return fmt.Errorf("%s (%d of %d voting members healthy%s)", what, healthy, all, problems)
 }
 
 // Without is the membership after m has left.
@@ -214,13 +214,13 @@ func (ms Members) CanRun(v release.Version) error {
 	oldest := ms.Oldest()
 	switch row, known := release.EtcdMinors[v.Minor]; {
 	case v.Major != 3 || !known:
-		return fmt.Errorf("kwiz knows etcd 3.4 to 3.%d, and not %s", 3+len(release.EtcdMinors), v)
+		return fmt.Errorf("kwiz supports etcd 3.4 to 3.%d, not %s", 3+len(release.EtcdMinors), v)
 	case v.Minor < oldest.Minor:
-		return fmt.Errorf("%s is of an older minor than the members' %s", v, oldest)
+		return fmt.Errorf("%s is an older minor version than %s, which the members run", v, oldest)
 	case v.Minor > oldest.Minor+1:
-		return fmt.Errorf("%s is more than one minor ahead of the members' %s", v, oldest)
+		return fmt.Errorf("%s is more than one minor version ahead of %s, which the members run", v, oldest)
 	case v.Minor > oldest.Minor && oldest.Compare(row.MinPeer) < 0:
-		return fmt.Errorf("%s needs every member at %s or later, and one runs %s", v, row.MinPeer, oldest)
+		return fmt.Errorf("%s needs every member at %s or later, but a member runs %s", v, row.MinPeer, oldest)
 	}
 	return nil
 }

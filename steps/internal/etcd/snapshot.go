@@ -65,21 +65,22 @@ func (b *Backup) readChecksum(file *os.File) error {
 	b.Size = info.Size()
 	switch {
 	case info.IsDir():
-		return errors.New("a folder, not a snapshot")
+		return errors.New("the path is a directory, not a snapshot")
 	case !info.Mode().IsRegular():
-		return errors.New("a pipe or a device: save the snapshot as a file first")
+		return errors.New("the path is a pipe or a device: save the snapshot as a file first")
 	case b.Size == 0:
 		return errors.New("the file is empty")
 	}
 	head := make([]byte, magicAt+4)
 	if _, err := file.ReadAt(head, 0); err != nil || binary.NativeEndian.Uint32(head[magicAt:]) != boltMagic {
-		return errors.New("not an etcd snapshot; if it is compressed, unpack it first")
+		return errors.New("the file is not an etcd snapshot; if it is compressed, unpack it first")
 	}
 	if b.Size%sector == 0 {
-		return errors.New("no checksum ends the file: it is a copy of member/snap/db, or a snapshot that was cut short")
+		return errors.New(
+			"the file does not end with a checksum: it is a copy of member/snap/db, or a truncated snapshot")
 	}
 	if err := Verify(file, b.Size); err != nil {
-		return fmt.Errorf("damaged or cut short: %w", err)
+		return fmt.Errorf("the snapshot is damaged or truncated: %w", err)
 	}
 	hash := make([]byte, sha256.Size)
 	_, err = file.ReadAt(hash, b.Size-sha256.Size)
@@ -101,7 +102,7 @@ func (b *Backup) readDatabase(file *os.File) (err error) {
 		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
 	})
 	if err != nil {
-		return fmt.Errorf("its database cannot be opened: %w", err)
+		return fmt.Errorf("the snapshot's database cannot be opened: %w", err)
 	}
 	defer func() { _ = db.Close() }()
 	return db.View(func(tx *bbolt.Tx) error {
@@ -109,7 +110,7 @@ func (b *Backup) readDatabase(file *os.File) (err error) {
 			return errDamaged
 		}
 		if tx.Bucket([]byte("key")) == nil || tx.Bucket([]byte("meta")) == nil {
-			return errors.New("a database, but not etcd's")
+			return errors.New("the file is a database, but not an etcd database")
 		}
 		for name, read := range map[string]func(*bbolt.Bucket) error{
 			"key": b.readKeys, "meta": b.readCompaction, "cluster": b.readVersion, "members": b.readMembers,

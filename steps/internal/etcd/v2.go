@@ -19,7 +19,7 @@ type V2Store struct {
 // ReadV2 asks a member for the top of its v2 store. The read is local, so it adds nothing to the write-ahead log.
 func (c *Client) ReadV2(ctx context.Context, m Member) (store V2Store, _ error) {
 	if len(m.ClientURLs) == 0 {
-		return store, engine.NotYet("it has never started")
+		return store, engine.NotYet("the member has never started")
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
@@ -37,7 +37,7 @@ func (c *Client) ReadV2(ctx context.Context, m Member) (store V2Store, _ error) 
 	if response.StatusCode == http.StatusNotFound {
 		return store, nil
 	} else if response.StatusCode != http.StatusOK {
-		return store, fmt.Errorf("its v2 API answers %s", response.Status)
+		return store, fmt.Errorf("the member's v2 API answers %s", response.Status)
 	}
 	var reply struct {
 		Node struct{ Nodes []struct{ Key string } }

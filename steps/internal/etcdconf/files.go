@@ -33,7 +33,7 @@ type Files []File
 // set changes a setting where it is made, or else adds it. The value must need no quoting.
 func (fs Files) set(setting, value string) (Files, error) {
 	if strings.ContainsAny(value, " \t\r\n\"'\\$`#") {
-		return nil, fmt.Errorf("%q cannot be etcd's %s", value, setting)
+		return nil, fmt.Errorf("%q is not a valid value for the etcd setting %s", value, setting)
 	}
 	fs = slices.Clone(fs)
 	for _, set := range []func(f File, setting, value string) (string, bool){File.setFlag, File.setVariable} {
@@ -53,7 +53,7 @@ func (fs Files) set(setting, value string) (Files, error) {
 			return fs, nil
 		}
 	}
-	return nil, fmt.Errorf("there is no file in which to set etcd's %s", setting)
+	return nil, fmt.Errorf("there is no file to hold the etcd setting %s", setting)
 }
 
 // Rename gives the files as they would be on another host.

@@ -2,30 +2,42 @@ package finding
 
 // Draining.
 var (
-	BarePods      = kind("bare-pods", Blocks, "Give them a controller, or pass --force to lose them.")
+	BarePods = kind("bare-pods", Blocks,
+		"Give the pods a controller, or pass --force to delete them permanently.")
 	EmptyDirData  = kind("emptydir-data", Blocks, "Save the data, then pass --delete-emptydir-data.")
-	DaemonSetPods = kind("daemonset-pods", Blocks, "Leave out --ignore-daemonsets=false: such pods stay on the node.")
-	PDBNever      = kind("budget-never", Blocks, "Scale the workload up, or loosen the budget.")
-	PDBOverlap    = kind("budget-overlap", Blocks, "Change the budgets so that only one selects each pod.")
-	PDBStuck      = kind("budget-stuck", Blocks, "Repair the pods or make room for them, or loosen the budget; "+
-		"unhealthyPodEvictionPolicy: AlwaysAllow lets unready pods go.")
-	EvictionDenied = kind("eviction-denied", Blocks, "Do what the webhook or policy asks, or exempt the pod from it.")
-	EvictionWaits  = kind("eviction-waits", Warns, "The drain waits for this until its deadline; --timeout sets that.")
+	DaemonSetPods = kind("daemonset-pods", Blocks,
+		"Leave out --ignore-daemonsets. If you override this finding, kwiz leaves the DaemonSet pods on the node.")
+	PDBNever = kind("budget-never", Blocks,
+		"Scale the workload up, or relax the PodDisruptionBudget (PDB). If you override this finding, "+
+			"kwiz waits for the PDB to allow the eviction until the drain times out.")
+	PDBOverlap = kind("budget-overlap", Blocks,
+		"Change the PodDisruptionBudgets so that only one selects each pod.")
+	PDBStuck = kind("budget-stuck", Blocks,
+		"Repair the pods or make room for them, or relax the PodDisruptionBudget (PDB). "+
+			"To allow the eviction of unready pods, give the PDB unhealthyPodEvictionPolicy: AlwaysAllow.")
+	EvictionDenied = kind("eviction-denied", Blocks, "Do what the webhook or policy asks, or exempt the pod.")
+	EvictionWaits  = kind("eviction-waits", Warns, "To change how long the drain waits, set --timeout.")
 	PinnedPods     = kind("pinned-pods", Blocks,
-		"Move the data or loosen the pod's placement. If allowed, it runs nowhere else.")
+		"Move the data, or relax the pod's placement rules. If you override this finding, kwiz evicts the pod, "+
+			"which cannot run on another node.")
 	NoRoom = kind("no-room", Blocks,
-		"Add or uncordon a node that suits the pod, or loosen what it asks for. If allowed, it stays Pending.")
-	PodsReturn      = kind("pods-return", Warns, "Expect them to be down for as long as their node is.")
+		"Add or uncordon a node that fits the pod, or reduce the pod's requirements. If you override this finding, "+
+			"kwiz evicts the pod, which stays Pending until a node fits.")
+	PodsReturn      = kind("pods-return", Warns, "")
 	CordonTolerated = kind("cordon-tolerated", Warns,
-		"Narrow the pod's tolerations, so that they leave out node.kubernetes.io/unschedulable.")
-	JobFails = kind("job-fails", Blocks, "Pass --wait-for-jobs to let it finish first.")
-	PodStuck = kind("pod-stuck", Blocks, "See what holds it with kubectl describe pod. "+
-		"To leave it behind, pass --skip-wait-for-delete-timeout.")
-	NotReplaced = kind("not-replaced", Blocks, "Change the template or the policy; for a webhook, run one of its "+
-		"pods on another node. If allowed, the pod is not replaced.")
+		"Change the pod's tolerations so that they do not match node.kubernetes.io/unschedulable.")
+	JobFails = kind("job-fails", Blocks, "Pass --wait-for-jobs to let the Job finish first.")
+	PodStuck = kind("pod-stuck", Blocks,
+		"Find out what holds the pod: `kubectl describe pod`. To drain without waiting for the pod, "+
+			"set --skip-wait-for-delete-timeout.")
+	NotReplaced = kind("not-replaced", Blocks,
+		"Change the pod template or the policy. For a webhook, run one of its pods on another node. "+
+			"If you override this finding, kwiz evicts the pod, and nothing replaces it.")
 	StatefulSetWaits = kind("statefulset-waits", Blocks,
-		"Repair the earlier pod, or make room for it. If allowed, this one is down for as long as that one.")
+		"Repair the earlier pod, or make room for it. If you override this finding, kwiz evicts this pod, "+
+			"which stays down until the earlier pod is ready.")
 	NewRevision = kind("new-revision", Warns,
-		"See that the update may go ahead; kubectl rollout history shows the StatefulSet's revisions.")
-	NowhereToGo = kind("nowhere-to-go", Warns, "Add or uncordon another node, or expect the pods to stay Pending.")
+		"Check that the update is safe: `kubectl rollout history` shows the StatefulSet's revisions.")
+	NowhereToGo = kind("nowhere-to-go", Warns,
+		"Add or uncordon another node, so that the evicted pods do not stay Pending.")
 )

@@ -2,54 +2,65 @@ package finding
 
 // etcd itself.
 var (
-	StackedEtcd = kind("stacked-etcd", Final, "Add it as a control plane, which brings a member with it.")
+	StackedEtcd = kind("stacked-etcd", Final, "Add the host as a control plane, which includes an etcd member.")
 	EtcdClient  = kind("etcd-client", Blocks,
-		"List only members that stay in that ConfigMap, and restart the pods that read it.")
+		"List only the remaining etcd members in the ConfigMap, and restart the pods that read it.")
 	EtcdLayout = kind("etcd-layout", Final,
-		"kwiz needs etcd started by a unit or as a static pod, and set up by flags or variables.")
+		"Run etcd directly from a systemd unit or as a static pod, "+
+			"and configure it with flags or environment variables.")
 	EtcdVersion = kind("etcd-version", Final,
-		"Go one minor at a time, from the latest patch of each, and take out the settings that the next has dropped.")
-	EtcdAdvised = kind("etcd-patch-advised", Warns, "Run kwiz etcd upgrade to that patch first.")
-	EtcdMinor   = kind("etcd-minor", Warns,
-		"After that, no member of the old minor can join. Only the snapshot leads back.")
+		"Upgrade one minor version at a time, from the latest patch release of each, "+
+			"and remove the settings that the next version has dropped.")
+	EtcdAdvised = kind("etcd-patch-advised", Warns,
+		"Upgrade to the recommended patch release first: `kwiz etcd upgrade VERSION`.")
+	EtcdMinor  = kind("etcd-minor", Warns, "")
 	EtcdPinned = kind("etcd-pinned", Warns,
-		"If you had set etcd.local.imageTag yourself, remove it once kubeadm's default etcd is as new. "+
-			"Otherwise kwiz upgrade removes it then.")
+		"If you had set etcd.local.imageTag yourself, remove it once kubeadm's default etcd is as new.")
 	MissingMember = kind("missing-member", Warns,
-		"Run kwiz node add with the host's name, or take the role etcd from it in the configuration.")
-	OtherEtcd = kind("other-etcd", Blocks, "kwiz does not change that etcd. Before a host leaves, "+
-		"remove its member there with etcdctl, and its URL from the API servers and from kubeadm-config.")
+		"Run `kwiz node add <host>`, or remove the role etcd from the host in the configuration.")
+	OtherEtcd = kind("other-etcd", Blocks,
+		"Manage the second etcd cluster by hand. Before you remove a host, "+
+			"remove its member with `etcdctl member remove`, and its URL from the API servers and kubeadm-config.")
 	V2Data = kind("etcd-v2-data", Final,
-		"Move the keys to the v3 API, and delete them from the v2 store. etcd 3.6 does not start on them.")
+		"Migrate the keys to the v3 API, and delete them from the v2 store: etcd 3.6 does not start with v2 keys.")
 	InventoryVersion = kind("inventory-version", Warns,
-		"Set it by hand before kubespray runs again, or kubespray will install the old version.")
-	StrayEtcd = kind("stray-etcd", Warns, "kwiz stops it, and keeps its data.")
-	NoEtcdCA  = kind("no-etcd-ca", Blocks, "Put the certificate and its key on the host, "+
-		"or the CA's key beside the CA. If allowed, kwiz waits for the certificate.")
-	NoPuppet    = kind("no-puppet", Final, "Install Puppet's agent on the host.")
+		"Set the variable by hand before kubespray runs again, or kubespray will install the old version.")
+	StrayEtcd = kind("stray-etcd", Warns, "")
+	NoEtcdCA  = kind("no-etcd-ca", Blocks,
+		"Put the certificate and its key on the host, or the CA's key next to the CA's certificate. "+
+			"If you override this finding, kwiz waits for the certificate.")
+	NoPuppet    = kind("no-puppet", Final, "Install the Puppet agent on the host.")
 	PuppetOwned = kind("puppet-owned", Blocks,
-		"To add or remove, give the configuration a puppet section. Allow this if you change the manifests yourself.")
+		"To add or remove members, add a puppet section to the configuration. "+
+			"If you change the Puppet manifests yourself, override this finding.")
 	PuppetDisabled = kind("puppet-disabled", Blocks,
-		"Ask whoever disabled it, then run puppet agent --enable. If allowed, kwiz does not run Puppet there.")
+		"Ask the person who disabled the agent, then run `puppet agent --enable` on the host. "+
+			"If you override this finding, kwiz does not run Puppet on the host.")
 	PuppetNoop = kind("puppet-noop", Blocks,
-		"Turn noop off, or add --no-noop to puppet.command. If allowed, kwiz does not run Puppet there.")
-	PuppetCached = kind("puppet-cached", Blocks, "Turn use_cached_catalog off, "+
-		"or add --no-use_cached_catalog to puppet.command. If allowed, kwiz does not run Puppet there.")
-	PuppetPinned = kind("puppet-pinned", Blocks, "Take the version out of the manifests, as with ensure => installed, "+
-		"and run Puppet. Or disable the agents, set the new version in the manifests, and allow this.")
-	BadHiera = kind("hiera", Final, "Correct puppet.hiera and puppet.keys in the configuration, or the file.")
+		"Turn noop off, or add `--no-noop` to puppet.command. If you override this finding, "+
+			"kwiz does not run Puppet on the host.")
+	PuppetCached = kind("puppet-cached", Blocks,
+		"Turn use_cached_catalog off, or add `--no-use_cached_catalog` to puppet.command. "+
+			"If you override this finding, kwiz does not run Puppet on the host.")
+	PuppetPinned = kind("puppet-pinned", Blocks,
+		"Remove the version from the Puppet manifests (ensure => installed), and run Puppet. "+
+			"Or disable the agents, set the new version in the manifests, and override this finding.")
+	BadHiera = kind("hiera", Final,
+		"Correct the Hiera file, or puppet.hiera and puppet.keys in the configuration.")
 )
 
 // Snapshots.
 var (
-	FileExists  = kind("file-exists", Blocks, "Choose another name. If allowed, the file is replaced.")
+	FileExists = kind("file-exists", Blocks,
+		"Choose another file name. If you override this finding, kwiz replaces the file.")
 	BadSnapshot = kind("bad-snapshot", Final,
-		"Take another, such as one of the automatic ones in the state folder.")
+		"Use another snapshot, such as an automatic one from the state directory.")
 	ForeignSnapshot = kind("foreign-snapshot", Blocks,
-		"Take one of this cluster's. Allow this only if its CA or all its members have been replaced since.")
-	WritesLost  = kind("writes-lost", Warns, "The present data is kept beside each member's data folder.")
+		"Use a snapshot of this cluster. "+
+			"Override this finding only if the cluster's CA or all its etcd members were replaced after the snapshot.")
+	WritesLost  = kind("writes-lost", Warns, "")
 	NodesReturn = kind("nodes-return", Warns,
-		"Take a later snapshot. Or, after the restore, run kwiz node remove --dead for each.")
+		"Use a later snapshot. Or, after the restore, run `kwiz node remove <host> --dead`.")
 	NodesForgotten = kind("nodes-forgotten", Warns,
-		"Take a later snapshot. Or, after the restore, remove each and add it again.")
+		"Use a later snapshot. Or, after the restore, run `kwiz node remove <host>` and add the host again.")
 )

@@ -2,41 +2,56 @@ package finding
 
 // Membership.
 var (
-	Quorum = kind("quorum", Final, "Bring the unhealthy members back, "+
-		"or remove the dead ones first with --dead. Without a quorum, see kwiz etcd restore.")
-	EvenVoters  = kind("even-voters", Warns, "Go on to an odd number of members.")
-	Fragile     = kind("fragile", Warns, "Three healthy voters survive one failure, and five survive two.")
+	Quorum = kind("quorum", Final,
+		"Start the unhealthy etcd members again, or first remove each dead member: `kwiz node remove NAME --dead`. "+
+			"If quorum is lost permanently, run `kwiz etcd restore FILE`.")
+	EvenVoters = kind("even-voters", Warns, "Add or remove a member afterwards, to get an odd number.")
+	Fragile    = kind("fragile", Warns,
+		"Run three healthy etcd members to tolerate one failure, or five to tolerate two.")
 	ShortOutage = kind("short-outage", Warns,
-		"Choose a quiet time. Workloads keep running. Three control planes and three members avoid this.")
+		"Choose a quiet time; workloads keep running. To avoid such outages, "+
+			"run three control planes and three etcd members.")
 	LastControlPlane = kind("last-control-plane", Final, "Add another control plane first.")
 	LastCAKey        = kind("last-ca-key", Final,
-		"Make the host's keys readable, and a host that stays reachable over SSH.")
+		"Make the host's keys readable, and make a remaining host reachable over SSH.")
 	EndpointMoves = kind("endpoint-moves", Warns,
-		"Change any kubeconfig elsewhere yourself. To move it to a balancer or a name instead, pass --endpoint.")
+		"Update the kubeconfigs outside the cluster afterwards. To choose the new address yourself, "+
+			"set --endpoint to a load balancer or a DNS name.")
 	EndpointAway = kind("endpoint-away", Blocks,
-		"Choose a quiet time, and allow this. A load balancer or a floating address as the endpoint avoids it.")
+		"Choose a quiet time, and override this finding. To avoid the outage, "+
+			"use a load balancer or a virtual IP as the endpoint.")
 	EndpointDown = kind("endpoint-down", Blocks,
-		"Repair the load balancer, the floating address or the DNS name, or the nodes' way to it.")
+		"Repair the load balancer, the virtual IP or the DNS name, or the nodes' route to the endpoint.")
 	EndpointInUse = kind("endpoint-in-use", Blocks,
-		"Give each the new endpoint and restart its pods, or allow this if it can do without the old one.")
-	EndpointStuck = kind("endpoint-stuck", Blocks, "Set up a host that stays to take the address, "+
-		"or move the endpoint with --endpoint. If allowed, kwiz waits for the address to move.")
-	Balancer     = kind("balancer", Warns, "Change it yourself, or name a command for that in hooks.balancer.")
-	NoLocalProxy = kind("no-local-proxy", Blocks, "Make a worker that has one reachable, "+
-		"or put the proxy's manifest and settings on the host. If allowed, it joins without.")
+		"Give the object the new endpoint, and restart its pods. If the object does not need the old endpoint, "+
+			"override this finding.")
+	EndpointStuck = kind("endpoint-stuck", Blocks,
+		"Set up a remaining host to take over the virtual IP, or set --endpoint to another address. "+
+			"If you override this finding, kwiz waits for the virtual IP to move.")
+	Balancer = kind("balancer", Warns,
+		"Update the load balancer yourself, or set hooks.balancer to a command that does.")
+	NoLocalProxy = kind("no-local-proxy", Blocks,
+		"Make a worker with a local proxy reachable, or put the proxy's manifest and configuration on the host. "+
+			"If you override this finding, kwiz joins the host without a local proxy.")
 	NoEndpoint = kind("no-endpoint", Final,
-		"Set controlPlaneEndpoint in kubeadm-config, and put that name in the API server's certificate.")
-	StaleMember = kind("stale-member", Blocks, "Allow this, and kwiz removes the member first.")
-	NotDead     = kind("not-dead", Final,
-		"Power it off, or leave out --dead. If another machine has its address now, take it out of the configuration.")
+		"Set controlPlaneEndpoint in kubeadm-config, and add that name as a SAN: `kwiz certs add-san NAME`.")
+	StaleMember = kind("stale-member", Blocks,
+		"Check that the member is not in use. If you override this finding, kwiz removes the member first.")
+	NotDead = kind("not-dead", Final,
+		"Power the host off, or leave out --dead. If another machine now has the host's address, "+
+			"remove the host from the configuration.")
 )
 
 // The data on a host that leaves.
 var (
-	MountedVolume = kind("mounted-volume", Warns, "Mount it elsewhere if the host needs it afterwards.")
-	BusyMount     = kind("busy-mount", Blocks,
-		"Stop what uses it. If allowed, kwiz unmounts it lazily: the data stays, and so does the process.")
+	MountedVolume = kind("mounted-volume", Warns,
+		"If the host needs a volume afterwards, mount it in another directory.")
+	BusyMount = kind("busy-mount", Blocks,
+		"Stop the process that uses the volume. If you override this finding, kwiz unmounts the volume lazily, "+
+			"and keeps the data and the process.")
 	LocalVolume = kind("local-volume", Warns,
-		"Copy the data if you need it. Delete the claim and the PersistentVolume, so that its pod can run elsewhere.")
-	VolumeDeleted = kind("volume-deleted", Blocks, "Copy the data elsewhere first, and then allow this.")
+		"Copy the data if you need it. Delete the PersistentVolumeClaim and the PersistentVolume, "+
+			"so that the pod can run on another node.")
+	VolumeDeleted = kind("volume-deleted", Blocks,
+		"Copy the data to another host first, and then override this finding.")
 )

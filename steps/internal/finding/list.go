@@ -2,6 +2,7 @@ package finding
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,12 +17,22 @@ type List []event.Finding
 func (k Kind) New(object, format string, args ...any) event.Finding {
 	f := event.Finding{
 		ID: k.ID, Severity: event.Block, Final: k.Weight == Final,
-		Object: event.Plain(object), Message: event.Plain(fmt.Sprintf(format, args...)), Fix: k.Fix,
+		Object: event.Plain(object), Message: event.Plain(fmt.Sprintf(format, args...)), Fix: k.fixFor(object),
 	}
 	if k.Weight == Warns {
 		f.Severity = event.Warning
 	}
 	return f
+}
+
+var hostName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
+
+// fixFor names the object in the fix if it is one host. "etcd" is the whole etcd cluster.
+func (k Kind) fixFor(object string) string {
+	if object == "etcd" || !hostName.MatchString(object) {
+		object = ""
+	}
+	return k.On(object).Fix
 }
 
 // Add adds a finding, unless the list has it.
@@ -46,7 +57,18 @@ func (fs *List) MergeDiff(item event.Finding, diff []string) {
 		*fs = append(*fs, item)
 	} else if !slices.Contains(strings.Split((*fs)[i].Object, ", "), item.Object) {
 		(*fs)[i].Object += ", " + item.Object
+		(*fs)[i].Fix = sharedFix(item)
 	}
+}
+
+// sharedFix is the fix of a finding without its host's name, for when several hosts share the finding.
+func sharedFix(f event.Finding) string {
+	for _, k := range Kinds {
+		if k.ID == f.ID && k.fixFor(f.Object) == f.Fix {
+			return k.On("").Fix
+		}
+	}
+	return f.Fix
 }
 
 // Advise adds other findings as warnings: they are worth knowing, but do not block this request.
@@ -64,6 +86,14 @@ func Some(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
 	return strings.Join(names, ", ")
+}
+
+// Nodes is "Node w1", or "Nodes w1, w2" with the first few of many names.
+func Nodes(names []string) string {
+	if len(names) == 1 {
+		return "Node " + names[0]
+	}
+	return "Nodes " + Some(names)
 }
 
 // measured lists the kinds whose messages quote an error or a measurement, and so differ from one read to the next.
@@ -95,5 +125,5 @@ func Omissions(findings []event.Finding) string {
 	if hosts == nil {
 		return ""
 	}
-	return "Left as they were, by --allow left-behind: " + strings.Join(lists.Distinct(hosts), ", ") + "."
+	return "Skipped, because left-behind was overridden: " + strings.Join(lists.Distinct(hosts), ", ") + "."
 }

@@ -79,7 +79,8 @@ func (c Cluster) timeBehind(b kube.PDB, pods []kube.Pod, d Drain) (held Estimate
 	}
 	atOnce := max(1, b.Expected-b.Desired)
 	turns := (max(0, len(pods)-b.Allowed) + atOnce - 1) / atOnce
-	why := fmt.Sprintf("the budget %s lets %d go at a time, and each may take %v to be ready again", b, atOnce, turn)
+	why := fmt.Sprintf("PodDisruptionBudget %s allows %d disruptions at a time, "+
+		"and each pod may take %v to be ready again", b, atOnce, turn)
 	return longer(held, Estimate{time.Duration(min(turns, 1000)) * turn, why})
 }
 
@@ -106,10 +107,10 @@ func (c Cluster) timeToFinish(p kube.Pod) Estimate {
 		}
 	}
 	if limits == nil {
-		return Estimate{openEndedJob, fmt.Sprintf("%s is left to finish, and has no activeDeadlineSeconds", p)}
+		return Estimate{openEndedJob, fmt.Sprintf("the drain waits for %s, which has no activeDeadlineSeconds", p)}
 	}
 	left := slices.Min(limits)
-	why := fmt.Sprintf("%s is left to finish, and may run for another %v", p, left)
+	why := fmt.Sprintf("the drain waits for %s, which may run for another %v", p, left)
 	return Estimate{left + c.timeToStop(p, Drain{}), why}
 }
 

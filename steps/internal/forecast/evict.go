@@ -83,12 +83,12 @@ func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.PDB]*pdbSt
 	}
 	switch objection, objected := s.Objections[p.UID]; {
 	case len(covering) > 1:
-		why := "the API refuses to evict a pod that has several budgets: " + strings.Join(covering, ", ")
+		why := "the API refuses to evict a pod that has several PodDisruptionBudgets: " + strings.Join(covering, ", ")
 		d.pdbState, d.blocked = nil, Trouble{Overlap, why}
 	case objected && objection.Firm:
-		d.blocked = Trouble{Denied, "a trial eviction was refused: " + objection.Message}
+		d.blocked = Trouble{Denied, "a dry-run eviction was refused: " + objection.Message}
 	case objected && !objection.Unanswered:
-		d.doubt = "a trial eviction was put off: " + objection.Message
+		d.doubt = "a dry-run eviction was told to retry later: " + objection.Message
 	}
 	return d
 }

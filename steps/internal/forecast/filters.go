@@ -90,7 +90,7 @@ func volumeFilter(volume *corev1.PersistentVolume) filter {
 	required := nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required)
 	return func(n *node) string {
 		matches, _ := required.Match(n.object)
-		return unless(matches, "out of reach of the volume "+volume.Name)
+		return unless(matches, "no access to volume "+volume.Name)
 	}
 }
 
@@ -105,7 +105,7 @@ func portFilter(p *pod) filter {
 	}
 	usesPort := func(o *pod) bool { return slices.ContainsFunc(hostPorts(o), clashes) }
 	return func(n *node) string {
-		return unless(wanted == nil || !slices.ContainsFunc(n.pods, usesPort), "host port taken")
+		return unless(wanted == nil || !slices.ContainsFunc(n.pods, usesPort), "host port in use")
 	}
 }
 
@@ -135,7 +135,7 @@ func resourceFilter(p *pod, preempting bool) filter {
 			case name == corev1.ResourcePods:
 				return "too many pods"
 			default:
-				return "too little " + string(name)
+				return "insufficient " + string(name)
 			}
 		}
 		return ""

@@ -108,10 +108,10 @@ func (s *simulation) prediction(d *drainedPod) Prediction {
 	case d.Ending:
 		return s.endingPrediction(d, o)
 	case d.awaited:
-		o.Outcome, o.Reason = event.Ends, "its Job is left to finish"
+		o.Outcome, o.Reason = event.Ends, "the drain waits for the Job to finish"
 		return o
 	case d.outlasts:
-		why := d.blocked.Why + "; it stays until it finishes"
+		why := d.blocked.Why + "; the pod stays until it finishes"
 		o.Outcome, o.Reason, o.Troubles = event.Ends, why, []Trouble{{NotYet, why}}
 		return o
 	case !d.evicted:
@@ -122,16 +122,16 @@ func (s *simulation) prediction(d *drainedPod) Prediction {
 	var reasons []string
 	switch {
 	case d.forced:
-		o.Troubles = []Trouble{{NotYet, d.blocked.Why + "; --delete-after deletes it"}}
-		reasons = []string{"to be deleted, since " + d.blocked.Why}
+		o.Troubles = []Trouble{{NotYet, d.blocked.Why + "; --delete-after deletes the pod"}}
+		reasons = []string{"will be deleted, because " + d.blocked.Why}
 	case d.doubt != "":
 		o.Troubles, reasons = []Trouble{{NotYet, d.doubt}}, []string{d.doubt}
 	case d.waited:
-		reasons = []string{"budget " + d.pdbState.Name}
+		reasons = []string{"PodDisruptionBudget " + d.pdbState.Name}
 	}
 	switch {
 	case d.Bare:
-		o.Outcome, reasons = event.Lost, append(reasons, "no controller replaces it")
+		o.Outcome, reasons = event.Lost, append(reasons, "no controller replaces the pod")
 	case d.job.fails:
 		o.Outcome, o.Troubles = event.Lost, append(o.Troubles, Trouble{FailsJob, d.job.why})
 	case d.on == nil:
@@ -154,17 +154,18 @@ func (s *simulation) prediction(d *drainedPod) Prediction {
 func (s *simulation) sideEffects(d *drainedPod) []Trouble {
 	troubles := append(finalizerTroubles(d), d.trouble)
 	if s.Objections[d.UID].Unanswered && !s.drain.Delete {
-		troubles = append(troubles, Trouble{NotYet, "a trial eviction got no answer in time; a webhook may be slow"})
+		troubles = append(troubles, Trouble{NotYet, "a dry-run eviction timed out; a webhook may be slow"})
 	}
 	if objection, objected := s.Replacements[d.Owner]; objected && !objection.Firm {
-		troubles = append(troubles, Trouble{NotYet, "a dry run of its replacement failed: " + objection.Message})
+		troubles = append(troubles, Trouble{NotYet, "a dry run of the replacement pod failed: " + objection.Message})
 	}
 	if webhook := s.racesItsWebhook(d.pod); webhook != "" {
-		why := "it alone serves the webhook " + webhook + ", which must admit its replacement before it stops"
+		why := "only this pod serves the webhook " + webhook + ", which must admit the replacement before the pod stops"
 		troubles = append(troubles, Trouble{NotYet, why})
 	}
 	if set := s.heldRevision(d.Pod); set != nil {
-		why := "it comes back with the newer template of the StatefulSet " + set.Name + ", which OnDelete has held back"
+		why := "the pod is recreated from the newer template of StatefulSet " + set.Name +
+			", which OnDelete has held back"
 		troubles = append(troubles, Trouble{NewRevision, why})
 	}
 	return lists.Distinct(troubles)
@@ -174,21 +175,21 @@ func (s *simulation) sideEffects(d *drainedPod) []Trouble {
 func (s *simulation) notes(d *drainedPod) []string {
 	reasons := []string{d.job.why, s.stopNote(d)}
 	if operator := d.Operator(); operator != "" && !d.Bare {
-		reasons = append(reasons, operator+" decides what replaces it")
+		reasons = append(reasons, operator+" decides what replaces the pod")
 	}
 	if d.EmptyDir {
-		reasons = append(reasons, "its emptyDir data is lost")
+		reasons = append(reasons, "emptyDir data is lost")
 	}
 	isHostPath := func(v corev1.Volume) bool { return v.HostPath != nil }
 	if d.on != d.home && slices.ContainsFunc(d.Object.Spec.Volumes, isHostPath) {
-		reasons = append(reasons, "its hostPath data stays behind")
+		reasons = append(reasons, "hostPath data stays on the node")
 	}
 	return reasons
 }
 
 func (d *drainedPod) destination() string {
 	if d.preempts {
-		return "fits on " + d.on.Name + " by preempting"
+		return "fits on " + d.on.Name + " by preemption"
 	}
 	return "fits on " + d.on.Name
 }

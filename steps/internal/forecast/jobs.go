@@ -66,7 +66,7 @@ func impactOn(job *batchv1.Job, p kube.Pod, action batchv1.PodFailurePolicyActio
 		name += ", a run of the CronJob " + cron.Name + ","
 	}
 	fails := func(format string, args ...any) jobImpact {
-		return jobImpact{true, name + " would fail for good: " + fmt.Sprintf(format, args...)}
+		return jobImpact{true, name + " would fail permanently: " + fmt.Sprintf(format, args...)}
 	}
 	counts, perIndex := action != batchv1.PodFailurePolicyActionIgnore, job.Spec.BackoffLimitPerIndex
 	limit := ptr.Deref(job.Spec.BackoffLimit, 6)
@@ -75,17 +75,17 @@ func impactOn(job *batchv1.Job, p kube.Pod, action batchv1.PodFailurePolicyActio
 	case isDecided(job):
 		return jobImpact{why: name + " is ending anyway"}
 	case action == batchv1.PodFailurePolicyActionFailJob, action == batchv1.PodFailurePolicyActionFailIndex:
-		return fails("its podFailurePolicy says %s for a pod that is stopped", action)
+		return fails("its podFailurePolicy says %s for an evicted pod", action)
 	case counts && perIndex != nil && p.IndexFailures >= *perIndex:
 		return fails("its backoffLimitPerIndex is %d, and the pod's index has no retry left", *perIndex)
 	case counts && failures > limit:
-		return fails("its backoffLimit is %d, and the drain would take its failures to %d", limit, failures)
+		return fails("its backoffLimit is %d, and the drain would raise its failures to %d", limit, failures)
 	case hasDeadline && started != nil && now.Sub(started.Time) > left:
-		return fails("its activeDeadlineSeconds leaves a new pod less time than this one has run")
+		return fails("its activeDeadlineSeconds leaves a new pod less time than this pod has already run")
 	case counts:
-		return jobImpact{why: "its Job starts it over, and counts a failure"}
+		return jobImpact{why: "the Job restarts the pod, and counts a failure"}
 	}
-	return jobImpact{why: "its Job starts it over"}
+	return jobImpact{why: "the Job restarts the pod"}
 }
 
 // isDecided reports whether the Job's controller is stopping its pods already.

@@ -18,16 +18,17 @@ func (s *simulation) mayRelease(p *pod, b kube.PDB) string {
 	sees := func(w kube.Webhook) bool { return w.ActsOnEvictions && w.Sees(p.Labels, s.Namespaces[p.Namespace]) }
 	switch operator, label := s.OperatorOf(p.Pod), s.addedLabel(p, b); {
 	case b.Owner != "":
-		return "the controller of " + b.Owner + ", which owns the budget, may change that once the node is cordoned"
+		return "the controller of " + b.Owner + ", which owns the PDB, may allow the eviction once the node is cordoned"
 	case operator != "":
-		return "the controller of " + operator + ", which owns the pod, may change that once the node is cordoned"
+		return "the controller of " + operator + ", which owns the pod, " +
+			"may allow the eviction once the node is cordoned"
 	case label != "":
-		return "whatever has given the pod its label " + label + " may change that once the node is cordoned"
+		return "the controller that set the pod's label " + label + " may allow the eviction once the node is cordoned"
 	case isRollingOut(s.DeploymentOf(p.Pod)):
-		return "its Deployment is rolling out, and may replace it"
+		return "the pod's Deployment is rolling out, and may replace the pod"
 	}
 	if i := slices.IndexFunc(s.Webhooks, sees); i >= 0 {
-		return "the webhook " + s.Webhooks[i].Name + " may have it moved when its eviction is requested"
+		return "the webhook " + s.Webhooks[i].Name + " may move the pod when the eviction is requested"
 	}
 	return ""
 }

@@ -66,18 +66,19 @@ func (st *pdbState) credit(p *pod) {
 }
 
 func (st *pdbState) whyNever() Trouble {
-	name := "the budget " + st.String()
+	name := "PodDisruptionBudget " + st.String()
 	switch {
 	case st.Broken != "":
 		return Trouble{NeverAllows, st.Standing()}
 	case st.Expected == 0:
-		const why = " allows no eviction, since no controller says how many pods it should have"
+		const why = " allows no eviction, because no controller says how many pods there should be"
 		return Trouble{NeverAllows, name + why}
 	case st.Desired >= st.Expected:
 		return Trouble{NeverAllows, name + " allows no eviction even with all its pods healthy"}
 	case len(st.sick) > 0:
-		unready := fmt.Sprintf("%s has been unready for more than %.0f minutes", st.sick[0], sickAfter.Minutes())
+		unready := fmt.Sprintf("%s has not been ready for more than %.0f minutes", st.sick[0], sickAfter.Minutes())
 		return Trouble{Exhausted, st.Standing() + "; " + unready}
 	}
-	return Trouble{Exhausted, name + " is used up by pods that leave earlier and are not replaced elsewhere"}
+	return Trouble{Exhausted,
+		name + " is used up by pods that are evicted earlier and are not replaced on another node"}
 }

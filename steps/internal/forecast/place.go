@@ -26,7 +26,7 @@ func (s *simulation) place(p *pod, home *node) placement {
 		if p.Operator() != "" { // there is no template: the operator picks a node for each pod
 			return placement{}
 		}
-		why := "its template names the node, so it comes back in spite of the cordon"
+		why := "the pod's template sets nodeName, so the pod returns despite the cordon"
 		return placement{trouble: Trouble{Pinned, why}}
 	}
 	filters := s.filters(p, false)
@@ -37,7 +37,7 @@ func (s *simulation) place(p *pod, home *node) placement {
 		at.preempts = best != nil
 	}
 	if best != nil && filters.pass(home) {
-		at.trouble = Trouble{Tolerates, "it tolerates the cordon, and may land on its own node again"}
+		at.trouble = Trouble{Tolerates, "the pod tolerates the cordon, and may be scheduled on the same node again"}
 	}
 	p.moveTo(best)
 	return at
@@ -80,11 +80,11 @@ func (s *simulation) whyNot(p *pod, home *node) Trouble {
 	}
 	for _, volume := range s.volumesOf(p) {
 		if !slices.ContainsFunc(others, filters{volumeFilter(volume)}.pass) {
-			return Trouble{Pinned, fmt.Sprintf("its volume %s is only on %s", volume.Name, home.Name)}
+			return Trouble{Pinned, fmt.Sprintf("the pod's volume %s is only on %s", volume.Name, home.Name)}
 		}
 	}
 	if !slices.ContainsFunc(others, filters{selectorFilter(p)}.pass) {
-		return Trouble{Pinned, "its node selector or affinity matches no other node than " + home.Name}
+		return Trouble{Pinned, "the pod's node selector or affinity matches only " + home.Name}
 	}
 
 	// The nodes that came nearest are named first.
@@ -107,5 +107,5 @@ func (s *simulation) whyNot(p *pod, home *node) Trouble {
 		}
 		objections[i] = fmt.Sprintf("%s (%s)", objection, names)
 	}
-	return Trouble{NoRoom, "fits on no other node: " + strings.Join(objections, ", ")}
+	return Trouble{NoRoom, "the pod fits on no other node: " + strings.Join(objections, ", ")}
 }

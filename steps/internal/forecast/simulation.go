@@ -82,7 +82,7 @@ func newSimulation(c Cluster, d Drain) *simulation {
 
 // successor is the node that replaces n. It has the labels and taints that an operator gave n, and none of its state.
 func successor(n kube.Node) kube.Node {
-	name, labels := n.Name+"'s successor", map[string]string{}
+	name, labels := n.Name+"'s replacement", map[string]string{}
 	maps.Copy(labels, n.Labels)
 	labels[corev1.LabelHostname] = name
 	taints := n.LabelsAndTaints().Taints

@@ -12,10 +12,11 @@ import (
 
 // endingPrediction is for a pod that has finished, or is terminating already.
 func (s *simulation) endingPrediction(d *drainedPod, o Prediction) Prediction {
-	o.Outcome, o.Reason = event.Ends, "it has finished or is terminating"
+	o.Outcome, o.Reason = event.Ends, "the pod has finished or is terminating"
 	deadline := d.Object.DeletionTimestamp
 	overdue := deadline != nil && s.Time.Sub(deadline.Time) > sickAfter
-	why := fmt.Sprintf("it is still terminating, more than %.0f minutes after its grace period", sickAfter.Minutes())
+	why := fmt.Sprintf(
+		"the pod is still terminating, more than %.0f minutes after its grace period", sickAfter.Minutes())
 	if finalizers := d.Finalizers(); finalizers != nil {
 		why += ", held by the finalizer " + strings.Join(finalizers, ", ")
 	}
@@ -36,7 +37,7 @@ func finalizerTroubles(d *drainedPod) []Trouble {
 	}
 	return []Trouble{{
 		NotYet,
-		"it stays until a controller removes the finalizer " + strings.Join(d.Finalizers(), ", "),
+		"the pod stays until a controller removes the finalizer " + strings.Join(d.Finalizers(), ", "),
 	}}
 }
 
@@ -45,11 +46,11 @@ func (s *simulation) stopNote(d *drainedPod) string {
 	const usual = corev1.DefaultTerminationGracePeriodSeconds * time.Second
 	switch grace, sleep := s.timeToStop(d.Pod, s.drain), d.PreStopSleep(); {
 	case sleep > grace:
-		return fmt.Sprintf("it is killed after %v, within its preStop hook of %v", grace, sleep)
+		return fmt.Sprintf("the pod is killed after %v, during its preStop hook of %v", grace, sleep)
 	case grace > usual:
-		return fmt.Sprintf("it may take %v to stop", grace)
+		return fmt.Sprintf("the pod may take %v to stop", grace)
 	case sleep > 0:
-		return fmt.Sprintf("its preStop hook takes %v", sleep)
+		return fmt.Sprintf("the preStop hook takes %v", sleep)
 	}
 	return ""
 }

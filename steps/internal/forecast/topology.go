@@ -126,7 +126,7 @@ func (s *simulation) spreadFilters(p *pod) (fs filters) {
 		}
 		fs = append(fs, func(n *node) string {
 			d, has := n.domain(c.TopologyKey)
-			return unless(has && counts[d]+self-least <= int(c.MaxSkew), "spread over "+c.TopologyKey)
+			return unless(has && counts[d]+self-least <= int(c.MaxSkew), "topology spread over "+c.TopologyKey)
 		})
 	}
 	return fs

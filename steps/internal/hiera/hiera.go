@@ -60,8 +60,8 @@ func edit(text []byte, key, item string, present bool) ([]byte, error) {
 		return nil, err
 	}
 	list, isItem := pair.Value, func(n *yaml.Node) bool { return n.Value == item }
-	tied := fmt.Errorf("line %d: the list is tied to other values by an anchor, and an edit would change them too",
-		pair.Key.Line)
+	tied := fmt.Errorf(
+		"line %d: the list shares a YAML anchor with other values, and an edit would change those too", pair.Key.Line)
 	switch {
 	case slices.ContainsFunc(list.Content, isItem) == present:
 		return text, nil

@@ -116,7 +116,7 @@ func missing(root *yaml.Node, key string) error {
 	}
 	search("", root)
 	if nearest == "" {
-		return fmt.Errorf("there is no key %s, nor any other with a list", key)
+		return fmt.Errorf("there is no key %s, and no other key has a list", key)
 	}
-	return fmt.Errorf("there is no key %s; the nearest with a list is %q", key, nearest)
+	return fmt.Errorf("there is no key %s; the nearest key with a list is %q", key, nearest)
 }

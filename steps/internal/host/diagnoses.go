@@ -27,10 +27,7 @@ const (
 		`while (waiting for connection|awaiting headers)`
 )
 
-const (
-	signatureFix = "Give HOST the repository's current signing key, after you have checked its fingerprint."
-	joinFix      = "The next try makes new ones. If those fail too, see the API server's authentication settings."
-)
+const signatureFix = "Check the fingerprint of the repository's current signing key, then install that key on HOST."
 
 // diagnoses are tried in order, so a cause goes before its effects. A fix needs a sign that has no other meaning.
 var diagnoses = []diagnosis{
@@ -38,14 +35,14 @@ var diagnoses = []diagnosis{
 	known(`(?i)(inotify|watch).*no space left on device`, "Raise fs.inotify.max_user_watches on HOST."),
 	known(`(?i)session key.*disk quota exceeded`, "Raise kernel.keys.maxkeys on HOST."),
 	known(`(?i)no space left on device|disk quota exceeded`, "Free some disk space on HOST.").before(writeFailed),
-	known(`(?i)read-only file system`, "Make that file system on HOST writable.").before(writeFailed),
+	known(`(?i)read-only file system`, "Make the file system on HOST writable.").before(writeFailed),
 	known(`proxyconnect`,
-		"HOST sends this to its HTTP proxy. Add the destination to no_proxy there, or repair the proxy.").
+		"Add the destination to no_proxy on HOST, or repair the HTTP proxy that HOST uses.").
 		before(`failed to pull`),
 	known(`wrong checksum`,
-		"The mirror's file is damaged or was tampered with. Repair the mirror, or name another in mirrors.kubernetes.").
+		"Repair the mirror, whose file is damaged or was tampered with, or set mirrors.kubernetes to another mirror.").
 		before(`SHA-256 verified|cannot download from`), // binaries are fetched side by side
-	known(`cannot download from`, "Check that the version exists and that HOST can reach that mirror.").
+	known(`cannot download from`, "Check that the version exists and that HOST can reach the mirror.").
 		before(`SHA-256 verified`),
 
 	// Packages.
@@ -55,88 +52,99 @@ var diagnoses = []diagnosis{
 	known(`^[EW]: Failed to fetch|does not have a Release file|Failed to download metadata`,
 		"Check that the version exists and that HOST can reach its package repositories.").before(installFailed),
 	known(`for '[^']+' was not found|No match for argument`,
-		"HOST's package source lacks this version: each minor has a repository of its own.").before(installFailed),
+		"Give HOST a package repository that has this version: "+
+			"each minor version has its own repository.").before(installFailed),
 	known(`Held packages were changed`,
-		"Another package that this one needs is held on HOST; apt-mark showhold lists them."),
-	known(puppetBusy.String(), "Wait for that run to end."),
-	known(unsigned.String(), "Sign HOST's request on the Puppet server: puppetserver ca list shows it."),
-	known(`administratively disabled`, "Ask whoever disabled Puppet on HOST; then run puppet agent --enable."),
+		"Release the held package that this install depends on: `apt-mark showhold` on HOST lists the held packages."),
+	known(puppetBusy.String(), "Wait for the other Puppet run on HOST to finish."),
+	known(unsigned.String(),
+		"Sign the certificate request of HOST on the Puppet server: `puppetserver ca list` shows the request."),
+	known(`administratively disabled`,
+		"Ask the person who disabled Puppet on HOST, then run `puppet agent --enable` on HOST."),
 
 	// The runtime and the kubelet.
 	known(`unknown service runtime\.v1`,
-		"Take cri out of disabled_plugins in /etc/containerd/config.toml on HOST, and restart containerd.").
+		"Remove cri from disabled_plugins in /etc/containerd/config.toml on HOST, and restart containerd.").
 		before(kubeletFailed + `|\[ERROR (CRI|ImagePull)\]`),
 	known(`(?i)container runtime is not running|failed to create new CRI runtime service|`+
 		`could not connect to the container runtime`,
-		"Start the container runtime on HOST; systemctl status containerd, or crio, says why it is down.").
+		"Start the container runtime on HOST. To see why the runtime is down, run `kwiz node logs HOST runtime`.").
 		before(kubeletFailed + `|\[ERROR ImagePull\]`),
 	known(`expected cgroupsPath to be of format`,
-		"Give the runtime on HOST the kubelet's cgroup driver: SystemdCgroup in /etc/containerd/config.toml."),
+		"Make the runtime on HOST use the kubelet's cgroup driver: set SystemdCgroup in /etc/containerd/config.toml."),
 	known(`swap on is not supported`, "Turn swap off on HOST, also in /etc/fstab, or set failSwapOn: false."),
 	known(`failed to parse kubelet flag`,
-		"Take that flag out of /var/lib/kubelet/kubeadm-flags.env, "+
-			"or wherever systemctl cat kubelet shows it on HOST."),
+		"Remove the flag from /var/lib/kubelet/kubeadm-flags.env, "+
+			"or from the file where `systemctl cat kubelet` on HOST shows it."),
 	known(`\[ERROR ImagePull\]|failed to pull (and unpack )?image`,
-		"Make the image available to HOST: check its route to the registry, or import the image there."),
+		"Check that HOST can reach the registry, or import the image on HOST."),
 
 	// Certificates.
-	known(`not yet valid: current time \S+ is before`, "HOST's clock is behind. Synchronize it."),
+	known(`not yet valid: current time \S+ is before`, "Synchronize the clock on HOST, which is behind."),
 	known(`not yet valid: current time \S+ is after`,
-		"A certificate has expired: run kwiz certs renew. If kwiz certs status shows none, HOST's clock is ahead."),
+		"Renew the expired certificate: `kwiz certs renew`. If `kwiz certs status` shows no expired certificate, "+
+			"synchronize the clock on HOST, which is ahead."),
 	known(`certificate has expired or is not yet valid`,
-		"Compare HOST's clock with the control planes', and look at the expiry dates in kwiz status."),
+		"Compare the clock on HOST with the clocks of the control planes, and check the expiry dates: "+
+			"`kwiz certs status`."),
 	known(`does not match any of DNSNames`,
-		"A member connects from an address that its peer certificate lacks. Sign that again, or correct the route."),
+		"Reissue the etcd member's peer certificate with the address that the member connects from, "+
+			"or correct the route."),
 	known(`(:2379|:2380|ExternalEtcd).*x509: certificate is valid for`,
-		"Have that member's certificate signed again with this address, or use one that it has."),
+		"Reissue the etcd member's certificate with this address as a SAN, "+
+			"or use an address that the certificate has."),
 	known(`x509: certificate is valid for`,
-		"Add that name with kwiz certs add-san, or correct the address: nodeIPs sets a node's."),
+		"Add the SAN with `kwiz certs add-san NAME`, or correct the address: nodeIPs sets the address of a node."),
 
 	// etcd.
-	known(`database space exceeded|NOSPACE`, "etcd has reached its quota. Run kwiz etcd defrag."),
+	known(`database space exceeded|NOSPACE`, "Run `kwiz etcd defrag`: etcd has reached its space quota."),
 	known(`cluster ID mismatch|permanently removed from the cluster`,
-		"etcd on HOST has started from old data. Move its data directory aside."),
+		"Move etcd's data directory on HOST aside: etcd has started from old data."),
 	known(`can only promote a learner`,
-		"The new member has not caught up. etcd's log on HOST says whether it runs, and reaches the members."),
+		"Check that the new etcd member runs and reaches the other members: `kwiz node logs HOST etcd`."),
 	known(`etcdserver: (no leader|unhealthy cluster)`,
-		"kwiz status shows which member is down. Bring it back, or remove it with kwiz node remove --dead."),
+		"Run `kwiz status` to see which etcd member is down. Start that member again, or remove it: "+
+			"`kwiz node remove NAME --dead`."),
 	known(`phase check-etcd.*(not healthy|deadline exceeded|`+noConnection+`)`,
-		"kwiz status shows which member is down. If none is, check the way from HOST to their port 2379."),
+		"Run `kwiz status` to see which etcd member is down. If none is down, "+
+			"check that HOST can reach port 2379 of the members."),
 
 	// kubeadm.
 	known(`could not find a JWS signature|token id "\w+" is invalid|`+
 		`Secret "kubeadm-certs" was not found|error decoding secret data`,
-		"The join's credentials were deleted or have lapsed. The next try makes new ones."),
+		"Retry, which creates new join credentials: the old ones were deleted or have expired."),
 	known(`phase (preflight|kubelet-start): .*(Unauthorized|asked for the client to provide credentials)`,
-		"The API server answers, and does not accept the join's credentials. "+joinFix),
+		"Retry, which creates new credentials. "+
+			"If the API server rejects those too, check its authentication settings."),
 	known(`configmaps "(kubeadm-config|kubelet-config)" not found`,
-		"Restore that ConfigMap in kube-system: kubeadm init phase upload-config writes it from a configuration file."),
+		"Restore the ConfigMap in kube-system: "+
+			"`kubeadm init phase upload-config` writes it from a configuration file."),
 	known(`is forbidden: User "[^"]+" cannot`,
-		"The API server answers, and RBAC does not allow this. Restore kubeadm's role or binding for that user."),
-	known(`already exists in the cluster`, "Remove the old node of this name first, or choose another."),
+		"Restore kubeadm's RBAC role or binding for the user that the error names."),
+	known(`already exists in the cluster`, "Remove the old node with this name first, or choose another name."),
 	known(`stable controlPlaneEndpoint address`,
-		"Set controlPlaneEndpoint in kubeadm-config, and add that name with kwiz certs add-san."),
+		"Set controlPlaneEndpoint in kubeadm-config, and add that name as a SAN: `kwiz certs add-san NAME`."),
 	known(`can upgrade only 1 minor version|\[ERROR KubeletVersion\]`,
-		"kwiz status shows the versions. Another kubeadm or kubelet on HOST may come first in root's PATH."),
+		"Check the versions with `kwiz status`, "+
+			"and that no other kubeadm or kubelet comes first in root's PATH on HOST."),
 	known(`\[ERROR CoreDNS(UnsupportedPlugins|Migration)\]`,
-		"Save the ConfigMap kube-system/coredns, list the check in kubeadm.ignorePreflightErrors, and check "+
-			"DNS afterwards."),
+		"Save the ConfigMap kube-system/coredns, add the check to kubeadm.ignorePreflightErrors, "+
+			"and test DNS afterwards."),
 	known(`\[ERROR (File|Dir)Available-`,
-		"An earlier install has left this on HOST. Move it away."),
-	known(`\[ERROR Port-\d+\]`, "Stop the program that holds the port; ss -ltnp on HOST names it."),
-	known(`\[ERROR CreateJob\]`, "kubeadm could not run a pod. See why with kubectl -n kube-system get events."),
+		"Move away the file or directory that an earlier install has left on HOST."),
+	known(`\[ERROR Port-\d+\]`, "Stop the process that uses the port: `ss -ltnp` on HOST shows the process."),
+	known(`\[ERROR CreateJob\]`, "Find out why kubeadm could not run a pod: `kubectl -n kube-system get events`."),
 	known(`\[ERROR (ControlPlaneNodesReady|APIServerHealth|ExternalEtcd\w*)\]`, ""), // the cluster's, not the host's
-	known(`\[ERROR \S+\]`, "Correct this on HOST, or list the check in kubeadm.ignorePreflightErrors."),
+	known(`\[ERROR \S+\]`, "Correct the problem on HOST, or add the check to kubeadm.ignorePreflightErrors."),
 	known(`kube-(apiserver|controller-manager|scheduler) check failed`,
-		"That component has not become healthy on HOST. See its log there, under /var/log/pods."),
+		"Read the log of the unhealthy component, such as `kwiz node logs HOST kube-apiserver`."),
 	known(`static Pod hash for component`,
-		"See why the kubelet has not started the new pod: journalctl -u kubelet on HOST."),
+		"Find out why the kubelet has not started the new pod: `kwiz node logs HOST`."),
 	known(`(?i)kubelet is not (healthy|running)|waiting for the kubelet to start`,
-		"See why the kubelet does not do its work: journalctl -u kubelet on HOST.").before(kubeletFailed),
+		"Read the kubelet's log: `kwiz node logs HOST`.").before(kubeletFailed),
 	known(`no matches for kind`,
-		"The cluster does not serve that API. Install its CRD, or move the manifest to a newer version."),
+		"Install the CRD for this kind, or update the manifest to an API version that the cluster serves."),
 	known(`(couldn't validate the identity of the API Server|unable to fetch the kubeadm-config ConfigMap).*`+
 		`(`+noConnection+`)`,
-		"HOST cannot reach the API at the cluster's endpoint. Check that an API server answers there, and "+
-			"the way to it."),
+		"Check that an API server answers at the cluster's endpoint, and that HOST can reach the endpoint."),
 }

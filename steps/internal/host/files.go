@@ -66,7 +66,7 @@ func (h Host) PlaceLike(ctx context.Context, file string, content []byte, peer H
 		return err
 	}
 	if len(access) == depth(like) && depth(like) != depth(file) {
-		return fmt.Errorf("%s is not at the depth of %s's %s", file, peer.Name, like)
+		return fmt.Errorf("%s does not have the same directory depth as %s on %s", file, like, peer.Name)
 	}
 	return h.Place(ctx, file, content, access)
 }

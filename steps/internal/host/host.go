@@ -175,7 +175,7 @@ func (h Host) reportOn(ctx context.Context, script string, input []byte, args ..
 	return parseReport(out)
 }
 
-var errCutShort = errors.New("the host's answer was cut short")
+var errCutShort = errors.New("the host's answer was truncated")
 
 func parseReport(out string) (report, error) {
 	r := report{}

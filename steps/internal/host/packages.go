@@ -90,7 +90,7 @@ func (h Host) adopt(ctx context.Context, f *Facts, s Source, v release.Version) 
 	case text == string(f.Files[s.Path]):
 		return nil
 	case f.Files[s.Path] != nil:
-		engine.Logf(ctx, "%s now names v%d.%d", s.Path, v.Major, v.Minor)
+		engine.Logf(ctx, "%s now points to v%d.%d", s.Path, v.Major, v.Minor)
 		return h.Replace(ctx, s.Path, []byte(text))
 	default:
 		if s.Key != nil {

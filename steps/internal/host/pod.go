@@ -103,7 +103,7 @@ func checkAnswer(resolver, encoded string, to Destinations) error {
 	var message dnsmessage.Message
 	packet, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || message.Unpack(packet) != nil {
-		return errors.New(resolver + ": its answer is not DNS")
+		return errors.New(resolver + ": the answer is not a DNS message")
 	}
 	for _, answer := range message.Answers {
 		var address netip.Addr
@@ -117,5 +117,5 @@ func checkAnswer(resolver, encoded string, to Destinations) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s does not give %s for %s", resolver, to.Service.Addr(), to.ServiceName)
+	return fmt.Errorf("%s does not resolve %s to %s", resolver, to.ServiceName, to.Service.Addr())
 }

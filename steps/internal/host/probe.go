@@ -97,7 +97,7 @@ func (h Host) probe(ctx context.Context, parts ...string) (report, error) {
 		return nil, err
 	}
 	if !r.has("probed") { // an empty answer must not look like a clean host
-		return nil, errors.New("the host's answer holds no facts")
+		return nil, errors.New("the host's answer contains no facts")
 	}
 	h.Versions.learn(r)
 	return r, nil

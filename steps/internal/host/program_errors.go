@@ -48,7 +48,7 @@ func LastError(output []string) string {
 	const lastLines = 5
 	output = lists.Reject(output, func(line string) bool { return strings.TrimSpace(line) == "" })
 	if len(output) == 0 {
-		return "it printed nothing"
+		return "the process printed nothing"
 	}
 	end := output[max(0, len(output)-lastLines):]
 	causes := slices.Concat(end, ErrorsIn(end), ErrorsIn(lists.Filter(output, fatalLine.MatchString)))

@@ -34,7 +34,7 @@ func (h Host) RunPuppet(ctx context.Context, p Puppet, command string) error {
 		return err
 	}
 	if after.text("transaction_uuid") == before.text("transaction_uuid") { // as with report = false
-		engine.Logf(ctx, "the run left no report in %s, so only its exit status was checked", p.lastReport)
+		engine.Logf(ctx, "the Puppet run left no report in %s, so only its exit status was checked", p.lastReport)
 		return nil
 	}
 	return h.checkPuppetReport(after)
@@ -49,7 +49,7 @@ func (h Host) puppetOutcome(err error) error {
 		return nil
 	case failed.Status == failures || failed.Status == both:
 		err = fmt.Errorf("some of Puppet's resources failed (exit %d): %w", failed.Status, err)
-		return engine.WithFix(err, "Mend them on "+h.Name+", or in the manifests.")
+		return engine.WithFix(err, "Fix the failed resources on "+h.Name+", or in the Puppet manifests.")
 	case puppetBusy.MatchString(failed.Cause) || unsigned.MatchString(failed.Cause):
 		return engine.Retryable(err)
 	}
@@ -64,19 +64,19 @@ func (h Host) checkPuppetReport(r report) error {
 	switch cache := r.text("cached_catalog_status"); {
 	case r.text("noop") == "true":
 		return engine.WithFix(errors.New("the Puppet run was in noop mode, and applied nothing"),
-			"Turn noop off on "+h.Name+", or add --no-noop to puppet.command.")
+			"Turn noop off on "+h.Name+", or add `--no-noop` to puppet.command.")
 	case cache == "on_failure":
-		return engine.WithFix(errors.New("the Puppet server gave no catalog, and the agent applied its cached one"),
-			"See the run's output for the server's error.")
+		return engine.WithFix(errors.New("the Puppet server sent no catalog, and the agent applied its cached catalog"),
+			"Read the output of the Puppet run for the server's error.")
 	case cache == "explicitly_requested":
 		return engine.WithFix(errors.New("the Puppet run applied the cached catalog, and did not ask for a new one"),
-			"Turn use_cached_catalog off on "+h.Name+", or add --no-use_cached_catalog to puppet.command.")
+			"Turn use_cached_catalog off on "+h.Name+", or add `--no-use_cached_catalog` to puppet.command.")
 	case pending != nil:
 		return engine.WithFix(fmt.Errorf("noop kept Puppet from changing %s", strings.Join(pending, ", ")),
-			"Take noop off these resources in the manifests.")
+			"Remove noop from these resources in the Puppet manifests.")
 	case r.text("status") == "failed":
 		return engine.WithFix(errors.New("the Puppet run failed, according to its report"),
-			"See the run's output, and add --detailed-exitcodes to puppet.command.")
+			"Read the output of the Puppet run, and add `--detailed-exitcodes` to puppet.command.")
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func (h Host) Render(ctx context.Context, kubeadm string, config []byte, parts .
 	files, err := parseFiles(r)
 	rendering := Rendering{Files: files}
 	if r.has("refused") {
-		rendering.Refused = cmp.Or(strings.TrimPrefix(r.text("refused"), "error: "), "it failed")
+		rendering.Refused = cmp.Or(strings.TrimPrefix(r.text("refused"), "error: "), "kubeadm failed")
 	}
 	return rendering, err
 }

@@ -37,7 +37,7 @@ func (h Host) ExitCause(ctx context.Context, logs ContainerLogs, restarts int) s
 		log = files[last]
 	}
 	if log == nil {
-		return "its log is gone"
+		return "the container's log is gone"
 	}
 	var output []string
 	for line := range strings.Lines(string(log)) {

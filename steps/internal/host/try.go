@@ -40,7 +40,7 @@ func (h Host) Try(ctx context.Context, runtime string, p Program) (Exit, error) 
 	args := p.Args
 	if p.Image != "" {
 		if !strings.Contains(runtime, "containerd") {
-			return Exit{}, fmt.Errorf("kwiz can try an image only in containerd, and the runtime is %s", runtime)
+			return Exit{}, fmt.Errorf("kwiz can test an image only in containerd, and the runtime is %s", runtime)
 		}
 		socket = []string{strings.TrimPrefix(runtime, "unix://")}
 		args = slices.Concat([]string{p.Image, "kwiz-try-" + rand.Text()}, args)

@@ -120,7 +120,7 @@ func (c *Client) AddonPods(ctx context.Context, a Addon, image string) (found []
 		if a.imageIn(pod.Spec) != image || pod.DeletionTimestamp != nil {
 			return
 		}
-		seen := AddonPod{Name: pod.Name, Node: pod.Spec.NodeName, Problem: "it has not started"}
+		seen := AddonPod{Name: pod.Name, Node: pod.Spec.NodeName, Problem: "the pod has not started"}
 		for _, status := range pod.Status.ContainerStatuses {
 			if status.Name == a.Name {
 				seen.Container, seen.Restarts = status.ContainerID, int(status.RestartCount)
@@ -149,9 +149,9 @@ func whyNotReady(status corev1.ContainerStatus) string {
 	case status.Ready && status.RestartCount < 2:
 		return ""
 	case exit != nil:
-		return fmt.Sprintf("it exited with status %d: %s", exit.ExitCode, cmp.Or(exit.Message, exit.Reason))
+		return fmt.Sprintf("the container exited with status %d: %s", exit.ExitCode, cmp.Or(exit.Message, exit.Reason))
 	case status.State.Waiting != nil:
 		return status.State.Waiting.Reason + " " + status.State.Waiting.Message
 	}
-	return "its probe has not passed"
+	return "the readiness probe has not passed"
 }

@@ -79,7 +79,7 @@ func (c *Client) DeprecatedAPIs(ctx context.Context, s Server) ([]DeprecatedAPI,
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("its metrics answer %s", resp.Status)
+		return nil, fmt.Errorf("the API server's /metrics answers %s", resp.Status)
 	}
 	return parseDeprecatedAPIs(resp.Body)
 }

@@ -53,7 +53,7 @@ func ParseManifest(text []byte) (objects []Object, _ error) {
 		}
 	}
 	if objects == nil {
-		return nil, errors.New("it holds no objects")
+		return nil, errors.New("the manifest contains no objects")
 	}
 	rank := func(o Object) int { return -slices.Index([]string{"CustomResourceDefinition", "Namespace"}, o.Kind) }
 	slices.SortStableFunc(objects, func(a, b Object) int { return rank(a) - rank(b) })
@@ -67,10 +67,10 @@ func appendObjects(objects []Object, text []byte, outermost bool) (_ []Object, e
 		return objects, nil
 	case err == nil && outermost && strings.HasSuffix(o.Kind, "List") && o.Metadata.Name == "":
 	case err != nil || o.APIVersion == "" || o.Kind == "" || o.Metadata.Name == "":
-		return nil, errors.New("it is not an object with an apiVersion, a kind and a name")
+		return nil, errors.New("the document is not an object with an apiVersion, a kind and a name")
 	case strings.Count(o.APIVersion, "/") > 1 ||
 		rest.IsValidPathSegmentName(o.Metadata.Name) != nil || rest.IsValidPathSegmentName(o.Metadata.Namespace) != nil:
-		return nil, fmt.Errorf("%q has an apiVersion, a name or a namespace that none can have", o)
+		return nil, fmt.Errorf("%q has an invalid apiVersion, name or namespace", o)
 	default:
 		return append(objects, o), nil
 	}
@@ -101,12 +101,12 @@ func (c *Client) HasAll(ctx context.Context, objects []Object) (bool, error) {
 func (c *Client) Apply(ctx context.Context, objects []Object) error {
 	kinds := map[string][]metav1.APIResource{}
 	for _, o := range objects {
-		err := engine.Await(ctx, "the API to take "+o.String(), func(ctx context.Context) error {
+		err := engine.Await(ctx, "the API to accept "+o.String(), func(ctx context.Context) error {
 			at, err := c.locate(ctx, kinds, o)
 			if err != nil {
 				return classify(err)
 			} else if at == "" {
-				return engine.NotYet("it has no kind %s in %s", o.Kind, o.APIVersion)
+				return engine.NotYet("the API has no kind %s in %s", o.Kind, o.APIVersion)
 			}
 			return classify(c.api.Discovery().RESTClient().Patch(types.ApplyPatchType).AbsPath(at).
 				Param("fieldManager", "kwiz").Param("force", "true").Body(o.text).Do(ctx).Error())

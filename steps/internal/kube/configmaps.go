@@ -36,7 +36,7 @@ var EtcdPins = Setting{metav1.NamespaceSystem, "kwiz-etcd-pins", "tags"}
 func (c *Client) Read(ctx context.Context, s Setting) ([]byte, error) {
 	value, err := c.ReadIfAny(ctx, s)
 	if err == nil && len(value) == 0 {
-		err = fmt.Errorf("there is no ConfigMap %s with a %s", s, s.Key)
+		err = fmt.Errorf("there is no ConfigMap %s with the key %s", s, s.Key)
 	}
 	return value, err
 }

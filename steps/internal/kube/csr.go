@@ -63,7 +63,7 @@ func nodeUser(node string) string { return "system:node:" + node }
 func (r CSR) Check(node string, isOwn func(name string) bool) error {
 	block, _ := pem.Decode(r.object.Spec.Request)
 	if block == nil {
-		return errors.New("it holds no request")
+		return errors.New("the CSR contains no certificate request")
 	}
 	request, err := x509.ParseCertificateRequest(block.Bytes)
 	if err != nil {
@@ -71,11 +71,11 @@ func (r CSR) Check(node string, isOwn func(name string) bool) error {
 	}
 	subject := request.Subject
 	if subject.CommonName != nodeUser(node) || !slices.Equal(subject.Organization, []string{"system:nodes"}) {
-		return fmt.Errorf("its subject is %s", subject)
+		return fmt.Errorf("the CSR's subject is %s", subject)
 	}
 	names := slices.Concat(request.DNSNames, lists.Map(request.IPAddresses, net.IP.String))
 	if foreign := lists.Reject(names, isOwn); len(foreign) > 0 {
-		return fmt.Errorf("it asks for %s, which the host does not have", strings.Join(foreign, ", "))
+		return fmt.Errorf("the CSR asks for %s, which the host does not have", strings.Join(foreign, ", "))
 	}
 	return nil
 }

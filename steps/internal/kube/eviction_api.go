@@ -176,9 +176,10 @@ func (b PDB) SparesUnready(healthy int) bool {
 func (b PDB) Standing() string {
 	switch {
 	case b.Broken != "":
-		return fmt.Sprintf("the budget %s cannot count its pods: %s", b, b.Broken)
+		return fmt.Sprintf("PodDisruptionBudget %s cannot count its pods: %s", b, b.Broken)
 	case b.Stale:
-		return fmt.Sprintf("the budget %s has changed, and its controller has yet to count", b)
+		return fmt.Sprintf("PodDisruptionBudget %s has changed, and its status is not updated yet", b)
 	}
-	return fmt.Sprintf("the budget %s has %d of %d pods healthy, and must keep %d", b, b.Healthy, b.Expected, b.Desired)
+	return fmt.Sprintf(
+		"PodDisruptionBudget %s has %d of %d pods healthy, and must keep %d", b, b.Healthy, b.Expected, b.Desired)
 }

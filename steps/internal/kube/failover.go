@@ -117,7 +117,7 @@ func (f *failover) RoundTrip(req *http.Request) (*http.Response, error) {
 			order = append(slices.Clip(order), r)
 		}
 		if sendErr != nil {
-			err = fmt.Errorf("%s's API server: %w", r.Name, sendErr)
+			err = fmt.Errorf("the API server on %s: %w", r.Name, sendErr)
 		} else {
 			if answer != nil {
 				_ = answer.Body.Close()
@@ -152,7 +152,7 @@ func (r *route) serve(req *http.Request) (*http.Response, error) {
 	}
 	_ = resp.Body.Close()
 	if err := r.ready(req.Context()); err != nil {
-		return nil, fmt.Errorf("it is not ready: %w", err)
+		return nil, fmt.Errorf("not ready: %w", err)
 	}
 	return r.send(req)
 }
@@ -185,7 +185,7 @@ func (r *route) sendPatiently(req *http.Request) (*http.Response, error) {
 			case <-ctx.Done():
 			case <-tick:
 				if err := r.ready(ctx); err != nil {
-					cancel(fmt.Errorf("it does not answer, and is not ready: %w", err))
+					cancel(fmt.Errorf("no answer, and not ready: %w", err))
 				}
 			}
 		}
@@ -225,8 +225,8 @@ func (r *route) ready(ctx context.Context) error {
 	for line := range strings.Lines(string(body)) {
 		if check, failing := strings.CutPrefix(line, "[-]"); failing {
 			name, _, _ := strings.Cut(check, " ")
-			return engine.NotYet("its check %s fails", name)
+			return engine.NotYet("the readiness check %s fails", name)
 		}
 	}
-	return engine.NotYet("it answers %s", resp.Status)
+	return engine.NotYet("/readyz answers %s", resp.Status)
 }

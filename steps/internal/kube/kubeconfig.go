@@ -24,11 +24,11 @@ type Kubeconfig struct {
 func ParseKubeconfig(text []byte) (Kubeconfig, error) {
 	config, err := clientcmd.Load(text)
 	if err != nil {
-		return Kubeconfig{}, errors.New("it is not a kubeconfig") // the parser's words could quote a key
+		return Kubeconfig{}, errors.New("the file is not a kubeconfig") // the parser's words could quote a key
 	}
 	context := config.Contexts[config.CurrentContext]
 	if context == nil || config.Clusters[context.Cluster] == nil || config.AuthInfos[context.AuthInfo] == nil {
-		return Kubeconfig{}, errors.New("it has no current context")
+		return Kubeconfig{}, errors.New("the kubeconfig has no current context")
 	}
 	return Kubeconfig{config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo], config}, nil
 }
@@ -113,7 +113,7 @@ func (k Kubeconfig) CertificateFile() string {
 func Embed(kubeconfig, old, fresh []byte) ([]byte, error) {
 	encode := func(pem []byte) []byte { return base64.StdEncoding.AppendEncode(nil, pem) }
 	if !bytes.Contains(kubeconfig, encode(old)) {
-		return nil, errors.New("its client-certificate-data is not on one line")
+		return nil, errors.New("the kubeconfig's client-certificate-data is not on one line")
 	}
 	return bytes.ReplaceAll(kubeconfig, encode(old), encode(fresh)), nil
 }

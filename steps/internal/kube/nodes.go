@@ -143,7 +143,7 @@ func summarize(n *corev1.Node) Node {
 		MachineID: info.MachineID, BootID: info.BootID, UUID: info.SystemUUID,
 		Kubelet:      release.Reported(info.KubeletVersion),
 		Runtime:      info.ContainerRuntimeVersion,
-		Problem:      "it has not reported yet",
+		Problem:      "the kubelet has not reported yet",
 		ControlPlane: controlPlane,
 		Tainted:      slices.ContainsFunc(n.Spec.Taints, isControlPlaneTaint),
 		Cordoned:     n.Spec.Unschedulable,

@@ -41,7 +41,7 @@ type Container struct {
 func (c Container) HasProbe() bool { return c.probe != "" }
 
 // ErrNoProxy is in the error of a kubelet that the API server does not reach.
-var ErrNoProxy = errors.New("its kubelet does not answer")
+var ErrNoProxy = errors.New("the kubelet does not answer")
 
 // staticPods asks the node's kubelet. Mirror pods are second best: they lag behind,
 // and after a restart still show what the kubelet before saw.
@@ -105,7 +105,7 @@ func containersOf(pods []corev1.Pod, node string, images map[string]string) ([]C
 	for _, component := range slices.Sorted(maps.Keys(images)) {
 		i := slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.Name == component+"-"+node })
 		if i < 0 {
-			return nil, engine.NotYet("its kubelet does not know of %s yet", component)
+			return nil, engine.NotYet("the kubelet does not list %s yet", component)
 		}
 		container, err := runningContainer(pods[i], component, images[component])
 		if err != nil {
@@ -119,7 +119,7 @@ func containersOf(pods []corev1.Pod, node string, images map[string]string) ([]C
 func runningContainer(pod corev1.Pod, name, image string) (Container, error) {
 	spec := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == name })
 	if spec < 0 || pod.Spec.Containers[spec].Image != image {
-		return Container{}, engine.NotYet("its kubelet has not read the new manifest of %s", name)
+		return Container{}, engine.NotYet("the kubelet has not read the new manifest of %s", name)
 	}
 	for _, status := range pod.Status.ContainerStatuses {
 		switch {

@@ -76,7 +76,8 @@ func (c *Client) EnsureTestPod(ctx context.Context, p TestPod) (TestPodState, er
 	if apierrors.IsNotFound(err) {
 		_, err = pods.Create(ctx, p.manifest(), metav1.CreateOptions{})
 		if refusal := new(apierrors.StatusError); errors.As(err, &refusal) && !apierrors.IsAlreadyExists(err) {
-			return TestPodState{Problem: fmt.Errorf("the API server does not admit it: %s", refusal.Error())}, nil
+			return TestPodState{Problem: fmt.Errorf(
+				"the API server does not admit the test pod: %s", refusal.Error())}, nil
 		}
 		return TestPodState{}, classify(err)
 	}

@@ -57,7 +57,7 @@ func (c *Cache) Get(ctx context.Context, dir, name string, whole bool) (File, er
 		file, err = c.once(link, func() (File, error) { return download(ctx, link, file.SHA256) })
 	}
 	if err != nil {
-		return File{}, Error{fmt.Errorf("kwiz cannot fetch %s itself: %w", name, err)}
+		return File{}, Error{fmt.Errorf("kwiz cannot download %s itself: %w", name, err)}
 	}
 	return file, nil
 }
@@ -83,7 +83,7 @@ func checksum(ctx context.Context, link string) (File, error) {
 	text, err := getText(ctx, link+".sha256")
 	sum := digest.FindString(strings.ToLower(text))
 	if err == nil && sum == "" {
-		err = fmt.Errorf("%w: the mirror's .sha256 file holds no SHA-256", ErrChecksum)
+		err = fmt.Errorf("%w: the mirror's .sha256 file contains no SHA-256", ErrChecksum)
 	}
 	return File{SHA256: sum}, err
 }
@@ -97,7 +97,7 @@ func download(ctx context.Context, link, sum string) (File, error) {
 	hash := sha256.New()
 	size, err := get(ctx, link, io.MultiWriter(file, hash), 1<<30)
 	if got := fmt.Sprintf("%x", hash.Sum(nil)); err == nil && got != sum {
-		err = fmt.Errorf("%w: the mirror promises %s, and sent %s", ErrChecksum, sum, got)
+		err = fmt.Errorf("%w: the mirror lists %s, but sent %s", ErrChecksum, sum, got)
 	}
 	if err != nil {
 		_ = file.Close()

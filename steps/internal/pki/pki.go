@@ -135,7 +135,7 @@ func Fit(certificate, key, bundle []byte, now time.Time, names ...string) error 
 		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
 	})
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return fmt.Errorf("the CA %q has expired, or is not valid yet: it lasts from %s to %s",
+		return fmt.Errorf("the CA %q has expired, or is not valid yet: it is valid from %s to %s",
 			invalid.Cert.Subject, date(invalid.Cert.NotBefore), date(invalid.Cert.NotAfter))
 	} else if err != nil {
 		return fmt.Errorf("the certificate, from %q, is not signed by a trusted CA: %w", c.Issuer, err)

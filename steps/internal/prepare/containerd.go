@@ -11,7 +11,7 @@ import (
 
 // containerd lists the tasks for containerd. The settings come before the install, which then keeps them.
 func containerd(h Host, tpl Template, getsNamedFiles bool) []Task {
-	settings := Task{ID: "containerd-settings", Title: "Give containerd the cluster's settings"}
+	settings := Task{ID: "containerd-settings", Title: "Configure containerd"}
 	settings.Files = slices.Concat(configFile(h, tpl), registryFiles(h, tpl), proxyFile(h, tpl.Proxy))
 	packages := Task{ID: "packages", Packages: tpl.packages(h)}
 	binaries := Task{ID: "containerd-copy", Title: "Copy containerd from a control plane"}
@@ -49,9 +49,9 @@ func Obstacle(h Host, tpl Template) error {
 	case h.Facts.Runtime != "" || h.installed():
 		return nil
 	case tpl.Peer != nil && tpl.Peer.Binaries["containerd"] == "":
-		return errors.New("the cluster's is not containerd, the only one that kwiz installs")
+		return errors.New("the cluster's runtime is not containerd, the only runtime that kwiz installs")
 	case !tpl.copiesContainerd(h) && len(h.Facts.Managers) == 0:
-		return errors.New("it has neither apt nor dnf to install containerd with")
+		return errors.New("the host has neither apt nor dnf to install containerd with")
 	}
 	return nil
 }

@@ -95,7 +95,7 @@ const (
 )
 
 func swap(h Host, tpl Template) Task {
-	t := Task{ID: "swap", Title: "Turn swap off, now and at boot"}
+	t := Task{ID: "swap", Title: "Disable swap permanently"}
 	if tpl.Swap {
 		return t
 	}
@@ -134,7 +134,7 @@ func (tpl Template) Modules() []string {
 func modules(h Host, tpl Template) Task {
 	builtIn := func(name string) bool { return h.Modules[name].Live && !h.Modules[name].Loaded }
 	wanted := slices.DeleteFunc(tpl.Modules(), builtIn)
-	t := Task{ID: "modules", Title: "Load " + strings.Join(wanted, " and ") + ", now and at boot"}
+	t := Task{ID: "modules", Title: "Load kernel modules " + strings.Join(wanted, " and ")}
 	if slices.ContainsFunc(wanted, func(name string) bool { return !h.Modules[name].AtBoot }) {
 		t.Files = ownFile(modulesFile, wanted)
 	}
@@ -165,7 +165,7 @@ func sysctls(h Host, tpl Template) Task {
 		wanted[reservedPorts] = joinPorts(tpl.Peer.Sysctls[reservedPorts], h.Sysctls[reservedPorts])
 	}
 
-	t := Task{ID: "sysctls", Title: "Turn forwarding on, now and at boot"}
+	t := Task{ID: "sysctls", Title: "Enable IP forwarding"}
 	var lines, live []string
 	persistent := true
 	acceptRAFirst := func(a, b string) int {
@@ -187,12 +187,12 @@ func sysctls(h Host, tpl Template) Task {
 		t.Files = ownFile(sysctlFile, lines)
 	}
 	if live == nil {
-		t.Title = "Keep forwarding on at boot"
+		t.Title = "Enable IP forwarding at boot"
 	} else {
 		t.Tune = append([]string{"sysctls"}, live...)
 	}
 	if wanted[reservedPorts] != "" {
-		t.Title = "Turn forwarding on and reserve ports " + wanted[reservedPorts] + ", now and at boot"
+		t.Title = "Enable IP forwarding, reserve ports " + wanted[reservedPorts]
 	}
 	return t
 }

@@ -106,7 +106,7 @@ func registryFiles(h Host, tpl Template) []File {
 	}
 	for _, dir := range dirs {
 		for _, name := range below(tpl.Peer, dir) {
-			files[name] = File{name, tpl.Peer.Files[name], []string{"+a control plane's file"}}
+			files[name] = File{name, tpl.Peer.Files[name], []string{"+copied from a control plane"}}
 		}
 	}
 	for name, mirror := range tpl.ImageMirrors {

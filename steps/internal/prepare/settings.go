@@ -145,10 +145,10 @@ func configFile(h Host, tpl Template) []File {
 	case now.enablesCRI() && (document{}).adopt(current, tpl, can) == nil:
 		return nil // its defaults are right
 	case tpl.canCopyConfig(h):
-		file.File, file.Shown = tpl.Peer.Files[configOf(tpl.Peer)], []string{"+a control plane's file"}
+		file.File, file.Shown = tpl.Peer.Files[configOf(tpl.Peer)], []string{"+copied from a control plane"}
 		if d = parse(file.Content); d.version() > can.version {
 			d.toVersion2()
-			file.Content, file.Shown = nil, []string{"+a control plane's file, rewritten as version 2"}
+			file.Content, file.Shown = nil, []string{"+copied from a control plane, rewritten as version 2"}
 		}
 		if !can.pluginDirs {
 			d.remove(d.key(ofRuntime, "cni", "bin_dirs"))

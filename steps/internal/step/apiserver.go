@@ -20,7 +20,7 @@ func ShortenOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 	return Background(ctx, func(ctx context.Context) {
 		err := s.Host(m).ForceAPIServerExit(ctx, m.APIServer().Port(), RequestGrace)
 		if err != nil && ctx.Err() == nil {
-			engine.Logf(ctx, "cannot watch the old API server, which may take 30 s longer to go: %v", err)
+			engine.Logf(ctx, "cannot watch the old API server, which may take 30 s longer to exit: %v", err)
 		}
 	})
 }
@@ -45,7 +45,8 @@ func OtherAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 // its calls hang, and with them the start of the replacement.
 func PointKubeletAtPeer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{
-		ID: "detour", Title: "Point the kubelet at a peer", Timeout: s.Timeouts.Ready, Disrupts: KubeletRestart(s, m),
+		ID: "detour", Title: "Point kubelet at another API server",
+		Timeout: s.Timeouts.Ready, Disrupts: KubeletRestart(s, m),
 	}
 	return OnHost(s, m, base,
 		func(_ context.Context, f *host.Progress) (bool, error) {
@@ -64,7 +65,7 @@ func RestartKubeletOnPeer(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 		if err := overrideCleanup.Add(ctx, m.Name); err != nil {
 			return err
 		}
-		engine.Logf(ctx, "the kubelet talks to %s for the time being", server)
+		engine.Logf(ctx, "the kubelet temporarily uses %s", server)
 	}
 	return s.Host(m).RestartKubelet(ctx, server)
 }
@@ -72,16 +73,16 @@ func RestartKubeletOnPeer(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 // AwaitEtcdProbed waits until a kubelet that has just restarted probes the machine's etcd. If the manifest changes any
 // sooner, the kubelet may still be waiting for the old pod's volumes, and does so for two minutes before it stops it.
 func AwaitEtcdProbed(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	step := Wait(s, "adopted", "Wait until the kubelet tends etcd", func(ctx context.Context) error {
+	step := Wait(s, "adopted", "Wait for etcd's probes", func(ctx context.Context) error {
 		now, err := s.Host(m).ProbeState(ctx)
 		if err != nil {
 			return err
 		}
 		read := containerReader(s, m)
-		return WaitForKubelet(ctx, s, m, m.Name+"'s kubelet to probe etcd", func(ctx context.Context) error {
+		return WaitForKubelet(ctx, s, m, "the kubelet on "+m.Name+" to probe etcd", func(ctx context.Context) error {
 			containers, err := read(ctx, map[string]string{kubeadm.Etcd: now.Etcd().Image})
 			if err == nil && !containers[0].Ready {
-				return engine.NotYet("it has yet to find it ready")
+				return engine.NotYet("the kubelet does not report etcd as ready yet")
 			}
 			return err
 		})
@@ -92,7 +93,7 @@ func AwaitEtcdProbed(s *cluster.Survey, m *cluster.Machine) engine.Step {
 
 // PointKubeletBack gives the kubelet its own API server back.
 func PointKubeletBack(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "end-detour", Title: "Point the kubelet back", Timeout: s.Timeouts.Ready}
+	base := engine.Step{ID: "end-detour", Title: "Restore kubelet's API server", Timeout: s.Timeouts.Ready}
 	return OnHost(s, m, base,
 		func(_ context.Context, f *host.Progress) (bool, error) { return !f.APIOverride, nil },
 		func(ctx context.Context, h host.Host, _ *host.Progress) error {
@@ -105,7 +106,7 @@ func PointKubeletBack(s *cluster.Survey, m *cluster.Machine) engine.Step {
 }
 
 var overrideCleanup = DefineCleanup(Cleanup{
-	Kind: "detour", Title: "Point %s's kubelet back at its own API server", OnHost: true,
+	Kind: "detour", Title: "Point the kubelet on %s back at its own API server", OnHost: true,
 	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
 		h := s.Host(s.Facts.Machines[name])
 		if f, err := h.ProbeProgress(ctx); err != nil || !f.APIOverride {

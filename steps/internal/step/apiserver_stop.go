@@ -25,7 +25,7 @@ func StopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) e
 	if err := apiServerCleanup.Add(ctx, m.Name); err != nil {
 		return err
 	}
-	engine.Logf(ctx, "stopping the API server first, so that its clients move to another")
+	engine.Logf(ctx, "stopping the API server first, so that its clients move to another API server")
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
 	defer cancel()
 	defer ShortenOutage(ctx, s, m)()

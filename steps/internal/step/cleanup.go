@@ -89,8 +89,8 @@ func CleanUp(ctx context.Context, s *cluster.Survey, due event.Cleanup) error {
 		reachable = s.Facts.Machines[due.Object] != nil
 	}
 	if !known || !reachable || strings.Contains(due.Object, event.Redacted) {
-		return fmt.Errorf("cannot do the cleanup %q: the cluster or the host is unreachable; see kwiz status",
-			due.Title)
+		return fmt.Errorf(
+			"cannot do the cleanup %q: the cluster or the host is unreachable; run kwiz status", due.Title)
 	}
 	if err := c.Undo(ctx, s, due.Object); err != nil {
 		return err

@@ -42,7 +42,7 @@ func Restartable(ctx context.Context, s *cluster.Survey, all []host.Consumer) (f
 func RestartConsumers(s *cluster.Survey, m *cluster.Machine, files []string) engine.Step {
 	var stale []host.Consumer
 	return engine.Step{
-		ID: "restart-consumers", Title: "Restart pods that hold an old certificate",
+		ID: "restart-consumers", Title: "Restart pods with old certificates",
 		Timeout: s.Timeouts.Ready, Skippable: true,
 		Done: func(ctx context.Context) (_ bool, err error) {
 			if stale, err = StaleConsumers(ctx, s, m, files); err == nil {
@@ -56,11 +56,11 @@ func RestartConsumers(s *cluster.Survey, m *cluster.Machine, files []string) eng
 				if err := s.Host(m).EndConsumer(ctx, old); err != nil {
 					return err
 				}
-				err := WaitForKubelet(ctx, s, m, old.Pod+" to be back", func(ctx context.Context) error {
+				err := WaitForKubelet(ctx, s, m, old.Pod+" to run again", func(ctx context.Context) error {
 					now, err := s.Host(m).Consumers(ctx, files...)
 					isBack := func(c host.Consumer) bool { return c.Pod == old.Pod && !c.Stale }
 					if err == nil && !slices.ContainsFunc(now, isBack) {
-						return engine.NotYet("its kubelet has yet to start it")
+						return engine.NotYet("the kubelet has not started the container yet")
 					}
 					return err
 				})

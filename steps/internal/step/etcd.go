@@ -14,7 +14,7 @@ import (
 func MoveLeader(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	var own, successor etcd.Member
 	return engine.Step{
-		ID: "move-leader", Title: "Move etcd's leader away", Timeout: s.Timeouts.Step,
+		ID: "move-leader", Title: "Move etcd leadership", Timeout: s.Timeouts.Step,
 		Skippable: true, // the others elect a leader by themselves, in a second or two
 		Done: func(ctx context.Context) (bool, error) {
 			all, member, _, err := s.Member(ctx, m)
@@ -23,7 +23,7 @@ func MoveLeader(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			return !member.Leader || !found, err
 		},
 		Do: func(ctx context.Context) error {
-			engine.Logf(ctx, "handing the lead from %s to %s", own, successor)
+			engine.Logf(ctx, "moving etcd leadership from %s to %s", own, successor)
 			return s.Etcd.MoveLeader(ctx, own, successor)
 		},
 	}
@@ -59,14 +59,14 @@ func RemoveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 func RemoveStale(s *cluster.Survey, stale etcd.Member) engine.Step {
 	find := func(all etcd.Members) (etcd.Member, bool) { return all.ByID(stale.ID) }
 	return engine.Step{
-		ID: fmt.Sprintf("stale-%x", stale.ID), Title: "Remove the stale member " + stale.String(),
+		ID: fmt.Sprintf("stale-%x", stale.ID), Title: "Remove stale member " + stale.String(),
 		Timeout: s.Timeouts.Step,
 		Guard: func(ctx context.Context) error {
 			_, err := QuorumCheck(ctx, s, waitingToSpare+stale.String(), func(all etcd.Members) error {
 				if now, isMember := find(all); !isMember {
 					return nil
 				} else if !now.Version.IsZero() {
-					return fmt.Errorf("%s answers after all", now)
+					return fmt.Errorf("%s answers, so the member is not stale", now)
 				}
 				return all.CanRemove(stale)
 			})
@@ -88,7 +88,7 @@ func RemoveMemberOf(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 type memberFinder func(etcd.Members) (etcd.Member, bool)
 
 func removeAndAwait(ctx context.Context, s *cluster.Survey, name string, find memberFinder) error {
-	return engine.Await(ctx, "etcd to drop "+name, func(ctx context.Context) error {
+	return engine.Await(ctx, "etcd to remove "+name, func(ctx context.Context) error {
 		all, err := s.Members(ctx)
 		own, isMember := find(all)
 		if err != nil || !isMember {
@@ -103,7 +103,7 @@ func removeAndAwait(ctx context.Context, s *cluster.Survey, name string, find me
 			return err
 		}
 		engine.Logf(ctx, "removed the member %s (%x)", own, own.ID)
-		return engine.NotYet("the member list has yet to confirm it")
+		return engine.NotYet("the member list does not show the removal yet")
 	})
 }
 
@@ -114,18 +114,18 @@ func MemberHealth(ctx context.Context, s *cluster.Survey, m *cluster.Machine) er
 	case err != nil:
 		return err
 	case !isMember:
-		return errors.New("etcd has no member with its peer URL")
+		return errors.New("etcd has no member with the peer URL of " + m.Name)
 	case own.Learner:
-		return engine.NotYet("its etcd member is still a learner")
+		return engine.NotYet("the etcd member on %s is still a learner", m.Name)
 	case !own.Healthy():
-		return engine.NotYet("its etcd member: %s", own.Problem)
+		return engine.NotYet("the etcd member on %s: %s", m.Name, own.Problem)
 	}
 	return nil
 }
 
 // LearnerCleanup takes out the learner of a join that failed, which would block every later join.
 var LearnerCleanup = DefineCleanup(Cleanup{
-	Kind: "learner", Title: "Take %s out of etcd if it is still a learner", OnHost: true,
+	Kind: "learner", Title: "Remove %s from etcd if it is still a learner", OnHost: true,
 	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
 		m := s.Facts.Machines[name]
 		if _, own, isMember, err := s.Member(ctx, m); err != nil || isMember && !own.Learner {

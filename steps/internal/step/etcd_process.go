@@ -41,7 +41,7 @@ func StopPods(ctx context.Context, h host.Host, components ...string) error {
 		}
 		return nil
 	})
-	return engine.WithFix(err, "See that the kubelet is running: journalctl -u kubelet on "+h.Name+".")
+	return engine.WithFix(err, "Check that the kubelet is running: `kwiz node logs "+h.Name+"`.")
 }
 
 // StartMember starts a host's etcd, and does not wait for it. The variables apply only to a systemd unit.
@@ -84,7 +84,7 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 		all, own, isMember, err := s.Member(ctx, m)
 		switch {
 		case err == nil && !isMember:
-			return errors.New("etcd has no member with its peer URL")
+			return errors.New("etcd has no member with the peer URL of " + m.Name)
 		case err == nil && own.Healthy():
 			return engine.Retryable(extraCheck(all, own))
 		case err == nil:
@@ -100,10 +100,7 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		s.Host(m).LogComplaints(ctx, unit)
 	}
-	if unit == "kubelet" {
-		return engine.WithFix(err, "See etcd's log under /var/log/pods on "+m.Name+".")
-	}
-	return engine.WithFix(err, "See journalctl -u "+unit+" on "+m.Name+".")
+	return engine.WithFix(err, "Read etcd's log: `kwiz node logs "+m.Name+" etcd`.")
 }
 
 // Healthy is for a WaitForMember that has no extraCheck.
@@ -111,15 +108,15 @@ func Healthy(etcd.Members, etcd.Member) error { return nil }
 
 // AwaitMember waits until the machine's member is healthy.
 func AwaitMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	return Wait(s, "member-healthy", "Wait until its member is healthy", func(ctx context.Context) error {
-		return WaitForMember(ctx, s, m, m.Name+"'s member to be healthy", Healthy)
+	return Wait(s, "member-healthy", "Wait for the etcd member", func(ctx context.Context) error {
+		return WaitForMember(ctx, s, m, "the etcd member on "+m.Name+" to be healthy", Healthy)
 	})
 }
 
 // RetireMember stops the etcd on a machine that is no member any more, for good, and moves its data aside.
 func RetireMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "stop-etcd", Title: "Stop etcd, and move its data aside", Timeout: s.Timeouts.Step,
+		ID: "stop-etcd", Title: "Stop etcd, move data aside", Timeout: s.Timeouts.Step,
 		Guard: func(ctx context.Context) error { return checkNotMember(ctx, s, m) },
 		Do:    func(ctx context.Context) error { return Retire(ctx, s, m) },
 	}
@@ -144,7 +141,7 @@ func RunsWith(ctx context.Context, h host.Host, program, flag, value string) err
 	case err != nil:
 		return err
 	case len(running) == 0:
-		return engine.NotYet("%s has yet to start", program)
+		return engine.NotYet("%s has not started yet", program)
 	case slices.ContainsFunc(running, func(args []string) bool { return kubeadm.FlagIn(args, flag) != value }):
 		return engine.NotYet("the old %s is still running", program)
 	}

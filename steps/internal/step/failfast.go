@@ -51,7 +51,7 @@ func KubeletKeepsFailing(s *cluster.Survey, m *cluster.Machine) FailFast {
 			return nil
 		}
 		return engine.WithFix(fmt.Errorf("the kubelet keeps failing: %s", logged),
-			"Correct that on "+m.Name+"; systemctl cat kubelet shows where its settings come from.")
+			"Correct the kubelet's settings on "+m.Name+": `systemctl cat kubelet` shows their files.")
 	}
 }
 
@@ -66,9 +66,9 @@ func PeersReject(s *cluster.Survey, m *cluster.Machine) FailFast {
 		if logged == "" {
 			return nil
 		}
-		return engine.WithFix(fmt.Errorf("etcd on %s turns %s away: %s", peer.Name, m.Name, logged),
-			"Have "+m.Name+" reach the members from an address that its peer certificate has; "+
-				"ip route get shows which it uses.")
+		return engine.WithFix(fmt.Errorf("etcd on %s rejects %s: %s", peer.Name, m.Name, logged),
+			"Make "+m.Name+" reach the etcd members from an address that its peer certificate has: "+
+				"`ip route get ADDRESS` shows the source address.")
 	}
 }
 

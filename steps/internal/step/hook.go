@@ -59,7 +59,8 @@ func RunLocal(ctx context.Context, s *cluster.Survey, command string, variables 
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second // the command may leave a daemon behind, with its output open
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return engine.WithFix(fmt.Errorf("the hook failed: %w", err), "See its output, and hooks in "+file+".")
+		return engine.WithFix(fmt.Errorf("the hook failed: %w", err),
+			"Read the hook's output, and check hooks in "+file+".")
 	}
 	return nil
 }

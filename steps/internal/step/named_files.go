@@ -80,7 +80,7 @@ func CopyLacked(ctx context.Context, s *cluster.Survey, template, m *cluster.Mac
 		return err
 	}
 	for _, file := range lacked.Unavailable {
-		engine.Logf(ctx, "%s is not copied: that of %s does not suit another host", file, template.Name)
+		engine.Logf(ctx, "%s is not copied: the file is specific to %s", file, template.Name)
 	}
 	for _, file := range lacked.Copies {
 		if err := s.Host(m).CopyFrom(ctx, s.Host(template), file); err != nil {

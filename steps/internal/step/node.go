@@ -32,7 +32,7 @@ func WaitForKubelet(ctx context.Context, s *cluster.Survey, m *cluster.Machine, 
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		s.Host(m).LogComplaints(ctx, "kubelet")
 	}
-	return engine.WithFix(err, "See journalctl -u kubelet, and the logs under /var/log/pods, on "+m.Name+".")
+	return engine.WithFix(err, "Read the kubelet's log: `kwiz node logs "+m.Name+"`.")
 }
 
 // WaitForHeartbeat waits for a later heartbeat than the one before.
@@ -42,7 +42,7 @@ func WaitForHeartbeat(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	return WaitForKubelet(ctx, s, m, what, func(ctx context.Context) error {
 		now, err := s.API.Heartbeat(ctx, m.Name)
 		if err == nil && !now.Last.After(before.Last) {
-			return engine.NotYet("its kubelet has not renewed its lease")
+			return engine.NotYet("the kubelet has not renewed its lease")
 		}
 		return err
 	})
@@ -55,9 +55,9 @@ func NodeReadiness(ctx context.Context, s *cluster.Survey, name string, v releas
 	case err != nil:
 		return err
 	case !exists:
-		return engine.NotYet("it has not registered")
+		return engine.NotYet("the node has not registered")
 	case !v.IsZero() && node.Kubelet != v:
-		return engine.NotYet("its kubelet still reports %s", node.Kubelet)
+		return engine.NotYet("the kubelet still reports %s", node.Kubelet)
 	case !node.Ready():
 		return engine.NotYet("%s", node.Problem)
 	}
@@ -81,17 +81,17 @@ func DeleteNodeAndWait(ctx context.Context, s *cluster.Survey, name string) erro
 	if err := s.API.DeleteNode(ctx, name); err != nil {
 		return err
 	}
-	return engine.Await(ctx, "the Node "+name+" to go", func(ctx context.Context) error {
+	return engine.Await(ctx, "the Node "+name+" to be deleted", func(ctx context.Context) error {
 		node, exists, err := s.API.Node(ctx, name)
 		switch {
 		case err != nil || !exists:
 			return err
 		case len(node.Finalizers) == 0: // its kubelet has registered it again
-			return cmp.Or(s.API.DeleteNode(ctx, name), engine.NotYet("it is back"))
+			return cmp.Or(s.API.DeleteNode(ctx, name), engine.NotYet("the Node has reappeared"))
 		}
-		held := engine.NotYet("it is held by the finalizer %s", strings.Join(node.Finalizers, ", "))
-		return engine.WithFix(held, "Repair the controller that owns the finalizer. If that is gone for good, "+
-			"take the finalizer off with kubectl edit node "+name+".")
+		held := engine.NotYet("the Node is held by the finalizer %s", strings.Join(node.Finalizers, ", "))
+		return engine.WithFix(held, "Repair the controller that owns the finalizer. "+
+			"If that controller no longer exists, remove the finalizer: `kubectl edit node "+name+"`.")
 	})
 }
 

@@ -30,7 +30,7 @@ func DisablePuppet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			}
 			if disabled.ByOperator {
 				puppetCleanup.Drop(ctx, m.Name)
-				engine.Logf(ctx, "Puppet is disabled already, and stays so: %s", disabled.Message)
+				engine.Logf(ctx, "Puppet is already disabled, and stays disabled: %s", disabled.Message)
 			}
 			return AwaitPuppetIdle(ctx, s.Host(m), agent)
 		},
@@ -54,7 +54,7 @@ func EnablePuppet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 
 // AwaitPuppetIdle waits until no Puppet run is in progress on the host.
 func AwaitPuppetIdle(ctx context.Context, h host.Host, agent host.Puppet) error {
-	return engine.Await(ctx, "the Puppet run in progress to end", func(ctx context.Context) error {
+	return engine.Await(ctx, "the Puppet run in progress to finish", func(ctx context.Context) error {
 		return h.PuppetIdle(ctx, agent)
 	})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // waitingToSpare begins the message of a guard that waits. A member's name follows.
-const waitingToSpare = "etcd to be able to spare "
+const waitingToSpare = "etcd to have quorum without "
 
 // CanSpare refuses a disruption that would stop a member which etcd needs for its quorum.
 func CanSpare(ctx context.Context, s *cluster.Survey, m *cluster.Machine, d engine.Disruption) error {
@@ -49,7 +49,7 @@ func QuorumCheck(ctx context.Context, s *cluster.Survey, awaited string, rule fu
 		return all, err
 	}
 	refusal := engine.Refuse("%v", objection)
-	return nil, engine.WithFix(refusal, "Bring the unhealthy members back; kwiz status shows them.")
+	return nil, engine.WithFix(refusal, "Start the unhealthy etcd members again: `kwiz status` lists them.")
 }
 
 // checkMember is QuorumCheck for a change to the machine's member. A machine without one passes.
@@ -67,8 +67,8 @@ func checkMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, awa
 
 // checkNotMember refuses for as long as the machine is a member. In 3.4 the list is each member's own, and may lag.
 func checkNotMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	return checkMember(ctx, s, m, m.Name+" to be out of etcd", func(_ etcd.Members, own etcd.Member) error {
-		return fmt.Errorf("%s is still a member of etcd", own)
+	return checkMember(ctx, s, m, m.Name+" to be removed from etcd", func(_ etcd.Members, own etcd.Member) error {
+		return fmt.Errorf("%s is still an etcd member", own)
 	})
 }
 

@@ -54,7 +54,7 @@ func KubeadmReset(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f 
 		return err
 	}
 	if err := h.Unmount(ctx); err != nil {
-		return engine.WithFix(err, "Unmount it on "+m.Name+", and resume.")
+		return engine.WithFix(err, "Unmount the volume on "+m.Name+", then run `kwiz resume`.")
 	}
 	flags := append(kubeadm.PreflightFlags(s.Facts.Config.Kubeadm), "--cert-dir", s.Facts.Kubeadm.CertsDir)
 	err := engine.During(ctx, "kubeadm reset to finish", func() error { return h.Reset(ctx, f, flags) })

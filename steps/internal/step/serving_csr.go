@@ -21,7 +21,7 @@ func ApproveServingCSR(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 	if err != nil || slices.ContainsFunc(requests, kube.CSR.Issued) {
 		return err
 	} else if len(requests) == 0 {
-		return engine.NotYet("its kubelet has made no CSR")
+		return engine.NotYet("the kubelet has not created a CSR")
 	}
 	isOwn, err := ownNames(ctx, s, m)
 	if err != nil {
@@ -31,15 +31,16 @@ func ApproveServingCSR(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 	for _, r := range requests {
 		switch doubt := r.Check(m.Name, isOwn); {
 		case !r.Pending():
-			seen = engine.NotYet("the CSR %s is decided, and not signed", r.Name())
+			seen = engine.NotYet("the CSR %s is approved or denied, but not signed", r.Name())
 		case doubt != nil: // the cluster's own approver may know more
 			seen = engine.WithFix(engine.NotYet("kwiz does not approve the CSR %s: %v", r.Name(), doubt),
-				"If that is right for the host, run kubectl certificate approve "+r.Name()+".")
+				"If the request is correct for the host, run `kubectl certificate approve "+r.Name()+"`.")
 		default:
 			if err := s.API.Approve(ctx, r); err != nil {
 				return err
 			}
-			engine.Logf(ctx, "approved the CSR %s; the one for its renewal will need approving too", r.Name())
+			engine.Logf(ctx,
+				"approved the CSR %s; the CSR for the certificate's renewal will also need approval", r.Name())
 			seen = engine.NotYet("the CSR %s is approved", r.Name())
 		}
 	}

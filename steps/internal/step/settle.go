@@ -20,14 +20,14 @@ const steadyFor = 3 * time.Second
 
 // AwaitServing waits until the machine's etcd member votes and its API server is ready.
 func AwaitServing(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "serving", Title: "Wait until it serves", Timeout: s.Timeouts.Ready, Harmless: true}
+	base := engine.Step{ID: "serving", Title: "Wait for the API server", Timeout: s.Timeouts.Ready, Harmless: true}
 	return OnHost(s, m, base,
 		func(context.Context, *host.State) (bool, error) { return false, nil },
 		func(ctx context.Context, _ host.Host, f *host.State) error {
 			s.API.Use(s.Server(m, f))
 			now := m.WithState(f)
 			serving := func(ctx context.Context) error { return Serving(ctx, s, now) }
-			return WaitForKubelet(ctx, s, m, m.Name+" to serve", serving)
+			return WaitForKubelet(ctx, s, m, "the control plane on "+m.Name+" to serve requests", serving)
 		})
 }
 
@@ -56,14 +56,14 @@ func WaitUntilSettled(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	var containers []kube.Container
 	var since time.Time
 	read := containerReader(s, m)
-	return WaitForKubelet(ctx, s, m, m.Name+"'s static pods to settle", func(ctx context.Context) error {
+	return WaitForKubelet(ctx, s, m, "the static pods on "+m.Name+" to be stable", func(ctx context.Context) error {
 		current, err := settled(ctx, s, now, want, read)
 		if err != nil || !slices.Equal(current, containers) {
 			containers, since = current, time.Now()
 		}
 		inherited := slices.ContainsFunc(current, func(c kube.Container) bool { return c.Inherited })
 		if err == nil && inherited && !want.Version.IsZero() && time.Since(since) < steadyFor {
-			return engine.NotYet("all is well; making sure that it stays so")
+			return engine.NotYet("the static pods are ready; checking that they stay ready")
 		}
 		return err
 	})
@@ -128,7 +128,7 @@ func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Se
 func Serving(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	if m.RunsAPIServer() {
 		if err := s.API.Ready(ctx, s.Server(m, m.Facts)); err != nil {
-			return engine.NotYet("its API server: %v", err)
+			return engine.NotYet("the API server on %s: %v", m.Name, err)
 		}
 	}
 	if s.Facts.HasStackedMember(m) || s.Facts.RunsMember(m) {

@@ -77,8 +77,8 @@ func Wait(s *cluster.Survey, id, title string, wait func(context.Context) error)
 func WaitForDownload(ctx context.Context, what string, download func() error) error {
 	err := engine.During(ctx, what, download)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return engine.WithFix(err, "The source has stalled, or the way to it is slow. "+
-			"Repair it or name another; for a slow link, raise timeouts.download.")
+		return engine.WithFix(err,
+			"Repair the download source or choose another. For a slow link, raise timeouts.download.")
 	}
 	return err
 }

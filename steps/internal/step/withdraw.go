@@ -10,7 +10,7 @@ import (
 // WithdrawCleanup undoes host.Withdraw, until the host is reset. Without its stacked member, a control plane would
 // take the floating address back to an API server that cannot serve, so then it stays withdrawn.
 var WithdrawCleanup = DefineCleanup(Cleanup{
-	Kind: "withdraw", Title: "Start the kubelet and the endpoint on %s again, unless it has left etcd", OnHost: true,
+	Kind: "withdraw", Title: "Restart the kubelet and the endpoint on %s, unless the host has left etcd", OnHost: true,
 	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
 		m := s.Facts.Machines[name]
 		if hasLeftEtcd(ctx, s, m) {

@@ -254,7 +254,7 @@ func (d *Document) apply(n *yaml.Node, splices ...splice) {
 	switch edited, err := Parse(text.String(), d.options); {
 	case d.err != nil:
 	case err != nil:
-		d.err = fmt.Errorf("the edit would make it invalid (%w)", err)
+		d.err = fmt.Errorf("the edit would make the file invalid (%w)", err)
 	case !d.match(d.stream, edited.stream):
 		d.Refuse(n)
 	default:

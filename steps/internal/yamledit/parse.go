@@ -131,7 +131,7 @@ func (d *Document) resolve(n *yaml.Node, depth int) *Error {
 	case depth > limits.MaxDepth:
 		return &Error{n.Line, fmt.Sprintf("nested more than %d deep", limits.MaxDepth)}
 	case d.Values > limits.MaxValues:
-		return &Error{n.Line, fmt.Sprintf("more than %d values, counting what aliases stand for", limits.MaxValues)}
+		return &Error{n.Line, fmt.Sprintf("more than %d values, with aliases expanded", limits.MaxValues)}
 	}
 	for _, child := range n.Content {
 		if err := d.resolve(child, depth+1); err != nil {

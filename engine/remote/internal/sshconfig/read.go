@@ -116,7 +116,7 @@ func (r *reader) include(ctx context.Context, patterns []string, in scope) error
 func readText(path string) (string, error) {
 	// The file can name commands, so ssh too refuses one that anybody can write.
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o002 != 0 {
-		return "", fmt.Errorf("%s can be written by anybody; mend that with chmod o-w", path)
+		return "", fmt.Errorf("%s is world-writable; fix that with chmod o-w", path)
 	}
 	return textfile.Read(path, maxFileSize)
 }

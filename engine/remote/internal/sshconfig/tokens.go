@@ -44,7 +44,7 @@ func expand(text string, t tokens) (expanded string, err error) {
 	expanded = token.ReplaceAllStringFunc(text, func(name string) string {
 		value, known := t[name]
 		if !known {
-			err = fmt.Errorf("%q in %q is no token; write a percent sign as %%%%", name, text)
+			err = fmt.Errorf("%q in %q is not a token; write a percent sign as %%%%", name, text)
 		}
 		return value
 	})
@@ -55,7 +55,7 @@ func expand(text string, t tokens) (expanded string, err error) {
 func expandForShell(command string, t tokens) (string, error) {
 	for _, name := range token.FindAllString(command, -1) {
 		if strings.ContainsAny(name, "hnrk") && shellescape.Quote(t[name]) != t[name] {
-			return "", fmt.Errorf("%q cannot stand for %s in a command", t[name], name)
+			return "", fmt.Errorf("%q cannot be substituted for %s in a command", t[name], name)
 		}
 	}
 	return expand(command, t)

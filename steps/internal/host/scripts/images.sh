@@ -14,7 +14,7 @@ for image in $images; do
 		echo "$image is missing"
 		"$kubeadm" config images pull --config "$config" && exit
 		# kubeadm pulls them all, and names the first that fails, even if the host has that one.
-		present "$image" || echo "failed to pull image $image, which the host lacks" >&2
+		present "$image" || echo "failed to pull image $image, which the host does not have" >&2
 		exit 1
 	fi
 	echo "$image is present"

@@ -67,5 +67,5 @@ until flock -s -w 0.5 9; do
 done
 exec 9<&-
 show
-[ -s "$dir/status" ] || { echo "$name was cut short on the host" >&2; exit 1; }
+[ -s "$dir/status" ] || { echo "$name was interrupted on the host" >&2; exit 1; }
 exit "$(cat "$dir/status")"

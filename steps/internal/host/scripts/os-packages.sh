@@ -18,7 +18,7 @@ offered() {
 for choice; do
 	shift
 	for name in $(echo "$choice" | tr , ' ') ''; do
-		[ -n "$name" ] || { echo "no package source offers $(echo "$choice" | sed 's|,| or |g')" >&2; exit 1; }
+		[ -n "$name" ] || { echo "no package repository offers $(echo "$choice" | sed 's|,| or |g')" >&2; exit 1; }
 		offered "$name" && break
 	done
 	set -- "$@" "$name"

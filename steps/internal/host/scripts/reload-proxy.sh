@@ -38,7 +38,7 @@ until processes | grep -qvxF "$before"; do
 	tries=$((tries - 1))
 	if [ $tries -le 0 ]; then
 		cat "$old" >"$file"
-		echo "$program has started no worker with the new list, so the old one is back" >&2
+		echo "$program has started no worker with the new list, so the old list is restored" >&2
 		exit 1
 	fi
 	sleep 0.1

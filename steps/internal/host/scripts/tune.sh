@@ -29,7 +29,7 @@ containerd)
 	if ! systemctl restart containerd || ctr plugins list | grep -Eq 'cri.*[[:space:]]error'; then
 		journalctl -u containerd -n 200 -o cat --no-pager |
 			grep -Ei 'failed to load plugin.*cri|^containerd: ' | tail -n 3 >&2
-		echo "containerd does not come up with its settings" >&2
+		echo "containerd does not start with the new settings" >&2
 		exit 1
 	fi
 	;;

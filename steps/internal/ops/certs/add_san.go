@@ -29,14 +29,14 @@ type SANOptions struct {
 var AddSAN = &op.Spec[SANOptions, PKI]{
 	Info: op.Info{
 		Name:    "certs add-san",
-		Short:   "Add names or addresses to the API servers' certificates",
+		Short:   "Add SANs (DNS names or IP addresses) to the API server certificates",
 		Example: "  kwiz certs add-san api.example.com 192.0.2.10",
 		Menu: op.Menu{
-			Group: "Cluster", Key: "A", Title: "Add an API name (SAN)",
-			Summary: "Lets the API servers' certificates answer to more names or addresses.",
+			Group: "Cluster", Key: "A", Title: "Add an API server SAN",
+			Summary: "Adds DNS names or IP addresses to the API server certificates.",
 			Points: []string{
-				"Every name that they have stays. Nothing is restarted.",
-				"kubeadm-config gets the names too, for new control planes.",
+				"Existing SANs are kept. Nothing is restarted.",
+				"The SANs are also saved in kubeadm-config, for new control planes.",
 			},
 		},
 		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true,
@@ -44,7 +44,7 @@ var AddSAN = &op.Spec[SANOptions, PKI]{
 	Params: func(o *SANOptions) []op.Param { return []op.Param{{Arg: "NAME...", Value: &o.SANs}} },
 	Form: func(o *SANOptions, cfg *config.Config) []op.Field {
 		names := op.Field{Value: &o.SANs, Label: "Names", Hint: "such as api.example.com"}
-		names.Help = "DNS names or IP addresses, with spaces between"
+		names.Help = "DNS names or IP addresses, separated by spaces"
 		if len(cfg.Certs.ExtraSANs) == 0 {
 			names.Missing = "a DNS name or an IP address"
 		}
@@ -55,7 +55,7 @@ var AddSAN = &op.Spec[SANOptions, PKI]{
 		case len(o.SANs)+len(cfg.Certs.ExtraSANs) == 0:
 			return errors.New("name at least one DNS name or IP address")
 		case len(o.SANs) > maxSANs:
-			return fmt.Errorf("name at most %d at a time", maxSANs)
+			return fmt.Errorf("name at most %d SANs at a time", maxSANs)
 		}
 		return errors.Join(lists.Map(o.SANs, config.CheckSAN)...)
 	},
@@ -96,7 +96,7 @@ func planSANs(e *op.Env, o SANOptions, p PKI) (plan op.Plan) {
 	plan.Stages = []op.Stage{perHolder("control-planes", "Control planes", op.InTurn, p.Holders, sign)}
 	unrecorded := pki.Beyond(f.Kubeadm.SANs, pki.Union(sharedSANs(f, o.SANs), commonSANs(f, p)))
 	if len(unrecorded) > 0 {
-		record := op.Once("record", "Record the names", op.LocalLane, recordSANs(s, unrecorded))
+		record := op.Once("record", "Update kubeadm-config", op.LocalLane, recordSANs(s, unrecorded))
 		plan.Stages = append(plan.Stages, record)
 		edit := event.Edit{File: "apiServer.certSANs in kubeadm-config", Diff: added(unrecorded)}
 		plan.Preview.Edits = append(plan.Preview.Edits, edit)

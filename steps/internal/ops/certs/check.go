@@ -34,7 +34,8 @@ func CheckStatus(f *cluster.Facts, p PKI) finding.List {
 		check.Expiry(&advice, h.Name, expired, expiring)
 		if len(outdated) > 0 {
 			users := finding.Some(slices.Sorted(slices.Values(lists.Distinct(outdated))))
-			advice.Add(finding.CertUnused, h.Name, "not restarted since the certificates changed: %s", users)
+			advice.Add(finding.CertUnused, h.Name,
+				"these components have not restarted since their certificates changed: %s", users)
 		}
 		checkDamaged(&advice, h)
 		checkSigners(&advice, p, h, func(c Cert) bool { return c.expiring(p.Term.From, check.CertWarning) })
@@ -56,7 +57,8 @@ func checkRenewal(f *cluster.Facts, p PKI) finding.List {
 		checkCAs(&fs, h, p.Term.From, p.Term.Life)
 		if skew := h.ClockAhead.Abs(); len(p.renewals(h)) > 0 && skew > check.MaxClockSkew {
 			fs.Add(finding.ClockSkew, h.Name,
-				"its clock is %v off that of this machine, which dates the certificates", skew.Round(time.Second))
+				"the clock on %s differs by %v from the clock on this machine, which dates the certificates",
+				h.Name, skew.Round(time.Second))
 		}
 		if f.APIProblem != nil {
 			continue
@@ -64,7 +66,7 @@ func checkRenewal(f *cluster.Facts, p PKI) finding.List {
 		fs.Advise(checkAPIServer(h))
 		onlyServer := slices.Equal(readyServers(f), []*cluster.Machine{h.Machine})
 		if onlyServer && slices.Contains(p.restarts(h), kubeadm.APIServer) {
-			fs.Add(finding.ShortOutage, f.Config.Name, "the API will be away while its only server restarts")
+			fs.Add(finding.ShortOutage, f.Config.Name, "the API will be down while the only API server restarts")
 		}
 	}
 	return fs
@@ -76,7 +78,7 @@ func readyServers(f *cluster.Facts) []*cluster.Machine {
 
 func checkAPIServer(h *Holder) (fs finding.List) {
 	if h.APIProblem != nil {
-		fs.Add(finding.APIUnhealthy, h.Name, "its API server is not ready: %v", h.APIProblem)
+		fs.Add(finding.APIUnhealthy, h.Name, "the API server on %s is not ready: %v", h.Name, h.APIProblem)
 	}
 	return fs
 }
@@ -104,7 +106,7 @@ func checkAbsent(fs *finding.List, f *cluster.Facts, roles ...config.Role) {
 	for _, m := range f.Surveyed() {
 		matters := slices.ContainsFunc(roles, m.Is)
 		if node, _ := f.Node(m.Name); m.Problem != nil && (node.ControlPlane || matters) {
-			fs.Merge(finding.LeftBehind, m.Name, "kwiz cannot log in, so its certificates would stay as they are")
+			fs.Merge(finding.LeftBehind, m.Name, "kwiz cannot log in to the host, so its certificates would not change")
 		} else if m.Foreign && matters {
 			fs.Add(finding.WrongHost, m.Name, "the machine at %s belongs to another cluster", m.Address)
 		}
@@ -112,14 +114,15 @@ func checkAbsent(fs *finding.List, f *cluster.Facts, roles ...config.Role) {
 	for _, node := range f.Nodes {
 		if node.ControlPlane && f.Machines[node.Name] == nil {
 			fs.Merge(finding.LeftBehind, node.Name,
-				"the configuration does not say how to reach it, so its certificates would stay as they are")
+				"the node is not in the configuration, so its certificates would not change")
 		}
 	}
 }
 
 func checkDamaged(fs *finding.List, h *Holder) {
 	if h.Damaged != nil {
-		fs.Add(finding.CertUnreadable, h.Name, "no certificate of its own is in %s", finding.Some(h.Damaged))
+		fs.Add(finding.CertUnreadable, h.Name,
+			"there is no valid certificate for %s in %s", h.Name, finding.Some(h.Damaged))
 	}
 }
 
@@ -143,7 +146,8 @@ func checkSigners(fs *finding.List, p PKI, h *Holder, wanted func(Cert) bool) {
 func checkCAs(fs *finding.List, h *Holder, now time.Time, within time.Duration) {
 	for _, file := range slices.Sorted(maps.Keys(h.CAs)) {
 		if ca := h.CAs[file]; ca.NotAfter.After(now) && ca.NotAfter.Sub(now) < within {
-			fs.Merge(finding.CAExpiring, h.Name, "the CA %q ends on %s, and all that it has signed with it",
+			fs.Merge(finding.CAExpiring, h.Name,
+				"the CA %q expires on %s, and so does every certificate that it has signed",
 				ca.Subject.CommonName, date(ca.NotAfter))
 		}
 	}

@@ -31,14 +31,14 @@ type Renewal struct {
 var Renew = &op.Spec[struct{}, Renewal]{
 	Info: op.Info{
 		Name:    "certs renew",
-		Short:   "Renew the certificates, also when they have expired",
+		Short:   "Renew the certificates, even if they have expired",
 		Example: "  kwiz certs renew --dry-run",
 		Menu: op.Menu{
 			Group: "Cluster", Key: "C", Title: "Renew certificates",
-			Summary: "Renews the certificates, also when they have expired and the API is down.",
+			Summary: "Renews the certificates, even if they have expired and the API is down.",
 			Points: []string{
-				"Control planes go in turn. etcd is not restarted.",
-				"A handshake shows that each serves its new certificate.",
+				"Control planes are renewed one at a time. etcd is not restarted.",
+				"A TLS handshake verifies that each new certificate is served.",
 				"The old files are kept on each host.",
 			},
 		},
@@ -85,7 +85,7 @@ func (r Renewal) rolling(s *cluster.Survey) []op.Stage {
 	controlPlanes := lists.Filter(due, (*Holder).RunsAPIServer)
 	others := lists.Without(due, controlPlanes...)
 	return []op.Stage{
-		perHolder("members", "Members", op.InTurn, lists.Filter(others, (*Holder).runsEtcd), whole),
+		perHolder("members", "etcd members", op.InTurn, lists.Filter(others, (*Holder).runsEtcd), whole),
 		perHolder("control-planes", "Control planes", op.InTurn, controlPlanes, whole).As(op.Rolling),
 		perHolder("workers", "Kubelets", op.Together, lists.Reject(others, (*Holder).runsEtcd), whole),
 	}
@@ -107,7 +107,7 @@ func (r Renewal) recovery(s *cluster.Survey) []op.Stage {
 	changed := lists.Filter(expectHealthy, func(h *Holder) bool { return h.RunsAPIServer() || r.concerns(h) })
 	return []op.Stage{
 		perHolder("renew", "Renew", op.Together, r.PKI.Holders, sign),
-		perHolder("members", "Members", 0, members, revive),
+		perHolder("members", "etcd members", 0, members, revive),
 		perHolder("control-planes", "Control planes", op.InTurn, downFirst, restart).As(op.Rolling),
 		perHolder("verify", "Verify", op.Together, changed, verify),
 	}

@@ -31,7 +31,7 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 	works := func(ctx context.Context) error {
 		switch {
 		case len(running) == 0:
-			return engine.NotYet("it has yet to start")
+			return engine.NotYet("%s has not started yet", component)
 		case isAPI:
 			return engine.Retryable(s.API.Ready(ctx, s.Server(m, m.Facts)))
 		}
@@ -56,7 +56,7 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 				return err
 			} else if !f.KubeletActive {
 				refusal := engine.Refuse("the kubelet is not running, so nothing would start %s again", component)
-				return engine.WithFix(refusal, "See journalctl -u kubelet on "+m.Name+".")
+				return engine.WithFix(refusal, "Read the kubelet's log: `kwiz node logs "+m.Name+"`.")
 			}
 			// Where another API server was ready when the plan was made, the last ready one must not go.
 			if !isAPI || len(lists.Without(readyServers(s.Facts), m)) == 0 || works(ctx) != nil {
@@ -72,7 +72,7 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 				}
 			}
 			endBackOff := backOffEnder(s, m, len(running) == 0)
-			return step.WaitForKubelet(ctx, s, m, component+" to be back", func(ctx context.Context) error {
+			return step.WaitForKubelet(ctx, s, m, component+" to run again", func(ctx context.Context) error {
 				if err := look(ctx); err != nil {
 					return err
 				}
@@ -96,7 +96,7 @@ func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, compo
 		return err
 	}
 	listened := time.Now()
-	return engine.Await(ctx, "the old "+component+" to end", func(ctx context.Context) error {
+	return engine.Await(ctx, "the old "+component+" to exit", func(ctx context.Context) error {
 		running, err := h.Readers(ctx, component)
 		if err != nil || !slices.ContainsFunc(running, func(r host.Reader) bool { return r.ID == old.ID }) {
 			return err
@@ -110,7 +110,7 @@ func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, compo
 				}
 			}
 		}
-		return engine.NotYet("it is shutting down")
+		return engine.NotYet("the old process is shutting down")
 	})
 }
 
@@ -127,7 +127,7 @@ func backOffEnder(s *cluster.Survey, m *cluster.Machine, down bool) func(ctx con
 			return nil
 		}
 		restarted = true
-		engine.Logf(ctx, "restarting the kubelet, which ends its back-off")
+		engine.Logf(ctx, "restarting the kubelet to end the crash-loop back-off")
 		return s.Host(m).RestartKubelet(ctx, "")
 	}
 }
@@ -135,7 +135,7 @@ func backOffEnder(s *cluster.Survey, m *cluster.Machine, down bool) func(ctx con
 // reviveMember starts an etcd member that has failed, and waits until it is healthy. A running one is left alone.
 func reviveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "wake", Title: "Wait until its member is back", Timeout: s.Timeouts.Ready,
+		ID: "wake", Title: "Wait for the etcd member", Timeout: s.Timeouts.Ready,
 		Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
 			endBackOff, unit := backOffEnder(s, m, true), m.Etcd().Unit
@@ -148,7 +148,7 @@ func reviveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 					return err
 				}
 			}
-			err := engine.Await(ctx, m.Name+"'s member to be healthy", func(ctx context.Context) error {
+			err := engine.Await(ctx, "the etcd member on "+m.Name+" to be healthy", func(ctx context.Context) error {
 				if unit == "" {
 					running, err := s.Host(m).Readers(ctx, kubeadm.Etcd)
 					if err == nil {
@@ -160,8 +160,8 @@ func reviveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				}
 				return step.MemberHealth(ctx, s, m)
 			})
-			return engine.WithFix(err, "See etcd's log on "+m.Name+
-				". If most members have lost their data, see kwiz etcd restore.")
+			return engine.WithFix(err, "Read etcd's log: `kwiz node logs "+m.Name+" etcd`. "+
+				"If most members have lost their data, run `kwiz etcd restore FILE`.")
 		},
 	}
 }

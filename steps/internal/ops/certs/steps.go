@@ -23,7 +23,7 @@ import (
 func renew(s *cluster.Survey, p PKI, m *cluster.Machine, due []Cert) engine.Step {
 	base := engine.Step{ID: "renew", Title: fmt.Sprintf("Renew %d certificates", len(due))}
 	if len(due) == 1 {
-		base.Title = "Renew its certificate"
+		base.Title = "Renew 1 certificate"
 	}
 	return recertify(s, p, m, base, due, func(ctx context.Context, c Cert) ([]byte, error) {
 		term, names := pki.Term{From: time.Now(), Life: p.Term.Life}, pki.Names(c.Certificate)
@@ -33,20 +33,20 @@ func renew(s *cluster.Survey, p PKI, m *cluster.Machine, due []Cert) engine.Step
 		if c.servesAPI() {
 			names = append(names, wantedSANs(s.Facts, m, nil)...)
 		}
-		engine.Logf(ctx, "%s: until %s", c.File, date(c.Issuer.End(term)))
+		engine.Logf(ctx, "%s: valid until %s", c.File, date(c.Issuer.End(term)))
 		return c.Issuer.Renew(c.Certificate, names, term)
 	})
 }
 
 // addNames gives an API server's certificate the names that it lacks. Its dates stay.
 func addNames(s *cluster.Survey, p PKI, m *cluster.Machine, serving Cert, names []string) engine.Step {
-	base := engine.Step{ID: "sans", Title: "Add the names to its certificate"}
+	base := engine.Step{ID: "sans", Title: "Add SANs to certificate"}
 	return recertify(s, p, m, base, []Cert{serving}, func(ctx context.Context, c Cert) ([]byte, error) {
 		lacking := pki.Beyond(pki.Names(c.Certificate), names)
 		if len(lacking) == 0 {
 			return nil, nil
 		}
-		engine.Logf(ctx, "%s: also for %s", c.File, strings.Join(lacking, ", "))
+		engine.Logf(ctx, "%s: added SAN %s", c.File, strings.Join(lacking, ", "))
 		return c.Issuer.Rename(c.Certificate, append(pki.Names(c.Certificate), lacking...))
 	})
 }
@@ -108,14 +108,14 @@ func reread(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Cert) 
 // awaitServed waits until a handshake shows each certificate that is served as it is in its file.
 func awaitServed(s *cluster.Survey, m *cluster.Machine, certs []Cert) engine.Step {
 	return engine.Step{
-		ID: "served", Title: "Verify what it serves", Timeout: s.Timeouts.Ready,
+		ID: "served", Title: "Verify served certificates", Timeout: s.Timeouts.Ready,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
 			for _, c := range certs {
 				served := func(ctx context.Context) error { return serves(ctx, s, m, c) }
 				if err := engine.Await(ctx, c.User+" to serve "+c.File, served); err != nil {
 					return engine.WithFix(err, "Restart "+c.User+" on "+m.Name+
-						". A container that mounts the file, and not its folder, keeps the old one.")
+						": a container that mounts the file instead of its directory keeps the old certificate.")
 				}
 				engine.Logf(ctx, "%s serves %s", c.Address, c.File)
 			}
@@ -133,7 +133,7 @@ func serves(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Cert) 
 	defer cancel()
 	shown, err := s.Host(m).Served(ctx, c.Address)
 	if err == nil && !shown.Equal(want) {
-		return engine.NotYet("it still serves one that ends on %s", date(shown.NotAfter))
+		return engine.NotYet("the served certificate is still the one that expires on %s", date(shown.NotAfter))
 	}
 	return engine.Retryable(err)
 }
@@ -142,14 +142,14 @@ func serves(ctx context.Context, s *cluster.Survey, m *cluster.Machine, c Cert) 
 // proves nothing: it stays so for as long as there is no controller manager to say otherwise.
 func awaitHeartbeat(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "heartbeat", Title: "Wait until its kubelet reports", Timeout: s.Timeouts.Ready,
+		ID: "heartbeat", Title: "Wait for kubelet heartbeat", Timeout: s.Timeouts.Ready,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
 			before, err := s.API.Heartbeat(ctx, m.Name)
 			if err != nil {
 				return err
 			}
-			return step.WaitForHeartbeat(ctx, s, m, m.Name+"'s kubelet to report", before)
+			return step.WaitForHeartbeat(ctx, s, m, "the kubelet on "+m.Name+" to report", before)
 		},
 	}
 }
@@ -161,7 +161,7 @@ func recordSANs(s *cluster.Survey, names []string) engine.Step {
 		if len(lacking) == 0 {
 			return text, nil
 		}
-		engine.Logf(ctx, "apiServer.certSANs: also %s", strings.Join(lacking, ", "))
+		engine.Logf(ctx, "apiServer.certSANs: added %s", strings.Join(lacking, ", "))
 		return kubeadm.Set(text, append(c.SANs, lacking...), "apiServer", "certSANs")
 	}
 	return step.EditKubeadmConfig(s, "sans", edit)

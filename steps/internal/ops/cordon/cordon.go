@@ -17,12 +17,12 @@ import (
 var Cordon = &op.Spec[op.Selection, []string]{
 	Info: op.Info{
 		Name:    "cordon",
-		Short:   "Keep new pods off nodes, and leave the running ones",
+		Short:   "Mark nodes unschedulable; running pods stay",
 		Example: "  kwiz cordon w1 --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "c", Title: "Cordon nodes",
-			Summary: "Keeps new pods off nodes.",
-			Points:  []string{"Running pods stay where they are.", "The nodes stay cordoned until they are uncordoned."},
+			Summary: "Marks nodes unschedulable, so that they get no new pods.",
+			Points:  []string{"Running pods are not evicted.", "The nodes stay cordoned until they are uncordoned."},
 		},
 		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},

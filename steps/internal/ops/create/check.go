@@ -44,13 +44,13 @@ func checkCreate(f *cluster.Facts, o Options, c *Facts) (fs finding.List) {
 		checkEndpoint(&fs, f, c.Bootstrap)
 		const oldKeys = "%s has certificates from before kubeadm, "
 		if old, m := c.OldKeys, c.OldKeysOn; old.Problem != nil {
-			fs.Add(finding.OldKeysUnfit, m.Name, oldKeys+"which cannot be carried over: %v", old.Dir, old.Problem)
+			fs.Add(finding.OldKeysUnfit, m.Name, oldKeys+"which cannot be reused: %v", old.Dir, old.Problem)
 		} else if old.Dir != "" {
 			fs.Add(finding.OldKeys, m.Name, oldKeys+"such as apiserver.pem", old.Dir)
 		}
 	}
 	if c.KubeconfigExists {
-		fs.Add(finding.FileExists, o.Kubeconfig, "it exists, and is no kubeconfig of this cluster")
+		fs.Add(finding.FileExists, o.Kubeconfig, "the file exists, and is not a kubeconfig of this cluster")
 	}
 	return fs
 }
@@ -85,7 +85,7 @@ func checkHost(fs *finding.List, f *cluster.Facts, j *join.Facts, n *Bootstrap, 
 		fs.Add(finding.NoSystemd, m.Name, "systemd is not running")
 	}
 	if slices.Contains(n.Members, m) && !m.Downloader {
-		fs.Add(finding.NoDownloader, m.Name, "it has nothing to download etcd with")
+		fs.Add(finding.NoDownloader, m.Name, "%s has neither curl nor wget to download etcd with", m.Name)
 	}
 	check.Clock(fs, m, n.First)
 	if m.HasNodeRole() {
@@ -94,7 +94,7 @@ func checkHost(fs *finding.List, f *cluster.Facts, j *join.Facts, n *Bootstrap, 
 	}
 	earlier := n.Machines[:slices.Index(n.Machines, m)]
 	if at := slices.IndexFunc(earlier, func(other *cluster.Machine) bool { return sameMachine(m, other) }); at >= 0 {
-		fs.Add(finding.AlreadyNode, m.Name, "it has the machine ID or the address of %s", earlier[at].Name)
+		fs.Add(finding.AlreadyNode, m.Name, "%s has the same machine ID or address as %s", m.Name, earlier[at].Name)
 	}
 }
 
@@ -104,29 +104,30 @@ func checkDesign(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
 		has := lists.Map(m.NodeIPs, blueprint.FamilyOf)
 		for i, want := range n.Families() {
 			if needed := i == 0 || m.HasNodeRole(); needed && !slices.Contains(has, want) {
-				fs.Merge(finding.BadSubnet, m.Name, "the cluster is to have %s, and the host has no such address", want)
+				fs.Merge(finding.BadSubnet, m.Name,
+					"the cluster will use %s, and the host has no address of that family", want)
 			}
 		}
 		for _, subnet := range slices.Concat(n.Pods, n.Services) {
 			if slices.ContainsFunc(m.NodeIPs, blueprint.Subnets{subnet}.Contain) {
-				fs.Merge(finding.BadSubnet, m.Name, "the host's address is within the cluster's own range %s", subnet)
+				fs.Merge(finding.BadSubnet, m.Name, "the host's address is inside the cluster's subnet %s", subnet)
 			}
 		}
 	}
 	if nodes, room := len(n.Nodes()), n.Pods.Nodes(); nodes > room {
 		fs.Add(finding.BadSubnet, n.Pods.String(),
-			"it has room for the pods of %d nodes, and there are %d", room, nodes)
+			"the pod subnet has room for %d nodes, and the cluster has %d", room, nodes)
 	}
 	voters := len(lists.Filter(n.Machines, n.runsEtcd))
 	check.EvenVoters(fs, voters)
 	if voters < 3 {
-		fs.Add(finding.Fragile, "etcd", "with fewer than three voters, it will survive no failure")
+		fs.Add(finding.Fragile, "etcd", "fault tolerance: 0. etcd will have fewer than three voting members")
 	}
 	minEtcd := release.Of(release.Newest).MinEtcd
 	if v := n.EtcdVersion; len(n.Members) > 0 && !v.IsZero() && v.Compare(minEtcd) < 0 {
 		floor := finding.EtcdFloor
-		floor.Fix = "Name a later --etcd-version, or none."
-		fs.Add(floor, "etcd", "the latest patches of kubeadm refuse an etcd older than %s", minEtcd)
+		floor.Fix = "Set --etcd-version to a later version, or leave out --etcd-version."
+		fs.Add(floor, "etcd", "the latest patch releases of kubeadm refuse an etcd older than %s", minEtcd)
 	}
 	if n.Network == nil && !n.HasNetwork {
 		fs.Add(finding.NoNetwork, f.Config.Name, "without a CNI plugin, the nodes will not become Ready")
@@ -144,18 +145,20 @@ func checkEndpoint(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
 	switch at := slices.IndexFunc(controlPlanes, isEndpoint); {
 	case len(n.First.NodeIPs) == 0: // checkDesign reports that
 	case len(n.EndpointAddresses) == 0:
-		fs.Add(finding.BadEndpoint, endpoint, "%s cannot resolve that name", first)
+		fs.Add(finding.BadEndpoint, endpoint, "%s cannot resolve the endpoint's name", first)
 	case direct && loopback && len(n.Nodes()) > 1:
 		fs.Add(finding.BadEndpoint, endpoint,
-			"it is a loopback address on %s, at which no other node would find it", first)
+			"the endpoint is a loopback address on %s, which no other node can reach", first)
 	case direct && at > 0:
 		other := controlPlanes[at].Name
-		fs.Add(finding.BadEndpoint, endpoint, "it is on %s, and the cluster starts on %s", other, first)
+		fs.Add(finding.BadEndpoint, endpoint,
+			"the endpoint is an address of %s, but the cluster starts on %s", other, first)
 	case direct && at == 0 && len(controlPlanes) > 1:
-		fs.Add(finding.SingleEndpoint, endpoint, "nodes will reach the API only by way of %s", first)
+		fs.Add(finding.SingleEndpoint, endpoint, "nodes will reach the API only through %s", first)
 	case (!direct || at < 0 && !loopback) && f.Config.Hooks.Balancer == "":
 		fs.Add(finding.Balancer, endpoint,
-			"it must lead to port %d of %s from the start, and then to every control plane", n.apiPort(), first)
+			"the load balancer must forward to port %d of %s from the start, and later to every control plane",
+			n.apiPort(), first)
 	}
 }
 
@@ -164,18 +167,18 @@ func checkCreatedOtherwise(fs *finding.List, f *cluster.Facts, n *Bootstrap) {
 	api, c := n.First.APIServer(), f.Kubeadm
 	conflict := func(differs bool, how string) {
 		if differs {
-			fs.Add(finding.CreatedOtherwise, f.Config.Name, "the cluster exists, %s", how)
+			fs.Add(finding.CreatedOtherwise, f.Config.Name, "the cluster already exists, %s", how)
 		}
 	}
 	asked, subnets := lists.Map(slices.Concat(n.Pods, n.Services), netip.Prefix.String), c.Network().Subnets
 	conflict(!n.Version.IsZero() && n.Version != c.Version, "at "+c.Version.String())
 	conflict(n.Endpoint.Host != "" && n.Endpoint.String() != c.Endpoint, "with the endpoint "+c.Endpoint)
-	conflict(len(lists.Without(asked, subnets...)) > 0, "with the ranges "+strings.Join(subnets, ", "))
+	conflict(len(lists.Without(asked, subnets...)) > 0, "with the subnets "+strings.Join(subnets, ", "))
 	conflict(n.AuditPolicy != nil && api.Flag(blueprint.AuditFlag) == "", "without an audit log")
 	conflict(n.Encrypt && api.Flag(blueprint.EncryptionFlag) == "", "without encryption of Secrets")
 	for _, m := range n.Members {
 		if _, isMember := f.Member(m); !isMember && !m.Is(config.ControlPlane) && f.EtcdProblem == nil {
-			fs.Add(finding.NotJoined, m.Name, "it is no member of the etcd that the cluster was created with")
+			fs.Add(finding.NotJoined, m.Name, "%s is not a member of the etcd cluster that kwiz create set up", m.Name)
 		}
 	}
 }

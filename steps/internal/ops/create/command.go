@@ -39,17 +39,17 @@ type Shape struct {
 var Create = &op.Spec[Options, *Facts]{
 	Info: op.Info{
 		Name:  "create",
-		Short: "Make a new cluster of the configured hosts",
+		Short: "Create a new cluster on the configured hosts",
 		Example: "  kwiz create --dry-run\n" +
 			"  kwiz create --endpoint api.example --audit --encrypt-secrets " +
 			"--network cni.yaml --kubeconfig admin.conf --yes",
 		Menu: op.Menu{
 			Group: "Cluster", Key: "N", Title: "Create the cluster",
-			Summary: "Makes a new cluster of the configured hosts.",
+			Summary: "Creates a new cluster on the configured hosts.",
 			Points: []string{
 				"The hosts need only SSH and systemd.",
 				"etcd is stacked, unless other hosts have the role etcd.",
-				"A host with an earlier install is reset only if you allow it.",
+				"A host with an earlier install is reset only if you override the finding.",
 			},
 		},
 		NeedsNodes: true, Lock: op.HostsOnly, Sessions: true, Bootstraps: true,
@@ -70,18 +70,19 @@ func params(o *Options) []op.Param {
 		return op.Param{Flag: name, Value: value, Usage: usage, Kind: op.LocalFile}
 	}
 	return []op.Param{
-		flag("version", &o.Version, "the `VERSION` of Kubernetes (default the mirror's stable release)"),
-		flag("etcd-version", &o.EtcdVersion, "the `VERSION` of an external etcd (default one that suits Kubernetes)"),
+		flag("version", &o.Version, "the Kubernetes `VERSION` (default the mirror's stable release)"),
+		flag("etcd-version", &o.EtcdVersion, "the `VERSION` of an external etcd (default one that matches Kubernetes)"),
 		flag("endpoint", &o.Endpoint,
-			"the `HOST[:PORT]` at which nodes are to reach the API (default the first control plane)"),
+			"the controlPlaneEndpoint, as `HOST[:PORT]` (default the first control plane)"),
 		flag("pod-subnet", &o.PodSubnet,
-			"the pods' `RANGE`, or one of each family with a comma between (default 10.244.0.0/16)"),
-		flag("service-subnet", &o.ServiceSubnet, "the services' `RANGE`, likewise (default 10.96.0.0/12)"),
-		file("audit-policy", &o.AuditPolicy, "keep an audit log by the policy in this `FILE`"),
+			"the pod `CIDR`; for dual stack, two separated by a comma (default 10.244.0.0/16)"),
+		flag("service-subnet", &o.ServiceSubnet,
+			"the service `CIDR`; for dual stack, two separated by a comma (default 10.96.0.0/12)"),
+		file("audit-policy", &o.AuditPolicy, "enable the audit log, with the policy in this `FILE`"),
 		file("network", &o.Network, "apply the CNI plugin's manifest in this `FILE`, and wait for Ready nodes"),
-		file("kubeconfig", &o.Kubeconfig, "write the admin's kubeconfig to this `FILE`"),
-		flag("audit", &o.Audit, "keep an audit log of who did what"),
-		flag("encrypt-secrets", &o.EncryptSecrets, "encrypt Secrets in etcd, under a new key"),
+		file("kubeconfig", &o.Kubeconfig, "write the admin kubeconfig to this `FILE`"),
+		flag("audit", &o.Audit, "enable the API server's audit log"),
+		flag("encrypt-secrets", &o.EncryptSecrets, "encrypt Secrets in etcd, with a new key"),
 	}
 }
 
@@ -89,17 +90,17 @@ func form(o *Options, _ *config.Config) []op.Field {
 	field := func(value any, label, hint, help string) op.Field {
 		return op.Field{Value: value, Label: label, Hint: hint, Help: help, Apart: value == &o.AuditPolicy}
 	}
-	const ranges = "a range; for dual stack, two with a comma between"
+	const ranges = "a CIDR; for dual stack, two separated by a comma"
 	return []op.Field{
-		field(&o.Version, "Version", "the mirror's stable release", "of Kubernetes, as X.Y.Z"),
-		field(&o.Endpoint, "Endpoint", "the first control plane", "HOST[:PORT] at which nodes reach the API"),
-		field(&o.PodSubnet, "Pods", "10.244.0.0/16", ranges),
-		field(&o.ServiceSubnet, "Services", "10.96.0.0/12", ranges),
-		field(&o.Audit, "Audit", "keep a log of who did what", "--audit"),
-		field(&o.EncryptSecrets, "Secrets", "encrypt them in etcd", "--encrypt-secrets"),
-		field(&o.AuditPolicy, "Policy", "kwiz's own", "a file with an audit policy; it turns the log on"),
-		field(&o.Network, "Network", "none", "a file with a CNI plugin's manifest"),
-		field(&o.Kubeconfig, "Kubeconfig", "none", "a file to write the admin's to"),
+		field(&o.Version, "Version", "the mirror's stable release", "the Kubernetes version, as X.Y.Z"),
+		field(&o.Endpoint, "Endpoint", "the first control plane", "the controlPlaneEndpoint, as HOST[:PORT]"),
+		field(&o.PodSubnet, "Pod subnet", "10.244.0.0/16", ranges),
+		field(&o.ServiceSubnet, "Service subnet", "10.96.0.0/12", ranges),
+		field(&o.Audit, "Audit log", "enable the API server's audit log", "--audit"),
+		field(&o.EncryptSecrets, "Encryption", "encrypt Secrets in etcd", "--encrypt-secrets"),
+		field(&o.AuditPolicy, "Audit policy", "kwiz's default policy", "an audit policy file; enables the audit log"),
+		field(&o.Network, "CNI manifest", "none", "the manifest file of a CNI plugin"),
+		field(&o.Kubeconfig, "Kubeconfig", "none", "where to write the admin kubeconfig"),
 	}
 }
 
@@ -139,8 +140,8 @@ func (o Shape) spec(cfg *config.Config) (w blueprint.Spec, problems error) {
 		problems = errors.Join(problems, errors.New("no host in the configuration has the role control-plane"))
 	}
 	if o.EtcdVersion != "" && !hasExternalEtcd(cfg) {
-		note("--etcd-version", errors.New("etcd is stacked, and so at kubeadm's version; "+
-			"give other hosts the role etcd for an external one"))
+		note("--etcd-version", errors.New("etcd is stacked, so kubeadm chooses its version; for an external etcd, "+
+			"give other hosts the role etcd"))
 	}
 	return w, problems
 }
@@ -187,9 +188,9 @@ func (o Shape) readInto(w *blueprint.Spec) (err error) {
 // readLocal takes only a plain file, because a resumed run must be able to read it again. Its errors omit the path.
 func readLocal(file string, limit int) ([]byte, error) {
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a plain file")
+		return nil, errors.New("the path is not a regular file")
 	} else if err == nil && info.Size() > int64(limit) {
-		return nil, fmt.Errorf("it is larger than %d MiB", limit>>20)
+		return nil, fmt.Errorf("the file is larger than %d MiB", limit>>20)
 	}
 	text, err := textfile.Read(file, limit)
 	return blueprint.Tidy([]byte(text)), cmp.Or(errors.Unwrap(err), err)

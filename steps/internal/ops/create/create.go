@@ -45,13 +45,13 @@ func plan(e *op.Env, o Options, c *Facts) op.Plan {
 		balancer := node.TellBalancer(e, "add", c.Nodes()[:1])
 		balancer.ID = "balancer-first"
 		stages = append(stages, p.startExternalEtcd()...)
-		stages = append(stages, balancer, op.PerHost("init", "Init", op.Together, c.Nodes(), p.initialize))
+		stages = append(stages, balancer, op.PerHost("init", "kubeadm init", op.Together, c.Nodes(), p.initialize))
 	}
 	return op.Plan{
 		Title: "create " + e.Survey.Facts.Kubeadm.Version.String(),
 		Stages: slices.Concat(stages,
 			p.joinAll(l),
-			[]op.Stage{op.PerHost("ready", "Ready", op.Together, c.Nodes(), l.lanes(p.awaitNode))},
+			[]op.Stage{op.PerHost("ready", "Wait for nodes", op.Together, c.Nodes(), l.lanes(p.awaitNode))},
 			p.verifyNodes(e, l),
 			node.AddToBalancer(e, c.Change, c.Nodes()[1:]),
 			node.UpdateNoProxy(e, c.Change),
@@ -59,8 +59,8 @@ func plan(e *op.Env, o Options, c *Facts) op.Plan {
 		),
 		Preview: event.Preview{Edits: append(p.newFiles(), c.Change.HostEdits()...)},
 		Inputs: map[string]string{
-			"the network's manifest": op.Digest(fmt.Sprintf("%#v", c.Network)),
-			"the audit policy":       op.Digest(c.AuditPolicy),
+			"the CNI plugin's manifest": op.Digest(fmt.Sprintf("%#v", c.Network)),
+			"the audit policy":          op.Digest(c.AuditPolicy),
 		},
 	}
 }
@@ -111,7 +111,7 @@ func (p planner) startExternalEtcd() []op.Stage {
 	}
 	makeCA := func(m *cluster.Machine) engine.Step { return makeEtcdCA(p.s, m) }
 	return []op.Stage{
-		op.Each("etcd-ca", "etcd's CA", op.InTurn, []*cluster.Machine{p.caHost()}, makeCA),
+		op.Each("etcd-ca", "etcd CA", op.InTurn, []*cluster.Machine{p.caHost()}, makeCA),
 		op.PerHost("etcd", "Start etcd", len(p.Members), p.Members, func(m *cluster.Machine) []engine.Step {
 			return []engine.Step{setUpEtcd(p.s, m, p.Bootstrap), startEtcd(p.s, m, p.Bootstrap)}
 		}),
@@ -156,7 +156,7 @@ func (p planner) joinAll(l *later) []op.Stage {
 	})
 	atOnce := lists.Without(lists.Distinct(slices.Concat(p.Nodes()[:1], controlPlanes, joining)), oneByOne...)
 	return []op.Stage{
-		op.PerHost("control-planes", "Join as control plane", op.InTurn, oneByOne, lane),
+		op.PerHost("control-planes", "Join control planes", op.InTurn, oneByOne, lane),
 		op.PerHost("join", "Join", op.Together, atOnce, lane),
 	}
 }
@@ -226,7 +226,7 @@ func (p planner) newFiles() (edits []event.Edit) {
 	show("kubeadm's configuration on "+p.First.Name, strings.Split(strings.TrimSpace(string(input)), "\n"))
 	if p.Members != nil {
 		first := p.Members[0]
-		show(blueprint.EtcdSettings+" on "+first.Name+", and its like on the other members", p.etcdSettings(first))
+		show(blueprint.EtcdSettings+" on "+first.Name+", and likewise on the other members", p.etcdSettings(first))
 	}
 	return edits
 }

@@ -60,17 +60,18 @@ func stableRelease(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 		return v, nil
 	}
 	if err != nil {
-		return v, fmt.Errorf("cannot ask mirrors.kubernetes for its stable release: %w; name one with --version", err)
+		return v, fmt.Errorf(
+			"cannot read the stable release from mirrors.kubernetes: %w; choose a version with --version", err)
 	}
-	return v, errors.New("mirrors.kubernetes tells of no stable release; name one with --version")
+	return v, errors.New("mirrors.kubernetes lists no stable release; choose a version with --version")
 }
 
 // newestSupported is the default where the mirror's stable release is newer than kwiz.
 func newestSupported(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (release.Version, error) {
 	v, err := s.Host(m).Latest(ctx, m.Facts, s.Facts.Config.Mirrors.Kubernetes, release.Newest)
 	if err != nil || v.IsZero() {
-		return v, fmt.Errorf("the stable release is newer than kwiz, and %s finds none of v1.%d; "+
-			"name one with --version", m.Name, release.Newest.Minor)
+		return v, fmt.Errorf("the stable release is newer than kwiz supports, and %s finds no release of v1.%d; "+
+			"choose a version with --version", m.Name, release.Newest.Minor)
 	}
 	return v, nil
 }

@@ -27,14 +27,14 @@ import (
 // keepOldKeys copies keys from before kubeadm to a directory that kubeadm reset leaves alone.
 func keepOldKeys(s *cluster.Survey, m *cluster.Machine, old blueprint.OldKeys) engine.Step {
 	return engine.Step{
-		ID: "keep-keys", Title: "Keep a copy of the old keys", Timeout: s.Timeouts.Step,
+		ID: "keep-keys", Title: "Back up the old keys", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			for _, file := range old.Copies {
 				if err := s.Host(m).Write(ctx, file.Path, file.Content, file.Mode); err != nil {
 					return err
 				}
 			}
-			engine.Logf(ctx, "they are in %s", blueprint.KeptKeysDir)
+			engine.Logf(ctx, "the old keys are in %s", blueprint.KeptKeysDir)
 			return nil
 		},
 	}
@@ -88,17 +88,17 @@ func initInput(f *cluster.Facts, n *Bootstrap, settings config.Kubeadm, runtime,
 // kubeadmInit runs kubeadm init, as the host's Join job. kubeadm cannot continue a failed init, so that is reset first.
 func kubeadmInit(s *cluster.Survey, j *join.Facts, n *Bootstrap) engine.Step {
 	m := n.First
-	return step.OnHost(s, m, engine.Step{ID: "init", Title: "Start the cluster", Timeout: s.Timeouts.Join},
+	return step.OnHost(s, m, engine.Step{ID: "init", Title: "Run kubeadm init", Timeout: s.Timeouts.Join},
 		join.Joined,
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			switch {
 			case f.Jobs[host.Join] == host.Running:
 				follow := func() error { return h.Follow(ctx, host.Join) }
-				return engine.During(ctx, "the kubeadm init that is under way", follow)
+				return engine.During(ctx, "the running kubeadm init to finish", follow)
 			case f.Runtime == "":
 				return join.NoRuntime(m)
 			case f.Jobs[host.Join] == host.Unfinished && len(f.Traces) > 0:
-				engine.Logf(ctx, "undoing the init that failed")
+				engine.Logf(ctx, "undoing the failed kubeadm init")
 				if err := step.KubeadmReset(ctx, s, m, f); err != nil {
 					return err
 				}
@@ -169,15 +169,15 @@ func writeInitFiles(ctx context.Context, s *cluster.Survey, n *Bootstrap) error 
 // awaitTurn holds a control plane's join until the one ahead of it votes, since etcd takes one learner at a time.
 func awaitTurn(s *cluster.Survey, ahead string, place int) engine.Step {
 	return engine.Step{
-		ID: "turn", Title: "Wait until " + ahead + " votes", Timeout: time.Duration(place) * s.Timeouts.Join,
+		ID: "turn", Title: "Wait for " + ahead + " to join etcd", Timeout: time.Duration(place) * s.Timeouts.Join,
 		Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
-			return engine.Await(ctx, ahead+" to vote in etcd", func(ctx context.Context) error {
+			return engine.Await(ctx, ahead+" to be a voting etcd member", func(ctx context.Context) error {
 				all, err := s.Etcd.List(ctx, s.Facts.Etcd[0])
 				// In a cluster that kwiz has made, every member has its node's name.
 				votes := func(m etcd.Member) bool { return m.Name == ahead && !m.Learner }
 				if err == nil && !slices.ContainsFunc(all, votes) {
-					return engine.NotYet("it is still joining")
+					return engine.NotYet("%s is still joining", ahead)
 				}
 				return engine.Retryable(err)
 			})
@@ -188,9 +188,10 @@ func awaitTurn(s *cluster.Survey, ahead string, place int) engine.Step {
 // applyNetwork applies the manifest of a CNI plugin.
 func applyNetwork(s *cluster.Survey, objects []kube.Object) engine.Step {
 	return engine.Step{
-		ID: "network", Title: "Apply the network's manifest", Timeout: s.Timeouts.Ready, Interruptible: true,
+		ID: "network", Title: "Apply the CNI manifest", Timeout: s.Timeouts.Ready, Interruptible: true,
 		Do: func(ctx context.Context) error {
-			return engine.WithFix(s.API.Apply(ctx, objects), "Correct the manifest; kwiz resume reads it again.")
+			return engine.WithFix(s.API.Apply(ctx, objects),
+				"Correct the manifest, then run `kwiz resume`, which reads the file again.")
 		},
 	}
 }
@@ -198,7 +199,7 @@ func applyNetwork(s *cluster.Survey, objects []kube.Object) engine.Step {
 // awaitKubelet is AwaitReady for a cluster that may have no CNI plugin, without which no node is Ready.
 func awaitKubelet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := step.AwaitReady(s, m, release.Version{})
-	base.Title = "Wait for the kubelet's report"
+	base.Title = "Wait for kubelet heartbeat"
 	base.Do = func(ctx context.Context) error {
 		return step.WaitForKubelet(ctx, s, m, m.Name+" to report", func(ctx context.Context) error {
 			if node, _, err := s.API.Node(ctx, m.Name); err != nil || !node.LacksNetwork() {

@@ -32,7 +32,7 @@ func downloadEtcd(s *cluster.Survey, m *cluster.Machine, v release.Version) engi
 	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, f *host.Facts) error {
 		download := func() error { return h.DownloadEtcd(ctx, f, s.Facts.Config.Mirrors.Etcd, v) }
 		err := step.AsRefusal(step.WaitForDownload(ctx, "the mirror to send etcd", download))
-		return engine.WithFix(err, "Check mirrors.etcd, or name a release that it has with --etcd-version.")
+		return engine.WithFix(err, "Check mirrors.etcd, or set --etcd-version to a release that the mirror has.")
 	})
 }
 
@@ -44,7 +44,7 @@ func (n *Bootstrap) caHost() *cluster.Machine {
 
 // makeEtcdCA makes a new CA on every try, until a member has started.
 func makeEtcdCA(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "etcd-ca", Title: "Make etcd's CA", Timeout: s.Timeouts.Step}
+	base := engine.Step{ID: "etcd-ca", Title: "Create the etcd CA", Timeout: s.Timeouts.Step}
 	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
 		ca, err := blueprint.NewEtcdCA(time.Now())
 		if err != nil {
@@ -81,7 +81,7 @@ func issue(
 
 // setUpEtcd gives a member its certificate, its settings, its unit and its binaries.
 func setUpEtcd(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step {
-	base := engine.Step{ID: "install-etcd", Title: "Set etcd up", Timeout: s.Timeouts.Step}
+	base := engine.Step{ID: "install-etcd", Title: "Set up etcd", Timeout: s.Timeouts.Step}
 	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
 		sans := slices.Concat(m.NodeIPs, []string{m.Name, "localhost", "127.0.0.1", "::1"})
 		ca, own, err := issue(ctx, s, n, m.Name, sans...)
@@ -123,18 +123,18 @@ func startEtcd(s *cluster.Survey, m *cluster.Machine, n *Bootstrap) engine.Step 
 			if client.TLS, err = kube.ClientTLS(ca.Certificate, own.Certificate, own.Key); err != nil {
 				return err
 			}
-			err = engine.Await(ctx, m.Name+"'s member to be healthy", func(ctx context.Context) error {
+			err = engine.Await(ctx, "the etcd member on "+m.Name+" to be healthy", func(ctx context.Context) error {
 				all, err := client.Members(ctx)
 				if now, _ := all.ByPeerURL(member.PeerURL()); err == nil && (now.Name == "" || !now.Healthy()) {
-					return engine.NotYet("it has yet to join the others: %s", now.Problem)
+					return engine.NotYet("the member has not joined the other members yet: %s", now.Problem)
 				}
 				return engine.Retryable(err)
 			})
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				h.LogComplaints(ctx, blueprint.EtcdUnit)
 			}
-			return engine.WithFix(err, "See journalctl -u etcd on "+m.Name+
-				", and that the members can reach each other's ports 2379 and 2380.")
+			return engine.WithFix(err, "Read etcd's log: `kwiz node logs "+m.Name+" etcd`. "+
+				"Check that the members can reach each other on ports 2379 and 2380.")
 		},
 	}
 }

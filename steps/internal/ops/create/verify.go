@@ -43,7 +43,7 @@ func awaitDNS(s *cluster.Survey) engine.Step {
 		err := engine.Await(ctx, "CoreDNS to start", func(ctx context.Context) error {
 			dns, err := s.API.Addon(ctx, kube.CoreDNS)
 			if err == nil && !dns.Available && time.Now().Before(until) {
-				return engine.NotYet("its pods are not ready")
+				return engine.NotYet("the CoreDNS pods are not ready")
 			}
 			return err
 		})

@@ -22,12 +22,15 @@ import (
 var Defrag = &op.Spec[struct{}, etcd.Members]{
 	Info: op.Info{
 		Name:    "etcd defrag",
-		Short:   "Give the members' free space back, and clear a space alarm",
+		Short:   "Defragment the etcd members, and clear a NOSPACE alarm",
 		Example: "  kwiz etcd defrag --yes",
 		Menu: op.Menu{
 			Group: "etcd", Key: "D", Title: "Defragment etcd",
-			Summary: "Gives the members' free space back, and clears a space alarm.",
-			Points:  []string{"Members go in turn, the leader last.", "History is compacted only to end an alarm."},
+			Summary: "Frees unused space in each member's database, and clears a NOSPACE alarm.",
+			Points: []string{
+				"Members are defragmented one at a time, the leader last.",
+				"History is compacted only to clear an alarm.",
+			},
 		},
 		Repairs: []string{finding.EtcdAlarm.ID},
 		Lock:    op.HostsOnly, Hooks: op.AroundEachTurn, Sessions: true, APIOnly: true,
@@ -59,7 +62,7 @@ func Fragmented(all etcd.Members) etcd.Members {
 // plan takes one member at a time, the leader last. Only a space alarm has history compacted, to make room.
 func plan(e *op.Env, _ struct{}, members etcd.Members) op.Plan {
 	s, leads := e.Survey, func(m etcd.Member) bool { return m.Leader }
-	roll := op.Stage{ID: "members", Title: "Members", Window: op.InTurn, Role: op.Rolling}
+	roll := op.Stage{ID: "members", Title: "etcd members", Window: op.InTurn, Role: op.Rolling}
 	for _, own := range slices.Concat(lists.Reject(members, leads), lists.Filter(members, leads)) {
 		lane := engine.Lane{Host: own.String(), NoHost: true, Steps: []engine.Step{defragment(s, own)}}
 		if m := s.Facts.HostOf(own); m != nil {
@@ -71,7 +74,7 @@ func plan(e *op.Env, _ struct{}, members etcd.Members) op.Plan {
 		return op.Plan{Stages: []op.Stage{roll}}
 	}
 	return op.Plan{Stages: []op.Stage{
-		op.Once("compact", "Compact", op.EtcdLane, onLeader(s, "compact", "Discard the history", s.Etcd.Compact)),
+		op.Once("compact", "Compact", op.EtcdLane, onLeader(s, "compact", "Compact etcd's history", s.Etcd.Compact)),
 		roll,
 		op.Once("disarm", "Clear the alarm", op.EtcdLane, disarmSpace(s)),
 	}}
@@ -79,14 +82,14 @@ func plan(e *op.Env, _ struct{}, members etcd.Members) op.Plan {
 
 // disarmSpace lets etcd take writes again, and checks that no space alarm is left.
 func disarmSpace(s *cluster.Survey) engine.Step {
-	return onLeader(s, "disarm", "Clear the space alarm", func(ctx context.Context, leader etcd.Member) error {
+	return onLeader(s, "disarm", "Clear the NOSPACE alarm", func(ctx context.Context, leader etcd.Member) error {
 		if err := s.Etcd.DisarmSpace(ctx, leader); err != nil {
 			return err
 		}
-		err := engine.Await(ctx, "the alarm to be gone", func(ctx context.Context) error {
+		err := engine.Await(ctx, "the NOSPACE alarm to clear", func(ctx context.Context) error {
 			all, err := s.Members(ctx)
 			if all.Full() {
-				return engine.Refuse("the alarm is back: the data that is in use fills the quota")
+				return engine.Refuse("the NOSPACE alarm is raised again: the data in use fills the quota")
 			}
 			return err
 		})
@@ -115,7 +118,7 @@ func defragment(s *cluster.Survey, member etcd.Member) engine.Step {
 	return engine.Step{
 		ID: "defragment", Title: "Defragment", Timeout: s.Timeouts.Snapshot,
 		Do: func(ctx context.Context) error {
-			all, err := step.QuorumCheck(ctx, s, "etcd to be able to spare "+name, func(all etcd.Members) error {
+			all, err := step.QuorumCheck(ctx, s, "etcd to have quorum without "+name, func(all etcd.Members) error {
 				own, _ := find(all)
 				return all.CanRestart(own)
 			})
@@ -124,7 +127,7 @@ func defragment(s *cluster.Survey, member etcd.Member) engine.Step {
 			}
 			before, _ := find(all)
 			if successor, found := all.Successor(before); before.Leader && found {
-				engine.Logf(ctx, "handing the lead from %s to %s", before, successor)
+				engine.Logf(ctx, "moving etcd leadership from %s to %s", before, successor)
 				if err := s.Etcd.MoveLeader(ctx, before, successor); err != nil {
 					return err
 				}
@@ -142,7 +145,7 @@ func defragment(s *cluster.Survey, member etcd.Member) engine.Step {
 				if !after.Healthy() {
 					return engine.NotYet("%s", after.Problem)
 				}
-				engine.Logf(ctx, "from %s to %s", size(before), size(after))
+				engine.Logf(ctx, "database size: %s before, %s now", size(before), size(after))
 				return nil
 			})
 		},

@@ -27,13 +27,13 @@ type Options struct {
 var Drain = &op.Spec[Options, *evict.Facts]{
 	Info: op.Info{
 		Name:    "drain",
-		Short:   "Cordon nodes and evict their pods, as fast as the budgets allow",
+		Short:   "Cordon nodes and evict their pods, respecting PodDisruptionBudgets",
 		Example: "  kwiz drain w1 --delete-emptydir-data --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "d", Title: "Drain nodes",
-			Summary: "Cordons nodes and moves their pods elsewhere.",
+			Summary: "Cordons nodes and evicts their pods.",
 			Points: []string{
-				"Evictions honour disruption budgets.",
+				"Evictions respect PodDisruptionBudgets.",
 				"Pods or data that would be lost are reported before the cordon.",
 				"The nodes stay cordoned until they are uncordoned.",
 			},
@@ -70,12 +70,12 @@ var Drain = &op.Spec[Options, *evict.Facts]{
 var Uncordon = &op.Spec[op.Selection, []string]{
 	Info: op.Info{
 		Name:    "uncordon",
-		Short:   "Let pods onto nodes again",
+		Short:   "Mark nodes schedulable again",
 		Example: "  kwiz uncordon w1 --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "u", Title: "Uncordon nodes",
-			Summary: "Lets nodes take pods again.",
-			Points:  []string{"Pods that have moved away stay where they are."},
+			Summary: "Marks nodes schedulable again.",
+			Points:  []string{"Evicted pods do not move back."},
 		},
 		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},

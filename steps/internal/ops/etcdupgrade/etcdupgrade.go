@@ -45,12 +45,13 @@ func (u Facts) leavingV2() []*cluster.Machine {
 var Upgrade = &op.Spec[Options, Facts]{
 	Info: op.Info{
 		Name:    "etcd upgrade",
-		Short:   "Upgrade the members one at a time, the leader last",
+		Short:   "Upgrade the etcd members one at a time, the leader last",
 		Example: "  kwiz etcd upgrade 3.6.5",
 		Menu: op.Menu{
 			Group: "etcd", Key: "E", Title: "Upgrade etcd",
-			Summary: "Moves etcd to a later patch, or to the next minor version.",
-			Points:  []string{"etcd is saved before the first change.", "Members go in turn, the leader last."},
+			Summary: "Upgrades etcd to a later patch release, or to the next minor version.",
+			Points: []string{"A snapshot is saved before the first change.",
+				"Members are upgraded one at a time, the leader last."},
 		},
 		Lock: op.HostsAndLease, Hooks: op.AroundEachTurn, Sessions: true,
 	},
@@ -105,15 +106,15 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 	if stacked := lists.Filter(f.MemberHosts(), f.HasStackedMember); len(stacked) > 0 {
 		tag := stacked[0].Etcd().TagAt(u.Target)
 		if f.Kubeadm.EtcdTag != tag && (len(u.Behind) > 0 || f.Kubeadm.EtcdTag != "") {
-			pin := op.Once("kubeadm-config", "kubeadm's configuration", op.EtcdLane, pinImageTag(s, tag))
+			pin := op.Once("kubeadm-config", "Update kubeadm-config", op.EtcdLane, pinImageTag(s, tag))
 			stages = append(stages, pin)
 		}
 	}
 	v2Off := func(m *cluster.Machine) []engine.Step { return []engine.Step{step.MoveLeader(s, m), turnV2Off(s, m)} }
 	turn := func(m *cluster.Machine) []engine.Step { return Turn(s, m, u.Target) }
 	stages = append(stages,
-		op.PerHost("v2", "Turn the v2 API off", op.InTurn, u.leavingV2(), v2Off),
-		rolling.OneByOne("members", "Members", u.Behind, turn),
+		op.PerHost("v2", "Disable the v2 API", op.InTurn, u.leavingV2(), v2Off),
+		rolling.OneByOne("members", "etcd members", u.Behind, turn),
 		u.Inventory.Stage(s), // or kubespray's next run would downgrade
 	)
 	return op.Plan{Stages: stages, Preview: event.Preview{Edits: u.edits()}}
@@ -156,7 +157,7 @@ func checkMembers(f *cluster.Facts, _ Options, u Facts) finding.List {
 	for i, own := range members {
 		switch m := f.HostOf(own); {
 		case m == nil || m.Problem == nil && m.Etcd().Layout == "":
-			fs.Add(finding.NotConfigured, own.String(), "no configured host runs this member")
+			fs.Add(finding.NotConfigured, own.String(), "no configured host runs this etcd member")
 		case m.Problem != nil:
 			fs.Add(check.ReachKind(m.Problem), m.Name, "%v", m.Problem)
 		case m.Etcd().Version == v:
@@ -172,22 +173,22 @@ func checkMembers(f *cluster.Facts, _ Options, u Facts) finding.List {
 	member.CheckNextMinor(&fs, f.Etcd, v)
 	fs = slices.Concat(fs, u.Settings, u.Inventory.Check())
 	u.V2.check(&fs)
-	check.OtherEtcdLeftOut(&fs, f, "is not restarted; if it runs the same binary, its next start upgrades it")
+	check.OtherEtcdLeftOut(&fs, f, "is not restarted; if that etcd runs the same binary, its next start upgrades it")
 	for _, m := range machines {
 		own, _ := f.Member(m)
 		if own.Version.Compare(v) > 0 && m.Etcd().Version != v {
-			fs.Merge(finding.Downgrade, m.Name, "its member is at %s already", own.Version)
+			fs.Merge(finding.Downgrade, m.Name, "the etcd member is already at %s", own.Version)
 		}
 		check.EtcdPins(&fs, u.Catalogs, m, v)
 		if f.External() && m.Puppet.Owns(m.Etcd()) {
-			fs.Merge(finding.PuppetOwned, m.Name, "Puppet manages etcd, and may put the old version back")
+			fs.Merge(finding.PuppetOwned, m.Name, "Puppet manages etcd, and may reinstall the old version")
 		}
 		member.CheckLayout(&fs, m)
 		check.CanRestart(&fs, members, own, m.Name)
 	}
 	if m := machines[0]; f.HasStackedMember(m) && m.Etcd().Layout == etcdconf.StaticPod {
-		fs.Add(finding.EtcdPinned, f.Config.Name, "kubeadm-config will pin etcd's image to the tag %s",
-			m.Etcd().TagAt(v))
+		fs.Add(finding.EtcdPinned, f.Config.Name, "kubeadm-config will pin the etcd image to the tag %s; "+
+			"kwiz upgrade removes the pin once kubeadm's default etcd is as new", m.Etcd().TagAt(v))
 	}
 	return fs
 }

@@ -66,7 +66,7 @@ func tryOut(ctx context.Context, e *op.Env, m *cluster.Machine, v release.Versio
 	defer cancel()
 	defer e.IsolateDownloads()(ctx, m)
 	if err := fetch(ctx, s, m, v); err != nil {
-		return finding.List{finding.Unchecked.New(m.Name, "cannot have etcd %s check its settings: %v", v, err)}
+		return finding.List{finding.Unchecked.New(m.Name, "kwiz cannot validate the settings with etcd %s: %v", v, err)}
 	}
 	return member.CheckSettings(ctx, s, m, v)
 }

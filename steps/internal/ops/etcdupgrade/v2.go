@@ -46,21 +46,21 @@ func readV2(ctx context.Context, s *cluster.Survey, on []*cluster.Machine) V2Sto
 
 func (v V2Store) check(fs *finding.List) {
 	if v.Problem != nil {
-		fs.Add(finding.V2Data, "etcd", "its v2 store may hold keys, and cannot be read: %v", v.Problem)
+		fs.Add(finding.V2Data, "etcd", "etcd's v2 store may contain keys, and cannot be read: %v", v.Problem)
 	} else if len(v.Keys) > 0 {
-		fs.Add(finding.V2Data, "etcd", "its v2 store, which 3.6 lacks, has %s", finding.Some(v.Keys))
+		fs.Add(finding.V2Data, "etcd", "etcd 3.6 has no v2 store, and the v2 store contains %s", finding.Some(v.Keys))
 	}
 }
 
 // turnV2Off restarts the machine's member without the v2 API.
 func turnV2Off(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	base := engine.Step{
-		ID: "v2-off", Title: "Restart etcd without the v2 API", Timeout: s.Timeouts.Ready, Disrupts: engine.WholeHost,
+		ID: "v2-off", Title: "Restart etcd without v2", Timeout: s.Timeouts.Ready, Disrupts: engine.WholeHost,
 	}
 	isOff := func(ctx context.Context, own etcd.Member) error {
 		store, err := s.Etcd.ReadV2(ctx, own)
 		if store.Served {
-			return engine.NotYet("it still serves the v2 API")
+			return engine.NotYet("the member still serves the v2 API")
 		}
 		return err
 	}
@@ -78,7 +78,7 @@ func turnV2Off(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				return err
 			}
 			back := func(_ etcd.Members, own etcd.Member) error { return isOff(ctx, own) }
-			return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back", back)
+			return step.WaitForMember(ctx, s, m, "the etcd member on "+m.Name+" to be healthy again", back)
 		})
 }
 
@@ -101,7 +101,7 @@ func snapshotPastV2(s *cluster.Survey, m *cluster.Machine, v release.Version) en
 			if err := step.StartMember(ctx, h, setup, everyEntry...); err != nil || unread != nil {
 				return cmp.Or(err, unread)
 			}
-			return step.WaitForMember(ctx, s, m, m.Name+"'s member to save a snapshot",
+			return step.WaitForMember(ctx, s, m, "the etcd member on "+m.Name+" to save a snapshot",
 				func(etcd.Members, etcd.Member) error {
 					now, err := h.List(ctx, dir)
 					isSnapshot := func(name string) bool { return path.Ext(name) == ".snap" }

@@ -57,7 +57,7 @@ func download(e *op.Env, c *Change) []op.Stage {
 		op.PerHost("download", "Download", op.Together, c.pendingNodes(), func(m *cluster.Machine) []engine.Step {
 			return Download(s, c, m)
 		}),
-		op.Each("peer-port", "Test the network", op.Together, members, func(m *cluster.Machine) engine.Step {
+		op.Each("peer-port", "Test etcd's peer port", op.Together, members, func(m *cluster.Machine) engine.Step {
 			return member.TestPeerPort(s, c.Members, m, f.TemplateMember())
 		}),
 	}
@@ -91,7 +91,7 @@ func prepareNodes(e *op.Env, c *Change) []op.Stage {
 	return []op.Stage{
 		op.PerHost("prepare", "Prepare", op.Together, hosts, prepare),
 		op.PerHost("install", "Install", op.Together, hosts, install),
-		op.Each("rehearse", "Rehearse", op.Together, hosts, rehearse),
+		op.Each("rehearse", "Dry run", op.Together, hosts, rehearse),
 	}
 }
 
@@ -105,8 +105,8 @@ func joinNodes(e *op.Env, c *Change) []op.Stage {
 	controlPlanes := lists.Filter(nodes, cluster.HasControlPlaneRole)
 	kubeadmJoin := func(m *cluster.Machine) []engine.Step { return joinNode(e.Survey, c, m) }
 	return []op.Stage{
-		op.PerHost("control-planes", "Join as control plane", op.InTurn, controlPlanes, kubeadmJoin),
-		op.PerHost("workers", "Join as worker", op.Together, lists.Without(nodes, controlPlanes...), kubeadmJoin),
+		op.PerHost("control-planes", "Join control planes", op.InTurn, controlPlanes, kubeadmJoin),
+		op.PerHost("workers", "Join workers", op.Together, lists.Without(nodes, controlPlanes...), kubeadmJoin),
 	}
 }
 

@@ -41,9 +41,9 @@ func TellBalancer(e *op.Env, action string, controlPlanes []*cluster.Machine) op
 	if hook.Run == "" {
 		controlPlanes = nil
 	}
-	return op.Each(id, "Balancer", op.InTurn, controlPlanes, func(m *cluster.Machine) engine.Step {
+	return op.Each(id, "Load balancer", op.InTurn, controlPlanes, func(m *cluster.Machine) engine.Step {
 		tell := step.Hook(s, id, hook, m, nil)
-		tell.Title = "Tell the balancer: " + redact.Program(hook.Run)
+		tell.Title = "Load balancer hook: " + redact.Program(hook.Run)
 		tell.Do = func(ctx context.Context) error { // only now is the address of a provisioned host known
 			variables := []string{"KWIZ_ACTION=" + action, "KWIZ_BACKEND=" + backend(s.Facts, m)}
 			return step.Hook(s, id, hook, m, append(variables, e.HookVariables...)).Do(ctx)
@@ -65,8 +65,8 @@ func (c *Change) checkBalancer(fs *finding.List) {
 		changes = append(changes, "remove "+backend(f, m))
 	}
 	if changes != nil && f.Config.Hooks.Balancer == "" && c.Endpoint != nil && c.Endpoint.Balanced() {
-		fs.Add(finding.Balancer, f.Endpoint(), "whatever spreads this endpoint over the API servers must %s",
-			strings.Join(changes, ", and "))
+		fs.Add(finding.Balancer, f.Endpoint(),
+			"the load balancer behind this endpoint must %s", strings.Join(changes, ", and "))
 	}
 }
 

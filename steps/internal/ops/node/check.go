@@ -24,12 +24,12 @@ func (c *Change) check() finding.List {
 	if c.DryRun && !c.Cluster.EtcdOnly {
 		for _, m := range c.pendingNodes() {
 			fs.Merge(finding.NotRehearsed, m.Name,
-				"kubeadm's preflight and dry run need the host prepared, and the endpoint's test needs a token")
+				"kwiz cannot dry-run the join yet: kubeadm needs a prepared host, and the endpoint test needs a token")
 		}
 	}
 	for _, m := range c.Leaving {
 		if sign := c.SignsOfLife[m.Name]; sign != "" {
-			fs.Add(finding.NotDead, m.Name, "%s", sign)
+			fs.Add(finding.NotDead, m.Name, "%s is not dead: %s", m.Name, sign)
 		}
 	}
 	return fs
@@ -39,6 +39,16 @@ func (c *Change) check() finding.List {
 func (c *Change) checkReach() finding.List {
 	f := c.Cluster
 	unread := check.Reach(f, cluster.Names(slices.Concat(c.Joining, c.Leaving))...)
+	for i, found := range unread {
+		const checkHost = "Check the host's address, and that the host is up and answers SSH."
+		switch m := f.Machines[found.Object]; {
+		case found.ID != finding.Unreachable.ID || f.ReadError() != nil && len(f.APIServers()) == 0:
+		case slices.Contains(c.Leaving, m):
+			unread[i].Fix = checkHost + " If " + m.Name + " is powered off, pass --dead."
+		case slices.Contains(c.Joining, m):
+			unread[i].Fix = checkHost
+		}
+	}
 	// A dead host matters only if the cluster cannot be read without it.
 	mayBeDead := c.Departure.Dead && (f.ReadError() == nil || len(f.APIServers()) > 0)
 	return lists.Reject(unread, func(found event.Finding) bool {
@@ -88,13 +98,13 @@ func (c *Change) checkTemplates() (fs finding.List) {
 		if m.Is(config.ControlPlane) && j.EtcdClient != nil {
 			j.EtcdClient.Check(&fs, f, m)
 		} else if !m.Is(config.ControlPlane) && j.KubeProxyIsLocal && noProxy {
-			fs.Add(finding.NoLocalProxy, m.Name, "kube-proxy looks for the API on its own node, "+
-				"and no worker that kwiz can read has an nginx or haproxy to copy")
+			fs.Add(finding.NoLocalProxy, m.Name, "kube-proxy expects the API on localhost, "+
+				"and no worker that kwiz can read has a local proxy (nginx or haproxy) to copy")
 		}
 	}
 	if t := c.controlPlanes(); len(t.Joining)+len(t.Leaving) > 0 {
 		hasProxy := func(n kube.Node) bool { return slices.Contains(j.ProxiedNodes, n.Name) }
-		c.checkLeftBehind(&fs, hasProxy, "its local proxy the new list of API servers")
+		c.checkLeftBehind(&fs, hasProxy, "the API servers in its local proxy")
 	}
 	return fs
 }
@@ -103,7 +113,7 @@ func (c *Change) checkTemplates() (fs finding.List) {
 func (c *Change) checkLeftBehind(fs *finding.List, affected func(kube.Node) bool, update string) {
 	for _, node := range lists.Filter(c.Cluster.Nodes, affected) {
 		if m := c.Cluster.Machines[node.Name]; !slices.Contains(c.Leaving, m) && (m == nil || m.Problem != nil) {
-			fs.Merge(finding.LeftBehind, node.Name, "kwiz cannot log in to give %s", update)
+			fs.Merge(finding.LeftBehind, node.Name, "kwiz cannot log in to the node to update %s", update)
 		}
 	}
 }
@@ -116,11 +126,11 @@ func (c *Change) checkLeaving(fs *finding.List) {
 		node, exists := f.Node(m.Name)
 		switch own, _ := f.Member(m); {
 		case c.Departure.Dead && cluster.Answered(m.Problem):
-			fs.Add(finding.NotDead, m.Name, "it answers SSH")
+			fs.Add(finding.NotDead, m.Name, "%s answers SSH", m.Name)
 		case c.Departure.Dead && !own.Version.IsZero():
-			fs.Add(finding.NotDead, m.Name, "its etcd member answers")
+			fs.Add(finding.NotDead, m.Name, "the etcd member on %s answers", m.Name)
 		case !c.Departure.Dead && errors.Is(m.Problem, cluster.ErrUnlisted):
-			fs.Add(finding.NotConfigured, m.Name, "%v, so it cannot be reset", m.Problem)
+			fs.Add(finding.NotConfigured, m.Name, "%v, so kwiz cannot reset %s", m.Problem, m.Name)
 		}
 		check.Identity(fs, f, m)
 		c.checkLastKeys(fs, m)
@@ -146,10 +156,11 @@ func (c *Change) checkLeaving(fs *finding.List) {
 		fs.Add(finding.LastControlPlane, controlPlanes[0].Name, "the cluster would have no control plane left")
 		return
 	case len(servers) == 0:
-		fs.Add(finding.NoAPI, f.Config.Name, "kwiz reaches none of the control planes that stay")
+		fs.Add(finding.NoAPI, f.Config.Name, "kwiz cannot reach any of the remaining control planes")
 	case !slices.ContainsFunc(servers, func(m *cluster.Machine) bool { return m.APIProblem == nil }):
 		for _, m := range servers {
-			fs.Add(finding.APIUnhealthy, m.Name, "its API server is to carry on, and is not ready: %v", m.APIProblem)
+			fs.Add(finding.APIUnhealthy, m.Name,
+				"the API server on %s must keep serving, but is not ready: %v", m.Name, m.APIProblem)
 		}
 	}
 	c.checkEndpoint(fs)

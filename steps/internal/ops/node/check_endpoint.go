@@ -17,20 +17,20 @@ func (c *Change) checkEndpoint(fs *finding.List) {
 	case !needed:
 		return
 	case mv.To != "":
-		fs.Add(finding.EndpointMoves, f.Endpoint(), "the nodes will reach the API at %s", mv.To)
+		fs.Add(finding.EndpointMoves, f.Endpoint(), "controlPlaneEndpoint will change to %s", mv.To)
 	case mv.NewHost != nil:
-		fs.Add(finding.EndpointMoves, f.Endpoint(), "the nodes will reach the API at %s's address", mv.NewHost.Name)
+		fs.Add(finding.EndpointMoves, f.Endpoint(),
+			"controlPlaneEndpoint will change to the address of %s", mv.NewHost.Name)
 	default:
-		fs.Add(finding.NoAPI, f.Config.Name, "no control plane that stays is fit to become the endpoint")
+		fs.Add(finding.NoAPI, f.Config.Name, "none of the remaining control planes can become the endpoint")
 	}
 	everyNode := func(kube.Node) bool { return true }
-	c.checkLeftBehind(fs, everyNode, "it the new endpoint, without which it loses the cluster")
+	c.checkLeftBehind(fs, everyNode, "its endpoint, so the node would lose its connection to the cluster")
 
 	var users finding.List
 	for _, user := range c.Endpoint.Users {
 		users.Add(finding.EndpointInUse, user.Object,
-			"it has the old address of the API in %s, which kwiz does not change",
-			finding.Some(user.Places))
+			"this object has the old API address in %s, which kwiz does not change", finding.Some(user.Places))
 	}
 	if c.Departure.Dead { // they are cut off already, and the nodes must not wait for them
 		fs.Advise(users)
@@ -38,7 +38,7 @@ func (c *Change) checkEndpoint(fs *finding.List) {
 		*fs = append(*fs, users...)
 	}
 	if err := c.Endpoint.UsersProblem; err != nil {
-		fs.Add(finding.Unchecked, f.Endpoint(), "cannot search all workloads for this address: %v", err)
+		fs.Add(finding.Unchecked, f.Endpoint(), "kwiz cannot search all workloads for this address: %v", err)
 	}
 }
 
@@ -48,11 +48,11 @@ func (c *Change) checkFloatingAddress(fs *finding.List, m *cluster.Machine) {
 		return
 	}
 	if err := c.Endpoint.HolderProblems[m.Name]; err != nil {
-		fs.Add(finding.Unchecked, m.Name, "cannot look for what holds a floating address: %v", err)
+		fs.Add(finding.Unchecked, m.Name, "kwiz cannot check what holds the virtual IP on %s: %v", m.Name, err)
 	}
 	if why := c.stuckAddress(m); why != "" {
-		fs.Add(finding.EndpointStuck, m.Name, "it has the endpoint's address %s, and %s",
-			strings.Join(c.Endpoint.Floating(m), ", "), why)
+		fs.Add(finding.EndpointStuck, m.Name,
+			"%s holds the endpoint's virtual IP %s, and %s", m.Name, strings.Join(c.Endpoint.Floating(m), ", "), why)
 	}
 }
 

@@ -96,11 +96,11 @@ func checkVoters(fs *finding.List, before, after etcd.Members) {
 	}
 	check.EvenVoters(fs, voters)
 	if after.Survives() == 0 {
-		fs.Add(finding.Fragile, "etcd", "with %d of %d voters healthy, it will survive no failure", healthy, voters)
+		fs.Add(finding.Fragile, "etcd", "fault tolerance: 0. %d of %d voting members will be healthy", healthy, voters)
 	}
 	if was, will := before.Oldest(), after.Oldest(); will.Minor > was.Minor {
-		fs.Add(finding.EtcdMinor, "etcd", "the last member at %s leaves, and the cluster moves to %d.%d for good",
-			was, will.Major, will.Minor)
+		fs.Add(finding.EtcdMinor, "etcd", "the last member at %s leaves, so etcd moves to %d.%d permanently: "+
+			"no older member can join, and only a snapshot restore goes back", was, will.Major, will.Minor)
 	}
 }
 
@@ -125,7 +125,7 @@ func (c *Change) checkExternal(fs *finding.List) {
 	}
 	for _, m := range f.MemberHosts() {
 		if f.Config.Puppet == nil && m.Puppet.Owns(m.Etcd()) {
-			fs.Merge(finding.PuppetOwned, m.Name, "Puppet writes etcd's settings, and would undo what kwiz does")
+			fs.Merge(finding.PuppetOwned, m.Name, "Puppet manages etcd's settings, and would undo kwiz's changes")
 		}
 	}
 	for _, m := range lists.Without(c.puppetHosts(), c.Leaving...) {
@@ -138,10 +138,10 @@ func (c *Change) checkExternal(fs *finding.List) {
 	if _, err := c.hieraAfter(); err != nil {
 		fs.Add(finding.BadHiera, f.Config.Name, "%v", err)
 	}
-	c.checkLeftBehind(fs, func(n kube.Node) bool { return n.ControlPlane }, "its API server the new members")
+	c.checkLeftBehind(fs, func(n kube.Node) bool { return n.ControlPlane }, "the etcd members that its API server uses")
 	if len(f.APIServers()) == 1 {
 		fs.Add(finding.ShortOutage, f.Config.Name,
-			"the API will be away while its only server restarts with the new members")
+			"the API will be down while the only API server restarts with the new etcd members")
 	}
 }
 
@@ -156,7 +156,7 @@ func (c *Change) checkRestarts(fs *finding.List, after etcd.Members) {
 	byKubelet := template.Etcd().Layout == etcdconf.StaticPod && len(will) <= 2
 	if byPuppet || byKubelet {
 		fs.Add(finding.ShortOutage, "etcd",
-			"with two voters or one, it takes no writes while a member restarts with the new list")
+			"etcd has fewer than three voting members, so writes stop while a member restarts with the new member list")
 	}
 }
 
@@ -167,7 +167,8 @@ func checkClone(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 		return slices.ContainsFunc(etcdconf.Hosts(own.PeerURLs...), f.Identity(m).Is)
 	}
 	if owners := lists.Filter(f.Surveyed(), hasPeerURL); len(owners) > 0 && !hasPeerURL(m) {
-		fs.Add(finding.WrongHost, m.Name, "its etcd is set up as the member %s, which is on %s", own, owners[0].Name)
+		fs.Add(finding.WrongHost, m.Name,
+			"etcd on %s is set up as the member %s, which runs on %s", m.Name, own, owners[0].Name)
 	}
 }
 
@@ -176,7 +177,7 @@ func (c *Change) checkEtcdClients(fs *finding.List, m *cluster.Machine) {
 	var found finding.List
 	for _, setting := range c.EtcdClients[m.Name] {
 		found.Add(finding.EtcdClient, setting.String(),
-			"%s in this ConfigMap names the etcd member on %s, which leaves", setting.Key, m.Name)
+			"%s in this ConfigMap names the etcd member on %s, which will be removed", setting.Key, m.Name)
 	}
 	if c.Departure.Dead {
 		fs.Advise(found)
@@ -189,12 +190,12 @@ func (c *Change) checkEtcdClients(fs *finding.List, m *cluster.Machine) {
 func (c *Change) checkLastKeys(fs *finding.List, m *cluster.Machine) {
 	if err := c.CAKeyProblems[m.Name]; err != nil {
 		fs.Add(finding.LastCAKey, m.Name,
-			"it may have the only copy of a CA's key, and its keys cannot be read: %v", err)
+			"%s may have the only copy of a CA key, and its keys cannot be read: %v", m.Name, err)
 	}
 	for _, file := range c.CAKeys.OnlyOn(m, c.Leaving) {
 		if c.keyKeeper(m, file) == nil && c.Cluster.EtcdOnly { // otherwise checkLeaving finds no control plane left
 			fs.Add(finding.LastCAKey, m.Name,
-				"it has the only copy of %s, and kwiz reaches no host that stays and could keep it", file)
+				"%s has the only copy of %s, and kwiz cannot reach a remaining host to copy the key to", m.Name, file)
 		}
 	}
 }

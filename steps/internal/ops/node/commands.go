@@ -27,26 +27,26 @@ type AddOptions struct {
 var Add = &op.Spec[AddOptions, *Change]{
 	Info: op.Info{
 		Name:  "node add",
-		Short: "Join hosts to the cluster, as nodes or as members of etcd",
+		Short: "Join hosts to the cluster, as nodes or as etcd members",
 		Example: "  kwiz node add w4 --address 192.0.2.24\n" +
 			"  kwiz node add cp4 --address 192.0.2.14 --role control-plane --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "a", Title: "Add a node",
-			Summary: "Joins a host to the cluster, as a worker, a control plane or a member of etcd.",
+			Summary: "Joins a host to the cluster, as a worker, a control plane or an etcd member.",
 			Points: []string{
 				"The host needs only SSH and systemd.",
-				"It gets the cluster's version, verified by SHA-256.",
-				"A member of etcd votes only once it has caught up.",
-				"The configuration gains the host.",
+				"The host gets the cluster's version, verified by SHA-256.",
+				"A new etcd member votes only after it has caught up.",
+				"The host is added to the configuration.",
 			},
 		},
 		EtcdMenu: op.Menu{
 			Group: "Members", Key: "a", Title: "Add a member",
 			Summary: "Joins a host to etcd.",
 			Points: []string{
-				"It is set up as the other members are.",
-				"It joins as a learner, and votes only once it has caught up.",
-				"The configuration gains the host.",
+				"The host is set up like the other members.",
+				"The member joins as a learner, and votes only after it has caught up.",
+				"The host is added to the configuration.",
 			},
 		},
 		Lock: op.HostsAndLease, Sessions: true,
@@ -57,13 +57,14 @@ var Add = &op.Spec[AddOptions, *Change]{
 			addressParam(&o.Address, "the host's"),
 			{
 				Flag: "role", Value: &o.Roles, Kind: op.Roles, Session: true,
-				Usage: "worker, control-plane or etcd; give both for a control plane that takes workloads",
+				Usage: "worker, control-plane or etcd; " +
+					"give control-plane and worker for a control plane that runs workloads",
 			},
 		}
 	},
 	Form: func(o *AddOptions, cfg *config.Config) []op.Field {
 		return append(newHostFields("Name", &o.Names, &o.Address, o.Names, cfg),
-			op.Field{Value: &o.Roles, Label: "Role", Help: "with both, a control plane also takes pods", Apart: true})
+			op.Field{Value: &o.Roles, Label: "Role", Help: "with both, a control plane also runs pods", Apart: true})
 	},
 	Validate: func(o AddOptions, cfg *config.Config) error {
 		_, err := o.hosts(cfg)
@@ -91,24 +92,24 @@ type RemoveOptions struct {
 var Remove = &op.Spec[RemoveOptions, *Change]{
 	Info: op.Info{
 		Name:    "node remove",
-		Short:   "Drain nodes, take them out of the cluster and etcd, and reset their hosts",
+		Short:   "Drain nodes, remove them from the cluster and etcd, and reset their hosts",
 		Example: "  kwiz node remove w3 --dry-run\n  kwiz node remove cp1 --dead --endpoint api.example",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "x", Title: "Remove nodes",
-			Summary: "Takes nodes out of the cluster, and resets their hosts.",
+			Summary: "Removes nodes from the cluster, and resets their hosts.",
 			Points: []string{
-				"Each is drained first.",
-				"A member leaves etcd only if quorum holds without it.",
-				"The configuration loses the hosts. They can be added again.",
+				"Each node is drained first.",
+				"An etcd member is removed only if etcd keeps quorum.",
+				"The hosts are removed from the configuration, and can be added again.",
 			},
 		},
 		EtcdMenu: op.Menu{
 			Group: "Members", Key: "x", Title: "Remove members",
-			Summary: "Takes hosts out of etcd.",
+			Summary: "Removes hosts from etcd.",
 			Points: []string{
-				"A member leaves only if quorum holds without it.",
-				"Its data is moved aside, and never deleted.",
-				"The configuration loses the hosts. They can be added again.",
+				"A member is removed only if etcd keeps quorum.",
+				"The member's data is moved aside, and never deleted.",
+				"The hosts are removed from the configuration, and can be added again.",
 			},
 		},
 		Lock: op.HostsAndLease, Sessions: true,
@@ -118,14 +119,14 @@ var Remove = &op.Spec[RemoveOptions, *Change]{
 		return slices.Concat([]op.Param{names}, o.params(), o.Drain.Params())
 	},
 	Form: func(o *RemoveOptions, cfg *config.Config) []op.Field {
-		return append([]op.Field{op.PickField(&o.Names, cfg)}, o.form("the host is off", cfg)...)
+		return append([]op.Field{op.PickField(&o.Names, cfg)}, o.form("the host is powered off", cfg)...)
 	},
 	Validate: func(o RemoveOptions, cfg *config.Config) error {
 		return errors.Join(op.ValidateNames(o.Names), o.validate(cfg, o.Names...))
 	},
 	Confirm: func(o RemoveOptions, cluster string) op.Confirmation {
 		if len(o.Names) == 1 {
-			return op.Confirmation{Name: o.Names[0], Purpose: "remove it"}
+			return op.Confirmation{Name: o.Names[0], Purpose: "remove this host"}
 		}
 		return op.Confirmation{Name: cluster, Purpose: fmt.Sprintf("remove %d nodes from this cluster", len(o.Names))}
 	},
@@ -147,24 +148,24 @@ type ReplaceOptions struct {
 var Replace = &op.Spec[ReplaceOptions, *Change]{
 	Info: op.Info{
 		Name:  "node replace",
-		Short: "Put a new host in the place of an old one, with its roles, labels and taints",
+		Short: "Replace a host with a new one that gets its roles, labels and taints",
 		Example: "  kwiz node replace e1 e4 --address 192.0.2.34\n" +
 			"  kwiz node replace cp1 cp4 --address 192.0.2.14 --dead --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "p", Title: "Replace a node",
-			Summary: "Puts a new host in the place of an old one, with its roles, labels and taints.",
+			Summary: "Replaces a host with a new one that gets its roles, labels and taints.",
 			Points: []string{
-				"The new host joins before the old one leaves.",
-				"If the old host is off, it is taken out first.",
-				"An endpoint that is the old host's address is moved.",
+				"The new host joins before the old host is removed.",
+				"If the old host is powered off, it is removed first.",
+				"If controlPlaneEndpoint is the old host's address, the endpoint moves.",
 			},
 		},
 		EtcdMenu: op.Menu{
 			Group: "Members", Key: "p", Title: "Replace a member",
-			Summary: "Puts a new host in the place of an old one.",
+			Summary: "Replaces an etcd host with a new one.",
 			Points: []string{
-				"The new host joins before the old one leaves.",
-				"If the old host is off, it is taken out first.",
+				"The new host joins before the old host is removed.",
+				"If the old host is powered off, it is removed first.",
 			},
 		},
 		Lock: op.HostsAndLease, Sessions: true,
@@ -179,21 +180,21 @@ var Replace = &op.Spec[ReplaceOptions, *Change]{
 	},
 	Form: func(o *ReplaceOptions, cfg *config.Config) []op.Field {
 		old := op.Field{
-			Value: &o.Names[0], Label: "Old", Help: "↑↓ moves, space ticks the one that leaves",
+			Value: &o.Names[0], Label: "Old host", Help: "↑↓ moves, space ticks the host to replace",
 			Missing: "the " + op.Noun(cfg) + " to replace; space ticks it",
 		}
-		fresh := newHostFields("New", &o.Names[1], &o.Address, lists.Distinct(o.Names[1:]), cfg)
-		return slices.Concat([]op.Field{old}, fresh, o.form("the old host is off", cfg))
+		fresh := newHostFields("New host", &o.Names[1], &o.Address, lists.Distinct(o.Names[1:]), cfg)
+		return slices.Concat([]op.Field{old}, fresh, o.form("the old host is powered off", cfg))
 	},
 	Validate: func(o ReplaceOptions, cfg *config.Config) error {
 		if slices.Contains(o.Names[:], "") {
-			return errors.New("name the old node, then the new one")
+			return errors.New("name the old node, then the new node")
 		}
 		_, err := o.host(cfg)
 		return errors.Join(cmp.Or(op.ValidateNames(o.Names[:]), err), o.validate(cfg, o.Names[0]))
 	},
 	Confirm: func(o ReplaceOptions, _ string) op.Confirmation {
-		return op.Confirmation{Name: o.Names[0], Purpose: "replace it"}
+		return op.Confirmation{Name: o.Names[0], Purpose: "replace this host"}
 	},
 	NewHosts: func(o ReplaceOptions, cfg *config.Config) []config.Host {
 		fresh, _ := o.host(cfg) // it has been validated

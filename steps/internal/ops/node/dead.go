@@ -45,12 +45,13 @@ func confirmDeath(e *op.Env, c *Change) []op.Stage {
 	s := e.Survey
 	confirm := func(m *cluster.Machine) engine.Step {
 		return engine.Step{
-			ID: "dead", Title: "See that it is off", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
+			ID: "dead", Title: "Confirm that " + m.Name + " is down",
+			Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
 			Do: func(ctx context.Context) error {
 				sign, err := signOfLife(ctx, s, m, c.heartbeats[m.Name])
 				if sign != "" {
 					refusal := engine.Refuse("%s is not dead: %s", m.Name, sign)
-					return engine.WithFix(refusal, "Power it off, or leave out --dead.")
+					return engine.WithFix(refusal, "Power "+m.Name+" off, or leave out --dead.")
 				}
 				if own, isMember := s.Facts.Member(m); isMember && err == nil {
 					s.Etcd.GiveUp(own)
@@ -59,7 +60,7 @@ func confirmDeath(e *op.Env, c *Change) []op.Stage {
 			},
 		}
 	}
-	return []op.Stage{op.Each("dead", "Watch for signs of life", op.Together, c.Leaving, confirm)}
+	return []op.Stage{op.Each("dead", "Confirm hosts are down", op.Together, c.Leaving, confirm)}
 }
 
 // signOfLife watches the machine for as long as its kubelet would need to renew its lease.
@@ -83,7 +84,7 @@ func signOfLife(ctx context.Context, s *cluster.Survey, m *cluster.Machine, seen
 	if _, own, _, _ := s.Member(ctx, m); !own.Version.IsZero() {
 		sign = "its etcd member answers"
 	}
-	err := engine.Await(ctx, m.Name+" to stay silent", func(ctx context.Context) error {
+	err := engine.Await(ctx, m.Name+" to show no sign of life", func(ctx context.Context) error {
 		if s.API == nil || sign != "" {
 			return nil
 		}
@@ -91,12 +92,12 @@ func signOfLife(ctx context.Context, s *cluster.Survey, m *cluster.Machine, seen
 		if err == nil && now.Last.After(seen.Last) {
 			sign = "its kubelet has renewed its lease"
 		} else if err == nil && time.Now().Before(until) {
-			return engine.NotYet("its kubelet, which renews its lease every %v, has not done so", seen.Every)
+			return engine.NotYet("no lease renewal so far; a running kubelet renews its lease every %v", seen.Every)
 		}
 		return err
 	})
 	if <-sshAnswers {
-		sign = "it answers SSH"
+		sign = "the host answers SSH"
 	}
 	return sign, err
 }
@@ -104,7 +105,7 @@ func signOfLife(ctx context.Context, s *cluster.Survey, m *cluster.Machine, seen
 // releasePods lets a dead node's pods and volumes go elsewhere, without waiting for its kubelet.
 func releasePods(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "release", Title: "Release its pods and volumes", Timeout: s.Timeouts.Drain, Interruptible: true,
+		ID: "release", Title: "Release pods and volumes", Timeout: s.Timeouts.Drain, Interruptible: true,
 		Done: func(ctx context.Context) (bool, error) {
 			_, exists, err := s.API.Node(ctx, m.Name)
 			return !exists, err

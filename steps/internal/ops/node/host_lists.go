@@ -59,7 +59,7 @@ func UpdateNoProxy(e *op.Env, c *Change) []op.Stage {
 	update := func(m *cluster.Machine) engine.Step {
 		return join.UpdateNoProxy(e.Survey, m, func(now *host.Facts) []prepare.File { return c.noProxyFiles(m, now) })
 	}
-	return []op.Stage{op.Each("no-proxy", "Proxy settings", op.Together, outdated, update)}
+	return []op.Stage{op.Each("no-proxy", "Update no_proxy", op.Together, outdated, update)}
 }
 
 // noProxyFiles are the files to change on a host that has these facts.
@@ -91,7 +91,7 @@ func updateKubeadmFiles(e *op.Env, c *Change) (stages []op.Stage) {
 			return text, nil
 		}
 		updateSANs := step.EditKubeadmConfig(s, "sans", edit)
-		stages = append(stages, op.Once("kubeadm-sans", "The API servers' names", op.LocalLane, updateSANs))
+		stages = append(stages, op.Once("kubeadm-sans", "API server SANs", op.LocalLane, updateSANs))
 	}
 	changing := len(members)+len(t.Leaving) > 0 || slices.ContainsFunc(t.Joining, f.NeedsNode)
 	controlPlanes := lists.Without(lists.Distinct(slices.Concat(f.APIServers(), t.Joining)), c.Leaving...)
@@ -103,7 +103,7 @@ func updateKubeadmFiles(e *op.Env, c *Change) (stages []op.Stage) {
 		return want != nil && (changing || !bytes.Equal(want, m.Files[host.KubeadmFile]))
 	})
 	update := func(m *cluster.Machine) engine.Step { return step.UpdateKubeadmFile(s, m, t) }
-	return append(stages, op.Each("kubeadm-files", "kubeadm's files", op.Together, outdated, update))
+	return append(stages, op.Each("kubeadm-files", "kubeadm config files", op.Together, outdated, update))
 }
 
 // updateConfiguration comes last: for as long as a leaving host is listed, a later run knows what is left to do.
@@ -158,7 +158,8 @@ func editConfig(s *cluster.Survey, edit func() error) engine.Step {
 		ID: "update-config", Title: "Update " + filepath.Base(s.Facts.Config.Path),
 		Timeout: s.Timeouts.Step, Skippable: true,
 		Do: func(context.Context) error {
-			return engine.WithFix(edit(), "The cluster is as it should be. Make the file writable, or edit it by hand.")
+			return engine.WithFix(edit(),
+				"Make the file writable, or edit the file by hand. The cluster itself needs no repair.")
 		},
 	}
 }

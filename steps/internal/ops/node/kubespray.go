@@ -18,7 +18,7 @@ func (c *Change) checkKubespray(fs *finding.List) {
 	f := c.Cluster
 	c.Kubespray.Check(fs)
 	if len(c.controlPlanes().Joining) > 0 && slices.ContainsFunc(f.APIServers(), kubespray.HasAllowList) {
-		c.checkLeftBehind(fs, func(kube.Node) bool { return true }, "its kubelet the new API server's address")
+		c.checkLeftBehind(fs, func(kube.Node) bool { return true }, "the addresses that its kubelet may connect to")
 	}
 	for _, m := range c.Leaving {
 		check.OtherEtcdOn(fs, f, m)
@@ -44,7 +44,7 @@ func updateAllowLists(e *op.Env, c *Change, id string, joining, leaving []*clust
 		return stays && kubespray.NeedsAllowList(c.Cluster, m, joining, leaving)
 	})
 	update := func(m *cluster.Machine) engine.Step { return kubespray.UpdateAllowList(e.Survey, m, joining, leaving) }
-	return []op.Stage{op.Each(id, "The kubelets' allowed addresses", op.Together, nodes, update)}
+	return []op.Stage{op.Each(id, "Kubelet allow lists", op.Together, nodes, update)}
 }
 
 // finishAsKubespray gives etcd's members the new hosts' certificates, and the new control planes their renewal timer.
@@ -57,7 +57,7 @@ func finishAsKubespray(e *op.Env, c *Change) []op.Stage {
 	untimed := lists.Filter(c.Joining, func(m *cluster.Machine) bool { return k.LacksTimer(f, m) })
 	start := func(m *cluster.Machine) engine.Step { return kubespray.StartTimer(s, k, m, slices.Index(untimed, m)) }
 	return []op.Stage{
-		op.Each("etcd-certificates", "etcd's certificates", op.Together, members, share),
-		op.Each("renewal", "Renewal of certificates", op.Together, untimed, start),
+		op.Each("etcd-certificates", "etcd certificates", op.Together, members, share),
+		op.Each("renewal", "Certificate renewal timer", op.Together, untimed, start),
 	}
 }

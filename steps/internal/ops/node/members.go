@@ -83,7 +83,7 @@ func joinMember(e *op.Env, facts *member.Facts, m *cluster.Machine) []engine.Ste
 
 func puppetOnMembers(s *cluster.Survey, c *Change, id string, members []*cluster.Machine) op.Stage {
 	members = lists.Filter(members, c.runsPuppet)
-	return op.PerHost(id, "Puppet on the members", op.InTurn, members, func(m *cluster.Machine) []engine.Step {
+	return op.PerHost(id, "Puppet on etcd members", op.InTurn, members, func(m *cluster.Machine) []engine.Step {
 		return []engine.Step{member.RunPuppet(s, m), step.AwaitMember(s, m)}
 	})
 }
@@ -131,7 +131,7 @@ func updateEtcdServers(e *op.Env, c *Change) []op.Stage {
 	record := func(*cluster.Machine) engine.Step { return member.RepointKubeadm(s, joining, leaving) }
 	return []op.Stage{
 		op.PerHost("api-servers", "API servers", op.InTurn, servers, restart),
-		op.Each("kubeadm-config", "kubeadm's configuration", op.InTurn, servers[:1], record),
+		op.Each("kubeadm-config", "Update kubeadm-config", op.InTurn, servers[:1], record),
 	}
 }
 
@@ -160,8 +160,8 @@ func removeMembers(e *op.Env, c *Change) []op.Stage {
 		return steps
 	}
 	return []op.Stage{
-		op.PerHost("ca-key", "Keep the CA's key", op.InTurn, c.Leaving, keepKeys),
-		op.PerHost("leave", "Leave etcd", op.InTurn, c.oldMembers(), leave),
+		op.PerHost("ca-key", "Keep the CA key", op.InTurn, c.Leaving, keepKeys),
+		op.PerHost("leave", "Remove etcd members", op.InTurn, c.oldMembers(), leave),
 	}
 }
 
@@ -187,7 +187,7 @@ func updateMembers(e *op.Env, c *Change) (stages []op.Stage) {
 	}
 	if !c.Members.ByPuppet(f.TemplateMember()) {
 		update := func(m *cluster.Machine) engine.Step { return member.UpdateInitialCluster(s, m) }
-		stages = append(stages, op.Each("peers", "Update the members", op.InTurn, staying, update))
+		stages = append(stages, op.Each("peers", "Update etcd members", op.InTurn, staying, update))
 	}
 	return stages
 }
@@ -222,7 +222,7 @@ func copyCAKey(s *cluster.Survey, m, keeper *cluster.Machine, file string, key [
 			if err := h.Write(ctx, target, key, 0o600); err != nil {
 				return err
 			}
-			engine.Logf(ctx, "%s has it as %s", keeper.Name, target)
+			engine.Logf(ctx, "the key is now %s on %s", target, keeper.Name)
 			return nil
 		},
 	}

@@ -20,11 +20,11 @@ func addressParam(address *string, whose string) op.Param {
 
 // newHostFields ask for the names of new hosts, and for the address of one that the configuration does not have.
 func newHostFields(label string, value any, address *string, names []string, cfg *config.Config) []op.Field {
-	where := op.Field{Value: address, Label: "Address", Help: "where SSH reaches the host", Apart: true}
+	where := op.Field{Value: address, Label: "Address", Help: "the address for SSH", Apart: true}
 	where.Hint = "an IP address or a host name"
 	unlisted := lists.Without(names, cfg.Names()...)
 	if cfg.Hooks.Provision != "" {
-		where.Hint = "the provision hook makes the host"
+		where.Hint = "the provision hook creates the host"
 	} else if len(unlisted) > 0 && config.CheckName(unlisted[0]) == nil {
 		where.Missing = "the address of " + unlisted[0]
 	}
@@ -44,7 +44,8 @@ func (o AddOptions) hosts(cfg *config.Config) (hosts []config.Host, _ error) {
 		roles = append(roles, role)
 	}
 	if o.Address != "" && len(o.Names) > 1 {
-		return nil, errors.New("--address fits one node only; to add several, list them in the configuration")
+		return nil, errors.New(
+			"--address works for one node only; to add several nodes, list them in the configuration")
 	}
 	for _, name := range o.Names {
 		h, err := newHost(cfg, config.Host{Name: name, Address: o.Address, Roles: roles})
@@ -104,11 +105,11 @@ func (d *Departure) params() []op.Param {
 	return []op.Param{
 		{
 			Flag: "dead", Value: &d.Dead, Session: true,
-			Usage: "vouch that the host is off; refused if it shows any sign of life",
+			Usage: "declare that the host is powered off; refused if the host shows any sign of life",
 		},
 		{
 			Flag: "endpoint", Value: &d.Endpoint, Session: true,
-			Usage: "the `HOST[:PORT]` at which nodes are to reach the API (default a control plane that stays)",
+			Usage: "the new controlPlaneEndpoint, as `HOST[:PORT]` (default a remaining control plane)",
 		},
 	}
 }
@@ -119,8 +120,8 @@ func (d *Departure) form(off string, cfg *config.Config) []op.Field {
 		return []op.Field{dead}
 	}
 	return append([]op.Field{dead, {
-		Value: &d.Endpoint, Label: "Endpoint", Help: "HOST[:PORT] at which nodes are to reach the API",
-		Hint: "as it is, or else a control plane that stays",
+		Value: &d.Endpoint, Label: "Endpoint", Help: "the new controlPlaneEndpoint, as HOST[:PORT]",
+		Hint: "unchanged, or else a remaining control plane",
 	}}, d.Drain.Form(cfg)...)
 }
 
@@ -136,7 +137,7 @@ func (d Departure) validate(cfg *config.Config, leaving ...string) error {
 	case err != nil || number == 0 || config.CheckAddress(name) != nil:
 		return fmt.Errorf("--endpoint: %q is not HOST or HOST:PORT", d.Endpoint)
 	case slices.ContainsFunc(cfg.Named(leaving...), isEndpoint):
-		return fmt.Errorf("--endpoint: %s is the host that leaves", name)
+		return fmt.Errorf("--endpoint: %s is the host that is being removed", name)
 	}
 	return d.Drain.Validate(cfg)
 }

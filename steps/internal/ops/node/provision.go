@@ -40,12 +40,12 @@ func provision(s *cluster.Survey, m *cluster.Machine, variables []string) engine
 			if m.Address == "" {
 				var said lastLine
 				run := func() error { return step.RunLocal(ctx, s, command, step.HookVariables(m, variables), &said) }
-				if err := engine.During(ctx, "the machine to be made", run); err != nil {
+				if err := engine.During(ctx, "the provision hook to create the machine", run); err != nil {
 					return err
 				}
 				if err := config.CheckAddress(said.String()); err != nil {
 					return engine.WithFix(fmt.Errorf("the hook's last line: %w", err),
-						"Have it print the machine's address last, alone on a line.")
+						"Make the provision hook print the machine's address as its last line.")
 				}
 				s.Update(func() { m.Address = said.String() })
 			}
@@ -56,7 +56,7 @@ func provision(s *cluster.Survey, m *cluster.Machine, variables []string) engine
 
 // checkProvisioned waits for a machine that was just made, and refuses on a finding that the operator has not reviewed.
 func checkProvisioned(e *op.Env, c *Change, m *cluster.Machine, reviewed finding.List) engine.Step {
-	const fix = "For a host that is new, pass --accept-new-host-keys, or have the hook record its key."
+	const fix = "For a new host, pass --accept-new-host-keys, or make the provision hook record the host key."
 	s := e.Survey
 	return engine.Step{
 		ID: "check", Title: "Check the new host", Timeout: s.Timeouts.Ready, Harmless: true, Interruptible: true,

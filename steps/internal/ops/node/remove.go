@@ -61,7 +61,7 @@ func emptyNodes(e *op.Env, c *Change) []op.Stage {
 		return evict.Stages(e.Survey, c.Drain, nodes)
 	}
 	release := func(m *cluster.Machine) engine.Step { return releasePods(e.Survey, m) }
-	return []op.Stage{op.Each("release", "Release", op.Together, c.Cluster.Named(nodes...), release)}
+	return []op.Stage{op.Each("release", "Release pods and volumes", op.Together, c.Cluster.Named(nodes...), release)}
 }
 
 // leaveEndpointAndEtcd hands the endpoint over while the leaving API servers still have their etcd, and so can
@@ -81,7 +81,7 @@ func handOverEndpoint(e *op.Env, c *Change) []op.Stage {
 	handOver := func(m *cluster.Machine) engine.Step {
 		return c.Endpoint.HandOver(e.Survey, m, c.Leaving, c.stuckAddress(m) == "")
 	}
-	return []op.Stage{op.Each("hand-over", "Hand the endpoint over", op.InTurn, serving, handOver)}
+	return []op.Stage{op.Each("hand-over", "Hand over the endpoint", op.InTurn, serving, handOver)}
 }
 
 // isResettable is false for a dead host, and for another cluster's node, which only leaves the configuration.
@@ -105,5 +105,5 @@ func removeNodes(e *op.Env, c *Change) []op.Stage {
 		}
 		return steps
 	}
-	return []op.Stage{op.PerHost("remove", "Remove", op.Together, c.Leaving, remove)}
+	return []op.Stage{op.PerHost("remove", "Remove hosts", op.Together, c.Leaving, remove)}
 }

@@ -45,7 +45,7 @@ func (v Volumes) dirs(name string) []string {
 // checkVolumes names the data that a leaving node has.
 func (c *Change) checkVolumes(fs *finding.List, m *cluster.Machine) {
 	if err := c.Volumes.MountProblems[m.Name]; err != nil {
-		fs.Add(finding.Unchecked, m.Name, "cannot list the mounts below %s: %v", host.KubeletDir, err)
+		fs.Add(finding.Unchecked, m.Name, "kwiz cannot list the mounts below %s: %v", host.KubeletDir, err)
 	}
 	mounts := c.Volumes.Mounts[m.Name]
 	var idle []string
@@ -59,7 +59,7 @@ func (c *Change) checkVolumes(fs *finding.List, m *cluster.Machine) {
 	}
 	if idle != nil {
 		fs.MergeDiff(finding.MountedVolume.New(m.Name,
-			"these volumes will be unmounted before the reset, and their data stays"), idle)
+			"kwiz will unmount these volumes before the reset, and keep their data"), idle)
 	}
 
 	for _, volume := range c.Volumes.Local[m.Name] {
@@ -71,12 +71,11 @@ func (c *Change) checkVolumes(fs *finding.List, m *cluster.Machine) {
 				host.KubeletDir)
 		case volume.Anywhere:
 		case c.Cluster.Config.Hooks.Deprovision != "" && volume.Claim != "" && !c.Departure.Dead:
-			fs.Add(finding.VolumeDeleted, m.Name, "%s is on this node alone, which the deprovision hook destroys",
-				describe(volume))
+			fs.Add(finding.VolumeDeleted, m.Name,
+				"%s is only on this node, which the deprovision hook destroys", describe(volume))
 		default:
 			fs.Add(finding.LocalVolume, m.Name,
-				"%s can be used on no node that stays. kwiz leaves its data where it is.",
-				describe(volume))
+				"%s cannot be used on any remaining node. kwiz does not delete its data.", describe(volume))
 		}
 	}
 }

@@ -39,14 +39,14 @@ type Facts struct {
 var Reboot = &op.Spec[Options, Facts]{
 	Info: op.Info{
 		Name:  "node reboot",
-		Short: "Drain nodes, run a command on them, reboot them and bring them back",
+		Short: "Drain nodes, optionally run a command on them, reboot and uncordon them",
 		Example: "  kwiz node reboot w1 w2\n" +
 			"  kwiz node reboot -l pool=a --run 'apt-get -y upgrade' --max-unavailable 2 --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "b", Title: "Reboot nodes",
-			Summary: "Drains nodes, runs a command of yours on them, and reboots them.",
+			Summary: "Drains nodes, optionally runs your command on them, and reboots them.",
 			Points: []string{
-				"Control planes go in turn, and only if etcd can spare them.",
+				"Control planes reboot one at a time, and only if etcd keeps quorum.",
 				"The next node waits until the workloads are ready again.",
 			},
 		},
@@ -55,12 +55,12 @@ var Reboot = &op.Spec[Options, Facts]{
 	Params: func(o *Options) []op.Param {
 		return slices.Concat([]op.Param{o.NamesParam(op.Nodes), {
 			Flag: "run", Value: &o.Command, Kind: op.Command,
-			Usage: "a shell `COMMAND` to run as root on each drained host; it goes into the run's record",
+			Usage: "a shell `COMMAND` to run as root on each drained host; the command is recorded in the journal",
 		}}, o.Pace.Params(), []op.Param{o.SelectorParam()}, o.Drain.Params())
 	},
 	Form: func(o *Options, cfg *config.Config) []op.Field {
 		return slices.Concat([]op.Field{o.Field(cfg), {
-			Value: &o.Command, Label: "Run first", Help: "a shell command, as root on each drained host",
+			Value: &o.Command, Label: "Command", Help: "runs as root on each drained host, before the reboot",
 			Hint: "nothing", Apart: true,
 		}}, o.Pace.Form(true), o.Drain.Form(cfg))
 	},
@@ -146,7 +146,7 @@ func checkReboot(f *cluster.Facts, o Options, r Facts) finding.List {
 			check.StartsAtBoot(&fs, m, in)
 			check.KubeletStart(&fs, f, m, in, in.Files[host.KubeletConfig])
 		} else if err := r.Unread[m.Name]; err != nil {
-			fs.Merge(finding.Unchecked, m.Name, "cannot check that its kubelet will start again: %v", err)
+			fs.Merge(finding.Unchecked, m.Name, "kwiz cannot check that the kubelet will start again: %v", err)
 		}
 	}
 	if o.Command == "" {
@@ -175,12 +175,12 @@ func checkNodes(f *cluster.Facts, names []string) (fs finding.List) {
 		}
 		rolling.CheckRestart(&fs, f, m, node)
 		if isMember && voters <= 2 || node.ControlPlane && len(f.APIServers()) == 1 {
-			fs.Merge(finding.ShortOutage, name, "the API will be away during the reboot")
+			fs.Merge(finding.ShortOutage, name, "the API will be down during the reboot")
 		}
 		if address, alone := check.IsOnlyEndpoint(f, m); alone {
-			fs.Add(finding.EndpointAway, name, "nodes reach the API only through it, at %s; "+
-				"if it is away for longer than their grace period, they and all their pods are marked not ready",
-				address)
+			fs.Add(finding.EndpointAway, name, "nodes reach the API only through %s, at %s; "+
+				"if the reboot takes longer than the node grace period, all nodes and their pods are marked not ready",
+				name, address)
 		}
 	}
 	check.ControlPlanes(&fs, f)

@@ -17,7 +17,7 @@ import (
 // markForReboot records on the host what is due, so that runCommand and reboot can tell whether they have happened.
 func markForReboot(s *cluster.Survey, m *cluster.Machine, withCommand bool) engine.Step {
 	return engine.Step{
-		ID: "mark", Title: "Mark for a reboot", Timeout: s.Timeouts.Step,
+		ID: "mark", Title: "Mark reboot as pending", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			if withCommand {
 				if err := s.Host(m).MarkPending(ctx, host.Maintenance); err != nil {
@@ -48,7 +48,7 @@ func runCommand(s *cluster.Survey, m *cluster.Machine, command string) engine.St
 			if engine.IsRetryable(err) {
 				return err
 			}
-			return engine.WithFix(err, "See its output. The host has not been rebooted.")
+			return engine.WithFix(err, "Read the command's output. "+m.Name+" has not been rebooted.")
 		})
 }
 
@@ -70,9 +70,9 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			err := engine.Await(ctx, m.Name+" to come back", func(ctx context.Context) error {
 				switch boot, err := h.Boot(ctx); {
 				case errors.As(err, new(*remote.SecretError)): // no wait brings a one-time code
-					return engine.WithFix(err, "Run kwiz resume on a terminal, where it can ask.")
+					return engine.WithFix(err, "Run `kwiz resume` on a terminal, where kwiz can prompt you.")
 				case err != nil: // a host that is going down or coming up fails in many ways, such as a refused login
-					return engine.WithFix(engine.NotYet("%v", err), "Look at the console of "+m.Name+".")
+					return engine.WithFix(engine.NotYet("%v", err), "Check the console of "+m.Name+".")
 				case !boot.Due:
 					return nil
 				case !told:
@@ -81,7 +81,7 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 					}
 					told = true
 				}
-				return engine.NotYet("it has not gone down yet")
+				return engine.NotYet("the host has not shut down yet")
 			})
 			if err != nil && !told {
 				if holders, _ := h.Inhibitors(ctx); holders != nil { // systemd refused for a lock that was just taken
@@ -104,7 +104,7 @@ func awaitInhibitors(ctx context.Context, h host.Host) error {
 			return err
 		}
 		return engine.WithFix(engine.NotYet("shutdown is inhibited by %s", strings.Join(holders, "; ")),
-			"Let that program finish, or stop it. On "+h.Name+", systemd-inhibit --list shows the locks.")
+			"Let that process finish, or stop it. To list the locks, run `systemd-inhibit --list` on "+h.Name+".")
 	})
 	if err == nil && waited {
 		return engine.NotYet("%s allows a reboot now", h.Name)
@@ -123,7 +123,7 @@ func awaitBooted(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if node, _, err := s.API.Node(ctx, m.Name); err != nil {
 				return err
 			} else if node.BootID != boot.ID {
-				return engine.NotYet("its kubelet has not reported since the reboot")
+				return engine.NotYet("the kubelet has not reported since the reboot")
 			}
 			if _, isMember := s.Facts.Member(m); isMember {
 				if err := step.MemberHealth(ctx, s, m); err != nil {

@@ -20,7 +20,7 @@ func checkRestore(f *cluster.Facts, o Options, r Facts) finding.List {
 	}
 	fs, backup := check.Hosts(f, len(r.Hosts) == 0), r.Target.Backup
 	if len(r.Hosts) == 0 {
-		fs.Add(finding.NoEtcd, f.Config.Name, "no configured host that could be read has an etcd member set up")
+		fs.Add(finding.NoEtcd, f.Config.Name, "none of the hosts that kwiz could read is set up as an etcd member")
 		return fs
 	}
 	checkLeftBehind(&fs, f, r.Hosts)
@@ -29,12 +29,12 @@ func checkRestore(f *cluster.Facts, o Options, r Facts) finding.List {
 	for _, m := range r.Hosts {
 		setup := m.Etcd()
 		if member.CheckLayout(&fs, m) && backup.Version.Minor > setup.Version.Minor {
-			fs.Merge(finding.EtcdVersion, m.Name, "the snapshot is of etcd %d.%d, and the member has %s",
+			fs.Merge(finding.EtcdVersion, m.Name, "the snapshot is from etcd %d.%d, and the member runs %s",
 				backup.Version.Major, backup.Version.Minor, setup.Version)
 		}
 		if m.Restore.Swapped && !begun {
 			fs.Merge(finding.Unfinished, m.Name,
-				"the restore of another snapshot has not finished, and this one takes its place")
+				"the restore of another snapshot has not finished, and this restore replaces it")
 		}
 		_, wasMember := backup.Members.ByPeerURL(setup.PeerURLs()...)
 		sharesMember = sharesMember || wasMember
@@ -42,14 +42,14 @@ func checkRestore(f *cluster.Facts, o Options, r Facts) finding.List {
 	switch ours, theirs := bytes.TrimSpace(f.Admin.CA()), bytes.TrimSpace(backup.KubernetesCA); {
 	case len(theirs) > 0 && len(ours) > 0:
 		if !bytes.Contains(theirs, ours) && !bytes.Contains(ours, theirs) {
-			fs.Add(finding.ForeignSnapshot, o.File, "it is of a Kubernetes cluster with another CA")
+			fs.Add(finding.ForeignSnapshot, o.File, "the snapshot is from a Kubernetes cluster with another CA")
 		}
 	case !sharesMember:
-		fs.Add(finding.ForeignSnapshot, o.File, "none of its members, %s, is at an address of this cluster's",
+		fs.Add(finding.ForeignSnapshot, o.File, "none of the snapshot's members, %s, has an address of this cluster",
 			backup.Members.InitialCluster("unstarted"))
 	}
-	fs.Add(finding.WritesLost, o.File, "all that was written after this snapshot, at revision %d, is discarded",
-		backup.Revision)
+	fs.Add(finding.WritesLost, o.File, "everything written after this snapshot (revision %d) will be lost; "+
+		"the current data is kept next to each member's data directory", backup.Revision)
 	if len(backup.Nodes) > 0 && !f.EtcdOnly {
 		checkNodesSince(&fs, f, sets.New(backup.Nodes...))
 	}
@@ -58,10 +58,10 @@ func checkRestore(f *cluster.Facts, o Options, r Facts) finding.List {
 
 // checkLeftBehind finds the hosts and members that would keep the old data.
 func checkLeftBehind(fs *finding.List, f *cluster.Facts, restored []*cluster.Machine) {
-	const leftOut = "it would be left out of the restored cluster"
+	const leftOut = "the host would be left out of the restored cluster"
 	for _, m := range f.Surveyed() {
 		if m.Problem != nil && (m.Is(config.ControlPlane) || m.Is(config.Etcd)) {
-			fs.Add(finding.LeftBehind, m.Name, "%s, and must not come back as it is: %v", leftOut, m.Problem)
+			fs.Add(finding.LeftBehind, m.Name, "%s, and must not start again with its old data: %v", leftOut, m.Problem)
 		} else if hasMemberSetUp(m) && !slices.Contains(restored, m) {
 			fs.Add(finding.LeftBehind, m.Name, "%s, so its etcd must be stopped first", leftOut)
 		}
@@ -69,7 +69,7 @@ func checkLeftBehind(fs *finding.List, f *cluster.Facts, restored []*cluster.Mac
 	for _, own := range f.Etcd {
 		if f.HostOf(own) == nil && !own.Version.IsZero() {
 			fs.Add(finding.LeftBehind, own.String(),
-				"this member runs on no configured host of etcd's, and would carry on with the old data")
+				"this member runs on no configured etcd host, and would keep running with the old data")
 		}
 	}
 }
@@ -88,11 +88,13 @@ func checkNodesSince(fs *finding.List, f *cluster.Facts, then sets.Set[string]) 
 	}
 	if gone := sets.List(then.Difference(now)); len(gone) > 0 {
 		fs.Add(finding.NodesReturn, finding.Some(gone),
-			"gone since the snapshot, and back after the restore, with the endpoint of that time")
+			"%s will reappear. controlPlaneEndpoint will revert to its value in the snapshot, "+
+				"which may be the address of a removed node.", finding.Nodes(gone))
 	}
 	if joined := sets.List(now.Difference(then)); len(joined) > 0 {
 		fs.Add(finding.NodesForgotten, finding.Some(joined),
-			"not in the snapshot, so no longer in the cluster after the restore")
+			"%s joined after the snapshot, and will be missing from the cluster after the restore",
+			finding.Nodes(joined))
 	}
 }
 

@@ -36,14 +36,14 @@ type Facts struct {
 var Restore = &op.Spec[Options, Facts]{
 	Info: op.Info{
 		Name:    "etcd restore",
-		Short:   "Give every member a snapshot's data, also without a quorum or an API",
+		Short:   "Restore a snapshot on every etcd member, even without quorum or an API",
 		Example: "  kwiz etcd restore prod.db --dry-run",
 		Menu: op.Menu{
 			Group: "etcd", Key: "R", Title: "Restore a snapshot",
-			Summary: "Gives every member a snapshot's data, also without a quorum or an API.",
+			Summary: "Restores a snapshot on every etcd member, even without quorum or an API.",
 			Points: []string{
-				"Whatever was written after the snapshot is discarded.",
-				"etcd and the API servers stop while the data is swapped.",
+				"Everything written after the snapshot is lost.",
+				"etcd and the API servers stop while the data is replaced.",
 				"The old data is kept on each host.",
 			},
 		},
@@ -111,11 +111,11 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	}
 	if !r.Started {
 		if !r.Unpacked {
-			add("unpack", "Unpack", r.Hosts, r.Target.unpack)
+			add("unpack", "Unpack the snapshot", r.Hosts, r.Target.unpack)
 		}
 		add("stop-api", "Stop the API servers", servers, stopAPIServer)
 		add("stop-etcd", "Stop etcd", r.Hosts, stopEtcd)
-		add("swap", "Swap the data", r.Hosts, r.Target.swap)
+		add("swap", "Replace etcd's data", r.Hosts, r.Target.swap)
 		add("start-etcd", "Start etcd", r.Hosts, startEtcd)
 		add("start-api", "Start the API servers", servers, startAPIServer)
 

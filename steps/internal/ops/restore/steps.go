@@ -43,7 +43,7 @@ func (r Target) unpack(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if err := unpackCleanup.Add(ctx, m.Name); err != nil {
 				return err
 			}
-			engine.Logf(ctx, "with %s", tool)
+			engine.Logf(ctx, "unpacking with %s", tool)
 			return engine.During(ctx, "the snapshot to be unpacked", func() error {
 				return s.Host(m).StageRestore(ctx, setup, snapshot, r.Backup.Hash, tool,
 					"--name", setup.Name(), "--initial-advertise-peer-urls", setup.Get("initial-advertise-peer-urls"),
@@ -63,8 +63,8 @@ func restoreTool(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (st
 		}
 	}
 	if tool == "" && !engine.IsRetryable(err) {
-		const why = "no etcdutl of %s's minor is on the host or in etcd's image, nor to be had from the mirror: %v"
-		const fix = "Put the etcdutl, or for 3.4 the etcdctl, of etcd %s on %s's PATH, or set mirrors.etcd."
+		const why = "no etcdutl for the minor version of %s is on the host, in the etcd image or on the mirror: %v"
+		const fix = "Put etcdutl (for 3.4, etcdctl) of etcd %s on the PATH of %s, or set mirrors.etcd."
 		return "", engine.WithFix(engine.Refuse(why, v, err), fmt.Sprintf(fix, v, m.Name))
 	}
 	return tool, err
@@ -122,7 +122,7 @@ func endHungAPIServer(ctx context.Context, h host.Host) error {
 // swap moves the machine's old data aside, and the new in.
 func (r Target) swap(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "swap", Title: "Swap the data; the old is kept", Timeout: s.Timeouts.Snapshot,
+		ID: "swap", Title: "Replace data, keep a copy", Timeout: s.Timeouts.Snapshot,
 		Do: func(ctx context.Context) error { return s.Host(m).SwapInRestore(ctx, m.Etcd(), r.Backup.Hash) },
 	}
 }
@@ -150,7 +150,7 @@ func startAPIServer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				return err
 			}
 			ready := func(ctx context.Context) error { return engine.Retryable(s.API.Ready(ctx, s.Server(m, m.Facts))) }
-			if err := step.WaitForKubelet(ctx, s, m, m.Name+"'s API server to be ready", ready); err != nil {
+			if err := step.WaitForKubelet(ctx, s, m, "the API server on "+m.Name+" to be ready", ready); err != nil {
 				return err
 			}
 			// A snapshot that a run took holds that run's Lease.
@@ -162,7 +162,7 @@ func startAPIServer(s *cluster.Survey, m *cluster.Machine) engine.Step {
 // finish takes kwiz's marks off the machine.
 func finish(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "finish", Title: "Finish", Timeout: s.Timeouts.Step,
+		ID: "finish", Title: "Finish the restore", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			if err := deleteUnpacked(ctx, s, m); err != nil {
 				return err
@@ -197,7 +197,7 @@ func unlessSwapped(undo func(context.Context, *cluster.Survey, *cluster.Machine)
 				return err
 			}
 			if f.Restore.Swapped {
-				return errors.New("the data has been swapped, so the restore can only go on")
+				return errors.New("the data has already been replaced, so the restore can only be continued")
 			}
 		}
 		return undo(ctx, s, s.Facts.Machines[name])

@@ -30,14 +30,14 @@ type Facts struct {
 var Snapshot = &op.Spec[Options, Facts]{
 	Info: op.Info{
 		Name:    "etcd snapshot",
-		Short:   "Save etcd to a file on this machine",
+		Short:   "Save an etcd snapshot to a file on this machine",
 		Example: "  kwiz etcd snapshot prod.db --yes",
 		Menu: op.Menu{
 			Group: "etcd", Key: "s", Title: "Save a snapshot",
 			Summary: "Saves all of etcd's data to a file.",
 			Points: []string{
-				"The file gets its name only once its hash is verified.",
-				"It holds every Secret, so only its owner can read it.",
+				"The file appears only after its checksum is verified.",
+				"The file contains every Secret, so only its owner can read it.",
 			},
 		},
 		Lock: op.ReadOnly, Sessions: true,
@@ -52,7 +52,7 @@ var Snapshot = &op.Spec[Options, Facts]{
 		}
 		fs := check.ReachEtcd(f)
 		if file.Exists {
-			fs.Add(finding.FileExists, o.File, "a file of this name exists")
+			fs.Add(finding.FileExists, o.File, "a file with this name exists")
 		}
 		return append(fs, check.EtcdWarnings(f)...)
 	},

@@ -48,14 +48,15 @@ func readAddons(ctx context.Context, s *cluster.Survey, objects drift.Objects) (
 			a.Absent = append(a.Absent, phase)
 		case slices.Contains(disabled, phase) || slices.Contains(disabled, "addon"):
 		case state.Image == "":
-			a.Findings.Add(finding.AddonKept, name, "it has been deleted or replaced, and is not brought back")
+			a.Findings.Add(finding.AddonKept, name,
+				"the add-on was deleted or replaced, and kwiz does not reinstall it")
 		case state.IsManaged:
-			a.Findings.Add(finding.AddonKept, name, "something other than kubeadm manages it, so it stays as it is")
+			a.Findings.Add(finding.AddonKept, name, "kubeadm does not manage the add-on, so kwiz does not change it")
 		case len(edits) > 0 || usesLocalProxy(s.Facts, config) ||
 			isOwnImage(s.Facts, state.Image, objects.Image(addon)):
 			a.Retagged = append(a.Retagged, addon)
-			kept := finding.AddonKept.New(name, "it has edits, so only the tag of its image, %s, may change",
-				state.Image)
+			kept := finding.AddonKept.New(name,
+				"the add-on has edits, so kwiz changes at most the tag of its image, %s", state.Image)
 			a.Findings.MergeDiff(kept, edits.Diff())
 		default:
 			return state, err
@@ -122,7 +123,7 @@ func retagged(f *cluster.Facts, addon kube.Addon, image string, hop *Hop) string
 // retag sets an add-on's image, where its phase of kubeadm is skipped.
 func retag(s *cluster.Survey, addon kube.Addon, hop *Hop) engine.Step {
 	return engine.Step{
-		ID: addon.Name, Title: "Upgrade " + addon.Name + "'s image", Timeout: s.Timeouts.Step, Skippable: true,
+		ID: addon.Name, Title: "Upgrade the " + addon.Name + " image", Timeout: s.Timeouts.Step, Skippable: true,
 		Do: func(ctx context.Context) error {
 			state, err := s.API.Addon(ctx, addon)
 			if next := retagged(s.Facts, addon, state.Image, hop); err == nil && next != state.Image {

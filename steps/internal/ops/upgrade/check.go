@@ -34,7 +34,8 @@ func checkUpgrade(f *cluster.Facts, o Options, u *Facts) finding.List {
 	controlPlanes := cluster.NodeNames(lists.Filter(f.Nodes, isControlPlane))
 	fs := lists.Filter(check.Reach(f, controlPlanes...), event.Finding.Blocks)
 	for _, node := range lists.Reject(hop.Nodes, o.Has) {
-		fs.Merge(finding.ControlPlanesFirst, node.Name, "not chosen, but no kubelet may be ahead of a control plane")
+		fs.Merge(finding.ControlPlanesFirst, node.Name, "the control plane was not selected, but is upgraded first, "+
+			"with its kubelet: no kubelet may be newer than a control plane")
 	}
 	c := checker{f: rolling.AfterRestarts(f), u: u, from: f.Kubeadm.Version, target: hop.Target}
 	check.Supported(&c.List, hop.Target)
@@ -67,7 +68,7 @@ func (c *checker) nodes(nodes []kube.Node) {
 		case why != "":
 			c.Add(finding.LeftBehind, node.Name, "%s", why)
 		case m == nil:
-			c.Add(finding.NotConfigured, node.Name, "the configuration does not say how to reach this control plane")
+			c.Add(finding.NotConfigured, node.Name, "this control plane is not in the configuration")
 		case m.WasRead():
 			check.Identity(&c.List, f, m)
 			supply.Check(&c.List, &c.u.Binaries, m, c.target)
@@ -88,7 +89,7 @@ func (c *checker) nodes(nodes []kube.Node) {
 	_, voters := f.Etcd.Voters()
 	losesQuorum := !f.Kubeadm.External && f.EtcdProblem == nil && voters <= 2
 	if restartsAPI && (len(f.APIServers()) == 1 || losesQuorum) {
-		c.Add(finding.ShortOutage, f.Config.Name, "the API will be away while a control plane restarts")
+		c.Add(finding.ShortOutage, f.Config.Name, "the API will be down while a control plane restarts")
 	}
 }
 
@@ -112,12 +113,12 @@ func (c *checker) preflight(nodes []kube.Node) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.u.Drift.Unread)) {
-		c.Merge(finding.EditsUnknown, name, "cannot compare it with what kubeadm would write: %v",
-			c.u.Drift.Unread[name])
+		c.Merge(finding.EditsUnknown, name,
+			"kwiz cannot compare the current state with what kubeadm would write: %v", c.u.Drift.Unread[name])
 	}
 	c.keys(p.Keys)
 	for _, name := range slices.Sorted(maps.Keys(p.Unread)) {
-		c.Merge(finding.Unchecked, name, "cannot check %s", p.Unread[name])
+		c.Merge(finding.Unchecked, name, "kwiz cannot check %s", p.Unread[name])
 	}
 	if c.from != c.target {
 		c.kubeadmApply(p)
@@ -128,7 +129,8 @@ func (c *checker) preflight(nodes []kube.Node) {
 	for _, api := range p.DeprecatedAPIs {
 		if api.Removed.Compare(c.target) <= 0 && api.Removed.Compare(c.from) > 0 {
 			c.Add(finding.RemovedAPI, api.Name,
-				"it was used since an API server last started, and v1.%d no longer serves it", api.Removed.Minor)
+				"a client has used this API since an API server last started, and v1.%d no longer serves it",
+				api.Removed.Minor)
 		}
 	}
 	c.etcdVersion()
@@ -146,7 +148,7 @@ func (c *checker) strayManifests(m *cluster.Machine) {
 			own, manifest := m.Manifest(component)
 			beside := manifest != nil && file != own && path.Dir(file) == host.Manifests
 			if beside && kubeadm.ParseStaticPod(component, m.Files[file]).Exists() {
-				c.Add(finding.StrayManifest, m.Name, "%s describes %s too", file, component)
+				c.Add(finding.StrayManifest, m.Name, "%s is a second manifest for %s", file, component)
 			}
 		}
 	}
@@ -161,10 +163,10 @@ func (c *checker) diskSpace(m *cluster.Machine, in *host.Inspection) {
 	}
 	hops := int64(max(1, c.target.Minor-c.from.Minor))
 	if m.Lacks(c.target) != nil {
-		need(path.Dir(m.Path(host.Kubeadm)), in.FreeForBinaries, binaryBytes, "the programs")
+		need(path.Dir(m.Path(host.Kubeadm)), in.FreeForBinaries, binaryBytes, "the binaries")
 	}
 	if m.FreeBytes >= supply.MinFreeBytes { // less has a finding already
-		need("/var", m.FreeBytes, hops*supply.MinFreeBytes, "the programs and images of every minor")
+		need("/var", m.FreeBytes, hops*supply.MinFreeBytes, "the binaries and images of every minor version")
 	}
 }
 
@@ -178,7 +180,7 @@ func (c *checker) cgroups(m *cluster.Machine, in *host.Inspection) {
 	_ = yaml.Unmarshal(config, &kubelet) // what cannot be read allows nothing
 	allowed := !kubelet.FailCgroupV1 && c.ignores("SystemVerification")
 	if in.CgroupV1 && release.Of(c.target).NeedsCgroupV2 && !allowed {
-		c.Merge(finding.CgroupV1, m.Name, "it has cgroup v1, which kubeadm and the kubelet refuse from v1.%d",
+		c.Merge(finding.CgroupV1, m.Name, "the host has cgroup v1, which kubeadm and the kubelet refuse from v1.%d",
 			release.Since(func(k release.Kubernetes) bool { return k.NeedsCgroupV2 }))
 	}
 }
@@ -192,15 +194,16 @@ func (c *checker) runtime(node kube.Node) {
 	switch least, tested := release.Of(c.target).MinContainerd, release.Of(c.target).TestedContainerd; {
 	case name == "containerd" && has.Compare(least) < 0:
 		since := release.Since(func(k release.Kubernetes) bool { return k.MinContainerd == least })
-		c.Merge(finding.RuntimeTooOld, node.Name, "it has containerd %s, and the kubelet needs %d.%d from v1.%d",
+		c.Merge(finding.RuntimeTooOld, node.Name, "the node has containerd %s, and the kubelet needs %d.%d from v1.%d",
 			version, least.Major, least.Minor, since)
 	case name == "containerd" && has.Compare(tested) < 0:
 		since := release.Since(func(k release.Kubernetes) bool { return k.TestedContainerd == tested })
-		c.Merge(finding.RuntimeBehind, node.Name, "it has containerd %s, and v1.%d is tested with nothing before %d.%d",
+		c.Merge(finding.RuntimeBehind, node.Name,
+			"the node has containerd %s, and v1.%d is tested only with %d.%d or later",
 			version, since, tested.Major, tested.Minor)
 	case name == "cri-o" && has.Major == 1 && has.Minor < c.target.Minor:
 		c.Merge(finding.RuntimeBehind, node.Name,
-			"it has CRI-O %s, which is made for the Kubernetes of the same minor", version)
+			"the node has CRI-O %s, which supports only the same minor version of Kubernetes", version)
 	}
 }
 
@@ -212,7 +215,7 @@ func (c *checker) keys(keys map[string]Keys) {
 			if first[file] == "" {
 				first[file] = name
 			} else if keys[name][file] != keys[first[file]][file] {
-				c.Merge(finding.KeysDiffer, name, "%s is not the same as on %s", file, first[file])
+				c.Merge(finding.KeysDiffer, name, "%s differs from the file on %s", file, first[file])
 			}
 		}
 	}
@@ -222,7 +225,7 @@ func (c *checker) keys(keys map[string]Keys) {
 func (c *checker) kubeadmApply(p Preflight) {
 	if p.PodsRefused != "" && !c.ignores("CreateJob") {
 		c.Add(finding.PodsRefused, "kube-system",
-			"kubeadm tests the cluster with a pod there, which would be refused: %s", p.PodsRefused)
+			"kubeadm tests the cluster with a pod in kube-system, which would be refused: %s", p.PodsRefused)
 	}
 	plugins, kind := kubeadm.Unmigrated(p.Corefile), finding.CustomCorefile
 	// A patch seldom brings a new CoreDNS, and without one kubeadm has nothing to migrate.
@@ -230,7 +233,7 @@ func (c *checker) kubeadmApply(p Preflight) {
 		kind.Weight = finding.Warns
 	}
 	if plugins != nil && !slices.Contains(c.u.Addons.Skipped, kubeadm.CoreDNS) {
-		c.Add(kind, "kube-system/coredns", "kubeadm does not know how to migrate %s", finding.Some(plugins))
+		c.Add(kind, "kube-system/coredns", "kubeadm cannot migrate the Corefile plugins %s", finding.Some(plugins))
 	}
 }
 
@@ -246,7 +249,7 @@ func (c *checker) etcdVersion() {
 	least, oldest := release.Of(c.target).MinEtcd, c.f.Etcd.Oldest()
 	stays := c.f.External() || c.u.lastHop().Config.EtcdTag != ""
 	if stays && !oldest.IsZero() && oldest.Compare(least) < 0 {
-		c.Add(finding.EtcdFloor, "etcd", "a member runs %s, and %s wants at least %s", oldest, c.target, least)
+		c.Add(finding.EtcdFloor, "etcd", "an etcd member runs %s, and %s needs at least %s", oldest, c.target, least)
 	}
 }
 
@@ -259,13 +262,14 @@ func (c *checker) targets() {
 		switch etcd := hop.Etcd; {
 		case etcd.PatchError != nil:
 			floor := finding.EtcdFloor
-			floor.Weight, floor.Fix = finding.Blocks, "Put that image in the registry, or on the control planes. "+
-				"If allowed, the members go to the next minor without it."
-			c.Add(floor, "etcd", "%s brings etcd %s, which needs %s on every member first, and: %v",
+			floor.Weight, floor.Fix = finding.Blocks, "Put the etcd image in the registry, or on the control planes. "+
+				"If you override this finding, "+
+				"kwiz upgrades the members to the next minor version without that patch release."
+			c.Add(floor, "etcd", "%s comes with etcd %s, which needs %s on every member first, but: %v",
 				hop.Target, etcd.To, release.EtcdMinors[etcd.To.Minor].MinPeer, etcd.PatchError)
 		case !etcd.From.IsZero() && etcd.To.Minor > etcd.From.Minor+1:
 			c.Add(finding.EtcdVersion, "etcd",
-				"%s brings etcd %s, which is more than one minor ahead of the members' %s",
+				"%s comes with etcd %s, which is more than one minor version ahead of %s, which the members run",
 				hop.Target, etcd.To, etcd.From)
 		}
 	}
@@ -283,7 +287,7 @@ func (c *checker) addons() {
 	} else if skipped := lists.Without(c.u.Addons.Skipped, c.u.Addons.Absent...); len(skipped) > 0 {
 		since := release.Since(func(k release.Kubernetes) bool { return k.SkipsAddons })
 		own := finding.OwnAddons.New(c.f.Config.Name,
-			"before v1.%d, kubeadm cannot be kept from overwriting the cluster's own %s",
+			"kubeadm before v1.%d always overwrites the cluster's customized %s",
 			since, strings.ReplaceAll(strings.Join(skipped, " and "), "addon/", ""))
 		c.MergeDiff(own, c.u.Drift.Objects.Of(host.CoreDNSObjects, host.KubeProxyObjects).Edited().Diff())
 	}

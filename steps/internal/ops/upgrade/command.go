@@ -25,16 +25,16 @@ type Options struct {
 var Upgrade = &op.Spec[Options, *Facts]{
 	Info: op.Info{
 		Name:  "upgrade",
-		Short: "Upgrade the cluster, a minor at a time",
+		Short: "Upgrade the cluster, one minor version at a time",
 		Example: "  kwiz upgrade v1.34.3 --dry-run\n" +
 			"  kwiz upgrade 1.34.3 -l pool=a --canary 10m --max-unavailable 20% --yes",
 		Menu: op.Menu{
 			Group: "Cluster", Key: "U", Title: "Upgrade the cluster",
-			Summary: "Moves the cluster to a later version, a minor at a time.",
+			Summary: "Upgrades the cluster to a later version, one minor version at a time.",
 			Points: []string{
-				"Programs are downloaded, and etcd is saved, before each minor.",
-				"Control planes go in turn, then the kubelets.",
-				"The first failure holds everything else.",
+				"Binaries are downloaded first. Each minor version starts with a snapshot.",
+				"Control planes are upgraded one at a time, then the kubelets.",
+				"The upgrade stops at the first failure.",
 			},
 		},
 		NeedsNodes: true, Lock: op.HostsAndLease, Hooks: op.AroundEachTurn, Sessions: true,
@@ -44,11 +44,11 @@ var Upgrade = &op.Spec[Options, *Facts]{
 			{Arg: "VERSION", Value: &o.Version, Kind: op.KubernetesVersion},
 			{
 				Flag: "nodes", Value: &o.Names, Kind: op.Nodes, Session: true,
-				Usage: "of the workers, upgrade only those with these `NAMES`",
+				Usage: "upgrade only the workers with these `NAMES`",
 			},
 			{
 				Flag: "via", Value: &o.Via, Session: true,
-				Usage: "the `VERSIONS` of the minors on the way (default the mirror's newest)",
+				Usage: "the intermediate `VERSIONS`, one for each minor version (default the mirror's newest)",
 			},
 		}, o.Pace.Params(), []op.Param{o.SelectorParam()}, o.Drain.Params())
 	},

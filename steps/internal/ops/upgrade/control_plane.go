@@ -102,8 +102,8 @@ func (u *Facts) replaceStaticPods(ctx context.Context, s *cluster.Survey, m *clu
 			return nil
 		}
 		return engine.WithFix(errors.New("the kubelet has been stopped, so nothing starts the new static pods"),
-			"Run systemctl start kubelet on "+m.Name+". "+
-				"kubeadm is still waiting there, and rolls back after five minutes.")
+			"Run `systemctl start kubelet` on "+m.Name+" now: kubeadm is still waiting, "+
+				"and rolls back after five minutes.")
 	}
 	return step.WithFailFast(ctx, upgrade, kubeletIsStopped, step.KubeletKeepsFailing(s, m))
 }
@@ -143,7 +143,7 @@ func untilTestPodRuns(ctx context.Context, command string, run func() error) err
 			tries == testPodTries {
 			return err
 		}
-		engine.Logf(ctx, "kubeadm's test pod was late, and kubeadm has changed nothing; running it again")
+		engine.Logf(ctx, "kubeadm's test pod timed out before kubeadm changed anything; running kubeadm again")
 	}
 }
 

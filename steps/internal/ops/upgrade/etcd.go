@@ -101,7 +101,7 @@ func needPatch(f *cluster.Facts, hop *Hop) []*cluster.Machine {
 // unpinEtcd leaves the choice of etcd's image to kubeadm again.
 func unpinEtcd(s *cluster.Survey) engine.Step {
 	return engine.Step{
-		ID: "etcd-tag", Title: "Take etcd.local.imageTag out of kubeadm-config", Timeout: s.Timeouts.Step,
+		ID: "etcd-tag", Title: "Unpin etcd.local.imageTag", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			unpin := func(text []byte) ([]byte, error) { return kubeadm.SetEtcdTag(text, "") }
 			if err := s.API.Edit(ctx, kube.KubeadmConfig, unpin); err != nil {

@@ -66,7 +66,7 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 	}
 	if len(configMaps.Kubelet) == 0 {
 		missing := finding.MissingConfigMap.New(kube.KubeletConfig.String(),
-			"it is missing or empty, and kubeadm writes each kubelet's configuration from it")
+			"the ConfigMap is missing or empty, and kubeadm writes each kubelet's configuration from it")
 		return nil, op.Refusal{missing}
 	}
 	if err := u.readPreflight(ctx, s, configMaps); err != nil {

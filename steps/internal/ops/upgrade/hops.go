@@ -117,7 +117,7 @@ func findHops(ctx context.Context, s *cluster.Survey, o Options) (hops []*Hop, f
 	for minor := newest.NextMinor(); minor.Minor < target.Minor; minor = minor.NextMinor() {
 		via, err := releaseOf(ctx, s, minor, o.Via)
 		if via.IsZero() {
-			why := cmp.Or(err, errors.New("the mirror has no release of it"))
+			why := cmp.Or(err, errors.New("the mirror has no release of that minor version"))
 			fs.Add(finding.VersionSkew, target.String(), "v%d.%d cannot be skipped, and %v",
 				minor.Major, minor.Minor, why)
 			return nil, fs
@@ -168,15 +168,16 @@ func CheckSkew(f *cluster.Facts, target release.Version, stays func(node string)
 	oldest, newest := controlPlaneVersions(f)
 	switch {
 	case target.Compare(newest) < 0:
-		fs.Add(finding.Downgrade, target.String(), "the cluster is at %s already", newest)
+		fs.Add(finding.Downgrade, target.String(), "the cluster is already at %s", newest)
 	case target.Major != oldest.Major:
-		fs.Add(finding.VersionSkew, target.String(), "there is no way there from %s", oldest)
+		fs.Add(finding.VersionSkew, target.String(), "there is no upgrade path from %s", oldest)
 	default:
 		for _, node := range f.Nodes {
 			if node.Kubelet.Compare(target) > 0 {
-				fs.Merge(finding.Downgrade, node.Name, "the kubelet is at %s already", node.Kubelet)
+				fs.Merge(finding.Downgrade, node.Name, "the kubelet is already at %s", node.Kubelet)
 			} else if stays(node.Name) && lags(node, target.Minor-check.MaxKubeletLag) {
-				fs.Merge(finding.VersionSkew, node.Name, "the kubelet, at %s, would be more than %d minors behind",
+				fs.Merge(finding.VersionSkew, node.Name,
+					"the kubelet, at %s, would be more than %d minor versions behind",
 					node.Kubelet, check.MaxKubeletLag)
 			}
 		}
@@ -207,11 +208,11 @@ func cannotUpgrade(f *cluster.Facts, node kube.Node) string {
 	case node.ControlPlane:
 		return ""
 	case m == nil:
-		return "it is not in the configuration"
+		return "the node is not in the configuration"
 	case m.Problem != nil:
 		return m.Problem.Error()
 	case !node.Ready() && !node.TempCordoned: // a run's own cordon shows where that run stopped
-		return "it is not Ready: " + node.Problem
+		return "the node is not Ready: " + node.Problem
 	}
 	return ""
 }

@@ -69,7 +69,7 @@ func verifyCAsUnchanged(s *cluster.Survey, before map[string]Keys) engine.Step {
 			if changed == nil {
 				return nil
 			}
-			return engine.WithFix(fmt.Errorf("changed during the upgrade: %s", strings.Join(changed, ", ")),
+			return engine.WithFix(fmt.Errorf("these files changed during the upgrade: %s", strings.Join(changed, ", ")),
 				"Copy the old file back from another control plane or a backup, and restart the host's static pods.")
 		},
 	}

@@ -55,7 +55,7 @@ func kubeletArgs(f *cluster.Facts, m *cluster.Machine) []string {
 
 // upgradeKubeletConfig has kubeadm write the kubelet's files for the hop's target.
 func upgradeKubeletConfig(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
-	base := engine.Step{ID: "upgrade", Title: "Upgrade the kubelet's configuration", Timeout: s.Timeouts.Upgrade}
+	base := engine.Step{ID: "upgrade", Title: "Upgrade kubelet config", Timeout: s.Timeouts.Upgrade}
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			return kubeletIsFinished(ctx, s, m, &f.Progress, hop.Target)
@@ -68,7 +68,7 @@ func upgradeKubeletConfig(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *
 			files, err := h.Read(ctx, host.KubeletFlags)
 			written := files[host.KubeletFlags]
 			if flags := kubeadm.WithoutSandboxFlag(written); !bytes.Equal(flags, written) {
-				engine.Logf(ctx, "taking --%s out of %s", kubeadm.SandboxFlag, host.KubeletFlags)
+				engine.Logf(ctx, "removing --%s from %s", kubeadm.SandboxFlag, host.KubeletFlags)
 				return h.Replace(ctx, host.KubeletFlags, flags)
 			}
 			return err

@@ -65,7 +65,7 @@ func (u *Facts) readPreflight(ctx context.Context, s *cluster.Survey, configMaps
 			p.Unread[name] = strings.TrimPrefix(fmt.Sprintf("%s; %s: %v", p.Unread[name], what, err), "; ")
 		}
 	}
-	note("its keys", keyErrs)
+	note("the host's keys", keyErrs)
 	note("the APIs in use", apiErrs)
 	return corefileErr
 }

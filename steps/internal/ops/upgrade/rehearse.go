@@ -50,7 +50,7 @@ func reportDryRun(fs *finding.List, name string, hop *Hop, err error) {
 	if errors.As(err, new(*host.CommandError)) {
 		fs.Merge(finding.RehearsalFailed, name, "the dry run of kubeadm %s fails: %v", hop.Target, err)
 	} else if err != nil {
-		fs.Merge(finding.Unchecked, name, "cannot have kubeadm %s make a dry run: %v", hop.Target, err)
+		fs.Merge(finding.Unchecked, name, "kwiz cannot do a dry run of kubeadm %s: %v", hop.Target, err)
 	}
 }
 
@@ -63,7 +63,7 @@ func (u *Facts) hasPreflight(hop *Hop) bool {
 func preflight(e *op.Env, u *Facts, hop *Hop) engine.Step {
 	s, m := e.Survey, hop.First
 	return engine.Step{
-		ID: "preflight", Title: "Run kubeadm's preflight", Timeout: s.Timeouts.Upgrade, Harmless: true,
+		ID: "preflight", Title: "Run kubeadm preflight", Timeout: s.Timeouts.Upgrade, Harmless: true,
 		Do: func(ctx context.Context) error {
 			kubeconfig, err := adminKubeconfig(ctx, s, m)
 			if err != nil {
@@ -72,7 +72,7 @@ func preflight(e *op.Env, u *Facts, hop *Hop) engine.Step {
 			h, settings := s.Host(m), kubeadm.ForSkipped(s.Facts.Config.Kubeadm, u.Addons.Skipped)
 			args := []string{"apply", "phase", "preflight", hop.Target.String(), "--yes"}
 			r := host.Rehearsal{Args: append(args, kubeadm.PreflightFlags(settings)...), Kubeconfig: kubeconfig}
-			err = untilTestPodRuns(ctx, "kubeadm's preflight", func() error {
+			err = untilTestPodRuns(ctx, "kubeadm preflight", func() error {
 				return h.Rehearse(ctx, h.BinaryAt(m.Facts, hop.Target, host.Kubeadm), r)
 			})
 			if !errors.As(err, new(*host.CommandError)) {
@@ -89,11 +89,11 @@ func (u *Facts) notRehearsed(fs *finding.List, name string) {
 	first := u.firstHop()
 	for _, m := range first.Machines {
 		if _, asked := first.Verdicts[m.Name]; !asked && u.rehearses(m, first) {
-			fs.Merge(finding.NotRehearsed, m.Name, "kubeadm %s has made no dry run there", first.Target)
+			fs.Merge(finding.NotRehearsed, m.Name, "kubeadm %s has not done a dry run on the node", first.Target)
 		}
 	}
 	if u.hasPreflight(first) {
-		fs.Add(finding.NotRehearsed, first.First.Name, "kubeadm's preflight has not started its test pod")
+		fs.Add(finding.NotRehearsed, first.First.Name, "kubeadm preflight has not started its test pod")
 	}
 	var later []string
 	for _, hop := range u.Hops[slices.Index(u.Hops, first)+1:] {
@@ -101,8 +101,8 @@ func (u *Facts) notRehearsed(fs *finding.List, name string) {
 	}
 	if later != nil {
 		kind := finding.NotRehearsed
-		kind.Fix = "Their programs have validated the settings. To rehearse each minor, upgrade by one at a time."
-		fs.Add(kind, name, "kubeadm can make no dry run of %s before the cluster is at %s",
-			strings.Join(later, " and "), first.Target)
+		kind.Fix = "To get a dry run of each minor version, upgrade one minor version at a time."
+		fs.Add(kind, name, "kubeadm cannot do a dry run of %s before the cluster is at %s; "+
+			"the new binaries only validate the settings", strings.Join(later, " and "), first.Target)
 	}
 }

@@ -118,7 +118,7 @@ func (u *Facts) input(s *cluster.Survey, v release.Version, c kubeadm.ClusterCon
 
 func refusedByKubeadm(what string, rendered host.Rendering) error {
 	return engine.WithFix(fmt.Errorf("%s: kubeadm: %s", what, rendered.Refused),
-		"Correct what kubeadm names, in the kubeadm-config ConfigMap or in the patches.")
+		"Correct the problem that kubeadm reports, in the kubeadm-config ConfigMap or in the patches.")
 }
 
 func oldestEtcdTag(f *cluster.Facts) release.Version {

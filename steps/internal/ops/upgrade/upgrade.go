@@ -62,18 +62,18 @@ func runbook(h hopSteps) []op.Stage {
 	stages = append(stages, roll.HealthHook())
 	if hop == u.firstHop() {
 		stages = append(stages,
-			op.Each("edits", "Edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
+			op.Each("edits", "Record edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
 	}
 	if len(hop.ControlPlanes) > 0 {
 		stages = append(stages, roll.Env.AutoSnapshot())
 	}
 	stages = append(stages,
-		op.Each("early-kubelets", "Kubelets that are ahead", op.Together, hop.Early, h.earlyKubelet),
+		op.Each("early-kubelets", "Kubelets upgraded early", op.Together, hop.Early, h.earlyKubelet),
 		// etcd's next minor needs a late patch on every member, and kubeadm does not see to that.
 		rolling.OneByOne("etcd-patch", "etcd "+hop.Etcd.Patch.String(), needPatch(f, hop), h.etcdPatch),
 	)
 	if hop.Etcd.Unpin {
-		stages = append(stages, op.Once("kubeadm-config", "kubeadm's configuration", op.EtcdLane, unpinEtcd(s)))
+		stages = append(stages, op.Once("kubeadm-config", "Update kubeadm-config", op.EtcdLane, unpinEtcd(s)))
 	}
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", hop.ControlPlanes, h.controlPlane))
 	for _, addon := range u.Addons.Retagged { // kubeadm is kept away from an add-on with edits, so kwiz sets its image
@@ -85,12 +85,12 @@ func runbook(h hopSteps) []op.Stage {
 	}
 	// kubespray keeps a copy of kubeadm's configuration on each control plane.
 	copies := lists.Filter(f.APIServers(), func(m *cluster.Machine) bool { return m.Files[host.KubeadmFile] != nil })
-	stages = append(stages, op.Each("kubeadm-files", "kubeadm's files", op.Together, copies, h.kubeadmFile))
+	stages = append(stages, op.Each("kubeadm-files", "kubeadm config files", op.Together, copies, h.kubeadmFile))
 
 	controlPlanes := lists.Filter(hop.Kubelets, (*cluster.Machine).RunsAPIServer)
 	workers := lists.Without(hop.Kubelets, controlPlanes...)
 	stages = append(stages,
-		rolling.OneByOne("control-plane-kubelets", "Their kubelets", controlPlanes, h.controlPlaneKubelet),
+		rolling.OneByOne("control-plane-kubelets", "Control-plane kubelets", controlPlanes, h.controlPlaneKubelet),
 		rolling.OneByOne("members", "Workers with etcd", lists.Filter(workers, h.runsEtcdPod), h.worker),
 	)
 	// The waiting workers get a PreferNoSchedule taint. Then the --canary goes, and the rest

@@ -44,7 +44,7 @@ func (u *Facts) validate(ctx context.Context, s *cluster.Survey, m *cluster.Mach
 	}
 	for program, refusals := range v.Refusals {
 		v.Refusals[program] = slices.DeleteFunc(refusals, func(r validate.Refusal) bool {
-			why := fmt.Sprintf("%s of %s does not start with it: %s", program, hop.Target, r.Cause)
+			why := fmt.Sprintf("%s %s does not start with this edit: %s", program, hop.Target, r.Cause)
 			return u.Drift.Nodes[m.Name].Forfeit(program, r.Setting, why)
 		})
 	}
@@ -130,11 +130,11 @@ func (u *Facts) askPrograms(ctx context.Context, s *cluster.Survey, m *cluster.M
 func kubeletProgram(h host.Host, m *cluster.Machine, hop *Hop, in *host.Inspection, rendered host.Rendering,
 ) (p host.Program, _ error) {
 	if in == nil || path.Base(in.Kubelet.Program) != validate.Kubelet {
-		return p, errors.New("its unit does not show how the kubelet is started")
+		return p, errors.New("the kubelet's unit does not show how the kubelet is started")
 	}
 	args, _ := in.Kubelet.NextStart(kubeletFiles(hop, in))
 	if len(args) == 0 {
-		return p, errors.New("its unit's command line cannot be read")
+		return p, errors.New("the command line in the kubelet's unit cannot be read")
 	}
 	p.Args = append([]string{h.BinaryAt(m.Facts, hop.Target, host.Kubelet)}, args[1:]...)
 	if kubeadm.FlagIn(p.Args, "config") == host.KubeletConfig {
@@ -174,8 +174,8 @@ func (u *Facts) refusals(fs *finding.List) {
 func (v Verdict) report(fs *finding.List, hop *Hop, name string, alike []string, reported map[string]bool) {
 	reportDryRun(fs, name, hop, v.DryRun)
 	for _, program := range slices.Sorted(maps.Keys(v.Unchecked)) {
-		fs.Merge(finding.Unchecked, name, "cannot have %s %s check its settings: %v",
-			program, hop.Target, v.Unchecked[program])
+		fs.Merge(finding.Unchecked, name,
+			"kwiz cannot validate the settings with %s %s: %v", program, hop.Target, v.Unchecked[program])
 	}
 	for _, program := range slices.Sorted(maps.Keys(v.Refusals)) {
 		for _, refusal := range v.Refusals[program] {
@@ -191,8 +191,8 @@ func (v Verdict) report(fs *finding.List, hop *Hop, name string, alike []string,
 			case program == kubeadm.Etcd && hop.Config.EtcdTag != "":
 				title = fmt.Sprintf("etcd %s, which etcd.local.imageTag in the ConfigMap %s pins,",
 					hop.Config.EtcdTag, kube.KubeadmConfig)
-				kind.Fix = "Take etcd.local.imageTag out, or run kwiz etcd upgrade to a version that " +
-					"the kubeadm of " + hop.Target.String() + " can start."
+				kind.Fix = "Remove etcd.local.imageTag, or run `kwiz etcd upgrade VERSION` " +
+					"with a version that kubeadm " + hop.Target.String() + " can start."
 			case program == kubeadm.Etcd:
 				title = "etcd " + kubeadm.Tag(hop.Images.Of(kubeadm.Etcd))
 			}
@@ -204,7 +204,7 @@ func (v Verdict) report(fs *finding.List, hop *Hop, name string, alike []string,
 // validateSettings refuses, before the first change, what the samples have not shown: a setting of this host's own.
 func validateSettings(e *op.Env, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
 	return engine.Step{
-		ID: "validate", Title: "Validate the settings with " + hop.Target.String(),
+		ID: "validate", Title: "Validate settings: " + hop.Target.String(),
 		Timeout: e.Survey.Timeouts.Upgrade, Harmless: true, Interruptible: true,
 		// A run plans again once it has the lock, so the samples' verdicts are fresh.
 		Done: func(context.Context) (bool, error) { _, asked := hop.Verdicts[m.Name]; return asked, nil },

@@ -42,14 +42,14 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 	etcd := event.VersionChange{Component: "etcd", From: join(members), To: join(members)}
 	switch {
 	case f.External():
-		etcd.Note = "it is external; kwiz etcd upgrade moves it"
+		etcd.Note = "external; upgrade it with kwiz etcd upgrade"
 	case replacesPods && last.Images == nil:
 		etcd.To = ""
 	case last.Etcd.To != u.Hops[0].Etcd.From:
 		etcd.To = last.Etcd.To.String()
 	}
 	if patches := lists.Map(u.Hops, func(hop *Hop) release.Version { return hop.Etcd.Patch }); join(patches) != "" {
-		etcd.Note = "every member first gets " + join(patches) + ", which the next minor requires"
+		etcd.Note = "every member first gets " + join(patches) + ", which the next minor version requires"
 	}
 	addon := func(title string, addon kube.Addon, now kube.AddonState) event.VersionChange {
 		tag := cmp.Or(kubeadm.Tag(now.Image), "none")
@@ -63,7 +63,7 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 	sandbox := kubeadm.Tag(u.Preflight.Sandbox)
 	pause := event.VersionChange{Component: "pause", From: sandbox, To: sandbox}
 	if wanted := kubeadm.Tag(last.Images.Of("pause")); wanted != "" && sandbox != "" && wanted != sandbox {
-		pause.Note = "containerd's own setting stays; kubeadm's default is " + wanted
+		pause.Note = "containerd's setting is kept; kubeadm's default is " + wanted
 	}
 	return []event.VersionChange{
 		{Component: "Kubernetes", From: join(servers), To: last.Target.String()},

@@ -17,15 +17,15 @@ import (
 var Verify = &op.Spec[op.Selection, []string]{
 	Info: op.Info{
 		Name:    "node verify",
-		Short:   "Prove that nodes run a pod that reaches the cluster",
+		Short:   "Test that nodes can run a pod that reaches the cluster",
 		Example: "  kwiz node verify w1 w2\n  kwiz node verify -l pool=a",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "v", Title: "Verify nodes",
-			Summary: "Proves that nodes run a pod that reaches the cluster.",
+			Summary: "Tests that nodes can run a pod that reaches the cluster.",
 			Points: []string{
 				"The pod must reach a pod on another node, a Service and DNS.",
 				"The API server must reach the kubelet.",
-				"Only the test pods are created, and they are deleted again.",
+				"Only test pods are created, and they are deleted afterwards.",
 			},
 		},
 		NeedsNodes: true, Lock: op.ReadOnly, Resume: op.Never, Sessions: true, APIOnly: true,

@@ -37,10 +37,10 @@ func (v Verdict) isZero() bool { return !v.Delete && v.Rewrite == nil && v.Stays
 
 // The reasons for a credential to stay.
 const (
-	lastCopy   = "no host that stays has this key"
-	externalCA = "its CA is not on the cluster's hosts, so it may have other uses"
-	mixed      = "the file holds other things too"
-	inVolume   = "it is part of a volume's data"
+	lastCopy   = "no remaining host has this key"
+	externalCA = "its CA is not on the cluster's hosts, so the credential may have other uses"
+	mixed      = "the file also contains other data"
+	inVolume   = "the file is part of a volume's data"
 )
 
 type judge struct {

@@ -27,7 +27,7 @@ var searched = []string{
 // The keys on the staying machines show what may go. Nothing in the volumes' directories does.
 func Delete(s *cluster.Survey, m *cluster.Machine, staying []*cluster.Machine, volumes []string) engine.Step {
 	return engine.Step{
-		ID: "credentials", Title: "Delete the cluster's credentials", Timeout: s.Timeouts.Ready, Skippable: true,
+		ID: "credentials", Title: "Delete cluster credentials", Timeout: s.Timeouts.Ready, Skippable: true,
 		Do: func(ctx context.Context) error {
 			h := s.Host(m)
 			c, paths, err := read(ctx, s, m, staying)
@@ -36,7 +36,7 @@ func Delete(s *cluster.Survey, m *cluster.Machine, staying []*cluster.Machine, v
 			}
 			c.Volumes = volumes
 			var found host.Credentials
-			err = engine.During(ctx, "the search of "+m.Name, func() (err error) {
+			err = engine.During(ctx, "the search for credentials on "+m.Name, func() (err error) {
 				etcdDir := cmp.Or(m.Etcd().DataDir(), s.Facts.Kubeadm.EtcdDir, blueprint.EtcdData)
 				found, err = h.FindCredentials(ctx, etcdDir, append(slices.Clone(searched), paths...))
 				return err
@@ -95,7 +95,7 @@ func read(ctx context.Context, s *cluster.Survey, m *cluster.Machine, staying []
 		}
 	})
 	if err != nil && !answered {
-		return c, nil, fmt.Errorf("cannot read the cluster's keys on a host that stays: %w", err)
+		return c, nil, fmt.Errorf("cannot read the cluster's keys on a remaining host: %w", err)
 	}
 
 	paths = append(lists.Map(cas, path.Dir), secrets...)
@@ -126,7 +126,7 @@ func carryOut(ctx context.Context, h host.Host, verdicts map[string]Verdict) err
 			if err := h.Replace(ctx, file, v.Rewrite); err != nil {
 				return err
 			}
-			engine.Logf(ctx, "took this cluster's users out of %s", file)
+			engine.Logf(ctx, "removed this cluster's users from %s", file)
 		}
 	}
 	if doomed == nil {
@@ -149,18 +149,18 @@ func noteWhatStays(ctx context.Context, name string, verdicts map[string]Verdict
 		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
-		engine.Note(ctx, "On %s, a credential stays in %s: %s.", name, strings.Join(byReason[why], ", "), why)
+		engine.Note(ctx, "On %s, a credential remains in %s: %s.", name, strings.Join(byReason[why], ", "), why)
 	}
 	if found.EtcdData != nil {
-		engine.Note(ctx, "On %s, etcd's data stays in %s. It holds every Secret, so delete it once you can spare it.",
-			name, strings.Join(found.EtcdData, ", "))
+		engine.Note(ctx, "On %s, etcd's data remains in %s. The data contains every Secret, "+
+			"so delete it when you no longer need it.", name, strings.Join(found.EtcdData, ", "))
 	}
 	if found.Shared != nil {
-		engine.Note(ctx, "On %s, kwiz has not searched %s for credentials, since other hosts share it.",
+		engine.Note(ctx, "On %s, kwiz did not search %s for credentials, because other hosts share that storage.",
 			name, strings.Join(found.Shared, ", "))
 	}
 	if found.Unfinished != nil {
-		engine.Note(ctx, "On %s, kwiz has searched only part of %s for credentials, since it is large.",
+		engine.Note(ctx, "On %s, kwiz searched only part of %s for credentials, because there are too many files.",
 			name, strings.Join(found.Unfinished, ", "))
 	}
 }

@@ -87,7 +87,7 @@ func embeddedCertificate(kubeconfig []byte) []byte {
 func whyOwn(certificate, ca []byte, until time.Time) string {
 	chain, err := cert.ParseCertsPEM(certificate)
 	if err != nil {
-		return "holds no certificate"
+		return "contains no certificate"
 	}
 	authorities, _ := cert.ParseCertsPEM(ca) // without one, nothing is its work
 	isIssuer := func(ca *x509.Certificate) bool { return chain[0].CheckSignatureFrom(ca) == nil }
@@ -95,7 +95,7 @@ func whyOwn(certificate, ca []byte, until time.Time) string {
 	case !slices.ContainsFunc(authorities, isIssuer):
 		return "is from another CA"
 	case chain[0].NotAfter.After(until.Add(24 * time.Hour)):
-		return "lasts longer than a renewed one"
+		return "is valid for longer than a renewed certificate"
 	}
 	return ""
 }

@@ -45,7 +45,7 @@ func Compare(path string, v Versions, h History) (Changes, error) {
 	for i := range changes {
 		c := &changes[i]
 		if c.Outcome = h.judge(path, *c, defaults[c.Path.key()]); c.Outcome == Lost {
-			c.Why = "the file has been edited, and then the ConfigMap, and they disagree"
+			c.Why = "the file and the ConfigMap were both edited, and the edits conflict"
 		}
 		if c.Outcome == Kept && c.Path.startsComponent() {
 			c.Outcome, c.Why = Lost, "a new version needs another image, and may need another command"

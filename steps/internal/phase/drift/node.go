@@ -153,7 +153,7 @@ func (r refusal) Error() string { return "kubeadm: " + string(r) }
 func render(ctx context.Context, s *cluster.Survey, m *cluster.Machine, in Input, files []*File, parts ...host.Part,
 ) error {
 	if m.Binary(host.Kubeadm).Version.IsZero() {
-		return refusal("the host has none")
+		return refusal("not installed on the host")
 	}
 	stock, err := Render(ctx, s, m, m.Path(host.Kubeadm), in, parts...)
 	if err != nil {
@@ -162,7 +162,7 @@ func render(ctx context.Context, s *cluster.Survey, m *cluster.Machine, in Input
 	for _, file := range files {
 		text := stock.Files[path.Base(file.Path)]
 		if text == nil {
-			return refusal(cmp.Or(stock.Refused, "it wrote no "+path.Base(file.Path)))
+			return refusal(cmp.Or(stock.Refused, path.Base(file.Path)+" was not written"))
 		}
 		file.Stock = text
 	}

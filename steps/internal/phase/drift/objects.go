@@ -209,13 +209,13 @@ func RestoreObjects(s *cluster.Survey, objects Objects) engine.Step {
 		})
 	}
 	return engine.Step{
-		ID: "restore-edits", Title: "Restore the edits to kubeadm's RBAC and ConfigMaps", Timeout: s.Timeouts.Step,
+		ID: "restore-edits", Title: "Restore RBAC and ConfigMap edits", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			for _, o := range objects.Rewritten() {
 				if err := restore(ctx, o); err != nil {
 					return err
 				}
-				engine.Logf(ctx, "%s is as it was", o.Ref)
+				engine.Logf(ctx, "restored %s", o.Ref)
 			}
 			return nil
 		},

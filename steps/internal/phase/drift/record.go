@@ -40,7 +40,7 @@ func (n *Node) NeedsRecord() bool {
 func Record(s *cluster.Survey, m *cluster.Machine, n *Node, objects Objects) engine.Step {
 	node, _ := s.Facts.Node(m.Name)
 	return engine.Step{
-		ID: "record-edits", Title: "Record the edits to kubeadm's files", Timeout: s.Timeouts.Step, Harmless: true,
+		ID: "record-edits", Title: "Record edits to kubeadm's files", Timeout: s.Timeouts.Step, Harmless: true,
 		Do: func(ctx context.Context) error {
 			r := record{
 				Kubeadm: m.Binary(host.Kubeadm).Version, Kubelet: node.Kubelet, Flags: n.Flags,

@@ -64,10 +64,10 @@ func (e *Facts) Stuck(m *cluster.Machine, leaving, joining []*cluster.Machine) (
 	switch own := e.Holders[m.Name]; {
 	case len(e.Floating(m)) == 0:
 	case len(own.All()) == 0:
-		return "kwiz finds no pod or service that holds it there"
+		return "kwiz finds no pod or service on the host that manages the address"
 	case len(own.Pods) > 0 && len(joining) > 0: // a new node gets its peers' static pods and DaemonSets
 	case !slices.ContainsFunc(lists.Without(e.Cluster.Surveyed(), leaving...), standsBy):
-		return "no host that stays runs anything like " + strings.Join(own.All(), " or ") + " to take it"
+		return "no remaining host runs anything like " + strings.Join(own.All(), " or ") + " to take over the address"
 	}
 	return ""
 }
@@ -82,9 +82,9 @@ func (e *Facts) Serves(m *cluster.Machine) bool {
 // A floating address must be gone from the machine, unless the nodes no longer use it.
 func (e *Facts) HandOver(s *cluster.Survey, m *cluster.Machine, leaving []*cluster.Machine, release bool) engine.Step {
 	holders := e.Holders[m.Name]
-	title := "Hand the endpoint over"
+	title := "Hand over the endpoint"
 	if names := holders.All(); names != nil {
-		title = "Stop " + strings.Join(names, " and ") + ", and hand the endpoint over"
+		title = "Hand over the endpoint: stop " + strings.Join(names, " and ")
 	}
 	return engine.Step{
 		ID: "hand-over", Title: title, Timeout: s.Timeouts.Ready,
@@ -104,7 +104,7 @@ func (e *Facts) HandOver(s *cluster.Survey, m *cluster.Machine, leaving []*clust
 					return errors.Join(err, undone)
 				}
 				step.WithdrawCleanup.Drop(ctx, m.Name)
-				engine.Logf(ctx, "started all on %s again", m.Name)
+				engine.Logf(ctx, "restarted everything that was stopped on %s", m.Name)
 			}
 			if err == nil && holders.Services != nil {
 				engine.Note(ctx, "On %s, kwiz has stopped and disabled %s.", m.Name,
@@ -119,11 +119,11 @@ func (e *Facts) awaitHandOver(ctx context.Context, s *cluster.Survey, m *cluster
 ) error {
 	h := s.Host(m)
 	if m.RunsAPIServer() { // it serves on for its --shutdown-delay-duration
-		err := engine.Await(ctx, m.Name+"'s API server to close its port", func(ctx context.Context) error {
+		err := engine.Await(ctx, "the API server on "+m.Name+" to close its port", func(ctx context.Context) error {
 			conn, err := h.Dial(ctx, m.APIServer().Address())
 			if err == nil {
 				_ = conn.Close()
-				return engine.NotYet("it is open")
+				return engine.NotYet("the port is still open")
 			}
 			if cluster.Inconclusive(err) {
 				return engine.Retryable(err)
@@ -154,6 +154,6 @@ func (e *Facts) awaitHandOver(ctx context.Context, s *cluster.Survey, m *cluster
 		engine.Logf(ctx, "%s reaches the API at %s", route.Node, route.Address)
 		return nil
 	})
-	return engine.WithFix(err, "Have the load balancer or the floating address lead to a control plane that stays, "+
-		"and then resume. If its failover is slow, raise timeouts.request.")
+	return engine.WithFix(err, "Point the load balancer or the virtual IP at a remaining control plane, "+
+		"then run `kwiz resume`. If the failover is slow, raise timeouts.request.")
 }

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"path"
@@ -26,7 +27,7 @@ func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, rest
 		if m == first {
 			steps = append(steps, reach(s, m, mv))
 		}
-		steps = append(steps, reissue(s, m, mv, "Name it in the API server's certificate", nil))
+		steps = append(steps, reissue(s, m, mv, "Add the endpoint's SAN", nil))
 		if m == last {
 			steps = append(steps, announce(s, m, mv))
 		}
@@ -40,7 +41,8 @@ func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, rest
 				Do: s.API.RestartProxies,
 			})
 		}
-		steps = append(steps, reissue(s, m, mv, "Take the old one out of its certificate", mv.Lost))
+		lost := cmp.Or(strings.Join(mv.Lost, ", "), "of the old endpoint")
+		steps = append(steps, reissue(s, m, mv, "Remove SAN "+lost, mv.Lost))
 		if m == last {
 			steps = append(steps, record(s, mv))
 		}
@@ -48,7 +50,7 @@ func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, rest
 	}
 	return []op.Stage{
 		op.PerHost("endpoint", "Prepare the new endpoint", op.InTurn, servers, before),
-		op.Each("repoint", "Repoint the nodes", op.Together, nodes, move),
+		op.Each("repoint", "Switch nodes' endpoint", op.Together, nodes, move),
 		op.PerHost("endpoint-moved", "Record the new endpoint", op.InTurn, servers, after),
 	}
 }
@@ -69,7 +71,7 @@ func destination(ctx context.Context, s *cluster.Survey, mv Move) (address, name
 // reach refuses unless the machine finds one of this cluster's API servers ready at the new endpoint.
 func reach(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 	return engine.Step{
-		ID: "reach", Title: "Reach the new endpoint", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
+		ID: "reach", Title: "Test the new endpoint", Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			address, _, err := destination(ctx, s, mv)
 			if err != nil {
@@ -80,7 +82,7 @@ func reach(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 			server := kube.Server{Name: m.Name, Address: address, Dial: s.Host(m).Dial}
 			ready := func(ctx context.Context) error { return engine.Retryable(s.API.Ready(ctx, server)) }
 			if err = engine.Await(limited, "an API server at "+address, ready); err != nil && ctx.Err() == nil {
-				fix := "Make " + address + " lead to the control planes that stay, or name another --endpoint."
+				fix := "Point " + address + " at the remaining control planes, or set --endpoint to another address."
 				return engine.WithFix(engine.Refuse("%v", err), fix)
 			}
 			return err
@@ -125,8 +127,10 @@ func reissue(s *cluster.Survey, m *cluster.Machine, mv Move, title string, lost 
 			case covered && (!canSign || !hasLost):
 				return true, nil
 			case !canSign:
-				refusal := engine.Refuse("%s lacks %s, and there is no %s to sign it with", file, name, key)
-				return false, engine.WithFix(refusal, "Have the CA issue that certificate anew, with that name.")
+				refusal := engine.Refuse(
+					"%s does not have the SAN %s, and there is no %s to sign a new certificate with", file, name, key)
+				return false, engine.WithFix(refusal,
+					"Ask your CA to reissue the API server's certificate with that SAN.")
 			}
 			signed, err = authority.Rename(old, renamed(pki.Names(old), name, lost))
 			return false, err
@@ -145,7 +149,7 @@ func announce(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 			}
 			server := kube.Server{Address: address, Dial: s.Host(m).Dial}
 			certified := func(ctx context.Context) error { return s.API.Certified(ctx, server) }
-			if err := engine.Await(ctx, address+" to show its new certificate", certified); err != nil {
+			if err := engine.Await(ctx, address+" to serve its new certificate", certified); err != nil {
 				return err
 			}
 			for _, setting := range []kube.Setting{kube.ClusterInfo, kube.ProxyConfig} {
@@ -168,7 +172,7 @@ func announce(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 // repoint changes the kubeconfigs on a machine, and sees its kubelet renew its lease through the new endpoint.
 func repoint(s *cluster.Survey, m *cluster.Machine, mv Move) engine.Step {
 	base := engine.Step{
-		ID: "kubeconfigs", Title: "Repoint its kubeconfigs", Timeout: s.Timeouts.Ready, Skippable: true,
+		ID: "kubeconfigs", Title: "Update kubeconfigs", Timeout: s.Timeouts.Ready, Skippable: true,
 		Disrupts: step.KubeletRestart(s, m),
 	}
 	return step.OnHost(s, m, base,

@@ -43,13 +43,13 @@ func Test(e *op.Env) op.Stage {
 				} else if owner := w.downBeforehand(ctx, route); owner != nil {
 					// A repair, such as a restore, must be able to finish: the endpoint can move only after it.
 					engine.Note(ctx, "Nodes still cannot reach the API: the endpoint %s is %s, which is down. "+
-						"Bring it back, or run kwiz node remove %[2]s --dead.", route.Address, owner.Name)
+						"Start %[2]s again, or run `kwiz node remove %[2]s --dead`.", route.Address, owner.Name)
 					return nil
 				}
 				return err
 			})
-			return engine.WithFix(err, "See that the load balancer, the floating address or the DNS name "+
-				"leads to the control planes as they are now. kwiz status tests it from every node.")
+			return engine.WithFix(err, "Check that the load balancer, the virtual IP or the DNS name points to the "+
+				"current control planes. `kwiz status` tests the endpoint from every node.")
 		},
 	}
 	return op.Once("endpoint-test", "Test the endpoint", op.LocalLane, test)
@@ -100,7 +100,7 @@ func (w *witnesses) try(ctx context.Context) (cluster.Route, error) {
 // tryFrom returns the route that worked, or the first that did not. It is zero if no machine could be asked.
 func (w *witnesses) tryFrom(ctx context.Context, machines []*cluster.Machine, file string) (cluster.Route, error) {
 	var failed cluster.Route
-	failure, tries := engine.NotYet("no node could be asked"), 0
+	failure, tries := engine.NotYet("no node could run the test"), 0
 	for _, m := range machines {
 		if tries == maxWitnesses {
 			break
@@ -118,7 +118,7 @@ func (w *witnesses) tryFrom(ctx context.Context, machines []*cluster.Machine, fi
 			return route, nil
 		}
 		if tries++; failed.Node == "" && !cluster.Inconclusive(err) {
-			failed, failure = route, engine.NotYet("%s does not reach the API at %s: %v", m.Name, route.Address, err)
+			failed, failure = route, engine.NotYet("%s cannot reach the API at %s: %v", m.Name, route.Address, err)
 		}
 	}
 	return failed, failure

@@ -20,10 +20,10 @@ func (d *Facts) Check(f *cluster.Facts) (fs finding.List) {
 		}
 		if node, _ := f.Node(name); !node.Ready() {
 			fs.Add(finding.NodeNotReady, name,
-				"its kubelet may never confirm that the pods have stopped; %s", node.Problem)
+				"the kubelet on %s may never confirm that the pods have stopped; %s", name, node.Problem)
 		}
 		if d.alone(f, name) {
-			fs.Add(finding.NowhereToGo, name, "no other node takes pods")
+			fs.Add(finding.NowhereToGo, name, "no other node is schedulable")
 		}
 		d.checkDeadline(&fs, f.Config.Timeouts, name)
 	}
@@ -56,7 +56,7 @@ func Losses(node string, on kube.NodePods, o Options) (fs finding.List) {
 		fs.Add(finding.EmptyDirData, node, "the emptyDir data of %s would be lost", finding.Some(withData))
 	}
 	if bool(o.RefuseDaemonSets) && on.DaemonSets != nil {
-		fs.Add(finding.DaemonSetPods, node, "DaemonSets run %s", finding.Some(on.DaemonSets))
+		fs.Add(finding.DaemonSetPods, node, "the node runs DaemonSet pods: %s", finding.Some(on.DaemonSets))
 	}
 	return fs
 }
@@ -93,7 +93,7 @@ func (d *Facts) Obstacles(f *cluster.Facts) (fs finding.List) {
 			}
 			key := obstacle{kindByCause[trouble.Cause], trouble.Why}
 			if d.isTemporary(p, trouble) {
-				key.kind = finding.PodsReturn
+				key = obstacle{finding.PodsReturn, trouble.Why + "; the pod is down until its node is uncordoned"}
 			}
 			if pods[key] == nil {
 				order = append(order, key)

@@ -106,9 +106,11 @@ func uncordonIfHealthy(ctx context.Context, s *cluster.Survey, name string) erro
 	}
 	if node.Changed {
 		if doubt := proveHealthy(ctx, s, node); doubt != nil {
-			why := fmt.Sprintf("%s stays cordoned, since it was changed and is not proven healthy: %v", name, doubt)
-			fix := "Repair it, then continue or repeat the operation; or accept it as it is with kwiz uncordon "
-			return engine.WithFix(engine.KeptError(why), fix+name+".")
+			why := fmt.Sprintf(
+				"%s stays cordoned, because it was changed and is not verified as healthy: %v", name, doubt)
+			fix := "Repair %s, then run `kwiz resume` or repeat the operation. " +
+				"To accept the node as it is, run `kwiz uncordon %[1]s`."
+			return engine.WithFix(engine.KeptError(why), fmt.Sprintf(fix, name))
 		}
 	}
 	return s.API.SetScheduling(ctx, name, kube.Open)
@@ -117,7 +119,7 @@ func uncordonIfHealthy(ctx context.Context, s *cluster.Survey, name string) erro
 // proveHealthy waits for nothing but a test pod.
 func proveHealthy(ctx context.Context, s *cluster.Survey, node kube.Node) error {
 	if node.Unverified {
-		return errors.New("it has not passed its tests")
+		return errors.New("the node has not passed its tests")
 	}
 	if err := proveRunning(ctx, s, node); err != nil {
 		return err
@@ -128,7 +130,7 @@ func proveHealthy(ctx context.Context, s *cluster.Survey, node kube.Node) error 
 // proveRunning asks the host too: a Node says Ready for most of a minute after its kubelet has gone.
 func proveRunning(ctx context.Context, s *cluster.Survey, node kube.Node) error {
 	if !node.Ready() {
-		return fmt.Errorf("it is not Ready: %s", node.Problem)
+		return fmt.Errorf("the node is not Ready: %s", node.Problem)
 	}
 	h, listed := s.Facts.Config.Host(node.Name)
 	if !listed {
@@ -143,17 +145,17 @@ func proveRunning(ctx context.Context, s *cluster.Survey, node kube.Node) error 
 	}
 	switch {
 	case err != nil:
-		return errors.New("its host does not answer")
+		return errors.New("the host does not answer")
 	case m.Jobs[host.Maintenance] != "":
 		return errors.New("the --run command has not succeeded")
 	case boot.Due:
-		return errors.New("it has not been rebooted")
+		return errors.New("the host has not been rebooted")
 	case boot.ID != node.BootID:
-		return errors.New("its kubelet has not reported since the reboot")
+		return errors.New("the kubelet has not reported since the reboot")
 	case !m.KubeletActive:
-		return errors.New("its kubelet is not running")
+		return errors.New("the kubelet is not running")
 	case m.Binary(host.Kubelet).Version != node.Kubelet:
-		return errors.New("the kubelet that is installed has not reported")
+		return errors.New("the installed kubelet has not reported")
 	}
 	return step.Serving(ctx, s, m)
 }

@@ -30,10 +30,10 @@ func (d *Facts) checkDeadline(fs *finding.List, t config.Timeouts, node string) 
 	estimate := d.estimates[node]
 	switch deadline := d.options.deadline(t, estimate); {
 	case estimate.Longest > deadline:
-		fs.Merge(finding.EvictionWaits, node, "the drain may take %v, and its deadline is %v: %s",
-			estimate.Longest, deadline, estimate.Why)
+		fs.Merge(finding.EvictionWaits, node,
+			"the drain may take %v, but its timeout is %v: %s", estimate.Longest, deadline, estimate.Why)
 	case estimate.Longest > t.Drain && !d.options.hasOwnDeadline(t):
-		fs.Merge(finding.EvictionWaits, node, "the drain gets up to %v: %s", deadline, estimate.Why)
+		fs.Merge(finding.EvictionWaits, node, "the drain's timeout is raised to %v: %s", deadline, estimate.Why)
 	}
 }
 

@@ -32,21 +32,22 @@ func (o *Options) Params() []op.Param {
 	flag := func(name string, value any, usage string) op.Param {
 		return op.Param{Flag: name, Value: value, Usage: usage, Session: true}
 	}
-	pods := flag("pod-selector", &o.PodSelector, "evict only the pods with this label `SELECTOR`")
+	pods := flag("pod-selector", &o.PodSelector, "evict only the pods that match this label `SELECTOR`")
 	pods.Kind = op.PodSelector
 	return []op.Param{
 		flag("force", &o.Force, "evict pods that no controller will replace"),
 		flag("delete-emptydir-data", &o.DeleteEmptyDirData, "evict pods whose emptyDir data will be lost"),
-		flag("ignore-daemonsets", &o.RefuseDaemonSets, "leave the pods of DaemonSets where they are"),
-		flag("disable-eviction", &o.DisableEviction, "delete pods, whatever their budgets say"),
+		flag("ignore-daemonsets", &o.RefuseDaemonSets, "leave DaemonSet pods on the node"),
+		flag("disable-eviction", &o.DisableEviction,
+			"delete pods instead of evicting them, ignoring PodDisruptionBudgets"),
 		flag("grace-period", &o.GracePeriod,
-			"give each pod this many `SECONDS` to stop; negative leaves it to the pod"),
+			"give each pod this many `SECONDS` to stop; if negative, use the pod's own grace period"),
 		pods,
 		flag("timeout", &o.Timeout,
 			"give up on a node's drain after this long (default timeouts.drain, or what its pods need)"),
 		flag("delete-after", &o.DeleteAfter,
 			"delete a pod whose eviction has been refused for this long (default never)"),
-		flag("wait-for-jobs", &o.WaitForJobs, "let the pods of Jobs finish after the cordon, and evict nothing before"),
+		flag("wait-for-jobs", &o.WaitForJobs, "after the cordon, wait for Job pods to finish before evicting any pod"),
 		flag("skip-wait-for-delete-timeout", &o.SkipWaitForDelete,
 			"do not wait for pods that have been terminating for this many `SECONDS`"),
 		flag("chunk-size", &o.ChunkSize, "list `N` pods at a time (default 500)"),
@@ -58,20 +59,21 @@ func (o *Options) Form(cfg *config.Config) []op.Field {
 	return []op.Field{
 		{
 			Value: &o.Force, Label: "Bare pods", Help: "--force",
-			Hint: "evict pods that nothing will replace", Apart: true,
+			Hint: "evict pods that no controller will replace", Apart: true,
 		},
 		{
-			Value: &o.DeleteEmptyDirData, Label: "Local data", Help: "--delete-emptydir-data",
-			Hint: "evict pods whose emptyDir data is lost",
+			Value: &o.DeleteEmptyDirData, Label: "emptyDir data", Help: "--delete-emptydir-data",
+			Hint: "evict pods whose emptyDir data will be lost",
 		},
 		{
-			Value: &o.DisableEviction, Label: "Budgets", Help: "--disable-eviction",
-			Hint: "ignore them: delete pods, do not evict",
+			Value: &o.DisableEviction, Label: "Ignore PDBs", Help: "--disable-eviction",
+			Hint: "delete pods, ignoring PodDisruptionBudgets",
 		},
-		{Value: &o.WaitForJobs, Label: "Jobs", Help: "--wait-for-jobs", Hint: "let them finish first"},
-		{Value: &o.PodSelector, Label: "Only pods", Help: "a label selector, such as app=web", Hint: "all pods"},
+		{Value: &o.WaitForJobs, Label: "Wait for Jobs", Help: "--wait-for-jobs", Hint: "let Job pods finish first"},
+		{Value: &o.PodSelector, Label: "Pod selector", Help: "a label selector, such as app=web", Hint: "all pods"},
 		{
-			Value: &o.GracePeriod, Label: "Grace", Help: "the seconds that a pod gets to end", Hint: "each pod's own",
+			Value: &o.GracePeriod, Label: "Grace period", Help: "the seconds that each pod gets to stop",
+			Hint:    "each pod's own",
 			Invalid: "the grace period is a number of seconds, such as 30",
 		},
 		{
@@ -88,7 +90,7 @@ func (o Options) Validate(cfg *config.Config) error {
 	}
 	deadline := cmp.Or(o.Timeout, cfg.Timeouts.Drain)
 	if o.DeleteAfter < 0 || o.DeleteAfter > 0 && o.DeleteAfter >= deadline {
-		return fmt.Errorf("--delete-after must lie between 0 and the drain's deadline, %v", deadline)
+		return fmt.Errorf("--delete-after must be between 0 and the drain's timeout, %v", deadline)
 	}
 	if o.PodSelector == "" {
 		return nil

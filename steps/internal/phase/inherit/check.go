@@ -17,30 +17,34 @@ func (in Settings) Check(fs *finding.List, m *cluster.Machine) {
 		kind := finding.Unchecked
 		if in.Isolated && cluster.HasControlPlaneRole(m) {
 			kind = finding.EditsUnknown
-			kind.Fix = "Remove the cause. If allowed, the new node gets only what is in kubeadm's ConfigMaps."
+			kind.Fix = "Fix the read error. If you override this finding, " +
+				"kwiz gives the new node only the settings in kubeadm's ConfigMaps."
 		}
-		fs.Merge(kind, m.Name, "cannot tell what it should inherit from %s: %v", peer, in.Unread[peer])
+		fs.Merge(kind, m.Name,
+			"kwiz cannot read which settings the new node should inherit from %s: %v", peer, in.Unread[peer])
 	}
 
 	// The API servers of one cluster must agree on how they encrypt, authenticate and admit.
 	isAPIFlag := func(d Difference) bool { return d.Program == kubeadm.APIServer && strings.HasPrefix(d.Name, "--") }
 	if flags := lists.Filter(in.LeftOut, isAPIFlag); len(flags) > 0 {
-		differ := finding.PeersDiffer.New(m.Name, "the control planes' API servers differ in %s", names(flags))
+		differ := finding.PeersDiffer.New(m.Name, "the existing API servers differ in %s", names(flags))
 		fs.MergeDiff(differ, diff(flags))
 	}
 	if others := lists.Reject(in.LeftOut, isAPIFlag); len(others) > 0 {
-		const format = "it does not get %s, on which its peers differ or which suits no other host"
+		const format = "the new node does not get %s, " +
+			"which differs between the existing nodes or is specific to one host"
 		fs.MergeDiff(finding.NotInherited.New(m.Name, format, names(others)), diff(others))
 	}
 	if len(in.Pending) > 0 {
 		kind := finding.ChangePending
-		kind.Fix = "Apply that to all control planes together; the next upgrade does."
-		const format = "it runs as its peers do, without the change to %s that is pending in kubeadm-config"
+		kind.Fix = "Apply the change to all control planes together, or let the next upgrade apply it."
+		const format = "the new control plane runs like the existing ones, " +
+			"without the change to %s that is pending in kubeadm-config"
 		fs.MergeDiff(kind.New(m.Name, format, names(in.Pending)), diff(in.Pending))
 	}
 	if own := in.Files.Unavailable; len(own) > 0 {
-		fs.Add(finding.MissingFiles, m.Name, "its peers' settings name %s, of which each host needs its own",
-			finding.Some(own))
+		fs.Add(finding.MissingFiles, m.Name,
+			"the settings of the existing nodes name %s, and each host needs its own copy", finding.Some(own))
 	}
 }
 

@@ -121,7 +121,8 @@ func (in Settings) DryRun(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 	if err != nil {
 		return nil, err
 	} else if stock.Refused != "" {
-		const fix = "Correct what kubeadm names, in its ConfigMaps or in the directory of kubeadm.patches."
+		const fix = "Correct the problem that kubeadm reports, " +
+			"in kubeadm's ConfigMaps or in the kubeadm.patches directory."
 		return nil, engine.WithFix(engine.Refuse("kubeadm's dry run on %s fails: %s", m.Name, stock.Refused), fix)
 	}
 	return in.Edits.Patches(ctx, s.Host(m), input.Patches, stock)

@@ -26,16 +26,16 @@ func (j *Facts) Check(fs *finding.List, m *cluster.Machine) {
 	node, _ := f.Node(m.Name)
 	switch {
 	case m.Is(config.Etcd) && !m.Is(config.ControlPlane) && !f.External():
-		fs.Add(finding.StackedEtcd, m.Name, "this cluster's etcd is stacked: its members are on the control planes")
+		fs.Add(finding.StackedEtcd, m.Name, "this cluster's etcd is stacked: the members run on the control planes")
 	case m.HasNodeRole() && f.EtcdOnly:
 		fs.Add(finding.NoAPI, f.Config.Name, "%s cannot become a node: %v", m.Name, f.APIProblem)
 	case !m.WasRead() || !m.HasNodeRole():
 	case !f.Joined(m):
 		checkNewNode(fs, f, j, m)
 	case node.ControlPlane && !m.Is(config.ControlPlane):
-		fs.Add(finding.OtherRole, m.Name, "it has joined already, as a control plane")
+		fs.Add(finding.OtherRole, m.Name, "%s has already joined as a control plane", m.Name)
 	case !node.ControlPlane && m.Is(config.ControlPlane):
-		fs.Add(finding.OtherRole, m.Name, "it has joined already, as a worker")
+		fs.Add(finding.OtherRole, m.Name, "%s has already joined as a worker", m.Name)
 	}
 }
 
@@ -61,9 +61,10 @@ func checkOwnMember(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 		fs.Add(finding.Quorum, "etcd", "%v", f.EtcdProblem)
 	case needsReset && f.ResetDestroysMember(m):
 		kind := finding.Quorum
-		kind.Fix = "Run kwiz node remove " + m.Name + ", which takes the member out safely. Then add the host again."
-		fs.Add(kind, m.Name, "it must be reset before it joins, and kubeadm reset would destroy its etcd member %s",
-			member)
+		kind.Fix = "Run `kwiz node remove " + m.Name + "`, which removes the etcd member safely. " +
+			"Then add the host again."
+		fs.Add(kind, m.Name,
+			"%s must be reset before it joins, and kubeadm reset would destroy its etcd member %s", m.Name, member)
 	case m.MemberStopsWith(engine.StaticPods):
 		check.CanRestart(fs, f.Etcd, member, m.Name)
 	}
@@ -72,22 +73,22 @@ func checkOwnMember(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 // checkNewNode finds what would keep m from joining.
 func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine) {
 	if other, found := check.OtherNode(f, m); found {
-		fs.Add(finding.AlreadyNode, m.Name, "the machine at %s has the machine ID or the address of the node %s",
-			m.Address, other.Name)
+		fs.Add(finding.AlreadyNode, m.Name,
+			"the machine at %s has the same machine ID or address as the node %s", m.Address, other.Name)
 		return
 	}
 	if node, exists := f.Node(m.Name); exists && (m.Jobs[host.Join] == "" || !f.IsNode(m)) {
 		fs.Add(finding.NameTaken, m.Name,
-			"the cluster has a node of this name, at %s, and this host is not joined as it",
-			finding.Some(node.Addresses))
+			"the cluster already has a node named %s, at %s, and this host is not that node",
+			m.Name, finding.Some(node.Addresses))
 	}
 	sameUUID := func(n kube.Node) bool { return n.Name != m.Name && strings.EqualFold(n.UUID, m.UUID) }
 	if i := slices.IndexFunc(f.Nodes, sameUUID); i >= 0 && m.UUID != "" {
-		fs.Add(finding.SameUUID, m.Name, "it has the product_uuid of the node %s", f.Nodes[i].Name)
+		fs.Add(finding.SameUUID, m.Name, "%s has the same product_uuid as the node %s", m.Name, f.Nodes[i].Name)
 	}
 	switch {
 	case m.Foreign:
-		fs.Add(finding.Leftovers, m.Name, "it is a node of another cluster")
+		fs.Add(finding.Leftovers, m.Name, "%s is a node of another cluster", m.Name)
 	case HasLeftovers(f, m):
 		fs.Add(finding.Leftovers, m.Name, "an earlier install left %s", finding.Some(m.Traces))
 	case m.Jobs[host.Join] == "":
@@ -98,20 +99,23 @@ func checkNewNode(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machi
 	}
 	if j.NoKubeletConfig {
 		fs.Add(finding.MissingConfigMap, kube.KubeletConfig.String(),
-			"it is missing, and kubeadm joins no node without it")
+			"the ConfigMap is missing, and kubeadm cannot join a node without it")
 	}
 	j.Inherited[m.Name].Check(fs, m)
 	checkOwnMember(fs, f, m)
 	CheckSetup(fs, f, j, m)
 	if j.ClosedRoutes[m.Name] != nil {
-		fs.Add(finding.NoRoute, m.Name, "there is no way from %s", finding.Some(j.ClosedRoutes[m.Name]))
+		fs.Add(finding.NoRoute, m.Name, "there is no connection from %s", finding.Some(j.ClosedRoutes[m.Name]))
 	}
 	check.Clock(fs, m, f.APIServers()[0])
 	supply.Check(fs, &j.Binaries, m, f.Kubeadm.Version)
 	for _, peer := range f.APIServers() {
 		if v := peer.APIServer().Version(); !v.IsZero() && v.Minor < f.Kubeadm.Version.Minor {
-			fs.Add(finding.VersionSkew, peer.Name,
-				"its API server is still at %s, behind the kubelet %s that would join", v, f.Kubeadm.Version)
+			kind := finding.VersionSkew
+			kind.Fix = "Finish the upgrade first: `kwiz upgrade " + f.Kubeadm.Version.String() + "`."
+			fs.Add(kind, peer.Name,
+				"the API server on %s is still at %s, older than the new node's kubelet %s",
+				peer.Name, v, f.Kubeadm.Version)
 		}
 	}
 	if m.Is(config.ControlPlane) {
@@ -129,7 +133,7 @@ func checkPorts(fs *finding.List, f *cluster.Facts, m *cluster.Machine, setup *h
 		needed = append(needed, 2379, 2380)
 	}
 	for _, port := range lists.Filter(needed, func(port int) bool { return slices.Contains(m.Ports, port) }) {
-		listener := "a program that ss -ltnp names"
+		listener := "a process (ss -ltnp shows which)"
 		if setup != nil {
 			listener = cmp.Or(setup.Listeners[strconv.Itoa(port)], listener)
 		}
@@ -151,20 +155,22 @@ func checkControlPlane(fs *finding.List, f *cluster.Facts, m *cluster.Machine, s
 			for _, peer := range etcdconf.Hosts(member.PeerURLs...) {
 				if source := setup.Routes[peer]; source != "" && !slices.Contains(certified, source) {
 					fs.Add(finding.PeerCertificate, m.Name,
-						"it connects to %s from %s, and its certificate will have %s", member, source, certified[0])
+						"%s connects to %s from %s, but its peer certificate will have %s",
+						m.Name, member, source, certified[0])
 				}
 			}
 		}
 	}
 	if own, isMember := f.Member(m); isMember && m.Jobs[host.Join] == "" && !own.Version.IsZero() {
-		fs.Add(finding.Quorum, m.Name, "it runs the etcd member %s already, without being a node; remove it first", own)
+		fs.Add(finding.Quorum, m.Name,
+			"%s already runs the etcd member %s, but is not a node; remove the member first", m.Name, own)
 	}
 }
 
 // CheckSetup finds what keeps a joining host from being set up as a node.
 func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine) {
 	if err := cmp.Or(j.SetupProblems[m.Name], j.peersProblem()); err != nil {
-		fs.Add(finding.Unreachable, m.Name, "its setup cannot be compared with the cluster's: %v", err)
+		fs.Add(finding.Unreachable, m.Name, "kwiz cannot compare the setup of %s with the cluster's: %v", m.Name, err)
 	}
 	setup := j.Setups[m.Name]
 	if setup == nil {
@@ -176,32 +182,34 @@ func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine
 	}
 	if dirs := prepare.UnreachablePlugins(j.State(m), template); dirs != nil {
 		fs.Merge(finding.PluginDirs, m.Name,
-			"the cluster has CNI plugins in %s, and only containerd 2.1 or later looks in more than one directory",
+			"the cluster has CNI plugins in %s, and only containerd 2.1 or later searches more than one directory",
 			finding.Some(dirs))
 	}
 	j.CheckNamedFiles(fs, m)
 	checkTraits(fs, j, m)
 	if setup.Swapping && !template.Swap {
-		fs.Add(finding.SwapOn, m.Name, "swap is on, and will be turned off: the kubelet would not start with it")
+		fs.Add(finding.SwapOn, m.Name, "swap is on, and kwiz will turn it off: the kubelet would not start with swap")
 	}
 	if foreign := lists.Without(m.NodeIPs, m.Addresses...); len(foreign) > 0 {
-		fs.Add(finding.NodeAddress, m.Name, "it does not have the address %s, but %s",
-			finding.Some(foreign), finding.Some(m.Addresses))
+		fs.Add(finding.NodeAddress, m.Name, "%s does not have the address %s; its addresses are %s",
+			m.Name, finding.Some(foreign), finding.Some(m.Addresses))
 	} else if len(m.ClusterIPs()) == 0 && setup.Binaries["ip"] != "" && len(f.Nodes) > 0 {
-		fs.Add(finding.NodeAddress, m.Name, "it has no route to the control planes' addresses in the cluster")
+		fs.Add(finding.NodeAddress, m.Name, "%s has no route to the cluster addresses of the control planes", m.Name)
 	}
 	if len(kubeletSettings(f, m)) > 0 && !release.Of(f.Kubeadm.Version).KubeletConfigDir {
-		fs.Add(finding.KubeletSettings, m.Name, "a kubelet of %s reads no second configuration file", f.Kubeadm.Version)
+		fs.Add(finding.KubeletSettings, m.Name,
+			"kubelet %s does not support a second configuration file", f.Kubeadm.Version)
 	}
 	if missing := j.MissingFromPeers(m, j.State(m)).Missing; missing != nil {
 		fs.Add(finding.MissingFiles, m.Name,
-			"it needs %s, of which each control plane has its own", finding.Some(missing))
+			"%s needs %s, and each control plane has its own copy", m.Name, finding.Some(missing))
 	}
 	for _, peer := range f.APIServers() {
 		proxy := prepare.APIServerProxy(peer.Facts)
 		if address := f.Aliases(m)[0]; proxy.IsSet() && !prepare.Exempts(proxy.Exempt, address) {
 			fs.Merge(finding.ProxyGap, peer.Name,
-				"its API server would send requests for %s to its proxy, so that logs and exec fail there", address)
+				"the API server would send requests for %s to its HTTP proxy, "+
+					"so kubectl logs and exec would fail for that node", address)
 		}
 	}
 }

@@ -24,7 +24,7 @@ import (
 // withMember runs a join in which kubeadm adds a stacked member, as a learner, and promotes it.
 // The join has succeeded only once the API server serves, which not every kubeadm waits for.
 func withMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, run func() error) error {
-	if _, err := step.QuorumCheck(ctx, s, "etcd to be able to take "+m.Name, etcd.Members.CanAdd); err != nil {
+	if _, err := step.QuorumCheck(ctx, s, "etcd to be ready to accept "+m.Name, etcd.Members.CanAdd); err != nil {
 		return err
 	}
 	if err := memberCleanup.Add(ctx, m.Name); err != nil {
@@ -47,7 +47,7 @@ func withMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, run 
 // memberCleanup takes out the member of a join that has failed. A learner would block every later join,
 // and a voter would count towards the quorum on a host that the next try resets.
 var memberCleanup = step.DefineCleanup(step.Cleanup{
-	Kind: "joining-member", Title: "Take %s out of etcd unless it has joined", OnHost: true,
+	Kind: "joining-member", Title: "Remove %s from etcd unless it has joined", OnHost: true,
 	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
 		if failed, err := hasFailedMember(ctx, s, name); err != nil || !failed {
 			return err
@@ -86,7 +86,7 @@ func endBackoff(ctx context.Context, s *cluster.Survey, m *cluster.Machine) {
 		}
 	}
 	if s.Host(m).RestartKubelet(ctx, "") == nil {
-		engine.Logf(ctx, "the member is a voter; restarted the kubelet, so that it starts the API server now")
+		engine.Logf(ctx, "the etcd member is promoted; restarted the kubelet, so that the API server starts now")
 	}
 }
 
@@ -169,6 +169,6 @@ func readKeys(ctx context.Context, s *cluster.Survey, paths []string) (host.File
 			return keys, nil
 		}
 	}
-	const fix = "kwiz joins control planes only where the CAs' keys are on the hosts."
+	const fix = "Put the CA keys on a control plane: kwiz cannot join a control plane without them."
 	return nil, engine.WithFix(engine.Refuse("no control plane has %s", strings.Join(paths, ", ")), fix)
 }

@@ -45,7 +45,7 @@ func Cordon(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			err := step.WaitForKubelet(ctx, s, m, m.Name+" to register", func(ctx context.Context) (err error) {
 				var exists bool
 				if node, exists, err = s.API.Node(ctx, m.Name); err == nil && !exists {
-					return engine.NotYet("there is no such Node")
+					return engine.NotYet("the Node does not exist yet")
 				}
 				return err
 			})

@@ -30,14 +30,14 @@ const (
 // since kubeadm neither undoes nor continues one.
 func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
 	base := engine.Step{
-		ID: "join", Title: "Join the cluster", Timeout: s.Timeouts.Join, Disrupts: engine.StaticPods,
+		ID: "join", Title: "Run kubeadm join", Timeout: s.Timeouts.Join, Disrupts: engine.StaticPods,
 		Permissions: tokenPermissions,
 	}
 	return step.OnHost(s, m, base, Joined, func(ctx context.Context, h host.Host, f *host.Facts) error {
 		switch {
 		case f.Jobs[host.Join] == host.Running:
 			follow := func() error { return h.Follow(ctx, host.Join) }
-			err := engine.During(ctx, "the kubeadm join that is under way", follow)
+			err := engine.During(ctx, "the running kubeadm join to finish", follow)
 			if errors.As(err, new(*host.CommandError)) { // the interruption of the earlier try may be the cause
 				return engine.Retryable(err)
 			}
@@ -136,7 +136,7 @@ func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 
 func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts) error {
 	if len(f.Traces) > 0 {
-		engine.Logf(ctx, "undoing the join that failed")
+		engine.Logf(ctx, "undoing the failed kubeadm join")
 		if m.Is(config.ControlPlane) && !s.Facts.External() {
 			if err := step.RemoveMemberOf(ctx, s, m); err != nil {
 				return err
@@ -212,6 +212,6 @@ func Joined(_ context.Context, f *host.Facts) (bool, error) {
 
 // NoRuntime is the error for a host without one. kubeadm would only warn, and then wait four minutes for the kubelet.
 func NoRuntime(m *cluster.Machine) error {
-	fix := "Start it on " + m.Name + ": systemctl start containerd."
+	fix := "Start the container runtime on " + m.Name + ": `systemctl start containerd`."
 	return engine.WithFix(errors.New("no container runtime is listening"), fix)
 }

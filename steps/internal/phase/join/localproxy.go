@@ -188,7 +188,7 @@ func (j *Facts) LocalProxyFiles(m *cluster.Machine, joining []*cluster.Machine) 
 // PointKubeconfigsAtLoopback does as the template node has it, once the API answers on the joined node's loopback.
 func PointKubeconfigsAtLoopback(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
 	base := engine.Step{
-		ID: "loopback", Title: "Reach the API on its own host", Timeout: s.Timeouts.Ready, Skippable: true,
+		ID: "loopback", Title: "Use the API on localhost", Timeout: s.Timeouts.Ready, Skippable: true,
 	}
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.State) (bool, error) { return len(j.loopbacks(m, f)) == 0, nil },
@@ -227,14 +227,15 @@ func pointAtLoopback(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
 
 // awaitRestarts waits until a control plane runs its controller manager and its scheduler, and all is healthy.
 func awaitRestarts(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	err := step.WaitForKubelet(ctx, s, m, m.Name+"'s static pods to start again", func(ctx context.Context) error {
-		for _, component := range []string{kubeadm.ControllerManager, kubeadm.Scheduler} {
-			if running, err := s.Host(m).Processes(ctx, component); err != nil || len(running) == 0 {
-				return cmp.Or(err, engine.NotYet("%s has yet to start", component))
+	err := step.WaitForKubelet(ctx, s, m,
+		"the static pods on "+m.Name+" to start again", func(ctx context.Context) error {
+			for _, component := range []string{kubeadm.ControllerManager, kubeadm.Scheduler} {
+				if running, err := s.Host(m).Processes(ctx, component); err != nil || len(running) == 0 {
+					return cmp.Or(err, engine.NotYet("%s has not started yet", component))
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
 	if err != nil {
 		return err
 	}
@@ -246,7 +247,7 @@ func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.ControlPl
 	var want localproxy.Proxy
 	var diff []string
 	base := engine.Step{
-		ID: "api-servers", Title: "Update its list of API servers", Timeout: s.Timeouts.Step, Skippable: true,
+		ID: "api-servers", Title: "Update the API server list", Timeout: s.Timeouts.Step, Skippable: true,
 	}
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.State) (bool, error) {
@@ -255,10 +256,12 @@ func UpdateLocalProxy(s *cluster.Survey, m *cluster.Machine, t cluster.ControlPl
 				return err == nil, err
 			}
 			want, diff, err = UpdateProxy(s.Facts, *own, t)
-			return diff == nil && err == nil, engine.WithFix(err, "Add the control planes that stay to that file.")
+			return diff == nil && err == nil, engine.WithFix(err,
+				"Add the remaining control planes to the local proxy's configuration file.")
 		},
 		func(ctx context.Context, h host.Host, _ *host.State) error {
 			engine.Logf(ctx, "%s: %s", want.File, strings.Join(diff, " "))
-			return engine.WithFix(h.ReloadProxy(ctx, want), "See the proxy's log under /var/log/pods on "+m.Name+".")
+			return engine.WithFix(h.ReloadProxy(ctx, want),
+				"Check the local proxy on "+m.Name+" with `crictl ps -a` and `crictl logs`.")
 		})
 }

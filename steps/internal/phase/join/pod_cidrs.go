@@ -38,7 +38,7 @@ func CheckPodCIDRs(fs *finding.List, f *cluster.Facts, joining []*cluster.Machin
 		}
 		if free := 1<<(bits-whole.Bits()) - takenCIDRs(f.Nodes, whole, bits); free < len(joining) {
 			fs.Add(finding.NoPodCIDR, finding.Some(cluster.Names(joining)),
-				"the range %s has %d pod CIDRs of /%d left, for %d new nodes", whole, free, bits, len(joining))
+				"the pod subnet %s has %d pod CIDRs of /%d left, for %d new nodes", whole, free, bits, len(joining))
 		}
 	}
 }

@@ -83,8 +83,8 @@ func (j *Facts) findLacked(ctx context.Context, s *cluster.Survey, m *cluster.Ma
 func (j *Facts) CheckNamedFiles(fs *finding.List, m *cluster.Machine) {
 	if files := prepare.Unavailable(j.State(m), j.hostTemplate(m)); len(files) > 0 {
 		fs.Add(finding.MissingFiles, m.Name,
-			"containerd's settings name %s, which a control plane's cannot stand in for: "+
-				"it is for another host or architecture, or the directory is read-only", finding.Some(files))
+			"containerd's settings name %s, which kwiz cannot copy from a control plane: "+
+				"the file is for another host or architecture, or the directory is read-only", finding.Some(files))
 	}
 }
 
@@ -113,8 +113,8 @@ func (j *Facts) MissingFromPeers(m *cluster.Machine, state prepare.Host) prepare
 	return prepare.ShareOf(prepare.Node{Host: state, Identity: id}, peers)
 }
 
-const noPackagesFix = "Give the host a source that has them; " +
-	"on Red Hat's family, containerd.io comes from Docker's repository."
+const noPackagesFix = "Give the host a repository that has these packages. On Red Hat and related systems, " +
+	"containerd.io comes from Docker's repository."
 
 // FetchOSPackages downloads the packages of a task, and installs nothing.
 func FetchOSPackages(s *cluster.Survey, m *cluster.Machine, task prepare.Task) engine.Step {
@@ -131,7 +131,8 @@ func FetchOSPackages(s *cluster.Survey, m *cluster.Machine, task prepare.Task) e
 
 // Prepare does one of the tasks that were planned for the machine, as far as it is still needed.
 func Prepare(s *cluster.Survey, j *Facts, m *cluster.Machine, planned prepare.Task) engine.Step {
-	const fix = "Look for a file there that overrides it: in /etc/sysctl.d, or among those that containerd imports."
+	const fix = "Look for a file that overrides the setting: in /etc/sysctl.d, " +
+		"or among the files that containerd imports."
 	prep := engine.Step{ID: planned.ID, Title: planned.Title, Timeout: s.Timeouts.Download, Skippable: true}
 	ofContainerd := strings.HasPrefix(planned.ID, "containerd")
 	if ofContainerd {
@@ -269,7 +270,7 @@ func writeFiles(ctx context.Context, h host.Host, files []prepare.File) error {
 func AddStaticPods(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.Step {
 	var pods []prepare.File
 	base := engine.Step{
-		ID: "static-pods", Title: "Add the peers' static pods", Timeout: s.Timeouts.Step, Skippable: true,
+		ID: "static-pods", Title: "Copy extra static pods", Timeout: s.Timeouts.Step, Skippable: true,
 	}
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {

@@ -19,7 +19,7 @@ import (
 // from the host, and has the host's kubeadm run its preflight checks and write the node's files in a dry run.
 func Rehearse(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
 	base := engine.Step{
-		ID: "rehearse", Title: "Rehearse the join", Timeout: s.Timeouts.Download, OffCluster: true,
+		ID: "rehearse", Title: "Dry-run the join", Timeout: s.Timeouts.Download, OffCluster: true,
 		Permissions: tokenPermissions,
 	}
 	return step.OnHost(s, m, base,
@@ -69,7 +69,7 @@ func findKMSPlugin(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.
 			return err
 		} else if !exists {
 			missing := engine.Refuse("the API server needs a KMS plugin at %s, and %s has none", socket, m.Name)
-			return engine.WithFix(missing, "Install and start the plugin as on the other control planes.")
+			return engine.WithFix(missing, "Install and start the KMS plugin as on the other control planes.")
 		}
 	}
 	return nil
@@ -88,7 +88,8 @@ func checkOwnFlags(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.
 	delete(in.KubeletFiles, host.KubeletFlags) // kubeadm writes it anew
 	if name := kubeadm.FlagIn(in.KubeletArgs(), "hostname-override"); name != "" && !strings.EqualFold(name, m.Name) {
 		return engine.WithFix(engine.Refuse("the kubelet on %s has --hostname-override=%s", m.Name, name),
-			"Take the flag out of the file that systemctl cat kubelet names, or add the node under that name.")
+			"Remove `--hostname-override` from the file that `systemctl cat kubelet` shows, "+
+				"or add the node under that name.")
 	}
 	return nil
 }

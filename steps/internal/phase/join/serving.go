@@ -18,12 +18,12 @@ func (j *Facts) RequestsServingCertificate(m *cluster.Machine) bool {
 // ApproveServingCertificate waits for the kubelet's request, and for its certificate.
 func ApproveServingCertificate(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "serving-certificate", Title: "Approve the kubelet's serving certificate", Timeout: s.Timeouts.Step,
+		ID: "serving-certificate", Title: "Approve kubelet serving CSR", Timeout: s.Timeouts.Step,
 		Skippable: true, Permissions: []string{kube.ApproveCSRs},
 		Done: func(ctx context.Context) (bool, error) { return s.API.ReachKubelet(ctx, m.Name) == nil, nil },
 		Do: func(ctx context.Context) error {
 			approve := func(ctx context.Context) error { return step.ApproveServingCSR(ctx, s, m) }
-			return step.WaitForKubelet(ctx, s, m, m.Name+"'s serving certificate", approve)
+			return step.WaitForKubelet(ctx, s, m, "the serving certificate of the kubelet on "+m.Name, approve)
 		},
 	}
 }

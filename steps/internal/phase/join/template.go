@@ -105,7 +105,7 @@ func readdressing(f *cluster.Facts, from, to *cluster.Machine) etcdconf.Renaming
 func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev1.Taint) engine.Step {
 	var task prepare.Task
 	like := j.Template(m)
-	base := engine.Step{ID: "kubelet-files", Title: "Set the kubelet up as on " + like.Name, Timeout: s.Timeouts.Step}
+	base := engine.Step{ID: "kubelet-files", Title: "Copy kubelet setup from " + like.Name, Timeout: s.Timeouts.Step}
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.Facts) (bool, error) {
 			if kubelet, own := j.Kubelet(m, f, taints); own {

@@ -110,14 +110,15 @@ func tryToken(ctx context.Context, s *cluster.Survey, m *cluster.Machine, addres
 	server := kube.Server{Name: m.Name, Address: address, Dial: s.Host(m).Dial}
 	var failure error
 	until := time.Now().Add(s.Timeouts.Request) // a load balancer may have other backends, and a token takes a moment
-	err := engine.Await(ctx, "the API at "+address+" to take the token", func(ctx context.Context) error {
+	err := engine.Await(ctx, "the API at "+address+" to accept the token", func(ctx context.Context) error {
 		autoApproved, failure = s.API.TryToken(ctx, server, token)
 		if engine.IsRetryable(failure) && time.Now().Before(until) {
 			return failure
 		}
 		return nil
 	})
-	fix := "Check that the host resolves that name, and the route and the firewalls between them."
+	fix := "Check that " + m.Name + " resolves the endpoint's name, " +
+		"and check the route and the firewalls to the endpoint."
 	switch {
 	case err != nil || failure == nil:
 		return autoApproved, err
@@ -127,9 +128,11 @@ func tryToken(ctx context.Context, s *cluster.Survey, m *cluster.Machine, addres
 	case errors.Is(failure, remote.ErrLost), errors.Is(failure, remote.ErrUnreachable):
 		return false, engine.Retryable(failure)
 	case errors.Is(failure, kube.ErrTokenRefused):
-		fix = "Give the API servers --enable-bootstrap-token-auth=true. A proxy before them must pass TLS through."
+		fix = "Start the API servers with `--enable-bootstrap-token-auth=true`, " +
+			"and make any proxy in front of them pass TLS through."
 	case kube.IsForbidden(failure):
-		fix = "Restore kubeadm's RBAC, with its init phases bootstrap-token and upload-config on a control plane."
+		fix = "Restore kubeadm's RBAC: on a control plane, " +
+			"run `kubeadm init phase bootstrap-token` and `kubeadm init phase upload-config all`."
 	}
 	return false, engine.WithFix(engine.Refuse("%s cannot join at %s: %v", m.Name, address, failure), fix)
 }

@@ -35,7 +35,8 @@ func checkTraits(fs *finding.List, j *Facts, m *cluster.Machine) {
 	}
 	isLive := func(name string) bool { return j.Setups[m.Name].Modules[name].Live }
 	if missing := lists.Without(lists.Reject(j.hostTemplate(m).Modules(), isLive), own.Available...); len(missing) > 0 {
-		fs.Merge(finding.MissingModule, m.Name, "its kernel cannot load %s, which a node needs", finding.Some(missing))
+		fs.Merge(finding.MissingModule, m.Name,
+			"the host's kernel cannot load %s, which a node needs", finding.Some(missing))
 	}
 	peers := j.Cluster.APIServers()
 	if len(peers) == 0 || j.Traits[peers[0].Name] == nil {
@@ -44,30 +45,30 @@ func checkTraits(fs *finding.List, j *Facts, m *cluster.Machine) {
 	peer, theirs := peers[0].Name, j.Traits[peers[0].Name]
 	inUse := lists.Filter(theirs.Loaded, func(name string) bool { return slices.Contains(networkModules, name) })
 	if missing := lists.Without(inUse, own.Available...); len(missing) > 0 {
-		fs.Merge(finding.MissingModule, m.Name, "its kernel cannot load %s, which %s uses for the pod network",
-			finding.Some(missing), peer)
+		fs.Merge(finding.MissingModule, m.Name,
+			"the host's kernel cannot load %s, which %s uses for the pod network", finding.Some(missing), peer)
 	}
 	if own.LoopbackResolver && !theirs.LoopbackResolver && !j.hasOwnResolver(m) {
 		fs.Merge(finding.LoopbackResolver, m.Name,
-			"its resolv.conf has a name server on loopback, so that CoreDNS would forward to itself there, and crash")
+			"the host's resolv.conf has a name server on loopback, "+
+				"so CoreDNS on this node would forward to itself and crash")
 	}
 	switch {
 	case own.SELinux && !theirs.SELinux:
-		fs.Merge(finding.SELinuxDiffers, m.Name, "SELinux is enforcing, and on %s it is not", peer)
+		fs.Merge(finding.SELinuxDiffers, m.Name, "SELinux is enforcing on the host, but not on %s", peer)
 	case theirs.SELinux && !own.SELinux:
-		fs.Merge(finding.LessProtected, m.Name, "SELinux is not enforcing, and on %s it is", peer)
+		fs.Merge(finding.LessProtected, m.Name, "SELinux is enforcing on %s, but not on the host", peer)
 	}
 	switch {
 	case own.Firewall == theirs.Firewall:
 	case own.Firewall == "":
-		fs.Merge(finding.LessProtected, m.Name, "it has no firewall, and %s has one in %s", peer, theirs.Firewall)
+		fs.Merge(finding.LessProtected, m.Name, "the host has no firewall, but %s uses %s", peer, theirs.Firewall)
 	case theirs.Firewall == "":
 		fs.Merge(finding.FirewallDiffers, m.Name,
 			"%s refuses incoming connections by default, and %s has no firewall", own.Firewall, peer)
 	default:
 		fs.Merge(finding.FirewallDiffers, m.Name,
-			"%s refuses incoming connections by default, and %s has its rules in %s",
-			own.Firewall, peer, theirs.Firewall)
+			"%s refuses incoming connections by default, and %s uses %s instead", own.Firewall, peer, theirs.Firewall)
 	}
 }
 

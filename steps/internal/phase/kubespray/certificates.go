@@ -98,7 +98,7 @@ func (k *Facts) LacksCertificates(f *cluster.Facts, member *cluster.Machine, joi
 func ShareCertificates(s *cluster.Survey, member *cluster.Machine, joining []*cluster.Machine) engine.Step {
 	var lacked map[string]*cluster.Machine
 	return engine.Step{
-		ID: "copy", Title: "Copy the other hosts' certificates", Timeout: s.Timeouts.Step, Skippable: true,
+		ID: "copy", Title: "Copy etcd certificates", Timeout: s.Timeouts.Step, Skippable: true,
 		Done: func(ctx context.Context) (bool, error) {
 			files, problems := readCertificates(ctx, s, joining)
 			if len(problems) > 0 {

@@ -37,7 +37,8 @@ func ReadVersion(f *cluster.Facts, variable string, v release.Version, hosts []*
 // Check warns of a version that the operator must change by hand.
 func (v Version) Check() (fs finding.List) {
 	if v.Problem != nil {
-		fs.Add(finding.InventoryVersion, v.Pin.Variable, "kwiz cannot set it to %s: %v", v.Pin.Version, v.Problem)
+		fs.Add(finding.InventoryVersion, v.Pin.Variable,
+			"kwiz cannot set the variable to %s: %v", v.Pin.Version, v.Problem)
 	}
 	return fs
 }
@@ -59,7 +60,8 @@ func (v Version) Stage(s *cluster.Survey) op.Stage {
 			Timeout: s.Timeouts.Step, Skippable: true,
 			Do: func(context.Context) error {
 				return engine.WithFix(s.Facts.Config.SetPin(v.Pin),
-					"The cluster is as it should be. Make the file writable, or edit it by hand before kubespray runs.")
+					"Make the file writable, or edit the file by hand before kubespray runs. "+
+						"The cluster itself needs no repair.")
 			},
 		})
 	}

@@ -51,7 +51,7 @@ func Certify(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.S
 		}
 		for i, pair := range own.Pairs() {
 			sans := requiredSANs(own, pair)
-			fix := "Give " + m.Name + " a certificate from etcd's CA for " + strings.Join(sans, ", ") + "."
+			fix := "Give " + m.Name + " a certificate from the etcd CA with the SANs " + strings.Join(sans, ", ") + "."
 			if err := c.certify(ctx, e.Credentials[i], pair, sans, fix); err != nil {
 				return err
 			}
@@ -117,13 +117,15 @@ func (c copier) provide(ctx context.Context, like Credential, pair etcdconf.Pair
 	case like.Puppet:
 		files, err := awaitPair(ctx, c.s.Host(c.m), "Puppet's certificate", agent.Pair)
 		if err != nil || pair.Certificate == agent.Certificate {
-			return engine.WithFix(err, "Sign its request on the Puppet CA, then run Puppet on "+c.m.Name+".")
+			return engine.WithFix(err,
+				"Sign the certificate request of "+c.m.Name+" on the Puppet CA, then run Puppet on "+c.m.Name+".")
 		}
 		certificate, key = files[agent.Certificate], files[agent.Key]
 		engine.Logf(ctx, "copied %s to %s", agent.Certificate, pair.Certificate)
 	default:
 		_, err := awaitPair(ctx, c.s.Host(c.m), "the certificate", pair)
-		return engine.WithFix(err, "Have etcd's CA sign one, and put it there with its key.")
+		return engine.WithFix(err,
+			"Get a certificate signed by the etcd CA, and put the certificate and its key on "+c.m.Name+".")
 	}
 	if err := c.write(ctx, pair.Key, key, like.Key); err != nil {
 		return err

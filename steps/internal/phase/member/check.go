@@ -33,7 +33,7 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 	template := f.TemplateMember()
 	if template == nil {
 		fs.Add(finding.NotConfigured, "etcd",
-			"no healthy member is on a host that kwiz can read, to copy its setup from")
+			"kwiz cannot read any host with a healthy etcd member to copy the setup from")
 		return
 	}
 	if !CheckLayout(fs, template) || !m.WasRead() {
@@ -46,8 +46,9 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 	setup, renaming, puppet := template.Etcd(), e.renaming(template, m), template.Puppet
 	for _, peerURL := range setup.PeerURLs() {
 		if renaming.Words(peerURL) == peerURL && !puppet.Owns(setup) {
-			fs.Add(finding.EtcdLayout, template.Name, "its peer URL %s has no name or address of the host's own, "+
-				"so %s's cannot be told from it", peerURL, m.Name)
+			fs.Add(finding.EtcdLayout, template.Name,
+				"the peer URL %s contains no name or address of %s, so kwiz cannot derive the peer URL of %s",
+				peerURL, template.Name, m.Name)
 		}
 	}
 	if member, _ := f.Member(m); m.Jobs[host.JoinEtcd] == "" && member.Version.IsZero() {
@@ -57,7 +58,7 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 	switch offered := e.Details[m.Name].Candidates; setup.Layout {
 	case etcdconf.Package:
 		if !e.Details[m.Name].Apt {
-			fs.Add(finding.EtcdVersion, m.Name, "the members have Debian's package, and this host has no apt")
+			fs.Add(finding.EtcdVersion, m.Name, "the members use Debian's etcd package, and %s has no apt", m.Name)
 		} else if len(offered) > 0 && packageFor(f, template, offered) == "" && m.Etcd().Layout != etcdconf.Package {
 			problem := f.Etcd.CanRun(host.PackageVersion(offered[0]))
 			fs.Add(finding.EtcdVersion, m.Name, "apt offers etcd-server %s: %v", finding.Some(offered), problem)
@@ -72,7 +73,7 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 	puppetSigns := slices.ContainsFunc(e.Credentials, func(c Credential) bool { return c.Puppet })
 	if (puppetSigns || e.ByPuppet(template)) && !m.Puppet.Installed() {
 		fs.Add(finding.NoPuppet, m.Name,
-			"the members have their settings or certificates from Puppet, and this host has no agent")
+			"the members get their settings or certificates from Puppet, and %s has no Puppet agent", m.Name)
 	}
 	for _, c := range lists.Filter(e.Credentials, Credential.isExternal) {
 		if own := renaming.Path(c.Certificate); m.Files[own] == nil && !puppet.Manages(c.Certificate) {
@@ -85,9 +86,10 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 func checkOccupied(fs *finding.List, m *cluster.Machine, template etcdconf.Setup) {
 	switch running := m.EtcdActive || m.Files[host.Manifests+"/etcd.yaml"] != nil; {
 	case running && len(m.Etcd().PeerURLs()) == 0:
-		fs.Add(finding.StrayEtcd, m.Name, "it runs an etcd of its own on localhost, as Debian's package starts one")
+		fs.Add(finding.StrayEtcd, m.Name, "%s runs a standalone etcd on localhost, such as Debian's package starts; "+
+			"kwiz will stop that etcd, and keep its data", m.Name)
 	case running:
-		fs.Add(finding.Leftovers, m.Name, "it runs an etcd that is no member of this cluster")
+		fs.Add(finding.Leftovers, m.Name, "%s runs an etcd that is not a member of this cluster", m.Name)
 	default:
 		for _, link := range slices.Concat(template.ClientURLs(), template.PeerURLs()) {
 			_, text, _ := net.SplitHostPort(addressIn(link))
@@ -110,6 +112,6 @@ func CheckNextMinor(fs *finding.List, members etcd.Members, v release.Version) {
 	advised := release.EtcdMinors[v.Minor].AdvisedPeer
 	if oldest.Compare(advised) < 0 && members.CanRun(v) == nil {
 		fs.Add(finding.EtcdAdvised, "etcd",
-			"etcd's guide asks for %s before %s, and a member runs %s", advised, v, oldest)
+			"etcd's upgrade guide recommends %s before %s, and a member runs %s", advised, v, oldest)
 	}
 }

@@ -64,7 +64,7 @@ func ReadClient(ctx context.Context, s *cluster.Survey, joining []*cluster.Machi
 	return nil, nil
 }
 
-const noCAKey = "it has no %s, and the key of the CA %s is on no member or control plane"
+const noCAKey = "the host has no %s, and no etcd member or control plane has the key of the CA %s"
 
 // Check finds a new control plane that lacks its certificate for etcd, which kwiz cannot issue.
 func (c *Client) Check(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
@@ -76,13 +76,13 @@ func (c *Client) Check(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 // IssueClientCert gives a new control plane a certificate for etcd in its own name.
 func IssueClientCert(s *cluster.Survey, e *Facts, client *Client, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "etcd-client", Title: "Write its certificate for etcd", Timeout: s.Timeouts.Puppet, Interruptible: true,
+		ID: "etcd-client", Title: "Write etcd client certificate", Timeout: s.Timeouts.Puppet, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			c, own := copier{s, e, m, client.template}, clientPair(s.Facts, m)
 			if err := c.copyFile(ctx, own.CA); err != nil {
 				return err
 			}
-			fix := "Give " + m.Name + " a client's certificate from etcd's CA."
+			fix := "Give " + m.Name + " a client certificate from the etcd CA."
 			if err := c.certify(ctx, client.Credential, own, nil, fix); err != nil {
 				return err
 			}
@@ -96,7 +96,7 @@ func IssueClientCert(s *cluster.Survey, e *Facts, client *Client, m *cluster.Mac
 func LinkClientCert(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	own := etcdconf.Pair{Certificate: m.APIServer().Flag("etcd-certfile"), Key: m.APIServer().Flag("etcd-keyfile")}
 	return engine.Step{
-		ID: "etcd-client", Title: "Link its certificate for etcd", Timeout: s.Timeouts.Step,
+		ID: "etcd-client", Title: "Link etcd client certificate", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error { return linkClient(ctx, s, m, own) },
 	}
 }

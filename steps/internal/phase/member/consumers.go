@@ -29,7 +29,7 @@ func RepointAPIServer(s *cluster.Survey, m *cluster.Machine, joining, leaving []
 		}
 		return engine.Retryable(s.API.Ready(ctx, server))
 	}
-	base := engine.Step{ID: "etcd-servers", Title: "Restart it with the new etcd servers", Timeout: s.Timeouts.Ready}
+	base := engine.Step{ID: "etcd-servers", Title: "Update --etcd-servers", Timeout: s.Timeouts.Ready}
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.State) (bool, error) {
 			all, err := s.Members(ctx)
@@ -42,7 +42,7 @@ func RepointAPIServer(s *cluster.Survey, m *cluster.Machine, joining, leaving []
 			path, manifest := f.Manifest(kubeadm.APIServer)
 			edited, found := kubeadm.SetFlag(string(manifest), etcdServers, want)
 			if !found || want == "" {
-				return fmt.Errorf("cannot make %q the --%s in %s", want, etcdServers, path)
+				return fmt.Errorf("cannot set --%s to %q in %s", etcdServers, want, path)
 			}
 			if edited != string(manifest) {
 				if _, err := step.OtherAPIServer(ctx, s, m); err != nil {
@@ -54,7 +54,7 @@ func RepointAPIServer(s *cluster.Survey, m *cluster.Machine, joining, leaving []
 			if err := h.Replace(ctx, path, []byte(edited)); err != nil {
 				return err
 			}
-			return step.WaitForKubelet(ctx, s, m, m.Name+"'s API server to be back", serves)
+			return step.WaitForKubelet(ctx, s, m, "the API server on "+m.Name+" to be ready again", serves)
 		})
 }
 

@@ -144,7 +144,7 @@ func HieraDiff(before, after []byte) []string {
 
 // AddToHiera adds the machine to the lists. Unless it becomes a voter, that is undone when the run ends.
 func AddToHiera(s *cluster.Survey, e *Facts, m *cluster.Machine) engine.Step {
-	add := editHiera(s, "hiera-add", "Add it to Hiera", func(text []byte) ([]byte, error) {
+	add := editHiera(s, "hiera-add", "Add to Hiera", func(text []byte) ([]byte, error) {
 		return e.hieraWith(text, m)
 	})
 	write := add.Do
@@ -160,7 +160,7 @@ func AddToHiera(s *cluster.Survey, e *Facts, m *cluster.Machine) engine.Step {
 // RemoveFromHiera takes the machine out of the lists.
 func RemoveFromHiera(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	without := func(text []byte) ([]byte, error) { return hieraWithout(s.Facts, text, m) }
-	return editHiera(s, "hiera-remove", "Take it out of Hiera", without)
+	return editHiera(s, "hiera-remove", "Remove from Hiera", without)
 }
 
 func editHiera(s *cluster.Survey, id, title string, edit func([]byte) ([]byte, error)) engine.Step {
@@ -183,7 +183,7 @@ func editHiera(s *cluster.Survey, id, title string, edit func([]byte) ([]byte, e
 }
 
 var hieraCleanup = step.DefineCleanup(step.Cleanup{
-	Kind: "hiera", Title: "Take %s out of Hiera unless it has become a voter", OnHost: true,
+	Kind: "hiera", Title: "Remove %s from Hiera unless it is a voting member", OnHost: true,
 	Undo: func(ctx context.Context, s *cluster.Survey, name string) error {
 		if stray, err := strayInHiera(ctx, s, name); err != nil || !stray {
 			return err
@@ -197,7 +197,7 @@ var hieraCleanup = step.DefineCleanup(step.Cleanup{
 func strayInHiera(ctx context.Context, s *cluster.Survey, name string) (bool, error) {
 	m := s.Facts.Machines[name]
 	if !HasHiera(s.Facts) {
-		return false, fmt.Errorf("the configuration names no Hiera file any more; take %s out of it by hand", name)
+		return false, fmt.Errorf("the configuration no longer names a Hiera file; remove %s from Hiera by hand", name)
 	}
 	if m.FQDN == "" { // under --abort, nothing has read the names that Hiera may know the host by
 		s.ReadDetails(ctx, []*cluster.Machine{m})

@@ -79,7 +79,7 @@ func InstallEtcd(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engi
 
 func (c copier) installPackage(ctx context.Context, h host.Host, f *host.Facts) error {
 	if own := f.Etcd(); hasUsablePackage(c.s.Facts, own) {
-		engine.Logf(ctx, "etcd-server %s is installed already", own.Version)
+		engine.Logf(ctx, "etcd-server %s is already installed", own.Version)
 		return nil
 	}
 	version, err := ChoosePackage(ctx, h, func(offered []string) string {
@@ -99,13 +99,13 @@ func hasUsablePackage(f *cluster.Facts, setup etcdconf.Setup) bool {
 // and then chooses among the versions of etcd-server. It refuses if choose returns none.
 func ChoosePackage(ctx context.Context, h host.Host, choose func(offered []string) string) (string, error) {
 	if err := h.UpdatePackageLists(ctx); err != nil {
-		engine.Logf(ctx, "going on with the package lists as they are: %v", err)
+		engine.Logf(ctx, "continuing with the current package lists: %v", err)
 	}
 	details, err := h.Details(ctx)
 	version := choose(details.Candidates)
 	if err == nil && version == "" {
-		refusal := engine.Refuse("apt has no etcd-server that fits; it offers %v", details.Candidates)
-		return "", engine.WithFix(refusal, "Give "+h.Name+" a package source that has one.")
+		refusal := engine.Refuse("apt has no suitable etcd-server; apt offers %v", details.Candidates)
+		return "", engine.WithFix(refusal, "Give "+h.Name+" a package repository that has a suitable etcd-server.")
 	}
 	return version, err
 }
@@ -219,7 +219,7 @@ func (c copier) installKubelet(ctx context.Context, h host.Host, f *host.Facts) 
 // ConfigureEtcd writes the template member's settings, with the machine's own names and addresses.
 func ConfigureEtcd(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.Step {
 	c := copier{s, e, m, template}
-	base := engine.Step{ID: "configure", Title: "Copy " + template.Name + "'s settings", Timeout: s.Timeouts.Step}
+	base := engine.Step{ID: "configure", Title: "Copy settings from " + template.Name, Timeout: s.Timeouts.Step}
 	return beforeStart(s, m, base, func(ctx context.Context, h host.Host, _ *host.Facts) error {
 		setup, renaming := template.Etcd(), c.renaming()
 		settings := map[string]string{"name": e.memberName(template, m)}

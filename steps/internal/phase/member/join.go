@@ -22,7 +22,7 @@ import (
 
 // TestPeerPort connects from the machine to each of the members, and from each of them back.
 func TestPeerPort(s *cluster.Survey, e *Facts, m, template *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "peer-port", Title: "Test the peer port both ways", Timeout: s.Timeouts.Step}
+	base := engine.Step{ID: "peer-port", Title: "Test peer port both ways", Timeout: s.Timeouts.Step}
 	base.Harmless, base.Interruptible = true, true
 	joined := func(context.Context, *host.Facts) (bool, error) {
 		own, _ := s.Facts.Member(m)
@@ -68,7 +68,7 @@ func connect(ctx context.Context, s *cluster.Survey, from *cluster.Machine, addr
 		return engine.Retryable(err)
 	})
 	if err != nil && ctx.Err() == nil {
-		const fix = "Open that port in the firewalls between the members, in both directions."
+		const fix = "Open the peer port in the firewalls between the etcd members, in both directions."
 		return engine.WithFix(engine.Refuse("%v", err), fix)
 	}
 	return err
@@ -78,9 +78,9 @@ func connect(ctx context.Context, s *cluster.Survey, from *cluster.Machine, addr
 func AddLearner(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	var all etcd.Members
 	base := engine.Step{
-		ID: "add-learner", Title: "Add it as a learner", Timeout: s.Timeouts.Step,
+		ID: "add-learner", Title: "Add as etcd learner", Timeout: s.Timeouts.Step,
 		Guard: func(ctx context.Context) (err error) {
-			all, err = step.QuorumCheck(ctx, s, "etcd to be able to take "+m.Name, etcd.Members.CanAdd)
+			all, err = step.QuorumCheck(ctx, s, "etcd to be ready to accept "+m.Name, etcd.Members.CanAdd)
 			return err
 		},
 	}
@@ -95,12 +95,12 @@ func AddLearner(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		func(ctx context.Context, _ host.Host, f *host.State) error {
 			setup := f.Etcd()
 			if hosts := etcdconf.Hosts(setup.PeerURLs()...); !slices.ContainsFunc(hosts, s.Facts.Identity(m).Is) {
-				err := fmt.Errorf("its peer URLs, %v, do not name it", setup.PeerURLs())
+				err := fmt.Errorf("the peer URLs %v do not name %s", setup.PeerURLs(), m.Name)
 				return engine.WithFix(err, "Set etcd's initial-advertise-peer-urls on "+m.Name+".")
 			}
 			if slices.ContainsFunc(all, func(o etcd.Member) bool { return o.Name == setup.Name() }) {
-				err := fmt.Errorf("another member is called %s", setup.Name())
-				return engine.WithFix(err, "Give etcd on "+m.Name+" a name of its own.")
+				err := fmt.Errorf("another etcd member is named %s", setup.Name())
+				return engine.WithFix(err, "Give the etcd member on "+m.Name+" a unique name.")
 			}
 			// With an old data directory, etcd would not join but carry on as the member that it was.
 			if err := step.Retire(ctx, s, m); err != nil {
@@ -125,7 +125,7 @@ func StartLearner(s *cluster.Survey, m *cluster.Machine, puppetOwns bool) engine
 		func(ctx context.Context, h host.Host, f *host.State) error {
 			all, own, isMember, err := s.Member(ctx, m)
 			if err != nil || !isMember {
-				return cmp.Or(err, engine.NotYet("the member list does not have it"))
+				return cmp.Or(err, engine.NotYet("etcd does not list the new member"))
 			}
 			if err := s.Etcd.KnownToAll(ctx, all, own); err != nil {
 				return err
@@ -165,7 +165,7 @@ func overriding(setup etcdconf.Setup, settings map[string]string) []string {
 // Promote waits until the learner has caught up, and makes it a voter.
 func Promote(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "promote", Title: "Promote it once it has caught up", Timeout: s.Timeouts.CatchUp, Interruptible: true,
+		ID: "promote", Title: "Promote the learner", Timeout: s.Timeouts.CatchUp, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			err := step.WaitForMember(ctx, s, m, m.Name+" to catch up", func(all etcd.Members, own etcd.Member) error {
 				if !own.Learner {
@@ -175,7 +175,7 @@ func Promote(s *cluster.Survey, m *cluster.Machine) engine.Step {
 					return err
 				}
 				leader, _ := all.Leader()
-				return cmp.Or(s.Etcd.Promote(ctx, own, leader), engine.NotYet("the member list has yet to confirm it"))
+				return cmp.Or(s.Etcd.Promote(ctx, own, leader), engine.NotYet("etcd does not list the promotion yet"))
 			})
 			if err == nil {
 				step.LearnerCleanup.Drop(ctx, m.Name)
@@ -204,7 +204,7 @@ func FinishJoin(s *cluster.Survey, m *cluster.Machine) engine.Step {
 // UpdateInitialCluster brings a member's initial-cluster setting up to date. etcd reads it only if it starts
 // without data, so a service is not restarted for it. A static pod restarts with any change.
 func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "initial-cluster", Title: "Update its list of members", Timeout: s.Timeouts.Ready}
+	base := engine.Step{ID: "initial-cluster", Title: "Update initial-cluster", Timeout: s.Timeouts.Ready}
 	base.Skippable, base.Disrupts = true, engine.StaticPods
 	const setting = "initial-cluster"
 	var want string
@@ -231,8 +231,9 @@ func UpdateInitialCluster(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if err != nil || !restarts {
 				return err
 			}
-			return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back", func(etcd.Members, etcd.Member) error {
-				return step.RunsWith(ctx, h, kubeadm.Etcd, setting, want)
-			})
+			return step.WaitForMember(ctx, s, m,
+				"the etcd member on "+m.Name+" to be healthy again", func(etcd.Members, etcd.Member) error {
+					return step.RunsWith(ctx, h, kubeadm.Etcd, setting, want)
+				})
 		})
 }

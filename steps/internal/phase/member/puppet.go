@@ -41,7 +41,8 @@ func CheckAgent(f *cluster.Facts, m *cluster.Machine) (fs finding.List) {
 	}
 	command := f.Config.Puppet.Command
 	if m.Puppet.Disabled.ByOperator {
-		fs.Add(finding.PuppetDisabled, m.Name, "its Puppet agent is disabled: %s", m.Puppet.Disabled.Message)
+		fs.Add(finding.PuppetDisabled, m.Name,
+			"the Puppet agent on %s is disabled: %s", m.Name, m.Puppet.Disabled.Message)
 	}
 	if withFlag(command, "noop", m.Puppet.Noop) {
 		fs.Add(finding.PuppetNoop, m.Name, "Puppet would run in noop mode, and not apply the new list of members")

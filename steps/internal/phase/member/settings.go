@@ -31,7 +31,7 @@ func CheckSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v
 	}
 	refusals, err := ask(v)
 	if err != nil {
-		fs.Add(finding.Unchecked, m.Name, "cannot have etcd %s check its settings: %v", v, err)
+		fs.Add(finding.Unchecked, m.Name, "kwiz cannot validate the settings with etcd %s: %v", v, err)
 	}
 	if len(refusals) > 0 && setup.Version != v { // a variable that the present etcd ignores too is no loss
 		already, _ := ask(setup.Version)
@@ -71,7 +71,7 @@ func program(h host.Host, m *cluster.Machine, v release.Version) (p host.Program
 // ValidateSettings is CheckSettings as a step that refuses. It precedes the member's start at version v.
 func ValidateSettings(e *op.Env, m *cluster.Machine, v release.Version) engine.Step {
 	s := e.Survey
-	base := engine.Step{ID: "validate", Title: "Validate the settings with etcd " + v.String()}
+	base := engine.Step{ID: "validate", Title: "Validate settings: etcd " + v.String()}
 	base.Timeout, base.Harmless, base.Interruptible = s.Timeouts.Upgrade, true, true
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.State) (bool, error) { return f.Jobs[host.EtcdTrial] != "", nil },

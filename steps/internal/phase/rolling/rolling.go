@@ -38,7 +38,10 @@ func (p *Pace) Params() []op.Param {
 			Flag: "max-unavailable", Value: &p.MaxUnavailable, Session: true,
 			Usage: "work on up to `N`, or N%, of the workers at once, all in one zone (default 1)",
 		},
-		{Flag: "canary", Value: &p.Canary, Session: true, Usage: "do one worker first, and watch it for this long"},
+		{
+			Flag: "canary", Value: &p.Canary, Session: true,
+			Usage: "start with one worker, and watch that worker for this long",
+		},
 	}
 }
 
@@ -46,8 +49,8 @@ func (p *Pace) Params() []op.Param {
 func (p *Pace) Form(apart bool) []op.Field {
 	return []op.Field{
 		{
-			Value: &p.MaxUnavailable, Label: "At once", Help: "how many workers, such as 3 or 20%", Hint: "1",
-			Apart: apart,
+			Value: &p.MaxUnavailable, Label: "Max unavailable", Help: "how many workers at once, such as 3 or 20%",
+			Hint: "1", Apart: apart,
 		},
 		{
 			Value: &p.Canary, Label: "Canary", Help: "how long to watch the first worker, such as 10m", Hint: "none",
@@ -71,8 +74,8 @@ func (p Pace) window(workers int) (int, error) {
 	n, err := strconv.Atoi(digits)
 	switch {
 	case err != nil || n < 1 || percent && n > 100:
-		return 1, fmt.Errorf("--max-unavailable: %q is not a number such as 3, or a share such as 20%%",
-			p.MaxUnavailable)
+		return 1, fmt.Errorf(
+			"--max-unavailable: %q is not a number such as 3, or a percentage such as 20%%", p.MaxUnavailable)
 	case percent:
 		return max(1, workers*n/100), nil
 	}
@@ -130,7 +133,7 @@ func (r *Roll) HealthHook() op.Stage {
 
 // AwaitEarlierDrains waits for the workloads of the nodes that an earlier run has drained and uncordoned.
 func (r *Roll) AwaitEarlierDrains(turns []*cluster.Machine) op.Stage {
-	s, stage := r.Env.Survey, op.Stage{ID: "recovery", Title: "Workloads", Window: op.Together}
+	s, stage := r.Env.Survey, op.Stage{ID: "recovery", Title: "Wait for workloads", Window: op.Together}
 	for _, node := range s.Facts.Nodes {
 		if moved := r.movedFrom(node.Name); len(moved) > 0 && !slices.Contains(turns, s.Facts.Machines[node.Name]) {
 			record, await := watchWorkloads(s, node.Name, moved)
@@ -158,7 +161,7 @@ func (r *Roll) Workers(workers []*cluster.Machine, turn Turn) []op.Stage {
 		r.tainted = workers
 	}
 	taintNode := func(m *cluster.Machine) engine.Step { return taint(s, m.Name) }
-	stages := []op.Stage{op.Each("steer", "Steer pods", op.Together, r.tainted, taintNode)}
+	stages := []op.Stage{op.Each("steer", "Taint PreferNoSchedule", op.Together, r.tainted, taintNode)}
 	if r.Pace.Canary > 0 && len(workers) > 0 {
 		canary := workers[:1]
 		watch := op.PerHost("watch", "Watch the canary", op.InTurn, canary, func(m *cluster.Machine) []engine.Step {
@@ -182,7 +185,8 @@ func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) (fs finding.List)
 	for _, m := range nodes {
 		if node, _ := f.Node(m.Name); node.Changed && m.Jobs[host.Maintenance] != "" {
 			fs.Add(finding.RunUnfinished, m.Name,
-				"the --run command of an earlier reboot has not succeeded on it, and this run would uncordon it")
+				"the --run command of an earlier reboot has not succeeded on %s, and this run would uncordon the node",
+				m.Name)
 		}
 	}
 	return fs
@@ -214,7 +218,8 @@ func CheckRestart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, node k
 	if !resumed && !node.Ready() {
 		fs.Add(finding.NodeNotReady, node.Name, "%s", node.Problem)
 	} else if !resumed && m.KubeletUnit && !m.KubeletActive { // the Node is slow to tell
-		fs.Add(finding.NodeNotReady, node.Name, "its kubelet is not running, so no new static pod would start")
+		fs.Add(finding.NodeNotReady, node.Name,
+			"the kubelet on %s is not running, so no new static pod would start", node.Name)
 	}
 	if f.EtcdProblem != nil {
 		fs.Add(finding.Quorum, "etcd", "%v", f.EtcdProblem)

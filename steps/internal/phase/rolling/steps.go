@@ -21,7 +21,7 @@ import (
 // So most pods move once, to a node that is done.
 func taint(s *cluster.Survey, node string) engine.Step {
 	return engine.Step{
-		ID: "steer", Title: "Steer pods away", Timeout: s.Timeouts.Step, Skippable: true,
+		ID: "steer", Title: "Taint PreferNoSchedule", Timeout: s.Timeouts.Step, Skippable: true,
 		Do: func(ctx context.Context) error {
 			if err := taintCleanup.Add(ctx, node); err != nil {
 				return err
@@ -33,7 +33,7 @@ func taint(s *cluster.Survey, node string) engine.Step {
 
 func untaint(s *cluster.Survey, node string) engine.Step {
 	return engine.Step{
-		ID: "stop-steering", Title: "Stop steering pods away", Timeout: s.Timeouts.Step,
+		ID: "stop-steering", Title: "Remove the taint", Timeout: s.Timeouts.Step,
 		Do: func(ctx context.Context) error {
 			err := s.API.RemoveTaint(ctx, node, kube.PendingMaintenance)
 			if err == nil {
@@ -54,7 +54,7 @@ const (
 func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (record, await engine.Step) {
 	var workloads []kube.Workload
 	record = engine.Step{
-		ID: recordWorkloads, Title: "Note the workloads", Timeout: s.Timeouts.Step, Harmless: true,
+		ID: recordWorkloads, Title: "Record ready replicas", Timeout: s.Timeouts.Step, Harmless: true,
 		Do: func(ctx context.Context) (err error) {
 			if workloads, err = s.API.Workloads(ctx, node); err != nil {
 				return err
@@ -69,15 +69,17 @@ func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (recor
 			return nil
 		},
 	}
-	await = step.Wait(s, awaitWorkloads, "Wait for the workloads", func(ctx context.Context) error {
-		return engine.Await(ctx, "the workloads that left "+node+" to be ready again", func(ctx context.Context) error {
-			for ; len(workloads) > 0; workloads = workloads[1:] {
-				if err := s.API.Recovered(ctx, workloads[0]); err != nil {
-					return engine.WithFix(err, "See why with kubectl describe, on its pods that are not ready.")
+	await = step.Wait(s, awaitWorkloads, "Wait for ready replicas", func(ctx context.Context) error {
+		return engine.Await(ctx,
+			"the workloads evicted from "+node+" to be ready again", func(ctx context.Context) error {
+				for ; len(workloads) > 0; workloads = workloads[1:] {
+					if err := s.API.Recovered(ctx, workloads[0]); err != nil {
+						return engine.WithFix(err,
+							"Find out why the workload's pods are not ready: `kubectl describe pod`.")
+					}
 				}
-			}
-			return nil
-		})
+				return nil
+			})
 	})
 	await.Skippable, await.Needs = true, func(ctx context.Context) time.Duration {
 		return evict.RecoveryDeadline(ctx, s, workloads)
@@ -91,8 +93,8 @@ func (r *Roll) health(m *cluster.Machine) []engine.Step {
 	if command == "" {
 		return nil
 	}
-	await := step.Wait(s, "health", "Health: "+redact.Program(command), func(ctx context.Context) error {
-		return engine.Retryable(engine.During(ctx, "the health command to pass", func() error {
+	await := step.Wait(s, "health", "Health hook: "+redact.Program(command), func(ctx context.Context) error {
+		return engine.Retryable(engine.During(ctx, "the health hook to pass", func() error {
 			return step.RunLocal(ctx, s, command, step.HookVariables(m, r.Env.HookVariables), io.Discard)
 		}))
 	})
@@ -103,7 +105,7 @@ func (r *Roll) health(m *cluster.Machine) []engine.Step {
 // watchCanary holds the run for a time, in which the node must stay Ready.
 func watchCanary(s *cluster.Survey, m *cluster.Machine, pause time.Duration) engine.Step {
 	return engine.Step{
-		ID: "canary", Title: "Watch it for " + pause.String(), Timeout: pause + s.Timeouts.Step,
+		ID: "canary", Title: "Watch the canary for " + pause.String(), Timeout: pause + s.Timeouts.Step,
 		Harmless: true, Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
 			until, what := time.Now().Add(pause), "the canary "+m.Name+" to stay Ready for "+pause.String()
@@ -112,10 +114,10 @@ func watchCanary(s *cluster.Survey, m *cluster.Machine, pause time.Duration) eng
 				case err != nil:
 					return err
 				case !node.Ready():
-					return engine.WithFix(fmt.Errorf("the canary is not Ready: %s", node.Problem),
-						"See journalctl -u kubelet on "+m.Name+".")
+					return engine.WithFix(fmt.Errorf("the canary %s is not Ready: %s", m.Name, node.Problem),
+						"Read the kubelet's log: `kwiz node logs "+m.Name+"`.")
 				case time.Now().Before(until):
-					return engine.NotYet("all is well so far")
+					return engine.NotYet("the canary is Ready so far")
 				}
 				return nil
 			})
@@ -126,7 +128,7 @@ func watchCanary(s *cluster.Survey, m *cluster.Machine, pause time.Duration) eng
 // forgetCommand gives up an earlier reboot's command, which the operator has skipped or accepted as it is.
 // Left on the host, it would keep the node cordoned after any later failure.
 func forgetCommand(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	base := engine.Step{ID: "forget-run", Title: "Forget the unfinished --run command", Timeout: s.Timeouts.Step}
+	base := engine.Step{ID: "forget-run", Title: "Clear the unfinished --run", Timeout: s.Timeouts.Step}
 	return step.OnHost(s, m, base,
 		func(_ context.Context, f *host.Progress) (bool, error) { return f.Jobs[host.Maintenance] == "", nil },
 		func(ctx context.Context, h host.Host, f *host.Progress) error {
@@ -138,7 +140,7 @@ func forgetCommand(s *cluster.Survey, m *cluster.Machine) engine.Step {
 }
 
 var taintCleanup = step.DefineCleanup(step.Cleanup{
-	Kind: "steer", Title: "Stop steering pods away from %s",
+	Kind: "steer", Title: "Remove the PreferNoSchedule taint from %s",
 	Undo: func(ctx context.Context, s *cluster.Survey, node string) error {
 		return s.API.RemoveTaint(ctx, node, kube.PendingMaintenance)
 	},

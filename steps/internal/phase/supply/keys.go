@@ -116,7 +116,7 @@ func (src *Source) renewKeys(ctx context.Context, h host.Host, p host.Packaging,
 func describe(r signkey.Renewal) string {
 	until := "no longer expires"
 	if !r.Until.IsZero() {
-		until = "lasts until " + r.Until.UTC().Format(time.DateOnly)
+		until = "is valid until " + r.Until.UTC().Format(time.DateOnly)
 	}
 	return fmt.Sprintf("the packages' signing key %s expired on %s; kwiz will install the repository's copy of that "+
 		"key, which %s", r.Fingerprint, r.Expired.UTC().Format(time.DateOnly), until)

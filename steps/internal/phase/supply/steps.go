@@ -130,7 +130,7 @@ func finishInstall(ctx context.Context, h host.Host, v release.Version, packaged
 			return err
 		} else if err != nil {
 			return engine.WithFix(fmt.Errorf("after the install, %s is not at %s", list(overwritten), v),
-				"Reinstall its package on "+h.Name+".")
+				"Reinstall the package on "+h.Name+".")
 		}
 	}
 	if len(lists.Without(f.Lacks(v), packaged...)) > 0 { // a later install needs the rest of the download

@@ -194,7 +194,7 @@ func Check(fs *finding.List, b *Facts, m *cluster.Machine, v release.Version) {
 	case errors.Is(src.MirrorProblem, host.ErrChecksum):
 		fs.Add(finding.WrongChecksum, v.String(), "%v", src.MirrorProblem)
 	case src.MirrorProblem != nil && !m.Downloader:
-		fs.Add(finding.NoDownloader, m.Name, "it has nothing to download with, and %v", src.MirrorProblem)
+		fs.Add(finding.NoDownloader, m.Name, "%s has neither curl nor wget, and %v", m.Name, src.MirrorProblem)
 	case src.MirrorProblem != nil:
 		fs.Merge(finding.MirrorFailed, m.Name, "%v", src.MirrorProblem)
 	}
@@ -211,7 +211,7 @@ func Check(fs *finding.List, b *Facts, m *cluster.Machine, v release.Version) {
 		fs.Merge(finding.PackageKeyExpired, m.Name, "%s", describe(renewal))
 	}
 	if len(src.ReadOnly) > 0 {
-		fs.Merge(finding.ReadOnly, m.Name, "its binaries cannot be written to %s", finding.Some(src.ReadOnly))
+		fs.Merge(finding.ReadOnly, m.Name, "the binaries cannot be written to %s", finding.Some(src.ReadOnly))
 	}
 }
 

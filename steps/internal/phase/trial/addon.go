@@ -66,9 +66,9 @@ func Addon(ctx context.Context, s *cluster.Survey, addon kube.Addon, before kube
 		return now.Image, nil
 	}
 	if !before.Available && !now.Available {
-		engine.Warn(ctx, finding.NotVerified.ID+": kube-system/"+addon.Name+" has pods that were not ready before "+
-			"this run, and no new pod has shown that "+now.Image+" works. "+
-			"Check them with kubectl -n kube-system get pods -o wide")
+		engine.Warn(ctx, finding.NotVerified.ID+": kube-system/"+addon.Name+
+			" has pods that were not ready before this run, and no new pod has shown that "+now.Image+" works. "+
+			"Check the pods: `kubectl -n kube-system get pods -o wide`")
 	}
 	return before.Image, nil
 }
@@ -79,7 +79,7 @@ func crashOf(ctx context.Context, s *cluster.Survey, addon kube.Addon, pod kube.
 		engine.Logf(ctx, "%s: %s", pod.Name, strings.TrimSpace(line))
 	}
 	return engine.WithFix(CrashLoop{addon.Name, pod.Problem},
-		"Correct what makes kube-system/"+addon.Name+" crash, and then run kwiz resume.")
+		"Fix the cause of the crash in kube-system/"+addon.Name+", then run `kwiz resume`.")
 }
 
 // restoreAddon sets the old image, and waits for as many ready pods as there were.
@@ -104,13 +104,13 @@ func restoreAddon(ctx context.Context, s *cluster.Survey, addon kube.Addon, befo
 				return errors.New(pod.Name + " crashes with the old image too, so the cause is not the image")
 			}
 		}
-		return engine.NotYet("%d pods are ready, and %d were before", now.Ready, before.Ready)
+		return engine.NotYet("%d pods are ready; %d were ready before", now.Ready, before.Ready)
 	})
 }
 
 // steady returns nil once a container has been ready for long enough. since notes when each was first seen ready.
 func steady(pods []kube.AddonPod, since map[string]time.Time) error {
-	last := errors.New("none has been made")
+	last := errors.New("no new pod has been created")
 	for _, pod := range pods {
 		switch {
 		case pod.Problem != "":
@@ -119,7 +119,7 @@ func steady(pods []kube.AddonPod, since map[string]time.Time) error {
 			since[pod.Container] = time.Now()
 			fallthrough
 		case time.Since(since[pod.Container]) < steadyFor:
-			last = errors.New(pod.Name + " is ready; making sure that it stays so")
+			last = errors.New(pod.Name + " is ready; checking that it stays ready")
 		default:
 			return nil
 		}

@@ -75,7 +75,7 @@ func restoreManifests(ctx context.Context, h host.Host, trial host.Job, componen
 		return nil, err
 	}
 	if len(old) < len(components) {
-		return nil, errors.New("kwiz has no backup of the old manifests, since it did not replace them")
+		return nil, errors.New("kwiz has no backup of the old manifests, because kwiz did not replace them")
 	}
 	for _, component := range components {
 		if err := h.Replace(ctx, host.Manifests+"/"+component+".yaml", old[component]); err != nil {

@@ -30,7 +30,7 @@ func PodsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, co
 				before[logs] = restarts
 			case restarts-before[logs] >= crashLoop:
 				return engine.WithFix(CrashLoop{name, h.ExitCause(ctx, logs, restarts)},
-					"Correct the image or the settings of "+name+". Then run kwiz resume.")
+					"Correct the image or the settings of "+name+", then run `kwiz resume`.")
 			}
 		}
 		return nil
@@ -44,7 +44,8 @@ func unitCrashing(s *cluster.Survey, m *cluster.Machine, unit string) step.FailF
 		if len(causes) <= crashLoop {
 			return nil
 		}
-		return engine.WithFix(CrashLoop{unit, causes[len(causes)-1]}, "Correct the binary or the settings, whose "+
-			"files systemctl cat "+unit+" on "+m.Name+" shows. Then run kwiz resume.")
+		return engine.WithFix(CrashLoop{unit, causes[len(causes)-1]},
+			"Correct the binary or the settings (`systemctl cat "+unit+"` on "+m.Name+" shows the files), "+
+				"then run `kwiz resume`.")
 	}
 }

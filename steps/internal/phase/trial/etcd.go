@@ -107,10 +107,10 @@ func tryEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 func waitForNewMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version,
 	isNew func(etcd.Member) bool,
 ) error {
-	return step.WaitForMember(ctx, s, m, m.Name+"'s member to be back at "+v.String(),
+	return step.WaitForMember(ctx, s, m, "the etcd member on "+m.Name+" to be healthy at "+v.String(),
 		func(_ etcd.Members, own etcd.Member) error {
 			if !isNew(own) {
-				return engine.NotYet("the old one, %s, is still running", own.Version)
+				return engine.NotYet("the old etcd, %s, is still running", own.Version)
 			}
 			return nil
 		})
@@ -119,9 +119,9 @@ func waitForNewMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 func waitForOldMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, tried release.Version) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
 	defer cancel()
-	err := step.WaitForMember(ctx, s, m, m.Name+"'s old member to be healthy", step.Healthy)
+	err := step.WaitForMember(ctx, s, m, "the old etcd member on "+m.Name+" to be healthy", step.Healthy)
 	if err != nil && s.Facts.Etcd.Oldest().Minor < tried.Minor {
-		return fmt.Errorf("%w; it cannot start if every member has run etcd 3.%d", err, tried.Minor)
+		return fmt.Errorf("%w; the old version cannot start once every member has run etcd 3.%d", err, tried.Minor)
 	}
 	return err
 }
@@ -129,7 +129,7 @@ func waitForOldMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 // backUpEtcd keeps an earlier attempt's backup, unless what the machine runs now is healthy, and so is a better one.
 func backUpEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State) error {
 	if now.Jobs[host.EtcdTrial] != "" && step.MemberHealth(ctx, s, m) != nil {
-		engine.Logf(ctx, "continuing the trial of an earlier attempt")
+		engine.Logf(ctx, "continuing the etcd upgrade of an earlier attempt")
 		return nil
 	}
 	if now.Etcd().Layout == etcdconf.StaticPod {

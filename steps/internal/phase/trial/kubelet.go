@@ -66,7 +66,7 @@ func restartKubelet(ctx context.Context, s *cluster.Survey, m *cluster.Machine, 
 		if err != nil {
 			return err
 		}
-		if err := step.WaitForHeartbeat(ctx, s, m, m.Name+"'s kubelet to report", before); err != nil {
+		if err := step.WaitForHeartbeat(ctx, s, m, "the kubelet on "+m.Name+" to report", before); err != nil {
 			return err
 		}
 	}

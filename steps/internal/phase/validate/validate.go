@@ -65,7 +65,7 @@ func Run(ctx context.Context, s *cluster.Survey, m *cluster.Machine, name string
 		if isAccepted(exit) {
 			for _, variable := range ignored {
 				refusal := Explain(variable, known)
-				refusal.Cause = "it no longer reads this variable"
+				refusal.Cause = "the new version no longer reads this variable"
 				refusals = append(refusals, refusal)
 			}
 			break

@@ -159,7 +159,7 @@ func (c *comparison) round(ctx context.Context) error {
 		return err
 	}
 	if !comparing && c.hasFailure() {
-		return engine.NotYet("a test has failed, and is repeated beside other nodes")
+		return engine.NotYet("a test has failed, and is being repeated on other nodes for comparison")
 	}
 	return c.judge(ctx)
 }
@@ -183,7 +183,7 @@ func (c *comparison) judge(ctx context.Context) error {
 			return engine.NotYet("%s", c.findings[0].Message)
 		}
 		if _, ran := c.own.results[ReachesPod]; !ran && c.own.running() && len(c.s.Facts.Nodes) > 1 {
-			c.findings.Add(finding.NotVerified, c.own.name(), "no other node has run a pod for it to reach")
+			c.findings.Add(finding.NotVerified, c.own.name(), "no other node has run a test pod to connect to")
 		}
 		return nil
 	}

@@ -15,10 +15,10 @@ type Test struct{ name, failure string }
 // The tests.
 var (
 	StartsPod      = Test{"start a pod", "a pod does not start"}
-	ReachesPod     = Test{"pod to pod", "a pod reaches no pod on another node"}
-	ReachesService = Test{"pod to Service", "a pod does not reach the Service kubernetes"}
+	ReachesPod     = Test{"pod to pod", "a pod cannot reach a pod on another node"}
+	ReachesService = Test{"pod to Service", "a pod cannot reach the Service kubernetes"}
 	Resolves       = Test{"DNS", "DNS does not work in a pod"}
-	KubeletAnswers = Test{"API server to kubelet", "the API server does not reach the kubelet"}
+	KubeletAnswers = Test{"API server to kubelet", "the API server cannot reach the kubelet"}
 )
 
 func (t Test) item(result error) event.Item {
@@ -49,7 +49,7 @@ func Judge(node string, own Results, others map[string]Results) (fs finding.List
 		case len(passing) > 0:
 			fs.Add(finding.VerifyFailed, node, "%s (%v), unlike on %s", test.failure, err, finding.Some(passing))
 		case len(failing) > 0:
-			fs.Add(finding.ClusterFails, node, "%s, on any node that was tested", test.failure)
+			fs.Add(finding.ClusterFails, node, "%s, on every node that was tested", test.failure)
 		case test == StartsPod:
 			fs.Add(finding.VerifyFailed, node, "%s (%v)", test.failure, err)
 		default:

@@ -71,7 +71,7 @@ func (n *testedNode) start(ctx context.Context) (err error) {
 	case n.state.Problem != nil:
 		n.note(StartsPod, n.state.Problem)
 	case time.Since(n.began) > slowStart && !n.settled():
-		n.note(StartsPod, errors.New("it stays Pending"))
+		n.note(StartsPod, errors.New("the test pod stays Pending"))
 	}
 	return err
 }

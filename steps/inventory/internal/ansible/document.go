@@ -34,7 +34,7 @@ func parseDocument(path, text string) (*yamledit.Document, error) {
 		return nil, Place{path, err.Line}.Errorf("%s", err.Message)
 	}
 	if roots := doc.Roots(); len(roots) > 1 {
-		return nil, Place{path, roots[1].Line}.Errorf("a second YAML document: the file must hold only one")
+		return nil, Place{path, roots[1].Line}.Errorf("a second YAML document: the file must contain only one")
 	}
 	return doc, nil
 }

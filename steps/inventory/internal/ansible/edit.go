@@ -54,7 +54,7 @@ func (in *instructions) say(format string, args ...any) {
 }
 
 func (in *instructions) append(g *group, name string, settings []Setting) {
-	in.say("add to the hosts of the group %s, as the last: %s", g.name, in.dialect.spell(name, settings))
+	in.say("add to the end of the hosts of the group %s: %s", g.name, in.dialect.spell(name, settings))
 }
 
 func (in *instructions) replace(e *entry, patterns []string) {
@@ -160,7 +160,7 @@ func (inv *Inventory) readBack() (string, *Inventory, error) {
 	}
 	edited, err := Parse(inv.path, text)
 	if err != nil {
-		return "", nil, fmt.Errorf("the edit would make it invalid (%w)", err)
+		return "", nil, fmt.Errorf("the edit would make the inventory invalid (%w)", err)
 	}
 	return text, edited, nil
 }

@@ -61,7 +61,7 @@ func (f *varFiles) readDir(dir string, into vars, depth int) error {
 		return textfile.WithPath(dir, err)
 	}
 	if f.files += len(entries); f.files > maxVarFiles {
-		return Place{File: dir}.Errorf("more than %d files of variables", maxVarFiles)
+		return Place{File: dir}.Errorf("more than %d variable files", maxVarFiles)
 	}
 	for _, entry := range entries {
 		name := entry.Name()
@@ -85,9 +85,9 @@ func (f *varFiles) readFile(path string, into vars) error {
 	case err != nil:
 		return err
 	case f.bytes > maxVarBytes:
-		return at.Errorf("the files of variables hold more than %d MiB", maxVarBytes>>20)
+		return at.Errorf("the variable files contain more than %d MiB", maxVarBytes>>20)
 	case strings.HasPrefix(text, vaultHeader):
-		f.notes = append(f.notes, path+": it is encrypted with Ansible Vault, so its variables are left out")
+		f.notes = append(f.notes, path+": the file is encrypted with Ansible Vault, so its variables are ignored")
 		return nil
 	}
 	doc, err := parseDocument(path, text)
@@ -97,11 +97,10 @@ func (f *varFiles) readFile(path string, into vars) error {
 	root := doc.Root()
 	switch f.items += doc.Values; {
 	case f.items > maxVarItems:
-		return at.Errorf("the files of variables hold more than %d values, counting what aliases stand for",
-			maxVarItems)
+		return at.Errorf("the variable files contain more than %d values, with aliases expanded", maxVarItems)
 	case !isMapping(root) && !isNull(root):
 		at.Line = root.Line
-		return at.Errorf("a file of variables must be a YAML mapping, with NAME: VALUE on each line")
+		return at.Errorf("a variable file must be a YAML mapping, with NAME: VALUE on each line")
 	}
 	maps.Copy(into, varsOf(path, root))
 	return nil

@@ -103,7 +103,7 @@ func (inv *Inventory) readHostLine(g *group, text string, line int) error {
 		return at.Errorf("%s is YAML, not a host", redact.Quote(e.pattern))
 	case strings.Contains(e.pattern, "="):
 		name := strings.Trim(redact.Quote(g.name), `"`)
-		return at.Errorf("a variable without a host: put it after one, or into [%s:vars]", name)
+		return at.Errorf("a variable without a host: put the variable after a host, or into [%s:vars]", name)
 	}
 	for i, word := range words[1:] {
 		name, value, assigned := strings.Cut(word.text, "=")

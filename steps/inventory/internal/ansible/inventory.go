@@ -116,9 +116,9 @@ func Parse(path, text string) (*Inventory, error) {
 	file := Place{File: path}
 	switch {
 	case strings.HasPrefix(text, vaultHeader):
-		return nil, file.Errorf("it is encrypted with Ansible Vault, which kwiz does not open")
+		return nil, file.Errorf("the inventory is encrypted with Ansible Vault, which kwiz does not open")
 	case strings.HasPrefix(text, "#!/") && !iniSection.MatchString(text) && !yamlKey.MatchString(text):
-		return nil, file.Errorf("it is a script, and kwiz runs none: %s", staticAdvice)
+		return nil, file.Errorf("the inventory is a script, and kwiz does not run scripts: %s", staticAdvice)
 	case strings.ContainsRune(text, 0):
 		return nil, file.Errorf("this is not text: save the file as UTF-8")
 	}
@@ -135,7 +135,7 @@ func Parse(path, text string) (*Inventory, error) {
 	case asYAML != nil:
 		return nil, asYAML
 	case err != nil:
-		return nil, errors.Join(err, file.Errorf("if it is YAML, its name must end in .yaml or .yml"))
+		return nil, errors.Join(err, file.Errorf("if the file is YAML, its name must end in .yaml or .yml"))
 	}
 	return inv, err
 }
@@ -228,7 +228,7 @@ func (inv *Inventory) enter(e *entry) error {
 		case len(h.groups) > maxHostGroups:
 			return tooManyGroups(h)
 		case inv.mentions > maxMentions:
-			return at.Errorf("hosts are named more than %d times, counting what ranges stand for", maxMentions)
+			return at.Errorf("hosts are named more than %d times, with ranges expanded", maxMentions)
 		}
 	}
 	return nil

@@ -39,7 +39,7 @@ func parsePattern(text string) (p pattern, err error) {
 	for _, form := range []*regexp.Regexp{bracketedWithPort, withPort} {
 		if m := form.FindStringSubmatch(text); m != nil && isAddress(m[1]) {
 			if p.port, err = strconv.ParseInt(m[2], 10, 64); err != nil {
-				return p, errors.New("its port is out of range")
+				return p, errors.New("the port is out of range")
 			}
 			text = m[1]
 			break
@@ -103,7 +103,7 @@ func parseRange(text string, most int) (part, error) {
 	case first > last:
 		return part{}, errors.New("the range runs backwards")
 	case (last-first)/int(step) >= most:
-		return part{}, fmt.Errorf("it stands for more than %d hosts", maxHosts)
+		return part{}, fmt.Errorf("the pattern expands to more than %d hosts", maxHosts)
 	}
 	r := part{step: int(step)}
 	for i := first; i <= last; i += r.step {

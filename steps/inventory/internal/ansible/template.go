@@ -24,7 +24,7 @@ var (
 	errVault = errors.New("it is encrypted with Ansible Vault")
 	errJinja = errors.New("it needs more of Jinja than {{ name }}")
 	// ErrTooMuch means that a View has reached its limit, and resolves no more values.
-	ErrTooMuch = fmt.Errorf("the hosts' variables come to more than %d values", maxWork)
+	ErrTooMuch = fmt.Errorf("the hosts' variables add up to more than %d values", maxWork)
 )
 
 // Resolve fills in the templates in a host's value, where they only refer to other variables. The

@@ -38,7 +38,8 @@ func readYAML(inv *Inventory, text string) error {
 	inv.dialect = t
 	for _, p := range pairsOf(root) {
 		if p.Key.Value == "plugin" && !isMapping(p.Value) {
-			return inv.at(p.Key.Line).Errorf("it sets up an inventory plugin, and kwiz runs none: %s", staticAdvice)
+			return inv.at(p.Key.Line).Errorf("the file sets up an inventory plugin, and kwiz does not run plugins: %s",
+				staticAdvice)
 		}
 		if _, err := t.readGroup(inv, p); err != nil {
 			return err
@@ -49,7 +50,7 @@ func readYAML(inv *Inventory, text string) error {
 
 func (t *tree) readGroup(inv *Inventory, p yamledit.Pair) (*group, error) {
 	if !isMapping(p.Value) && !isNull(p.Value) {
-		inv.note(p.Key.Line, "%s is skipped, as by Ansible: a group must be a mapping", redact.Quote(p.Key.Value))
+		inv.note(p.Key.Line, "%s is skipped, as in Ansible: a group must be a mapping", redact.Quote(p.Key.Value))
 		return inv.groups[p.Key.Value], nil
 	}
 	g, err := inv.declare(p.Key.Value, p.Key.Line)
@@ -69,7 +70,7 @@ func (t *tree) readSection(inv *Inventory, g *group, section yamledit.Pair) (err
 	kind, line, pairs := section.Key.Value, section.Key.Line, pairsOf(section.Value)
 	switch {
 	case kind != "hosts" && kind != "vars" && kind != "children":
-		inv.note(line, "%s in the group %s is skipped, as by Ansible: a group has hosts, vars and children",
+		inv.note(line, "%s in the group %s is skipped, as in Ansible: a group has hosts, vars and children",
 			redact.Quote(kind), redact.Quote(g.name))
 		return nil
 	case isText(section.Value): // Ansible takes a word for a key without a value
@@ -121,7 +122,8 @@ func (t *tree) readChild(inv *Inventory, g *group, p yamledit.Pair) error {
 func (t *tree) readHost(inv *Inventory, g *group, hosts *yaml.Node, p yamledit.Pair) error {
 	at := inv.at(p.Key.Line)
 	if !isText(p.Key) {
-		return at.Errorf("the host %s is not text to YAML: put it in quotes", redact.Quote(p.Key.Value))
+		return at.Errorf(
+			"YAML does not read the host %s as a string: put the name in quotes", redact.Quote(p.Key.Value))
 	}
 	if !isMapping(p.Value) && !isNull(p.Value) && valueOf(p.Value) != "" {
 		return at.Errorf("the variables of the host %s must be a mapping", redact.Quote(p.Key.Value))
