@@ -180,5 +180,6 @@ func (o *options[O, F]) plan(ctx context.Context, e *Env) (Plan, finding.List, e
 	if err != nil {
 		return Plan{}, nil, err
 	}
-	return o.spec.Plan(e, o.value, facts), o.spec.Check(e.Survey.Facts, o.value, facts), nil
+	work := o.spec.Plan(e, o.value, facts).summarized(e.Earlier != nil)
+	return work, o.spec.Check(e.Survey.Facts, o.value, facts), nil
 }

@@ -157,6 +157,12 @@ func (r *rig) describe(line string) string {
 		"locker": plan.Locker != nil, "vitals": plan.Vitals != nil, "cleanup": plan.CleanUp != nil,
 		"resumes": plan.Resumes != "", "omits": plan.Omits != "",
 	}))
+	for _, change := range plan.Preview.Summary {
+		say("summary: %s", summaryRow(change))
+	}
+	if plan.Resumes == "" {
+		r.checkSummary(plan)
+	}
 	for _, cleanup := range plan.Cleanups {
 		say("cleanup: %s %s", cleanup.Kind, cleanup.Object)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -13,6 +14,17 @@ import (
 type Version struct{ Major, Minor, Patch int }
 
 var shape = regexp.MustCompile(`^[vV]?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})([-+_].*)?$`)
+
+// Join lists each known version once, the oldest first.
+func Join(versions []Version) string {
+	var known []string
+	for _, v := range slices.Compact(slices.SortedFunc(slices.Values(versions), Version.Compare)) {
+		if !v.IsZero() {
+			known = append(known, v.String())
+		}
+	}
+	return strings.Join(known, ", ")
+}
 
 // Parse reads a version that an operator typed.
 func Parse(text string) (Version, error) {

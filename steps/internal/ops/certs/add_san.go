@@ -12,6 +12,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
 	"kwiz/steps/op"
@@ -80,10 +81,12 @@ func (o SANOptions) lacking(f *cluster.Facts, h *Holder) []string {
 
 func planSANs(e *op.Env, o SANOptions, p PKI) (plan op.Plan) {
 	s, f := e.Survey, e.Survey.Facts
+	var names []string
 	sign := func(h *Holder) (steps []engine.Step) {
 		serving, _ := h.serving()
 		if len(o.lacking(f, h)) > 0 && serving.Signable(p.Term.From) {
 			steps = append(steps, addNames(s, p, h.Machine, serving, wantedSANs(f, h.Machine, o.SANs)))
+			names = pki.Union(names, o.lacking(f, h))
 		} else if !serving.Outdated() {
 			return nil
 		}
@@ -94,14 +97,31 @@ func planSANs(e *op.Env, o SANOptions, p PKI) (plan op.Plan) {
 		return steps
 	}
 	plan.Stages = []op.Stage{perHolder("control-planes", "Control planes", op.InTurn, p.Holders, sign)}
+	if len(names) > 0 {
+		asked := lists.Filter(names, func(name string) bool { return slices.Contains(o.SANs, name) })
+		plan.Results = append(addedSANs("API server SANs", asked),
+			addedSANs("Other missing SANs", lists.Without(names, asked...))...)
+	} else if hosts := plan.Stages[0].Hosts(); len(hosts) > 0 {
+		plan.Results = []event.Change{{Object: "Certificates on " + finding.Some(hosts), To: "verified as served"}}
+	}
 	unrecorded := pki.Beyond(f.Kubeadm.SANs, pki.Union(sharedSANs(f, o.SANs), commonSANs(f, p)))
 	if len(unrecorded) > 0 {
 		record := op.Once("record", "Update kubeadm-config", op.LocalLane, recordSANs(s, unrecorded))
 		plan.Stages = append(plan.Stages, record)
 		edit := event.Edit{File: "apiServer.certSANs in kubeadm-config", Diff: added(unrecorded)}
 		plan.Preview.Edits = append(plan.Preview.Edits, edit)
+		plan.Results = append(plan.Results, addedSANs("kubeadm-config", unrecorded)...)
 	}
+	plan.Preview.Summary = plan.Results
 	return plan
+}
+
+// addedSANs is a row of the summary, unless there are no names.
+func addedSANs(object string, names []string) []event.Change {
+	if len(names) == 0 {
+		return nil
+	}
+	return []event.Change{{Object: object, To: "added " + finding.Some(names)}}
 }
 
 // commonSANs lists the names that all API servers have now, and that kubeadm would not give a new one by itself.

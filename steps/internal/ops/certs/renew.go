@@ -27,7 +27,7 @@ type Renewal struct {
 	Resumed  bool // the files may be new, and the cluster still down from the old ones
 }
 
-// Renew signs the certificates anew. It has no options.
+// Renew signs the certificates again. It has no options.
 var Renew = &op.Spec[struct{}, Renewal]{
 	Info: op.Info{
 		Name:    "certs renew",
@@ -64,9 +64,9 @@ var Renew = &op.Spec[struct{}, Renewal]{
 		}
 		unreadable := r.Cluster.ReadError() != nil || r.Cluster.EtcdProblem != nil
 		if r.hasWork() && (unreadable || slices.ContainsFunc(r.PKI.Holders, r.isUnhealthy)) {
-			return op.Plan{Stages: r.recovery(e.Survey), Preview: r.preview()}
+			return r.plan(r.recovery(e.Survey))
 		}
-		return op.Plan{Stages: r.rolling(e.Survey), Preview: r.preview()}
+		return r.plan(r.rolling(e.Survey))
 	},
 }
 

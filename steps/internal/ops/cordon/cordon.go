@@ -5,11 +5,13 @@ import (
 	"context"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
 )
 
@@ -38,7 +40,13 @@ var Cordon = &op.Spec[op.Selection, []string]{
 				stage.Lanes = append(stage.Lanes, engine.On(name, cordon(e.Survey, name)))
 			}
 		}
-		return op.Plan{Stages: []op.Stage{stage}}
+		open := lists.Reject(stage.Hosts(), func(name string) bool {
+			node, _ := e.Survey.Facts.Node(name)
+			return node.Cordoned
+		})
+		summary := append(op.NodesChange(open, "schedulable", "cordoned"),
+			op.NodesChange(lists.Without(stage.Hosts(), open...), "temporarily cordoned", "cordoned")...)
+		return op.Plan{Stages: []op.Stage{stage}, Preview: event.Preview{Summary: summary}}
 	},
 }
 

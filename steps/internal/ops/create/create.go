@@ -57,7 +57,8 @@ func plan(e *op.Env, o Options, c *Facts) op.Plan {
 			node.UpdateNoProxy(e, c.Change),
 			[]op.Stage{p.finish(o.Kubeconfig)},
 		),
-		Preview: event.Preview{Edits: append(p.newFiles(), c.Change.HostEdits()...)},
+		Preview: event.Preview{Summary: p.summary(o), Edits: append(p.newFiles(), c.Change.HostEdits()...)},
+		Next:    p.next(o),
 		Inputs: map[string]string{
 			"the CNI plugin's manifest": op.Digest(fmt.Sprintf("%#v", c.Network)),
 			"the audit policy":          op.Digest(c.AuditPolicy),

@@ -2,12 +2,14 @@
 package defrag
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
@@ -70,14 +72,28 @@ func plan(e *op.Env, _ struct{}, members etcd.Members) op.Plan {
 		}
 		roll.Lanes = append(roll.Lanes, lane)
 	}
-	if !s.Facts.Etcd.Full() {
-		return op.Plan{Stages: []op.Stage{roll}}
+	p := op.Plan{Stages: []op.Stage{roll}}
+	if len(members) > 0 {
+		object := "etcd on " + finding.Some(roll.Hosts())
+		largest := slices.MaxFunc(members, func(a, b etcd.Member) int { return cmp.Compare(a.DBSize, b.DBSize) })
+		now := size(largest) + ", " + humanize.Bytes(uint64(largest.DBInUse)) + " in use"
+		p.Preview.Summary = []event.Change{{Object: object, From: now, To: "defragmented"}}
+		p.Results = []event.Change{{Object: object, To: "defragmented"}}
 	}
-	return op.Plan{Stages: []op.Stage{
+	if !s.Facts.Etcd.Full() {
+		return p
+	}
+	p.Stages = []op.Stage{
 		op.Once("compact", "Compact", op.EtcdLane, onLeader(s, "compact", "Compact etcd's history", s.Etcd.Compact)),
 		roll,
 		op.Once("disarm", "Clear the alarm", op.EtcdLane, disarmSpace(s)),
-	}}
+	}
+	alarm := []event.Change{
+		{Object: "etcd history", To: "compacted to the current revision"},
+		{Object: "NOSPACE alarm", From: "raised", To: "cleared"},
+	}
+	p.Preview.Summary, p.Results = append(p.Preview.Summary, alarm...), append(p.Results, alarm...)
+	return p
 }
 
 // disarmSpace lets etcd take writes again, and checks that no space alarm is left.

@@ -57,13 +57,30 @@ var Drain = &op.Spec[Options, *evict.Facts]{
 	Check: func(f *cluster.Facts, _ Options, d *evict.Facts) finding.List {
 		return append(check.Reach(f), d.Check(f)...)
 	},
-	Plan: func(e *op.Env, _ Options, d *evict.Facts) op.Plan {
+	Plan: func(e *op.Env, o Options, d *evict.Facts) op.Plan {
 		undrained := lists.Filter(d.Nodes, func(name string) bool {
 			node, _ := e.Survey.Facts.Node(name)
 			return !node.StaysCordoned() || len(d.Pods[name].Pods) > 0
 		})
-		return op.Plan{Stages: evict.Stages(e.Survey, d, undrained), Preview: event.Preview{Forecast: d.Preview()}}
+		preview := event.Preview{Summary: summary(e.Survey.Facts, o, d, undrained), Forecast: d.Preview()}
+		return op.Plan{Stages: evict.Stages(e.Survey, d, undrained), Preview: preview}
 	},
+}
+
+// summary has a row for the nodes that are schedulable, and one for those that are cordoned already.
+func summary(f *cluster.Facts, o Options, d *evict.Facts, nodes []string) []event.Change {
+	row := func(names []string, from string) []event.Change {
+		pods, verb := 0, " evicted"
+		for _, name := range names {
+			pods += len(d.Pods[name].Pods)
+		}
+		if o.Drain.DisableEviction {
+			verb = " deleted"
+		}
+		return op.NodesChange(names, from, "cordoned, "+op.Count(pods, "pod")+verb)
+	}
+	cordoned := lists.Filter(nodes, func(name string) bool { node, _ := f.Node(name); return node.Cordoned })
+	return append(row(lists.Without(nodes, cordoned...), "schedulable"), row(cordoned, "cordoned")...)
 }
 
 // Uncordon lets pods onto nodes, whoever cordoned them. Its facts are the nodes' names.
@@ -93,7 +110,8 @@ var Uncordon = &op.Spec[op.Selection, []string]{
 				stage.Lanes = append(stage.Lanes, engine.On(name, uncordon(e.Survey, name)))
 			}
 		}
-		return op.Plan{Stages: []op.Stage{stage}}
+		preview := event.Preview{Summary: op.NodesChange(stage.Hosts(), "cordoned", "schedulable")}
+		return op.Plan{Stages: []op.Stage{stage}, Preview: preview}
 	},
 }
 

@@ -10,6 +10,7 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
@@ -100,14 +101,21 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 		return []engine.Step{download(s, m, u.Target), member.ValidateSettings(e, m, u.Target)}
 	}
 	stages := []op.Stage{op.PerHost("download", "Download", op.Together, u.Behind, prepare)}
+	var summary []event.Change
 	if len(u.Behind) > 0 {
 		stages = append(stages, e.AutoSnapshot())
+		now := release.Join(lists.Map(f.Etcd, func(m etcd.Member) release.Version { return m.Version }))
+		summary = []event.Change{
+			{Object: "etcd", From: now, To: u.Target.String()},
+			{Object: "Members " + finding.Some(cluster.Names(u.Behind)), To: "restarted one at a time"},
+		}
 	}
 	if stacked := lists.Filter(f.MemberHosts(), f.HasStackedMember); len(stacked) > 0 {
 		tag := stacked[0].Etcd().TagAt(u.Target)
 		if f.Kubeadm.EtcdTag != tag && (len(u.Behind) > 0 || f.Kubeadm.EtcdTag != "") {
 			pin := op.Once("kubeadm-config", "Update kubeadm-config", op.EtcdLane, pinImageTag(s, tag))
 			stages = append(stages, pin)
+			summary = append(summary, event.Change{Object: "etcd.local.imageTag", From: f.Kubeadm.EtcdTag, To: tag})
 		}
 	}
 	v2Off := func(m *cluster.Machine) []engine.Step { return []engine.Step{step.MoveLeader(s, m), turnV2Off(s, m)} }
@@ -117,7 +125,8 @@ func plan(e *op.Env, _ Options, u Facts) op.Plan {
 		rolling.OneByOne("members", "etcd members", u.Behind, turn),
 		u.Inventory.Stage(s), // or kubespray's next run would downgrade
 	)
-	return op.Plan{Stages: stages, Preview: event.Preview{Edits: u.edits()}}
+	summary = append(summary, u.Inventory.Summary()...)
+	return op.Plan{Stages: stages, Preview: event.Preview{Summary: summary, Edits: u.edits()}}
 }
 
 // edits shows the variables that change on the members, and the version in the inventory.

@@ -52,9 +52,19 @@ func TellBalancer(e *op.Env, action string, controlPlanes []*cluster.Machine) op
 	})
 }
 
-// checkBalancer says what an outside balancer must learn, unless a hook tells it.
+// checkBalancer says what an outside load balancer must learn, unless a hook tells it.
 func (c *Change) checkBalancer(fs *finding.List) {
+	if changes := c.balancerChanges(); changes != "" {
+		fs.Add(finding.Balancer, c.Cluster.Endpoint(), "the load balancer behind this endpoint must %s", changes)
+	}
+}
+
+// balancerChanges is what the operator has to change in the load balancer, or empty.
+func (c *Change) balancerChanges() string {
 	f := c.Cluster
+	if f.Config.Hooks.Balancer != "" || c.Endpoint == nil {
+		return ""
+	}
 	var changes []string
 	for _, m := range c.Joining {
 		if m.Is(config.ControlPlane) && m.WasRead() && !f.Joined(m) {
@@ -64,10 +74,10 @@ func (c *Change) checkBalancer(fs *finding.List) {
 	for _, m := range c.oldBackends() {
 		changes = append(changes, "remove "+backend(f, m))
 	}
-	if changes != nil && f.Config.Hooks.Balancer == "" && c.Endpoint != nil && c.Endpoint.Balanced() {
-		fs.Add(finding.Balancer, f.Endpoint(),
-			"the load balancer behind this endpoint must %s", strings.Join(changes, ", and "))
+	if changes == nil || !c.Endpoint.Balanced() {
+		return ""
 	}
+	return strings.Join(changes, ", and ")
 }
 
 // backend is the HOST:PORT of a control plane's API server, also of one that is yet to join.

@@ -26,7 +26,8 @@ func (c *Change) plan(stages []op.Stage) op.Plan {
 		diff := member.HieraDiff(c.Members.Hiera, text)
 		p.Edits = append(p.Edits, event.Edit{File: f.Config.Puppet.Hiera, Diff: diff})
 	}
-	return op.Plan{Stages: stages, Preview: p, Affects: c.puppetHosts()}
+	p.Summary = c.summary(after)
+	return op.Plan{Stages: stages, Preview: p, Affects: c.puppetHosts(), Next: c.next()}
 }
 
 func (c *Change) hieraAfter() ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/engine/redact"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
@@ -135,7 +136,20 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	oneByOne := lists.Filter(nodes, func(m *cluster.Machine) bool { return m.RunsAPIServer() || f.RunsMember(m) })
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", oneByOne, turn))
 	stages = append(stages, roll.Workers(lists.Without(nodes, oneByOne...), turn)...)
-	return op.Plan{Stages: stages, Preview: event.Preview{Forecast: r.Drain.Preview()}}
+	changes := append(summary(f, o, cluster.Names(nodes)), o.Pace.Order(len(oneByOne), len(nodes)-len(oneByOne))...)
+	return op.Plan{Stages: stages, Preview: event.Preview{Summary: changes, Forecast: r.Drain.Preview()}}
+}
+
+// summary tells apart the nodes that the operator has cordoned, which stay so.
+func summary(f *cluster.Facts, o Options, names []string) []event.Change {
+	cordoned := lists.Filter(names, func(name string) bool { node, _ := f.Node(name); return node.StaysCordoned() })
+	changes := append(op.NodesChange(lists.Without(names, cordoned...), "", "drained, rebooted and uncordoned"),
+		op.NodesChange(cordoned, "", "drained, rebooted and left cordoned")...)
+	if o.Command != "" && len(names) > 0 {
+		runs := redact.Program(o.Command) + " runs as root before each reboot"
+		changes = append(changes, event.Change{Object: "Command", To: runs})
+	}
+	return changes
 }
 
 func checkReboot(f *cluster.Facts, o Options, r Facts) finding.List {

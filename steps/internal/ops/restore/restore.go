@@ -5,10 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
@@ -119,6 +122,7 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 		add("start-etcd", "Start etcd", r.Hosts, startEtcd)
 		add("start-api", "Start the API servers", servers, startAPIServer)
 
+		p.Preview.Summary = r.summary(s.Facts)
 		p.Preview.Members = op.Membership(s.Facts.Etcd, r.Target.Members)
 		for i := range p.Preview.Members.After.Members {
 			p.Preview.Members.After.Members[i].Leader = false // they elect one
@@ -127,5 +131,30 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	if !r.Started || e.Earlier.AnyPending(func(op.PastStep) bool { return true }) {
 		add("finish", "Finish", lists.Distinct(slices.Concat(r.Hosts, servers)), finish)
 	}
+	p.Results = []event.Change{{Object: "etcd data", To: "restored from " + r.Target.describe()}}
+	p.Next = []string{
+		"Check the nodes and etcd with `kwiz status`.",
+		"When you no longer need the old data, delete it next to each member's data directory: it contains Secrets.",
+	}
 	return p
+}
+
+func (r Target) describe() string {
+	return fmt.Sprintf("snapshot %s, revision %d", filepath.Base(r.File), r.Backup.Revision)
+}
+
+// summary leaves out the current revision and members if no member answers.
+func (r Facts) summary(f *cluster.Facts) []event.Change {
+	data, revision := event.Change{Object: "etcd data", To: r.Target.describe()}, int64(0)
+	for _, m := range f.Etcd {
+		revision = max(revision, m.Revision)
+	}
+	if revision > 0 {
+		data.From = fmt.Sprint("revision ", revision)
+	}
+	changes := append([]event.Change{data}, op.MembersChange(f.Etcd, r.Target.Members)...)
+	if len(f.APIServers()) == 0 {
+		return append(changes, event.Change{Object: "etcd", To: "down while the data is replaced"})
+	}
+	return append(changes, event.Change{Object: "etcd and the API", To: "down while the data is replaced"})
 }

@@ -4,7 +4,9 @@ package snapshot
 import (
 	"context"
 	"os"
+	"path/filepath"
 
+	"kwiz/engine/event"
 	"kwiz/engine/localfile"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
@@ -61,7 +63,15 @@ var Snapshot = &op.Spec[Options, Facts]{
 			return op.Plan{}
 		}
 		save := step.SaveSnapshot(e.Survey, o.File, file.Exists)
-		return op.Plan{Stages: []op.Stage{op.Once("snapshot", "Snapshot etcd", op.EtcdLane, save)}}
+		change := event.Change{Object: "File " + filepath.Base(o.File), To: "a snapshot of all etcd data"}
+		if file.Exists {
+			change.From = "its current content"
+		}
+		return op.Plan{
+			Stages:  []op.Stage{op.Once("snapshot", "Snapshot etcd", op.EtcdLane, save)},
+			Preview: event.Preview{Summary: []event.Change{change}},
+			Next:    []string{"Keep " + filepath.Base(o.File) + " in secure storage: it contains every Secret."},
+		}
 	},
 }
 

@@ -23,8 +23,9 @@ import (
 //
 // The checks in check.go take the place of kubeadm upgrade plan. The CNI plugin is not upgraded, and a finding says so.
 func plan(e *op.Env, o Options, u *Facts) op.Plan {
-	p := op.Plan{Title: u.title()}
+	p := op.Plan{Title: u.title(), Next: u.next(e.Survey.Facts)}
 	p.Preview = event.Preview{Versions: u.versions(e.Survey.Facts), Forecast: u.Drain.Preview()}
+	p.Preview.Summary = u.summary(e.Survey.Facts, o, p.Preview.Versions)
 	p.Preview.Edits = append(p.Preview.Edits, u.versionEdits(e.Survey.Facts)...)
 	// Every hop is downloaded, and has validated its settings, before the first change.
 	for _, part := range []func(hopSteps) []op.Stage{downloads, runbook} {

@@ -2,8 +2,6 @@ package upgrade
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
@@ -39,7 +37,7 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 	}
 
 	replacesPods := len(last.ControlPlanes) > 0
-	etcd := event.VersionChange{Component: "etcd", From: join(members), To: join(members)}
+	etcd := event.VersionChange{Component: "etcd", From: release.Join(members), To: release.Join(members)}
 	switch {
 	case f.External():
 		etcd.Note = "external; upgrade it with kwiz etcd upgrade"
@@ -48,8 +46,9 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 	case last.Etcd.To != u.Hops[0].Etcd.From:
 		etcd.To = last.Etcd.To.String()
 	}
-	if patches := lists.Map(u.Hops, func(hop *Hop) release.Version { return hop.Etcd.Patch }); join(patches) != "" {
-		etcd.Note = "every member first gets " + join(patches) + ", which the next minor version requires"
+	patches := release.Join(lists.Map(u.Hops, func(hop *Hop) release.Version { return hop.Etcd.Patch }))
+	if patches != "" {
+		etcd.Note = "every member first gets " + patches + ", which the next minor version requires"
 	}
 	addon := func(title string, addon kube.Addon, now kube.AddonState) event.VersionChange {
 		tag := cmp.Or(kubeadm.Tag(now.Image), "none")
@@ -66,17 +65,11 @@ func (u *Facts) versions(f *cluster.Facts) []event.VersionChange {
 		pause.Note = "containerd's setting is kept; kubeadm's default is " + wanted
 	}
 	return []event.VersionChange{
-		{Component: "Kubernetes", From: join(servers), To: last.Target.String()},
-		{Component: "kubelet", From: join(kubeletsNow), To: join(kubeletsAfter)},
+		{Component: "Kubernetes", From: release.Join(servers), To: last.Target.String()},
+		{Component: "kubelet", From: release.Join(kubeletsNow), To: release.Join(kubeletsAfter)},
 		etcd,
 		addon("CoreDNS", kube.CoreDNS, u.Addons.DNS),
 		addon("kube-proxy", kube.KubeProxy, u.Addons.Proxy),
 		pause,
 	}
-}
-
-// join lists each known version once, the oldest first.
-func join(versions []release.Version) string {
-	known := slices.SortedFunc(slices.Values(lists.Without(versions, release.Version{})), release.Version.Compare)
-	return strings.Join(lists.Map(slices.Compact(known), release.Version.String), ", ")
 }

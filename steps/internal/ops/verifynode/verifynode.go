@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
@@ -56,6 +57,10 @@ var Verify = &op.Spec[op.Selection, []string]{
 		for _, name := range names {
 			stage.Lanes = append(stage.Lanes, engine.On(name, verify.Step(e.Survey, name, e.Allow)))
 		}
-		return op.Plan{Stages: []op.Stage{stage}}
+		return op.Plan{
+			Stages:  []op.Stage{stage},
+			Preview: event.Preview{Summary: op.NodesChange(names, "", "tested with temporary pods; not changed")},
+			Results: op.NodesChange(names, "", "tested: pod network, Service, DNS, kubelet"),
+		}
 	},
 }

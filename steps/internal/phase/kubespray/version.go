@@ -34,6 +34,14 @@ func ReadVersion(f *cluster.Facts, variable string, v release.Version, hosts []*
 	return Version{pin, edits, err}
 }
 
+// Summary is the row for the variable, if the inventory changes.
+func (v Version) Summary() []event.Change {
+	if len(v.Edits) == 0 {
+		return nil
+	}
+	return []event.Change{{Object: v.Pin.Variable + " in the inventory", To: v.Pin.Version.String()}}
+}
+
 // Check warns of a version that the operator must change by hand.
 func (v Version) Check() (fs finding.List) {
 	if v.Problem != nil {

@@ -82,6 +82,22 @@ func (p Pace) window(workers int) (int, error) {
 	return n, nil
 }
 
+// Order is the row of a summary that says how many nodes are out of service at once. A single node needs none.
+// oneByOne counts the nodes that run an API server or etcd.
+func (p Pace) Order(oneByOne, workers int) []event.Change {
+	order := "one node at a time"
+	switch limit := cmp.Or(p.MaxUnavailable, "1"); {
+	case oneByOne+workers < 2:
+		return nil
+	case limit == "1" || workers < 2:
+	case oneByOne > 0:
+		order = "control planes one at a time, then workers up to " + limit + " at a time"
+	default:
+		order = "up to " + limit + " at a time"
+	}
+	return []event.Change{{Object: "Order", To: order}}
+}
+
 // Roll is what the turns of an operation's nodes have in common.
 type Roll struct {
 	Env         *op.Env

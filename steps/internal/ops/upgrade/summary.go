@@ -1,0 +1,69 @@
+package upgrade
+
+import (
+	"slices"
+
+	"kwiz/engine/event"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/release"
+	"kwiz/steps/op"
+)
+
+// summary has the control plane's version, etcd's if it changes, and the nodes that are upgraded and that are not.
+func (u *Facts) summary(f *cluster.Facts, o Options, versions []event.VersionChange) (changes []event.Change) {
+	last := u.lastHop()
+	if len(last.Machines) == 0 {
+		return u.Inventory.Summary()
+	}
+	for _, v := range versions {
+		switch {
+		case v.Component == "Kubernetes" && len(last.ControlPlanes) > 0:
+			if via := lists.Map(u.Hops, func(hop *Hop) release.Version { return hop.Target }); len(via) > 1 {
+				v.To += ", via " + release.Join(via[:len(via)-1])
+			}
+		case v.Component != "etcd" || v.To == "" || v.To == v.From:
+			continue
+		}
+		changes = append(changes, event.Change{Object: v.Component, From: v.From, To: v.To})
+	}
+	if names := cluster.Names(last.Kubelets); len(names) > 0 {
+		now := lists.Map(names, func(name string) release.Version { node, _ := f.Node(name); return node.Kubelet })
+		to := last.Target.String()
+		if len(last.NeedDrain) > 0 {
+			to += ", after a drain"
+		}
+		object := "Kubelets " + finding.Some(names)
+		changes = append(changes, event.Change{Object: object, From: release.Join(now), To: to})
+	}
+	workers := len(lists.Reject(last.Kubelets, (*cluster.Machine).RunsAPIServer))
+	return slices.Concat(changes, o.Pace.Order(len(last.Kubelets)-workers, workers),
+		op.NodesChange(u.notUpgraded(f), "", "not upgraded"))
+}
+
+// notUpgraded lists the nodes whose kubelets stay behind the target: those not selected, and those left out.
+func (u *Facts) notUpgraded(f *cluster.Facts) (names []string) {
+	last, upgraded := u.lastHop(), map[string]bool{}
+	for _, m := range last.Kubelets {
+		upgraded[m.Name] = true
+	}
+	for _, node := range f.Nodes {
+		if !upgraded[node.Name] && node.Kubelet.Compare(last.Target) < 0 {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+// next is what the operator has to do after the upgrade.
+func (u *Facts) next(f *cluster.Facts) (next []string) {
+	target := u.lastHop().Target
+	if names := u.notUpgraded(f); len(names) > 0 {
+		next = append(next, "Upgrade "+finding.Some(names)+" later: `kwiz upgrade "+target.String()+"`.")
+	}
+	if u.Hops[0].From.Minor < target.Minor {
+		next = append(next, "Check that the CNI plugin supports Kubernetes "+target.String()+".")
+	}
+	return next
+}
