@@ -249,7 +249,7 @@ func TestStopAndKill(t *testing.T) {
 		text         string
 	}{
 		{false, "b/wait=interrupted a/owe=done", "3 1", ""},
-		{true, "b/wait=interrupted a/owe=interrupted", "", "Not put back: Undo 3; Undo 1."},
+		{true, "b/wait=interrupted a/owe=interrupted", "", "Cleanup failed: Undo 3; Undo 1."},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			wait := step("wait", takes(time.Hour))

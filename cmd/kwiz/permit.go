@@ -78,7 +78,7 @@ func refusal(cmd *cobra.Command, v live.User) error {
 	case who == "":
 		return fmt.Errorf("%s is %w", cmd.Name(), errClosed)
 	case v.ViewOnly && who != viewers:
-		return fmt.Errorf("%s needs an operator's key; a viewer cannot change anything", cmd.Name())
+		return fmt.Errorf("%s needs an operator's key; a viewer can change nothing", cmd.Name())
 	}
 	return nil
 }

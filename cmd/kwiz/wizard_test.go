@@ -42,7 +42,7 @@ func TestARemovalAndItsResumeWantTheName(t *testing.T) {
 	d := newDesk(t)
 	d.exits(1, d.kwiz("demo --pace 0 node remove w3 --timeout 1ns --yes"), "Failed")
 	w := onTerminal(t, d.kwiz("demo --pace 0 resume"))
-	w.answer("Type w3 to remove it", "\r")
+	w.answer("Type w3 to remove this host", "\r")
 	w.answer("first type w3", "w3\r")
 	w.answer("r retry", "a")
 	w.answer("Report", "q")
@@ -124,7 +124,7 @@ func TestARunOutlivesItsTerminal(t *testing.T) {
 	d.ends(0, plain, lines, "Download", "chose to retry", "Done · node add w4")
 	d.ends(0, json, events, `{"seq":1,`, `"type":"run.end"`)
 	d.ends(0, first.process, first.text)
-	d.exits(2, d.kwiz("attach"), "no run is under way", "node add w4 (done)")
+	d.exits(2, d.kwiz("attach"), "no run is in progress", "node add w4 (done)")
 	d.exits(0, d.kwiz("attach last"), "Done · node add w4")
 }
 

@@ -58,7 +58,7 @@ func TestListTellsEachState(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	dir := journalDir(t)
-	for name, want := range map[string]string{"last": "run-live", "run-done": "run-done", "fail": "run-failed", "run-d": "fits 2 runs", "../a": "there is no run"} {
+	for name, want := range map[string]string{"last": "run-live", "run-done": "run-done", "fail": "run-failed", "run-d": "matches 2 runs", "../a": "there is no run"} {
 		run, err := journal.Find(dir, name)
 		if run.Run != want && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %q, %v; want %s", name, run.Run, err, want)

@@ -41,7 +41,7 @@ func (t *localTransport) send(req request) error {
 	defer t.mu.Unlock()
 	switch {
 	case !t.operators[t]:
-		return errors.New("a viewer cannot change anything")
+		return errors.New("a viewer can change nothing")
 	case req.Verb != takeOver && t.controller != "" && t.controller != t.Name:
 		return fmt.Errorf("another operator has control of this run: %s", t.controller)
 	case req.Verb == handOver:

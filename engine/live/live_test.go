@@ -136,7 +136,7 @@ func TestOneOperatorHasControlAndTheJournalSaysWho(t *testing.T) {
 		must(t, h.starter.Pause())
 		must(t, h.starter.Go())
 		h.starter.Leave()
-		refused(t, second.Answer(prompt, event.Skip), "not on offer")
+		refused(t, second.Answer(prompt, event.Skip), "not a choice")
 		must(t, second.Answer(prompt, event.Retry))
 
 		var record []string
@@ -236,7 +236,7 @@ func TestARunThatIsOverIsReadFromItsFile(t *testing.T) {
 		if events := read(t, client, never); events[len(events)-1].Type != want {
 			t.Errorf("%s ends with %v, want %s", path, events[len(events)-1], want)
 		}
-		refused(t, client.Answer(prompt, event.Retry), "over")
+		refused(t, client.Answer(prompt, event.Retry), "has ended")
 	}
 }
 

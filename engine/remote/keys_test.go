@@ -59,7 +59,7 @@ func TestKeys(t *testing.T) {
 			writeFile(t, target.Key, keyFile(t, s.userKey, "secret"))
 			startAgent(t, newKey(t), newKey(t), newKey(t), newKey(t), newKey(t), newKey(t), newKey(t), s.userKey)
 		}},
-		"crowded agent alone": {want: "name the right one", arrange: func(t *testing.T, s *server, target *Target) {
+		"crowded agent alone": {want: "set ssh.key to the right key", arrange: func(t *testing.T, s *server, target *Target) {
 			target.Key = ""
 			startAgent(t, newKey(t), newKey(t), newKey(t), newKey(t), newKey(t), newKey(t), newKey(t), s.userKey)
 		}},

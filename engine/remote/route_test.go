@@ -34,10 +34,10 @@ func TestRoute(t *testing.T) {
 
 func TestBadRoutes(t *testing.T) {
 	for want, target := range map[string]Target{
-		"cannot stand for %r": {User: "$(reboot)", ProxyCommand: `sh -c "echo %r"`},
-		"is no token":         {ProxyCommand: "date +%s"},
-		"is not a bastion":    {Bastion: "a,,b"},
-		"no such file":        {Config: "/nonexistent/config"},
+		"cannot be substituted for %r": {User: "$(reboot)", ProxyCommand: `sh -c "echo %r"`},
+		"is not a token":               {ProxyCommand: "date +%s"},
+		"is not a bastion":             {Bastion: "a,,b"},
+		"no such file":                 {Config: "/nonexistent/config"},
 	} {
 		target.Address = "host"
 		_, err := route(t.Context(), target)

@@ -110,7 +110,7 @@ func TestMistakesInHooksAndPuppet(t *testing.T) {
 		"hooks: {after: [a, ' ']}":                    "2: after: this hook has no command",
 		"hooks: {after: {run: a, on: remote}}":        `2: on: "remote" is neither local nor host`,
 		"hooks: {after: {run: a, operations: add}}":   `2: operations: "add" is not an operation: use one of node add, node remove,`,
-		`hooks: {after: "secret\e[2J"}`:               "2: after: the command holds a character",
+		`hooks: {after: "secret\e[2J"}`:               "2: after: the command contains a character",
 		"hooks:\n  after: |\n    a\n\tbefore: b":      "5: a tab in the indentation",
 		"puppet: yes":                                 "2: puppet must be a mapping",
 		"puppet: {hiera: e.yaml}":                     `2: puppet: the key "keys" is missing`,

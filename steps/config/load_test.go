@@ -133,7 +133,7 @@ var savings = map[string]func(string) string{
 	"empty document":   func(s string) string { return "---\n" + s + "---\n" },
 	"indented":         func(s string) string { return "  " + strings.ReplaceAll(s, "\n", "\n  ") },
 	"tab after colon":  func(s string) string { return strings.ReplaceAll(s, ": ", ":\t") },
-	"letter case": func(s string) string {
+	"case-sensitive": func(s string) string {
 		return regexp.MustCompile(`(?m)^ *\w+:|control-plane| etcd}`).ReplaceAllStringFunc(s, strings.ToUpper)
 	},
 }
@@ -185,8 +185,8 @@ var mistakes = map[string][]string{
 	oneHost + "ssh: &a {<<: *a}":    {"2: nested more than 32 deep"},
 	oneHost + "ssh: {<<: a}":        {`2: "<<" merges mappings`},
 	oneHost + "name: !vault abc":    {`2: the tag "!vault" is not supported`},
-	oneHost + `name: "a\e[2J"`:      {`2: name: "a\x1b[2J" holds a character`},
-	oneHost + "name: caf\xe9":       {"2: name: \"caf\ufffd\" holds a character"},
+	oneHost + `name: "a\e[2J"`:      {`2: name: "a\x1b[2J" contains a character`},
+	oneHost + "name: caf\xe9":       {"2: name: \"caf\ufffd\" contains a character"},
 	oneHost + `"\e[2J": a`:          {`2: unknown key "\x1b[2J" in the file`},
 	oneHost + "ssh: {key: ~bob/k}":  {`2: key: "~bob/k": only ~/ is expanded`},
 	oneHost + "ssh: {user: -oFoo}":  {`2: user: "-oFoo" is not a user name`},
@@ -196,7 +196,7 @@ var mistakes = map[string][]string{
 
 	oneHost + "history: {keep: 90}":                   {`2: keep: "90" is neither forever nor a number of days`},
 	oneHost + "history: {keep: 0d}":                   {`2: keep: "0d" is neither forever nor a number of days`},
-	oneHost + "adminLog: {command: logger -t kwiz}":   {"2: command: no shell splits it"},
+	oneHost + "adminLog: {command: logger -t kwiz}":   {"2: command: this command is not run by a shell"},
 	oneHost + "adminLog: {command: ['', a]}":          {"2: command: the program has no name"},
 	oneHost + "adminLog: {webhook: chat.example/key}": {"2: webhook: use an http:// or https:// URL"},
 
@@ -279,8 +279,8 @@ func TestLimits(t *testing.T) {
 		"width":       {strings.Repeat("a: b\n", maxEntries+1), "more than 10000 entries"},
 		"anchors":     {strings.Repeat("&a ", 100) + "b", "not valid YAML"},
 		"scalar":      {"name: " + strings.Repeat("a", maxScalar+1), "longer than 1024 bytes"},
-		"alias bomb":  {bomb("a%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]\n"), "counting what aliases stand for"},
-		"merge bomb":  {bomb("a%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d]}\n"), "counting what aliases stand for"},
+		"alias bomb":  {bomb("a%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]\n"), "with aliases expanded"},
+		"merge bomb":  {bomb("a%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d]}\n"), "with aliases expanded"},
 		"problems":    {"hosts:\n" + strings.Repeat("- a\n", 1000), "too many problems"},
 	} {
 		t.Run(name, func(t *testing.T) {

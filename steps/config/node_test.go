@@ -26,11 +26,11 @@ hosts:
 func TestBadSettingsOfNodes(t *testing.T) {
 	for text, want := range map[string]string{
 		"kubelet: {maxpods: 1}":                               `unknown field "maxpods"`,
-		"kubelet: {maxPods: many}":                            `"maxPods" has a value of the wrong kind`,
+		"kubelet: {maxPods: many}":                            `"maxPods" has a value of the wrong type`,
 		"proxy: {http: 'ops:hunter2@proxy'}":                  "use an http:// or https:// URL",
 		"proxy: {noProxy: 'a,b'}":                             "write a list",
 		"mirrors: {images: {../x: 'https://a'}}":              "not a registry's name",
-		"mirrors: {images: {a.io: 'https://u:hunter2@a'}}":    "takes no password",
+		"mirrors: {images: {a.io: 'https://u:hunter2@a'}}":    "does not accept a password",
 		"certs: {extraSANs: [192.0.2.300]}":                   "not an IP address or a DNS name",
 		"hosts: [{name: a, taints: [gpu]}]":                   "is not a taint",
 		"hosts: [{name: a, nodeIPs: [192.0.2.1, 192.0.2.2]}]": "at most one IPv4",

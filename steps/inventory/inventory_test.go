@@ -174,8 +174,8 @@ SECRET
 	equal(t, c.Hosts, []config.Host{{Name: "w1", Address: "w1", Roles: []config.Role{config.Worker}}})
 	equal(t, c.SSH, config.SSH{Key: "/key"})
 	equal(t, strings.ReplaceAll(strings.Join(c.Notes, "\n"), filepath.Dir(c.Path)+"/", ""), strings.TrimSpace(`
-hosts.yml:11: "host" in the group "kube_node" is skipped, as by Ansible: a group has hosts, vars and children
-group_vars/all.yml: it is encrypted with Ansible Vault, so its variables are left out
+hosts.yml:11: "host" in the group "kube_node" is skipped, as in Ansible: a group has hosts, vars and children
+group_vars/all.yml: the file is encrypted with Ansible Vault, so its variables are ignored
 hosts.yml: the group "Kube-Master" gives no role: kubespray knows it as kube_control_plane
 hosts.yml:7: node_labels is left out: it refers to itself, or through more than 32 variables
 hosts.yml:6: ip is left out: it refers to "ansible_default_ipv4.address", which the inventory does not set
@@ -258,15 +258,15 @@ var badInventories = map[string]string{
 	"-- i.yml --\netcd:\n  hosts:\n    - a":        "i.yml:2: hosts of the group \"etcd\" must be a mapping",
 	"-- i.yml --\netcd:\n  hosts:\n\ta:":           "i.yml:3: not valid YAML",
 	"-- i.yml --\netcd:\n  vars: {a: *SECRET}":     "an alias has no anchor before it",
-	"-- i.yml --\netcd:\n  hosts:\n    101:":       "i.yml:3: the host \"101\" is not text",
+	"-- i.yml --\netcd:\n  hosts:\n    101:":       "i.yml:3: YAML does not read the host \"101\" as a string",
 	"-- i.yml --\netcd:\n---\nall:":                "a second YAML document",
-	"-- i.yml --\nplugin: aws_ec2":                 "an inventory plugin, and kwiz runs none",
-	"-- i --\n#!/bin/sh\necho {}":                  "it is a script, and kwiz runs none",
-	"-- i --\n$ANSIBLE_VAULT;1.1\nSECRET":          "it is encrypted",
-	"-- i --\n[etcd]\na\n-- host_vars/a --\nb=c d": "host_vars/a:1: a file of variables must be a YAML mapping",
+	"-- i.yml --\nplugin: aws_ec2":                 "an inventory plugin, and kwiz does not run plugins",
+	"-- i --\n#!/bin/sh\necho {}":                  "the inventory is a script, and kwiz does not run scripts",
+	"-- i --\n$ANSIBLE_VAULT;1.1\nSECRET":          "the inventory is encrypted",
+	"-- i --\n[etcd]\na\n-- host_vars/a --\nb=c d": "host_vars/a:1: a variable file must be a YAML mapping",
 
-	"-- i --\n[etcd]\nnode[0:999999999]":                                                     "it stands for more than 10000 hosts",
-	"-- i --\n[etcd]\nn[0:99][0:99][0:99]":                                                   "it stands for more than 10000 hosts",
+	"-- i --\n[etcd]\nnode[0:999999999]":                                                     "the pattern expands to more than 10000 hosts",
+	"-- i --\n[etcd]\nn[0:99][0:99][0:99]":                                                   "the pattern expands to more than 10000 hosts",
 	"-- i --\n[etcd]\nn[0:99999999999999999999]":                                             "up to 18 digits",
 	"-- i --\n[etcd]\na[1:9000]\nb[1:9000]":                                                  "i:3: more than 10000 hosts",
 	"-- i --\n" + lines(30, "a[1:9000]"):                                                     "named more than 200000 times",
@@ -279,7 +279,7 @@ var badInventories = map[string]string{
 	"-- i.yml --\na: &a {children: {b: *a}}":                                                 "nested more than 32 deep",
 	"-- i --\n" + strings.Repeat("#", 4<<20):                                                 "larger than 4 MiB",
 	"-- i.yml --\na: &a0 x\n" + lines(12, "k<N>: &a<N+1> ["+strings.Repeat("*a<N>,", 9)+"]"): "more than 500000 values",
-	"-- i --\n[etcd]\ne[1:5000]\n[etcd:vars]\nnode_taints={{ a0 }}\na20=''\n" + lines(20, "a<N>={{ a<N+1> }}{{ a<N+1> }}"): "variables come to more than",
+	"-- i --\n[etcd]\ne[1:5000]\n[etcd:vars]\nnode_taints={{ a0 }}\na20=''\n" + lines(20, "a<N>={{ a<N+1> }}{{ a<N+1> }}"): "variables add up to more than",
 }
 
 func TestBadInventories(t *testing.T) {

@@ -110,7 +110,7 @@ func single[T any](r *reader, v variable, value any, parse func(string) (T, erro
 	case !isScalar:
 		r.reject(v, errNotSingle)
 	case !config.Printable(text):
-		r.reject(v, errors.New("it holds a character that is unprintable or not UTF-8"))
+		r.reject(v, errors.New("it contains a character that is unprintable or not UTF-8"))
 	case err != nil:
 		r.reject(v, err)
 	default:

@@ -224,7 +224,7 @@ func TestWhatCannotBeEditedSafelyIsSpeltOut(t *testing.T) {
 		},
 		{
 			"kube_node:\n  hosts: {w1: }", adding("w2", "192.0.2.2", config.Worker),
-			"by hand, add to the hosts of the group kube_node, as the last: w2: {ansible_host: 192.0.2.2}",
+			"by hand, add to the end of the hosts of the group kube_node: w2: {ansible_host: 192.0.2.2}",
 		},
 		{"kube_node:\n  hosts: &all\n    w1:\netcd:\n  hosts: *all", adding("w2", "w2", config.Worker), "the edit would change more than this host"},
 		{"kube_node:\n  hosts:\n    w1: &w {a: b}\n    w2: *w", removing("w1"), "by hand, delete the entry w1 on line 3"},

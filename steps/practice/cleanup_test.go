@@ -48,9 +48,9 @@ func TestAStopEndsTheWaitForAHostAndLeavesItCordoned(t *testing.T) {
 		if took := time.Since(asked); took > time.Second { // of the virtual clock
 			r.Errorf("the stop took %v", took)
 		}
-		r.w1StaysCordoned(end, "its host does not answer") // though its Node still says Ready
+		r.w1StaysCordoned(end, "the host does not answer") // though its Node still says Ready
 
-		r.w1StaysCordoned(r.run(abort, event.Failed), "its host does not answer")
+		r.w1StaysCordoned(r.run(abort, event.Failed), "the host does not answer")
 		r.machine("w1").powerCycle()
 		time.Sleep(time.Second)
 		r.run(abort, event.Done)
@@ -132,7 +132,7 @@ func TestACleanupThatHasNoEffectFails(t *testing.T) {
 			}
 			return run()
 		}
-		if end := r.run(upgrade("v1.33.5"), event.Failed); !strings.Contains(end.Text, "Not put back: Point cp1's kubelet back") {
+		if end := r.run(upgrade("v1.33.5"), event.Failed); !strings.Contains(end.Text, "Cleanup failed: Point the kubelet on cp1 back") {
 			r.Errorf("the run ends with %q", end.Text)
 		}
 		r.run(abort, event.Failed)

@@ -180,7 +180,7 @@ func TestASessionNamesNoFileInCreate(t *testing.T) {
 func TestCreateSaysWhenTheMirrorTellsNoVersion(t *testing.T) {
 	virtually(t, bareHosts, func(r *rig) {
 		r.once("cp1", "latest", func(remote.Command, func() error) error { return nil })
-		if _, err := r.kwiz.Plan(r.Context(), plainCreate); err == nil || !strings.Contains(err.Error(), "name one with --version") {
+		if _, err := r.kwiz.Plan(r.Context(), plainCreate); err == nil || !strings.Contains(err.Error(), "choose a version with --version") {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -102,7 +102,7 @@ func TestNoChangeOfAControlPlaneIsDoneWithoutTheEndpoint(t *testing.T) {
 				})
 				firewalled.Store(true)
 				end := r.run(request, event.Failed)
-				if !strings.Contains(end.Failure.Cause, "w1 does not reach the API at "+firstEndpoint) {
+				if !strings.Contains(end.Failure.Cause, "w1 cannot reach the API at "+firstEndpoint) {
 					r.Errorf("the failure is %+v", end.Failure)
 				}
 				r.run(steps.Resume.New(), event.Failed)
@@ -163,7 +163,7 @@ func TestARemovedHostKeepsNoCredential(t *testing.T) {
 				r.Errorf("%s stays", name)
 			}
 		}
-		if !strings.Contains(end.Text, "etcd's data stays in /var/lib/etcd.removed") {
+		if !strings.Contains(end.Text, "etcd's data remains in /var/lib/etcd.removed") {
 			r.Errorf("the report is %q", end.Text)
 		}
 	})

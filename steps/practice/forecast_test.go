@@ -66,7 +66,7 @@ func TestAStuckDrainNamesTheBudgetAndTheSchedulersReason(t *testing.T) {
 		}
 		r.run(on("drain", "w1"), event.Refused)
 		cause := r.run(draining("--timeout=3s", "--allow=budget-stuck"), event.Failed).Failure.Cause
-		for _, words := range []string{"3 left; default/web-", "the budget default/web has 7 of 8", "is Pending: 0/5 nodes are available"} {
+		for _, words := range []string{"3 left; default/web-", "PodDisruptionBudget default/web has 7 of 8", "is Pending: 0/5 nodes are available"} {
 			if !strings.Contains(cause, words) {
 				r.Errorf("%q lacks %q", cause, words)
 			}

@@ -104,7 +104,7 @@ func TestARetriedJoinDoesNotResetALiveVoter(t *testing.T) {
 		second := r.await(run, func(e event.Event) bool { return e.Type == event.Prompt && e.Seq > first.Seq })
 		run.Stop("ops")
 		run.Wait()
-		if !strings.Contains(second.Failure.Cause, "still a member of etcd") || !r.etcd.Running("w1") {
+		if !strings.Contains(second.Failure.Cause, "still an etcd member") || !r.etcd.Running("w1") {
 			r.Errorf("the retry ends with %q; w1's member runs: %v", second.Failure.Cause, r.etcd.Running("w1"))
 		}
 	})

@@ -41,7 +41,7 @@ func TestANewHostsKeyIsAwaited(t *testing.T) {
 		told := make(chan string, 1)
 		r.kwiz.TellWaits(func(what string) { told <- what })
 		r.run(add("w4"), event.Done)
-		if what := <-told; !strings.HasPrefix(what, "w4 to accept the login, for up to 1m0s") {
+		if what := <-told; !strings.HasPrefix(what, "w4 to accept the login (up to 1m0s") {
 			r.Errorf("waited for %s", what)
 		}
 	})

@@ -44,7 +44,7 @@ func TestAPlanThatTheClusterHasOutgrownDoesNotStart(t *testing.T) {
 			r.colleague().do(on("node remove", "cp1")) // which moves the endpoint to cp2
 			time.Sleep(time.Minute)
 
-			r.outgrown(reviewed, request, mode, "+ step w1: Repoint its kubeconfigs", "+ etcd's members go from cp2, cp3 to cp3")
+			r.outgrown(reviewed, request, mode, "+ step w1: Update kubeconfigs", "+ the etcd members change from cp2, cp3 to cp3")
 			r.run(resume, event.Already)
 			r.do(request)
 			r.has("cp3 w1 w2", "cp3", "")

@@ -237,7 +237,7 @@ func TestTheSameCommandRebootsAllThatItNames(t *testing.T) {
 		r.booted("w1:1/1 w2:1/1")
 		time.Sleep(90 * 24 * time.Hour)
 
-		if told := r.plan(request).Findings[0]; !strings.Contains(told.Fix, "starts over") || !strings.Contains(told.Fix, "kwiz resume") {
+		if told := r.plan(request).Findings[0]; !strings.Contains(told.Message, "starts over") || !strings.Contains(told.Fix, "kwiz resume") {
 			r.Errorf("the review says %+v", told)
 		}
 		r.run(request, event.Done)

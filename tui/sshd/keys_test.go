@@ -59,8 +59,8 @@ func TestAFaultyLineShutsOutOnlyItsKey(t *testing.T) {
 	_, good := newKey(t)
 	_, key := newKey(t)
 	for faulty, problem := range map[string]string{
-		`from="10.0.0.1" ` + key:                 `keys:2: kwiz cannot honour the option "from"`,
-		"veiwer " + key:                          `keys:2: kwiz cannot honour the option "veiwer"`,
+		`from="10.0.0.1" ` + key:                 `keys:2: kwiz does not support the option "from"`,
+		"veiwer " + key:                          `keys:2: kwiz does not support the option "veiwer"`,
 		"viewer " + key + "\n" + key:             "keys:3: line 2 has the same key",
 		key + "\nviewer " + key + "\n" + key:     "keys:3: line 2 has the same key",
 		key[:40]:                                 "keys:2: not a public key",
@@ -74,7 +74,7 @@ func TestAFaultyLineShutsOutOnlyItsKey(t *testing.T) {
 }
 
 func TestOnlyASmallPlainFileIsRead(t *testing.T) {
-	for path, problem := range map[string]string{t.TempDir(): "not a plain file", keysFile(t, strings.Repeat("#", maxKeysFile+1)): "larger than 1 MiB"} {
+	for path, problem := range map[string]string{t.TempDir(): "not a regular file", keysFile(t, strings.Repeat("#", maxKeysFile+1)): "larger than 1 MiB"} {
 		if _, err := readKeys(path); err == nil || !strings.Contains(err.Error(), problem) {
 			t.Errorf("got %v, want %s", err, problem)
 		}

@@ -144,7 +144,7 @@ func TestAWithdrawnKeyLosesItsSessionAndIsToldWhy(t *testing.T) {
 	must(t, session.Shell())
 	<-r.sessions
 	must(t, os.Remove(r.server.options.AuthorizedKeys))
-	if err := session.Wait(); err == nil || !strings.Contains(told.String(), "withdrawn") {
+	if err := session.Wait(); err == nil || !strings.Contains(told.String(), "changed or removed") {
 		t.Errorf("the session ended with %v, and was told %q", err, told.String())
 	}
 }

@@ -40,14 +40,14 @@ func TestSubnets(t *testing.T) {
 		{"10.0.0.0/16", "", "10.0.0.0/16 10.96.0.0/12"},
 		{"FD44::/56, 10.0.0.0/16", "", "fd44::/56,10.0.0.0/16 fd00:10:96::/112,10.96.0.0/12"},
 		{"", "fd96::/112", "fd00:10:244::/56 fd96::/112"},
-		{"10.0.0.0/16", "fd96::/112", "the same families"},
-		{"10.96.0.0/16", "", "overlaps the services' 10.96.0.0/12"},
+		{"10.0.0.0/16", "fd96::/112", "the same IP families"},
+		{"10.96.0.0/16", "", "overlaps the service subnet 10.96.0.0/12"},
 		{"10.0.0.1/16", "", "did you mean 10.0.0.0/16?"},
 		{"10.0.0.0/25", "", "between a /8 and a /24"},
 		{"", "fd96::/64", "between a /108 and a /124"},
 		{"10.0.0.0/16,10.1.0.0/16", "", "at most one"},
-		{"10.0.0.0", "", "is not a range"},
-		{"127.0.0.0/8", "", "is not a range"},
+		{"10.0.0.0", "", "is not a CIDR"},
+		{"127.0.0.0/8", "", "is not a CIDR"},
 	} {
 		var (
 			w   Spec
@@ -72,8 +72,8 @@ func TestAuditPolicies(t *testing.T) {
 		head:                                "no rules",
 		head + "rules: [{level: metadata}]": `rule 1 has the level "metadata"`,
 		head + "rules: [{level: None, user: [a]}]":                              `unknown field "user"`,
-		head + "rules: [{level: None, omitStages: [Start]}]":                    `"Start" is not a stage`,
-		head + "rules: [{level: None, namespaces: [a], nonResourceURLs: [/a]}]": "for both",
+		head + "rules: [{level: None, omitStages: [Start]}]":                    `"Start" is not an audit stage`,
+		head + "rules: [{level: None, namespaces: [a], nonResourceURLs: [/a]}]": "has both",
 	} {
 		wantIn(t, text, "fine", CheckAuditPolicy(Tidy([]byte(text))), want)
 	}
@@ -130,8 +130,8 @@ func TestOldKeys(t *testing.T) {
 
 	wantIn(t, "no apiserver.pem", find(now, map[string][]byte{"apiserver.pem": nil}).Dir == "", nil, "true")
 	wantIn(t, "expired", nil, find(now.AddDate(11, 0, 0), nil).Problem, "ca.pem expired")
-	wantIn(t, "another key", nil, find(now, map[string][]byte{"ca-key.pem": server.Key}).Problem, "is not the CA's key")
-	wantIn(t, "damaged", nil, find(now, map[string][]byte{"service-account-key.pem": []byte("?")}).Problem, "service-account-key.pem is missing, or")
+	wantIn(t, "another key", nil, find(now, map[string][]byte{"ca-key.pem": server.Key}).Problem, "not the CA's key")
+	wantIn(t, "damaged", nil, find(now, map[string][]byte{"service-account-key.pem": []byte("?")}).Problem, "service-account-key.pem is missing, encrypted, or")
 }
 
 func TestABootstrapMemberReadsAsOthersDo(t *testing.T) {

@@ -204,15 +204,15 @@ func TestInspectSaysWhatIsWrongWithAFile(t *testing.T) {
 
 	for _, c := range [][2]string{
 		{pipe + ".gone", "no such file"},
-		{t.TempDir(), "a folder"},
+		{t.TempDir(), "a directory"},
 		{pipe, "a pipe"},
 		{s.file(nil), "empty"},
 		{s.file([]byte("hi")), "not an etcd snapshot"},
 		{s.file(withChecksum(make([]byte, 4*page))), "not an etcd snapshot"},
 		{copied, "a copy of member/snap/db"},
-		{s.file(good[:len(good)-1000]), "cut short"},
+		{s.file(good[:len(good)-1000]), "truncated"},
 		{s.file(altered), "does not match its own checksum"},
-		{foreign, "not etcd's"},
+		{foreign, "not an etcd database"},
 		{s.file(withChecksum(database[:512])), "cannot be opened"},
 		{s.file(withChecksum(database[:2*page])), "damaged"},
 		{s.file(withChecksum(looped)), "damaged"},

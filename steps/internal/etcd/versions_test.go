@@ -18,8 +18,8 @@ func TestCanRun(t *testing.T) {
 		{"3.5.32 3.4.23", "3.6.5", "more than one minor"},
 		{"3.5.32 3.5.25", "3.6.5", "at v3.5.26 or later"},
 		{"3.6.10", "3.7.0", "at v3.6.11 or later"},
-		{"3.7.4", "3.8.0", "knows etcd 3.4 to 3.7"},
-		{"3.4.23", "4.4.0", "knows etcd 3.4 to 3.7"},
+		{"3.7.4", "3.8.0", "supports etcd 3.4 to 3.7"},
+		{"3.4.23", "4.4.0", "supports etcd 3.4 to 3.7"},
 	} {
 		var members Members
 		for version := range strings.FieldsSeq(c.members) {

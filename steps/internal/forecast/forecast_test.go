@@ -123,7 +123,7 @@ type story struct {
 
 var stories = []story{
 	{"no budget", func(s *stage) { s.run("web", "w1 w1", "") }, "moves, moves", "fits on w"},
-	{"one at a time", func(s *stage) { s.run("web", "w1 w1 w1", ""); s.guard(2) }, "moves, waits, waits", "budget b0"},
+	{"one at a time", func(s *stage) { s.run("web", "w1 w1 w1", ""); s.guard(2) }, "moves, waits, waits", "PodDisruptionBudget b0"},
 	{"low priority first", func(s *stage) { s.run("a", "w1", "priority: 9"); s.run("b", "w1", "", bare) }, "lost, moves", ""},
 	{"finished", func(s *stage) {
 		s.run("job", "w1", "", func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
@@ -131,7 +131,7 @@ var stories = []story{
 	}, "ends", ""},
 	{"emptyDir and hostPath", func(s *stage) {
 		s.run("web", "w1", "volumes: [{name: a, emptyDir: {}}, {name: b, hostPath: {path: /b}}]")
-	}, "moves", "emptyDir data is lost; its hostPath"},
+	}, "moves", "emptyDir data is lost; hostPath"},
 
 	{"a budget that keeps all", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(2) }, "blocked never-allows", "even with all"},
 	{"a budget that cannot count", func(s *stage) { s.run("web", "w1 w2", ""); s.guard(1).Broken = "no scale" }, "blocked never-allows", "no scale"},
@@ -139,11 +139,11 @@ var stories = []story{
 	{"a stale budget", func(s *stage) { s.run("web", "w1", ""); s.guard(1).Stale = true }, "waits not-yet", "has changed"},
 	{"two budgets", func(s *stage) { s.run("web", "w1", ""); s.guard(0); s.guard(0) }, "blocked overlap", "shop/b0, shop/b1"},
 	{"deletion", func(s *stage) { s.run("web", "w1", ""); s.guard(1); s.drain.Delete = true }, "moves", ""},
-	{"late deletion", func(s *stage) { s.run("web", "w1", ""); s.guard(1); s.drain.DeleteLate = true }, "waits not-yet", "to be deleted"},
+	{"late deletion", func(s *stage) { s.run("web", "w1", ""); s.guard(1); s.drain.DeleteLate = true }, "waits not-yet", "will be deleted"},
 	{"a lost pod uses up the budget", func(s *stage) { s.run("web", "w1 w1", "", bare); s.guard(1) }, "lost, blocked exhausted", "used up"},
 
 	{"a sibling is starting", func(s *stage) { s.run("web", "w1", ""); s.run("web", "w2", "", s.unreadyFor(time.Second)); s.guard(1) }, "waits not-yet", "1 of 2 pods healthy"},
-	{"a sibling is long unready", func(s *stage) { s.run("web", "w1", ""); s.run("web", "w2", "", s.unreadyFor(time.Hour)); s.guard(1) }, "blocked exhausted", "shop/web-1 has been unready"},
+	{"a sibling is long unready", func(s *stage) { s.run("web", "w1", ""); s.run("web", "w2", "", s.unreadyFor(time.Hour)); s.guard(1) }, "blocked exhausted", "shop/web-1 has not been ready"},
 	{"unready, among enough healthy", func(s *stage) { s.run("web", "w2", ""); s.run("web", "w1", "", s.unreadyFor(time.Hour)); s.guard(1) }, "moves", ""},
 	{"all unready", func(s *stage) { s.run("web", "w1 w2", "", s.unreadyFor(time.Hour)); s.guard(1) }, "blocked exhausted", ""},
 	{"all unready, AlwaysAllow", func(s *stage) { s.run("web", "w1 w2", "", s.unreadyFor(time.Hour)); s.guard(1).AlwaysAllow = true }, "moves", ""},
@@ -153,11 +153,11 @@ var stories = []story{
 	}, "moves", ""},
 
 	{"room for two of three", func(s *stage) { s.run("big", "w2 w3", cores(3)); s.run("web", "w1 w1 w1", cores(1)) }, "returns no-room, moves, moves", ""},
-	{"preemption", func(s *stage) { s.run("big", "w2 w3", cores(4)); s.run("web", "w1", "priority: 5, "+cores(1)) }, "moves", "by preempting"},
+	{"preemption", func(s *stage) { s.run("big", "w2 w3", cores(4)); s.run("web", "w1", "priority: 5, "+cores(1)) }, "moves", "by preemption"},
 	{"no preemption", func(s *stage) {
 		s.run("big", "w2 w3", cores(4))
 		s.run("web", "w1", "priority: 5, preemptionPolicy: Never, "+cores(1))
-	}, "returns no-room", "too little cpu (w2, w3)"},
+	}, "returns no-room", "insufficient cpu (w2, w3)"},
 	{"a taint and a cordon", func(s *stage) {
 		s.run("web", "w1", "")
 		s.Nodes[1].Taints, s.Nodes[2].Cordoned = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}, true
@@ -170,9 +170,9 @@ var stories = []story{
 	{"a host port", func(s *stage) { s.run("web", "w1 w2 w3", port80) }, "returns no-room", "host port"},
 	{"a selector", func(s *stage) { s.run("web", "w1", onW1) }, "returns pinned", ""},
 	{"a selector that nothing matches", func(s *stage) { s.run("web", "w1", "nodeSelector: {zone: c}") }, "stranded pinned", ""},
-	{"a local volume", func(s *stage) { s.mount(host, "w1") }, "returns pinned", "its volume disk"},
+	{"a local volume", func(s *stage) { s.mount(host, "w1") }, "returns pinned", "the pod's volume disk"},
 	{"a zonal volume", func(s *stage) { s.run("web", "w2", ""); s.mount("zone", "a") }, "moves", "w2"},
-	{"nodeName", func(s *stage) { s.run("web", "w1", "", namesNode) }, "returns pinned", "names the node"},
+	{"nodeName", func(s *stage) { s.run("web", "w1", "", namesNode) }, "returns pinned", "sets nodeName"},
 	{"tolerates the cordon", func(s *stage) { s.run("web", "w1", stoic) }, "moves tolerates", ""},
 	{"tolerates it, and frees its budget", func(s *stage) { s.run("web", "w1 w1", stoic+", "+onW1); s.guard(1) }, "returns tolerates, returns tolerates", ""},
 
@@ -208,7 +208,7 @@ var stories = []story{
 		s.guard(1)
 		s.Nodes[1].Cordoned, s.Nodes[1].TempCordoned, s.drain.Together = true, true, false
 	}, "waits not-yet", ""},
-	{"a successor makes room", func(s *stage) { s.run("web", "w1 w2 w3", port80); s.drain.Succeeded = true }, "moves", "w1's successor"},
+	{"a successor makes room", func(s *stage) { s.run("web", "w1 w2 w3", port80); s.drain.Succeeded = true }, "moves", "w1's replacement"},
 	{"a successor lacks the local volume", func(s *stage) { s.mount(host, "w1"); s.drain.Succeeded = true }, "returns pinned", ""},
 }
 

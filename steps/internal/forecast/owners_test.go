@@ -93,19 +93,19 @@ const (
 
 var ownerStories = []story{
 	{"an operator's pod", func(s *stage) { s.run("db", "w1", "", byOperator); s.guard(1) }, "waits not-yet", "controller of Cluster db"},
-	{"an operator's PDB", func(s *stage) { s.run("db", "w1", ""); s.guard(1).Owner = "Ceph a" }, "waits not-yet", "Ceph a, which owns the budget"},
+	{"an operator's PDB", func(s *stage) { s.run("db", "w1", ""); s.guard(1).Owner = "Ceph a" }, "waits not-yet", "Ceph a, which owns the PDB"},
 	{"an operator's Deployment", func(s *stage) {
 		s.deployment("metadata: {ownerReferences: [{apiVersion: a.example/v1, kind: Ceph, name: a}]}")
 	}, "waits not-yet", "Ceph a"},
 	{"an operator's PDB that is used up", func(s *stage) { s.run("osd", "w1 w1", onW1, byOperator); s.guard(1) }, "returns pinned, returns not-yet pinned", ""},
-	{"an operator picks the node", func(s *stage) { s.run("im", "w1", "", byOperator, namesNode) }, "returns", "decides what replaces it"},
-	{"a role that the template lacks", func(s *stage) { s.statefulSet(""); s.guardLabelled("role") }, "waits not-yet", "its label role"},
+	{"an operator picks the node", func(s *stage) { s.run("im", "w1", "", byOperator, namesNode) }, "returns", "decides what replaces the pod"},
+	{"a role that the template lacks", func(s *stage) { s.statefulSet(""); s.guardLabelled("role") }, "waits not-yet", "the pod's label role"},
 	{"a label that every StatefulSet adds", func(s *stage) { s.statefulSet(""); s.guardLabelled(appsv1.StatefulSetPodNameLabel) }, "blocked never-allows", ""},
 	{"a webhook for evictions", func(s *stage) { s.deployment(""); s.Webhooks = []kube.Webhook{{Name: "mover", ActsOnEvictions: true}} }, "waits not-yet", "webhook mover"},
 	{"a webhook that is slow", func(s *stage) {
 		s.run("web", "w1", "")
 		s.Objections = map[types.UID]kube.Objection{"web-0": {Unanswered: true}}
-	}, "moves not-yet", "no answer"},
+	}, "moves not-yet", "timed out"},
 	{"a plain Deployment", func(s *stage) { s.deployment("") }, "blocked never-allows", ""},
 	{"a rollout", func(s *stage) { s.deployment(rollingOut + "}") }, "waits not-yet", "rolling out"},
 	{"a paused rollout", func(s *stage) { s.deployment("spec: {paused: true}, " + rollingOut + "}") }, "blocked never-allows", ""},
@@ -118,7 +118,7 @@ var ownerStories = []story{
 	{"a CronJob's", func(s *stage) {
 		s.job("w1", "backoffLimit: 0").OwnerReferences = []metav1.OwnerReference{{Kind: "CronJob", Name: "nightly", Controller: new(true)}}
 	}, "lost fails-job", "CronJob nightly"},
-	{"a Job that ignores disruptions", func(s *stage) { s.job("w1", "backoffLimit: 0, "+policy(onDisruption+"Ignore")) }, "moves", "starts it over"},
+	{"a Job that ignores disruptions", func(s *stage) { s.job("w1", "backoffLimit: 0, "+policy(onDisruption+"Ignore")) }, "moves", "restarts the pod"},
 	{"a deletion is no disruption", func(s *stage) { s.job("w1", "backoffLimit: 0, "+policy(onDisruption+"Ignore")); s.drain.Delete = true }, "lost fails-job", ""},
 	{"a Job that fails on them", func(s *stage) { s.job("w1", policy(onDisruption+"FailJob")) }, "lost fails-job", "says FailJob"},
 	{"an exit code comes first", func(s *stage) {
@@ -131,7 +131,7 @@ var ownerStories = []story{
 	}, "lost fails-job", "backoffLimitPerIndex"},
 	{"time to start over", func(s *stage) { s.job("w1", "activeDeadlineSeconds: 3600") }, "moves", ""},
 	{"no time to start over", func(s *stage) { s.job("w1", "activeDeadlineSeconds: 900") }, "lost fails-job", "activeDeadlineSeconds"},
-	{"a Job that is waited for", func(s *stage) { s.job("w1", "backoffLimit: 0"); s.drain.WaitForJobs = true }, "ends", "left to finish"},
+	{"a Job that is waited for", func(s *stage) { s.job("w1", "backoffLimit: 0"); s.drain.WaitForJobs = true }, "ends", "waits for the Job"},
 	{"a Job behind a PDB", func(s *stage) { s.job("w1", "backoffLimit: 0"); s.guard(1) }, "ends not-yet", "until it finishes"},
 
 	{"a long grace period", func(s *stage) { s.run("web", "w1", "terminationGracePeriodSeconds: 900") }, "moves", "15m0s to stop"},
@@ -154,7 +154,7 @@ var ownerStories = []story{
 		s.guard(1)
 		s.Replacements = map[types.UID]kube.Objection{"web": {Message: "violates PodSecurity", Firm: true}}
 	}, "stranded not-replaced, blocked exhausted", ""},
-	{"a webhook's only pod", func(s *stage) { s.gate("w1") }, "moves not-yet", "must admit its replacement before it stops"},
+	{"a webhook's only pod", func(s *stage) { s.gate("w1") }, "moves not-yet", "must admit the replacement before the pod stops"},
 	{"one of a webhook's pods", func(s *stage) { s.gate("w1 w2"); s.run("web", "w1", "") }, "moves, moves", ""},
 	{"a webhook's pods, one at a time", func(s *stage) { s.gate("w1 w1"); s.guard(1) }, "moves, waits", ""},
 

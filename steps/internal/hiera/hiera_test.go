@@ -142,9 +142,9 @@ func TestUnreadableLists(t *testing.T) {
 		bomb += fmt.Sprintf("a%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]\n", i+1, i)
 	}
 	for _, c := range [][2]string{
-		{"", "there is no key key, nor any other"},
+		{"", "there is no key key, and no other"},
 		{"- secret\n", "there is no key key"},
-		{"other: []\nkeys: []\nkez: secret\nkea: {secret}\n", `the nearest with a list is "keys"`},
+		{"other: []\nkeys: []\nkez: secret\nkea: {secret}\n", `the nearest key with a list is "keys"`},
 		{"x: 1\nkey: secret\n", "line 2: key is not a list"},
 		{"key: {a: secret}\n", "line 1: key is not a list"},
 		{"key:\n- a\n- b: secret\n", "line 3: an item of key is empty, a list or a mapping"},
@@ -162,7 +162,7 @@ func TestUnreadableLists(t *testing.T) {
 		{"key: [" + strings.Repeat("a,", maxItems+1) + "]", "more than 1000 items"},
 		{"key: &a [*a]\n", "nested more than 100 deep"},
 		{strings.Repeat("[", 20_000), "not valid YAML"},
-		{bomb, "counting what aliases stand for"},
+		{bomb, "with aliases expanded"},
 	} {
 		_, err := List([]byte(c[0]), "key")
 		if err == nil || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "secret") {
@@ -173,9 +173,9 @@ func TestUnreadableLists(t *testing.T) {
 
 func TestEditsThatWouldChangeMoreAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"k: &l [a]\nj: *l\n":          "line 1: the list is tied to other values by an anchor",
-		"j: &l [a]\nk: *l\n":          "line 2: the list is tied",
-		"j: &m\n  k: [a]\n<<: *m\n":   "line 2: the list is tied",
+		"k: &l [a]\nj: *l\n":          "line 1: the list shares a YAML anchor with other values",
+		"j: &l [a]\nk: *l\n":          "line 2: the list shares a YAML anchor",
+		"j: &m\n  k: [a]\n<<: *m\n":   "line 2: the list shares a YAML anchor",
 		"k: [a]\nj: secret\nk: [a]\n": "line 3: the key k is also on line 1",
 	} {
 		added, addErr := Append([]byte(text), "k", "n")

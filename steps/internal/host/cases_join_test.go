@@ -53,7 +53,7 @@ var joinCases = []scriptCase{
 		arrange: runningPod(`*udp/*) echo ` + dnsAnswer([4]byte{192, 0, 2, 1}) + ` ;; *10.244.1.2*) exit 124 ;;
 			*10.244.2.2*) exit 124 ;; *) echo 'bash: connect: Network is unreachable' >&2; exit 1 ;;`),
 		want: "error: 10.244.2.2: no answer | error: 10.96.0.1:443: network is unreachable | " +
-			"error: 10.96.0.10 does not give 10.96.0.1 for kubernetes.default.svc.cluster.local",
+			"error: 10.96.0.10 does not resolve kubernetes.default.svc.cluster.local to 10.96.0.1",
 	},
 	{
 		scripts: "old-bridges", name: "deletes only a bridge without ports",

@@ -441,12 +441,12 @@ var jobCases = []scriptCase{
 			c.note(c.MarkPending(c.ctx, Maintenance), c.facts().Jobs, c.Follow(c.ctx, Maintenance))
 			c.note(c.Maintain(c.ctx, "true"), c.Follow(c.ctx, Maintenance), c.facts().Jobs)
 		},
-		want: "map[maintenance:unfinished] | error: maintenance was cut short on the host | map[]",
+		want: "map[maintenance:unfinished] | error: maintenance was interrupted on the host | map[]",
 	},
 	{
 		scripts: "job", name: "following a job that never ran leaves it unfinished",
 		call: func(c *caller) { c.note(c.Follow(c.ctx, Join), c.facts().Jobs) },
-		want: "error: join was cut short on the host | map[join:unfinished]",
+		want: "error: join was interrupted on the host | map[join:unfinished]",
 	},
 	{
 		scripts: "job halt", name: "a kubeadm that fails is unfinished, and there is nothing to halt",

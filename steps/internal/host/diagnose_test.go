@@ -26,24 +26,24 @@ func TestDiagnose(t *testing.T) {
 		{
 			"a preflight check over its heading",
 			"error execution phase preflight:\n\t[ERROR Port-10250]: Port 10250 is in use\n[preflight] If you know what you are doing, …" + trace,
-			"[ERROR Port-10250]: Port 10250 is in use", "Stop the program that holds the port; ss -ltnp on w1 names it.",
+			"[ERROR Port-10250]: Port 10250 is in use", "Stop the process that uses the port: `ss -ltnp` on w1 shows the process.",
 		},
-		{"any other check", "\t[ERROR Mem]: too little", "[ERROR Mem]: too little", "Correct this on w1, or list the check in kubeadm.ignorePreflightErrors."},
+		{"any other check", "\t[ERROR Mem]: too little", "[ERROR Mem]: too little", "Correct the problem on w1, or add the check to kubeadm.ignorePreflightErrors."},
 		{"a full disk over its effect", "write: No space left on device\n[ERROR ImagePull]: failed", "write: No space left on device", "Free some disk space on w1."},
 		{"a warning is no cause", "\t[WARNING ImagePull]: failed to pull image\nerror: boom", "error: boom", ""},
 		{
 			"a runtime without CRI, of which kubeadm only warns", noCRI + "\n[kubelet-check] The kubelet is not healthy after 4m0s",
-			noCRI, "Take cri out of disabled_plugins in /etc/containerd/config.toml on w1, and restart containerd.",
+			noCRI, "Remove cri from disabled_plugins in /etc/containerd/config.toml on w1, and restart containerd.",
 		},
 		{
 			"what was seen over kubeadm's guesses", "[kubelet-check] The kubelet is not healthy after 4m0s\n" + guesses + trace,
-			"[kubelet-check] The kubelet is not healthy after 4m0s", "See why the kubelet does not do its work: journalctl -u kubelet on w1.",
+			"[kubelet-check] The kubelet is not healthy after 4m0s", "Read the kubelet's log: `kwiz node logs w1`.",
 		},
 		{"the error over kubeadm's guesses", guesses + "error execution phase kubelet-start: timed out" + trace, "error execution phase kubelet-start: timed out", ""},
 		{
 			"an API server that never became ready, after the retries for a learner",
 			retry + retry + "[control-plane-check] kube-apiserver is not healthy after 4m0s\n" + notReady + trace,
-			notReady, "That component has not become healthy on w1. See its log there, under /var/log/pods.",
+			notReady, "Read the log of the unhealthy component, such as `kwiz node logs w1 kube-apiserver`.",
 		},
 		{"an unknown error after retries", retry + "error: boom" + trace, "error: boom", ""},
 		{"retries after the error", "error: boom\n" + retry, "error: boom", ""},
@@ -53,11 +53,11 @@ func TestDiagnose(t *testing.T) {
 		{"a heading and its text", "error execution phase preflight: \nOne or more conditions fail", "error execution phase preflight: One or more conditions fail", ""},
 		{
 			"checks that come before the error", "\t[ERROR Mem]: too little\nerror: error execution phase preflight: preflight checks failed",
-			"[ERROR Mem]: too little", "Correct this on w1, or list the check in kubeadm.ignorePreflightErrors.",
+			"[ERROR Mem]: too little", "Correct the problem on w1, or add the check to kubeadm.ignorePreflightErrors.",
 		},
 		{
 			"a failed download among good ones", "cannot download from http://m: reset\nkubectl: SHA-256 verified",
-			"cannot download from http://m: reset", "Check that the version exists and that w1 can reach that mirror.",
+			"cannot download from http://m: reset", "Check that the version exists and that w1 can reach the mirror.",
 		},
 		{"no half of a word", "error: token " + strings.Repeat("é", 300), "error: token …", ""},
 		{"one endless word", strings.Repeat("x", 1<<20), "job failed: …", ""},

@@ -52,8 +52,8 @@ func TestAnswersThatAreNoFacts(t *testing.T) {
 		"":                                   "no facts",
 		"arch x86_64\n":                      "no facts",
 		"Welcome!\n":                         "no facts",
-		"arch x86_64\ntra":                   "cut short",
-		"arch x86_64\nfile c2VjcmV0":         "cut short",
+		"arch x86_64\ntra":                   "truncated",
+		"arch x86_64\nfile c2VjcmV0":         "truncated",
 		"file c2VjcmV0! /key\nprobed\n":      `"/key" arrived damaged`,
 		strings.Repeat("y\n", maxAnswer/2+1): "more than 16 MiB",
 	} {

@@ -92,7 +92,7 @@ func TestJobOutlivesItsCallerAndNeverRunsTwice(t *testing.T) {
 
 func TestJobThatIsKilledWasCutShort(t *testing.T) {
 	s := withKubeadm(t, "kill -KILL $PPID")
-	failsWith(t, s.join(t.Context()), "join was cut short")
+	failsWith(t, s.join(t.Context()), "join was interrupted")
 	equal(t, "state", s.joinState(), Unfinished)
 }
 
@@ -104,7 +104,7 @@ func TestJobNeverStartsOnHalfItsInput(t *testing.T) {
 	equal(t, "started", s.exists("/started"), false)
 	equal(t, "input is left", s.exists(Join.Input()), false)
 	// An earlier run's success must not pass for this one's.
-	failsWith(t, s.host.Follow(t.Context(), Join), "cut short")
+	failsWith(t, s.host.Follow(t.Context(), Join), "was interrupted")
 }
 
 func TestJobWaitsOutASlowProbe(t *testing.T) {

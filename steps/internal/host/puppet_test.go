@@ -121,7 +121,7 @@ func pendingChange(resource string) string {
 func TestARunThatAppliedNothingIsNoSuccess(t *testing.T) {
 	for report, want := range map[string]string{
 		"noop: true":                                                    "noop mode",
-		"cached_catalog_status: on_failure":                             "gave no catalog",
+		"cached_catalog_status: on_failure":                             "sent no catalog",
 		"cached_catalog_status: explicitly_requested":                   "did not ask for a new one",
 		"status: failed":                                                "failed, according to its report",
 		pendingChange("File[/etc/default/etcd]"):                        "from changing File[/etc/default/etcd]",

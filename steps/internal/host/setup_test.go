@@ -49,7 +49,7 @@ func TestTheFirstPackageOnOfferIsTakenThroughTheProxy(t *testing.T) {
 	must(t, s.host.GetOSPackages(t.Context(), Dnf, true, []string{"containerd.io,containerd"}))
 	equal(t, "calls", s.content("/calls"), "dnf -q -y list containerd.io\ndnf -q -y list containerd\ndnf install -y containerd\n")
 	equal(t, "environment", s.content("/env"), "http://ops:hunter2@proxy.invalid a,b\n")
-	failsWith(t, s.host.GetOSPackages(t.Context(), Dnf, false, []string{"this,that"}), "no package source offers this or that")
+	failsWith(t, s.host.GetOSPackages(t.Context(), Dnf, false, []string{"this,that"}), "no package repository offers this or that")
 }
 
 func TestAJobGetsNoProxyAndOnlyTheExemptionsAskedFor(t *testing.T) {

@@ -63,7 +63,7 @@ func TestLastError(t *testing.T) {
 		`{"level":"warn","msg":"failed to verify flags","error":"too short"}` + "\n" + `{"level":"info","msg":"closed","error":"no"}`: "failed to verify flags: too short",
 		`{"ts":1,"msg":"command failed","err":"unknown gate"}`:                                                                        "command failed: unknown gate",
 		"exec format error\n\n": "exec format error",
-		"":                      "it printed nothing",
+		"":                      "the process printed nothing",
 	} {
 		equal(t, output, LastError(strings.Split(output, "\n")), want)
 	}

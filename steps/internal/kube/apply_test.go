@@ -27,12 +27,12 @@ items:
 func TestParseManifest(t *testing.T) {
 	for text, want := range map[string]string{
 		sampleManifest:                  "[Namespace network Pool pods ConfigMap settings]",
-		"# nothing\n":                   "it holds no objects",
-		sampleManifest + "---\nkind: A": "document 4: it is not an object",
-		"<html>":                        "document 1: it is not an object",
+		"# nothing\n":                   "the manifest contains no objects",
+		sampleManifest + "---\nkind: A": "document 4: the document is not an object",
+		"<html>":                        "document 1: the document is not an object",
 		"a: [":                          "document 1: ",
 		strings.Repeat("[", 1<<16):      "exceeded max depth",
-		"apiVersion: v1\nkind: Pod\nmetadata: {name: ../nodes}": "that none can have",
+		"apiVersion: v1\nkind: Pod\nmetadata: {name: ../nodes}": "has an invalid apiVersion, name or namespace",
 	} {
 		objects, err := ParseManifest([]byte(text))
 		if got := fmt.Sprint(objects, err); !strings.Contains(got, want) {

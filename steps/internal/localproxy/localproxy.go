@@ -148,7 +148,7 @@ func (p Proxy) With(s Server) (_ Proxy, added string) {
 	return p, added
 }
 
-var errLast = errors.New("it would list no API server")
+var errLast = errors.New("the local proxy would list no API server")
 
 // Without takes out the API servers on the unwanted hosts. It also gives their lines.
 func (p Proxy) Without(unwanted func(host string) bool) (_ Proxy, dropped []string, _ error) {

@@ -54,7 +54,7 @@ func TestAProgramIsFetchedOnce(t *testing.T) {
 
 func TestWhatCannotBeFetched(t *testing.T) {
 	for _, c := range []struct{ sum, name, want string }{
-		{strings.Repeat("0", 64), "kubeadm", "wrong checksum: the mirror promises"},
+		{strings.Repeat("0", 64), "kubeadm", "wrong checksum: the mirror lists"},
 		{"<html>", "kubeadm", "wrong checksum: the mirror's .sha256"},
 		{"", "kubelet", "404"},
 	} {

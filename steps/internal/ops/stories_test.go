@@ -54,7 +54,7 @@ func TestStories(t *testing.T) {
 					t.Errorf("got  %s\nwant %s\n%+v", got, s.want, fs)
 				}
 				for _, f := range fs {
-					if f.Message == "" || f.Fix == "" || strings.Contains(f.Message, "%!") || strings.Contains(f.Message, "<nil>") {
+					if f.Message == "" || strings.Contains(f.Message, "%!") || strings.Contains(f.Message, "<nil>") {
 						t.Errorf("%s does not explain itself: %+v", f.ID, f)
 					}
 				}

@@ -73,7 +73,7 @@ func SharedPods(joining Node, peers []Node) (pods []File) {
 			// Only the first control plane has super-admin.conf, which kube-vip is given to start the cluster with.
 			text := renaming.Words(string(first.Facts.Files[name]))
 			file := host.File{Content: []byte(strings.ReplaceAll(text, "super-admin.conf", "admin.conf")), Mode: 0o600}
-			pods = append(pods, File{name, file, []string{"+as on the other control planes"}})
+			pods = append(pods, File{name, file, []string{"+as on the other nodes"}})
 		}
 	}
 	return pods

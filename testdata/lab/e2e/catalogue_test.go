@@ -62,11 +62,11 @@ func nameIsTaken(c cluster) {
 
 func peersCannotReachTheHost(c cluster) {
 	defer c.filtered("w4", "INPUT -p tcp --dport 10250")()
-	c.changesNothing(exitRefused, "no way from cp1 to 10.77.0.24:10250", addArgs("w4", "--yes")...)
+	c.changesNothing(exitRefused, "no connection from cp1 to 10.77.0.24:10250", addArgs("w4", "--yes")...)
 }
 
 func versionsAreSkewed(c cluster) {
-	c.changesNothing(exitRefused, "the cluster is at "+lab.OldVersion+" already", "upgrade", lab.OlderVersion, "--yes")
+	c.changesNothing(exitRefused, "the cluster is already at "+lab.OldVersion, "upgrade", lab.OlderVersion, "--yes")
 	c.ssh("w4", "cd /usr/local/bin; curl -sSO "+lab.Mirror+"/release/"+lab.NewVersion+"/bin/linux/amd64/kubelet; chmod +x kubelet")
 	c.kwiz(exitDone, addArgs("w4", "--yes")...)
 	if got := c.nodes()["w4"].Version; got != lab.OldVersion {
@@ -131,14 +131,14 @@ func peerIsTurnedAway(c cluster) {
 	const route = " 10.77.0.11 dev eth0 src 10.77.0.114"
 	c.rewriteConfig("hosts:\n", "hosts:\n  - {name: cp4, address: 10.77.0.14, roles: [control-plane], nodeIPs: [10.77.0.14]}\n")
 	c.ssh("cp4", "ip address add 10.77.0.114/24 dev eth0; ip route add"+route)
-	c.changesNothing(exitRefused, "it connects to cp1 from 10.77.0.114", "node", "add", "cp4", "--yes")
-	c.wantText(c.kwiz(exitFailed, "node", "add", "cp4", "--yes", "--allow=peer-certificate"), "etcd on cp1 turns cp4 away")
+	c.changesNothing(exitRefused, "cp4 connects to cp1 from 10.77.0.114", "node", "add", "cp4", "--yes")
+	c.wantText(c.kwiz(exitFailed, "node", "add", "cp4", "--yes", "--allow=peer-certificate"), "etcd on cp1 rejects cp4")
 	c.ssh("cp4", "ip route delete"+route+"; ip address delete 10.77.0.114/24 dev eth0")
 	c.kwiz(exitDone, "resume", "--yes")
 	c.wantJoined("cp4")
 
 	c.ssh("cp4", `cd /etc/kubernetes/pki/etcd; cp peer.crt peer.kept; cp healthcheck-client.crt peer.crt; cp peer.key key.kept; cp healthcheck-client.key peer.key`)
-	c.wantText(c.kwiz(exitDone, "status"), "peer.crt lacks 10.77.0.14")
+	c.wantText(c.kwiz(exitDone, "status"), "peer.crt does not have the SAN 10.77.0.14")
 	c.ssh("cp4", "cd /etc/kubernetes/pki/etcd; mv peer.kept peer.crt; mv key.kept peer.key")
 }
 
@@ -181,7 +181,7 @@ func tokenIsDeleted(c cluster) {
 	c.ssh("w4", "touch go")
 	end, err := run.end()
 	c.wantExit(exitFailed, err)
-	c.wantText(end, "The next try makes new ones")
+	c.wantText(end, "Retry, which creates new")
 	c.kwiz(exitDone, "resume", "--yes")
 	c.wantJoined("w4")
 	c.kwiz(exitDone, "node", "remove", "w4", "--yes")
@@ -194,7 +194,7 @@ func upgradeWouldStumble(c cluster) {
 	c.ssh("cp1", "cp /etc/kubernetes/manifests/kube-scheduler.yaml /etc/kubernetes/manifests/kube-scheduler.yaml.bak; systemctl stop kubelet")
 	out := c.kwiz(exitRefused, "upgrade", lab.NewVersion, "--yes")
 	for _, words := range []string{
-		"its kubelet is not running", "pods-refused", "exceeded quota: none", "stray-manifest", "kube-scheduler.yaml.bak", "addon-kept", "grpc . 192.0.2.1",
+		"is not running, so no new static pod would start", "pods-refused", "exceeded quota: none", "stray-manifest", "kube-scheduler.yaml.bak", "addon-kept", "grpc . 192.0.2.1",
 	} {
 		c.wantText(out, words)
 	}

@@ -165,7 +165,7 @@ func TestCreateOverExternalEtcd(t *testing.T) {
 
 	c.wantText(c.kwiz(exitRefused, args...), "old-certificates")
 	c.wantText(c.kwiz(1, append(args, "--allow", "old-certificates")...), "error: staged")
-	c.wantText(c.kwiz(exitDone, "resume", "--yes"), "undoing the init that failed")
+	c.wantText(c.kwiz(exitDone, "resume", "--yes"), "undoing the failed kubeadm init")
 
 	c.wantCreated(lab.OldVersion)
 	c.wantText(c.kubectl("get", "node", "w1", `--output=jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`), "fd77::21 10.77.0.21")

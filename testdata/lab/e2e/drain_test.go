@@ -266,7 +266,7 @@ func jobsFailAsForecast(c cluster) {
 
 func jobIsLeftToFinish(c cluster) {
 	drain := c.runOnW1("backup", 1, trialJob("backoffLimit: 0", 15))
-	c.wantText(c.kwiz(exitDone, append(drain, "--wait-for-jobs")...), "left to finish")
+	c.wantText(c.kwiz(exitDone, append(drain, "--wait-for-jobs")...), "the drain waits for")
 	c.awaitKubectl("Complete", "get", "job", "backup", jobsEnd)
 }
 
@@ -280,7 +280,7 @@ func jobOutlastsItsPDB(c cluster) {
 func podUsesItsGrace(c cluster) {
 	const spec = `terminationGracePeriodSeconds: 1200, containers: [{name: c, image: "` + lab.WebImage + `", lifecycle: {preStop: {sleep: {seconds: 10}}}}]`
 	drain := c.runOnW1("grace", 1, trialWorkload("Deployment", "", spec))
-	c.wantText(c.kwiz(exitDone, append(drain, "--dry-run")...), "the drain gets up to 22m0s")
+	c.wantText(c.kwiz(exitDone, append(drain, "--dry-run")...), "the drain's timeout is raised to 22m0s")
 	c.wantText(c.kwiz(exitFailed, append(drain, "--timeout=3s")...), "its grace period of 20m0s has not run out")
 	c.kwiz(exitDone, drain...)
 	c.wantNoneOnW1("grace")
@@ -293,7 +293,7 @@ func statefulSetHoldsItsPods(c cluster) {
 	c.awaitKubectl("2", "get", "statefulset", "held", "--output=jsonpath={.status.observedGeneration}")
 	out := c.kwiz(exitRefused, drain...)
 	c.wantText(out, "new-revision")
-	c.wantText(out, "its StatefulSet replaces it only when held-0 is ready")
+	c.wantText(out, "the StatefulSet replaces the pod only when held-0 is ready")
 	c.kwiz(exitDone, append(drain, "--allow=pinned-pods,statefulset-waits")...)
 	c.awaitKubectl("held-0 Unschedulable", "get", "pods", "--selector=trial=held", "--output=jsonpath={.items[*].metadata.name} {..conditions[0].reason}")
 }
@@ -319,7 +319,7 @@ func webhookGuardsItsOwnPod(c cluster) {
 		"{apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {selector: {trial: NAME}, ports: [{port: 443, targetPort: 8443}]}}")
 	c.registerWebhook("pods", "objectSelector: {matchLabels: {trial: gate}}, clientConfig: {service: {namespace: default, name: gate}, caBundle: "+ca+"}")
 	c.awaitKubectl("pod/probe", "run", "probe", "--image="+lab.WebImage, "--labels=trial=gate", "--dry-run=server", "--output=name")
-	c.wantText(c.kwiz(exitDone, drain...), "alone serves the webhook hub.lab.invalid")
+	c.wantText(c.kwiz(exitDone, drain...), "only this pod serves the webhook hub.lab.invalid")
 	c.wantNoneOnW1("gate")
 }
 

@@ -206,7 +206,7 @@ func TestUpgradeWithoutKubeProxy(t *testing.T) {
 	layout.Spares = nil
 	c := start(t, layout)
 	c.kubectl("delete", "daemonset", "kube-proxy", "--namespace=kube-system", "--cascade=foreground")
-	c.wantText(c.kwiz(exitDone, "upgrade", lab.NewVersion, "--nodes=cp1", "--yes"), "is not brought back")
+	c.wantText(c.kwiz(exitDone, "upgrade", lab.NewVersion, "--nodes=cp1", "--yes"), "kwiz does not reinstall it")
 	c.wantAPIServer("cp1", lab.NewVersion)
 	if found := c.kubectl("get", "daemonset", "kube-proxy", "--namespace=kube-system", "--ignore-not-found"); found != "" {
 		c.Errorf("kube-proxy is back: %s", found)

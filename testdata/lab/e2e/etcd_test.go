@@ -49,7 +49,7 @@ func TestEtcdPackage(t *testing.T) {
 func TestEtcdPackageUpgrade(t *testing.T) {
 	x := start(t, lab.Standalone(lab.FromPackage)).external()
 	x.wantText(x.kwiz(exitRefused, "etcd", "upgrade", lab.NewEtcd, "--yes"), "more than one minor")
-	x.wantText(x.kwiz(exitRefused, "etcd", "upgrade", lab.OldEtcd, "--yes"), "apt has no etcd-server")
+	x.wantText(x.kwiz(exitRefused, "etcd", "upgrade", lab.OldEtcd, "--yes"), "apt has no suitable etcd-server")
 	for _, h := range x.layout.Etcd {
 		x.must(x.lab.UsePackages(t.Context(), h, "next"))
 	}
@@ -133,7 +133,7 @@ func closedPortIsRefused(x external) {
 func learnerThatCannotCatchUp(x external) {
 	defer x.configured("timeouts: {catchUp: 10s}")()
 	open := x.filtered("e4", "INPUT -p tcp -m multiport --ports 2380 -m length --length 200:65535")
-	x.underWrites(func() { x.wantText(x.kwiz(exitFailed, addArgs("e4", "--yes")...), "Add it as a learner") })
+	x.underWrites(func() { x.wantText(x.kwiz(exitFailed, addArgs("e4", "--yes")...), "Add as etcd learner") })
 	x.wantMembers()
 	open()
 	x.run("e4", "", "resume")
@@ -204,9 +204,9 @@ func deadMemberAndHooks(x external) {
 
 	const ticket = `T1 "it's" $(id)`
 	args := []string{"node", "replace", "e5", "e2", "--dead", "--ticket", ticket}
-	x.wantText(x.kwiz(exitRefused, append(args, "--yes")...), "it answers SSH")
+	x.wantText(x.kwiz(exitRefused, append(args, "--yes")...), "e5 answers SSH")
 	x.ssh("e5", "systemctl stop ssh")
-	x.wantText(x.kwiz(exitRefused, append(args, "--yes")...), "its etcd member answers")
+	x.wantText(x.kwiz(exitRefused, append(args, "--yes")...), "the etcd member on e5 answers")
 
 	x.must(x.lab.Off(x.Context(), "e5"))
 	x.ssh("e2", "test ! -e /ticket")

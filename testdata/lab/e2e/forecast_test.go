@@ -57,7 +57,7 @@ const (
 var trials = []trial{
 	{name: "plain", replicas: 2, fates: "moves moves"},
 	{name: "budget", replicas: 3, budgets: []string{oneAtATime}, fates: "moves waits waits"},
-	{name: "strict", replicas: 1, budgets: []string{"minAvailable: 1"}, fates: "blocked", findings: "budget-never", failure: "the budget default/strict-0"},
+	{name: "strict", replicas: 1, budgets: []string{"minAvailable: 1"}, fates: "blocked", findings: "budget-never", failure: "PodDisruptionBudget default/strict-0"},
 	{
 		name: "fallback", replicas: 1, budgets: []string{"minAvailable: 1"}, flags: []string{"--delete-after=1s"},
 		fates: "waits", findings: "eviction-waits",

@@ -180,7 +180,7 @@ func addSprayedWorker(c cluster) {
 		if err == nil {
 			c.Fatal("kwiz is done, with a CRI that cannot answer")
 		}
-		c.wantText(out, "containerd does not come up")
+		c.wantText(out, "containerd does not start")
 		c.ssh("w4", "test ! -e /etc/kubernetes/bootstrap-kubelet.conf -a ! -e /etc/kubernetes/kubelet.conf")
 	}
 	c.ssh("w4", "rm "+spec)

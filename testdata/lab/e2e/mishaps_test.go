@@ -52,7 +52,7 @@ func brokenMirror(stalls bool) func(cluster) func() {
 
 var (
 	truncatingMirror = mishap{name: "a mirror that truncates", strike: brokenMirror(false), blames: "bytes remaining"}
-	stallingMirror   = mishap{name: "a mirror that stalls", strike: brokenMirror(true), blames: "The source has stalled"}
+	stallingMirror   = mishap{name: "a mirror that stalls", strike: brokenMirror(true), blames: "Repair the download source"}
 )
 
 // fullDisk is one that preflight does not see, which looks at /var.
@@ -97,7 +97,7 @@ func powerCut(h lab.Host) mishap {
 }
 
 func partition(h lab.Host) mishap {
-	return mishap{name: "a partition of " + string(h), blames: string(h) + " cannot reach the API", strike: func(c cluster) func() {
+	return mishap{name: "a partition of " + string(h), blames: string(h) + " can reach the endpoint", strike: func(c cluster) func() {
 		heal, err := c.lab.Partition(c.Context(), h)
 		c.must(err)
 		return func() {

@@ -77,7 +77,7 @@ func adminLacksPermissions(c cluster) {
 		super+"create clusterrolebinding reader --clusterrole=reader --group=kubeadm:cluster-admins && "+
 		super+"delete clusterrolebinding kubeadm:cluster-admins")
 	defer c.ssh("cp1", super+"create clusterrolebinding kubeadm:cluster-admins --clusterrole=cluster-admin --group=kubeadm:cluster-admins")
-	c.wantText(c.kwiz(exitRefused, addArgs("w4", "--yes")...), "admin.conf may not create secrets in kube-system")
+	c.wantText(c.kwiz(exitRefused, addArgs("w4", "--yes")...), "admin.conf is not permitted to create secrets in kube-system")
 	c.wantText(c.kwiz(exitRefused, "drain", "w1", "--yes"), "create pods/eviction")
 }
 
@@ -108,7 +108,7 @@ func workerJoinsAHardenedCluster(c cluster) {
 	}
 	replace(strings.ReplaceAll(info, "https://10.77.0.11:", "https://kubernetes:"))
 	defer replace(info)
-	c.changesNothing(exitRefused, "no way from w4 to kubernetes:6443", addArgs("w4", "--yes")...)
+	c.changesNothing(exitRefused, "no connection from w4 to kubernetes:6443", addArgs("w4", "--yes")...)
 
 	for _, h := range []lab.Host{"w1", "w2"} {
 		c.ssh(h, `echo '10.77.0.11 kubernetes' >>/etc/hosts
@@ -157,7 +157,7 @@ func failedJoinLeavesNoVoter(c cluster) {
 	c.must(c.lab.WriteFile(c.Context(), "cp4", "/etc/patches/kube-apiserver+json.json",
 		`[{"op": "add", "path": "/spec/containers/0/command/-", "value": "--audit-policy-file=/missing"}]`))
 	out := c.kwiz(exitFailed, addArgs("cp4", "--yes")...)
-	c.wantText(out, "the member is a voter")
+	c.wantText(out, "the etcd member is promoted")
 	c.wantText(out, "kube-apiserver keeps crashing")
 	c.wantText(out, "/missing")
 	c.ssh("cp4", "rm -r /etc/patches")

@@ -99,7 +99,7 @@ func runsThatApplyNothingFail(x external) {
 	lenient := strings.Replace(config, "puppet: {", "puppet: {command: puppet agent -o --no-daemonize -v --detailed-exitcodes, ", 1)
 	x.must(os.WriteFile(x.lab.Config(), []byte(lenient), 0o600))
 	defer x.appended(lab.PuppetServer, lab.HieraFile, "profile::etcd::version: 7")() // no String, so no catalog
-	fails("the agent applied its cached one")
+	fails("the agent applied its cached catalog")
 }
 
 func replaceBesideTheDaemons(x external) {

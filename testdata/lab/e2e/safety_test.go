@@ -158,7 +158,7 @@ func outgrownReview(c cluster) {
 	c.ssh("cp3", "rm "+key)
 
 	wizard := c.openTerminal("node", "remove", "cp2")
-	wizard.awaitText("Type cp2 to remove it")
+	wizard.awaitText("Type cp2 to remove this host")
 	c.kwiz(exitDone, "node", "remove", "cp1", "--yes")
 	c.follow("cp1", "cp2")
 	before := c.state()
@@ -168,7 +168,7 @@ func outgrownReview(c cluster) {
 	c.wantState(before)
 
 	wizard.press("r")
-	wizard.awaitText("Type cp2 to remove it")
+	wizard.awaitText("Type cp2 to remove this host")
 	wizard.press("cp2" + enter)
 	c.wantExit(exitDone, wizard.awaitDone())
 	c.follow("cp2", "cp3")

@@ -65,7 +65,7 @@ func failureStopsTheRoll(c cluster) {
 	c.must(c.lab.WriteFile(c.Context(), "w1", unit, "[Service]\nExecStartPre=iptables-legacy -I FORWARD -i cni0 -j REJECT\n"))
 	boot := c.ssh("w2", "cat /proc/sys/kernel/random/boot_id")
 	out := c.kwiz(exitFailed, "node", "reboot", "w1", "w2", "--yes")
-	c.wantText(out, "a pod reaches no pod on another node")
+	c.wantText(out, "a pod cannot reach a pod on another node")
 	c.wantText(out, "w1 stays cordoned")
 	c.wantCordoned("w1")
 	if c.ssh("w2", "cat /proc/sys/kernel/random/boot_id") != boot {

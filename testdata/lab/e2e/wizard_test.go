@@ -27,7 +27,7 @@ func wizardDrains(c cluster) {
 }
 
 func wizardRemoves(c cluster) {
-	c.inWizard("Type w4 to remove it", "w4"+enter, "node", "remove", "w4")
+	c.inWizard("Type w4 to remove this host", "w4"+enter, "node", "remove", "w4")
 	c.wantRemoved("w4")
 }
 

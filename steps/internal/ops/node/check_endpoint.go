@@ -17,10 +17,10 @@ func (c *Change) checkEndpoint(fs *finding.List) {
 	case !needed:
 		return
 	case mv.To != "":
-		fs.Add(finding.EndpointMoves, f.Endpoint(), "controlPlaneEndpoint will change to %s", mv.To)
+		fs.Add(finding.EndpointMoves, f.Endpoint(), "the nodes will reach the API at %s", mv.To)
 	case mv.NewHost != nil:
 		fs.Add(finding.EndpointMoves, f.Endpoint(),
-			"controlPlaneEndpoint will change to the address of %s", mv.NewHost.Name)
+			"the nodes will reach the API at the address of %s", mv.NewHost.Name)
 	default:
 		fs.Add(finding.NoAPI, f.Config.Name, "none of the remaining control planes can become the endpoint")
 	}

@@ -127,7 +127,7 @@ func TestAWorker(t *testing.T) {
 				w.peers[name].Files[host.Manifests+"/agent.yaml"] = fmt.Append(nil, "spec: {containers: [{name: agent, ",
 					"volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, hostPath: {path: /etc/agent.conf}}]}")
 			}
-		}, "/etc/agent.conf of w1; " + host.Manifests + "/agent.yaml of its peers"},
+		}, "/etc/agent.conf of w1; " + host.Manifests + "/agent.yaml of the other nodes"},
 	} {
 		w := newWorld()
 		if c.arrange(w); w.inherited("w9", "w1", "w2") != c.want {
