@@ -43,7 +43,7 @@ func (t *localTransport) send(req request) error {
 	case !t.operators[t]:
 		return errors.New("a viewer can change nothing")
 	case req.Verb != takeOver && t.controller != "" && t.controller != t.Name:
-		return fmt.Errorf("somebody else drives this run: %s", t.controller)
+		return fmt.Errorf("another operator has control of this run: %s", t.controller)
 	case req.Verb == handOver:
 		t.setController("")
 		return nil
@@ -64,7 +64,7 @@ func (t *localTransport) send(req request) error {
 		t.run.Kill()
 	case takeOver:
 	default:
-		return fmt.Errorf("the run's kwiz does not know %q", req.Verb)
+		return fmt.Errorf("the kwiz version of this run does not support %q", req.Verb)
 	}
 	return nil
 }

@@ -151,7 +151,7 @@ func summarize(n *corev1.Node) Node {
 		Runtime:      info.ContainerRuntimeVersion,
 		OS:           info.OSImage,
 		Kernel:       info.KernelVersion,
-		Problem:      "it has not reported yet",
+		Problem:      "the kubelet has not reported yet",
 		ControlPlane: controlPlane,
 		Tainted:      slices.ContainsFunc(n.Spec.Taints, isControlPlaneTaint),
 		Cordoned:     n.Spec.Unschedulable,

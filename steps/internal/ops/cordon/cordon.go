@@ -5,11 +5,13 @@ import (
 	"context"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
 )
 
@@ -17,12 +19,12 @@ import (
 var Cordon = &op.Spec[op.Selection, []string]{
 	Info: op.Info{
 		Name:    "cordon",
-		Short:   "Keep new pods off nodes, and leave the running ones",
+		Short:   "Mark nodes unschedulable; running pods stay",
 		Example: "  kwiz cordon w1 --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "c", Title: "Cordon nodes",
-			Summary: "Keeps new pods off nodes.",
-			Points:  []string{"Running pods stay where they are.", "The nodes stay cordoned until they are uncordoned."},
+			Summary: "Marks nodes unschedulable, so that they get no new pods.",
+			Points:  []string{"Running pods are not evicted.", "The nodes stay cordoned until they are uncordoned."},
 		},
 		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
 	},
@@ -38,7 +40,13 @@ var Cordon = &op.Spec[op.Selection, []string]{
 				stage.Lanes = append(stage.Lanes, engine.On(name, cordon(e.Survey, name)))
 			}
 		}
-		return op.Plan{Stages: []op.Stage{stage}}
+		open := lists.Reject(stage.Hosts(), func(name string) bool {
+			node, _ := e.Survey.Facts.Node(name)
+			return node.Cordoned
+		})
+		summary := append(op.NodesChange(open, "schedulable", "cordoned"),
+			op.NodesChange(lists.Without(stage.Hosts(), open...), "temporarily cordoned", "cordoned")...)
+		return op.Plan{Stages: []op.Stage{stage}, Preview: event.Preview{Summary: summary}}
 	},
 }
 

@@ -4,7 +4,9 @@ package snapshot
 import (
 	"context"
 	"os"
+	"path/filepath"
 
+	"kwiz/engine/event"
 	"kwiz/engine/localfile"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
@@ -30,14 +32,14 @@ type Facts struct {
 var Snapshot = &op.Spec[Options, Facts]{
 	Info: op.Info{
 		Name:    "etcd snapshot",
-		Short:   "Save etcd to a file on this machine",
+		Short:   "Save an etcd snapshot to a file on this machine",
 		Example: "  kwiz etcd snapshot prod.db --yes",
 		Menu: op.Menu{
 			Group: "etcd", Key: "s", Title: "Save a snapshot",
 			Summary: "Saves all of etcd's data to a file.",
 			Points: []string{
-				"The file gets its name only once its hash is verified.",
-				"It holds every Secret, so only its owner can read it.",
+				"The file appears only after its checksum is verified.",
+				"The file contains every Secret, so only its owner can read it.",
 			},
 		},
 		Lock: op.ReadOnly, Sessions: true,
@@ -52,7 +54,7 @@ var Snapshot = &op.Spec[Options, Facts]{
 		}
 		fs := check.ReachEtcd(f)
 		if file.Exists {
-			fs.Add(finding.FileExists, o.File, "a file of this name exists")
+			fs.Add(finding.FileExists, o.File, "a file with this name exists")
 		}
 		return append(fs, check.EtcdWarnings(f)...)
 	},
@@ -61,7 +63,15 @@ var Snapshot = &op.Spec[Options, Facts]{
 			return op.Plan{}
 		}
 		save := step.SaveSnapshot(e.Survey, o.File, file.Exists)
-		return op.Plan{Stages: []op.Stage{op.Once("snapshot", "Snapshot etcd", op.EtcdLane, save)}}
+		change := event.Change{Object: "File " + filepath.Base(o.File), To: "a snapshot of all etcd data"}
+		if file.Exists {
+			change.From = "its current content"
+		}
+		return op.Plan{
+			Stages:  []op.Stage{op.Once("snapshot", "Snapshot etcd", op.EtcdLane, save)},
+			Preview: event.Preview{Summary: []event.Change{change}},
+			Next:    []string{"Keep " + filepath.Base(o.File) + " in secure storage: it contains every Secret."},
+		}
 	},
 }
 

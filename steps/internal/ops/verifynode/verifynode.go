@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"kwiz/engine"
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
@@ -17,15 +18,15 @@ import (
 var Verify = &op.Spec[op.Selection, []string]{
 	Info: op.Info{
 		Name:    "node verify",
-		Short:   "Prove that nodes run a pod that reaches the cluster",
+		Short:   "Test that nodes can run a pod that reaches the cluster",
 		Example: "  kwiz node verify w1 w2\n  kwiz node verify -l pool=a",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "v", Title: "Verify nodes",
-			Summary: "Proves that nodes run a pod that reaches the cluster.",
+			Summary: "Tests that nodes can run a pod that reaches the cluster.",
 			Points: []string{
 				"The pod must reach a pod on another node, a Service and DNS.",
 				"The API server must reach the kubelet.",
-				"Only the test pods are created, and they are deleted again.",
+				"Only test pods are created, and they are deleted afterwards.",
 			},
 		},
 		NeedsNodes: true, Lock: op.ReadOnly, Resume: op.Never, Sessions: true, APIOnly: true,
@@ -56,6 +57,10 @@ var Verify = &op.Spec[op.Selection, []string]{
 		for _, name := range names {
 			stage.Lanes = append(stage.Lanes, engine.On(name, verify.Step(e.Survey, name, e.Allow)))
 		}
-		return op.Plan{Stages: []op.Stage{stage}}
+		return op.Plan{
+			Stages:  []op.Stage{stage},
+			Preview: event.Preview{Summary: op.NodesChange(names, "", "tested with temporary pods; not changed")},
+			Results: op.NodesChange(names, "", "tested: pod network, Service, DNS, kubelet"),
+		}
 	},
 }
