@@ -96,6 +96,17 @@ func (e ending) finding(r op.Request, resumed bool) finding.List {
 	return finding.List{kind.New(e.Run, "%s", text)}
 }
 
+// summary is what a continuation changes besides the operation's own work. alone says that there is none of that.
+func (e ending) summary(alone bool) []event.Change {
+	switch titles := lists.Map(e.cleanups, func(c event.Cleanup) string { return c.Title }); {
+	case titles != nil:
+		return []event.Change{{Object: "Cleanup", To: finding.Some(titles)}}
+	case alone:
+		return []event.Change{{Object: "Run " + e.Run, From: "unfinished", To: "closed"}}
+	}
+	return nil
+}
+
 // handOver makes plan the continuation of the run. That run's cleanups come last,
 // since until then the work may need their changes: the cordon of a drain, the token of a join.
 func (e ending) handOver(s *cluster.Survey, plan *engine.Plan) {

@@ -70,6 +70,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 		findings = append(end.finding(r, isResume(asked)), findings...)
 		s.ReadHosts(ctx, cfg.Named(step.HostsOf(end.cleanups)...)) // the work that is left may not be on those
 		end.handOver(s, &plan)
+		work.Preview.Summary = append(work.Preview.Summary, end.summary(len(work.Preview.Summary) == 0)...)
 	}
 	if lock := r.Info().Lock; lock != op.ReadOnly {
 		dead := lists.Distinct(append(runs.lineage(end.Run), self))

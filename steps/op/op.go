@@ -35,9 +35,8 @@ type Info struct {
 	Short, Long, Example string // the command's help
 
 	Menu       Menu
-	EtcdMenu   Menu     // if set, it stands in for Menu where the configuration has only hosts of etcd
-	NeedsNodes bool     // such a configuration's menu leaves it out
-	Repairs    []string // the IDs of the findings that it cures with its default options, and without a loss
+	EtcdMenu   Menu // if set, it stands in for Menu where the configuration has only hosts of etcd
+	NeedsNodes bool // such a configuration's menu leaves it out
 
 	Lock       Lock
 	Resume     Resume

@@ -281,7 +281,7 @@ func podUsesItsGrace(c cluster) {
 	const spec = `terminationGracePeriodSeconds: 1200, containers: [{name: c, image: "` + lab.WebImage + `", lifecycle: {preStop: {sleep: {seconds: 10}}}}]`
 	drain := c.runOnW1("grace", 1, trialWorkload("Deployment", "", spec))
 	c.wantText(c.kwiz(exitDone, append(drain, "--dry-run")...), "the drain's timeout is raised to 22m0s")
-	c.wantText(c.kwiz(exitFailed, append(drain, "--timeout=3s")...), "its grace period of 20m0s has not run out")
+	c.wantText(c.kwiz(exitFailed, append(drain, "--timeout=3s")...), "the grace period of 20m0s is not over")
 	c.kwiz(exitDone, drain...)
 	c.wantNoneOnW1("grace")
 }

@@ -41,7 +41,7 @@ func TestServedUpgrade(t *testing.T) {
 
 	c.kubectl("delete", "pod", "keepsake")
 	morning := c.onTerminal(ssh("morning"))
-	morning.awaitText("A run is under way")
+	morning.awaitText("A run is in progress")
 	morning.press(enter)
 	morning.awaitText("r retry")
 	morning.press("r")

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -177,8 +178,8 @@ func addAcrossALostBastion(c cluster) {
 func (t *terminal) typeSecret(prompt, secret string) {
 	t.c.Helper()
 	t.awaitText(prompt)
-	t.c.must(lab.Await(t.c.Context(), "the echo to go off", screenLimit, func() error {
-		modes, err := unix.IoctlGetTermios(int(t.pty.Fd()), unix.TCGETS)
+	t.c.must(lab.Await(t.c.Context(), "the echo to go off", time.Minute, func() error {
+		modes, err := unix.IoctlGetTermios(int(t.Fd()), unix.TCGETS)
 		if err == nil && modes.Lflag&unix.ECHO != 0 {
 			return errors.New("it is on")
 		}

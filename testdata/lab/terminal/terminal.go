@@ -78,6 +78,9 @@ func (t *Terminal) Text() string {
 	return t.screen.String()
 }
 
+// Fd is the pseudo-terminal's, for its modes.
+func (t *Terminal) Fd() uintptr { return t.pty.Fd() }
+
 // Press types keys.
 func (t *Terminal) Press(keys string) error {
 	_, err := t.pty.WriteString(keys)

@@ -183,7 +183,7 @@ func TestSearchSeesTheWholeRun(t *testing.T) {
 		w.Press("N", "N")
 		w.Shows("Moving new manifest")
 		w.Press("/", "q7hzp", "enter")
-		w.Shows("Pods", "budget web")
+		w.Shows("Pods", "PDB web")
 		w.Press("/", "nowhere", "enter")
 		w.Shows("nothing in this run matches")
 	})

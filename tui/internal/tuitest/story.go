@@ -184,8 +184,8 @@ func Draining() *Story {
 		End("planes/cp2/await", event.Done).Start(drain, "cordoned w1")
 	for _, item := range []event.Item{
 		{Name: "default/web-7d4b9-x2x8k", State: "evicting"},
-		{Name: "default/web-7d4b9-q7hzp", State: "waiting", Detail: "budget web"},
-		{Name: "default/web-7d4b9-q7hzp", State: "waiting", Detail: "budget web"},
+		{Name: "default/web-7d4b9-q7hzp", State: "waiting", Detail: "PDB web"},
+		{Name: "default/web-7d4b9-q7hzp", State: "waiting", Detail: "PDB web"},
 		{Name: "default/web-7d4b9-x2x8k", State: "gone", Done: true},
 	} {
 		s.After(0.5).Add(event.Event{Type: event.Progress, Step: drain, Item: &item})
@@ -196,12 +196,12 @@ func Draining() *Story {
 // Forecast has every outcome, and the pods of Draining.
 var Forecast = []event.PodForecast{
 	{Node: "w1", Pod: "default/web-7d4b9-x2x8k", Outcome: event.Moves, Reason: "fits on w2"},
-	{Node: "w1", Pod: "default/web-7d4b9-q7hzp", Outcome: event.Waits, Reason: "budget web; fits on w3"},
+	{Node: "w1", Pod: "default/web-7d4b9-q7hzp", Outcome: event.Waits, Reason: "PDB web; fits on w3"},
 	{Node: "w1", Pod: "shop/db-0", Outcome: event.Returns, Reason: "its volume data-0 is only on w1"},
 	{Node: "w1", Pod: "default/debug", Outcome: event.Lost, Reason: "no controller replaces it"},
 	{
 		Node: "w2", Pod: "monitoring/prometheus-kube-prometheus-stack-0", Outcome: event.Stays,
-		Reason: "the budget monitoring/prometheus allows no eviction even with all its pods healthy",
+		Reason: "PDB monitoring/prometheus allows no eviction even with all its pods healthy",
 	},
 	{
 		Node: "w2", Pod: "ml/train-5f6c8-k2m4n", Outcome: event.Stranded,

@@ -70,7 +70,7 @@ func TestAProvisionHookNeedsNoAddress(t *testing.T) {
 	c.config.Hooks.Provision = "make-vm"
 	open(t, c, request("node add"), func(v *session) {
 		v.Press("w9")
-		v.Shows("the provision hook makes the host")
+		v.Shows("the provision hook creates the host")
 		v.Press("enter", "enter")
 		v.ends(event.Done)
 	})

@@ -17,6 +17,8 @@ import (
 // fixPart matches a command in backticks, or a flag of the operation with its verb.
 var fixPart = regexp.MustCompile("`([^`]*)`|(?:([Pp]ass|[Ss]et|[Ll]eave out) )?--([a-z][a-z-]*)(?:=false)?")
 
+var placeholder = regexp.MustCompile(`^[A-Z ]+$`)
+
 // fieldOf finds how the form asks for a flag. Where it does not, the label is made of the flag's name.
 func (w *Wizard) fieldOf(r op.Request, flag string) (_ op.Field, _ op.Param, found bool) {
 	params := r.Params()
@@ -104,13 +106,13 @@ func (w *Wizard) follow(words []string, in *review) (help string, do func()) {
 		}
 		return "open the " + component + " log on " + host, func() { w.showNode(host, component, back) }
 	}
-	r, err := op.Parse(words, w.cluster.Operations())
+	r, err := op.Parse(words, append([]op.Operation{steps.Resume}, w.cluster.Operations()...))
 	if err != nil || in != nil && r.Name() == in.request.Name() {
 		return "", nil
 	}
 	for _, p := range r.Params() {
 		// Only the operator can vouch that a host is off. And NAME stands for a name that the fix does not know.
-		if p.Kind == op.Dead || p.Text() == strings.ToUpper(p.Text()) {
+		if p.Kind == op.Dead || placeholder.MatchString(p.Text()) {
 			_ = p.Set()
 		}
 	}

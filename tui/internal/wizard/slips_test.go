@@ -97,7 +97,7 @@ func TestKeysTypedAheadAnswerNothing(t *testing.T) {
 	c.planTime = time.Second
 	openUnsettled(t, c, request("node remove w1"), func(v *session) {
 		typeAhead(v, "ctrl+u", "w1", "enter")
-		v.Shows("Type w1 to remove it")
+		v.Shows("Type w1 to remove this host")
 	})
 	wantStarted(t, c)
 
@@ -148,9 +148,9 @@ func TestNoNodeIsPreselected(t *testing.T) {
 
 func TestWhatCannotBeUndoneNeedsItsNameTyped(t *testing.T) {
 	for name, asked := range map[string]op.Request{
-		"w1 to remove it":              request("node remove w1"),
+		"w1 to remove this host":       request("node remove w1"),
 		"prod to remove 2 nodes":       request("node remove w1 w2"),
-		"e1 to replace it":             replaceE1,
+		"e1 to replace this host":      replaceE1,
 		"prod to restore this cluster": request("etcd restore prod.db"),
 	} {
 		word, _, _ := strings.Cut(name, " ")

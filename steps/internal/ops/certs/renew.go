@@ -42,8 +42,7 @@ var Renew = &op.Spec[struct{}, Renewal]{
 				"The old files are kept on each host.",
 			},
 		},
-		Repairs: []string{finding.CertExpired.ID, finding.CertExpiring.ID, finding.CertUnused.ID},
-		Lock:    op.LeaseIfPossible, Hooks: op.AroundEachTurn, Sessions: true,
+		Lock: op.LeaseIfPossible, Hooks: op.AroundEachTurn, Sessions: true,
 	},
 	Gather: func(ctx context.Context, e *op.Env, _ struct{}) (Renewal, error) {
 		s := e.Read(ctx, e.Config.Hosts...)

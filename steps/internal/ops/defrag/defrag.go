@@ -34,8 +34,7 @@ var Defrag = &op.Spec[struct{}, etcd.Members]{
 				"History is compacted only to clear an alarm.",
 			},
 		},
-		Repairs: []string{finding.EtcdAlarm.ID},
-		Lock:    op.HostsOnly, Hooks: op.AroundEachTurn, Sessions: true, APIOnly: true,
+		Lock: op.HostsOnly, Hooks: op.AroundEachTurn, Sessions: true, APIOnly: true,
 	},
 	Gather: func(ctx context.Context, e *op.Env, _ struct{}) (etcd.Members, error) {
 		f := e.Read(ctx, e.Config.WithRole(config.Etcd)...).Facts

@@ -104,7 +104,7 @@ type Departure struct {
 func (d *Departure) params() []op.Param {
 	return []op.Param{
 		{
-			Flag: "dead", Value: &d.Dead, Session: true,
+			Flag: "dead", Value: &d.Dead, Kind: op.Dead, Session: true,
 			Usage: "declare that the host is powered off; refused if the host shows any sign of life",
 		},
 		{
