@@ -7,6 +7,7 @@ import (
 
 	"kwiz/engine/event"
 	"kwiz/engine/journal"
+	"kwiz/engine/live"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
 )
@@ -121,11 +122,10 @@ func (h history) removed(node string) bool {
 	})
 }
 
-// Live finds this cluster's latest run that is under way, in whichever process.
+// Live finds this cluster's latest run that is under way and can be joined, in whichever process.
 func (c *Cluster) Live() (journal.Summary, bool) {
-	running, _ := journal.Running(c.options.JournalDir)
-	for _, run := range slices.Backward(running) {
-		if c.Owns(run) {
+	for _, run := range slices.Backward(live.Listening(c.options.JournalDir)) {
+		if run.Live && c.Owns(run) {
 			return run, true
 		}
 	}

@@ -61,20 +61,6 @@ func Recent(dir string, n int) ([]Summary, error) {
 	return summarizeAll(paths[max(0, len(paths)-n):]), err
 }
 
-// Running is List for the runs that are under way. It reads no other journal.
-func Running(dir string) ([]Summary, error) {
-	paths, err := journalsIn(dir)
-	paths = slices.DeleteFunc(paths, func(path string) bool {
-		file, err := os.Open(path)
-		if err != nil {
-			return true
-		}
-		defer func() { _ = file.Close() }()
-		return !hasWriter(file)
-	})
-	return slices.DeleteFunc(summarizeAll(paths), func(s Summary) bool { return !s.Live }), err
-}
-
 func journalsIn(dir string) (paths []string, _ error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -96,10 +82,6 @@ func summarizeAll(paths []string) (runs []Summary) {
 	}
 	slices.SortStableFunc(runs, func(a, b Summary) int { return a.Started.Compare(b.Started) })
 	return runs
-}
-
-func hasWriter(file *os.File) bool {
-	return errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // Find looks a run up in a directory: by its ID, by a part that only one ID has, or as "last".
@@ -150,7 +132,7 @@ func Summarize(path string) (Summary, error) {
 	}
 	defer func() { _ = file.Close() }()
 	// Asked first: a run that ends in between is then seen with its end, never as dead.
-	s.Live = hasWriter(file)
+	s.Live = errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 	if last, found := lastEvent(file); found {
 		s.Ended = last.Time
 		if last.Type == event.RunEnd {

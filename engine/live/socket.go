@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"kwiz/engine/event"
+	"kwiz/engine/journal"
 )
 
 // On a run's socket, a client sends a User and then requests, as JSON. It gets
@@ -27,6 +28,20 @@ const batchDelay = 10 * time.Millisecond
 
 func socketPath(journalPath string) string {
 	return strings.TrimSuffix(journalPath, filepath.Ext(journalPath)) + ".sock"
+}
+
+// Listening summarizes the runs that have a socket in the directory, oldest first. It reads no other journal.
+// A run whose process has died may have left its socket, and is not Live.
+func Listening(dir string) (runs []journal.Summary) {
+	files, _ := os.ReadDir(dir) // a directory that cannot be read has no run that could be joined
+	for _, file := range files {
+		if run, isSocket := strings.CutSuffix(file.Name(), ".sock"); isSocket {
+			if s, err := journal.Summarize(filepath.Join(dir, run+".jsonl")); err == nil {
+				runs = append(runs, s)
+			}
+		}
+	}
+	return runs
 }
 
 // withAddress calls use with a name for path that fits a socket's address.

@@ -98,9 +98,33 @@ func (d *Doubles) serve(ctx context.Context, conn net.Conn) {
 	go ssh.DiscardRequests(requests)
 	address := conn.LocalAddr().(*net.TCPAddr).IP.To4()
 	for opening := range channels {
-		if channel, requests, err := opening.Accept(); err == nil {
+		if opening.ChannelType() == "direct-tcpip" {
+			go d.forward(ctx, opening)
+		} else if channel, requests, err := opening.Accept(); err == nil {
 			go d.converse(ctx, Double(address[2])<<8|Double(address[3]), channel, requests)
 		}
+	}
+}
+
+// forward connects from the hub, as a worker would to the endpoint.
+func (d *Doubles) forward(ctx context.Context, opening ssh.NewChannel) {
+	var to struct {
+		Host       string
+		Port       uint32
+		Origin     string
+		OriginPort uint32
+	}
+	_ = ssh.Unmarshal(opening.ExtraData(), &to) // the dial then fails
+	conn, err := d.lab.Dial(ctx, "tcp", net.JoinHostPort(to.Host, fmt.Sprint(to.Port)))
+	if err != nil {
+		_ = opening.Reject(ssh.ConnectionFailed, err.Error())
+		return
+	}
+	defer func() { _ = conn.Close() }()
+	if channel, requests, err := opening.Accept(); err == nil {
+		go ssh.DiscardRequests(requests)
+		go func() { _, _ = io.Copy(channel, conn); _ = channel.Close() }()
+		_, _ = io.Copy(conn, channel)
 	}
 }
 

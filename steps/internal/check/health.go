@@ -33,9 +33,7 @@ func Status(f *cluster.Facts) finding.List {
 		StaleMember(&health, member)
 	}
 	if f.ReadError() == nil {
-		for _, m := range f.Surveyed() {
-			Node(&health, f, m)
-		}
+		Nodes(&health, f, f.Surveyed())
 		Endpoint(&health, f)
 		Supported(&health, f.Kubeadm.Version)
 		Skew(&health, f, f.Nodes...)

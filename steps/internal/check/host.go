@@ -14,8 +14,17 @@ import (
 // MaxClockSkew is how far a host's clock may be off its peers'.
 const MaxClockSkew = time.Minute
 
-// Node finds a configured host that is not a Ready node, or on which a run has left work unfinished.
-func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
+// Nodes finds the configured hosts that are not Ready nodes, or on which a run has left work unfinished.
+func Nodes(fs *finding.List, f *cluster.Facts, machines []*cluster.Machine) {
+	reference := medianClock(f)
+	for _, m := range machines {
+		var own finding.List // adding to a list of a thousand would compare with them all
+		node(&own, f, m, reference)
+		*fs = append(*fs, own...)
+	}
+}
+
+func node(fs *finding.List, f *cluster.Facts, m, reference *cluster.Machine) {
 	node, exists := f.Node(m.Name)
 	switch {
 	case !exists && m.HasNodeRole():
@@ -24,8 +33,10 @@ func Node(fs *finding.List, f *cluster.Facts, m *cluster.Machine) {
 		fs.Add(finding.NodeNotReady, m.Name, "%s", node.Problem)
 	}
 	Identity(fs, f, m)
-	if exists && m.WasRead() {
-		fs.Advise(nodeClock(f, m))
+	if exists && m.WasRead() && reference != nil { // a host without NTP loses a clock set by hand at its next boot
+		var skew finding.List
+		Clock(&skew, m, reference)
+		fs.Advise(skew)
 	}
 	switch {
 	case node.TempCordoned:
@@ -70,13 +81,12 @@ func Clock(fs *finding.List, m, peer *cluster.Machine) {
 	}
 }
 
-// nodeClock compares a node's clock with the median control plane's, so that one wrong clock does not blame the rest.
-// A host without NTP loses a clock that was set by hand at its next boot.
-func nodeClock(f *cluster.Facts, m *cluster.Machine) (fs finding.List) {
+// medianClock is the control plane to compare clocks with, so that one wrong clock does not blame the rest.
+func medianClock(f *cluster.Facts) *cluster.Machine {
 	peers := f.APIServers()
-	slices.SortStableFunc(peers, func(a, b *cluster.Machine) int { return cmp.Compare(a.ClockAhead, b.ClockAhead) })
-	if len(peers) > 0 {
-		Clock(&fs, m, peers[len(peers)/2])
+	if len(peers) == 0 {
+		return nil
 	}
-	return fs
+	slices.SortStableFunc(peers, func(a, b *cluster.Machine) int { return cmp.Compare(a.ClockAhead, b.ClockAhead) })
+	return peers[len(peers)/2]
 }

@@ -162,15 +162,18 @@ func (f *Facts) Node(name string) (kube.Node, bool) {
 }
 
 // Surveyed lists the machines by name.
-func (f *Facts) Surveyed() []*Machine {
-	return slices.SortedFunc(maps.Values(f.Machines), func(a, b *Machine) int { return cmp.Compare(a.Name, b.Name) })
+func (f *Facts) Surveyed() []*Machine { return f.surveyed(func(*Machine) bool { return true }) }
+
+// surveyed chooses before it sorts, which matters for three control planes among a thousand hosts.
+func (f *Facts) surveyed(chosen func(*Machine) bool) []*Machine {
+	machines := lists.Filter(slices.Collect(maps.Values(f.Machines)), chosen)
+	slices.SortFunc(machines, func(a, b *Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return machines
 }
 
 // APIServers lists the control planes that kwiz can work through: they were read, and run this cluster's API server.
 func (f *Facts) APIServers() []*Machine {
-	return slices.DeleteFunc(f.Surveyed(), func(m *Machine) bool {
-		return m.Foreign || !m.RunsAPIServer() || m.Jobs[host.Join] != ""
-	})
+	return f.surveyed(func(m *Machine) bool { return !m.Foreign && m.RunsAPIServer() && m.Jobs[host.Join] == "" })
 }
 
 // HasStackedMember reports whether the machine runs an etcd member that is kubeadm's to upgrade.

@@ -103,6 +103,10 @@ func (f *Facts) Workers() []*Machine {
 	return lists.Filter(f.Surveyed(), func(m *Machine) bool { return f.Joined(m) && !m.RunsAPIServer() })
 }
 
+// mostTried is how many workers try one address. A thousand at once would overload the API server behind it.
+// The others count as cut off only if all of these are; their Leases tell the rest.
+const mostTried = 50
+
 // TestEndpoint tries the routes of the surveyed nodes, and notes them in the facts.
 func (s *Survey) TestEndpoint(ctx context.Context) {
 	f := s.Facts
@@ -120,7 +124,14 @@ func (s *Survey) TestEndpoint(ctx context.Context) {
 		}
 	}
 	var testing sync.WaitGroup
+	tried, untried := map[string][]*Route{}, []*Route(nil)
 	for _, r := range routes { // all at once, since each waits for its timeout if the endpoint is down
+		testing.Go(func() { r.Resolved = resolvers[r.Host()]() })
+		if len(tried[r.Address]) >= mostTried && !f.Machines[r.Node].RunsAPIServer() {
+			untried = append(untried, r)
+			continue
+		}
+		tried[r.Address] = append(tried[r.Address], r)
 		testing.Go(func() {
 			began := time.Now()
 			r.Problem = s.TryRoute(ctx, f.Machines[r.Node], *r)
@@ -128,9 +139,14 @@ func (s *Survey) TestEndpoint(ctx context.Context) {
 				r.Problem = s.TryRoute(ctx, f.Machines[r.Node], *r)
 			}
 		})
-		testing.Go(func() { r.Resolved = resolvers[r.Host()]() })
 	}
 	testing.Wait()
+	for _, r := range untried {
+		works := func(other *Route) bool { return !other.Fails() && other.File == r.File }
+		if sample := tried[r.Address]; !r.IsLocal() && !slices.ContainsFunc(sample, works) {
+			r.Problem = sample[0].Problem
+		}
+	}
 	f.Routes = lists.Map(routes, func(r *Route) Route { return *r })
 }
 
@@ -143,7 +159,7 @@ func (f *Facts) OwnerOf(addresses []string) *Machine { return f.owners()(address
 
 // owners is OwnerOf for the routes of many nodes.
 func (f *Facts) owners() func(addresses []string) *Machine {
-	controlPlanes := lists.Filter(f.Surveyed(), f.IsControlPlane)
+	controlPlanes := f.surveyed(f.IsControlPlane)
 	own := lists.Map(controlPlanes, f.OwnAddresses)
 	return func(addresses []string) *Machine {
 		for i, m := range controlPlanes {

@@ -193,7 +193,10 @@ func (w *Watch) followMember(ctx context.Context, p *etcd.Probe, outdated func()
 		now, list := p.Ask(ctx)
 		w.update(ctx, func() bool {
 			was, _ := l.members.ByID(id)
-			now.Revision, now.DBInUse = was.Revision, was.DBInUse // they change all the time, and are not shown
+			now.Revision, now.DBInUse = was.Revision, was.DBInUse                        // they change all the time, and are not shown
+			if growth := now.DBSize - was.DBSize; max(growth, -growth) < was.DBSize/50 { // the screen has two digits
+				now.DBSize = was.DBSize
+			}
 			changed := !reflect.DeepEqual(was, now)
 			if list != nil {
 				l.membersSeen = time.Now()

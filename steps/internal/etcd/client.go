@@ -160,7 +160,18 @@ func (c *Client) readStatus(ctx context.Context, m *Member) error {
 	if dead {
 		return errors.New("the member's host is down")
 	}
-	return c.ask(ctx, *m, m.readStatus)
+	return c.ask(ctx, *m, func(ctx context.Context, member *clientv3.Client) error {
+		if err := m.readStatus(ctx, member); err != nil || m.Learner {
+			return err
+		}
+		// Only a read through the leader shows at once that the member is not cut off.
+		_, err := member.Get(ctx, "health")
+		m.Auth = errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty)
+		if m.Auth {
+			return nil
+		}
+		return err
+	})
 }
 
 func (m *Member) readStatus(ctx context.Context, member *clientv3.Client) error {
@@ -177,16 +188,7 @@ func (m *Member) readStatus(ctx context.Context, member *clientv3.Client) error 
 		return errors.New("the member has no leader")
 	}
 	m.Alarms = status.Errors
-	if m.Learner {
-		return nil
-	}
-	// Only a read through the leader shows that the member is not cut off.
-	_, err = member.Get(ctx, "health")
-	m.Auth = errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty)
-	if m.Auth {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // AuthEnabled tries to log in as an unknown user, because etcd 3.4 has no AuthStatus call.

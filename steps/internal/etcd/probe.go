@@ -11,6 +11,7 @@ import (
 )
 
 // Probe asks one member again and again. Unlike a Client it keeps its connection, until a request fails.
+// It makes no read through the leader, so a member that is cut off is healthy until its election timeout.
 type Probe struct {
 	Client *Client
 	Member Member

@@ -203,7 +203,7 @@ func askedOnceOnATerminal(c cluster) {
 	status.awaitText("refused the password")
 	status.typeSecret("refused the password of ops\nEnter", sudoPassword)
 	c.must(status.AwaitExit())
-	shown := status.text()
+	shown := status.Text()
 	c.Log(shown)
 	if strings.Contains(shown, "no-sudo") || strings.Contains(shown, "$ecret") || strings.Contains(shown, passphrase) {
 		c.Error("a host was not reached, or a secret was shown")

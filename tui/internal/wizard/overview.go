@@ -1,7 +1,9 @@
 package wizard
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"kwiz/engine/event"
 	"kwiz/steps"
@@ -19,6 +21,10 @@ type overview struct {
 	member  int // the cursor among the members
 	finding int // and among the findings
 	scrolls [panes]widget.Scroll
+	merged  struct {
+		of       *steps.Overview
+		findings []event.Finding
+	}
 	preview nodeReader // of the selected node, where the window has room for it
 }
 
@@ -58,9 +64,29 @@ func (o *overview) Leave() { o.preview.stop() }
 // Still is false only while the spinner turns.
 func (o *overview) Still() bool { return o.status.Surveys > 0 }
 
-// findings leaves out the lock of a run, which has a row of its own.
+// findings has one for all the nodes with the same trouble, whose fix names the first of them.
+// It leaves out the lock of a run, which has a row of its own.
 func (o *overview) findings() []event.Finding {
-	return slices.DeleteFunc(slices.Clone(o.status.Findings), func(f event.Finding) bool { return f.ID == "locked" })
+	if o.merged.of == o.status {
+		return o.merged.findings
+	}
+	var merged []event.Finding
+	objects := map[string][]string{}
+	key := func(f event.Finding) string { return f.ID + strings.ReplaceAll(f.Message, f.Object, "") }
+	for _, f := range o.status.Findings {
+		if objects[key(f)] = append(objects[key(f)], f.Object); len(objects[key(f)]) == 1 && f.ID != "locked" {
+			merged = append(merged, f)
+		}
+	}
+	const named = 4
+	for i, f := range merged {
+		all := objects[key(f)]
+		if merged[i].Object = strings.Join(all[:min(len(all), named)], ", "); len(all) > named {
+			merged[i].Object += fmt.Sprintf(" and %d more", len(all)-named)
+		}
+	}
+	o.merged.of, o.merged.findings = o.status, merged
+	return merged
 }
 
 // selected is the host under the cursor. It is zero if there is none.

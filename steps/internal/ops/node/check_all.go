@@ -44,12 +44,12 @@ func (c *Change) CheckAll() finding.List {
 	}
 	unjoined := *c
 	unjoined.Joining = nil
+	check.Nodes(&fs, f, c.Joining)
 	for _, m := range c.Joining {
 		_, exists := f.Node(m.Name)
 		if m.WasRead() && (!exists && m.HasNodeRole() || f.NeedsMember(m)) {
 			unjoined.Joining = append(unjoined.Joining, m)
 		}
-		check.Node(&fs, f, m)
 		fs.Advise(evict.Losses(m.Name, c.Drain.Pods[m.Name], evict.Options{}))
 	}
 	fs.Advise(lists.Filter(c.Drain.Obstacles(f), event.Finding.Blocks))
