@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
@@ -81,7 +83,7 @@ func (c *Cluster) readBack(ctx context.Context, s *cluster.Survey, before cluste
 		r.Next = append(r.Next, "Point kubeconfigs outside the cluster to https://"+after.endpoint+".")
 	}
 	if fresh := newlyCordoned(before.nodes, after.nodes); result == event.Done && len(fresh) > 0 {
-		command := strings.Join(slices.Concat(c.options.Invocation, []string{"uncordon"}, fresh), " ")
+		command := shellescape.QuoteCommand(slices.Concat(c.options.Invocation, []string{"uncordon"}, fresh))
 		r.Next = append(r.Next, "When the maintenance is over, run `"+command+"`.")
 	}
 	return r

@@ -11,8 +11,21 @@ import (
 	"kwiz/tui/internal/progress"
 )
 
-// WillChange opens a review.
-func (p Page) WillChange(changes []event.Change) []string {
+// WillChange opens a review: the plan's summary, and the pods for which the forecast is bad.
+func (p Page) WillChange(preview event.Preview) []string {
+	changes := slices.Clone(preview.Summary)
+	for _, outcome := range outcomes[:rank(event.Returns)+1] {
+		differs := func(pod event.PodForecast) bool { return pod.Outcome != outcome.Outcome }
+		pods := slices.DeleteFunc(slices.Clone(preview.Forecast), differs)
+		if len(pods) == 0 {
+			continue
+		}
+		text := outcome.words + ": " + pods[0].Pod
+		if len(pods) > 1 {
+			text += fmt.Sprintf(" and %d more", len(pods)-1)
+		}
+		changes = append(changes, event.Change{Object: look.Count(len(pods), "pod"), To: text})
+	}
 	if len(changes) == 0 {
 		return nil
 	}
@@ -108,7 +121,11 @@ func (p Page) Results(run *progress.Run) []string {
 	if r.Problem != "" {
 		list("unknown", "kwiz could not read the cluster back after the run: "+r.Problem)
 	}
-	list("next", r.Next...)
+	next := slices.Clone(r.Next)
+	for i := range next {
+		next[i] = p.fix(next[i])
+	}
+	list("next", next...)
 	return rows
 }
 

@@ -15,31 +15,35 @@ func (p Page) Findings(findings []event.Finding) []string {
 	var blocking, others [][]string
 	for _, f := range findings {
 		if f.Blocks() {
-			blocking = append(blocking, p.Finding("", f))
+			blocking = append(blocking, p.Finding(p.Severity(f), f))
 		} else {
-			others = append(others, p.Finding("", f))
+			others = append(others, p.Finding(p.Severity(f), f))
 		}
 	}
 	return look.Paragraphs(append(blocking, others...)...)
 }
 
-// Finding is one finding in full. prefix, which is styled, comes before its verdict.
-func (p Page) Finding(prefix string, f event.Finding) []string {
-	verdict := p.Warn.Render("! warning")
+// Severity is a finding's mark and word.
+func (p Page) Severity(f event.Finding) string {
 	switch {
 	case f.Allowed:
-		verdict = p.Warn.Render("↷ overridden")
+		return p.Warn.Render("↷ overridden")
 	case f.Blocks():
-		verdict = p.Bad.Render("✗ blocks")
+		return p.Bad.Render("✗ blocker")
 	}
+	return p.Warn.Render("! warning")
+}
+
+// Finding is one finding in full, after a styled label such as its Severity.
+func (p Page) Finding(label string, f event.Finding) []string {
 	rows := slices.Concat(
-		look.Hang(prefix+verdict+" ", p.Strong, look.Dotted(f.ID, f.Object), p.Width),
+		look.Hang(label+" ", p.Strong, look.Dotted(f.ID, f.Object), p.Width),
 		look.Hang("  ", p.Text, f.Message, p.Width),
 	)
 	for line := range strings.Lines(f.Diff) {
 		rows = append(rows, look.Hang("    ", p.Text, strings.TrimSuffix(line, "\n"), p.Width)...)
 	}
-	if f.Fix != "" {
+	if f.Fix != "" && !f.Allowed {
 		rows = append(rows, look.Hang("  "+p.Accent.Render("fix:")+" ", p.Text, p.fix(f.Fix), p.Width)...)
 	}
 	return rows

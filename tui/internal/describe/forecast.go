@@ -107,8 +107,9 @@ func (p Page) podRows(pods []event.PodForecast) (rows []string) {
 		if node != "" {
 			rows = append(rows, node)
 		}
-		rows = append(rows, look.Hang("  "+mark, p.Text, o.Pod, p.Width)...)
-		rows = append(rows, look.Hang("    "+style.Render(outcome.words)+": ", p.Dim, o.Reason, p.Width)...)
+		rows = append(rows, look.Flow([]string{"  " + mark + event.Plain(o.Pod), "  " + style.Render(outcome.words)},
+			"", p.Width)...)
+		rows = append(rows, look.Hang("      ", p.Dim, o.Reason, p.Width)...)
 	}
 	return rows
 }

@@ -110,7 +110,7 @@ func (f *Formatter) opening() []string {
 		plan = append([]string{p.Strong.Render("Plan") + " · " + describe.PlanSize(run.Plan)}, p.Plan(run.Plan)...)
 	}
 	banner := []string{p.Banner(run.Header.Cluster, run.Header.Practice, run.Plan.Title), p.Dim.Render(about)}
-	return look.Paragraphs(banner, p.WillChange(run.Plan.Summary), p.Findings(run.Plan.Findings),
+	return look.Paragraphs(banner, p.WillChange(run.Plan.Preview), p.Findings(run.Plan.Findings),
 		p.Versions(run.Plan.Versions), p.Membership(run.Plan.Members), p.Edits(run.Plan.Edits),
 		p.Forecast(run.Plan.Forecast), plan)
 }

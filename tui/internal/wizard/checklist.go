@@ -81,12 +81,12 @@ func (c *checklist) draw(f screen.Frame, page describe.Page, findings []event.Fi
 		rows = []string{f.Strong.Render("Blocking findings") + f.Dim.Render(count)}
 	}
 	for _, finding := range listed {
-		pointer, box := "  ", "[ ] "
+		pointer, box := "  ", f.Bad.Render("[ ]")
 		switch {
 		case finding.Final:
-			box = ""
+			box = f.Bad.Render("✗ no override:")
 		case finding.Allowed:
-			box = "[x] "
+			box = f.Warn.Render("[x] overridden:")
 		}
 		if finding == current {
 			pointer, cursor = f.Accent.Bold(true).Render("❯ "), len(rows)

@@ -17,6 +17,7 @@ import (
 // fixPart matches a command in backticks, or a flag of the operation with its verb.
 var fixPart = regexp.MustCompile("`([^`]*)`|(?:([Pp]ass|[Ss]et|[Ll]eave out) )?--([a-z][a-z-]*)(?:=false)?")
 
+// placeholder matches a word such as NAME, which stands for what the fix does not know.
 var placeholder = regexp.MustCompile(`^[A-Z ]+$`)
 
 // fieldOf finds how the form asks for a flag. Where it does not, the label is made of the flag's name.
@@ -40,7 +41,7 @@ func (w *Wizard) fieldOf(r op.Request, flag string) (_ op.Field, _ op.Param, fou
 func (w *Wizard) reword(r op.Request) func(string) string {
 	verbs := map[string]string{"pass": "tick", "Pass": "Tick", "leave out": "clear", "Leave out": "Clear"}
 	return func(fix string) string {
-		return fixPart.ReplaceAllStringFunc(fix, func(part string) string {
+		return fixPart.ReplaceAllStringFunc(w.withoutInvocation(fix), func(part string) string {
 			match := fixPart.FindStringSubmatch(part)
 			verb, flag := match[2], match[3]
 			if flag == "accept-new-host-keys" && !w.session.Served {
@@ -63,9 +64,15 @@ func (w *Wizard) reword(r op.Request) func(string) string {
 	}
 }
 
+// withoutInvocation shortens the commands that name this cluster's configuration.
+func (w *Wizard) withoutInvocation(text string) string {
+	invocation := strings.TrimSpace(strings.TrimSuffix(w.cluster.Command(op.Request{}), "--yes"))
+	return strings.ReplaceAll(text, "`"+invocation+" ", "`kwiz ")
+}
+
 // fixKeys is the key for a finding's fix, or none. in is nil outside a review.
 func (w *Wizard) fixKeys(f event.Finding, in *review) []screen.Key {
-	for _, match := range fixPart.FindAllStringSubmatch(f.Fix, -1) {
+	for _, match := range fixPart.FindAllStringSubmatch(w.withoutInvocation(f.Fix), -1) {
 		var help string
 		var do func()
 		if command, isKwiz := strings.CutPrefix(match[1], "kwiz "); isKwiz {
@@ -110,14 +117,33 @@ func (w *Wizard) follow(words []string, in *review) (help string, do func()) {
 	if err != nil || in != nil && r.Name() == in.request.Name() {
 		return "", nil
 	}
+	forDead := r.Text(op.Dead) != ""
 	for _, p := range r.Params() {
-		// Only the operator can vouch that a host is off. And NAME stands for a name that the fix does not know.
-		if p.Kind == op.Dead || placeholder.MatchString(p.Text()) {
+		if p.Kind == op.Dead || placeholder.MatchString(p.Text()) { // only the operator can vouch that a host is off
 			_ = p.Set()
+		}
+		if forDead && p.Kind == op.LeavingHosts {
+			down := w.downHost(p.Text())
+			if down == "" {
+				return "", nil
+			}
+			_ = p.Set(down) // a string takes any text
 		}
 	}
 	r.Ticket, r.DryRun = w.asked.Ticket, w.asked.DryRun
 	return "plan " + r.Title(), func() { w.begin(r, back) }
+}
+
+// downHost is the named host if that does not answer, or without a name the first that does not.
+func (w *Wizard) downHost(name string) string {
+	if w.status != nil {
+		for _, n := range w.status.Nodes {
+			if n.Down && (name == "" || n.Name == name) {
+				return n.Name
+			}
+		}
+	}
+	return ""
 }
 
 // setFlag turns a switch and plans again, or else goes back to the flag's field.

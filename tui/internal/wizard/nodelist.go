@@ -22,7 +22,7 @@ type nodeList struct {
 	filter *widget.Input // nil until one is asked for
 	typing bool
 	cursor string // a name, so that it stays with its node when the order changes
-	moved  bool   // until then the cursor is on the first node, whichever that is
+	moved  bool   // until then the cursor goes to whichever node is in the worst trouble
 
 	// Of a thousand nodes, these take too long to make for every frame.
 	of     *steps.Overview
@@ -54,10 +54,10 @@ func (l *nodeList) list(th *look.Theme, s *steps.Overview) (_ []steps.NodeStatus
 		})
 		slices.SortStableFunc(l.listed, func(a, b steps.NodeStatus) int { return healthRank(a) - healthRank(b) })
 	}
-	if l.moved {
-		at = max(0, slices.IndexFunc(l.listed, func(n steps.NodeStatus) bool { return n.Name == l.cursor }))
+	if !l.moved && len(l.listed) > 0 && inTrouble(l.listed[0]) {
+		l.cursor = l.listed[0].Name
 	}
-	return l.listed, at
+	return l.listed, max(0, slices.IndexFunc(l.listed, func(n steps.NodeStatus) bool { return n.Name == l.cursor }))
 }
 
 func (l *nodeList) selected(th *look.Theme, s *steps.Overview) steps.NodeStatus {

@@ -100,7 +100,7 @@ func (o *overview) drawFindings(f screen.Frame, most int) []string {
 	box.Note = f.FindingTotal(findings)
 	if len(rows) > room {
 		rows, first, last = o.findingRows(page, findings, func(i int) bool { return i == o.finding })
-		if hidesOthers := len(findings) > 1 && last-first+3 > room; hidesOthers && !focused {
+		if hidesOthers := len(findings) > 1 && last-first+min(3, len(findings)) > room; hidesOthers && !focused {
 			rows, first, last = o.findingRows(page, findings, func(int) bool { return false })
 		}
 		if !focused {
@@ -125,7 +125,7 @@ func (o *overview) findingRows(page describe.Page, findings []event.Finding, inF
 		}
 		own := []string{page.FindingLine(finding)}
 		if inFull(i) {
-			own = page.Finding(cursor, finding)
+			own = page.Finding(cursor+page.Severity(finding), finding)
 		}
 		if i == o.finding {
 			first, last = len(rows), len(rows)+len(own)-1
@@ -174,7 +174,7 @@ func (o *overview) drawList(f screen.Frame, p pane, box look.Box, rows []string,
 		}
 		return "  " + rows[i]
 	}
-	if p == nodesPane && !o.nodes.moved { // with the groups above it
+	if p == nodesPane && !o.nodes.moved { // as far up as the cursor allows, for the groups and the headings
 		o.scrolls[p].Reveal(0, 0, height)
 	}
 	o.scrolls[p].Reveal(max(0, cursor-1), cursor, height)

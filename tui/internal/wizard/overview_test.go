@@ -163,6 +163,9 @@ func TestAFixOpensALogAndNeverVouchesForADeadHost(t *testing.T) {
 		v.Shows("kube-apiserver log on cp3")
 		v.Press("esc", "shift+tab", "down", "f")
 		v.Shows("[x] w10", "w10 does not answer SSH")
+		c.becomes(v, func(o *steps.Overview) { o.Nodes[3].Down = false })
+		v.Press("esc", "f")
+		v.Shows("Overview")
 	})
 }
 

@@ -51,7 +51,7 @@ func (r *review) Draw(f screen.Frame) screen.View {
 func (r *review) drawPlan(f screen.Frame, height int) []string {
 	risks := r.once("risks", func(width int) []string {
 		page := f.Inside(width)
-		summary := page.WillChange(r.outline.Summary)
+		summary := page.WillChange(r.outline.Preview)
 		findings, cursor := r.checks.draw(f, page, r.outline.Findings)
 		if r.reveal {
 			cursor += len(look.Paragraphs(summary, findings)) - len(findings)

@@ -51,7 +51,7 @@ func TestAStaleMemberIsRemovedByTypingItsID(t *testing.T) {
 	c.preview = tuitest.Replacement
 	c.findings = []event.Finding{{ID: "stale-member", Severity: event.Block, Object: "e9", Message: "It has never started."}}
 	open(t, c, replaceE1, func(v *session) {
-		v.Shows("✗ blocks stale-member", "fault tolerance: 0")
+		v.Shows("[ ] stale-member", "fault tolerance: 0")
 		v.Press("stale-member", "enter", "enter")
 		wantStarted(t, c)
 		v.Press("e1", "enter")

@@ -3,6 +3,7 @@ package wizard
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -107,6 +108,12 @@ func (r *run) Keys() screen.Keys {
 		table = []screen.Key{overview, r.quitKey(), r.againKey()}
 		if r.viewer.Run.Result == event.Refused { // a narrow footer has room for the first two
 			table = []screen.Key{r.againKey(), r.quitKey(), overview}
+		}
+	}
+	if report := r.viewer.Run.Report; report != nil && r.cluster != nil {
+		for _, next := range r.fixKeys(event.Finding{Fix: strings.Join(report.Next, " ")}, nil) {
+			next.Hint = strings.TrimPrefix(next.Help, "plan ")
+			table = append(table, next)
 		}
 	}
 	logs := screen.On("l", "esc").Do("logs", "see the steps and their logs", func() { r.shell.Show(r.viewer) })

@@ -163,7 +163,7 @@ func TestAFindingIsOverriddenOnlyByItsID(t *testing.T) {
 		v.Press("-pod", "enter", "enter")
 		wantStarted(t, c)
 		v.Press("quiet-hours", "enter")
-		v.Shows("overridden quiet-hours")
+		v.Shows("overridden: quiet-hours")
 		v.Press("enter")
 		v.ends(event.Done)
 	})
