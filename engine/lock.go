@@ -78,7 +78,7 @@ func (r *Run) replan() bool {
 		return true
 	}
 	t := &task{run: r}
-	t.showWait(r.active, "the cluster to be read again", "")
+	t.showWait(r.active, "kwiz to check that the plan still holds", "")
 	fresh, err := r.plan.Replan(r.active, r.id)
 	t.endWait()
 

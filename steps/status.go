@@ -43,6 +43,7 @@ type NodeStatus struct {
 	Kubelet    string        `json:"kubelet,omitempty"`   // version
 	APIServer  string        `json:"apiServer,omitempty"` // version, on a control plane
 
+	Problem   string    `json:"problem,omitempty"` // why it is not Ready
 	Runtime   string    `json:"runtime,omitempty"`
 	OS        string    `json:"os,omitempty"`
 	Kernel    string    `json:"kernel,omitempty"`
@@ -113,6 +114,7 @@ func nodeStatuses(f *cluster.Facts) []NodeStatus {
 	for _, n := range f.Nodes {
 		s := NodeStatus{Name: n.Name, Joined: true, Ready: n.Ready(), Cordoned: n.Cordoned, Kubelet: n.Kubelet.String()}
 		s.Address, s.Roles = cmp.Or(n.Addresses...), cluster.RolesOf(n)
+		s.Problem = n.Problem
 		s.Runtime, s.OS, s.Kernel, s.Created, s.Pressures = n.Runtime, n.OS, n.Kernel, n.Created, n.Pressures
 		if m := f.Machines[n.Name]; m != nil {
 			s.Configured, s.Reachable, s.APIServer = true, m.Problem == nil, m.APIServer().Version().String()

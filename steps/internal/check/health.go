@@ -43,7 +43,7 @@ func Status(f *cluster.Facts) finding.List {
 			}
 		}
 	}
-	if f.Holder != nil { // what a run under way has begun is not left unfinished
+	if f.Holder != nil || f.ReadInRun { // what a run under way has begun is not left unfinished
 		health = lists.Reject(health, func(item event.Finding) bool { return item.ID == finding.Unfinished.ID })
 	}
 	fs.Advise(health)

@@ -42,6 +42,7 @@ type Facts struct {
 	Etcd        etcd.Members
 
 	Holder      *lock.Holder // the run that has the cluster locked, if any
+	ReadInRun   bool         // a run was under way when the hosts were read, though it may have ended since
 	HeldOnHosts bool         // that run has no Lease
 	EndedRuns   []string     // the runs whose locks are left on hosts
 }

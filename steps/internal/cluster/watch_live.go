@@ -41,6 +41,7 @@ type live struct {
 	silentMembers map[uint64]time.Time
 
 	holder                 *lock.Holder
+	heldUntil              time.Time                 // when the lock last changed hands
 	firstLeases            map[string]kube.NodeLease // as first read after the last bad news
 	late, expired, renewed map[string]bool
 }
@@ -254,7 +255,7 @@ func (w *Watch) readLock(ctx context.Context, s *Survey) {
 		if err != nil || onHostsOnly || cmp.Or(was, new(lock.Holder)).Run == cmp.Or(holder, new(lock.Holder)).Run {
 			return false
 		}
-		w.live.holder = holder
+		w.live.holder, w.live.heldUntil = holder, time.Now()
 		notify(w.due)
 		return true
 	})
@@ -296,7 +297,7 @@ func (w *Watch) View() View {
 	}
 	f := *w.survey.Facts
 	v.Facts, v.SilentServers, v.SilentMembers = &f, maps.Clone(l.silentServers), maps.Clone(l.silentMembers)
-	v.Late = l.late
+	v.Late, f.ReadInRun = l.late, f.Holder != nil || f.Time.Before(l.heldUntil)
 	f.Machines, f.Routes, f.Holder = maps.Clone(f.Machines), slices.Clone(f.Routes), l.holder
 	if l.nodes != nil {
 		f.Nodes = l.nodes

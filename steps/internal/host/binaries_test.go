@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,8 +9,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"kwiz/steps/internal/release"
 )
@@ -159,5 +162,40 @@ func TestPullImagesOnlyIfOneIsMissing(t *testing.T) {
 		must(t, s.host.PullImages(t.Context(), lacking(Kubeadm), v1343, []byte("etcd:3.6\napi:v1.34.3\n")))
 		equal(t, "pulled with "+present, strings.Contains(s.content("/calls"), "images pull"), pulls)
 		equal(t, "left in /run", s.list("/run"), "")
+	}
+}
+
+func TestADownloadTellsItsBytesWhileItLasts(t *testing.T) {
+	const half = 1 << 20 // the script writes a megabyte at a time
+	content := strings.Repeat("x", 2*half)
+	for _, tool := range []string{"curl", "wget"} {
+		told := make(chan struct{})
+		mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, ".sha256") {
+				_, _ = fmt.Fprintf(w, "%x", sha256.Sum256([]byte(content)))
+				return
+			}
+			if w.Header().Set("Content-Length", fmt.Sprint(len(content))); r.Method == http.MethodGet {
+				_, _ = io.WriteString(w, content[:half+half/2])
+				_ = http.NewResponseController(w).Flush()
+				<-told
+				_, _ = io.WriteString(w, content[half+half/2:])
+			}
+		}))
+		defer mirror.Close()
+		var last string
+		tell := sync.OnceFunc(func() { close(told) })
+		defer tell()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		s := newSandbox(t, tool, "sha256sum")
+		must(t, s.host.eachLine(ctx, "download", []byte(mirror.URL), []string{"keep", mirror.URL, downloaded, "kubeadm"}, func(line string) {
+			if line == "progress kubeadm 1048576 2097152" {
+				tell()
+			} else if strings.HasPrefix(line, "progress") {
+				last = line
+			}
+		}))
+		equal(t, "the last progress", last, "progress kubeadm 2097152 2097152")
 	}
 }

@@ -36,7 +36,7 @@ func (p Page) WillChange(preview event.Preview) []string {
 func (p Page) changes(indent string, changes []event.Change) (rows []string) {
 	column := 0
 	for _, c := range changes {
-		if width := look.Width(event.Plain(c.Object)); width <= p.Width*2/5 {
+		if width := look.Width(event.Plain(c.Object)); width <= p.Width*11/20 {
 			column = max(column, width)
 		}
 	}

@@ -143,9 +143,12 @@ func (p Page) Members(members []steps.MemberStatus, now time.Time) []string {
 	table := [][]string{p.headings("MEMBER", "STATUS", "ROLE", "VERSION", "DB SIZE")}
 	for _, m := range members {
 		state, role, dbSize := p.Good.Render("● healthy"), "voter", "-"
-		if !m.Healthy {
+		switch {
+		case !m.Healthy && m.Version != "": // it answers
+			state = p.Bad.Render("✗ unhealthy")
+		case !m.Healthy:
 			state = p.Bad.Render("✗ down")
-		} else if !m.SilentSince.IsZero() {
+		case !m.SilentSince.IsZero():
 			state = p.Warn.Render("? " + silence(m.SilentSince, now))
 		}
 		switch {

@@ -16,6 +16,10 @@ import (
 // Node is what a node runs, its conditions, and what its pods request.
 func (p Page) Node(n steps.NodeStatus, d steps.NodeDetails, now time.Time) []string {
 	rows := []string{p.label("status") + p.NodeState(n, now)}
+	if n.Problem != "" {
+		why := strings.TrimSuffix(n.Problem, ".") + ". The rest is as the kubelet last reported it."
+		rows = append(rows, look.Hang(p.label("cause"), p.Bad, why, p.Width)...)
+	}
 	for _, fact := range [][2]string{
 		{"roles", look.Dotted(Roles(n.Roles), n.Address)}, {"kubelet", look.Dotted(n.Kubelet, n.Runtime)},
 		{"OS", n.OS}, {"kernel", n.Kernel}, {"taints", strings.Join(d.Taints, ", ")},

@@ -219,7 +219,11 @@ func WaitTime(w *event.Wait, now time.Time) string {
 	if w.Deadline.IsZero() {
 		return used
 	}
-	return used + " of " + look.Duration(w.Deadline.Sub(w.Since))
+	limit := w.Deadline.Sub(w.Since)
+	if limit > time.Minute { // the step began a moment before its wait
+		limit = limit.Round(5 * time.Second)
+	}
+	return used + " of " + look.Duration(limit)
 }
 
 // Timeline shows how far each stage of an ended run came, and where its time

@@ -10,7 +10,7 @@ var noise = regexp.MustCompile(strings.Join([]string{
 	`^I\d{4} [\d:.]+ +\d+ (version|kubelet|loader|reflector|request)\.go:`,
 	`remote version is much newer|could not fetch a Kubernetes version from the internet`,
 	`falling back to the local client version|detected that the sandbox image`,
-	`Usage of the --config flag with kubeadm config types|Using temporary directory .* for kubelet config`,
+	`Usage of the --config flag with kubeadm config types|Using temporary directory .* for kubelet`,
 	`No kubeadm config, using etcd pod spec|Use 'kubeadm init phase upload-config|FYI: You can look at this config`,
 	`You can also perform this action (in )?beforehand|This might take a minute or two`,
 	`^The reset process does not|^If your cluster was setup to utilize IPVS|^If you wish to reset iptables`,
@@ -18,6 +18,7 @@ var noise = regexp.MustCompile(strings.Join([]string{
 	`^For information on how to perform this cleanup|^\s*https://k8s.io/docs/reference/setup-tools/kubeadm/`,
 	`^Run 'kubectl get nodes'|^To start (administering|using) your cluster|\$HOME/\.kube`,
 	`"Unable to read config path" err="path does not exist, ignoring"`,
+	`can only promote a learner member which is in sync with leader`,
 	`^debconf: |^\(Reading database|^Reading (package lists|state information)|^Building dependency tree`,
 }, "|"))
 

@@ -15,6 +15,8 @@ import (
 
 // Run is what the events so far say. Its zero value awaits the first.
 type Run struct {
+	Reword func(fix string) string // optional; see describe.Page
+
 	Cursor       int64 // the Seq of the last event
 	ID           string
 	Header       event.Header
@@ -172,8 +174,10 @@ func (r *Run) applyToStep(step *Task, e event.Event) {
 		step.move(StateAfter(e.Result), e.Time)
 		if e.Failure != nil {
 			log(Trouble, e.Failure.Cause)
-			if e.Failure.Fix != "" {
-				log(Remark, "fix: "+e.Failure.Fix)
+			if fix := e.Failure.Fix; fix != "" && r.Reword != nil {
+				log(Remark, "fix: "+r.Reword(fix))
+			} else if fix != "" {
+				log(Remark, "fix: "+fix)
 			}
 		}
 	case event.Log:

@@ -132,19 +132,21 @@ type pod struct {
 
 // pods are what the lanes in view work through, the unfinished first.
 func (v *Viewer) pods() (all []pod, finished int) {
-	var open, done []pod
+	var waiting, open, done []pod
 	for _, lane := range v.lanes() {
 		for _, item := range v.stepInView(lane).Items {
 			switch p := (pod{item, v.Run.Outcome(lane.Host, item.Name)}); {
 			case item.IsFile():
 			case item.Done:
 				done = append(done, p)
+			case item.State == "waiting":
+				waiting = append(waiting, p)
 			default:
 				open = append(open, p)
 			}
 		}
 	}
-	return slices.Concat(open, done), len(done)
+	return slices.Concat(waiting, open, done), len(done)
 }
 
 // drawItems takes the height that it needs, up to most.

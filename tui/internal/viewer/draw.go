@@ -15,7 +15,7 @@ func (v *Viewer) Draw(f screen.Frame) screen.View {
 	if v.Run.Cursor == 0 {
 		return view
 	}
-	view.Corner, f.Reword = v.drawProgress(f), v.Reword
+	view.Corner, f.Reword = v.drawProgress(f), v.Run.Reword
 	if v.typing != nil {
 		view.Vitals = f.Accent.Bold(true).Render("/") + v.typing.Draw(f.Theme, "search the logs", true, f.Width/3)
 	}

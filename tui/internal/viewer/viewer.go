@@ -37,8 +37,7 @@ type Viewer struct {
 	Carries  bool     // the run is in this process, so leaving does not give the terminal back
 	Report   func()   // shows the report, once the run has ended
 
-	Reword  func(fix string) string // optional; see describe.Page
-	HostLog func(host, fix string)  // optional; opens the host's own log, or the one that the fix names
+	HostLog func(host, fix string) // optional; opens the host's own log, or the one that the fix names
 
 	Run progress.Run
 

@@ -78,6 +78,9 @@ func (c *checklist) draw(f screen.Frame, page describe.Page, findings []event.Fi
 	listed = append(blocking(findings), listed...)
 	if len(listed) > 0 {
 		count := fmt.Sprintf(" · %d of %d overridden", overridden, len(listed))
+		if current.Final {
+			count = ""
+		}
 		rows = []string{f.Strong.Render("Blocking findings") + f.Dim.Render(count)}
 	}
 	for _, finding := range listed {

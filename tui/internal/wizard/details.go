@@ -82,7 +82,8 @@ func (d *details) silentHost(r op.Request) string {
 		return ""
 	}
 	for _, name := range r.Values(func(k op.Kind) bool { return k == op.LeavingHosts }) {
-		if d.nodeNamed(name).Down {
+		// Reading a host that has just lost power takes half a minute.
+		if n := d.nodeNamed(name); n.Down || n.APIDown && d.status.Surveying {
 			return name
 		}
 	}
@@ -168,7 +169,7 @@ func (d *details) Draw(f screen.Frame) screen.View {
 	box, rows := f.Box("As a command", false), look.Hang(f.Dim.Render("$")+" ", f.Text, command, page.Width)
 	switch {
 	case d.silentHost(r) != "":
-		advice := d.silentHost(r) + " does not answer SSH. If it is powered off, " + d.reword(r)("pass --dead.")
+		advice := d.silentHost(r) + " does not answer. If the host is powered off, " + d.reword(r)("pass --dead.")
 		box, rows = look.Alert("Is it dead?", f.Warn), page.Say(advice)
 	case errors.As(err, new(missingField)):
 		box, rows = f.Box("Still needed", false), page.Say(err.Error())

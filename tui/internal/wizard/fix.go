@@ -117,17 +117,18 @@ func (w *Wizard) follow(words []string, in *review) (help string, do func()) {
 	if err != nil || in != nil && r.Name() == in.request.Name() {
 		return "", nil
 	}
-	forDead := r.Text(op.Dead) != ""
+	// A fix that needs a choice, such as which snapshot to restore, is no matter for one key.
+	// One for a dead host is, but only the operator can vouch that the host is off.
+	if r.Text(op.Dead) == "" && slices.ContainsFunc(words, placeholder.MatchString) {
+		return "", nil
+	}
 	for _, p := range r.Params() {
-		if p.Kind == op.Dead || placeholder.MatchString(p.Text()) { // only the operator can vouch that a host is off
+		forDead := r.Text(op.Dead) != "" && p.Kind == op.LeavingHosts
+		if p.Kind == op.Dead || placeholder.MatchString(p.Text()) {
 			_ = p.Set()
 		}
-		if forDead && p.Kind == op.LeavingHosts {
-			down := w.downHost(p.Text())
-			if down == "" {
-				return "", nil
-			}
-			_ = p.Set(down) // a string takes any text
+		if forDead && (w.downHost(p.Text()) == "" || p.Set(w.downHost(p.Text())) != nil) {
+			return "", nil
 		}
 	}
 	r.Ticket, r.DryRun = w.asked.Ticket, w.asked.DryRun

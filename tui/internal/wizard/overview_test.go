@@ -97,7 +97,7 @@ func TestReplaceOpensOnTheDeadHostAndOffersDead(t *testing.T) {
 		open(t, c, op.Request{}, func(v *session) {
 			c.becomes(v, cp1Dies)
 			v.Press(keys...)
-			v.Shows("(•) cp1", "❯ Dead", "cp1 does not answer SSH")
+			v.Shows("(•) cp1", "❯ Dead", "cp1 does not answer.")
 			v.Press(" ", "enter", "cp4", "enter", "cp1", "enter")
 			v.ends(event.Done)
 		})
@@ -162,7 +162,7 @@ func TestAFixOpensALogAndNeverVouchesForADeadHost(t *testing.T) {
 		v.Press("f")
 		v.Shows("kube-apiserver log on cp3")
 		v.Press("esc", "shift+tab", "down", "f")
-		v.Shows("[x] w10", "w10 does not answer SSH")
+		v.Shows("[x] w10", "w10 does not answer.")
 		c.becomes(v, func(o *steps.Overview) { o.Nodes[3].Down = false })
 		v.Press("esc", "f")
 		v.Shows("Overview")

@@ -55,12 +55,17 @@ func (w *Wizard) showRun(client *live.Client, request op.Request, carries bool) 
 	r := &run{Wizard: w, request: request, client: client}
 	r.viewer = &viewer.Viewer{Shell: w.shell, Controls: client, Carries: carries, Report: r.showReport}
 	if w.cluster != nil {
-		r.viewer.Reword, r.viewer.HostLog = w.reword(request), r.showHostLog
+		r.viewer.Run.Reword, r.viewer.HostLog = r.rewordInRun, r.showHostLog
 	}
 	w.runs = append(w.runs, r)
 	w.shell.Show(r.viewer)
 	w.stopWatching()
 	r.viewer.Watch(w.ctx, client.Journal())
+}
+
+// rewordInRun names r for a timeout, since a run's options cannot change. At a prompt and on the report, r gives more.
+func (r *run) rewordInRun(fix string) string {
+	return r.reword(r.request)(strings.ReplaceAll(fix, "set --timeout higher", "press r for more time"))
 }
 
 func (r *run) showHostLog(host, fix string) {
@@ -122,7 +127,7 @@ func (r *run) Keys() screen.Keys {
 }
 
 func (r *run) Draw(f screen.Frame) screen.View {
-	f.Reword = r.viewer.Reword
+	f.Reword = r.viewer.Run.Reword
 	state, page := &r.viewer.Run, f.Inside(f.Width)
 	_, style := f.Verdict(state.Result)
 	rows := page.Report(state, r.client.Journal().Path(), f.Height-look.BoxRows)
