@@ -42,7 +42,8 @@ type Plan struct {
 	// Vitals, if set, is asked for the cluster's health every two seconds of a run.
 	Vitals func(context.Context) []event.Gauge
 	// Report, if set, reads back what a run has come to, after its cleanups. It must end by a deadline of its own.
-	Report func(context.Context, event.Result) *event.Report
+	// asPlanned is false if a step was skipped, or has warned.
+	Report func(ctx context.Context, result event.Result, asPlanned bool) *event.Report
 }
 
 // Stage is a set of lanes. A Window of 0 runs all of them at once.

@@ -160,7 +160,7 @@ func (r *Run) run(header event.Header) {
 	stopWatching()
 	end := r.outcome(notDone)
 	if r.plan.Report != nil && r.worked && r.alive.Err() == nil {
-		end.report = r.plan.Report(r.alive, end.result)
+		end.report = r.plan.Report(r.alive, end.result, len(r.skipped)+len(r.warnings) == 0)
 	}
 	r.release()
 	r.end(end)

@@ -102,7 +102,7 @@ func (e ending) summary(alone bool) []event.Change {
 	case titles != nil:
 		return []event.Change{{Object: "Cleanup", To: finding.Some(titles)}}
 	case alone:
-		return []event.Change{{Object: "Run " + e.Run, From: "unfinished", To: "closed"}}
+		return []event.Change{{Object: "Run " + e.Run, From: "unfinished", To: "closed; nothing is left to undo"}}
 	}
 	return nil
 }

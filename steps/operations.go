@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
@@ -53,6 +54,11 @@ func Allowable() (ids []string) {
 		}
 	}
 	return ids
+}
+
+// IsProblem reports whether such a finding means that something is broken, even where it blocks nothing.
+func IsProblem(f event.Finding) bool {
+	return slices.ContainsFunc(finding.Kinds, func(k finding.Kind) bool { return k.ID == f.ID && k.Weight != finding.Warns })
 }
 
 // Upgrades lists the versions that the mirror offers. It is empty if the cluster or the mirror does not answer.

@@ -29,25 +29,44 @@ type clusterState struct {
 }
 
 // reporter notes the cluster's state ahead of a run, and returns the plan's Report.
-func (c *Cluster) reporter(s *cluster.Survey, work op.Plan) func(context.Context, event.Result) *event.Report {
+func (c *Cluster) reporter(s *cluster.Survey, work op.Plan) func(context.Context, event.Result, bool) *event.Report {
 	f := s.Facts
 	before := clusterState{slices.Clone(f.Nodes), slices.Clone(f.Etcd), f.Kubeadm.Version.String(), f.Kubeadm.Endpoint}
-	return func(ctx context.Context, result event.Result) *event.Report {
+	return func(ctx context.Context, result event.Result, asPlanned bool) *event.Report {
 		r := new(event.Report)
 		if now := s.Current(); now != nil {
 			ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Request)
 			defer cancel()
-			r = c.readBack(ctx, now, before, result)
+			r = readBack(ctx, now, before)
 		}
-		if result == event.Done {
-			r.Changes, r.Next = append(r.Changes, work.Results...), append(r.Next, work.Next...)
+		if result != event.Done {
+			return r
 		}
+		if asPlanned { // the plan's word is all that there is for these
+			r.Changes = append(r.Changes, work.Results...)
+		}
+		r.Next = slices.Concat(r.Next, c.uncordonAdvice(before, work, r.Cordoned), work.Next)
 		return r
 	}
 }
 
-func (c *Cluster) readBack(ctx context.Context, s *cluster.Survey, before clusterState, result event.Result,
-) *event.Report {
+// uncordonAdvice leaves out the nodes that somebody else has cordoned.
+func (c *Cluster) uncordonAdvice(before clusterState, work op.Plan, cordoned []string) []string {
+	was, worked := byName(before.nodes), map[string]bool{}
+	for _, stage := range work.Stages {
+		for _, lane := range stage.Lanes {
+			worked[lane.Host] = true
+		}
+	}
+	own := lists.Filter(cordoned, func(name string) bool { return worked[name] && !was[name].Cordoned })
+	if len(own) == 0 {
+		return nil
+	}
+	command := shellescape.QuoteCommand(slices.Concat(c.options.Invocation, []string{"uncordon"}, own))
+	return []string{"When the maintenance is over, run `" + command + "`."}
+}
+
+func readBack(ctx context.Context, s *cluster.Survey, before clusterState) *event.Report {
 	r, after := new(event.Report), before
 	var (
 		reading sync.WaitGroup
@@ -81,10 +100,6 @@ func (c *Cluster) readBack(ctx context.Context, s *cluster.Survey, before cluste
 	}
 	if before.endpoint != "" && before.endpoint != after.endpoint {
 		r.Next = append(r.Next, "Point kubeconfigs outside the cluster to https://"+after.endpoint+".")
-	}
-	if fresh := newlyCordoned(before.nodes, after.nodes); result == event.Done && len(fresh) > 0 {
-		command := shellescape.QuoteCommand(slices.Concat(c.options.Invocation, []string{"uncordon"}, fresh))
-		r.Next = append(r.Next, "When the maintenance is over, run `"+command+"`.")
 	}
 	return r
 }
@@ -151,9 +166,10 @@ func nodeChanges(before, after []kube.Node) []event.Change {
 			continue
 		}
 		if old.BootID != n.BootID {
-			changes.add("Node", n.Name, "", "rebooted")
+			changes.add("Node", n.Name, "", "rebooted; now "+nodeState(n))
+		} else {
+			changes.add("Node", n.Name, nodeState(old), nodeState(n))
 		}
-		changes.add("Node", n.Name, nodeState(old), nodeState(n))
 		changes.add("kubelet on", n.Name, old.Kubelet.String(), n.Kubelet.String())
 		changes.add("Kernel on", n.Name, old.Kernel, n.Kernel)
 		changes.add("Runtime on", n.Name, old.Runtime, n.Runtime)
@@ -170,11 +186,6 @@ func nodeState(n kube.Node) string {
 		state += ", cordoned"
 	}
 	return state
-}
-
-func newlyCordoned(before, after []kube.Node) []string {
-	was := byName(before)
-	return cluster.NodeNames(lists.Filter(after, func(n kube.Node) bool { return n.Cordoned && !was[n.Name].Cordoned }))
 }
 
 func memberChanges(before, after etcd.Members) []event.Change {

@@ -91,6 +91,7 @@ func TestWhatSessionsMayUse(t *testing.T) {
 	}
 	forOperators := map[string]string{
 		"kwiz node":          opened("", ""),
+		"kwiz node logs":     opened("follow tail", ""),
 		"kwiz node add":      opened("address role", ""),
 		"kwiz node remove":   opened("dead endpoint"+drain, ""),
 		"kwiz node replace":  opened("address dead endpoint"+drain, ""),

@@ -163,14 +163,15 @@ func TestAnInterruptExits130AndPutsBack(t *testing.T) {
 }
 
 func TestADumbTerminalAndALocaleWithoutUTF8GetSomethingReadable(t *testing.T) {
-	cmd := newDesk(t).kwiz("demo --pace 0")
+	d := newDesk(t)
+	cmd := d.kwiz("demo --pace 0")
 	cmd.Env = append(cmd.Env, "TERM=dumb", "LC_ALL=C")
 	w := onTerminal(t, cmd)
 	if w.leaves(0, "TERM=dumb"); regexp.MustCompile(`[^ -~\r\n]`).Match(w.raw.Bytes()) || !strings.Contains(w.raw.String(), "* Ready") {
 		t.Errorf("the terminal got %q", w.raw.String())
 	}
 
-	cmd = newDesk(t).kwiz("demo --pace 0 drain w1")
+	cmd = d.kwiz("demo --pace 0 drain w1")
 	cmd.Env = append(cmd.Env, "LC_ALL=en_US.ISO-8859-1")
 	w = onTerminal(t, cmd)
 	w.answer("+ Ready to start -", "\r")

@@ -13,8 +13,9 @@ type Report struct {
 type PodMove struct {
 	Workload string     `json:"workload"` // NAMESPACE/NAME of the controller, or of a pod that has none
 	From     []PodCount `json:"from"`
-	To       []PodCount `json:"to,omitempty"`     // the pods that have been created since
-	Unread   bool       `json:"unread,omitempty"` // To is not known
+	To       []PodCount `json:"to,omitempty"`       // the pods that have been created since
+	NotReady int        `json:"notReady,omitempty"` // those of To that are scheduled, and not ready yet
+	Unread   bool       `json:"unread,omitempty"`   // To is not known
 }
 
 // PodCount is a number of pods on a node. Node is empty for those that are not scheduled.

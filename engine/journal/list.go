@@ -28,6 +28,9 @@ type Summary struct {
 	Ended   time.Time    // of the last event, if the run has no end
 	Result  event.Result // empty while the run lives, and if its process died
 	Live    bool         // its process is still there
+
+	Overridden []event.Finding // only their IDs and objects
+	Cause      string          // of its failure
 }
 
 // State is the run's result, or without one "running" or "died".
@@ -114,6 +117,11 @@ func Summarize(path string) (Summary, error) {
 			return Summary{}, err
 		}
 		if isRunStart(&start) {
+			for _, f := range start.Plan.Findings {
+				if f.Allowed {
+					s.Overridden = append(s.Overridden, event.Finding{ID: f.ID, Object: f.Object})
+				}
+			}
 			start.Plan = &event.Plan{Title: start.Plan.Title}
 			shown := new(redact.Redactor).Event(start)
 			s.Run, s.Started, s.Ended = start.Run, start.Time, start.Time
@@ -137,6 +145,9 @@ func Summarize(path string) (Summary, error) {
 		s.Ended = last.Time
 		if last.Type == event.RunEnd {
 			s.Result, s.Live = last.Result, false
+		}
+		if last.Failure != nil {
+			s.Cause = new(redact.Redactor).Text(last.Failure.Cause)
 		}
 	}
 	return s, nil

@@ -45,7 +45,9 @@ func (r *rig) hasPod(name string) bool { return r.api.UpdatePod(name, func(*core
 
 // finishJob lets the Job's pod succeed some time after the run has begun to wait for it.
 func (r *rig) finishJob(run *engine.Run, name string, after time.Duration) {
-	r.await(run, func(e event.Event) bool { return e.Item != nil && strings.Contains(e.Item.Detail, "left to finish") })
+	r.await(run, func(e event.Event) bool {
+		return e.Item != nil && strings.Contains(e.Item.Detail, "Job is still running")
+	})
 	time.Sleep(after)
 	stopped := true
 	r.api.UpdatePod(name, func(p *corev1.Pod) { stopped, p.Status.Phase = p.DeletionTimestamp != nil, corev1.PodSucceeded })
@@ -70,7 +72,7 @@ func TestAnOperatorReleasesItsPodAfterTheCordon(t *testing.T) {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
 			r.runGuarded(ownedPod("db", "db.example/v1", "Cluster"))
 			run := r.start(r.plan(request), request, engine.Unattended)
-			r.await(run, func(e event.Event) bool { return e.Item != nil && e.Item.Detail == "budget db-primary" })
+			r.await(run, func(e event.Event) bool { return e.Item != nil && e.Item.Detail == "PDB db-primary" })
 			r.api.UpdatePod("db", func(p *corev1.Pod) { p.Labels = nil })
 			if r.ends(run, event.Done); r.hasPod("db") {
 				r.Errorf("%s has left db where it was", request.Args())
@@ -144,7 +146,7 @@ func TestAJobWithoutRetriesBlocksOrIsLeftToFinish(t *testing.T) {
 func TestAJobIsFailedOnlyWithConsent(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.runJob("backup", "w1", 0)
-		r.drainFails(draining("--wait-for-jobs", "--timeout=3s"), "default/backup is waiting: its Job is left to finish", "--timeout")
+		r.drainFails(draining("--wait-for-jobs", "--timeout=3s"), "default/backup is waiting: Job is still running", "--timeout")
 		if s := r.api.Snapshot(); s.WebPods["w1"] != 4 || s.Nodes["w1"].Spec.Unschedulable {
 			r.Errorf("web is on %v, and w1 is %+v", s.WebPods, s.Nodes["w1"].Spec)
 		}
@@ -170,7 +172,7 @@ func TestOnlyTheDefaultDeadlineGrowsWithAGracePeriod(t *testing.T) {
 		pod := ownedPod("slow", "apps/v1", "ReplicaSet")
 		pod.Spec.TerminationGracePeriodSeconds = new(int64(11 * 60))
 		r.api.AddPod(pod, "w1")
-		r.drainFails(draining("--timeout=3s"), "its grace period of 11m0s has not run out", "--grace-period")
+		r.drainFails(draining("--timeout=3s"), "the grace period of 11m0s is not over", "--grace-period")
 		r.do(draining())
 	})
 }

@@ -66,7 +66,7 @@ func TestAStuckDrainNamesTheBudgetAndTheSchedulersReason(t *testing.T) {
 		}
 		r.run(on("drain", "w1"), event.Refused)
 		cause := r.run(draining("--timeout=3s", "--allow=budget-stuck"), event.Failed).Failure.Cause
-		for _, words := range []string{"3 left; default/web-", "PodDisruptionBudget default/web has 7 of 8", "is Pending: 0/5 nodes are available"} {
+		for _, words := range []string{"pods still on the node: 3; default/web-", "PodDisruptionBudget default/web has 7 of 8", "is Pending: 0/5 nodes are available"} {
 			if !strings.Contains(cause, words) {
 				r.Errorf("%q lacks %q", cause, words)
 			}
@@ -86,7 +86,7 @@ func TestADeniedPodIsDeletedOnlyWhenAsked(t *testing.T) {
 		}
 
 		r.api.Deny("db", http.StatusTooManyRequests, "later")
-		if cause := r.run(draining(o...), event.Failed).Failure.Cause; !strings.Contains(cause, "1 left; default/db is waiting: admission webhook") {
+		if cause := r.run(draining(o...), event.Failed).Failure.Cause; !strings.Contains(cause, "pods still on the node: 1; default/db is waiting: admission webhook") {
 			r.Errorf("the cause is %q", cause)
 		}
 

@@ -20,7 +20,7 @@ func Endpoint(fs *finding.List, f *cluster.Facts) {
 	for _, m := range f.APIServers() {
 		if address, alone := IsOnlyEndpoint(f, m); alone {
 			kind := finding.SingleEndpoint
-			kind.Fix = "Put a load balancer or a virtual IP in front of the API servers. " + ifLost(m)
+			kind.Fix = "Put a load balancer or a virtual IP in front of the API servers."
 			fs.Add(kind, address, "%s is a single point of failure: "+
 				"nodes reach the API only through this control plane, and no other takes over", m.Name)
 		}
@@ -45,7 +45,8 @@ func endpointDown(fs *finding.List, f *cluster.Facts, routes []cluster.Route) {
 	owner := f.OwnerOf(first.Resolved)
 	if owner != nil && (!cluster.Answered(owner.Problem) || owner.APIProblem != nil) {
 		cause = fmt.Sprintf(" The endpoint leads only to %s, whose API server is down.", owner.Name)
-		kind.Fix = "Start the API server on " + owner.Name + " again. " + ifLost(owner)
+		kind.Fix = fmt.Sprintf("Start the API server on %s again. "+
+			"If %[1]s is permanently down, run `kwiz node remove %[1]s --dead`, which moves the endpoint.", owner.Name)
 	} else if first.IsLocal() {
 		kind.Fix = "Check the node's local proxy (nginx or haproxy) with `crictl ps -a` and `crictl logs`, " +
 			"and the API servers that the proxy lists."
@@ -58,11 +59,6 @@ func endpointDown(fs *finding.List, f *cluster.Facts, routes []cluster.Route) {
 	}
 	fs.Add(kind, first.Address, "the endpoint does not answer from %s: %v.%s %s",
 		nodesOf(routes), first.Problem, cause, effect)
-}
-
-func ifLost(m *cluster.Machine) string {
-	return fmt.Sprintf(
-		"If %s is permanently down, run `kwiz node remove %[1]s --dead`, which moves the endpoint.", m.Name)
 }
 
 // IsOnlyEndpoint reports whether nodes reach the API through this control plane alone, though there are others.

@@ -16,7 +16,7 @@ func memberHealth(f *cluster.Facts) (fs finding.List) {
 		if !member.Healthy() {
 			kind := finding.EtcdUnhealthy.On("") // a member's name need not be its host's
 			if m := f.HostOf(member); m != nil {
-				kind = finding.EtcdUnhealthy.On(m.Name)
+				kind = onHost(finding.EtcdUnhealthy, m)
 			}
 			fs.Add(kind, member.String(), "this etcd member is not healthy: %s", member.Problem)
 		}

@@ -30,7 +30,7 @@ func node(fs *finding.List, f *cluster.Facts, m, reference *cluster.Machine) {
 	case !exists && m.HasNodeRole():
 		fs.Add(finding.NotJoined, m.Name, "%s is in the configuration, but not in the cluster", m.Name)
 	case exists && !node.Ready():
-		fs.Add(finding.NodeNotReady, m.Name, "%s", node.Problem)
+		fs.Add(onHost(finding.NodeNotReady, m), m.Name, "%s", node.Problem)
 	}
 	Identity(fs, f, m)
 	if exists && m.WasRead() && reference != nil { // a host without NTP loses a clock set by hand at its next boot

@@ -22,6 +22,10 @@ func Reach(f *cluster.Facts, needed ...string) finding.List {
 	case f.ReadError() == nil || noControlPlane && event.Blocked(fs):
 	case f.EtcdOnly:
 		fs.Add(finding.NoEtcd, f.Config.Name, "etcd cannot be read: %v", f.EtcdProblem)
+	case f.EtcdProblem == nil && len(f.Etcd) > 0 && !f.Etcd.HasQuorum():
+		kind := finding.NoAPI
+		kind.Fix = finding.NoEtcd.Fix
+		fs.Add(kind, f.Config.Name, "the Kubernetes API cannot be read while etcd has no quorum: %v", f.APIProblem)
 	default:
 		fs.Add(finding.NoAPI, f.Config.Name, "the Kubernetes API cannot be read: %v%s", f.APIProblem, upgradeHint(f))
 	}
@@ -64,6 +68,14 @@ func Hosts(f *cluster.Facts, all bool, needed ...string) (fs finding.List) {
 		}
 	}
 	return fs
+}
+
+// onHost gives a kind the fix for a host. One that does not answer has no log to read.
+func onHost(kind finding.Kind, m *cluster.Machine) finding.Kind {
+	if errors.Is(m.Problem, remote.ErrUnreachable) {
+		kind.Fix = "Check the power and the network of " + m.Name + ", which does not answer SSH either."
+	}
+	return kind.On(m.Name)
 }
 
 // ReachKind is the kind of finding for the error of a host that could not be read.

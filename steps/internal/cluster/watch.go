@@ -167,7 +167,7 @@ func (w *Watch) read(ctx context.Context, last *Facts, all bool) *Survey {
 	if !all {
 		hosts, fleet.refused = w.likeliestInTrouble(cfg), map[string]error{}
 		for name, m := range last.Machines {
-			if m.Problem != nil && Answered(m.Problem) && !errors.Is(m.Problem, remote.ErrLost) {
+			if needsOperator(m.Problem) {
 				fleet.refused[name] = m.Problem
 			}
 		}
@@ -186,6 +186,12 @@ func (w *Watch) read(ctx context.Context, last *Facts, all bool) *Survey {
 		}
 	}
 	return s
+}
+
+// needsOperator is true of a login that would only fail again, and might get this machine banned.
+func needsOperator(err error) bool {
+	return errors.Is(err, remote.ErrLogin) || errors.Is(err, remote.ErrSudo) || errors.Is(err, remote.ErrChangedKey) ||
+		errors.As(err, new(*remote.UnknownKeyError)) || errors.As(err, new(*remote.SecretError))
 }
 
 func (w *Watch) likeliestInTrouble(cfg *config.Config) []config.Host {

@@ -22,7 +22,7 @@ import (
 // API server and each member is also asked again and again. These two times add up to less than a second.
 const (
 	probePace = 500 * time.Millisecond
-	slowProbe = 400 * time.Millisecond // an answer that takes longer shows as silence
+	slowProbe = 400 * time.Millisecond // an answer that takes longer shows as silence, unless the link is that slow
 )
 
 // live is what the API and etcd have told since the last survey. It outlasts a survey, which may be older.
@@ -34,6 +34,7 @@ type live struct {
 
 	servers       map[string]error // by host
 	silentServers map[string]time.Time
+	watched       string // the host that serves the open watch
 	rewatch       context.CancelFunc
 
 	members       etcd.Members
@@ -48,7 +49,7 @@ type live struct {
 
 func newLive() live {
 	return live{
-		listed: signal(), nodesErr: errors.New("the nodes have not been listed yet"), rewatch: func() {},
+		listed: signal(), nodesErr: errors.New("the nodes have not been listed yet"),
 		servers: map[string]error{}, silentServers: map[string]time.Time{}, silentMembers: map[uint64]time.Time{},
 	}
 }
@@ -59,9 +60,12 @@ func (w *Watch) follow(ctx context.Context, s *Survey) (stop func()) {
 	f := s.Facts
 	w.update(ctx, func() bool {
 		l := &w.live
-		w.survey, l.firstLeases, l.renewed, l.holder = s, nil, nil, f.Holder
+		if last := w.survey; last != nil && last.API != nil && s.API != nil && f.Admin.OtherCluster(last.Facts.Admin) {
+			l.nodes = nil // the first control plane to answer was another cluster's
+		}
+		w.survey, l.firstLeases, l.renewed, l.holder, l.watched = s, nil, nil, f.Holder, ""
 		maps.DeleteFunc(l.servers, func(name string, _ error) bool {
-			return f.Machines[name] == nil || !f.Machines[name].RunsAPIServer()
+			return !slices.Contains(f.APIServers(), f.Machines[name])
 		})
 		clear(l.silentServers)
 		clear(l.silentMembers)
@@ -93,11 +97,23 @@ func (w *Watch) followNodes(ctx context.Context, s *Survey) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		watching, rewatch := context.WithCancel(ctx)
 		defer rewatch()
-		w.update(ctx, func() bool { l.rewatch = rewatch; return false })
 		opened := false
-		err := nodes.Follow(watching, func(now []kube.Node) {
-			opened = true
+		fail := func(err error) {
+			w.update(watching, func() bool {
+				if opened {
+					return false
+				}
+				was := l.nodesErr
+				l.nodesErr = err
+				return was == nil
+			})
+		}
+		defer time.AfterFunc(s.Timeouts.Request, func() { fail(errors.New("the watch has not opened")) }).Stop()
+		fail(nodes.Follow(watching, func(now []kube.Node) {
 			w.update(ctx, func() bool {
+				if !opened {
+					opened, l.watched, l.rewatch = true, s.API.Preferred(), rewatch
+				}
 				if l.nodes != nil && !slices.EqualFunc(l.nodes, now, looksAlike) {
 					notify(w.due)
 				}
@@ -105,10 +121,7 @@ func (w *Watch) followNodes(ctx context.Context, s *Survey) {
 				notify(l.listed)
 				return true
 			})
-		})
-		if !opened && watching.Err() == nil {
-			w.update(ctx, func() bool { was := l.nodesErr; l.nodesErr = err; return was == nil })
-		}
+		}))
 	}, probePace/2)
 }
 
@@ -119,14 +132,16 @@ func looksAlike(a, b kube.Node) bool {
 
 // probe asks at probePace until ctx ends. It calls silent whenever an answer is slow to come.
 func probe(ctx context.Context, ask func(), silent func(since time.Time)) {
+	patience := slowProbe
 	wait.NonSlidingUntilWithContext(ctx, func(context.Context) {
 		asked := time.Now()
 		var reported sync.WaitGroup
 		reported.Add(1)
-		slow := time.AfterFunc(slowProbe, func() { silent(asked); reported.Done() })
+		slow := time.AfterFunc(patience, func() { silent(asked); reported.Done() })
 		if ask(); !slow.Stop() {
 			reported.Wait()
 		}
+		patience = max(slowProbe, 3*time.Since(asked))
 		silent(time.Time{})
 	}, probePace)
 }
@@ -142,7 +157,12 @@ func noteSilence[K comparable](silent map[K]time.Time, key K, since time.Time) b
 
 func (w *Watch) followServer(ctx context.Context, s *Survey, m *Machine) {
 	l, server := &w.live, s.Server(m, m.Facts)
-	avoid := func() { s.API.Avoid(m.Name); l.rewatch() }
+	avoid := func() {
+		if s.API.Avoid(m.Name); l.watched == m.Name {
+			l.watched = ""
+			l.rewatch()
+		}
+	}
 	probe(ctx, func() {
 		err := s.API.Ready(ctx, server)
 		w.update(ctx, func() bool {

@@ -13,7 +13,7 @@ var (
 	ChangedHostKey = kind("changed-host-key", Final,
 		"If the host was reinstalled, remove the old key: `ssh-keygen -R ADDRESS`.")
 	PeerUnreachable = kind("peer-unreachable", Warns,
-		"Check that the host is up and answers SSH. You can run this operation without the host.")
+		"Check that the host is up and answers SSH.")
 	NoAPI = kind("no-api", Final,
 		"Check that the configuration lists a host with the role control-plane, "+
 			"that the API server and etcd on that host are up, and that its sshd allows TCP forwarding.")

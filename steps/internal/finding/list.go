@@ -82,7 +82,7 @@ func (fs *List) Advise(other List) {
 // Some lists the first few of many names.
 func Some(names []string) string {
 	const shown = 4
-	if len(names) > shown {
+	if len(names) > shown+1 { // "and 1 more" is no shorter than the name
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
 	return strings.Join(names, ", ")

@@ -189,6 +189,7 @@ func TestADownloadTellsItsBytesWhileItLasts(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		s := newSandbox(t, tool, "sha256sum")
+		s.streams = true
 		must(t, s.host.eachLine(ctx, "download", []byte(mirror.URL), []string{"keep", mirror.URL, downloaded, "kubeadm"}, func(line string) {
 			if line == "progress kubeadm 1048576 2097152" {
 				tell()

@@ -37,6 +37,8 @@ type sandbox struct {
 	dropInput bool
 	// dropOutput gives a script a pipe that nobody reads, as a dropped connection does.
 	dropOutput bool
+	// streams passes output on as it comes, with the sandbox's paths in it.
+	streams bool
 	// searched holds the directories of the script's PATH.
 	searched []string
 }
@@ -155,6 +157,9 @@ func (s *sandbox) Run(ctx context.Context, c remote.Command) error {
 	cmd := exec.CommandContext(ctx, s.path("/tools/sh"), args...)
 	cmd.Dir, cmd.Env = s.root, []string{"PATH=" + strings.Join(searched, ":"), "HOME=" + s.root, "LC_ALL=C"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, c.Stderr
+	if s.streams {
+		cmd.Stdout = c.Stdout
+	}
 	if s.dropOutput {
 		unread, pipe, err := os.Pipe()
 		must(s.t, errors.Join(err, unread.Close()))

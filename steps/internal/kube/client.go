@@ -79,6 +79,9 @@ func (c *Client) Use(s Server) { c.servers.add(s) }
 // Avoid makes host's API server the last choice, ahead of its restart or removal.
 func (c *Client) Avoid(host string) { c.servers.demote(host) }
 
+// Preferred is the host whose API server is the first choice.
+func (c *Client) Preferred() string { return c.servers.first() }
+
 // Ready says why the API server s is not ready, asking it and no other.
 func (c *Client) Ready(ctx context.Context, s Server) error { return c.servers.route(s).ready(ctx) }
 

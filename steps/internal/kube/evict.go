@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,7 +67,9 @@ func (c *Client) Evict(ctx context.Context, node string, pods []Pod, how Removal
 	defer c.unscheduled.follow(changed)()
 	e.left = lists.Map(pods, func(p Pod) *drainedPod { return &drainedPod{Pod: p} })
 	err := engine.Watch(ctx, "the pods to leave "+node, changed, e.round)
-	if err == nil {
+	if refused, is := errors.AsType[podError](err); is {
+		e.offer(ctx, refused.pod)
+	} else if err == nil {
 		engine.Offer(ctx, "", nil)
 	}
 	return err
@@ -140,6 +143,7 @@ func (e *eviction) refresh(ctx context.Context) error {
 		case pod == nil:
 			p.show(ctx, event.Item{State: "gone", Done: true})
 		case e.how.Chosen.Of(p.Pod) == event.SkipPod:
+			engine.Warn(ctx, fmt.Sprintf("Pod %s was not evicted from %s: a user skipped it.", p, e.node))
 			p.show(ctx, event.Item{State: "skipped", Detail: "stays on " + e.node, Done: true})
 		case e.how.SkipWaitAfter > 0 && pod.DeletionTimestamp != nil &&
 			e.servers.now().Sub(pod.DeletionTimestamp.Time) > e.how.SkipWaitAfter:
@@ -259,19 +263,26 @@ func (e *eviction) note(ctx context.Context, p *drainedPod, err error) error {
 	p.answer, p.accepted, p.refusal = nil, p.accepted || err == nil, err
 	switch {
 	case err == nil && p.deleting && e.how.Chosen.Of(p.Pod) == event.DeletePod:
-		engine.Warn(ctx, fmt.Sprintf("Pod %s was deleted instead of evicted, as the operator chose.", p))
+		engine.Warn(ctx, fmt.Sprintf("Pod %s was deleted instead of evicted, at a user's request.", p))
 	case err == nil && p.deleting && !e.how.Delete:
 		engine.Logf(ctx, "deleted %s, which could not be evicted in %v", p, e.how.DeleteAfter)
 	case err == nil, ctx.Err() != nil:
 		return err
 	case p.accepted, namespaceTerminating(err), e.how.DeleteAfter > 0 && !p.deleting:
 	case refusedByMultiplePDBs(err): // not wrapped: it comes as a 500, yet waiting will not help
-		e.offer(ctx, p)
-		return engine.WithFix(fmt.Errorf("%s: %s", p, err.Error()),
+		return engine.WithFix(podError{p, errors.New(err.Error())},
 			"Change the PodDisruptionBudgets so that only one selects the pod.")
 	case !engine.IsRetryable(err):
-		e.offer(ctx, p)
-		return fmt.Errorf("%s: %w", p, err)
+		return podError{p, err}
 	}
 	return nil
 }
+
+// podError is a refusal for one pod that ends the drain.
+type podError struct {
+	pod *drainedPod
+	err error
+}
+
+func (e podError) Error() string { return e.pod.String() + ": " + e.err.Error() }
+func (e podError) Unwrap() error { return e.err }

@@ -82,6 +82,15 @@ func (f *failover) route(s Server) *route {
 	return f.routes[key]
 }
 
+func (f *failover) first() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.order) == 0 {
+		return ""
+	}
+	return f.order[0].Name
+}
+
 func (f *failover) demote(host string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

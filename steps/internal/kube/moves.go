@@ -52,11 +52,19 @@ func (e *Evictions) Add(now time.Time, pods []Pod) {
 			}
 		}
 		w := e.workloads[key]
+		if _, known := w.nodes[p.UID]; !known && w.since.Before(now) && w.isNew(p) {
+			continue // it replaced a pod that this run has counted
+		}
 		w.nodes[p.UID] = p.Object.Spec.NodeName
 		maps.DeleteFunc(w.labels, func(key, value string) bool {
 			return p.Labels[key] != value || key == "controller-revision-hash"
 		})
 	}
+}
+
+// isNew reports whether a pod was created since the first eviction. Its time is in whole seconds.
+func (w *evicted) isNew(p Pod) bool {
+	return !p.Object.CreationTimestamp.Time.Before(w.since.Truncate(time.Second))
 }
 
 // workloadName names a Deployment's ReplicaSet as the Deployment.
@@ -86,23 +94,23 @@ func (c *Client) Moves(ctx context.Context, e *Evictions) []event.PodMove {
 }
 
 func (c *Client) move(ctx context.Context, w *evicted) event.PodMove {
-	gone, arrived := maps.Clone(w.nodes), []string(nil)
+	gone, arrived, notReady := maps.Clone(w.nodes), []string(nil), 0
 	options := metav1.ListOptions{LabelSelector: w.labels.String()}
 	err := eachItem(ctx, c.api.CoreV1().Pods(w.namespace).List, options, func(pod *corev1.Pod) {
 		p := NewPod(pod)
-		// Both times are in whole seconds.
-		isNew := !pod.CreationTimestamp.Time.Before(w.since.Truncate(time.Second))
 		switch _, wasToGo := w.nodes[p.UID]; {
 		case p.Ending:
 		case wasToGo:
 			delete(gone, p.UID)
-		case isNew && w.owner != "" && p.Owner == w.owner:
-			arrived = append(arrived, pod.Spec.NodeName)
+		case w.isNew(p) && w.owner != "" && p.Owner == w.owner:
+			if arrived = append(arrived, pod.Spec.NodeName); pod.Spec.NodeName != "" && !p.Ready {
+				notReady++
+			}
 		}
 	})
 	return event.PodMove{
 		Workload: w.name, From: countByNode(slices.Collect(maps.Values(gone))), To: countByNode(arrived),
-		Unread: err != nil,
+		NotReady: notReady, Unread: err != nil,
 	}
 }
 

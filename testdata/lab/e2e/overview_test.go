@@ -64,7 +64,7 @@ func skipsAPodThatHoldsUpADrain(c cluster, w *terminal) {
 	w.press("budget-never" + enter)
 	w.awaitText("Ready to start")
 	w.press(enter)
-	w.awaitText("1 left; default/held")
+	w.awaitText("pods still on the node: 1; default/held")
 	w.press("s")
 	w.awaitText("y yes   n no")
 	w.press("y")

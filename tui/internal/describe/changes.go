@@ -76,6 +76,9 @@ func Move(m event.PodMove) string {
 		return strings.Join(parts, ", ")
 	}
 	to := cmp.Or(list(m.To, "on"), "no replacement")
+	if m.NotReady > 0 {
+		to += fmt.Sprintf(" (%d not ready yet)", m.NotReady)
+	}
 	if m.Unread {
 		to = "unknown"
 	}

@@ -112,6 +112,10 @@ func (p Page) NodeState(n steps.NodeStatus, now time.Time) string {
 		state = p.Warn.Render("? was Ready")
 	case n.Late:
 		state = p.Warn.Render("? no heartbeat")
+	case n.APIDown || n.Down:
+		state = p.Warn.Render("!" + strings.TrimPrefix(well, "●"))
+	case !n.SilentSince.IsZero():
+		state = p.Warn.Render("?" + strings.TrimPrefix(well, "●"))
 	default:
 		state = p.Good.Render(well)
 	}
@@ -172,7 +176,7 @@ func (p Page) Certificates(soonestFirst []steps.Certificate, now time.Time) []st
 	for _, c := range slices.Backward(soonestFirst) {
 		first[c.Host] = c
 	}
-	table := [][]string{p.headings("HOST", "EXPIRES", "DATE", "CERTIFICATE")}
+	table := [][]string{p.headings("HOST", "EXPIRES", "DATE", "SOONEST")}
 	for _, host := range slices.Sorted(maps.Keys(first)) {
 		c := first[host]
 		date := c.Expires.UTC().Format(time.DateOnly)

@@ -18,6 +18,8 @@ type Page struct {
 
 	// Reword, if set, adapts a fix to the wizard, which has fields where the command line has flags.
 	Reword func(fix string) string
+	// Health says that findings are about the cluster, with no operation for them to block.
+	Health bool
 }
 
 func (p Page) fix(text string) string {

@@ -28,6 +28,8 @@ func (p Page) Severity(f event.Finding) string {
 	switch {
 	case f.Allowed:
 		return p.Warn.Render("↷ overridden")
+	case f.Blocks() && p.Health:
+		return p.Bad.Render("✗ problem")
 	case f.Blocks():
 		return p.Bad.Render("✗ blocker")
 	}
@@ -100,6 +102,13 @@ func Blockers(findings []event.Finding) (overridable, final []string) {
 // FindingTotal is FindingCount with the mark of the most severe finding.
 func (p Page) FindingTotal(findings []event.Finding) string {
 	switch {
+	case event.Blocked(findings) && p.Health:
+		warnings := slices.DeleteFunc(slices.Clone(findings), event.Finding.Blocks)
+		count := look.Count(len(findings)-len(warnings), "problem")
+		if len(warnings) > 0 {
+			count = look.Dotted(count, FindingCount(warnings))
+		}
+		return p.Bad.Render("✗ " + count)
 	case event.Blocked(findings):
 		return p.Bad.Render("✗ " + FindingCount(findings))
 	case len(findings) > 0:

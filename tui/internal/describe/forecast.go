@@ -18,10 +18,10 @@ var outcomes = []struct {
 	mark, words string
 }{
 	{event.Stays, "✗", "cannot be evicted"},
-	{event.Lost, "✗", "not replaced"},
+	{event.Lost, "✗", "never replaced"},
 	{event.Stranded, "!", "unschedulable"},
 	{event.Returns, "!", "Pending until uncordon"},
-	{event.Waits, "○", "evicted after a wait"},
+	{event.Waits, "○", "rescheduled later"},
 	{event.Moves, "→", "rescheduled"},
 	{event.Ends, "·", "ending anyway"},
 }

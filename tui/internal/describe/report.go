@@ -61,7 +61,7 @@ func (p Page) Outcome(run *progress.Run) []string {
 func Took(run *progress.Run) string {
 	took := look.Duration(run.Elapsed(run.Ended))
 	if idle := run.Idle(run.Ended); idle >= time.Second {
-		took += ", plus " + look.Duration(idle) + " paused or at a prompt"
+		took += ", plus " + look.Duration(idle) + " waiting for the operator"
 	}
 	return took
 }
@@ -109,7 +109,10 @@ func Refusal(findings []event.Finding) []string {
 // Report is the page at a run's end, which tries to fit in height.
 func (p Page) Report(run *progress.Run, journal string, height int) []string {
 	outcome, aftermath := p.Outcome(run), p.Aftermath(run, journal)
-	timeline := p.Timeline(run, height-len(outcome)-len(aftermath)-2)
+	timeline := p.Timeline(run, height-len(outcome)-len(aftermath)-3)
+	if len(timeline) > 0 {
+		timeline = append([]string{p.Strong.Render("Timeline")}, timeline...)
+	}
 	return look.Paragraphs(outcome, aftermath, timeline)
 }
 

@@ -106,6 +106,9 @@ func (p *Picker) draw(th *look.Theme, focused bool, width, height int) []string 
 	options, at := p.matching()
 	picked := p.Picked()
 	count := th.Dim.Render(fmt.Sprintf("%d of %d selected", len(picked), len(p.Options)))
+	if p.single {
+		count = ""
+	}
 	width = min(width, widestList)
 	rows := []string{look.Spread(p.filter.Draw(th, "type to filter", focused, width/2), count, width)}
 	if len(options) == 0 {

@@ -113,7 +113,7 @@ func (v *Viewer) leaveKeys() []screen.Key {
 	if v.controlRefusal() != "" {
 		return []screen.Key{screen.On("q", "ctrl+c", "d").Do("leave", "leave; the run continues", v.Shell.Quit)}
 	}
-	quit := screen.On("q").Do("quit", "stop the run and leave; asks first", v.ask(whetherToLeave))
+	quit := screen.On("q").Do("stop", "stop the run and leave; asks first", v.ask(whetherToLeave))
 	stop := screen.On("ctrl+c").Do("", "stop at a safe point; press it twice to stop at once", v.interrupt)
 	switch {
 	case v.leaving:

@@ -76,7 +76,7 @@ func (v *Viewer) drawProgress(f screen.Frame) string {
 		state, style = "‖ paused", f.Warn
 	}
 	elapsed := f.Dim.Render(" · " + look.Duration(v.Run.Elapsed(f.Now)))
-	count := fmt.Sprintf("%d/%d", whole.Passed(), whole.Steps()) + elapsed
+	count := fmt.Sprintf("%d/%d steps", whole.Passed(), whole.Steps()) + elapsed
 	if narrow := 100; f.Width < narrow && state == "" { // the cluster and the title need the room
 		return count
 	}

@@ -22,7 +22,7 @@ func TestPodsKeepTheirForecastDuringTheDrain(t *testing.T) {
 const (
 	drainStep = "kubelets/w1/drain"
 	stuckPod  = "monitoring/prometheus-kube-prometheus-stack-prometheus-0"
-	stuckWhy  = "1 left; " + stuckPod + " is waiting: PodDisruptionBudget monitoring/prometheus has 1 of 2 pods healthy, and must keep 1; " +
+	stuckWhy  = "pods still on the node: 1; " + stuckPod + " is waiting: PodDisruptionBudget monitoring/prometheus has 1 of 2 pods healthy, and must keep 1; " +
 		"monitoring/prometheus-kube-prometheus-stack-prometheus-1 is Pending: 0/6 nodes are available: 1 node(s) were unschedulable, " +
 		"2 Insufficient memory, 3 node(s) had untolerated taint {node-role.kubernetes.io/control-plane: } END"
 )
@@ -36,7 +36,7 @@ func stuck() *tuitest.Story {
 
 func TestAStuckDrainShowsItsWholeReasonAndWaysOn(t *testing.T) {
 	watch(t, stuck(), func(b *bench) {
-		b.Shows("END", "○ "+stuckPod, "stack-prometheus-1", "s skip pod", "x delete pod")
+		b.Shows("END", "○ "+stuckPod, "stack-prometheus-1", "s skip this pod", "x delete this pod")
 		b.Golden("run-stuck")
 		b.Press("x")
 		b.Golden("run-delete-pod")
@@ -44,7 +44,7 @@ func TestAStuckDrainShowsItsWholeReasonAndWaysOn(t *testing.T) {
 		b.called("skip-pod " + stuckPod)
 	})
 	watch(t, stuck().Fail(drainStep, "Drain", event.Retry, event.Abort), func(b *bench) {
-		b.Shows("r  more time", "s  skip pod", "x  delete pod")
+		b.Shows("r  more time", "s  skip this pod", "x  delete this pod")
 		b.Press("x", "y")
 		b.called("delete-pod " + stuckPod)
 	})

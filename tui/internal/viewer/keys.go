@@ -31,7 +31,7 @@ func (v *Viewer) Keys() screen.Keys {
 		}
 	}
 	return screen.Keys{
-		Table: slices.Concat(answers, v.endKeys(), v.ViewKeys(), v.hostLogKeys(), v.runKeys()), Marks: Marks,
+		Table: slices.Concat(answers, v.endKeys(), v.runKeys(), v.ViewKeys(), v.hostLogKeys()), Marks: Marks,
 	}
 }
 
@@ -77,7 +77,7 @@ func (v *Viewer) ViewKeys() []screen.Key {
 		back.Help, back.Do = "go back to the report", v.Report
 	}
 	findBack := func(by int) { v.find(-by) }
-	next := screen.On("n", "N").Move("match", "go to the previous or the next match", findBack).As("n N")
+	next := screen.On("n", "N").Move("match", "n goes to an older match, N to a newer one", findBack).As("n N")
 	if v.query == nil {
 		next.Refusal = "nothing has been searched for: press /"
 	}

@@ -45,8 +45,8 @@ func (v *Viewer) offerKeys() (keys []screen.Key) {
 			keys = append(keys, key)
 		}
 	}
-	add("s", event.SkipPod, "skip pod", "leave the pod that holds up the drain on its node, and continue")
-	add("x", event.DeletePod, "delete pod", "delete the pod that holds up the drain, bypassing its PodDisruptionBudget")
+	add("s", event.SkipPod, "skip this pod", "leave the pod that holds up the drain on its node, and continue")
+	add("x", event.DeletePod, "delete this pod", "delete the pod that holds up the drain, bypassing its PodDisruptionBudget")
 	return keys
 }
 

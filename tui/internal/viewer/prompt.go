@@ -82,7 +82,12 @@ func (v *Viewer) drawPrompt(f screen.Frame, most int) []string {
 	}
 
 	// The output is cut first, because the log has it too.
-	room, page := most-look.BoxRows-2, f.Inside(f.Width)
+	page := f.Inside(f.Width)
+	keys := look.Flow(offers, "  ", page.Width)
+	if len(keys) == 0 {
+		keys = []string{""}
+	}
+	room := most - look.BoxRows - 1 - len(keys)
 	rows := page.Failure(failure, 0)
 	for lines := 1; lines <= f.Height/7 && len(page.Failure(failure, lines)) <= room; lines++ {
 		rows = page.Failure(failure, lines)
@@ -90,7 +95,7 @@ func (v *Viewer) drawPrompt(f screen.Frame, most int) []string {
 	if len(rows) > room {
 		rows = append(rows[:room-1], f.Dim.Render("… the log has the rest"))
 	}
-	rows = append(rows, "", strings.Join(offers, "  "))
+	rows = slices.Concat(rows, []string{""}, keys)
 
 	box := look.Alert("✗ Failed: "+look.Dotted(failure.Host, failure.Title), f.Bad)
 	if count := len(v.Run.Prompts); count > 1 {

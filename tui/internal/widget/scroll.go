@@ -64,7 +64,7 @@ func (s *Scroll) DrawEach(th *look.Theme, box look.Box, count int, row func(int)
 		hidden = append(hidden, fmt.Sprintf("↓ %d", below))
 	}
 	if hidden != nil {
-		box.Foot = strings.TrimSpace(th.Accent.Render(strings.Join(hidden, " ")+" more") + "  " + box.Foot)
+		box.Foot = strings.TrimSpace(th.Accent.Render(strings.Join(hidden, " ")+" more lines") + "  " + box.Foot)
 	}
 	return box.Draw(rows, width, height)
 }

@@ -20,6 +20,22 @@ type checklist struct {
 
 type findingKey struct{ id, object string }
 
+// inherit ticks what an earlier run had overridden, since a resume gets that run's IDs for any object.
+func (c *checklist) inherit(overridden []event.Finding, allowed []string) {
+	for _, f := range overridden {
+		if !slices.Contains(allowed, f.ID) {
+			c.mark(f)
+		}
+	}
+}
+
+func (c *checklist) mark(f event.Finding) {
+	if c.ticked == nil {
+		c.ticked = map[findingKey]bool{}
+	}
+	c.ticked[findingKey{f.ID, f.Object}], c.added = true, append(c.added, f.ID)
+}
+
 // apply marks the findings that are overridden: by a tick, or by the command line.
 func (c *checklist) apply(findings []event.Finding) {
 	for i, f := range findings {
@@ -55,11 +71,8 @@ func (c *checklist) tick(findings []event.Finding, id string) (last bool) {
 	if f.ID != id {
 		f = findings[slices.IndexFunc(findings, hasID)]
 	}
-	if c.ticked == nil {
-		c.ticked = map[findingKey]bool{}
-	}
-	c.ticked[findingKey{f.ID, f.Object}], c.at = true, 0
-	c.added = append(c.added, id)
+	c.mark(f)
+	c.at = 0
 	c.apply(findings)
 	return !slices.ContainsFunc(findings, hasID)
 }

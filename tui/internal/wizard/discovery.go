@@ -81,10 +81,12 @@ func (d *discovery) nameKeys() screen.Keys {
 func (d *discovery) drawNameQuestion(f screen.Frame, behind []string) []string {
 	page := f.Inside(min(f.Width, 64))
 	why := page.Say(`This cluster has kubeadm's default name, "kubernetes". ` +
-		"Give it a name that tells it from your other clusters. kwiz shows the name on every screen, " +
+		"Give it a name that distinguishes it from your other clusters. kwiz shows the name on every screen, " +
 		"and changes nothing in the cluster.")
 	input := f.Accent.Bold(true).Render("❯ ") + d.name.Draw(f.Theme, "such as prod", true, page.Width-2)
-	return f.Dialog(behind, f.Box("Name the cluster", true), append(why, "", input))
+	box := f.Box("Name the cluster", true)
+	box.Foot = f.Hint("enter", "continue")
+	return f.Dialog(behind, box, append(why, "", input))
 }
 
 func (d *discovery) Keys() screen.Keys {

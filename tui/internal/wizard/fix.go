@@ -59,7 +59,10 @@ func (w *Wizard) reword(r op.Request) func(string) string {
 			if inForm, differs := verbs[verb]; differs {
 				verb = inForm
 			}
-			return strings.TrimSpace(verb + ` "` + field.Label + `"`)
+			if verb == "" {
+				return `"` + field.Label + `"`
+			}
+			return verb + ` the option "` + field.Label + `"`
 		})
 	}
 }
@@ -81,7 +84,7 @@ func (w *Wizard) fixKeys(f event.Finding, in *review) []screen.Key {
 			help, do = in.setFlag(strings.ToLower(match[2]), match[3])
 		}
 		if do != nil {
-			return []screen.Key{screen.On("f", "ctrl+f").Do("fix", help, do)}
+			return []screen.Key{screen.On("f", "ctrl+f").Do(strings.TrimSuffix(strings.Fields(help)[0], ":"), help, do)}
 		}
 	}
 	return nil
@@ -111,7 +114,7 @@ func (w *Wizard) follow(words []string, in *review) (help string, do func()) {
 		if _, listed := w.cluster.Config().Host(host); !listed {
 			return "", nil
 		}
-		return "open the " + component + " log on " + host, func() { w.showNode(host, component, back) }
+		return "read the " + component + " log on " + host, func() { w.showNode(host, component, back) }
 	}
 	r, err := op.Parse(words, append([]op.Operation{steps.Resume}, w.cluster.Operations()...))
 	if err != nil || in != nil && r.Name() == in.request.Name() {
@@ -135,11 +138,14 @@ func (w *Wizard) follow(words []string, in *review) (help string, do func()) {
 	return "plan " + r.Title(), func() { w.begin(r, back) }
 }
 
-// downHost is the named host if that does not answer, or without a name the first that does not.
+// downHost is the named host if that does not answer, or without a name the first such etcd member's.
 func (w *Wizard) downHost(name string) string {
 	if w.status != nil {
 		for _, n := range w.status.Nodes {
-			if n.Down && (name == "" || n.Name == name) {
+			isMember := slices.ContainsFunc(w.status.Etcd, func(m steps.MemberStatus) bool {
+				return m.Host == n.Name && !m.Healthy
+			})
+			if n.Down && (name == "" && isMember || n.Name == name) {
 				return n.Name
 			}
 		}
@@ -156,12 +162,12 @@ func (r *review) setFlag(verb, flag string) (help string, do func()) {
 	case !found || r.whyReadOnly() != "":
 		return "", nil
 	case isSwitch && verb == "pass" && p.Kind != op.Dead:
-		return "tick " + label + ", and plan again", func() {
+		return "tick the option " + label + ", and plan again", func() {
 			_ = p.Set("true")
 			r.request, r.details = request, nil
 			r.reload()
 		}
 	default:
-		return "go back to " + label, func() { r.showDetails(r.asGiven(), r.origin, flag) }
+		return "edit the option " + label, func() { r.showDetails(r.asGiven(), r.origin, flag) }
 	}
 }

@@ -25,7 +25,9 @@ func TestALongForecastShowsTheWorstOutcomes(t *testing.T) {
 	c := newCluster()
 	c.preview.Forecast = append(slices.Repeat(tuitest.Forecast[:1], 100), event.PodForecast{Node: evil, Pod: evil, Outcome: event.Lost, Reason: evil})
 	open(t, c, drainTwo, func(v *session) {
-		v.Shows("101 to evict · 100 rescheduled · 1 not replaced", "✗ evil", "91 more pods")
+		v.Shows("101 to evict · 100 rescheduled · 1 never replaced", "✗ evil")
+		v.Resize(80, 40)
+		v.Shows("91 more pods")
 		v.Sound()
 	})
 }

@@ -85,7 +85,7 @@ func (n *node) Keys() screen.Keys {
 		table = append(table, screen.On("l").Do("", "show the first log", func() { n.nextTab(1) }))
 		table = append(table, screen.Arrows("scroll", "scroll the details", n.scroll.Move)...)
 	} else {
-		table[0].Hint = "tab"
+		table[0].Hint = "switch"
 		table = append(table, n.log.keys()...)
 	}
 	if !n.inRun() { // which has its own way to quit

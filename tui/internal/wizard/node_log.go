@@ -18,6 +18,8 @@ import (
 const (
 	firstLines = 300    // of a log, from before it was opened
 	mostLines  = 20_000 // that are kept
+
+	tabPause = 200 * time.Millisecond // so that a tab that is only passed opens no SSH session
 )
 
 // hostLog follows the log of one component on a host.
@@ -52,6 +54,11 @@ func (l *hostLog) follow(component string) {
 	lines, ended, cluster := make(chan string, 1000), new(error), l.cluster
 	go func() {
 		defer close(lines)
+		select {
+		case <-time.After(tabPause):
+		case <-ctx.Done():
+			return
+		}
 		*ended = cluster.Logs(ctx, request, func(line string) {
 			select {
 			case lines <- line:
@@ -110,7 +117,7 @@ func (l *hostLog) keys() []screen.Key {
 	if l.err == nil {
 		again.Refusal = "the log is live"
 	}
-	next := screen.On("n", "N").Move("", "go to the previous or the next match", func(by int) { l.find(-by) })
+	next := screen.On("n", "N").Move("", "n goes to an older match, N to a newer one", func(by int) { l.find(-by) })
 	return append([]screen.Key{
 		again, screen.On("/").Do("search", "search the log", func() { l.typing = widget.NewInput("") }), next.As("n N"),
 	}, screen.Arrows("scroll", "scroll the log; at its end, it follows", func(by int) { l.view.Move(l.lines, by) })...)
@@ -139,7 +146,7 @@ func (l *hostLog) draw(f screen.Frame, focused bool, height int) []string {
 	case l.lines.Len() == 0:
 		box.Note = f.Dim.Render("no line yet")
 	case l.view.Following():
-		box.Note = f.Good.Render("● live")
+		box.Note = f.Good.Render("following")
 	default:
 		box.Note = f.Hint("end", "follow")
 	}

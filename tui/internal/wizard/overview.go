@@ -80,6 +80,9 @@ func (o *overview) findings() []event.Finding {
 	}
 	const named = 4
 	for i, f := range merged {
+		if steps.IsProblem(f) {
+			merged[i].Severity = event.Block
+		}
 		all := objects[key(f)]
 		if merged[i].Object = strings.Join(all[:min(len(all), named)], ", "); len(all) > named {
 			merged[i].Object += fmt.Sprintf(" and %d more", len(all)-named)
@@ -139,7 +142,7 @@ func (o *overview) Keys() screen.Keys {
 	table := []screen.Key{open, screen.On("m").Do("menu", "list all operations", o.showOperationsAt("")), o.quitKey()}
 	if o.openRun != nil {
 		show := func() { o.shell.Show(o.openRun) }
-		table = append(table, screen.On("o").Do("", "join or resume the run", show))
+		table = append(table, screen.On("o").Do("", "attach to the run, or resume it", show))
 	}
 	if findings := o.findings(); len(findings) > 0 {
 		table = append(table, o.fixKeys(findings[min(o.finding, len(findings)-1)], nil)...)

@@ -2,7 +2,6 @@ package wizard
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"kwiz/engine/event"
@@ -17,7 +16,7 @@ const wide = 140
 
 // Draw goes from top to bottom: a run, the findings, the nodes, etcd, and with room to spare the selected node.
 func (o *overview) Draw(f screen.Frame) screen.View {
-	f.Reword = o.reword(op.Request{})
+	f.Reword, f.Health = o.reword(op.Request{}), true
 	banner := o.drawRun(f)
 	room := f.Height - len(banner)
 
@@ -61,7 +60,7 @@ func (o *overview) drawRun(f screen.Frame) []string {
 	style := f.Accent
 	switch local, locked := o.openRun, o.status.Run; {
 	case local != nil && local.run.Live:
-		text, offer = runningText(local.run.Title, local.run.Header.Operator, f.Now.Sub(local.run.Started)), "join"
+		text, offer = runningText(local.run.Title, local.run.Header.Operator, f.Now.Sub(local.run.Started)), "attach"
 	case locked != nil:
 		text = runningText(locked.Title, locked.Operator, f.Now.Sub(locked.Since))
 	case local != nil:
@@ -143,7 +142,7 @@ func (o *overview) drawNodes(f screen.Frame, height int) []string {
 		box.Note = f.Warn.Bold(true).Render(age("no API: as of", s.NodesLost, f.Now))
 	}
 	if o.focus != etcdPane {
-		box.Foot = o.drawOperations(f, f.Width-look.BoxColumns-len("↓ 1000 more  "))
+		box.Foot = o.drawOperations(f, f.Width-look.BoxColumns-len("↓ 1000 more lines  "))
 	}
 	rows, cursor := o.nodes.table(f, s)
 	return o.drawList(f, nodesPane, box, rows, cursor, f.Width, height)
@@ -160,7 +159,11 @@ func age(what string, at, now time.Time) string {
 // drawOperations is the hints for the keys that act on the selected host.
 func (o *overview) drawOperations(f screen.Frame, width int) string {
 	hints := o.operationHints(f, o.selected())
-	return strings.Join(look.Flow(hints, "  ", width)[:min(1, len(hints))], "")
+	if len(hints) == 0 {
+		return ""
+	}
+	hints[0] = f.Dim.Render("plan: ") + hints[0]
+	return look.Flow(hints, "  ", width)[0]
 }
 
 // drawList has a cursor on one row, if cursor is not negative. It is highlighted only in the pane with the focus.
@@ -183,11 +186,16 @@ func (o *overview) drawList(f screen.Frame, p pane, box look.Box, rows []string,
 
 func (o *overview) drawEtcd(f screen.Frame, members []string, height int) []string {
 	s, width := o.status, f.Width
+	if o.focus == etcdPane && len(s.Etcd) == 0 {
+		o.focus = nodesPane
+	}
 	var certificates []string
 	if !o.cluster.Config().EtcdOnly() {
 		width = min(max(f.Width*3/5, look.Widest(members)+look.BoxColumns+2), f.Width*3/4)
 		box, rows := f.Box("Certificates", false), f.Inside(f.Width-width).Certificates(s.Certificates, f.Now)
-		box.Note = f.Dim.Render(age("read", s.HostsRead, f.Now))
+		if box.Note = f.Dim.Render(age("read", s.HostsRead, f.Now)); s.Surveys == 0 {
+			rows = []string{f.Dim.Render("Reading the hosts…")}
+		}
 		certificates = box.Draw(rows, f.Width-width, height)
 	}
 	box, cursor := f.Box("etcd", o.focus == etcdPane), min(o.member, len(s.Etcd)-1)+1

@@ -1,7 +1,11 @@
 package wizard_test
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -109,15 +113,18 @@ func TestEnterOpensANodeAndItsLogs(t *testing.T) {
 	c := newCluster()
 	open(t, c, op.Request{}, func(v *session) {
 		v.Press("/", "cp2", "enter", "enter")
+		v.Pass(time.Second)
 		v.Golden("node")
-		v.Press("right", "right", "right")
+		v.Tap("right", 0)
+		v.Tap("right", 0) // a tab that is only passed is not read
+		v.Tap("right", time.Second)
 		v.Shows("the etcd has started")
 		v.Resize(160, 45)
 		v.Golden("node-wide")
 		v.Press("esc")
 		v.Shows("Overview")
 	})
-	if want := []string{"closed", "closed", "closed", "cp2 etcd", "cp2 kubelet", "cp2 runtime"}; !slices.Equal(slices.Sorted(slices.Values(c.logs)), want) {
+	if want := []string{"closed", "closed", "cp2 etcd", "cp2 kubelet"}; !slices.Equal(slices.Sorted(slices.Values(c.logs)), want) {
 		t.Errorf("the logs were %q", c.logs)
 	}
 }
@@ -135,7 +142,7 @@ func TestAFixNamesAFieldAndIsOneKey(t *testing.T) {
 	c := newCluster()
 	c.findings = tuitest.Findings[1:2]
 	open(t, c, drainW1, func(v *session) {
-		v.Shows(`or tick "`)
+		v.Shows(`or tick the option "`)
 		v.Lacks("--force")
 		c.findings = nil
 		v.Press("f", "enter")
@@ -188,6 +195,26 @@ func TestFindingsOfOneIDAreOverriddenOneByOne(t *testing.T) {
 		v.ends(event.Done, "overridden bare-pods on w1")
 	})
 	wantStarted(t, c, "kwiz drain w1 w2 --allow bare-pods --yes")
+}
+
+func TestAResumeKeepsOnlyTheOverridesThatWereGiven(t *testing.T) {
+	bare := func(node string) event.Finding { // the earlier run's request allows the ID
+		return event.Finding{ID: "bare-pods", Severity: event.Block, Object: node, Allowed: true}
+	}
+	c := newCluster()
+	c.dir, c.findings = t.TempDir(), []event.Finding{bare("w1"), bare("w2")}
+	start, err := json.Marshal(event.Event{
+		Seq: 1, Type: event.RunStart, Format: 1, Run: "earlier", Header: &event.Header{Cluster: "prod"},
+		Plan: &event.Plan{Title: "drain w1, w2", Findings: c.findings[:1]},
+	})
+	if err := cmp.Or(err, os.WriteFile(filepath.Join(c.dir, "earlier.jsonl"), append(start, '\n'), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	open(t, c, request("resume earlier"), func(v *session) {
+		v.Shows("1 of 2 overridden", "[ ] bare-pods · w2")
+		v.Press("bare-pods", "enter")
+		v.Shows("2 of 2 overridden", "Ready to start")
+	})
 }
 
 func TestCtrlZWarnsBeforeItFreezesARun(t *testing.T) {

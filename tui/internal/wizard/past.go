@@ -71,14 +71,14 @@ func (p *past) play(record *journal.Journal) {
 }
 
 func (p *past) Keys() screen.Keys {
-	open := screen.On("enter").Do("replay", "play this run, or join it if it is under way", p.open)
+	open := screen.On("enter").Do("replay", "play this run, or attach to it if it is under way", p.open)
 	switch {
 	case p.reading.open():
 		open.Refusal = "kwiz is still reading the journals"
 	case len(p.listed) == 0:
 		open.Refusal = "there is no run to play"
 	case p.listed[p.at].Live:
-		open.Hint = "join"
+		open.Hint = "attach"
 	}
 	back := backKey("go back to the operations", func() { p.reading.drop(); p.showOperationsAt("history")() })
 	arrows := screen.Arrows("choose", "choose a run", func(by int) { p.at = max(min(p.at+by, len(p.listed)-1), 0) })

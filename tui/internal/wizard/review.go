@@ -9,6 +9,7 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/engine/journal"
 	"kwiz/steps"
 	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
@@ -51,8 +52,10 @@ func (r *review) reload() {
 		if err == nil {
 			confirm, err = r.confirmationOf(request, plan)
 		}
+		overridden := r.overriddenEarlier(request, plan)
 		return func() {
 			r.confirm = confirm
+			r.checks.inherit(overridden, request.Allow)
 			r.plan, r.outline, r.err, r.laidOut = plan, plan.Outline(request.Allow), err, map[layout][]string{}
 			r.checks.apply(r.outline.Findings)
 			r.shell.Endpoint = cmp.Or(r.outline.Endpoint, r.shell.Endpoint)
@@ -68,6 +71,15 @@ func (r *review) reload() {
 			}
 		}
 	})
+}
+
+// overriddenEarlier lists what was overridden for the run that a resume continues. It may be called in the background.
+func (w *Wizard) overriddenEarlier(r op.Request, plan engine.Plan) []event.Finding {
+	if r.Name() != steps.Resume.Name || plan.Resumes == "" {
+		return nil
+	}
+	run, _ := journal.Find(w.cluster.JournalDir(), plan.Resumes) // the plan has just been made from it
+	return run.Overridden
 }
 
 func (r *review) back() {
@@ -158,7 +170,7 @@ func (r *review) start() {
 	}
 	started, err := r.cluster.Start(r.plan, r.request, mode)
 	if r.err = err; err == nil {
-		r.host(started, r.request)
+		r.host(started, r.asGiven())
 	}
 }
 

@@ -87,7 +87,7 @@ func (r *review) drawPlan(f screen.Frame, height int) []string {
 func (r *review) drawDecision(f screen.Frame) []string {
 	page := f.Inside(f.Width)
 	var box look.Box
-	rows := look.Hang(f.Dim.Render("$")+" ", f.Text, r.cluster.Command(r.request), page.Width)
+	rows := look.Hang(f.Dim.Render("as a command:")+" ", f.Text, r.cluster.Command(r.request), page.Width)
 	input := f.Accent.Bold(true).Render("❯ ") + r.typed.Draw(f.Theme, "", true, page.Width-2)
 	switch current := r.checks.current(r.outline.Findings); {
 	case r.overridable() != nil:
@@ -102,7 +102,7 @@ func (r *review) drawDecision(f screen.Frame) []string {
 	case r.verdict() == event.Already:
 		box = look.Alert("✓ Nothing to do", f.Good)
 	case r.confirm.Name != "":
-		box, rows = look.Alert("Confirm", f.Warn), slices.Concat(rows, page.Say("Type "+r.confirm.String()+"."))
+		box, rows = look.Alert("Confirm", f.Warn), slices.Concat(rows, page.Say("Type "+r.confirm.String()+", then press enter."))
 		if rows = append(rows, input); r.typed.Text() == r.confirm.Name {
 			box.Foot = f.Hint("enter", "start")
 		}
@@ -110,9 +110,14 @@ func (r *review) drawDecision(f screen.Frame) []string {
 		box = look.Alert("Ready to start", f.Good)
 		box.Foot = f.Hint("enter", "start")
 	}
+	stays := func(pod event.PodForecast) bool { return pod.Outcome == event.Stays }
+	if r.verdict() == "" && slices.ContainsFunc(r.outline.Forecast, stays) {
+		rows = append(look.Hang("", f.Warn, "The drain will wait for the pods that cannot be evicted. "+
+			"You can skip or delete each one then.", page.Width), rows...)
+	}
 	keys := r.Keys()
 	for _, key := range r.fixKeys() {
-		if r.verdict() == event.Refused {
+		if box.Foot == "" {
 			box.Foot = f.Hint(keys.Label(key), key.Help)
 		}
 	}

@@ -74,7 +74,11 @@ func (r *run) showHostLog(host, fix string) {
 		r.shell.Notify("this step runs on no host")
 		return
 	}
-	r.showNode(cmp.Or(named, host), component, func() { r.shell.Show(r.viewer) })
+	r.showNode(cmp.Or(named, host), component, func() {
+		if r.shell.Show(r.viewer); r.viewer.Run.Result == "" {
+			r.stopWatching()
+		}
+	})
 }
 
 func (r *run) showReport() {
@@ -132,7 +136,7 @@ func (r *run) Draw(f screen.Frame) screen.View {
 	_, style := f.Verdict(state.Result)
 	rows := page.Report(state, r.client.Journal().Path(), f.Height-look.BoxRows)
 	return screen.View{
-		Title: state.Plan.Title, Vitals: r.vitals(f),
+		Title: state.Plan.Title, Vitals: cmp.Or(r.vitals(f), f.Gauges(state.Gauges)),
 		Body: r.scroll.Draw(f.Theme, look.Alert("Report", style), rows, f.Width, f.Height),
 	}
 }

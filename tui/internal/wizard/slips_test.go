@@ -137,7 +137,9 @@ func TestNoNodeIsPreselected(t *testing.T) {
 	for _, operation := range []string{"node remove", "node replace", "drain", "node reboot"} {
 		open(t, newCluster(), request(operation), func(v *session) {
 			v.Press("down", "enter")
-			v.Shows("0 of 6 selected", "still needed", "space ticks it")
+			v.Shows("still needed", "space ticks it")
+			v.Lacks("[x]")
+			v.Lacks("(•)")
 		})
 	}
 	open(t, newCluster(), request("etcd restore"), func(v *session) {

@@ -60,7 +60,7 @@ func confirmDeath(e *op.Env, c *Change) []op.Stage {
 			},
 		}
 	}
-	return []op.Stage{op.Each("dead", "Confirm hosts are down", op.Together, c.Leaving, confirm)}
+	return []op.Stage{op.Each("dead", "Confirm host is down", op.Together, c.Leaving, confirm)}
 }
 
 // signOfLife watches the machine for as long as its kubelet would need to renew its lease.

@@ -133,7 +133,7 @@ func updateConfiguration(e *op.Env, c *Change) []op.Stage {
 	}
 	return []op.Stage{
 		op.Each("deprovision", "Deprovision", op.Together, destroyed, destroy).As(op.Deprovision),
-		op.PerHost("configuration", "Configuration", op.InTurn, slices.Concat(c.Joining, listed), update),
+		op.PerHost("configuration", "kwiz's configuration", op.InTurn, slices.Concat(c.Joining, listed), update),
 	}
 }
 

@@ -161,7 +161,7 @@ func removeMembers(e *op.Env, c *Change) []op.Stage {
 	}
 	return []op.Stage{
 		op.PerHost("ca-key", "Keep the CA key", op.InTurn, c.Leaving, keepKeys),
-		op.PerHost("leave", "Remove etcd members", op.InTurn, c.oldMembers(), leave),
+		op.PerHost("leave", "Remove etcd member", op.InTurn, c.oldMembers(), leave),
 	}
 }
 

@@ -115,13 +115,13 @@ func (d *Departure) params() []op.Param {
 }
 
 func (d *Departure) form(off string, cfg *config.Config) []op.Field {
-	dead := op.Field{Value: &d.Dead, Label: "Dead", Help: "--dead: refused at any sign of life", Hint: off, Apart: true}
+	dead := op.Field{Value: &d.Dead, Label: "Dead", Help: "--dead: kwiz refuses if the host still answers", Hint: off, Apart: true}
 	if cfg.EtcdOnly() { // there is no endpoint, and nothing to drain
 		return []op.Field{dead}
 	}
 	return append([]op.Field{dead, {
 		Value: &d.Endpoint, Label: "Endpoint", Help: "the new controlPlaneEndpoint, as HOST[:PORT]",
-		Hint: "unchanged, or else a remaining control plane",
+		Hint: "if it must move: a remaining control plane",
 	}}, d.Drain.Form(cfg)...)
 }
 

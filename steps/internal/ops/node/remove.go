@@ -105,5 +105,5 @@ func removeNodes(e *op.Env, c *Change) []op.Stage {
 		}
 		return steps
 	}
-	return []op.Stage{op.PerHost("remove", "Remove hosts", op.Together, c.Leaving, remove)}
+	return []op.Stage{op.PerHost("remove", "Remove host", op.Together, c.Leaving, remove)}
 }

@@ -63,7 +63,7 @@ func runbook(h hopSteps) []op.Stage {
 	stages = append(stages, roll.HealthHook())
 	if hop == u.firstHop() {
 		stages = append(stages,
-			op.Each("edits", "Record edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
+			op.Each("edits", "Record manual edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
 	}
 	if len(hop.ControlPlanes) > 0 {
 		stages = append(stages, roll.Env.AutoSnapshot())

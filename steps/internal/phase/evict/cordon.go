@@ -48,7 +48,7 @@ func CordonNew(ctx context.Context, s *cluster.Survey, node string) error {
 
 // keepCordon makes the run's cordon outlast it.
 func keepCordon(s *cluster.Survey, node string) engine.Step {
-	return closeCordon(s, node, "keep-cordon", "Keep the cordon", kube.Cordoned)
+	return closeCordon(s, node, "keep-cordon", "Leave node cordoned", kube.Cordoned)
 }
 
 // RestoreScheduling removes the run's cordon, and leaves one that was there before.

@@ -3,7 +3,6 @@ package evict
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"kwiz/engine"
@@ -47,9 +46,7 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 			}
 			back, _ := s.API.NodePods(ctx, node, o.filter()) // only for the record
 			for _, pod := range back.Pods {
-				if removal.Chosen.Of(pod) == event.SkipPod {
-					engine.Warn(ctx, fmt.Sprintf("Pod %s was not evicted from %s: the operator skipped it.", pod, node))
-				} else {
+				if removal.Chosen.Of(pod) != event.SkipPod {
 					engine.Logf(ctx, "%s was scheduled to %s despite the cordon, and stays there", pod, node)
 				}
 			}
