@@ -58,7 +58,7 @@ func skipsAPodThatHoldsUpADrain(c cluster, w *terminal) {
 	c.kubectl("wait", "pdb/held", "--for=jsonpath={.status.currentHealthy}=1")
 	w.choose("w1")
 	w.press("d")
-	w.awaitText(`tick "Bare pods", and plan again`)
+	w.awaitText(`tick the option "Bare pods", and plan again`)
 	w.press("f")
 	w.awaitText("type budget-never")
 	w.press("budget-never" + enter)
