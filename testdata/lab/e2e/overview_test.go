@@ -31,6 +31,7 @@ func (t *terminal) choose(node string) {
 	t.press("/" + node + enter + "j/")
 	t.awaitText("esc back")
 	t.press("\x1b")
+	t.awaitText("enter open") // or Esc and the next key would be read as one
 	t.awaitText("❯ " + node)
 }
 
@@ -95,7 +96,7 @@ func replacesAControlPlaneThatLosesPower(c cluster, w *terminal) {
 	w.press(" " + enter + "cp4" + enter + lab.Host("cp4").Address() + enter)
 	w.awaitText("Type cp1")
 	w.press("cp1" + enter)
-	w.awaitText("cp1, cp2, cp3 → cp2, cp3, cp4")
+	w.awaitText("joined as control-plane")
 	w.press(enter)
 	w.awaitText("etcd 3/3 · API 3/3 · nodes 6/6")
 	c.follow("cp1", "cp2")

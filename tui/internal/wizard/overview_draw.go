@@ -141,10 +141,14 @@ func (o *overview) drawNodes(f screen.Frame, height int) []string {
 	if !s.NodesLost.IsZero() {
 		box.Note = f.Warn.Bold(true).Render(age("no API: as of", s.NodesLost, f.Now))
 	}
-	if o.focus != etcdPane {
-		box.Foot = o.drawOperations(f, f.Width-look.BoxColumns-len("↓ 1000 more lines  "))
-	}
 	rows, cursor := o.nodes.table(f, s)
+	room := f.Width - look.BoxColumns
+	if len(rows)+look.BoxRows > height {
+		room -= look.Width("↑ 100 ↓ 100 more lines  ")
+	}
+	if o.focus != etcdPane {
+		box.Foot = o.drawOperations(f, room)
+	}
 	return o.drawList(f, nodesPane, box, rows, cursor, f.Width, height)
 }
 

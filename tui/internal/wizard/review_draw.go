@@ -92,8 +92,8 @@ func (r *review) drawDecision(f screen.Frame) []string {
 	switch current := r.checks.current(r.outline.Findings); {
 	case r.overridable() != nil:
 		box = look.Alert("✗ Blocked", f.Bad)
-		rows = append(page.Say("Fix the finding and press r. To override it for "+current.Object+
-			", type "+current.ID+" and press enter."), input)
+		rows = slices.Concat(page.Say("Fix the finding and press r. To override it for "+current.Object+","),
+			page.Say("type "+current.ID+" and press enter."), []string{input})
 	case r.verdict() == event.Refused:
 		_, final := describe.Blockers(r.outline.Findings)
 		box = look.Alert("✗ Blocked", f.Bad)
