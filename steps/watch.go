@@ -108,7 +108,13 @@ func (w watch) Now() Overview {
 	w.c.tellRedactor(f)
 	o.Status, o.FaultTolerance, o.Unreadable = w.c.statusOf(f), f.Etcd.Survives(), f.ReadError() != nil
 	if !v.NodesLost.IsZero() {
-		cluster.NodesUnknown(o.Gauges)
+		cluster.MarkUnknown(o.Gauges, "nodes")
+	}
+	if len(v.SilentServers) > 0 {
+		cluster.MarkUnknown(o.Gauges, "API")
+	}
+	if len(v.SilentMembers) > 0 {
+		cluster.MarkUnknown(o.Gauges, "etcd")
 	}
 	for i, n := range o.Nodes {
 		o.Nodes[i].SilentSince, o.Nodes[i].Late = v.SilentServers[n.Name], v.Late[n.Name]

@@ -41,7 +41,7 @@ func (s *Survey) Vitals(ctx context.Context) []event.Gauge {
 		_, gauges[0].Total = s.Facts.Etcd.Voters()
 	}
 	if !known {
-		NodesUnknown(gauges)
+		MarkUnknown(gauges, "nodes")
 	}
 	return gauges
 }
@@ -88,10 +88,10 @@ func (s *Survey) reportingNodes(ctx context.Context) ([]kube.Node, error) {
 	return nodes, nil
 }
 
-// NodesUnknown marks the count of Ready nodes as one that cannot be read now.
-func NodesUnknown(gauges []event.Gauge) {
+// MarkUnknown marks a gauge as one that cannot be read now.
+func MarkUnknown(gauges []event.Gauge, name string) {
 	for i, g := range gauges {
-		if g.Name == "nodes" {
+		if g.Name == name {
 			gauges[i].Healthy, gauges[i].Unknown = 0, true
 		}
 	}

@@ -48,7 +48,7 @@ func (p Page) Outcome(run *progress.Run) []string {
 		}
 	}
 	for _, warning := range run.Warnings {
-		rows = append(rows, look.Hang("  "+p.Warn.Render("warning")+" ", p.Text, warning, p.Width)...)
+		rows = append(rows, look.Hang("  "+p.Warn.Render("! warning")+" ", p.Text, warning, p.Width)...)
 	}
 	for _, change := range run.Changes {
 		sign, text, _ := strings.Cut(change, " ")

@@ -63,8 +63,11 @@ func (s *Scroll) DrawEach(th *look.Theme, box look.Box, count int, row func(int)
 	if below := count - room - s.top; below > 0 {
 		hidden = append(hidden, fmt.Sprintf("↓ %d", below))
 	}
-	if hidden != nil {
-		box.Foot = strings.TrimSpace(th.Accent.Render(strings.Join(hidden, " ")+" more lines") + "  " + box.Foot)
+	if more := " more lines"; hidden != nil {
+		if count-room == 1 {
+			more = " more line"
+		}
+		box.Foot = strings.TrimSpace(th.Accent.Render(strings.Join(hidden, " ")+more) + "  " + box.Foot)
 	}
 	return box.Draw(rows, width, height)
 }

@@ -2,9 +2,11 @@ package wizard
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"kwiz/engine/event"
+	"kwiz/steps"
 	"kwiz/steps/op"
 	"kwiz/tui/internal/describe"
 	"kwiz/tui/internal/look"
@@ -157,7 +159,7 @@ func age(what string, at, now time.Time) string {
 	if at.IsZero() {
 		return ""
 	}
-	return what + " " + look.Age(now.Sub(at)) + " ago"
+	return strings.TrimSpace(what + " " + look.Age(now.Sub(at)) + " ago")
 }
 
 // drawOperations is the hints for the keys that act on the selected host.
@@ -197,7 +199,7 @@ func (o *overview) drawEtcd(f screen.Frame, members []string, height int) []stri
 	if !o.cluster.Config().EtcdOnly() {
 		width = min(max(f.Width*3/5, look.Widest(members)+look.BoxColumns+2), f.Width*3/4)
 		box, rows := f.Box("Certificates", false), f.Inside(f.Width-width).Certificates(s.Certificates, f.Now)
-		if box.Note = f.Dim.Render(age("read", s.HostsRead, f.Now)); s.Surveys == 0 {
+		if box.Note = f.Dim.Render(age("", s.HostsRead, f.Now)); s.Surveys == 0 {
 			rows = []string{f.Dim.Render("Reading the hosts…")}
 		}
 		certificates = box.Draw(rows, f.Width-width, height)
@@ -210,6 +212,8 @@ func (o *overview) drawEtcd(f screen.Frame, members []string, height int) []stri
 		members, cursor = []string{f.Bad.Render("✗ No member can be read.")}, -1
 	case !s.EtcdLost.IsZero():
 		box.Note = f.Warn.Bold(true).Render(age("no leader: last seen", s.EtcdLost, f.Now))
+	case slices.ContainsFunc(s.Etcd, func(m steps.MemberStatus) bool { return !m.SilentSince.IsZero() }):
+		box.Note = f.Warn.Render("fault tolerance: unknown")
 	default:
 		box.Note = f.Dim.Render(describe.Margin(event.Quorum{Survives: s.FaultTolerance}))
 	}

@@ -3,6 +3,7 @@ package wizard
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"kwiz/engine"
@@ -57,7 +58,9 @@ func (w *Wizard) showRun(client *live.Client, request op.Request, carries bool) 
 	if w.cluster != nil {
 		r.viewer.Run.Reword, r.viewer.HostLog = r.rewordInRun, r.showHostLog
 	}
-	w.runs = append(w.runs, r)
+	if w.runs = append(w.runs, r); w.overview != nil {
+		w.overview.nodes.moved = false // the cursor has served, and may go to the next trouble
+	}
 	w.shell.Show(r.viewer)
 	w.stopWatching()
 	r.viewer.Watch(w.ctx, client.Journal())
@@ -121,8 +124,8 @@ func (r *run) Keys() screen.Keys {
 	}
 	if report := r.viewer.Run.Report; report != nil && r.cluster != nil {
 		for _, next := range r.fixKeys(event.Finding{Fix: strings.Join(report.Next, " ")}, nil) {
-			next.Hint = strings.TrimPrefix(next.Help, "plan ")
-			table = append(table, next)
+			next.Hint = next.Help
+			table = slices.Insert(table, 1, next)
 		}
 	}
 	logs := screen.On("l", "esc").Do("logs", "see the steps and their logs", func() { r.shell.Show(r.viewer) })
@@ -136,7 +139,7 @@ func (r *run) Draw(f screen.Frame) screen.View {
 	_, style := f.Verdict(state.Result)
 	rows := page.Report(state, r.client.Journal().Path(), f.Height-look.BoxRows)
 	return screen.View{
-		Title: state.Plan.Title, Vitals: cmp.Or(r.vitals(f), f.Gauges(state.Gauges)),
+		Title: state.Plan.Title, Vitals: r.vitals(f),
 		Body: r.scroll.Draw(f.Theme, look.Alert("Report", style), rows, f.Width, f.Height),
 	}
 }

@@ -70,12 +70,12 @@ var Drain = &op.Spec[Options, *evict.Facts]{
 // summary has a row for the nodes that are schedulable, and one for those that are cordoned already.
 func summary(f *cluster.Facts, o Options, d *evict.Facts, nodes []string) []event.Change {
 	row := func(names []string, from string) []event.Change {
-		pods, verb := 0, " evicted"
+		pods, verb := 0, " to evict"
 		for _, name := range names {
 			pods += len(d.Pods[name].Pods)
 		}
 		if o.Drain.DisableEviction {
-			verb = " deleted"
+			verb = " to delete"
 		}
 		return op.NodesChange(names, from, "cordoned, "+op.Count(pods, "pod")+verb)
 	}

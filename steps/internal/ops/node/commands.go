@@ -119,7 +119,7 @@ var Remove = &op.Spec[RemoveOptions, *Change]{
 		return slices.Concat([]op.Param{names}, o.params(), o.Drain.Params())
 	},
 	Form: func(o *RemoveOptions, cfg *config.Config) []op.Field {
-		return append([]op.Field{op.PickField(&o.Names, cfg)}, o.form("the host is powered off", cfg)...)
+		return append([]op.Field{op.PickField(&o.Names, cfg)}, o.form("I confirm that the host is powered off", cfg)...)
 	},
 	Validate: func(o RemoveOptions, cfg *config.Config) error {
 		return errors.Join(op.ValidateNames(o.Names), o.validate(cfg, o.Names...))
@@ -184,7 +184,7 @@ var Replace = &op.Spec[ReplaceOptions, *Change]{
 			Missing: "the " + op.Noun(cfg) + " to replace; space ticks it",
 		}
 		fresh := newHostFields("New host", &o.Names[1], &o.Address, lists.Distinct(o.Names[1:]), cfg)
-		return slices.Concat([]op.Field{old}, fresh, o.form("the old host is powered off", cfg))
+		return slices.Concat([]op.Field{old}, fresh, o.form("I confirm that the old host is powered off", cfg))
 	},
 	Validate: func(o ReplaceOptions, cfg *config.Config) error {
 		if slices.Contains(o.Names[:], "") {
