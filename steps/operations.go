@@ -58,7 +58,9 @@ func Allowable() (ids []string) {
 
 // IsProblem reports whether such a finding means that something is broken, even where it blocks nothing.
 func IsProblem(f event.Finding) bool {
-	return slices.ContainsFunc(finding.Kinds, func(k finding.Kind) bool { return k.ID == f.ID && k.Weight != finding.Warns })
+	return slices.ContainsFunc(finding.Kinds, func(k finding.Kind) bool {
+		return k.ID == f.ID && k.Weight != finding.Warns
+	})
 }
 
 // Upgrades lists the versions that the mirror offers. It is empty if the cluster or the mirror does not answer.

@@ -94,7 +94,8 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 
 func (c *Cluster) statusOf(f *cluster.Facts) Status {
 	s := Status{
-		Cluster: f.Config.Name, Practice: c.Practice(), Version: f.Kubeadm.Version.String(), Endpoint: f.Kubeadm.Endpoint,
+		Cluster: f.Config.Name, Practice: c.Practice(),
+		Version: f.Kubeadm.Version.String(), Endpoint: f.Kubeadm.Endpoint,
 		Nodes: nodeStatuses(f), Etcd: memberStatuses(f), Certificates: []Certificate{},
 		Findings: c.Redactor().Findings(check.Status(f)),
 	}

@@ -214,8 +214,9 @@ func (w *Watch) followMember(ctx context.Context, p *etcd.Probe, outdated func()
 		now, list := p.Ask(ctx)
 		w.update(ctx, func() bool {
 			was, _ := l.members.ByID(id)
-			now.Revision, now.DBInUse = was.Revision, was.DBInUse                        // they change all the time, and are not shown
-			if growth := now.DBSize - was.DBSize; max(growth, -growth) < was.DBSize/50 { // the screen has two digits
+			// These change all the time. The screen has only the size, to two digits.
+			now.Revision, now.DBInUse = was.Revision, was.DBInUse
+			if growth := now.DBSize - was.DBSize; max(growth, -growth) < was.DBSize/50 {
 				now.DBSize = was.DBSize
 			}
 			changed := !reflect.DeepEqual(was, now)

@@ -79,6 +79,8 @@ func (st *pdbState) whyNever() Trouble {
 		unready := fmt.Sprintf("%s has not been ready for more than %.0f minutes", st.sick[0], sickAfter.Minutes())
 		return Trouble{Exhausted, st.Standing() + "; " + unready}
 	}
-	return Trouble{Exhausted,
-		name + " is used up by pods that are evicted earlier and are not replaced on another node"}
+	return Trouble{
+		Exhausted,
+		name + " is used up by pods that are evicted earlier and are not replaced on another node",
+	}
 }

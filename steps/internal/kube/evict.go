@@ -143,7 +143,8 @@ func (e *eviction) refresh(ctx context.Context) error {
 		case pod == nil:
 			p.show(ctx, event.Item{State: "gone", Done: true})
 		case e.how.Chosen.Of(p.Pod) == event.SkipPod:
-			engine.Warn(ctx, fmt.Sprintf("Pod %s was not evicted: a user skipped it. It stops if %s goes down.", p, e.node))
+			engine.Warn(ctx, fmt.Sprintf("Pod %s was not evicted: a user skipped it. It stops if %s goes down.",
+				p, e.node))
 			p.show(ctx, event.Item{State: "skipped", Detail: "stays on " + e.node, Done: true})
 		case e.how.SkipWaitAfter > 0 && pod.DeletionTimestamp != nil &&
 			e.servers.now().Sub(pod.DeletionTimestamp.Time) > e.how.SkipWaitAfter:

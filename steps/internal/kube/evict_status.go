@@ -82,7 +82,8 @@ func (e *eviction) stillLeft(ctx context.Context) error {
 		why = ": " + why
 	}
 	e.offer(ctx, p)
-	return engine.WithFix(engine.NotYet("pods still on the node: %d; %s is %s%s", len(e.left), p, p.shown.State, why), fix)
+	err := engine.NotYet("pods still on the node: %d; %s is %s%s", len(e.left), p, p.shown.State, why)
+	return engine.WithFix(err, fix)
 }
 
 // offer has no deletion for a terminating pod. Only a forced one would do more, and the pod might go on running.

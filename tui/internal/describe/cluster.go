@@ -21,7 +21,8 @@ import (
 func (p Page) Status(s steps.Status, now time.Time) []string {
 	first := min(1, len(s.Findings))
 	parts := [][]string{p.Summary(s), p.Findings(s.Findings[:first])}
-	for _, table := range [][]string{p.Nodes(s.Nodes, now), p.Members(s.Etcd, now), p.Certificates(s.Certificates, now)} {
+	tables := [][]string{p.Nodes(s.Nodes, now), p.Members(s.Etcd, now), p.Certificates(s.Certificates, now)}
+	for _, table := range tables {
 		if len(table) > 1 { // more than its headings
 			parts = append(parts, table)
 		}

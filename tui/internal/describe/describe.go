@@ -35,15 +35,27 @@ type Legend struct{ Mark, Meaning string }
 // The marks of each kind of screen.
 var (
 	StepMarks = []Legend{
-		{"·", "not started"}, {"▸", "running"}, {"✓", "done"}, {"=", "was already done"}, {"↷", "skipped"},
-		{"✗", "failed"}, {"■", "interrupted"}, {"×2", "second attempt"}, {"○", "pod not yet evicted"},
-		{"»", "a note from kwiz"}, {"dim text", "harmless output"},
+		{"·", "not started"},
+		{"▸", "running"},
+		{"✓", "done"},
+		{"=", "was already done"},
+		{"↷", "skipped"},
+		{"✗", "failed"},
+		{"■", "interrupted"},
+		{"×2", "second attempt"},
+		{"○", "pod not yet evicted"},
+		{"»", "a note from kwiz"},
+		{"dim text", "harmless output"},
 	}
 	GaugeMarks   = []Legend{{"2/3!", "2 of 3 are healthy"}, {"?/6", "cannot be read now"}}
 	FindingMarks = []Legend{{"✗", "blocks the operation"}, {"!", "warning"}, {"↷", "overridden"}}
 	MemberMarks  = []Legend{{"★", "etcd leader"}, {"●", "voter"}, {"○", "learner"}, {"+ -", "added, removed"}}
 	HealthMarks  = []Legend{
-		{"●", "healthy"}, {"✗", "failing"}, {"!", "warning"}, {"○", "not joined"}, {"?", "not known now"},
+		{"●", "healthy"},
+		{"✗", "failing"},
+		{"!", "warning"},
+		{"○", "not joined"},
+		{"?", "not known now"},
 		{"❯", "selected"},
 	}
 )

@@ -21,8 +21,11 @@ func (p Page) Node(n steps.NodeStatus, d steps.NodeDetails, now time.Time) []str
 		rows = append(rows, look.Hang(p.label("cause"), p.Bad, why, p.Width)...)
 	}
 	for _, fact := range [][2]string{
-		{"roles", look.Dotted(Roles(n.Roles), n.Address)}, {"kubelet", look.Dotted(n.Kubelet, n.Runtime)},
-		{"OS", n.OS}, {"kernel", n.Kernel}, {"taints", strings.Join(d.Taints, ", ")},
+		{"roles", look.Dotted(Roles(n.Roles), n.Address)},
+		{"kubelet", look.Dotted(n.Kubelet, n.Runtime)},
+		{"OS", n.OS},
+		{"kernel", n.Kernel},
+		{"taints", strings.Join(d.Taints, ", ")},
 	} {
 		rows = append(rows, p.field(fact[0], fact[1])...)
 	}

@@ -34,7 +34,8 @@ func (h *helpDialog) draw(f Frame, body []string, keys Keys) []string {
 			style = f.Dim
 		}
 		if label != "" && key.Help != "" {
-			rows = append(rows, look.Hang(look.Pad(f.Accent.Bold(true).Render(label), column), style, key.Help, width)...)
+			label = look.Pad(f.Accent.Bold(true).Render(label), column)
+			rows = append(rows, look.Hang(label, style, key.Help, width)...)
 		}
 	}
 	box := f.Box("Keys", true)

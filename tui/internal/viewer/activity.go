@@ -53,7 +53,8 @@ func (v *Viewer) drawActivity(f screen.Frame, width, least, most int) []string {
 	case v.Run.Paused && len(steps) > 0:
 		box = look.Alert("Pausing after these steps", f.Warn)
 	case v.Run.Paused:
-		box, rows = look.Alert("Paused", f.Warn), []string{"No further step starts until you resume.", f.Hint("p", "resume")}
+		box = look.Alert("Paused", f.Warn)
+		rows = []string{"No further step starts until you resume.", f.Hint("p", "resume")}
 	case v.Run.Wait != nil || len(steps) > 0 && steps[0].Wait != nil:
 		box = f.Box("Waiting", false)
 		box.Foot = v.drawOffer(f)

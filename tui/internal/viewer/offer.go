@@ -46,7 +46,8 @@ func (v *Viewer) offerKeys() (keys []screen.Key) {
 		}
 	}
 	add("s", event.SkipPod, "skip this pod", "leave the pod that holds up the drain on its node, and continue")
-	add("x", event.DeletePod, "delete this pod", "delete the pod that holds up the drain, bypassing its PodDisruptionBudget")
+	add("x", event.DeletePod, "delete this pod",
+		"delete the pod that holds up the drain, bypassing its PodDisruptionBudget")
 	return keys
 }
 

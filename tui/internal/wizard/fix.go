@@ -34,7 +34,8 @@ func (w *Wizard) fieldOf(r op.Request, flag string) (_ op.Field, _ op.Param, fou
 		}
 	}
 	label := strings.ToUpper(flag[:1]) + strings.ReplaceAll(flag[1:], "-", " ")
-	return op.Field{Value: p.Value, Label: label, Help: "--" + flag, Hint: strings.ReplaceAll(p.Usage, "`", "")}, p, true
+	hint := strings.ReplaceAll(p.Usage, "`", "")
+	return op.Field{Value: p.Value, Label: label, Help: "--" + flag, Hint: hint}, p, true
 }
 
 // reword returns a describe.Page's Reword. A flag that the request does not have is looked up in the other operations.

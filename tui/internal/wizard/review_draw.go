@@ -102,7 +102,8 @@ func (r *review) drawDecision(f screen.Frame) []string {
 	case r.verdict() == event.Already:
 		box = look.Alert("✓ Nothing to do", f.Good)
 	case r.confirm.Name != "":
-		box, rows = look.Alert("Confirm", f.Warn), slices.Concat(rows, page.Say("Type "+r.confirm.String()+", then press enter."))
+		box = look.Alert("Confirm", f.Warn)
+		rows = slices.Concat(rows, page.Say("Type "+r.confirm.String()+", then press enter."))
 		if rows = append(rows, input); r.typed.Text() == r.confirm.Name {
 			box.Foot = f.Hint("enter", "start")
 		}

@@ -45,7 +45,7 @@ func (o *openRun) choices() []screen.Key {
 				o.shell.Notify(err.Error())
 			}
 		}
-		return []screen.Key{screen.On("enter").Do("attach", "attach to the run, and see all of its output", join), later}
+		return []screen.Key{screen.On("enter").Do("attach", "attach to the run, and see all its output", join), later}
 	}
 	resume := func(abort bool) func() {
 		r := steps.Resume.With(steps.ResumeOptions{Run: o.run.Run, Abort: abort}).Like(o.asked)

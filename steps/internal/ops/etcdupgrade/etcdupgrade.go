@@ -51,8 +51,10 @@ var Upgrade = &op.Spec[Options, Facts]{
 		Menu: op.Menu{
 			Group: "etcd", Key: "E", Title: "Upgrade etcd",
 			Summary: "Upgrades etcd to a later patch release, or to the next minor version.",
-			Points: []string{"A snapshot is saved before the first change.",
-				"Members are upgraded one at a time, the leader last."},
+			Points: []string{
+				"A snapshot is saved before the first change.",
+				"Members are upgraded one at a time, the leader last.",
+			},
 		},
 		Lock: op.HostsAndLease, Hooks: op.AroundEachTurn, Sessions: true,
 	},

@@ -115,7 +115,9 @@ func (d *Departure) params() []op.Param {
 }
 
 func (d *Departure) form(off string, cfg *config.Config) []op.Field {
-	dead := op.Field{Value: &d.Dead, Label: "Dead", Help: "--dead: kwiz refuses if the host still answers", Hint: off, Apart: true}
+	dead := op.Field{
+		Value: &d.Dead, Label: "Dead", Help: "--dead: kwiz refuses if the host still answers", Hint: off, Apart: true,
+	}
 	if cfg.EtcdOnly() { // there is no endpoint, and nothing to drain
 		return []op.Field{dead}
 	}
