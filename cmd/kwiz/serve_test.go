@@ -84,23 +84,23 @@ func TestAnUpgradeOutlivesItsSession(t *testing.T) {
 	s.await(1, event.Prompt)
 
 	vera := onTerminal(t, s.ssh("vera", "-o SetEnv=NO_COLOR=1"))
-	vera.answer("A run is under way", "\r")
+	vera.answer("A run is in progress", "\r")
 	vera.fills(120, 40)
 	vera.answer("waits for an operator's answer", "a")
 	vera.answer("a viewer can change nothing", "")
 
 	bob := onTerminal(t, s.ssh("bob", ""))
-	bob.answer("A run is under way", "\r")
+	bob.answer("A run is in progress", "\r")
 	bob.answer("r retry", "r")
 	s.await(2, event.Prompt)
-	vera.answer("bob drives", "")
+	vera.answer("bob has control", "")
 
 	alice := onTerminal(t, s.ssh("alice", "-t attach"))
-	alice.answer("bob drives", "")
+	alice.answer("bob has control", "")
 	alice.answer("waits for an operator's answer", "p")
-	alice.answer("bob drives this run", "")
-	bob.answer("You drive", "h")
-	alice.answer("Nobody drives", "")
+	alice.answer("bob has control of this run", "")
+	bob.answer("You have control", "h")
+	alice.answer("No operator has control", "")
 	alice.answer("r retry", "a")
 	for _, w := range []*window{alice, bob, vera} {
 		w.answer("Report", "q")
@@ -189,7 +189,7 @@ func TestSessionsKeepToTheSnapshotDirectory(t *testing.T) {
 	outside := filepath.Join(s.dir, "outside.db")
 	for _, command := range []string{"snapshot", "restore"} {
 		for _, file := range []string{outside, "../outside.db", "a/../../outside.db"} {
-			s.exits(2, s.ssh("alice", "etcd "+command+" "+file+" --yes"), "not the name of a snapshot in the server's folder")
+			s.exits(2, s.ssh("alice", "etcd "+command+" "+file+" --yes"), "not the name of a snapshot in the server's snapshot directory")
 		}
 	}
 	if strays, _ := filepath.Glob(filepath.Join(s.dir, "*.db")); strays != nil {

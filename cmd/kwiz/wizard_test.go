@@ -45,7 +45,7 @@ func TestARemovalAndItsResumeWantTheName(t *testing.T) {
 	w := onTerminal(t, d.kwiz("demo --pace 0 resume"))
 	w.answer("Type w3 to remove this host", "\r")
 	w.answer("first type w3", "w3\r")
-	w.answer("abort", "a")
+	w.answer("r retry", "a")
 	w.answer("Report", "q")
 	w.leaves(1, "Failed · node remove w3")
 }

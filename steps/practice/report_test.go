@@ -22,7 +22,8 @@ func TestAReportIsReadBackFromTheCluster(t *testing.T) {
 		time.Sleep(time.Minute) // so that no pod is new
 		r.run(parsed("cordon", "w3"), event.Done)
 		got := r.run(parsed("drain", "w1"), event.Done).Report
-		const want = "&{[{Node w1 Ready Ready, cordoned}] [{default/web [{w1 4}] [{w2 4}] false}] [w1 w3] " +
+		// The drain ends when the last pod has gone, before its replacement is ready.
+		const want = "&{[{Node w1 Ready Ready, cordoned}] [{default/web [{w1 4}] [{w2 4}] 1 false}] [w1 w3] " +
 			"[When the maintenance is over, run `kwiz uncordon w1`.] }"
 		if fmt.Sprint(got) != want {
 			r.Errorf("the report is %v, want %s", got, want)

@@ -76,7 +76,8 @@ func (v *Viewer) drawProgress(f screen.Frame) string {
 		state, style = "‖ paused", f.Warn
 	}
 	elapsed := f.Dim.Render(" · " + look.Duration(v.Run.Elapsed(f.Now)))
-	count := fmt.Sprintf("%d/%d steps", whole.Passed(), whole.Steps()) + elapsed
+	steps := fmt.Sprintf("%d/%d steps", whole.Passed(), whole.Steps())
+	count := steps + elapsed
 	if narrow := 100; f.Width < narrow && state == "" { // the cluster and the title need the room
 		return count
 	}
@@ -85,7 +86,7 @@ func (v *Viewer) drawProgress(f screen.Frame) string {
 	case state == "":
 		return bar + " " + count
 	case f.Width < 100:
-		return style.Bold(true).Render(state) + " " + count
+		return style.Bold(true).Render(state) + " · " + steps
 	}
 	return style.Bold(true).Render(state) + " " + bar + " " + count
 }

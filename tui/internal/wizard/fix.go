@@ -45,16 +45,19 @@ func (w *Wizard) reword(r op.Request) func(string) string {
 		return fixPart.ReplaceAllStringFunc(w.withoutInvocation(fix), func(part string) string {
 			match := fixPart.FindStringSubmatch(part)
 			verb, flag := match[2], match[3]
+			if flag == "" { // a command
+				return part
+			}
 			if flag == "accept-new-host-keys" && !w.session.Served {
 				return "press r to see the key and trust it"
 			}
 			field, _, found := w.fieldOf(r, flag)
 			for _, other := range w.cluster.Operations() {
-				if flag != "" && !found {
+				if !found {
 					field, _, found = w.fieldOf(other.New(), flag)
 				}
 			}
-			if flag == "" || !found {
+			if !found {
 				return part
 			}
 			if inForm, differs := verbs[verb]; differs {

@@ -159,6 +159,14 @@ func TestAFixNamesAFieldAndIsOneKey(t *testing.T) {
 	wantStarted(t, c, "kwiz drain w1 --chunk-size 20 --yes")
 }
 
+func TestAnyOperationShowsAFixWithCommandsAndFlags(t *testing.T) {
+	for _, line := range []string{"resume last", "drain w1", "node remove w1", "upgrade v1.34.3", "etcd snapshot a.db", "etcd defrag", "certs add-san a.example"} {
+		c := newCluster()
+		c.findings = []event.Finding{{ID: "x", Severity: event.Warning, Fix: "Run `kwiz resume --abort`, `kwiz ` or `ls`, or pass --force or --none."}}
+		open(t, c, request(line), func(v *session) { v.Shows("`kwiz resume --abort`", "--none") })
+	}
+}
+
 func TestAFixOpensALogAndNeverVouchesForADeadHost(t *testing.T) {
 	c := newCluster()
 	c.status.Findings = []event.Finding{
