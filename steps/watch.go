@@ -119,8 +119,9 @@ func (w watch) Now() Overview {
 	for i, n := range o.Nodes {
 		o.Nodes[i].SilentSince, o.Nodes[i].Late = v.SilentServers[n.Name], v.Late[n.Name]
 		o.Nodes[i].Stale = n.Kubelet != "" && !v.NodesLost.IsZero()
-		if _, listed := f.Config.Host(n.Name); listed && !n.Configured { // since the last survey
-			o.Nodes[i].Configured, o.Nodes[i].Unchecked = true, true
+		if !n.Configured { // it may have been added since the last survey
+			_, listed := f.Config.Host(n.Name)
+			o.Nodes[i].Configured, o.Nodes[i].Unchecked = listed, listed
 		}
 	}
 	for id, since := range v.SilentMembers {

@@ -214,9 +214,9 @@ func (w *Watch) followMember(ctx context.Context, p *etcd.Probe, outdated func()
 		now, list := p.Ask(ctx)
 		w.update(ctx, func() bool {
 			was, _ := l.members.ByID(id)
-			// These change all the time. The screen has only the size, to two digits.
+			// These change all the time. The screen has only the size, which may be 5% behind.
 			now.Revision, now.DBInUse = was.Revision, was.DBInUse
-			if growth := now.DBSize - was.DBSize; max(growth, -growth) < was.DBSize/50 {
+			if growth := now.DBSize - was.DBSize; max(growth, -growth) < was.DBSize/20 {
 				now.DBSize = was.DBSize
 			}
 			changed := !reflect.DeepEqual(was, now)

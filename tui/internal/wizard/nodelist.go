@@ -2,6 +2,7 @@ package wizard
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +43,9 @@ func (l *nodeList) wanted() string {
 
 // list returns the nodes that pass the filter, and the cursor's index among them.
 func (l *nodeList) list(th *look.Theme, s *steps.Overview) (_ []steps.NodeStatus, at int) {
+	if l.of != nil && l.of != s && reflect.DeepEqual(l.of.Nodes, s.Nodes) {
+		l.of = s
+	}
 	if l.of != s || l.under != l.wanted() {
 		l.of, l.under, l.rows = s, l.wanted(), nil
 		l.listed = slices.DeleteFunc(slices.Clone(s.Nodes), func(n steps.NodeStatus) bool {
