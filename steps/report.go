@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"al.essio.dev/pkg/shellescape"
@@ -54,8 +53,8 @@ func (c *Cluster) reporter(s *cluster.Survey, work op.Plan) func(context.Context
 func (c *Cluster) uncordonAdvice(before clusterState, work op.Plan, cordoned []string) []string {
 	was, worked := byName(before.nodes), map[string]bool{}
 	for _, stage := range work.Stages {
-		for _, lane := range stage.Lanes {
-			worked[lane.Host] = true
+		for _, host := range stage.Hosts() {
+			worked[host] = true
 		}
 	}
 	own := lists.Filter(cordoned, func(name string) bool { return worked[name] && !was[name].Cordoned })
@@ -189,12 +188,11 @@ func nodeState(n kube.Node) string {
 }
 
 func memberChanges(before, after etcd.Members) []event.Change {
-	names := func(members etcd.Members) string { return strings.Join(lists.Map(members, etcd.Member.String), ", ") }
 	var versions groupedChanges
 	for _, m := range after {
 		if old, _ := before.ByID(m.ID); !old.Version.IsZero() && !m.Version.IsZero() {
 			versions.add("etcd on", m.String(), old.Version.String(), m.Version.String())
 		}
 	}
-	return append(changed("etcd members", names(before), names(after)), versions.list()...)
+	return append(op.MembersChange(before, after), versions.list()...)
 }
