@@ -86,7 +86,11 @@ func (r *Run) runCleanup(cleanup event.Cleanup) error {
 	if r.alive.Err() != nil {
 		return errKilled
 	}
-	return r.outsideStep(r.alive, func(ctx context.Context) error {
+	timeout := r.plan.CleanupTimeout
+	if r.plan.CleanupNeeds != nil {
+		timeout = max(timeout, r.plan.CleanupNeeds(cleanup))
+	}
+	return r.outsideStep(r.alive, timeout, func(ctx context.Context) error {
 		// If another run has the lock by now, it may rely on the change that this cleanup would undo.
 		if r.lock.Confirm != nil {
 			if err := r.lock.Confirm(ctx); isRefusal(err) {

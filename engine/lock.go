@@ -25,7 +25,7 @@ func (r *Run) acquire(header event.Header) bool {
 		return true
 	}
 	lost := func(err error) { r.endEarly(runEnd{result: event.Failed, text: fmt.Sprintf("Stopped: %v.", err)}) }
-	err := r.outsideStep(r.active, func(ctx context.Context) (err error) {
+	err := r.outsideStep(r.active, r.plan.CleanupTimeout, func(ctx context.Context) (err error) {
 		r.lock, err = r.plan.Locker(ctx, r.id, header, lost)
 		return err
 	})
@@ -48,17 +48,17 @@ func (r *Run) release() {
 	}
 	ctx, cancel := context.WithTimeout(r.alive, releaseTimeout)
 	defer cancel()
-	if err := r.outsideStep(ctx, r.lock.Release); err != nil && r.alive.Err() == nil {
+	if err := r.outsideStep(ctx, r.plan.CleanupTimeout, r.lock.Release); err != nil && r.alive.Err() == nil {
 		text := fmt.Sprintf("the lock could not be released, and will expire: %v", err)
 		_ = r.emit(event.Event{Type: event.Log, Text: text})
 	}
 }
 
-// outsideStep does the run's own work, such as a cleanup, with retries and within CleanupTimeout.
-func (r *Run) outsideStep(parent context.Context, do func(context.Context) error) error {
+// outsideStep does the run's own work, such as a cleanup, with retries and within a timeout.
+func (r *Run) outsideStep(parent context.Context, timeout time.Duration, do func(context.Context) error) error {
 	t := &task{run: r}
 	defer t.endWait()
-	ctx, cancel := context.WithTimeout(context.WithValue(parent, taskKey{}, t), r.plan.CleanupTimeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(parent, taskKey{}, t), timeout)
 	defer cancel()
 	return t.retry(ctx, parent, func() error { return do(ctx) })
 }

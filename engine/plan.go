@@ -39,6 +39,8 @@ type Plan struct {
 
 	// CleanupTimeout bounds each CleanUp, and the taking and releasing of the lock.
 	CleanupTimeout time.Duration
+	// CleanupNeeds, if set, says how long a cleanup may take. It can only lengthen CleanupTimeout.
+	CleanupNeeds func(event.Cleanup) time.Duration
 	// Vitals, if set, is asked for the cluster's health every two seconds of a run.
 	Vitals func(context.Context) []event.Gauge
 	// Report, if set, reads back what a run has come to, after its cleanups. It must end by a deadline of its own.
@@ -52,6 +54,9 @@ type Stage struct {
 	Title  string
 	Window int
 	Lanes  []Lane
+	// Always makes it run after the cleanups, also if the run has failed or was stopped. Only a Kill prevents that.
+	// Its steps run one by one, and each of them runs. Result tells them how the run has ended.
+	Always bool
 }
 
 // Lane is the steps of one host.

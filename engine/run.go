@@ -154,9 +154,12 @@ func (r *Run) run(header event.Header) {
 	}
 	stopWatching := r.watchVitals()
 	for _, stage := range r.plan.Stages {
-		r.runStage(stage)
+		if !stage.Always {
+			r.runStage(stage)
+		}
 	}
 	notDone := r.runCleanups()
+	r.runAlways(r.outcome(notDone).result)
 	stopWatching()
 	end := r.outcome(notDone)
 	if r.plan.Report != nil && r.worked && r.alive.Err() == nil {

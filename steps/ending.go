@@ -114,7 +114,7 @@ func (e ending) handOver(s *cluster.Survey, plan *engine.Plan) {
 	lane := engine.Lane{Host: op.LocalLane, NoHost: true}
 	for _, due := range slices.Backward(e.cleanups) {
 		lane.Steps = append(lane.Steps, engine.Step{
-			ID: due.Kind + "-" + due.Object, Title: due.Title, Timeout: s.Timeouts.Step,
+			ID: due.Kind + "-" + due.Object, Title: due.Title, Timeout: step.CleanupTimeout(s, due),
 			Done: func(ctx context.Context) (bool, error) { return !engine.HasCleanup(ctx, due), nil },
 			Do: func(ctx context.Context) error {
 				err := step.CleanUp(ctx, s, due)

@@ -67,6 +67,16 @@ func withHooks(e *op.Env, r op.Request, stages []op.Stage) []op.Stage {
 	)
 }
 
+// withAlwaysHooks ends a plan that has any step with the hooks that run however the run ends.
+func withAlwaysHooks(e *op.Env, r op.Request, plan engine.Plan) []engine.Stage {
+	steps := hooks{e, r}.steps("always", e.Config.Hooks.Always, "")
+	if len(steps) == 0 || len(plan.Outline(nil).Stages) == 0 {
+		return plan.Stages
+	}
+	lane := engine.Lane{Host: op.LocalLane, NoHost: true, Steps: steps}
+	return append(plan.Stages, engine.Stage{ID: "always", Title: "Always", Lanes: []engine.Lane{lane}, Always: true})
+}
+
 // hostsExistFromTo bounds the stages in which all hosts exist: the new ones already, and the leaving ones still.
 func hostsExistFromTo(stages []op.Stage) (from, to int) {
 	from = slices.IndexFunc(stages, func(s op.Stage) bool { return s.Role == op.Admit }) + 1

@@ -15,9 +15,12 @@ import (
 	"kwiz/steps/internal/ops/defrag"
 	"kwiz/steps/internal/ops/drain"
 	"kwiz/steps/internal/ops/etcdupgrade"
+	"kwiz/steps/internal/ops/kubeconfig"
 	"kwiz/steps/internal/ops/node"
 	"kwiz/steps/internal/ops/reboot"
+	"kwiz/steps/internal/ops/reconfigure"
 	"kwiz/steps/internal/ops/restore"
+	"kwiz/steps/internal/ops/setendpoint"
 	"kwiz/steps/internal/ops/snapshot"
 	"kwiz/steps/internal/ops/upgrade"
 	"kwiz/steps/internal/ops/verifynode"
@@ -37,6 +40,9 @@ var Operations = []op.Operation{
 	reboot.Reboot,
 	verifynode.Verify,
 	upgrade.Upgrade,
+	reconfigure.Apply,
+	reconfigure.Adopt,
+	setendpoint.Set,
 	snapshot.Snapshot,
 	restore.Restore,
 	etcdupgrade.Upgrade,
@@ -44,6 +50,7 @@ var Operations = []op.Operation{
 	certs.Renew,
 	certs.AddSAN,
 	create.Create,
+	kubeconfig.Write,
 }
 
 // Allowable lists the IDs of the findings that a request can override.

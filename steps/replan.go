@@ -127,7 +127,7 @@ func memberNames(q event.Quorum) string {
 // inputs adds, to an operation's own, which machines the plan's names stand for and which commands its hooks run.
 func inputs(f *cluster.Facts, stages []engine.Stage, own map[string]string) map[string]string {
 	cfg := f.Config
-	settings := op.Digest(cfg.Hooks, cfg.Mirrors, cfg.Kubeadm, cfg.Kubelet, cfg.Puppet)
+	settings := op.Digest(cfg.Hooks, cfg.Commands, cfg.Mirrors, cfg.Kubeadm, cfg.Kubelet, cfg.Puppet)
 	all := map[string]string{"the configuration's hooks or settings": settings}
 	for _, stage := range stages {
 		for _, lane := range stage.Lanes {

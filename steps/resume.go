@@ -124,7 +124,8 @@ func (c *Cluster) resolveResume(r op.Request, o ResumeOptions, runs history) (op
 		case served && p.Kind.IsSnapshot() && !strings.HasPrefix(p.Text(), c.options.SnapshotDir+"/"):
 			err = op.Usagef("run %s names a file outside the server's snapshot directory", run.Run)
 		case again.Abort:
-		case served && p.Flag != "" && !p.Session && p.Text() != "":
+		case served && p.Flag != "" && p.Text() != "" &&
+			(!p.Session || p.Kind == op.Command && c.checkNamed(p.Text()) != nil):
 			err = op.Usagef("run %s was started with --%s, so it cannot be continued over SSH; "+
 				"run kwiz resume %[1]s on the server itself", run.Run, p.Flag)
 		case p.Kind == op.Command:

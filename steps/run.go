@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,6 +45,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 	e := &op.Env{
 		Config: cfg, Fleet: c.fleet, Allow: r.Allow, DryRun: r.DryRun, SnapshotDir: c.options.SnapshotDir,
 		HookVariables: hookVariables(r, cfg), Removed: runs.removed, HasLock: self != "",
+		Operator: c.Operator(),
 	}
 	var end ending
 	if unfinished != nil {
@@ -64,7 +66,8 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 	plan := engine.Plan{
 		Title: cmp.Or(work.Title, r.Title()), Stages: guardMembers(s, work.Stages), Read: began,
 		Vitals: s.Vitals, Report: c.reporter(s, work), CleanupTimeout: cfg.Timeouts.Step,
-		CleanUp: func(ctx context.Context, due event.Cleanup) error { return step.CleanUp(ctx, s, due) },
+		CleanUp:      func(ctx context.Context, due event.Cleanup) error { return step.CleanUp(ctx, s, due) },
+		CleanupNeeds: func(due event.Cleanup) time.Duration { return step.CleanupTimeout(s, due) },
 	}
 	if unfinished != nil {
 		findings = append(end.finding(r, isResume(asked)), findings...)
@@ -72,6 +75,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 		end.handOver(s, &plan)
 		work.Preview.Summary = append(work.Preview.Summary, end.summary(len(work.Preview.Summary) == 0)...)
 	}
+	plan.Stages = withAlwaysHooks(e, r, plan)
 	if lock := r.Info().Lock; lock != op.ReadOnly {
 		dead := lists.Distinct(append(runs.lineage(end.Run), self))
 		findings = append(check.Lock(s.Facts, dead, r.DryRun), findings...)
@@ -185,12 +189,20 @@ func (c *Cluster) locate(r op.Request) (op.Request, error) {
 		case file == "":
 		case served && p.Flag != "" && !p.Session:
 			return r, op.Usagef("--%s is not available over SSH", p.Flag)
+		case served && p.Kind == op.Command:
+			if err := c.checkNamed(file); err != nil {
+				return r, err
+			}
+		case p.Kind == op.CopiedFiles:
+			if err := p.Set(lists.Map(p.Values(), op.LocateCopy)...); err != nil {
+				return r, err
+			}
 		case served && p.Kind.IsSnapshot():
 			if !filepath.IsLocal(file) || strings.HasPrefix(file, ".") {
 				return r, op.Usagef("%q is not the name of a snapshot in the server's snapshot directory", file)
 			}
 			_ = p.Set(filepath.Join(c.options.SnapshotDir, file)) // a string takes any text
-		case p.Kind.IsSnapshot() || p.Kind == op.LocalFile:
+		case p.Kind.IsSnapshot() || p.Kind.IsLocalFile():
 			whole, err := filepath.Abs(file)
 			if err = cmp.Or(err, p.Set(whole)); err != nil {
 				return r, err
@@ -198,4 +210,17 @@ func (c *Cluster) locate(r op.Request) (op.Request, error) {
 		}
 	}
 	return r, nil
+}
+
+// checkNamed refuses a session's command, unless that is the name of one in the configuration.
+func (c *Cluster) checkNamed(command string) error {
+	commands := c.reload().Commands
+	if _, isNamed := commands[command]; isNamed {
+		return nil
+	}
+	if len(commands) == 0 {
+		return op.Usagef("--run is not available over SSH: the server's configuration has no commands")
+	}
+	return op.Usagef("over SSH, --run takes only a name from commands in the server's configuration: %s",
+		strings.Join(slices.Sorted(maps.Keys(commands)), ", "))
 }

@@ -14,6 +14,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/ops/node"
+	"kwiz/steps/internal/ops/reconfigure"
 	"kwiz/steps/op"
 )
 
@@ -166,6 +167,7 @@ func (c *Cluster) Check(ctx context.Context, names ...string) ([]event.Finding, 
 		names = known
 	}
 	findings, err := node.CheckAll(ctx, e, names)
+	findings = append(findings, reconfigure.CheckDrift(ctx, e, names)...)
 	c.tellRedactor(e.Survey.Facts)
-	return c.Redactor().Findings(findings), err
+	return c.Redactor().Findings(findings), cmp.Or(err, ctx.Err())
 }

@@ -75,6 +75,18 @@ func escapeControls(encoded []byte) string {
 	return line.String()
 }
 
+// Drift prints where the hosts differ from the cluster's configuration.
+func (t Terminal) Drift(d steps.Drift) error { return t.print(t.page().Drift(d)) }
+
+// YAML prints text for a file or a program, without the escapes that a terminal would obey.
+func (t Terminal) YAML(text string) error {
+	var rows []string
+	for line := range strings.Lines(text) {
+		rows = append(rows, event.Plain(strings.TrimRight(line, "\r\n")))
+	}
+	return t.printData(rows)
+}
+
 // Certs prints a cluster's certificates.
 func (t Terminal) Certs(s steps.CertsStatus) error { return t.print(t.page().Certs(s, time.Now())) }
 

@@ -76,6 +76,9 @@ func (a *app) addClusterCommands(parent *cobra.Command) {
 		a.serveCommand(),
 	)
 	addCommand(parent, "certs", permit(a.certsStatusCommand(), viewers))
+	addCommand(parent, "config", a.configViewCommand()) // the ConfigMaps may hold a secret, so no session may
+	addCommand(parent, "config", permit(a.configDiffCommand(), viewers))
+	addCommand(parent, "config", a.configEditCommand())
 	for _, operation := range append([]op.Operation{steps.Resume}, steps.Operations...) {
 		a.addOperation(parent, operation)
 	}
@@ -87,7 +90,8 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo [COMMAND...]",
 		Short: "Run the wizard, or any command, on a practice cluster",
 		Long: "Run the wizard, or any command, on a simulated cluster that starts fresh each time.\n" +
-			"Its spare hosts are w4 (10.77.0.24) and cp4 (10.77.0.14); its mirror has v1.34.3.",
+			"Its spare hosts are w4 (10.77.0.24) and cp4 (10.77.0.14); its mirror has v1.34.3 and containerd 2.1.5.\n" +
+			"A load balancer waits at " + practice.Balancer + ".",
 		Example:          "  kwiz demo\n  kwiz demo --size 10 upgrade v1.34.3 --yes",
 		Args:             cobra.NoArgs,
 		PersistentPreRun: func(*cobra.Command, []string) { a.practice = true },

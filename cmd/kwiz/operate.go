@@ -14,7 +14,12 @@ import (
 )
 
 // operate carries out a request, in the wizard or without it.
-func (a *app) operate(ctx context.Context, r op.Request) error {
+func (a *app) operate(ctx context.Context, r op.Request) error { return a.operateWith(ctx, r, nil) }
+
+// operateWith first lets complete, unless it is nil, finish the request with the cluster at hand.
+func (a *app) operateWith(ctx context.Context, r op.Request,
+	complete func(context.Context, *steps.Cluster, op.Request) (op.Request, error),
+) error {
 	r.Ticket, r.Allow, r.DryRun = a.ticket, a.allow, a.dryRun
 	if r.Name() == "" && a.terminal.HasScreen() && !a.yes && !a.dryRun && !a.json && !a.terminal.CanDraw() {
 		return a.statusInstead(ctx)
@@ -35,6 +40,13 @@ func (a *app) operate(ctx context.Context, r op.Request) error {
 	c.Redactor().Keep(r.Hosts()...)
 	session := a.runs.Session(a.user)
 	defer a.afterwards(func() { session.Wait(); done() })
+	if complete != nil {
+		if r, err = complete(ctx, c, r); errors.Is(err, errNothingAsked) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 	if !a.interactive() {
 		if a.remote && a.practice && a.yes {
 			defer a.server.world.Steady()()

@@ -12,9 +12,10 @@ import (
 
 // groups has the help of the commands that only hold others, such as kwiz node.
 var groups = map[string]struct{ short, example string }{
-	"node":  {"Add, remove, replace or reboot nodes", "  kwiz node add w4 --address 192.0.2.24"},
-	"etcd":  {"Save, restore, upgrade or defragment etcd", "  kwiz etcd snapshot prod.db"},
-	"certs": {"Show or renew certificates, or add SANs", "  kwiz certs status"},
+	"node":   {"Add, remove, replace or reboot nodes", "  kwiz node add w4 --address 192.0.2.24"},
+	"etcd":   {"Save, restore, upgrade or defragment etcd", "  kwiz etcd snapshot prod.db"},
+	"config": {"Show, compare or change the cluster's configuration", "  kwiz config diff"},
+	"certs":  {"Show or renew certificates, or add SANs", "  kwiz certs status"},
 }
 
 // addCommand puts a command below its group, which it makes if need be. Without a group, it goes below parent.
@@ -52,6 +53,9 @@ func (a *app) addOperation(parent *cobra.Command, operation op.Operation) {
 				return err
 			}
 			a.bare = info.Bootstraps
+			if output, isMissing := a.outputOf(r); isMissing {
+				return a.printKubeconfig(cmd.Context(), r, output)
+			}
 			return a.operate(cmd.Context(), r)
 		},
 	}
@@ -66,7 +70,7 @@ func (a *app) addOperation(parent *cobra.Command, operation op.Operation) {
 			continue
 		}
 		p.AddTo(cmd.Flags())
-		if p.Kind != op.LocalFile && !a.remote {
+		if !p.Kind.IsLocalFile() && p.Kind != op.CopiedFiles && !a.remote {
 			_ = cmd.RegisterFlagCompletionFunc(p.Flag, a.completion(p.Kind)) // it is there, and has none yet
 		}
 		if p.Session {

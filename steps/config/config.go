@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,13 +24,14 @@ type Config struct {
 	Mirrors   Mirrors
 	Proxy     Proxy
 	Kubeadm   Kubeadm
-	Kubelet   Kubelet // of the nodes that join
+	Kubelet   Kubelet // of every node
 	Certs     Certs
 	Timeouts  Timeouts
 	History   History
 	AdminLog  AdminLog
 	Puppet    *Puppet // nil without the section
 	Hooks     Hooks
+	Commands  map[string]string // shell, by the name that --run takes
 	Hosts     []Host
 }
 
@@ -75,6 +77,7 @@ type SSH struct {
 type Mirrors struct {
 	Kubernetes string            // without a trailing slash
 	Etcd       string            // likewise
+	Containerd string            // likewise
 	Images     map[string]string // by registry, for the nodes that join
 }
 
@@ -87,6 +90,14 @@ type Proxy struct {
 
 // Kubelet holds fields of a KubeletConfiguration.
 type Kubelet map[string]any
+
+// KubeletOf is the settings of a host's kubelet: every node's, and then its own.
+func (c *Config) KubeletOf(h Host) Kubelet {
+	settings := Kubelet{}
+	maps.Copy(settings, c.Kubelet)
+	maps.Copy(settings, h.Kubelet)
+	return settings
+}
 
 // Certs says what the API servers' certificates name.
 type Certs struct {
@@ -186,7 +197,8 @@ func (c *Config) Announce(r *redact.Redactor) {
 		r.LearnPasswordCommand(login.SudoPasswordCommand)
 	}
 
-	for _, address := range []string{c.Mirrors.Kubernetes, c.Mirrors.Etcd, c.Proxy.HTTP, c.Proxy.HTTPS} {
+	mirrors := c.Mirrors
+	for _, address := range []string{mirrors.Kubernetes, mirrors.Etcd, mirrors.Containerd, c.Proxy.HTTP, c.Proxy.HTTPS} {
 		r.Learn(address)
 	}
 	for _, address := range c.Mirrors.Images {
@@ -198,8 +210,13 @@ func (c *Config) Announce(r *redact.Redactor) {
 	for _, command := range []string{c.Hooks.Provision, c.Hooks.Deprovision, c.Hooks.Balancer, c.Hooks.Health} {
 		r.LearnCommand(command)
 	}
-	for _, hook := range slices.Concat(c.Hooks.Before, c.Hooks.After, c.Hooks.BeforeNode, c.Hooks.AfterNode) {
+	hooks := c.Hooks
+	for _, hook := range slices.Concat(hooks.Before, hooks.After, hooks.BeforeNode, hooks.AfterNode, hooks.Always) {
 		r.LearnCommand(hook.Run)
+	}
+	for name, command := range c.Commands {
+		r.Keep(name)
+		r.LearnCommand(command)
 	}
 	if c.Puppet != nil {
 		r.LearnCommand(c.Puppet.Command)

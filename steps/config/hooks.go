@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ type Hooks struct {
 
 	Before, After         []Hook // around an operation
 	BeforeNode, AfterNode []Hook // around each of its nodes
+	Always                []Hook // last, however the run ends; never on a host
 }
 
 // Hook is one shell command.
@@ -39,8 +41,37 @@ func (d *decoder) hooks(h *Hooks) field {
 		"after":       d.hookList(&h.After),
 		"beforeNode":  d.hookList(&h.BeforeNode),
 		"afterNode":   d.hookList(&h.AfterNode),
+		"always": func(name string, n *yaml.Node) {
+			d.hookList(&h.Always)(name, n)
+			if slices.ContainsFunc(h.Always, func(hook Hook) bool { return hook.OnHost }) {
+				d.add(n.Line, "%s: this hook cannot run on a host, which may be down after a failure", name)
+			}
+		},
 	})
 }
+
+// commands reads the shell commands that --run takes by name.
+func (d *decoder) commands(to *map[string]string) field {
+	return func(section string, n *yaml.Node) {
+		for _, p := range d.pairs(section, n, exact) {
+			name, command := p.Key.Value, ""
+			if !commandName.MatchString(name) {
+				d.add(p.Key.Line, "%s: a name has only letters, digits, - and _, unlike %s", section, redact.Quote(name))
+				continue
+			}
+			if isBlank(p.Value) {
+				d.add(p.Key.Line, "%s: %s has no command to run", section, name)
+			}
+			d.script(&command)(section+"."+name, p.Value)
+			if *to == nil {
+				*to = map[string]string{}
+			}
+			(*to)[name] = command
+		}
+	}
+}
+
+var commandName = regexp.MustCompile(`^[[:alnum:]][\w-]{0,62}$`)
 
 // hookList reads a list of hooks, or a single one.
 func (d *decoder) hookList(to *[]Hook) field {

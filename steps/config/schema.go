@@ -19,8 +19,12 @@ import (
 // Defaults returns the configuration of a file that sets nothing.
 func Defaults() *Config {
 	return &Config{
-		Name:    "cluster",
-		Mirrors: Mirrors{Kubernetes: "https://dl.k8s.io", Etcd: "https://github.com/etcd-io/etcd/releases/download"},
+		Name: "cluster",
+		Mirrors: Mirrors{
+			Kubernetes: "https://dl.k8s.io",
+			Etcd:       "https://github.com/etcd-io/etcd/releases/download",
+			Containerd: "https://github.com/containerd/containerd/releases/download",
+		},
 		Timeouts: Timeouts{
 			Connect:  10 * time.Second,
 			Request:  5 * time.Second,
@@ -59,6 +63,7 @@ func (d *decoder) config(root *yaml.Node) (c *Config, hosts *yaml.Node) {
 		"mirrors": d.section(map[string]field{
 			"kubernetes": value(d, &c.Mirrors.Kubernetes, ParseMirror),
 			"etcd":       value(d, &c.Mirrors.Etcd, ParseMirror),
+			"containerd": value(d, &c.Mirrors.Containerd, ParseMirror),
 			"images":     d.imageMirrors(&c.Mirrors.Images),
 		}),
 		"proxy": d.section(map[string]field{
@@ -99,9 +104,10 @@ func (d *decoder) config(root *yaml.Node) (c *Config, hosts *yaml.Node) {
 			"command": d.command(&c.AdminLog.Command),
 			"webhook": value(d, &c.AdminLog.Webhook, parseWebhook),
 		}),
-		"puppet": func(_ string, n *yaml.Node) { puppet = n },
-		"hooks":  d.hooks(&c.Hooks),
-		"hosts":  func(_ string, n *yaml.Node) { hosts = n },
+		"puppet":   func(_ string, n *yaml.Node) { puppet = n },
+		"hooks":    d.hooks(&c.Hooks),
+		"commands": d.commands(&c.Commands),
+		"hosts":    func(_ string, n *yaml.Node) { hosts = n },
 	})
 	switch {
 	case hosts == nil:

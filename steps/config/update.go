@@ -101,6 +101,31 @@ func (doc *document) remove(i int) (byHand string) {
 	return fmt.Sprintf("delete the host %q, which starts on line %d", name, entry.Line)
 }
 
+// SetPatches sets kubeadm.patches in a file that has none, with the care of AddHost. It is safe to repeat.
+func SetPatches(path, dir string) error {
+	return update(path, func(doc *document) (string, error) {
+		if doc.config.Kubeadm.Patches == dir {
+			return "", nil
+		}
+		doc.config.Kubeadm.Patches = dir
+		value := yamledit.Scalar(dir)
+		section, hasSection := ownPair(doc.Root(), "kubeadm")
+		switch {
+		case !hasSection:
+			doc.Append(doc.Root(), "kubeadm: {patches: "+value+"}")
+		case section.Value.Kind != yaml.MappingNode:
+			doc.Replace(section.Value, "{patches: "+value+"}")
+		default:
+			if key, hasKey := ownPair(section.Value, "patches"); hasKey {
+				doc.Replace(key.Value, value)
+			} else {
+				doc.Append(section.Value, "patches: "+value)
+			}
+		}
+		return "set kubeadm.patches to " + value, nil
+	})
+}
+
 // update lets change edit both the text and the configuration of a document. change returns
 // the edit as an instruction for the operator, or "" if it had nothing to do.
 func update(path string, change func(*document) (byHand string, _ error)) error {

@@ -101,8 +101,11 @@ func (r *reader) cluster(c *config.Config, names []string) {
 		setting(r, first, config.ParseMirror, "dl_k8s_io_url"), c.Mirrors.Kubernetes)
 	if github := setting(r, first, config.ParseMirror, "github_url"); github != "" {
 		c.Mirrors.Etcd = github + "/etcd-io/etcd/releases/download"
+		c.Mirrors.Containerd = github + "/containerd/containerd/releases/download"
 	}
 	c.Mirrors.Etcd = cmp.Or(r.mirror(first, "etcd_download_url", etcdPath, "/vX.Y.Z/etcd-"), c.Mirrors.Etcd)
+	c.Mirrors.Containerd = cmp.Or(
+		r.mirror(first, "containerd_download_url", containerdPath, "/vX.Y.Z/containerd-"), c.Mirrors.Containerd)
 
 	c.Proxy = config.Proxy{
 		HTTP:  setting(r, first, config.ParseProxy, "http_proxy"),
@@ -147,8 +150,9 @@ var configDir = regexp.MustCompile(`\{\{\s*kube_config_dir\s*\}\}`)
 const versionDir = `/(v\d|v\{\{|\{\{[^/]*version)[^/]*/`
 
 var (
-	releasePath = regexp.MustCompile(`/release` + versionDir)
-	etcdPath    = regexp.MustCompile(versionDir + `etcd-[^/]*$`)
+	releasePath    = regexp.MustCompile(`/release` + versionDir)
+	etcdPath       = regexp.MustCompile(versionDir + `etcd-[^/]*$`)
+	containerdPath = regexp.MustCompile(versionDir + `containerd-[^/]*$`)
 )
 
 // mirror takes the start of a download's URL, whose rest is a template of the version and the architecture.

@@ -19,6 +19,7 @@ type Env struct {
 	Fleet  *cluster.Fleet
 	Survey *cluster.Survey // set by Read
 
+	Operator      string
 	Allow         []string
 	DryRun        bool
 	HasLock       bool // the plan is the one that a run makes again, once it has the lock

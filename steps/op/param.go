@@ -20,7 +20,8 @@ type Param struct {
 	// Value points into the options: at a string, []string, bool, int, int64 or time.Duration, or at a pflag.Value.
 	Value any
 	Kind  Kind
-	// Session opens a flag to sessions of kwiz serve. It must name no command and no file, and trust no host.
+	// Session opens a flag to sessions of kwiz serve. It must name no file, and trust no host.
+	// A session's Command must be a name from the configuration.
 	Session bool
 }
 
@@ -34,8 +35,9 @@ const (
 	CordonedNodes // nodes, most likely cordoned ones
 	LeavingHosts  // nodes or hosts of etcd that leave the cluster
 	NewHosts
-	Address // of a new host
-	Roles   // of the new hosts
+	Address  // of a new host
+	Endpoint // of the API
+	Roles    // of the new hosts
 	NodeSelector
 	PodSelector
 	KubernetesVersion // to upgrade to
@@ -43,9 +45,11 @@ const (
 	NewSnapshot       // a file to write; for a session, a name in the server's snapshot directory
 	SavedSnapshot     // a file to read; likewise
 	LocalFile
-	Command // shell, which may hold a secret; its JSON key must be "command" for the journal to redact it
-	Run     // a run's ID
-	Dead    // a switch: the operator vouches that the leaving hosts are off
+	Kubeconfig  // a file to write
+	CopiedFiles // each LOCAL:REMOTE
+	Command     // shell, which may hold a secret; its JSON key must be "command" for the journal to redact it
+	Run         // a run's ID
+	Dead        // a switch: the operator vouches that the leaving hosts are off
 )
 
 // NamesHosts reports whether the values of such a Param are names of nodes or hosts.
@@ -55,6 +59,9 @@ func (k Kind) NamesHosts() bool {
 
 // IsSnapshot reports whether such a Param is a snapshot's file.
 func (k Kind) IsSnapshot() bool { return k == NewSnapshot || k == SavedSnapshot }
+
+// IsLocalFile reports whether such a Param is a file on this machine, other than a snapshot.
+func (k Kind) IsLocalFile() bool { return k == LocalFile || k == Kubeconfig }
 
 // IsVersion reports whether such a Param is the version to upgrade to.
 func (k Kind) IsVersion() bool { return k == KubernetesVersion || k == EtcdVersion }

@@ -14,14 +14,20 @@ import (
 
 const serviceRange = "10.96.0.0/12"
 
-// readings tracks whether a component started before or after the last change to its certificates.
+// readings tracks whether a component started before or after the last change to its files.
 type readings struct {
-	changes int            // to files with certificates
+	changes int            // to files
 	changed map[string]int // by file: which of the changes was its last
 	started map[string]int // by component: how many there had been at its start
 	ended   map[string]int // by component: how often its process was restarted
 
 	backingOff bool // the API server has crashed so often that only a new kubelet starts it
+}
+
+// note records a change to a file. The world's lock must be held.
+func (r *readings) note(file string) {
+	r.changes++
+	r.changed[file] = r.changes
 }
 
 // kubeconfigOf is the path of the kubeconfig that kubeadm writes for a component or a user.
@@ -56,8 +62,8 @@ func (c call) recertify() error {
 		if aside := path.Join(oldCertificates, c.args[2], file); c.files[aside] == nil {
 			c.files[aside] = c.files[file]
 		}
-		c.readings.changes++
-		c.files[file], c.readings.changed[file] = c.stdin, c.readings.changes
+		c.files[file] = c.stdin
+		c.readings.note(file)
 	})
 	c.world.pause(c.ctx, 1)
 	if len(c.args) > 3 {
@@ -81,6 +87,7 @@ func (m *machine) restartProcess(component string) {
 func (m *machine) process(component string) (id string) {
 	running := m.staticPod(component).Exists() && (component != kubeadm.Etcd || m.world.etcd.Running(m.name))
 	m.world.locked(func() {
+		running = running || component == "kubelet" && !m.kubelet.IsZero()
 		if running && (component != kubeadm.APIServer || m.server != nil) {
 			id = m.processID(component)
 		}

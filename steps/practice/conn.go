@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
+	"slices"
 	"strings"
 
 	"kwiz/engine/remote"
@@ -97,6 +99,8 @@ func (c conn) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	name, port, _ := net.SplitHostPort(address)
 	switch m, listening := c.world.resolve(name); {
+	case name == Balancer && port == "6443":
+		return c.world.dialAnyAPIServer(ctx)
 	case m != nil && port == "6443":
 		return m.dialAPIServer(ctx)
 	case m != nil && port == listening:
@@ -105,6 +109,18 @@ func (c conn) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	if member, err := c.world.etcd.Dial(ctx, address); err == nil {
 		return member, nil
+	}
+	return nil, errRefused
+}
+
+// Balancer is the address of a load balancer in front of the API servers, which the cluster does not use at first.
+const Balancer = "10.77.0.51"
+
+func (w *World) dialAnyAPIServer(ctx context.Context) (net.Conn, error) {
+	for _, address := range slices.Sorted(maps.Keys(w.machines)) {
+		if conn, err := w.machines[address].dialAPIServer(ctx); err == nil {
+			return conn, nil
+		}
 	}
 	return nil, errRefused
 }

@@ -122,10 +122,11 @@ func (r *rig) state() string {
 		slices.Sorted(slices.Values(r.etcd.Voters())), s.Secrets, s.Lease != nil, s.FewestReady, r.model().lostQuorum, file)
 	hiera, _ := os.ReadFile(filepath.Join(r.dir, "etcd.yaml"))
 	fmt.Fprintf(&text, "mixed data %v\n%v %s\n%s%s", r.model().mixed, r.references(), kube.ServerIn([]byte(s.ProxyConfig)), r.api.Get(kube.KubeadmConfig), hiera)
+	fmt.Fprintf(&text, "%s%s", r.api.Get(kube.KubeletConfig), r.api.Get(kube.ControlPlaneFiles))
 	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 		n := s.Nodes[name]
 		fmt.Fprintln(&text, name, n.Labels, len(n.Annotations), n.Spec.Unschedulable, len(n.Spec.Taints),
-			n.Status.NodeInfo.KubeletVersion, n.Status.Conditions[0].Status, n.Spec.Unschedulable && s.WebPods[name] > 0)
+			n.Status.NodeInfo.KubeletVersion, n.Status.NodeInfo.ContainerRuntimeVersion, n.Status.Conditions[0].Status, n.Spec.Unschedulable && s.WebPods[name] > 0)
 	}
 	r.locked(func() {
 		for _, address := range slices.Sorted(maps.Keys(r.machines)) {
@@ -137,6 +138,7 @@ func (r *rig) state() string {
 				fmt.Fprint(&text, pod.Image, pod.Flag("etcd-servers"), " ")
 			}
 			fmt.Fprintf(&text, "\n%s has %q and keeps %q\n%s", m.name, m.files[etcdDir+"/member"], m.files[etcdDir+".removed"], m.files[etcdDefaults])
+			fmt.Fprint(&text, m.settings())
 			for _, j := range m.jobs {
 				fmt.Fprint(&text, j.state())
 			}

@@ -59,7 +59,9 @@ func image(component string, c kubeadm.ClusterConfig) string {
 // publish writes the ConfigMaps that kubeadm init leaves.
 func (w *World) publish(clusterConfig []byte, endpoint string) {
 	w.api.Set(kube.KubeadmConfig, clusterConfig)
-	w.api.Set(kube.KubeletConfig, []byte("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"))
+	w.api.Set(kube.KubeletConfig, []byte("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"+
+		"authentication: {anonymous: {enabled: false}}\nclusterDomain: cluster.local\n"+
+		"staticPodPath: /etc/kubernetes/manifests\nsyncFrequency: 0s\n"))
 	anonymous := w.kubeconfig(endpoint, noUser)
 	w.api.Set(kube.ClusterInfo, anonymous)
 	w.api.Set(kube.ProxyConfig, anonymous)
@@ -127,7 +129,7 @@ func (m *machine) writeControlPlane(c kubeadm.ClusterConfig, days time.Duration,
 	manifests := map[string][]byte{}
 	for _, component := range components {
 		if component != kubeadm.Etcd || withEtcd {
-			manifests[manifestPath(component)] = m.manifest(component, c)
+			manifests[manifestPath(component)] = m.configured(component, c)
 		}
 	}
 	endpoint, _, _ := net.SplitHostPort(c.Endpoint)

@@ -180,6 +180,31 @@ var goldenCases = map[string][]goldenCase{
 		{line: "certs add-san api.example.com", given: "hooks"},
 		{line: "certs add-san 10.96.0.1"},
 	},
+	"config-apply": {
+		{line: "config apply"},
+		{line: "config apply -f $DIR/changes.yaml", given: "changes api"},
+		{line: "config apply -f $DIR/changes.yaml", given: "changes api, hooks"},
+		{line: "config apply -f $DIR/changes.yaml", given: "changes etcd"},
+		{line: "config apply -f $DIR/changes.yaml --max-unavailable 2 --canary 1m", given: "changes maxPods"},
+		{line: "config apply -f $DIR/changes.yaml", given: "changes drain", only: "stacked"},
+		{line: "config apply -f $DIR/changes.yaml", given: "changes maxPods, off w1"},
+		{line: "config apply -f $DIR/changes.yaml --file $DIR/enc.yaml:" + encryptionFile, given: "encryption"},
+		{line: "config apply --discard-edits", given: "manual edits", only: stock},
+		{line: "config apply -f $DIR/absent.yaml"},
+	},
+	"config-adopt": {
+		{line: "config adopt"},
+		{line: "config adopt", given: "manual edits"},
+	},
+	"endpoint-set": {
+		{line: "endpoint set " + Balancer},
+		{line: "endpoint set 10.77.0.11:6443", only: stock},
+		{line: "endpoint set localhost"},
+	},
+	"containerd": {
+		{line: "upgrade --containerd 2.1.5"},
+		{line: "upgrade v1.33.5 --containerd 2.1.5 --nodes w1", only: "stacked"},
+	},
 	"create": {
 		{line: "create", given: "no cluster"},
 		{line: "create --dry-run", given: "no cluster, bare w1"},
@@ -261,6 +286,12 @@ func (r *rig) arrange(given string) {
 			r.put(name, "/etc/fstab", []byte("/swap none swap sw 0 0\n"))
 		case word == "cordoned":
 			r.api.UpdateNode(name, func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		case word == "changes":
+			r.changes(map[string]string{"api": apiFlag, "etcd": etcdFlag, "maxPods": maxPods, "drain": drainingSetting}[name])
+		case state == "encryption":
+			r.encrypting(firstKey, identity)
+		case state == "manual edits":
+			r.editByHand()
 		case state == "hooks":
 			r.configure(allHooks)
 		case state == "pool":

@@ -55,8 +55,12 @@ func (c call) park() error {
 		if stopping {
 			from, to = to, from
 		}
+		moved := c.move(from, to)
+		if moved && !stopping {
+			c.world.locked(func() { c.restartProcess(component) })
+		}
 		switch {
-		case !c.move(from, to):
+		case !moved:
 		case component == kubeadm.APIServer && stopping:
 			c.stopAPIServer()
 		case component == kubeadm.APIServer:
@@ -93,13 +97,29 @@ func (c call) reboot() error {
 	return nil
 }
 
+const rebootRequired = "/run/reboot-required"
+
+func (c call) needsReboot() {
+	c.printIf(c.files[rebootRequired] != nil, "reason %s exists", rebootRequired)
+	c.print("asked")
+}
+
+func (c call) clearCheckpoints() error {
+	c.world.locked(func() { c.remove(c.args...) })
+	c.startKubelet()
+	return nil
+}
+
 // powerCycle is a reboot so quick that the Node stays Ready throughout, as a real one can.
 func (m *machine) powerCycle() {
 	if m.staticPod(kubeadm.APIServer).Exists() {
 		_ = m.restartStaticPods(m.staticPod(kubeadm.Etcd).Exists())
 	}
 	m.world.pause(m.world.ctx, 12)
-	m.world.locked(func() { m.off, m.rebootDue, m.apiOverride, m.boots = false, false, false, m.boots+1 })
+	m.world.locked(func() {
+		m.off, m.rebootDue, m.apiOverride, m.boots = false, false, false, m.boots+1
+		m.remove(rebootRequired)
+	})
 	m.later(8, m.report)
 }
 
@@ -115,6 +135,7 @@ func (m *machine) startKubelet() {
 	m.world.locked(func() {
 		next := m.programs[binDir+"kubelet"]
 		hasPods := m.server != nil || m.files[manifestPath(kubeadm.Etcd)] != nil
+		m.restartProcess("kubelet")
 		m.kubelet, restartsPods = next, hasPods && next.Minor != m.kubelet.Minor
 	})
 	m.later(3, func() {

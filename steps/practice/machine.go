@@ -37,6 +37,7 @@ type machine struct {
 	programs    map[string]release.Version // by path
 	owners      map[string]string          // likewise, as MANAGER:PACKAGE
 	kubelet     release.Version            // the one that is running
+	runtime     release.Version            // the containerd that is running, unless that is the first one
 	apiOverride bool
 	jobs        map[string]*job
 	hooks       [][]string // those that were run: the command, then its variables
@@ -147,7 +148,10 @@ func defaultTaints(isControlPlane bool) []corev1.Taint {
 
 // register starts the kubelet, which makes its Node.
 func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1.Taint) {
+	config := m.world.api.Get(kube.KubeletConfig)
 	m.world.locked(func() {
+		m.files[host.KubeletConfig] = config
+		m.restartProcess("kubelet")
 		m.kubelet = m.programs[binDir+"kubelet"]
 		m.files[host.KubeletConf], m.files[pkiDir+"ca.crt"] = m.kubeletConf(endpoint), m.world.ca.Certificate
 	})
@@ -159,7 +163,7 @@ func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1
 		Spec:       corev1.NodeSpec{Taints: taints},
 		Status: corev1.NodeStatus{
 			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}},
-			NodeInfo:   corev1.NodeSystemInfo{MachineID: m.id(), ContainerRuntimeVersion: "containerd://1.7.28"},
+			NodeInfo:   corev1.NodeSystemInfo{MachineID: m.id(), ContainerRuntimeVersion: runtimeName(firstContainerd)},
 			Conditions: []corev1.NodeCondition{starting},
 		},
 	}
@@ -172,7 +176,7 @@ func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1
 // report brings the machine's Node up to date with its kubelet.
 func (m *machine) report() {
 	m.world.mu.Lock()
-	running, boot := m.kubelet, m.bootID()
+	running, boot, runtime := m.kubelet, m.bootID(), m.runtime
 	m.world.mu.Unlock()
 	m.world.api.UpdateNode(m.nodeName(), func(node *corev1.Node) {
 		node.Status.Conditions[0] = corev1.NodeCondition{
@@ -182,6 +186,9 @@ func (m *machine) report() {
 		if !running.IsZero() {
 			node.Status.Conditions[0] = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
 			node.Status.NodeInfo.KubeletVersion, node.Status.NodeInfo.BootID = running.String(), boot
+		}
+		if !runtime.IsZero() {
+			node.Status.NodeInfo.ContainerRuntimeVersion = runtimeName(runtime)
 		}
 	})
 }

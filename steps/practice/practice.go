@@ -113,7 +113,8 @@ func (w *World) bootstrap(hosts []config.Host) error {
 		return fmt.Errorf("cannot start the practice cluster's etcd: %w", err)
 	}
 	const text = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n" +
-		"kubernetesVersion: %s\ncontrolPlaneEndpoint: %s\n"
+		"kubernetesVersion: %s\ncontrolPlaneEndpoint: %s\n" +
+		"certificatesDir: /etc/kubernetes/pki\nclusterName: kubernetes\nimageRepository: images.invalid\n"
 	w.publish(fmt.Appendf(nil, text, startVersion, firstEndpoint), firstEndpoint)
 	cluster, err := w.clusterConfig()
 	if err != nil {

@@ -88,6 +88,10 @@ func (r *rig) sample(operation op.Operation, pick func(choices ...string) string
 		switch {
 		case p.Kind == op.Address:
 			value = addresses[request.Text(op.NewHosts)]
+		case p.Kind == op.Kubeconfig:
+			value = filepath.Join(r.dir, "sample.conf")
+		case p.Flag == "filename":
+			value = r.changes(pick(apiFlag+"---\n"+maxPods, etcdFlag, apiFlag+etcdSection, drainingSetting))
 		case p.Arg == "":
 			continue
 		case p.Kind == op.NewHosts:
@@ -101,6 +105,8 @@ func (r *rig) sample(operation op.Operation, pick func(choices ...string) string
 			value = pick("v1.33.5", "v1.34.3")
 		case p.Kind == op.EtcdVersion:
 			value = "3.7.6"
+		case p.Kind == op.Endpoint:
+			value = Balancer
 		case p.Kind == op.NewSnapshot:
 			value = filepath.Join(r.dir, "sample.db")
 		case p.Kind == op.SavedSnapshot:
@@ -109,6 +115,9 @@ func (r *rig) sample(operation op.Operation, pick func(choices ...string) string
 			value = "sample.example"
 		}
 		r.must(p.Set(value))
+	}
+	if request.Name() == "config adopt" {
+		r.editByHand()
 	}
 	if request.Name() == "node add" && request.Text(op.NewHosts) == "cp4" {
 		return with(request, "--role=control-plane")

@@ -79,6 +79,11 @@ var scripts = map[string]func(call) error{
 	"signing-keys":    instant(call.signingKeys),
 	"fetch-key":       call.fetchKey,
 	"logs":            call.logs,
+	"needs-reboot":    instant(call.needsReboot),
+	"checkpoints":     call.clearCheckpoints,
+	"archive":         call.archive,
+	"containerd":      call.containerd,
+	"swap":            instant(call.swap),
 
 	// These only reach programs and logs that a practice host does not have.
 	"enable-kubelet": call.nothing,
@@ -196,7 +201,10 @@ func (c call) read() {
 	}
 }
 
-func (c call) write() { c.files[c.args[0]] = c.stdin }
+func (c call) write() {
+	c.files[c.args[0]] = c.stdin
+	c.readings.note(c.args[0])
+}
 
 func (c call) addHostsEntry() {
 	c.files["/etc/hosts"] = fmt.Appendf(bytes.TrimSpace(c.files["/etc/hosts"]), "\n%s %s\n", c.args[0], c.args[1])
@@ -224,10 +232,19 @@ func (c call) place() error {
 		name += "/"
 	}
 	c.put(name, c.stdin)
-	if !below(c.args[0], host.Manifests) || bytes.Equal(old, c.stdin) {
+	if bytes.Equal(old, c.stdin) {
 		return nil
 	}
-	return c.restartStaticPods(name == manifestPath(kubeadm.Etcd))
+	component, isManifest := strings.TrimSuffix(path.Base(name), ".yaml"), below(name, host.Manifests)
+	c.world.locked(func() {
+		if c.readings.note(name); isManifest {
+			c.restartProcess(component)
+		}
+	})
+	if !isManifest || component == kubeadm.ControllerManager || component == kubeadm.Scheduler {
+		return nil
+	}
+	return c.restartStaticPods(component == kubeadm.Etcd)
 }
 
 func (c call) repoint() error {

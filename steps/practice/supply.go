@@ -82,7 +82,7 @@ func (c call) tune() {
 	case "swap":
 		c.bare.swapping = false
 	case "containerd":
-		c.bare.stopped = c.bare.uninstalled
+		c.restartContainerd()
 	}
 }
 

@@ -43,6 +43,19 @@ var sweeps = []sweep{
 	{"replace-dead", func(r *rig) op.Request { r.powerOff("cp1"); return dead(replace("cp1", "cp4")) }, 7},
 	{"upgrade", just(upgrade("v1.34.3")), 23},
 	{"reboot", just(patch("cp1", "w1", "w2")), 5},
+	{"reboot-if-needed", func(r *rig) op.Request {
+		r.needReboot("cp3", "w2")
+		return on("node reboot", "--all", "--if-needed")
+	}, 5},
+	{"containerd", just(on("upgrade", "--containerd=2.1.5")), 17},
+	{"upgrade-containerd", just(on("upgrade", "v1.33.5", "--containerd=2.1.5")), 37},
+	{"config-etcd", func(r *rig) op.Request { return r.applying(apiFlag + etcdSection) }, 7},
+	{"config-drain", func(r *rig) op.Request { return r.applying(drainingSetting) }, 17},
+	{"config-encryption", func(r *rig) op.Request { return r.encrypting(firstKey, identity) }, 3},
+	{"config-new-key", func(r *rig) op.Request {
+		r.run(r.encrypting(firstKey, identity), event.Done)
+		return r.encrypting(secondKey, firstKey)
+	}, 3},
 	{"restore", func(r *rig) op.Request {
 		r.etcd.Stop("cp2")
 		r.etcd.Stop("cp3")

@@ -61,6 +61,9 @@ func (l *Lab) makeCluster(ctx context.Context, layout Layout) error {
 
 func (l *Lab) initCluster(ctx context.Context, h Host, layout Layout) (certificateKey string, err error) {
 	config := strings.NewReplacer("$VERSION", layout.Start(), "$ENDPOINT", layout.Endpoint().Address()).Replace(kubeadmConfig)
+	if layout.NoEndpoint {
+		config = strings.Replace(config, "controlPlaneEndpoint:", "#", 1)
+	}
 	if layout.Floating {
 		if err := l.startKeepalived(ctx, h); err != nil {
 			return "", err

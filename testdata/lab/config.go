@@ -8,14 +8,14 @@ import (
 const configHead = `# The lab's cluster. These hosts can be reached only under "lab run".
 name: lab
 ssh: {user: root, key: %q, knownHosts: %q, config: /dev/null}
-mirrors: {kubernetes: %q, etcd: %q} # served by the lab itself
+mirrors: {kubernetes: %q, etcd: %q, containerd: %q} # served by the lab itself
 kubeadm: {ignorePreflightErrors: SystemVerification} # the hosts have cgroup v1
 `
 
 // WriteConfig writes kwiz.yaml anew, with comments in every place from which an edit might drop them.
 func (l *Lab) WriteConfig(layout Layout, members []Host) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, configHead, l.key("client"), l.knownHosts(), Mirror, EtcdMirror)
+	fmt.Fprintf(&text, configHead, l.key("client"), l.knownHosts(), Mirror, EtcdMirror, ContainerdMirror)
 	if layout.Install == ByPuppet {
 		fmt.Fprintf(&text, "puppet: {hiera: %s, host: %s, keys: [%q]}\n", HieraFile, PuppetServer.Address(), HieraKey)
 	}

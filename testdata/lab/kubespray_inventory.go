@@ -31,7 +31,7 @@ kubeadm_patches:
 func (l *Lab) writeInventory(layout Layout) error {
 	var ini, config strings.Builder
 	ini.WriteString("# The lab's cluster.\n[all]\n")
-	fmt.Fprintf(&config, configHead+"hosts:\n", l.key("client"), l.knownHosts(), Mirror, EtcdMirror)
+	fmt.Fprintf(&config, configHead+"hosts:\n", l.key("client"), l.knownHosts(), Mirror, EtcdMirror, ContainerdMirror)
 	for _, h := range layout.Members() {
 		fmt.Fprintf(&ini, "%s ansible_host=%s ip=%[2]s", h, h.Address())
 		roles := h.Role()

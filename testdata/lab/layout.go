@@ -60,6 +60,7 @@ type Layout struct {
 	Spares        []Host // booted, with containerd but nothing of Kubernetes or etcd
 	Balanced      bool   // the endpoint is Balancer, rather than the first control plane
 	Floating      bool   // the endpoint is FloatingEndpoint
+	NoEndpoint    bool   // kubeadm init is given none, and so Balancer waits unused
 	Bare          bool   // there is no cluster yet
 	From          string // the release that the cluster starts at; by default OldVersion
 	To            string // the last release on the mirror and the registry; by default NewVersion, or From if that is later
@@ -160,7 +161,7 @@ func (y Layout) Releases() []string {
 // Endpoint has the address of the cluster's controlPlaneEndpoint.
 func (y Layout) Endpoint() Host {
 	switch {
-	case y.Balanced:
+	case y.Balanced && !y.NoEndpoint:
 		return Balancer
 	case y.Floating:
 		return FloatingEndpoint

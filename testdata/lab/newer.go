@@ -77,6 +77,27 @@ func (l *Lab) GiveNewerContainerd(ctx context.Context, h Host) error {
 	return err
 }
 
+// ContainerdMirror has NewerContainerd after PublishContainerd. On BrokenContainerdMirror, its shim starts no container.
+const (
+	ContainerdMirror       = Mirror + "/containerd"
+	BrokenContainerdMirror = ContainerdMirror + "-broken"
+)
+
+// PublishContainerd lays out NewerContainerd as its makers do.
+func (l *Lab) PublishContainerd(ctx context.Context) error {
+	const script = `set -e; archive=containerd-${3#v}-linux-amd64.tar.gz
+		publish() { mkdir -p "$2/$3"; tar -C "$1" -c bin | gzip -1 >"$2/$3/$archive"; cd "$2/$3"; sha256sum $archive >$archive.sha256sum; }
+		publish "$1" "$2" "$3"
+		mkdir -p "$2-broken"; cp -r "$1/bin" "$2-broken"
+		printf '#!/bin/sh\nexit 1\n' >"$2-broken/bin/containerd-shim-runc-v2"
+		publish "$2-broken" "$2-broken" "$3"`
+	if err := l.buildContainerd(ctx); err != nil {
+		return err
+	}
+	built := l.cache("containerd-"+NewerContainerd, "layer", "usr")
+	return run(ctx, "bash", "-c", script, "publish", built, l.live("mirror", "containerd"), NewerContainerd)
+}
+
 // newerLayers are the file systems of a newer host, the topmost first.
 func (l *Lab) newerLayers() []string {
 	return []string{l.cache("containerd-"+NewerContainerd, "layer"), l.cache("newer", "layer"), l.cache("debian-13")}

@@ -42,7 +42,9 @@ func node(fs *finding.List, f *cluster.Facts, m, reference *cluster.Machine) {
 	case node.TempCordoned:
 		fs.Add(finding.Unfinished, m.Name, "a kwiz run has left a temporary cordon on %s", m.Name)
 	case !m.WasRead():
-	case m.APIOverride || m.Upgrading() || m.Jobs[host.KubeletTrial] != "":
+	case m.Jobs[host.Rollout] != "":
+		fs.Add(finding.Unfinished, m.Name, "a change to the settings of %s has not finished", m.Name)
+	case m.APIOverride || m.Jobs[host.RuntimeTrial] != "" || m.Upgrading() || m.Jobs[host.KubeletTrial] != "":
 		fs.Add(finding.Unfinished, m.Name, "the upgrade of %s has not finished", m.Name)
 	case m.Restore.Hash != "":
 		fs.Add(finding.Unfinished, m.Name, "the snapshot restore on %s has not finished", m.Name)

@@ -34,7 +34,7 @@ var (
 		"Make a worker with a local proxy reachable, or put the proxy's manifest and configuration on the host. "+
 			"If you override this finding, kwiz joins the host without a local proxy.")
 	NoEndpoint = kind("no-endpoint", Final,
-		"Set controlPlaneEndpoint in kubeadm-config, and add that name as a SAN: `kwiz certs add-san NAME`.")
+		"Give the cluster an endpoint first: `kwiz endpoint set HOST`.")
 	StaleMember = kind("stale-member", Blocks,
 		"Check that the member is not in use. If you override this finding, kwiz removes the member first.")
 	NotDead = kind("not-dead", Final,

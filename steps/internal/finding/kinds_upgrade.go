@@ -21,7 +21,7 @@ var (
 // What an upgrade would break.
 var (
 	EditsKept = kind("edits-kept", Warns,
-		"Put the edits in kubeadm's ConfigMaps, or in the kubeadm.patches directory.")
+		"Run `kwiz config adopt`, which puts the edits in kubeadm's ConfigMaps or in patches.")
 	AddonKept = kind("addon-kept", Warns,
 		"Check that the add-on supports the new version, and upgrade the rest of it yourself.")
 	ChangePending = kind("change-pending", Warns,
@@ -59,7 +59,7 @@ var (
 		"Boot the host with cgroup v2. Or add SystemVerification to kubeadm.ignorePreflightErrors, "+
 			"and set failCgroupV1: false in the ConfigMap kubelet-config, or in the kubelet's own file if it has one.")
 	EtcdFloor     = kind("etcd-floor", Warns, "Upgrade etcd to that version first: `kwiz etcd upgrade VERSION`.")
-	RuntimeTooOld = kind("runtime-too-old", Blocks, "Upgrade the container runtime first.")
+	RuntimeTooOld = kind("runtime-too-old", Blocks, "Set --containerd to a later version.")
 	RuntimeBehind = kind("runtime-behind", Warns,
 		"Upgrade the container runtime, before or soon after this upgrade.")
 	KeysDiffer = kind("keys-differ", Blocks,

@@ -13,8 +13,18 @@ const (
 	KubeletFlags  = "/var/lib/kubelet/kubeadm-flags.env"
 )
 
+// A host's kubelet settings from kwiz.yaml are in the file OwnDropIn, in the kubelet's --config-dir.
+// KubeletDropIns is the directory for a kubelet that has none yet.
+const (
+	KubeletDropIns = "/var/lib/kubelet/config.d"
+	OwnDropIn      = "50-kwiz.conf"
+)
+
 // Backups are in the directory of a pending job, a trial, so ClearPending deletes them.
 func (j Job) dir() string { return "/var/lib/kwiz/jobs/" + string(j) }
+
+// File is a path in that directory.
+func (j Job) File(name string) string { return path.Join(j.dir(), name) }
 
 // BackUpManifests copies the components' manifests aside, and marks the trial as pending.
 func (h Host) BackUpManifests(ctx context.Context, trial Job, s *State, components ...string) error {

@@ -842,7 +842,7 @@ var etcdCases = []scriptCase{
 	rehearseCase,
 	consumersCase,
 	{
-		scripts: "etcd-fetch", name: "a release that the mirror lacks", realOnly: true,
+		scripts: "archive", name: "a release that the mirror lacks", realOnly: true,
 		call: func(c *caller) { c.note(c.DownloadEtcd(c.ctx, lacking(), mirrorURL, release.Reported("3.5.99"))) },
 		want: "error: cannot download from https://mirror.invalid/v3.5.99: SHA256SUMS",
 	},

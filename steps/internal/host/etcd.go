@@ -95,7 +95,8 @@ func (h Host) InstallEtcdPackage(ctx context.Context, version string) error {
 // DownloadEtcd unpacks a release's binaries, for InstallEtcd or RestoreTool.
 func (h Host) DownloadEtcd(ctx context.Context, f *Facts, mirror string, v release.Version) error {
 	public, whole := splitSecret(mirror + "/" + v.String())
-	return h.do(ctx, "etcd-fetch", whole, public, fmt.Sprintf("etcd-%s-linux-%s.tar.gz", v, f.Arch), h.etcdDownloads(v))
+	archive := fmt.Sprintf("etcd-%s-linux-%s.tar.gz", v, f.Arch)
+	return h.do(ctx, "archive", whole, public, archive, "SHA256SUMS", h.etcdDownloads(v), "*/etcd", "*/etcd?tl")
 }
 
 // InstallEtcd moves the downloaded etcd to the path binary, and its tools beside it.

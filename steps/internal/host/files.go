@@ -103,6 +103,11 @@ func (h Host) Write(ctx context.Context, path string, content []byte, mode int) 
 	return h.do(ctx, "write", content, path, fmt.Sprintf("%o", mode), strconv.Itoa(len(content)))
 }
 
+// Remove deletes files, if they exist.
+func (h Host) Remove(ctx context.Context, files ...string) error {
+	return h.do(ctx, "discard", nil, files...)
+}
+
 // Link makes a symbolic link at path, unless a file, or a directory that is not empty, is there.
 func (h Host) Link(ctx context.Context, target, path string) error {
 	return h.do(ctx, "link", nil, target, path)

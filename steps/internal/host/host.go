@@ -149,7 +149,7 @@ func (p Proxy) IsSet() bool { return p.HTTP != "" || p.HTTPS != "" }
 
 // online lists the scripts that reach outside.
 var online = []string{
-	"download", "latest", "packages", "os-packages", "etcd-fetch", "etcd-package", "image", "fetch-key",
+	"download", "latest", "packages", "os-packages", "archive", "etcd-package", "image", "fetch-key",
 }
 
 // ProxyPrelude takes three lines off standard input, since a password must not be an argument.

@@ -15,12 +15,15 @@ type Job string
 const (
 	Join         Job = "join"
 	Upgrade      Job = "upgrade"
-	UpgradeEtcd  Job = "upgrade-etcd"  // only ever pending: the stacked member has yet to follow its control plane
-	JoinEtcd     Job = "join-etcd"     // only ever pending: it marks the files on the host as kwiz's own work
-	Trial        Job = "trial"         // only ever pending: new static pods have yet to prove healthy
-	EtcdTrial    Job = "trial-etcd"    // likewise for a member of etcd
-	KubeletTrial Job = "trial-kubelet" // likewise for the kubelet
-	Maintenance  Job = "maintenance"   // an operator's command, before a reboot
+	UpgradeEtcd  Job = "upgrade-etcd"     // only ever pending: the stacked member has yet to follow its control plane
+	JoinEtcd     Job = "join-etcd"        // only ever pending: it marks the files on the host as kwiz's own work
+	Trial        Job = "trial"            // only ever pending: new static pods have yet to prove healthy
+	EtcdTrial    Job = "trial-etcd"       // likewise for a member of etcd
+	KubeletTrial Job = "trial-kubelet"    // likewise for the kubelet
+	RuntimeTrial Job = "trial-containerd" // likewise for containerd
+	RolloutTrial Job = "trial-rollout"    // likewise for new settings
+	Rollout      Job = "rollout"          // only ever pending: it holds the files that a rollout has replaced
+	Maintenance  Job = "maintenance"      // an operator's command, before a reboot
 	puppetRun    Job = "puppet"
 )
 

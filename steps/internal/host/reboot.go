@@ -23,6 +23,15 @@ func (h Host) Boot(ctx context.Context) (Boot, error) {
 	return Boot{id, due != ""}, err
 }
 
+// RebootReason says why the host's installed updates need a reboot. It is empty if they do not.
+func (h Host) RebootReason(ctx context.Context) (string, error) {
+	r, err := h.report(ctx, "needs-reboot")
+	if err == nil && !r.has("asked") {
+		return "", errCutShort
+	}
+	return r.text("reason"), err
+}
+
 // MarkForReboot makes a reboot due.
 func (h Host) MarkForReboot(ctx context.Context) error { return h.do(ctx, "reboot", nil, "mark") }
 

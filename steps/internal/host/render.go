@@ -19,6 +19,7 @@ const (
 	KubeletFiles          Part = "kubelet"
 	ImageList             Part = "images"
 	MigratedConfig        Part = "migrated"
+	StrictCheck           Part = "validate" // no file, only a refusal: the other parts ignore an unknown field
 
 	// The objects that kubeadm's phases write in the API; see kubeadm.Objects.
 	CoreDNSObjects   Part = "coredns"

@@ -114,6 +114,14 @@ func (h Host) RestartKubelet(ctx context.Context, server string) error {
 	return h.do(ctx, "restart-kubelet", nil, server)
 }
 
+// RestartKubeletWithout is RestartKubelet that deletes checkpoint files while the kubelet is stopped.
+func (h Host) RestartKubeletWithout(ctx context.Context, checkpoints []string) error {
+	if len(checkpoints) == 0 {
+		return h.RestartKubelet(ctx, "")
+	}
+	return h.do(ctx, "checkpoints", nil, checkpoints...)
+}
+
 // ForceAPIServerExit waits for the API server on port to begin shutting down, gives
 // its requests in flight the grace, and then keeps it from waiting for its watches.
 func (h Host) ForceAPIServerExit(ctx context.Context, port string, grace time.Duration) error {

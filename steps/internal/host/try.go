@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,6 +19,7 @@ type Program struct {
 	Args   []string // the first is the binary
 	Env    []string // NAME=VALUE
 	Mounts []kubeadm.HostPath
+	Files  Files  // for an image, files of the host's as they will be
 	Config []byte // for a binary, the content of TriedConfig
 }
 
@@ -47,6 +49,9 @@ func (h Host) Try(ctx context.Context, runtime string, p Program) (Exit, error) 
 	}
 	var input bytes.Buffer
 	line := func(key, value string) { fmt.Fprintln(&input, key, strings.ReplaceAll(value, "\n", " ")) }
+	for name, content := range p.Files {
+		line("file", base64.StdEncoding.EncodeToString(content)+" "+name)
+	}
 	for _, mount := range p.Mounts {
 		line("mount", mount.Source+":"+mount.Target)
 	}

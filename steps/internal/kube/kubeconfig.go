@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"regexp"
+	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -51,6 +52,16 @@ func ServerIn(kubeconfig []byte) string {
 	return ""
 }
 
+// WithServer gives a kubeconfig another server in place of one, and leaves the rest of its text as it is.
+func WithServer(kubeconfig []byte, old, server string) []byte {
+	return serverLine.ReplaceAllFunc(kubeconfig, func(line []byte) []byte {
+		if prefix, isOld := bytes.CutSuffix(line, []byte(old)); isOld {
+			return append(slices.Clone(prefix), server...)
+		}
+		return line
+	})
+}
+
 // CA is the cluster's CA certificate, in PEM.
 func (k Kubeconfig) CA() []byte {
 	if k.cluster == nil {
@@ -86,6 +97,22 @@ func (k Kubeconfig) Through(server string) ([]byte, error) {
 	config := k.whole.DeepCopy()
 	config.Clusters[config.Contexts[config.CurrentContext].Cluster].Server = server
 	return clientcmd.Write(*config)
+}
+
+// NewKubeconfig has one context, USER@CLUSTER, with all credentials embedded.
+func NewKubeconfig(cluster, server, user string, ca, certificate, key []byte) ([]byte, error) {
+	context := user + "@" + cluster
+	return clientcmd.Write(clientcmdapi.Config{
+		CurrentContext: context,
+		Contexts:       map[string]*clientcmdapi.Context{context: {Cluster: cluster, AuthInfo: user}},
+		Clusters:       map[string]*clientcmdapi.Cluster{cluster: {Server: server, CertificateAuthorityData: ca}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: certificate, ClientKeyData: key}},
+	})
+}
+
+// IsOnlyFor reports whether the kubeconfig has nothing but that user's login to one cluster.
+func (k Kubeconfig) IsOnlyFor(user string) bool {
+	return len(k.whole.Clusters) == 1 && len(k.whole.AuthInfos) == 1 && k.whole.AuthInfos[user] != nil
 }
 
 // ClientTLS makes a client's TLS configuration from PEM.

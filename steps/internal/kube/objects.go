@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
 
@@ -26,15 +27,8 @@ func RefOf(text []byte) Ref {
 func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
 
 func (c *Client) request(verb string, r Ref) *rest.Request {
-	at := path.Join("/apis", r.APIVersion)
-	if r.APIVersion == "v1" {
-		at = "/api/v1"
-	}
-	if r.Namespace != "" {
-		at = path.Join(at, "namespaces", r.Namespace)
-	}
-	return c.api.Discovery().RESTClient().Verb(verb).AbsPath(at, strings.ToLower(r.Kind)+"s", r.Name).
-		SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json")
+	version, _ := schema.ParseGroupVersion(r.APIVersion) // kubeadm has written it
+	return c.resource(verb, version.WithResource(strings.ToLower(r.Kind)+"s"), r.Namespace).Suffix(r.Name)
 }
 
 // Get reads an object as JSON. It returns nil if there is none.

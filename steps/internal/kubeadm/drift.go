@@ -17,7 +17,8 @@ var (
 	incidental = regexp.MustCompile(`^--(initial-cluster|` +
 		`(experimental-)?(initial-corrupt-check(=true)?$|watch-progress-notify-interval=5s$)|` +
 		`feature-gates=InitialCorruptCheck=true$)`)
-	secret = regexp.MustCompile(`(?i)(\benv\[.*\]\.value: |^staticPodURLHeader\S* |` +
+	secret = regexp.MustCompile(`(?i)(\b(?:env|extraEnvs)\[.*\]\.value: |^staticPodURLHeader\S* |` +
+		`\bextraArgs[.\[][\w-]*(?:secret|password|token|key)(?:\]\.value)?: |` +
 		`(?:^|: )--[\w-]*(?:secret|password|token|key)=)[^/].*|(://)[^/\s]*@`)
 	imageTag = regexp.MustCompile(`[:@][^/]*$`)
 )

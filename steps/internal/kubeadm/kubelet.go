@@ -2,6 +2,7 @@ package kubeadm
 
 import (
 	"bytes"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,4 +62,29 @@ func WithoutGate(config []byte, gate string) []byte {
 	delete(gates, gate)
 	config, _ = yaml.Marshal(doc) // it came from YAML
 	return config
+}
+
+// KubeletKind is the kind of a kubelet's configuration.
+const KubeletKind = "KubeletConfiguration"
+
+// KubeletDropIn is a file for a kubelet's --config-dir.
+func KubeletDropIn(settings map[string]any) ([]byte, error) {
+	doc := object{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": KubeletKind}
+	maps.Copy(doc, settings)
+	return yaml.Marshal(doc)
+}
+
+var flagsStart = regexp.MustCompile(`(?m)^KUBELET_KUBEADM_ARGS="`)
+
+// WithConfigDir adds --config-dir to kubeadm-flags.env. It is nil if the file does not have kubeadm's variable.
+func WithConfigDir(flags []byte, dir string) []byte {
+	at := flagsStart.FindIndex(flags)
+	if at == nil {
+		return nil
+	}
+	flag, rest := "--config-dir="+dir, flags[at[1]:]
+	if !bytes.HasPrefix(rest, []byte(`"`)) {
+		flag += " "
+	}
+	return slices.Concat(flags[:at[1]], []byte(flag), rest)
 }

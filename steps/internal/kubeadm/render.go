@@ -183,9 +183,7 @@ func (i Init) Render() ([]byte, error) {
 	}
 	documents := [][]byte{i.Cluster.text, text}
 	if len(i.Kubelet) > 0 {
-		kubelet := object{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
-		maps.Copy(kubelet, i.Kubelet)
-		text, err = yaml.Marshal(kubelet)
+		text, err = KubeletDropIn(i.Kubelet)
 		documents = append(documents, text)
 	}
 	return bytes.Join(documents, []byte("---\n")), err

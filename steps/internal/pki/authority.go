@@ -45,7 +45,13 @@ func (a Authority) CanSign() bool { return a.key != nil }
 func (a Authority) Issue(
 	like *x509.Certificate, commonName string, names []string, now time.Time,
 ) (certificate, key []byte, err error) {
-	if err := a.signsAt(now); err != nil {
+	return a.IssueFor(like, commonName, names, Term{now, like.NotAfter.Sub(like.NotBefore)})
+}
+
+// IssueFor is Issue with a validity period of its own.
+func (a Authority) IssueFor(like *x509.Certificate, commonName string, names []string, term Term,
+) (certificate, key []byte, err error) {
+	if err := a.signsAt(term.From); err != nil {
 		return nil, nil, err
 	}
 	private, err := keyLike(like.PublicKey)
@@ -58,7 +64,7 @@ func (a Authority) Issue(
 	}
 	template := withUsagesOf(like)
 	template.Subject = pkix.Name{CommonName: commonName, Organization: like.Subject.Organization}
-	template.NotBefore, template.NotAfter = now.Add(-clockSkew), a.End(Term{now, like.NotAfter.Sub(like.NotBefore)})
+	template.NotBefore, template.NotAfter = term.From.Add(-clockSkew), a.End(term)
 	if certificate, err = a.sign(template, private.Public(), names); err != nil {
 		return nil, nil, err
 	}

@@ -94,6 +94,57 @@ func PodPaths(manifests ...[]byte) (needed, mounted []string) {
 	return tidy(needed), tidy(mounted)
 }
 
+// Reads reports whether a static pod may read a file of the host's: a flag names it, or it is in a mount that is
+// not one of kubeadm's own.
+func Reads(manifest []byte, file string) bool {
+	return slices.ContainsFunc(mountsOf(manifest), func(m mount) bool {
+		return slices.Contains(filesNamed(m.args, m.target, m.source), file) ||
+			within(file, m.source) && !systemPath.MatchString(m.source)
+	})
+}
+
+// fileFlag matches the flags whose value, if it is an absolute path, is a file or a directory.
+var fileFlag = regexp.MustCompile(`^--[\w-]*(file|path|config|dir)$`)
+
+// Unmounted lists a static pod's flags that name a file outside its mounts, or a log in one that is read-only.
+func Unmounted(manifest []byte) (flags []string) {
+	for _, container := range readPod(manifest).Spec.Containers {
+		for _, arg := range slices.Concat(container.Command, container.Args) {
+			flag, file, _ := strings.Cut(arg, "=")
+			holds := func(m mount) bool {
+				return within(path.Clean(file), m.target) && (!m.readOnly || flag != "--audit-log-path")
+			}
+			isFile := fileFlag.MatchString(flag) && path.IsAbs(file) && !strings.HasPrefix(file, "/dev/")
+			if isFile && !slices.ContainsFunc(mountsOf(manifest), holds) {
+				flags = append(flags, arg)
+			}
+		}
+	}
+	return flags
+}
+
+// RequiredPaths lists the host paths without which the kubelet does not start a static pod.
+func RequiredPaths(manifest []byte) (paths []string) {
+	for _, v := range readPod(manifest).Spec.Volumes {
+		if at := v.HostPath; at != nil && at.Type != nil && *at.Type != "" && !strings.HasSuffix(string(*at.Type), "OrCreate") {
+			paths = append(paths, path.Clean(at.Path))
+		}
+	}
+	return paths
+}
+
+// HostFile is the host's path of the file that a static pod's flag names, or empty.
+func HostFile(manifest []byte, flag string) (file string) {
+	longest := -1
+	for _, m := range mountsOf(manifest) {
+		named := filesNamed([]string{"=" + kubeadm.FlagIn(m.args, flag)}, m.target, m.source)
+		if named != nil && len(m.target) > longest {
+			file, longest = named[0], len(m.target)
+		}
+	}
+	return file
+}
+
 // filesNamed finds the flags that name a file to read within a mount, and gives its path on the host.
 func filesNamed(args []string, inside, outside string) (files []string) {
 	for _, arg := range args {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -19,6 +20,7 @@ type Cleanup struct {
 	Title     string // with %s for the object
 	OnHost    bool   // the object is a host that was surveyed; otherwise it is in the API
 	NoCluster bool   // it is due also where the cluster is gone, or not yet created
+	Restarts  bool   // Undo restarts components and waits for them
 	Undo      Undo
 	Remains   func(ctx context.Context, s *cluster.Survey, object string) (bool, error) // asks the cluster after Undo
 }
@@ -46,7 +48,8 @@ func (c Cleanup) Add(ctx context.Context, object string) error {
 // Drop records that the change has been undone, or made for good.
 func (c Cleanup) Drop(ctx context.Context, object string) { engine.DropCleanup(ctx, c.of(object)) }
 
-func (c Cleanup) isPending(ctx context.Context, object string) bool {
+// IsPending reports whether this run, or the one that it continues, has added the cleanup.
+func (c Cleanup) IsPending(ctx context.Context, object string) bool {
 	return engine.HasCleanup(ctx, c.of(object))
 }
 
@@ -74,6 +77,14 @@ func HostsOf(due []event.Cleanup) (names []string) {
 		}
 	}
 	return names
+}
+
+// CleanupTimeout is how long a recorded cleanup may take.
+func CleanupTimeout(s *cluster.Survey, due event.Cleanup) time.Duration {
+	if cleanups[due.Kind].Restarts {
+		return s.Timeouts.Step + 2*s.Timeouts.Ready
+	}
+	return s.Timeouts.Step
 }
 
 // CleanUp does a recorded cleanup, and succeeds only if the cluster then shows the change undone.

@@ -25,11 +25,15 @@ func Hook(s *cluster.Survey, id string, hook config.Hook, m *cluster.Machine, va
 	return engine.Step{
 		ID: id, Title: "Hook: " + redact.Program(hook.Run), Timeout: s.Timeouts.Hook, Skippable: true,
 		Do: func(ctx context.Context) error {
+			variables := HookVariables(m, variables)
+			if result := engine.Result(ctx); result != "" {
+				variables = append(slices.Clip(variables), "KWIZ_RESULT="+string(result))
+			}
 			run := func() error {
 				if hook.OnHost {
-					return s.Host(m).RunHook(ctx, hook.Run, HookVariables(m, variables))
+					return s.Host(m).RunHook(ctx, hook.Run, variables)
 				}
-				return RunLocal(ctx, s, hook.Run, HookVariables(m, variables), io.Discard)
+				return RunLocal(ctx, s, hook.Run, variables, io.Discard)
 			}
 			return OperatorCommand(ctx, s, m, hook.Run, func() error {
 				return engine.During(ctx, "the hook to finish", run)

@@ -41,7 +41,7 @@ func DisablePuppet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 func EnablePuppet(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "enable-puppet", Title: "Enable Puppet again", Timeout: s.Timeouts.Step, Harmless: true, Skippable: true,
-		Done: func(ctx context.Context) (bool, error) { return !puppetCleanup.isPending(ctx, m.Name), nil },
+		Done: func(ctx context.Context) (bool, error) { return !puppetCleanup.IsPending(ctx, m.Name), nil },
 		Do: func(ctx context.Context) error {
 			err := CleanUp(ctx, s, puppetCleanup.of(m.Name))
 			if err == nil {
@@ -62,7 +62,7 @@ func AwaitPuppetIdle(ctx context.Context, h host.Host, agent host.Puppet) error 
 // WithPuppetEnabled lifts kwiz's own lock on a machine's agent for work that runs Puppet, by whatever command.
 // A scheduled run may begin meanwhile. It has ended when this returns.
 func WithPuppetEnabled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, work func() error) error {
-	if !puppetCleanup.isPending(ctx, m.Name) {
+	if !puppetCleanup.IsPending(ctx, m.Name) {
 		return work()
 	}
 	h := s.Host(m)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"kwiz/testdata/lab"
@@ -62,7 +64,7 @@ func compare(ctx context.Context, s *stage, kwiz string, op operation) (comparis
 		reports *[]probe.Report
 		run     func() error
 	}{
-		{"kwiz", &c.kwiz, func() error { return runKwiz(ctx, s.lab, kwiz, op.kwiz) }},
+		{"kwiz", &c.kwiz, func() error { return op.runKwiz(ctx, s.lab, kwiz) }},
 		{"the runbook", &c.runbook, func() error { return op.runbook(ctx, s.lab) }},
 	}
 	for range op.rounds {
@@ -80,6 +82,17 @@ func compare(ctx context.Context, s *stage, kwiz string, op operation) (comparis
 		slices.Reverse(contenders)
 	}
 	return c, nil
+}
+
+func (op operation) runKwiz(ctx context.Context, l *lab.Lab, kwiz string) error {
+	if op.input == nil {
+		return runKwiz(ctx, l, kwiz, op.kwiz)
+	}
+	file := filepath.Join(filepath.Dir(l.Config()), "input.yaml")
+	if err := os.WriteFile(file, []byte(op.input()), 0o600); err != nil {
+		return err
+	}
+	return runKwiz(ctx, l, kwiz, append(slices.Clone(op.kwiz), file))
 }
 
 func runKwiz(ctx context.Context, l *lab.Lab, kwiz string, args []string) error {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"kwiz/testdata/lab"
 	"kwiz/testdata/lab/runbook"
@@ -15,6 +17,7 @@ type operation struct {
 	name     string
 	rounds   int
 	kwiz     []string
+	input    func() string // the content of a file, whose path is kwiz's last argument
 	runbook  func(context.Context, *lab.Lab) error
 	joined   []lab.Host // the spares that are in the cluster beforehand
 	spare    lab.Host   // the spare that it touches
@@ -34,6 +37,16 @@ var operations = []operation{
 	remove("remove-worker", "w4", 3),
 	remove("remove-control-plane", "cp4", 1),
 	{
+		name: "api-server-flag", rounds: 2,
+		kwiz: []string{"config", "apply", "-f"},
+		input: func() string {
+			return fmt.Sprintf("kind: ClusterConfiguration\napiServer: {extraArgs: [{name: %s, value: %q}]}\n", flag, newValue())
+		},
+		runbook: func(ctx context.Context, l *lab.Lab) error {
+			return runbook.SetAPIServerFlag(ctx, l, layout.ControlPlanes, flag, newValue())
+		},
+	},
+	{
 		name: "upgrade", rounds: 1, movesWeb: true, oneWay: true,
 		kwiz:    []string{"upgrade", lab.NewVersion},
 		runbook: func(ctx context.Context, l *lab.Lab) error { return runbook.Upgrade(ctx, l, lab.NewVersion) },
@@ -44,6 +57,11 @@ var operations = []operation{
 		runbook: func(ctx context.Context, l *lab.Lab) error { return runbook.Create(ctx, l, lab.Bare, lab.OldVersion) },
 	},
 }
+
+const flag = "audit-log-maxage"
+
+// newValue is one that the flag has not had in this lab.
+func newValue() string { return strconv.FormatInt(time.Now().Unix()%100_000, 10) }
 
 func add(name string, h lab.Host, rounds int) operation {
 	return operation{

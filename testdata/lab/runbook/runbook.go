@@ -69,3 +69,26 @@ func Upgrade(ctx context.Context, l *lab.Lab, version string) error {
 	}
 	return o.err
 }
+
+// SetAPIServerFlag follows "Reconfiguring a kubeadm cluster": the ConfigMap first, and then one control plane after
+// another. The next one waits until the new API server is ready.
+func SetAPIServerFlag(ctx context.Context, l *lab.Lab, controlPlanes []lab.Host, name, value string) error {
+	const kubectl = "kubectl --kubeconfig=/etc/kubernetes/admin.conf --namespace=kube-system "
+	const fetch = kubectl + "get configmap kubeadm-config -o jsonpath={.data.ClusterConfiguration}"
+	o := operator{ctx: ctx, lab: l}
+	o.on(first, fetch+` | sed '/^apiServer/,/^apiVersion/{/^apiVersion/!d}' >cluster.yaml
+		echo 'apiServer: {extraArgs: [{name: `+name+`, value: "`+value+`"}]}' >>cluster.yaml
+		`+kubectl+`create configmap kubeadm-config --from-file=ClusterConfiguration=cluster.yaml --dry-run=client -o yaml |
+		`+kubectl+`replace -f -`)
+	for _, h := range controlPlanes {
+		o.on(h, fetch+` >cluster.yaml
+			kubeadm init phase control-plane apiserver --config cluster.yaml
+			for _ in $(seq 1500); do
+				pid=$(pidof -s kube-apiserver) && grep -qz -e --`+name+`=`+value+` /proc/$pid/cmdline &&
+					curl -fsk -m 1 -o /dev/null https://localhost:6443/readyz && exit
+				sleep 0.2
+			done
+			exit 1`)
+	}
+	return o.err
+}

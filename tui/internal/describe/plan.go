@@ -84,10 +84,13 @@ func alike(lanes []event.Lane) iter.Seq2[string, []event.Step] {
 
 // Edits shows the diff of each file. The signs have a column of their own,
 // since the items of a YAML list begin with a dash too.
-func (p Page) Edits(edits []event.Edit) []string {
+func (p Page) Edits(edits []event.Edit) []string { return p.diffs(p.Strong.Render("Edit")+" ", edits) }
+
+// diffs puts a styled label before each file's name.
+func (p Page) diffs(label string, edits []event.Edit) []string {
 	var parts [][]string
 	for _, edit := range edits {
-		rows := look.Hang(p.Strong.Render("Edit")+" ", p.Text, edit.File, p.Width)
+		rows := look.Hang(label, p.Text, edit.File, p.Width)
 		for _, line := range edit.Diff {
 			sign, text := " ", []rune(event.Plain(line))
 			if len(text) > 0 {

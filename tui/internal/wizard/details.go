@@ -58,7 +58,8 @@ func (w *Wizard) showDetails(r op.Request, back func(), flag ...string) *details
 	}
 	for _, field := range fields {
 		p := r.ParamOf(field)
-		if w.session.Served && p.Flag != "" && !p.Session {
+		hasNoChoice := p.Kind == op.Command && len(w.cluster.Config().Commands) == 0
+		if w.session.Served && p.Flag != "" && (!p.Session || hasNoChoice) {
 			continue
 		}
 		q := question{field: field}

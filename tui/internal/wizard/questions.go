@@ -2,6 +2,7 @@ package wizard
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,8 +37,13 @@ func (d *details) widgetFor(p op.Param, f *op.Field) (form.Field, reader) {
 		}
 	case op.KubernetesVersion, op.EtcdVersion:
 		return text, d.readVersion(p.Kind, text, read)
-	case op.NewSnapshot, op.SavedSnapshot, op.LocalFile:
+	case op.NewSnapshot, op.SavedSnapshot, op.LocalFile, op.Kubeconfig:
 		return text, d.readFile(p, text, f)
+	case op.Command:
+		for _, name := range slices.Sorted(maps.Keys(d.cluster.Config().Commands)) {
+			text.Placeholder = f.Hint + "; ↓ lists the configured commands"
+			text.Suggestions = append(text.Suggestions, form.Option{Name: name})
+		}
 	}
 	return text, read
 }

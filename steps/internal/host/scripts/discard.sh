@@ -1,2 +1,2 @@
-# discard DIR...: delete directories of downloads.
+# discard PATH...: delete files, or directories of downloads.
 rm -rf "$@"

@@ -1,6 +1,6 @@
 # render KUBEADM PART...: print what kubeadm would make of the configuration on standard input. Changes nothing.
 # A PART is control-plane or etcd (their manifests), kubelet (its files), images, migrated (the configuration
-# in the newest version that this kubeadm knows), or a phase that writes objects in the API.
+# in the newest version that this kubeadm knows), validate, or a phase that writes objects in the API.
 kubeadm=$1
 shift
 [ -x "$kubeadm" ] || { echo "cannot run $kubeadm" >&2; exit 1; }
@@ -24,6 +24,7 @@ render() {
 	bootstrap-token) objects "$1" ;;
 	upload-config) objects "$1" all ;;
 	images) "$kubeadm" config images list --config "$dir/config" >"$dir/$1/images" ;;
+	validate) "$kubeadm" config validate --config "$dir/config" ;;
 	migrated) "$kubeadm" config migrate --old-config "$dir/config" >"$dir/$1/migrated" ;;
 	esac
 }

@@ -24,9 +24,11 @@ import (
 // Options are those of kwiz node reboot.
 type Options struct {
 	op.Selection
-	Command string        `json:"command,omitempty"`
-	Pace    rolling.Pace  `json:"pace,omitzero"`
-	Drain   evict.Options `json:"drain,omitzero"`
+	All      bool          `json:"all,omitempty"`
+	IfNeeded bool          `json:"ifNeeded,omitempty"`
+	Command  string        `json:"command,omitempty"` // shell, or the name of a command in the configuration
+	Pace     rolling.Pace  `json:"pace,omitzero"`
+	Drain    evict.Options `json:"drain,omitzero"`
 }
 
 // Facts is what was read for a reboot.
@@ -34,6 +36,7 @@ type Facts struct {
 	Drain       *evict.Facts                // of the nodes that are left to do
 	Inspections map[string]*host.Inspection // of those that have yet to reboot
 	Unread      map[string]error
+	Choice      Choice
 }
 
 // Reboot drains nodes, runs the operator's command on them, and reboots them.
@@ -42,7 +45,8 @@ var Reboot = &op.Spec[Options, Facts]{
 		Name:  "node reboot",
 		Short: "Drain nodes, optionally run a command on them, reboot and uncordon them",
 		Example: "  kwiz node reboot w1 w2\n" +
-			"  kwiz node reboot -l pool=a --run 'apt-get -y upgrade' --max-unavailable 2 --yes",
+			"  kwiz node reboot -l pool=a --run 'apt-get -y upgrade' --max-unavailable 2 --yes\n" +
+			"  kwiz node reboot --all --if-needed --yes",
 		Menu: op.Menu{
 			Group: "Nodes", Key: "b", Title: "Reboot nodes",
 			Summary: "Drains nodes, optionally runs your command on them, and reboots them.",
@@ -55,18 +59,30 @@ var Reboot = &op.Spec[Options, Facts]{
 	},
 	Params: func(o *Options) []op.Param {
 		return slices.Concat([]op.Param{o.NamesParam(op.Nodes), {
-			Flag: "run", Value: &o.Command, Kind: op.Command,
-			Usage: "a shell `COMMAND` to run as root on each drained host; the command is recorded in the journal",
+			Flag: "all", Value: &o.All, Session: true, Usage: "choose every node",
+		}, {
+			Flag: "if-needed", Value: &o.IfNeeded, Session: true,
+			Usage: "take only the hosts whose installed updates need a reboot",
+		}, {
+			Flag: "run", Value: &o.Command, Kind: op.Command, Session: true,
+			Usage: "a shell `COMMAND`, or the name of one in the configuration, to run as root on each drained host",
 		}}, o.Pace.Params(), []op.Param{o.SelectorParam()}, o.Drain.Params())
 	},
 	Form: func(o *Options, cfg *config.Config) []op.Field {
-		return slices.Concat([]op.Field{o.Field(cfg), {
+		nodes := o.Field(cfg)
+		if o.All {
+			nodes = op.Field{Value: &o.All, Label: "Nodes", Help: "space switches", Hint: "all nodes"}
+		}
+		return slices.Concat([]op.Field{nodes, {
 			Value: &o.Command, Label: "Command", Help: "runs as root on each drained host, before the reboot",
 			Hint: "nothing", Apart: true,
-		}}, o.Pace.Form(true), o.Drain.Form(cfg))
+		}}, o.Pace.Form(true), o.Drain.Form(cfg), []op.Field{{
+			Value: &o.IfNeeded, Label: "If needed", Help: "space switches",
+			Hint: "only hosts whose updates need a reboot",
+		}})
 	},
 	Validate: func(o Options, cfg *config.Config) error {
-		return errors.Join(o.Validate(cfg), o.Drain.Validate(cfg), o.Pace.Validate())
+		return errors.Join(o.validateChoice(cfg), o.Drain.Validate(cfg), o.Pace.Validate())
 	},
 	Gather: gather,
 	Check:  checkReboot,
@@ -75,18 +91,17 @@ var Reboot = &op.Spec[Options, Facts]{
 
 func gather(ctx context.Context, e *op.Env, o Options) (r Facts, err error) {
 	hosts := e.Config.Named(o.Names...)
-	if o.Selector != "" {
+	if len(o.Names) == 0 {
 		hosts = e.Config.Hosts
 	}
 	s := e.Read(ctx, hosts...)
 	if err := e.NoAPI(s.Facts.APIProblem); err != nil {
 		return r, err
 	}
-	names, err := o.Resolve(s.Facts)
-	if err != nil {
+	if r.Choice, err = choose(ctx, e, o); err != nil {
 		return r, err
 	}
-	names = lists.Filter(names, func(name string) bool { return e.Earlier.Left(name, "uncordon") })
+	names := r.Choice.Names
 	if slices.ContainsFunc(s.Facts.Named(names...), s.Facts.IsControlPlane) {
 		s.ReadWorker(ctx)
 		s.TestEndpoint(ctx)
@@ -116,7 +131,7 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 		}
 		var work []engine.Step
 		if o.Command != "" && left("run") {
-			work = append(work, runCommand(s, m, o.Command))
+			work = append(work, runCommand(s, m, o.script(e.Config)))
 		}
 		if left("reboot") {
 			work = append(work, reboot(s, m))
@@ -136,7 +151,8 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	oneByOne := lists.Filter(nodes, func(m *cluster.Machine) bool { return m.RunsAPIServer() || f.RunsMember(m) })
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", oneByOne, turn))
 	stages = append(stages, roll.Workers(lists.Without(nodes, oneByOne...), turn)...)
-	changes := append(summary(f, o, cluster.Names(nodes)), o.Pace.Order(len(oneByOne), len(nodes)-len(oneByOne))...)
+	changes := slices.Concat(summary(f, o, cluster.Names(nodes)), r.Choice.summary(),
+		o.Pace.Order(len(oneByOne), len(nodes)-len(oneByOne)))
 	return op.Plan{Stages: stages, Preview: event.Preview{Summary: changes, Forecast: r.Drain.Preview()}}
 }
 
@@ -146,7 +162,7 @@ func summary(f *cluster.Facts, o Options, names []string) []event.Change {
 	changes := append(op.NodesChange(lists.Without(names, cordoned...), "", "drained, rebooted and uncordoned"),
 		op.NodesChange(cordoned, "", "drained, rebooted and left cordoned")...)
 	if o.Command != "" && len(names) > 0 {
-		runs := redact.Program(o.Command) + " runs as root before each reboot"
+		runs := redact.Program(o.script(f.Config)) + " runs as root before each reboot"
 		changes = append(changes, event.Change{Object: "Command", To: runs})
 	}
 	return changes
@@ -154,7 +170,7 @@ func summary(f *cluster.Facts, o Options, names []string) []event.Change {
 
 func checkReboot(f *cluster.Facts, o Options, r Facts) finding.List {
 	names := r.Drain.Nodes
-	fs := slices.Concat(check.Reach(f, names...), checkNodes(f, names), r.Drain.Check(f))
+	fs := slices.Concat(check.Reach(f, names...), checkNodes(f, names), r.Drain.Check(f), r.Choice.Findings)
 	for _, m := range f.Named(names...) {
 		if in := r.Inspections[m.Name]; in != nil {
 			check.StartsAtBoot(&fs, m, in)

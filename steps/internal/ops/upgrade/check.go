@@ -24,8 +24,12 @@ import (
 	"kwiz/steps/internal/release"
 )
 
-// checkUpgrade looks at the last hop. Its checks cover all the minors on the way.
 func checkUpgrade(f *cluster.Facts, o Options, u *Facts) finding.List {
+	return lists.Distinct(slices.Concat(checkKubernetes(f, o, u), u.checkRuntime(f, o), u.Drain.Check(f)))
+}
+
+// checkKubernetes looks at the last hop. Its checks cover all the minors on the way.
+func checkKubernetes(f *cluster.Facts, o Options, u *Facts) finding.List {
 	hop := u.lastHop()
 	if len(hop.Nodes) == 0 {
 		return check.Reach(f)
@@ -50,7 +54,7 @@ func checkUpgrade(f *cluster.Facts, o Options, u *Facts) finding.List {
 	if u.DryRun {
 		u.notRehearsed(&c.List, f.Config.Name)
 	}
-	return slices.Concat(fs, c.List, u.Inventory.Check(), u.Drain.Check(f))
+	return slices.Concat(fs, c.List, u.Inventory.Check())
 }
 
 // checker collects what stands in the way of an upgrade from the cluster's version to target.
@@ -190,6 +194,9 @@ func (c *checker) runtime(node kube.Node) {
 	name, version, _ := strings.Cut(node.Runtime, "://")
 	if _, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d", &has.Major, &has.Minor); err != nil {
 		return
+	}
+	if c.u.Runtime.Has(node.Name) {
+		has, version = c.u.Runtime.Version, c.u.Runtime.Version.String()
 	}
 	switch least, tested := release.Of(c.target).MinContainerd, release.Of(c.target).TestedContainerd; {
 	case name == "containerd" && has.Compare(least) < 0:

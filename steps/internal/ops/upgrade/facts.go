@@ -6,12 +6,16 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/check"
+	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/containerd"
 	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/kubespray"
 	"kwiz/steps/internal/phase/supply"
+	"kwiz/steps/internal/release"
 	"kwiz/steps/op"
 )
 
@@ -23,8 +27,9 @@ type Facts struct {
 	Drift     Drift
 	Addons    Addons
 	Inventory kubespray.Version
+	Runtime   containerd.Facts
 	DryRun    bool
-	Drain     *evict.Facts // of the last hop
+	Drain     *evict.Facts // of the last hop, and for containerd
 }
 
 func (u *Facts) lastHop() *Hop { return u.Hops[len(u.Hops)-1] }
@@ -34,7 +39,11 @@ func (u *Facts) title() string {
 	for _, hop := range u.Hops {
 		versions = append(versions, hop.Target.String())
 	}
-	return "upgrade " + strings.Join(slices.Compact(versions), " → ")
+	title := "upgrade " + strings.Join(slices.Compact(versions), " → ")
+	if !u.Runtime.Version.IsZero() {
+		title += ", containerd " + u.Runtime.Version.String()
+	}
+	return title
 }
 
 func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
@@ -46,15 +55,25 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 		return nil, err
 	}
 	var skew finding.List
-	if u.Hops, skew = findHops(ctx, s, o); skew != nil {
+	if now := s.Facts.Kubeadm.Version; o.Version == "" {
+		u.Hops = []*Hop{{From: now, Target: now}}
+	} else if u.Hops, skew = findHops(ctx, s, o); skew != nil {
 		return nil, op.Refusal(append(check.Reach(s.Facts), skew...))
 	}
 	for _, hop := range u.Hops {
 		u.Binaries.Ask(ctx, s, hop.Machines, hop.Target, e.DryRun)
 	}
 	last := u.lastHop()
-	u.Inventory = readInventory(s.Facts, last)
-	if u.Drain, err = evict.Gather(ctx, e, last.NeedDrain, evict.InTurn, o.Drain); err != nil {
+	if o.Version != "" {
+		u.Inventory = readInventory(s.Facts, last)
+	}
+	if o.Containerd != "" {
+		canTakePart := func(node kube.Node) bool { return cannotUpgrade(s.Facts, node) == "" }
+		nodes := lists.Filter(o.runtimeNodes(s.Facts, last), canTakePart)
+		u.Runtime = containerd.Read(ctx, e, release.Reported(o.Containerd), nodes)
+	}
+	drained := lists.Distinct(slices.Concat(last.NeedDrain, cluster.Names(u.Runtime.Machines)))
+	if u.Drain, err = evict.Gather(ctx, e, drained, evict.InTurn, o.Drain); err != nil {
 		return nil, err
 	}
 	if len(last.Machines) == 0 {

@@ -15,7 +15,7 @@ import (
 func (u *Facts) summary(f *cluster.Facts, o Options, versions []event.VersionChange) (changes []event.Change) {
 	last := u.lastHop()
 	if len(last.Machines) == 0 {
-		return u.Inventory.Summary()
+		return slices.Concat(u.Inventory.Summary(), u.Runtime.Summary())
 	}
 	for _, v := range versions {
 		switch {
@@ -38,7 +38,7 @@ func (u *Facts) summary(f *cluster.Facts, o Options, versions []event.VersionCha
 		changes = append(changes, event.Change{Object: object, From: release.Join(now), To: to})
 	}
 	workers := len(lists.Reject(last.Kubelets, (*cluster.Machine).RunsAPIServer))
-	return slices.Concat(changes, o.Pace.Order(len(last.Kubelets)-workers, workers),
+	return slices.Concat(changes, u.Runtime.Summary(), o.Pace.Order(len(last.Kubelets)-workers, workers),
 		op.NodesChange(u.notUpgraded(f), "", "not upgraded"))
 }
 

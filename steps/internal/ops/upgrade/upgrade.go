@@ -27,19 +27,24 @@ func plan(e *op.Env, o Options, u *Facts) op.Plan {
 	p.Preview = event.Preview{Versions: u.versions(e.Survey.Facts), Forecast: u.Drain.Preview()}
 	p.Preview.Summary = u.summary(e.Survey.Facts, o, p.Preview.Versions)
 	p.Preview.Edits = append(p.Preview.Edits, u.versionEdits(e.Survey.Facts)...)
+	p.Preview.Edits = append(p.Preview.Edits, u.Runtime.Preview()...)
+	hops := lists.Map(u.Hops, func(hop *Hop) hopSteps {
+		roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: u.Drain}
+		return hopSteps{e.Survey, u, hop, roll, u.runtimeSteps(e, hop)}
+	})
 	// Every hop is downloaded, and has validated its settings, before the first change.
 	for _, part := range []func(hopSteps) []op.Stage{downloads, runbook} {
-		for _, hop := range u.Hops {
-			roll := &rolling.Roll{Env: e, Pace: o.Pace, Chosen: o.Selection, Drain: u.Drain}
-			for _, stage := range part(hopSteps{e.Survey, u, hop, roll}) {
-				if hop != u.lastHop() {
-					stage = stage.For(hop.Target.String())
+		for _, h := range hops {
+			for _, stage := range part(h) {
+				if h.hop != u.lastHop() {
+					stage = stage.For(h.hop.Target.String())
 				}
 				p.Stages = append(p.Stages, stage)
 			}
 		}
 	}
-	p.Stages = append(p.Stages, u.Inventory.Stage(e.Survey)) // or kubespray's next run would downgrade
+	// Or kubespray's next run would downgrade.
+	p.Stages = append(p.Stages, u.Inventory.Stage(e.Survey), u.Runtime.Inventory.Stage(e.Survey).For("containerd"))
 	if len(u.lastHop().ControlPlanes) > 0 {
 		verify := verifyCAsUnchanged(e.Survey, u.Preflight.Keys)
 		p.Stages = append(p.Stages, op.Once("verify", "Verify", op.LocalLane, verify))
@@ -48,7 +53,7 @@ func plan(e *op.Env, o Options, u *Facts) op.Plan {
 }
 
 func downloads(h hopSteps) []op.Stage {
-	return []op.Stage{op.PerHost("download", "Download", op.Together, h.hop.Machines, h.download)}
+	return []op.Stage{op.PerHost("download", "Download", op.Together, h.withRuntimes(h.hop.Machines), h.download)}
 }
 
 // runbook is one hop. It follows kubeadm's manual, "Upgrading kubeadm clusters", and upgrades every
@@ -56,8 +61,9 @@ func downloads(h hopSteps) []op.Stage {
 func runbook(h hopSteps) []op.Stage {
 	s, f, u, hop, roll := h.s, h.s.Facts, h.facts, h.hop, h.roll
 
-	stages := []op.Stage{roll.AwaitEarlierDrains(hop.Kubelets)}
-	if len(hop.Machines) == 0 { // an earlier run has finished the hop
+	nodes := h.withRuntimes(hop.Kubelets)
+	stages := []op.Stage{roll.AwaitEarlierDrains(nodes)}
+	if len(hop.Machines)+len(nodes) == 0 { // an earlier run has finished the hop
 		return stages
 	}
 	stages = append(stages, roll.HealthHook())
@@ -86,10 +92,12 @@ func runbook(h hopSteps) []op.Stage {
 	}
 	// kubespray keeps a copy of kubeadm's configuration on each control plane.
 	copies := lists.Filter(f.APIServers(), func(m *cluster.Machine) bool { return m.Files[host.KubeadmFile] != nil })
-	stages = append(stages, op.Each("kubeadm-files", "kubeadm config files", op.Together, copies, h.kubeadmFile))
+	if len(hop.Machines) > 0 {
+		stages = append(stages, op.Each("kubeadm-files", "kubeadm config files", op.Together, copies, h.kubeadmFile))
+	}
 
-	controlPlanes := lists.Filter(hop.Kubelets, (*cluster.Machine).RunsAPIServer)
-	workers := lists.Without(hop.Kubelets, controlPlanes...)
+	controlPlanes := lists.Filter(nodes, (*cluster.Machine).RunsAPIServer)
+	workers := lists.Without(nodes, controlPlanes...)
 	stages = append(stages,
 		rolling.OneByOne("control-plane-kubelets", "Control-plane kubelets", controlPlanes, h.controlPlaneKubelet),
 		rolling.OneByOne("members", "Workers with etcd", lists.Filter(workers, h.runsEtcdPod), h.worker),
@@ -101,16 +109,23 @@ func runbook(h hopSteps) []op.Stage {
 
 // hopSteps lists each kind of host's steps in one hop.
 type hopSteps struct {
-	s     *cluster.Survey
-	facts *Facts
-	hop   *Hop
-	roll  *rolling.Roll
+	s       *cluster.Survey
+	facts   *Facts
+	hop     *Hop
+	roll    *rolling.Roll
+	runtime runtimeSteps
 }
 
 // download fetches and verifies all that a host will need, has it validate the host's settings and rehearse the
 // upgrade, and installs nothing.
-func (h hopSteps) download(m *cluster.Machine) []engine.Step {
-	steps := []engine.Step{supply.Download(h.s, &h.facts.Binaries, m, h.hop.Target)}
+func (h hopSteps) download(m *cluster.Machine) (steps []engine.Step) {
+	if runtime, has := h.runtime[m.Name]; has {
+		steps = append(steps, runtime.try)
+	}
+	if !slices.Contains(h.hop.Machines, m) {
+		return steps
+	}
+	steps = append(steps, supply.Download(h.s, &h.facts.Binaries, m, h.hop.Target))
 	if slices.Contains(h.hop.ControlPlanes, m) {
 		steps = append(steps, supply.PullImages(h.s, m, h.hop.Config))
 	}
@@ -159,6 +174,9 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 
 // controlPlaneKubelet is the manual's "Drain the node", "Upgrade kubelet and kubectl" and "Uncordon the node".
 func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
+	if !slices.Contains(h.hop.Kubelets, m) {
+		return h.onlyRuntime(m)
+	}
 	s, target := h.s, h.hop.Target
 	configure, install := upgradeKubeletConfig(s, h.facts, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
 	kubeadm := []engine.Step{backUpKubelet(s, m, target)}
@@ -166,21 +184,24 @@ func (h hopSteps) controlPlaneKubelet(m *cluster.Machine) []engine.Step {
 		kubeadm = append(kubeadm, h.install(m, host.Kubeadm))
 	}
 	kubeadm = append(kubeadm, configure)
-	drain, uncordon := h.roll.DrainAndUncordon(m, slices.Contains(h.hop.NeedDrain, m.Name))
+	drain, uncordon := h.roll.DrainAndUncordon(m, h.needsDrain(m))
 	// A kubelet of a new minor restarts the static pods, etcd and the API server among them.
-	kubelet := []engine.Step{
+	kubelet := append(h.replace(m),
 		install,
 		step.MoveLeader(s, m),
 		restartKubelet(s, m, target, configure, install), // with a peer's API server
 		step.AwaitControlPlane(s, m),
 		step.RestartConsumers(s, m, drift.CertificateFiles(s.Facts.Kubeadm)), // such as kube-vip
 		step.PointKubeletBack(s, m),
-	}
+	)
 	return slices.Concat(kubeadm, drain, evict.KeepCordonedUntilHealthy(s, m.Name, kubelet), uncordon)
 }
 
 // worker is the manual's "Upgrading Linux nodes".
 func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
+	if !slices.Contains(h.hop.Kubelets, m) {
+		return h.onlyRuntime(m)
+	}
 	s, target := h.s, h.hop.Target
 	configure, install := upgradeKubeletConfig(s, h.facts, m, h.hop), h.install(m, host.Kubelet, host.Kubectl)
 
@@ -189,10 +210,10 @@ func (h hopSteps) worker(m *cluster.Machine) []engine.Step {
 
 	// "Drain the node", unless an earlier run has replaced its kubelet already, and "Uncordon the node".
 	// After the uncordon, kwiz waits until the evicted workloads are ready again and hooks.health passes.
-	drain, uncordon := h.roll.DrainAndUncordon(m, slices.Contains(h.hop.NeedDrain, m.Name))
+	drain, uncordon := h.roll.DrainAndUncordon(m, h.needsDrain(m))
 
 	// "Upgrade kubelet and kubectl", and restart the kubelet. One that does not make the node Ready is rolled back.
-	kubelet := []engine.Step{install}
+	kubelet := append(h.replace(m), install) // containerd comes first, since the new kubelet may need it
 	if h.runsEtcdPod(m) {
 		kubelet = append(kubelet, step.MoveLeader(s, m))
 	}

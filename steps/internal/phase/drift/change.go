@@ -90,7 +90,7 @@ func (cs Changes) Diff() (diff []string) {
 }
 
 func lines(at Path, value any) []string {
-	if args, isList := value.([]any); isList && at.isFlag() {
+	if args, isList := value.([]any); isList && at.IsFlag() {
 		return lists.Map(args, func(arg any) string { return fmt.Sprint(arg) })
 	}
 	if fields, isObject := value.(object); isObject && len(fields) == 0 {

@@ -25,6 +25,7 @@ type History struct {
 	Untouched bool      // kubeadm wrote other files at that very time
 	ConfigMap kube.Update
 	Earlier   map[string]Outcome // what an earlier run has decided, by Change.id
+	Applied   []byte             // the Stock that kwiz config apply has last given the host; may be nil
 }
 
 // Compare lists how the file at a path differs from kubeadm's, and why.
@@ -35,7 +36,8 @@ func Compare(path string, v Versions, h History) (Changes, error) {
 	if cmp.Or(liveErr, stockErr, defaultErr) != nil { // the parser's error may quote a secret
 		return nil, fmt.Errorf("%s is not valid YAML", path)
 	}
-	for _, s := range []settings{live, stock, defaults} {
+	applied, _ := parse(h.Applied) // a damaged one decides nothing
+	for _, s := range []settings{live, stock, defaults, applied} {
 		s.dropImageTag()
 	}
 	changes := lists.Reject(differences(live, stock), func(c Change) bool {
@@ -44,7 +46,7 @@ func Compare(path string, v Versions, h History) (Changes, error) {
 	})
 	for i := range changes {
 		c := &changes[i]
-		if c.Outcome = h.judge(path, *c, defaults[c.Path.key()]); c.Outcome == Lost {
+		if c.Outcome = h.judge(path, *c, defaults[c.Path.key()], applied); c.Outcome == Lost {
 			c.Why = "the file and the ConfigMap were both edited, and the edits conflict"
 		}
 		if c.Outcome == Kept && c.Path.startsComponent() {
@@ -57,10 +59,15 @@ func Compare(path string, v Versions, h History) (Changes, error) {
 // hostBound lists the settings that have to agree with a member's data or with the container runtime.
 var hostBound = []string{"--data-dir", "etcd-data", "--name", "--initial-advertise-peer-urls", "cgroupDriver"}
 
-func (h History) judge(path string, c Change, byDefault any) Outcome {
+func (h History) judge(path string, c Change, byDefault any, applied settings) Outcome {
 	earlier := h.Earlier[c.id(path)]
+	wasApplied := func(value any) bool { return len(applied) > 0 && equal(value, applied[c.Path.key()]) }
 	switch {
-	case equal(c.Stock, byDefault), c.Live != nil && slices.Contains(hostBound, c.Path.last()):
+	case c.Live != nil && slices.Contains(hostBound, c.Path.last()):
+		return Kept
+	case wasApplied(c.Live):
+		return Pending
+	case wasApplied(c.Stock), equal(c.Stock, byDefault):
 		return Kept
 	case c.Live == nil:
 		return Pending
@@ -87,7 +94,13 @@ func (c Change) isNoise(defaults settings) bool {
 		socket := func(value any) string { return strings.Replace(fmt.Sprint(value), "/var/run/", "/run/", 1) }
 		return c.Live == nil || c.Live == "" || socket(c.Live) == socket(c.Stock)
 	}
-	return c.Live == nil && (isZero || isMount && defaults[c.Path.key()] != nil)
+	return c.isRepeatedByPatch(defaults) || c.Live == nil && (isZero || isMount && defaults[c.Path.key()] != nil)
+}
+
+// isRepeatedByPatch is true of a flag that a patch gives a second time, after kubeadm's own. The last value counts.
+func (c Change) isRepeatedByPatch(defaults settings) bool {
+	stock, _ := c.Stock.([]any)
+	return c.Path.IsFlag() && len(stock) > 1 && equal(stock[:1], defaults[c.Path.key()]) && equal(stock[1:], c.Live)
 }
 
 func (p Path) startsComponent() bool {

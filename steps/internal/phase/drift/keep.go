@@ -100,7 +100,7 @@ func (n *Node) Patches(ctx context.Context, h host.Host, dir string, next host.R
 func (f *File) splitFlags() (_ *File, patch []byte) {
 	rest, additions := &File{Path: f.Path, Program: f.Program}, []object{}
 	for _, c := range f.Changes.Only(Kept) {
-		if !c.Path.isFlag() {
+		if !c.Path.IsFlag() {
 			rest.Changes = append(rest.Changes, c)
 			continue
 		}
@@ -131,6 +131,21 @@ func (f *File) patch(stock []byte) (name string, patch []byte, err error) {
 	}
 	patch, err = strategicpatch.CreateTwoWayMergePatch(stock, edited, corev1.Pod{})
 	return f.Program + "~kwiz+strategic.json", patch, err
+}
+
+// AsPatches spells edits to the file as kubeadm's patches, which still fit when a later kubeadm writes the file.
+// Their names have the suffix. A patch can add a flag, but cannot take one out.
+func (f *File) AsPatches(edits Changes, suffix string) (host.Files, error) {
+	patches, rest := host.Files{}, &File{Path: f.Path, Program: f.Program, Changes: edits}
+	if slices.ContainsFunc(edits, func(c Change) bool { return c.Path.IsFlag() }) {
+		rest, patches[f.Program+suffix+"+json.json"] = rest.splitFlags()
+	}
+	if len(rest.Changes) == 0 {
+		return patches, nil
+	}
+	name, patch, err := rest.patch(f.Stock)
+	patches[strings.Replace(name, "~kwiz", suffix, 1)] = patch
+	return patches, err
 }
 
 // Forfeit marks as Lost the edit that adds a setting with which the program's next version does not start.

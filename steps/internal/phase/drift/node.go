@@ -70,6 +70,9 @@ func ReadNode(ctx context.Context, s *cluster.Survey, m *cluster.Machine, in *ho
 	withControlPlane bool,
 ) (*Node, error) {
 	n, own := &Node{record: parseRecord(in.Files[host.DriftRecord])}, m.Binary(host.Kubeadm).Version
+	if n.record.AppliedWith != own { // another kubeadm has other defaults
+		n.record.Applied, n.record.AppliedWith = nil, own
+	}
 	node, _ := s.Facts.Node(m.Name)
 	n.underway = !n.record.Kubelet.IsZero() && n.record.Kubelet == node.Kubelet && n.record.Kubeadm != own
 	if flags := in.Files[host.KubeletFlags]; !kubeadm.SurvivesRewrite(flags) {
@@ -93,7 +96,10 @@ func ReadNode(ctx context.Context, s *cluster.Survey, m *cluster.Machine, in *ho
 		return nil, err
 	}
 	for _, file := range n.Files {
-		history := History{in.Modified[file.Path], isUntouched(file, in.Modified), c.KubeadmUpdate, n.record.Outcomes}
+		history := History{
+			Modified: in.Modified[file.Path], Untouched: isUntouched(file, in.Modified),
+			ConfigMap: c.KubeadmUpdate, Earlier: n.record.Outcomes, Applied: n.Applied(file.Path),
+		}
 		if file.Path == host.KubeletConfig {
 			history.ConfigMap = c.KubeletUpdate
 		}

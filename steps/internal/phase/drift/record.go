@@ -3,6 +3,7 @@ package drift
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"kwiz/engine"
@@ -19,6 +20,23 @@ type record struct {
 	Outcomes         map[string]Outcome
 	Flags            []byte
 	Objects          Objects
+
+	Applied     map[string][]byte // see History
+	AppliedWith release.Version   // the host's kubeadm
+}
+
+// Applied is the Stock of a file as kwiz config apply has last recorded it, or nil.
+func (n *Node) Applied(file string) []byte { return n.record.Applied[file] }
+
+// RecordApplied is the content for host.DriftRecord, once some files have been brought to a new Stock.
+// With it, a later comparison can tell a setting that was deleted from a ConfigMap from one that was added by hand.
+func (n *Node) RecordApplied(stock host.Files) []byte {
+	r := n.record
+	r.Applied = host.Files{}
+	maps.Copy(r.Applied, n.record.Applied)
+	maps.Copy(r.Applied, stock)
+	text, _ := json.Marshal(r) // it came from JSON
+	return text
 }
 
 // parseRecord takes a damaged record for none, with which more counts as an edit and not less.

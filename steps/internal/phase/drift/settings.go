@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 )
 
 type object = map[string]any
@@ -33,7 +34,20 @@ func (p Path) fromEnd(n int) string {
 
 func (p Path) last() string         { return p.fromEnd(0) }
 func (p Path) to(field string) Path { return append(slices.Clone(p), field) }
-func (p Path) isFlag() bool         { return p.fromEnd(1) == "command" }
+
+// IsFlag reports whether the setting is a component's flag.
+func (p Path) IsFlag() bool { return p.fromEnd(1) == "command" }
+
+// List names the list of which the setting is an item, such as env or volumes.
+func (p Path) List() string { return p.fromEnd(1) }
+
+// Name is the setting as an operator would call it: a flag, or else the whole path.
+func (p Path) Name() string {
+	if p.IsFlag() {
+		return p.last()
+	}
+	return p.String()
+}
 
 // isWhole reports whether the fields of a setting make sense only together.
 func (p Path) isWhole() bool {
@@ -96,13 +110,12 @@ func keyOf(item any, list string) string {
 	return fmt.Sprint(fields[listKeys[list]])
 }
 
-// addCommand takes the command line out of a container, and makes a setting of each flag.
-func (s settings) addCommand(at Path, container object) {
+// takeCommand takes the command line out of a container. Each flag is one word with its value.
+func takeCommand(container object) (words []string) {
 	command, _ := container["command"].([]any)
 	args, _ := container["args"].([]any)
 	delete(container, "command")
 	delete(container, "args")
-	var words []string
 	for _, item := range slices.Concat(command, args) {
 		word, previous := fmt.Sprint(item), Path(words).last()
 		if !strings.HasPrefix(word, "-") && strings.HasPrefix(previous, "-") && !strings.Contains(previous, "=") {
@@ -111,7 +124,12 @@ func (s settings) addCommand(at Path, container object) {
 			words = append(words, word)
 		}
 	}
-	for _, word := range slices.DeleteFunc(words, kubeadm.IsIncidental) {
+	return words
+}
+
+// addCommand makes a setting of each of a container's flags.
+func (s settings) addCommand(at Path, container object) {
+	for _, word := range slices.DeleteFunc(takeCommand(container), kubeadm.IsIncidental) {
 		key := at.key()
 		if strings.HasPrefix(word, "-") {
 			key = at.to(flagName(word)).key()
@@ -126,12 +144,15 @@ func flagName(arg string) string {
 	return "--" + strings.TrimLeft(name, "-")
 }
 
-// equal takes 5m for 5m0s, and the number 1 for the text.
+// spelling takes out of a printed value what kubeadm writes and an operator may leave out, or the other way round.
+var spelling = strings.NewReplacer("=true]", "]", " type:]", "]", " readOnly:false", "")
+
+// equal takes 5m for 5m0s, the number 1 for the text, and --flag for --flag=true.
 func equal(a, b any) bool {
 	x, y := fmt.Sprint(a), fmt.Sprint(b)
 	first, firstErr := time.ParseDuration(x)
 	second, secondErr := time.ParseDuration(y)
-	return x == y || cmp.Or(firstErr, secondErr) == nil && first == second
+	return x == y || spelling.Replace(x) == spelling.Replace(y) || cmp.Or(firstErr, secondErr) == nil && first == second
 }
 
 // set returns the node, which is the value of the named field, with a setting changed. A nil value takes it out,
@@ -142,6 +163,14 @@ func set(field string, node any, at Path, value any) any {
 	}
 	items, _ := node.([]any)
 	switch {
+	case at[0] == "command" && len(at) == 2: // a flag may also be in args, or apart from its value
+		container, isObject := node.(object)
+		if !isObject {
+			container = object{}
+		}
+		words := lists.Map(takeCommand(container), func(word string) any { return word })
+		container["command"] = set("command", words, at[1:], value)
+		return container
 	case field == "command":
 		given, _ := value.([]any)
 		isFlag := func(arg any) bool { return flagName(fmt.Sprint(arg)) == at[0] }

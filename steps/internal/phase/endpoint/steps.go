@@ -27,7 +27,7 @@ func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, rest
 		if m == first {
 			steps = append(steps, reach(s, m, mv))
 		}
-		steps = append(steps, reissue(s, m, mv, "Add the endpoint's SAN", nil))
+		steps = append(steps, mv.AddSAN(s, m))
 		if m == last {
 			steps = append(steps, announce(s, m, mv))
 		}
@@ -36,10 +36,7 @@ func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, rest
 	move := func(m *cluster.Machine) engine.Step { return repoint(s, m, mv) }
 	after := func(m *cluster.Machine) (steps []engine.Step) {
 		if m == first && restartKubeProxy {
-			steps = append(steps, engine.Step{
-				ID: "kube-proxy", Title: "Restart kube-proxy", Timeout: s.Timeouts.Step, Skippable: true,
-				Do: s.API.RestartProxies,
-			})
+			steps = append(steps, RestartKubeProxy(s))
 		}
 		lost := cmp.Or(strings.Join(mv.Lost, ", "), "of the old endpoint")
 		steps = append(steps, reissue(s, m, mv, "Remove SAN "+lost, mv.Lost))
@@ -52,6 +49,18 @@ func (mv Move) Stages(s *cluster.Survey, servers, nodes []*cluster.Machine, rest
 		op.PerHost("endpoint", "Prepare the new endpoint", op.InTurn, servers, before),
 		op.Each("repoint", "Switch nodes' endpoint", op.Together, nodes, move),
 		op.PerHost("endpoint-moved", "Record the new endpoint", op.InTurn, servers, after),
+	}
+}
+
+// AddSAN has the machine's API server answer to the new endpoint's name.
+func (mv Move) AddSAN(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	return reissue(s, m, mv, "Add the endpoint's SAN", nil)
+}
+
+// RestartKubeProxy has kube-proxy read its kubeconfig again. Its rules stay in place meanwhile.
+func RestartKubeProxy(s *cluster.Survey) engine.Step {
+	return engine.Step{
+		ID: "kube-proxy", Title: "Restart kube-proxy", Timeout: s.Timeouts.Step, Skippable: true, Do: s.API.RestartProxies,
 	}
 }
 

@@ -148,6 +148,8 @@ func proveRunning(ctx context.Context, s *cluster.Survey, node kube.Node) error 
 		return errors.New("the host does not answer")
 	case m.Jobs[host.Maintenance] != "":
 		return errors.New("the --run command has not succeeded")
+	case m.Jobs[host.RuntimeTrial] != "":
+		return errors.New("the new containerd has not been tested")
 	case boot.Due:
 		return errors.New("the host has not been rebooted")
 	case boot.ID != node.BootID:

@@ -37,7 +37,7 @@ func (in Settings) Check(fs *finding.List, m *cluster.Machine) {
 	}
 	if len(in.Pending) > 0 {
 		kind := finding.ChangePending
-		kind.Fix = "Apply the change to all control planes together, or let the next upgrade apply it."
+		kind.Fix = "Roll the change out to all control planes: `kwiz config apply`."
 		const format = "the new control plane runs like the existing ones, " +
 			"without the change to %s that is pending in kubeadm-config"
 		fs.MergeDiff(kind.New(m.Name, format, names(in.Pending)), diff(in.Pending))

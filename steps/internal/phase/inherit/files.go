@@ -25,8 +25,6 @@ const (
 	hostsFile = "/etc/hosts"
 	// rootLogins is read by a kubelet that has root's HOME. A control plane's may be an admin's, and so is no worker's.
 	rootLogins = "/root/.docker/config.json"
-	// ConfiguredSettings is the name of the drop-in file that has a host's own kubelet settings from kwiz.yaml.
-	ConfiguredSettings = "50-kwiz.conf"
 )
 
 // optionalFiles are the patterns of those that a kubelet or kubeadm reads if they are there.
@@ -51,13 +49,14 @@ func (in *Settings) takeFiles(f *cluster.Facts, m *cluster.Machine, like []*peer
 				file, has := other.files[name]
 				return has && bytes.Equal(file.Content, p.files[name].Content)
 			})
+			isPatch := path.Dir(name) == path.Clean(f.Config.Kubeadm.Patches)
 			switch {
-			case path.Base(name) == ConfiguredSettings && !p.replaced:
+			case path.Base(name) == host.OwnDropIn && !p.replaced:
 			case name == rootLogins && p.RunsAPIServer() != m.Is(config.ControlPlane):
-			case !shared:
+			case !shared, isPatch && f.Identity(p.Machine).In(string(p.files[name].Content)):
 				in.LeftOut = append(in.LeftOut, Difference{p.Name, "kubelet", name, []string{"+ " + name}})
 			case p != like[0]:
-			case path.Dir(name) == path.Clean(f.Config.Kubeadm.Patches):
+			case isPatch:
 				in.Patches = append(in.Patches, name)
 			default:
 				in.patterns = append(in.patterns, name)

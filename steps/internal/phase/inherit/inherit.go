@@ -6,9 +6,11 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/prepare"
 )
@@ -51,11 +53,19 @@ func Read(ctx context.Context, s *cluster.Survey, r Request) (map[string]Setting
 	if err != nil || configMaps.Kubelet == nil { // a finding of its own
 		return nil, err
 	}
+	copied, err := s.API.ReadIfAny(ctx, kube.ControlPlaneFiles)
+	if err != nil {
+		return nil, err
+	}
 	known := &peers{s: s, Request: r, configMaps: configMaps, read: map[string]*peer{}, problems: map[string]error{}}
 	all := map[string]Settings{}
 	for _, m := range r.Joining {
 		like, unread := known.of(ctx, m)
-		all[m.Name] = settingsOf(s.Facts, m, like, unread)
+		settings := settingsOf(s.Facts, m, like, unread)
+		if m.Is(config.ControlPlane) {
+			settings.patterns = append(settings.patterns, strings.Fields(string(copied))...)
+		}
+		all[m.Name] = settings
 	}
 	findFiles := func(ctx context.Context, m *cluster.Machine) (Settings, error) {
 		settings := all[m.Name]

@@ -196,7 +196,7 @@ func CheckSetup(fs *finding.List, f *cluster.Facts, j *Facts, m *cluster.Machine
 	} else if len(m.ClusterIPs()) == 0 && setup.Binaries["ip"] != "" && len(f.Nodes) > 0 {
 		fs.Add(finding.NodeAddress, m.Name, "%s has no route to the cluster addresses of the control planes", m.Name)
 	}
-	if len(kubeletSettings(f, m)) > 0 && !release.Of(f.Kubeadm.Version).KubeletConfigDir {
+	if len(f.Config.KubeletOf(m.Host)) > 0 && !release.Of(f.Kubeadm.Version).KubeletConfigDir {
 		fs.Add(finding.KubeletSettings, m.Name,
 			"kubelet %s does not support a second configuration file", f.Kubeadm.Version)
 	}

@@ -10,20 +10,17 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
-	"kwiz/steps/internal/phase/inherit"
 	"kwiz/steps/internal/step"
 )
 
 const (
-	discoveryFile      = "/run/kwiz/cluster-info.conf"
-	kubeletSettingsDir = "/var/lib/kubelet/config.d"
+	discoveryFile = "/run/kwiz/cluster-info.conf"
 )
 
 // KubeadmJoin enables the kubelet and runs kubeadm join. It first undoes an earlier join by kwiz that failed,
@@ -119,19 +116,18 @@ func (j *Facts) configuration(ctx context.Context, s *cluster.Survey, m *cluster
 // It returns the --config-dir that the kubelet needs for that, unless it has one already.
 func WriteKubeletSettings(ctx context.Context, s *cluster.Survey, m *cluster.Machine, dir string,
 ) (needed string, _ error) {
-	settings := kubeletSettings(s.Facts, m)
+	settings := s.Facts.Config.KubeletOf(m.Host)
 	if len(settings) == 0 {
 		return "", nil
 	}
-	settings["apiVersion"], settings["kind"] = "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"
-	text, err := yaml.Marshal(settings)
+	text, err := kubeadm.KubeletDropIn(settings)
 	if err != nil {
 		return "", err
 	}
 	if dir == "" {
-		dir, needed = kubeletSettingsDir, kubeletSettingsDir
+		dir, needed = host.KubeletDropIns, host.KubeletDropIns
 	}
-	return needed, s.Host(m).Write(ctx, path.Join(dir, inherit.ConfiguredSettings), text, 0o644)
+	return needed, s.Host(m).Write(ctx, path.Join(dir, host.OwnDropIn), text, 0o644)
 }
 
 func undoJoin(ctx context.Context, s *cluster.Survey, m *cluster.Machine, f *host.Facts) error {

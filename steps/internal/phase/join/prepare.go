@@ -22,19 +22,11 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// kubeletSettings are those that the configuration gives a machine, on top of the cluster's.
-func kubeletSettings(f *cluster.Facts, m *cluster.Machine) config.Kubelet {
-	settings := config.Kubelet{}
-	maps.Copy(settings, f.Config.Kubelet)
-	maps.Copy(settings, m.Kubelet)
-	return settings
-}
-
 // kubeletSetting is a value that the machine's kubelet will have, as a flag or else as a field. It is empty if unset.
 func (j *Facts) kubeletSetting(m *cluster.Machine, flag, field string) string {
 	fields := map[string]any{}
 	_ = yaml.Unmarshal(j.kubeletConfigOf(m), &fields) // kubeadm will name what is wrong with it
-	maps.Copy(fields, kubeletSettings(j.Cluster, m))
+	maps.Copy(fields, j.Cluster.Config.KubeletOf(m.Host))
 	return cmp.Or(kubeadm.FlagIn(j.Inherited[m.Name].Flags, flag), fmt.Sprint(cmp.Or(fields[field], "")))
 }
 

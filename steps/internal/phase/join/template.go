@@ -87,8 +87,8 @@ func (j *Facts) Kubelet(m *cluster.Machine, facts *host.Facts, taints []corev1.T
 		"hostname-override": m.Name, "node-ip": strings.Join(m.ClusterIPs(), ","),
 		"register-with-taints": j.registration(m, taints), "node-labels": "", "provider-id": "", "config-dir": "",
 	}
-	if len(kubeletSettings(j.Cluster, m)) > 0 {
-		flags["config-dir"] = kubeletSettingsDir
+	if len(j.Cluster.Config.KubeletOf(m.Host)) > 0 {
+		flags["config-dir"] = host.KubeletDropIns
 	}
 	return prepare.Kubelet{
 		Like: like.Facts, LikeName: like.Name, Program: j.Binaries.Placing(m, facts).Path(host.Kubelet),

@@ -1,4 +1,5 @@
-// Package rolling takes nodes out of service one after another, for an upgrade or a reboot, and brings them back.
+// Package rolling takes nodes out of service one after another, for an upgrade, a reboot or new settings, and
+// brings them back.
 package rolling
 
 import (
@@ -105,6 +106,7 @@ type Roll struct {
 	Chosen      op.Selection // the nodes that a percentage in --max-unavailable refers to
 	Drain       *evict.Facts
 	RunsCommand bool // the turns run a --run command, which replaces any that an earlier reboot left unfinished
+	KeepsPods   bool // no turn drains its node, so there are no pods to keep off the waiting nodes
 
 	tainted []*cluster.Machine
 }
@@ -130,6 +132,20 @@ func (r *Roll) DrainAndUncordon(m *cluster.Machine, drain bool) (before, after [
 	}
 	if !r.RunsCommand && m.Jobs[host.Maintenance] != "" {
 		before = append(before, forgetCommand(s, m))
+	}
+	return before, append(after, r.health(m)...)
+}
+
+// InPlace gives the steps around work for which a node keeps its pods. Those after hold the next node back until the
+// health hook passes and, if the work restarts the kubelet, until the workloads are as ready as they were.
+func (r *Roll) InPlace(m *cluster.Machine, restartsKubelet bool) (before, after []engine.Step) {
+	s := r.Env.Survey
+	if slices.Contains(r.tainted, m) {
+		after = append(after, untaint(s, m.Name))
+	}
+	if restartsKubelet { // a new kubelet may mark its pods not ready until it has probed them
+		record, await := watchWorkloads(s, m.Name, r.movedFrom(m.Name))
+		before, after = append(before, record), append(after, await)
 	}
 	return before, append(after, r.health(m)...)
 }
@@ -173,7 +189,7 @@ func (r *Roll) Workers(workers []*cluster.Machine, turn Turn) []op.Stage {
 	}
 	workers = slices.Clone(workers)
 	slices.SortStableFunc(workers, func(a, b *cluster.Machine) int { return cmp.Compare(zone(a), zone(b)) })
-	if len(workers) > 1 {
+	if len(workers) > 1 && !r.KeepsPods {
 		r.tainted = workers
 	}
 	taintNode := func(m *cluster.Machine) engine.Step { return taint(s, m.Name) }
@@ -214,7 +230,8 @@ func AfterRestarts(f *cluster.Facts) *cluster.Facts {
 	after := *f
 	after.Machines, after.Etcd = maps.Clone(f.Machines), slices.Clone(f.Etcd)
 	for _, m := range f.APIServers() {
-		if node, _ := f.Node(m.Name); !m.Upgrading() && !m.APIOverride && !node.TempCordoned {
+		node, _ := f.Node(m.Name)
+		if !m.Upgrading() && m.Jobs[host.RolloutTrial] == "" && !m.APIOverride && !node.TempCordoned {
 			continue
 		}
 		back := *m
@@ -230,7 +247,8 @@ func AfterRestarts(f *cluster.Facts) *cluster.Facts {
 
 // CheckRestart finds what makes it unsafe to restart a node's static pods or its member of etcd.
 func CheckRestart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, node kube.Node) {
-	resumed := node.TempCordoned || m.APIOverride // an earlier run stopped in the middle of this node
+	// An earlier run stopped in the middle of this node.
+	resumed := node.TempCordoned || m.APIOverride || m.Jobs[host.RolloutTrial] != ""
 	if !resumed && !node.Ready() {
 		fs.Add(finding.NodeNotReady, node.Name, "%s", node.Problem)
 	} else if !resumed && m.KubeletUnit && !m.KubeletActive { // the Node is slow to tell

@@ -71,7 +71,7 @@ func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (recor
 	}
 	await = step.Wait(s, awaitWorkloads, "Wait for ready replicas", func(ctx context.Context) error {
 		return engine.Await(ctx,
-			"the workloads evicted from "+node+" to be ready again", func(ctx context.Context) error {
+			"the workloads from "+node+" to be ready again", func(ctx context.Context) error {
 				for ; len(workloads) > 0; workloads = workloads[1:] {
 					if err := s.API.Recovered(ctx, workloads[0]); err != nil {
 						return engine.WithFix(err,

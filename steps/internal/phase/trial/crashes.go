@@ -37,8 +37,8 @@ func PodsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, co
 	}, err
 }
 
-// unitCrashing fails once the machine's unit has crashed more than twice since the work began.
-func unitCrashing(s *cluster.Survey, m *cluster.Machine, unit string) step.FailFast {
+// UnitCrashing fails once the machine's unit has crashed more than twice since the work began.
+func UnitCrashing(s *cluster.Survey, m *cluster.Machine, unit string) step.FailFast {
 	return func(ctx context.Context, began time.Time) error {
 		causes, _ := s.Host(m).Crashes(ctx, unit, began)
 		if len(causes) <= crashLoop {

@@ -36,7 +36,7 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 		}
 		return waitForOldMember(ctx, s, m, v)
 	}
-	crashing := unitCrashing(s, m, unit)
+	crashing := UnitCrashing(s, m, unit)
 	return tryEtcd(ctx, s, m, now, trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack})
 }
 

@@ -3,12 +3,15 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/step"
 )
 
@@ -33,6 +36,14 @@ type CrashLoop struct {
 }
 
 func (c CrashLoop) Error() string { return c.Name + " keeps crashing: " + c.Cause }
+
+// Run is a trial of work that both changes something and proves it. what is as in "the old settings".
+func Run(ctx context.Context, s *cluster.Survey, what string, work, rollBack Work, crashing ...step.FailFast) error {
+	anyCrashing := func(ctx context.Context, began time.Time) error {
+		return cmp.Or(lists.Map(crashing, func(check step.FailFast) error { return check(ctx, began) })...)
+	}
+	return trial{what: what, prove: work, crashing: anyCrashing, rollBack: rollBack}.run(ctx, s)
+}
 
 // run does not roll back a change that fails by itself, since kubeadm undoes its own. Nor does it after a lost
 // connection, which says nothing of the replacement: the next attempt goes on with the proof.

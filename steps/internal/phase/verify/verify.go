@@ -36,13 +36,7 @@ func Step(s *cluster.Survey, name string, allow []string) engine.Step {
 func BeforeUncordon(s *cluster.Survey, name string, allow []string) engine.Step {
 	verify := Step(s, name, allow)
 	verify.Do = func(ctx context.Context) error {
-		// With serverTLSBootstrap, a kubelet that has just started may be waiting for its first serving certificate.
-		defer step.Every(ctx, 2*time.Second, func(ctx context.Context) {
-			if m := s.Facts.Machines[name]; m != nil && s.API.ReachKubelet(ctx, name) != nil {
-				_ = step.ApproveServingCSR(ctx, s, m) // the test says what still fails
-			}
-		})()
-		err := Node(ctx, s, name, allow)
+		err := AfterRestart(ctx, s, name, allow)
 		if err != nil && !engine.IsRetryable(err) && !errors.Is(ctx.Err(), context.Canceled) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Timeouts.Step)
 			defer cancel()
@@ -53,6 +47,17 @@ func BeforeUncordon(s *cluster.Survey, name string, allow []string) engine.Step 
 		return err
 	}
 	return verify
+}
+
+// AfterRestart is Node for a kubelet that has just started. With serverTLSBootstrap, that may be waiting for its first
+// serving certificate.
+func AfterRestart(ctx context.Context, s *cluster.Survey, name string, allow []string) error {
+	defer step.Every(ctx, 2*time.Second, func(ctx context.Context) {
+		if m := s.Facts.Machines[name]; m != nil && s.API.ReachKubelet(ctx, name) != nil {
+			_ = step.ApproveServingCSR(ctx, s, m) // the test says what still fails
+		}
+	})()
+	return Node(ctx, s, name, allow)
 }
 
 // Node runs the tests, until the node has passed them or has had its time.

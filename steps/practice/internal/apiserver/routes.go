@@ -42,10 +42,12 @@ func (c *Cluster) Handler() http.Handler {
 		"GET /apis/apps/v1/namespaces/default/replicasets/web": c.getWeb,
 		"GET /api/v1/namespaces/default/pods":                  c.listPods,
 
-		"GET " + leases + "/{name}":    get("leases", c.leases),
-		"PUT " + leases + "/{name}":    c.writeLease,
-		"POST " + leases:               c.writeLease,
-		"DELETE " + leases + "/{name}": remove("leases", c.leases),
+		"GET " + leases + "/{name}":                  get("leases", c.leases),
+		"GET " + leases + "/kube-controller-manager": leaderLease,
+		"GET " + leases + "/kube-scheduler":          leaderLease,
+		"PUT " + leases + "/{name}":                  c.writeLease,
+		"POST " + leases:                             c.writeLease,
+		"DELETE " + leases + "/{name}":               remove("leases", c.leases),
 
 		"GET /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}": c.getHeartbeat,
 		"GET /apis/storage.k8s.io/v1/volumeattachments":                             c.listAttachments,

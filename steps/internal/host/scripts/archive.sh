@@ -1,7 +1,8 @@
-# etcd-fetch URL ARCHIVE DIR: unpack the binaries of a release of etcd in DIR. Exits 65 for a wrong checksum.
+# archive URL ARCHIVE SUMS DIR PATTERN...: unpack the binaries of a release in DIR. Exits 65 for a wrong checksum.
 # Standard input is URL with its password, which is never an argument.
 set -eu
-url=$1 archive=$2 dir=$3 source=$(cat)
+url=$1 archive=$2 sums=$3 dir=$4 source=$(cat)
+shift 4
 get() {
 	if command -v curl >/dev/null; then
 		printf 'url = "%s"\n' "$source/$1" | curl -gfsL --connect-timeout 10 --speed-limit 1024 --speed-time 30 -K -
@@ -11,11 +12,10 @@ get() {
 }
 mkdir -p "$dir"
 trap 'rm -f "$dir/$archive"' EXIT
-sums=$(get SHA256SUMS)
+sums=$(get "$sums")
 get "$archive" >"$dir/$archive"
 got=$(sha256sum <"$dir/$archive" | cut -c 1-64)
 printf '%s\n' "$sums" | grep -F "$archive" | grep -qi "^$got" ||
 	{ echo "wrong checksum for $archive: the mirror sent $got" >&2; exit 65; }
-tar -xzf "$dir/$archive" -C "$dir" --no-same-owner --strip-components 1 \
-	--wildcards --no-wildcards-match-slash '*/etcd' '*/etcd?tl'
+tar -xzf "$dir/$archive" -C "$dir" --no-same-owner --strip-components 1 --wildcards --no-wildcards-match-slash "$@"
 echo "$archive: SHA-256 verified"
