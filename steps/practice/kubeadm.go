@@ -125,12 +125,13 @@ func (c call) join() error {
 	return nil
 }
 
-// discover finds the endpoint, which must be a host with an API server.
+// discover finds the endpoint, which must be the balancer or a host with an API server.
 func (c call) discover(config joinConfiguration) (endpoint string, _ error) {
 	c.world.mu.Lock()
 	defer c.world.mu.Unlock()
 	endpoint = strings.TrimPrefix(kube.ServerIn(c.files[config.Discovery.File.KubeConfigPath]), "https://")
-	if m := c.world.machines[strings.TrimSuffix(endpoint, ":6443")]; m == nil || m.server == nil {
+	address := strings.TrimSuffix(endpoint, ":6443")
+	if m := c.world.machines[address]; address != Balancer && (m == nil || m.server == nil) {
 		return "", fmt.Errorf(
 			"error execution phase preflight: couldn't validate the identity of the API Server at %q", endpoint)
 	}

@@ -30,14 +30,14 @@ func TestOnlyHostsThatNeedItAreRebooted(t *testing.T) {
 		request := on("node reboot", "--all", "--if-needed")
 		r.run(request, event.Already)
 		r.needReboot("cp2", "w3")
-		r.powerOff("w1")
-		r.refuses(request, "left-behind:w1")
-		r.do(allowing(request, "left-behind", "no-room"))
+		r.do(request)
 		for name, want := range map[string]int{"cp1": 0, "cp2": 1, "w2": 0, "w3": 1} {
 			if got := r.machine(name).boots; got != want {
 				t.Errorf("%s was rebooted %d times, want %d", name, got, want)
 			}
 		}
+		r.powerOff("w1")
+		r.refuses(request, "left-behind:w1")
 	})
 }
 
@@ -65,13 +65,13 @@ func TestTheAlwaysHookEndsEveryRunThatBegan(t *testing.T) {
 	r.run(on("uncordon", "w1"), event.Already)
 	r.run(on("cordon", "w1"), event.Done)
 
-	r.once("w2", "reboot", failWith(1, "no"))
-	if end := r.run(allowing(on("node reboot", "w2"), steps.Allowable()...), event.Failed); end.Failure.Host != "w2" {
+	runs, request := make(chan *engine.Run, 1), on("config apply", "-f", r.changes(maxPods))
+	r.failWrites("cp1", "maxPods")
+	if end := r.run(request, event.Failed); end.Failure.Host != "cp1" {
 		t.Errorf("the hook's failure hides the run's own: %+v", end.Failure)
 	}
 
-	runs, request := make(chan *engine.Run, 1), on("config apply", "-f", r.changes(maxPods))
-	r.once("cp2", "restart-kubelet", func(_ remote.Command, run func() error) error { (<-runs).Stop("ops"); return run() })
+	r.once("cp1", "restart-kubelet", func(_ remote.Command, run func() error) error { (<-runs).Stop("ops"); return run() })
 	run := r.start(r.plan(request), request, engine.Unattended)
 	runs <- run
 	r.ends(run, event.Interrupted)

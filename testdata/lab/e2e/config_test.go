@@ -202,12 +202,12 @@ func (c cluster) rollsBackAll(text string, cause ...string) {
 }
 
 func crashRollsBackEveryHost(c cluster) {
-	c.ssh("cp3", "systemd-run --unit=squatter /usr/sbin/sshd -D -p 10300")
+	c.ssh("cp3", "systemd-run --unit=squatter /usr/sbin/sshd -D -o ListenAddress=10.77.0.13:10259")
 	defer c.ssh("cp3", "systemctl stop squatter")
 	processes := c.pids("etcd kube-apiserver kubelet")
-	c.rollsBackAll(clusterKind+flagOf("scheduler", "secure-port", "10300"),
+	c.rollsBackAll(clusterKind+flagOf("scheduler", "bind-address", "0.0.0.0"),
 		"address already in use", "Roll back cp2", "Roll back cp1")
-	c.wantFlag("kube-scheduler", "--secure-port=10300", 0)
+	c.wantFlag("kube-scheduler", "--bind-address=0.0.0.0", 0)
 	if c.pids("etcd kube-apiserver kubelet") != processes {
 		c.Error("something besides the schedulers was restarted")
 	}

@@ -26,6 +26,7 @@ const (
 	inUse       = "running pods and Services have addresses and names from the current value"
 	inEtcd      = "the API server would no longer find its data"
 	inPeers     = "the certificates, the kubeconfigs or the other members have the current value"
+	inProbes    = "kubeadm's probes would stay at the current port"
 	replaceNode = "Give the setting to new nodes, and replace the old ones: `kwiz node replace OLD NEW`."
 )
 
@@ -70,7 +71,9 @@ var limits = map[string][]limit{
 	kubeadm.ControllerManager: {
 		stays(`--(cluster-cidr|service-cluster-ip-range|node-cidr-mask-size(-ipv[46])?)`, inUse, ""),
 		stays(`--(root-ca|service-account-private-key)-file`, "pods could no longer use the API", ""),
+		stays(`--secure-port`, inProbes, ""),
 	},
+	kubeadm.Scheduler: {stays(`--secure-port`, inProbes, "")},
 	kubeadm.Etcd: {
 		stays(`--(data|wal)-dir`, "the member would start without its data", replaceNode),
 		stays(`--force-new-cluster`, "each member would start a cluster of its own", ""),

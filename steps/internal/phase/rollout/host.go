@@ -48,7 +48,7 @@ func applyChange(e *op.Env, m *cluster.Machine, c Change) engine.Step {
 			}
 			return err
 		}
-		err = trial.Run(ctx, s, "the old settings", change, undo, podsCrashing, trial.UnitCrashing(s, m, Kubelet))
+		err = trial.Run(ctx, s, "the old configuration", change, undo, podsCrashing, trial.UnitCrashing(s, m, Kubelet))
 		if err != nil {
 			return engine.WithFix(err, "Correct the setting, then run `kwiz resume`.")
 		}

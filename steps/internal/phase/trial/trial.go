@@ -37,7 +37,7 @@ type CrashLoop struct {
 
 func (c CrashLoop) Error() string { return c.Name + " keeps crashing: " + c.Cause }
 
-// Run is a trial of work that both changes something and proves it. what is as in "the old settings".
+// Run is a trial of work that both changes something and proves it. what is as in "the old configuration".
 func Run(ctx context.Context, s *cluster.Survey, what string, work, rollBack Work, crashing ...step.FailFast) error {
 	anyCrashing := func(ctx context.Context, began time.Time) error {
 		return cmp.Or(lists.Map(crashing, func(check step.FailFast) error { return check(ctx, began) })...)
