@@ -114,7 +114,7 @@ func examples(t *testing.T) (lines []string) {
 }
 
 // onlyParsed would connect to a host, or need a terminal, a signal or a run under way.
-var onlyParsed = regexp.MustCompile(`^(|demo|attach|-c \S+|-i .*|init --from .*|(demo )?serve .*)$`)
+var onlyParsed = regexp.MustCompile(`^(|demo|attach|config edit|-c \S+|-i .*|init --from .*|(demo )?serve .*)$`)
 
 // inPractice gives the examples the practice cluster's addresses. It has neither pools nor hosts of etcd alone.
 var inPractice = strings.NewReplacer("e4 --address 192.0.2.34", "w4 --address 10.77.0.24", "192.0.2.", "10.77.0.", " e1", " w1", "pool=a", "kubernetes.io/hostname=w1", "RUN", "last")
@@ -127,6 +127,8 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	must(t, os.Symlink(testdata, filepath.Join(d.dir, "testdata")))
 	for name, text := range map[string]string{
 		"hosts.ini": "[kube_control_plane]\ncp1\n", "inventory/prod/hosts.ini": "[kube_control_plane]\ncp1\n",
+		"changes.yaml": "kind: KubeletConfiguration\nmaxPods: 150\n", "audit.yaml": "kind: ClusterConfiguration\n",
+		"policy.yaml": "kind: Policy\n",
 		"cni.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: cni}\n",
 	} {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(d.dir, name)), 0o700))

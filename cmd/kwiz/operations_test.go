@@ -40,7 +40,7 @@ func TestTheSchemaListsTheOperations(t *testing.T) {
 	var schema jsonschema.Schema
 	must(t, json.Unmarshal(text, &schema))
 	var got []string
-	for _, name := range schema.Defs["hook"].Properties["operations"].AnyOf[0].Enum {
+	for _, name := range schema.Defs["operation"].Enum {
 		got = append(got, name.(string))
 	}
 	slices.Sort(got)

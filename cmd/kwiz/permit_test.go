@@ -88,6 +88,8 @@ func TestWhatSessionsMayUse(t *testing.T) {
 		"kwiz export":       opened("format", "output"),
 		"kwiz certs":        opened("", ""),
 		"kwiz certs status": opened("", ""),
+		"kwiz config": opened("", ""),
+		"kwiz config diff": opened("", "filename"),
 	}
 	forOperators := map[string]string{
 		"kwiz node":          opened("", ""),
@@ -95,7 +97,7 @@ func TestWhatSessionsMayUse(t *testing.T) {
 		"kwiz node add":      opened("address role", ""),
 		"kwiz node remove":   opened("dead endpoint"+drain, ""),
 		"kwiz node replace":  opened("address dead endpoint"+drain, ""),
-		"kwiz node reboot":   opened(rolling, "run"),
+		"kwiz node reboot":   opened("all if-needed run"+rolling, ""),
 		"kwiz etcd":          opened("", ""),
 		"kwiz etcd snapshot": opened("", ""),
 		"kwiz etcd restore":  opened("", ""),
@@ -105,7 +107,7 @@ func TestWhatSessionsMayUse(t *testing.T) {
 		"kwiz certs add-san": opened("", ""),
 		"kwiz drain":         opened("selector"+drain, ""),
 		"kwiz uncordon":      opened("selector", ""),
-		"kwiz upgrade":       opened("nodes via"+rolling, ""),
+		"kwiz upgrade":       opened("nodes via containerd"+rolling, ""),
 		"kwiz resume":        opened("abort", "run"),
 		"kwiz create": opened("version etcd-version endpoint pod-subnet service-subnet audit encrypt-secrets",
 			"audit-policy network kubeconfig"),

@@ -18,3 +18,11 @@ func TestTheFirstFormatsKeysForHostsStayReadable(t *testing.T) {
 	h := c.Hosts[0]
 	equal(t, fmt.Sprintln(c.Kubelet, h.Kubelet, h.NodeIPs, h.Taints, h.EtcdName), "map[maxPods:200] map[maxPods:50] [10.0.0.21 fd00::21] [gpu=yes:NoSchedule] etcd4\n")
 }
+
+func TestThePatchDaySampleLoads(t *testing.T) {
+	c, err := Load("../../testdata/config/v1/patch-day.yaml")
+	must(t, err)
+	equal(t, c.Mirrors.Containerd, "https://mirror.example/containerd")
+	equal(t, c.Commands, map[string]string{"patch": "apt-get -y upgrade"})
+	equal(t, c.Hooks.Always, []Hook{{Run: "resume-alerts", Operations: []string{"node reboot"}}})
+}

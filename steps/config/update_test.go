@@ -96,6 +96,19 @@ func TestAddBringsAnEntryInLine(t *testing.T) {
 	}
 }
 
+func TestThePatchesAreSetInAnyLayout(t *testing.T) {
+	for before, after := range map[string]string{
+		"":                          "kubeadm: {patches: /p}\n",
+		"kubeadm:\n":                "kubeadm: {patches: /p}\n",
+		"kubeadm: {} # a\n":         "kubeadm: {patches: /p} # a\n",
+		"kubeadm:\n  patches: ''\n": "kubeadm:\n  patches: /p\n",
+	} {
+		path := fileWith(t, oneHost+before)
+		must(t, SetPatches(path, "/p"))
+		equal(t, contents(t, path), oneHost+after)
+	}
+}
+
 func TestNothingToDoWritesNothing(t *testing.T) {
 	path := fileWith(t, "hosts: [{name: a, roles: [etcd, worker], labels: {x: y}}]")
 	must(t, os.Chmod(path, 0o400))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -397,5 +398,33 @@ func TestTheEndpointMovesAndARollbackMovesItBack(t *testing.T) {
 			}
 		}
 		r.do(add("w4"))
+	})
+}
+
+func (r *rig) finds(request op.Request, want string) {
+	r.Helper()
+	findings := r.plan(request).Findings
+	if !slices.ContainsFunc(findings, func(f event.Finding) bool { return f.ID+":"+f.Object == want }) {
+		r.Errorf("%s: want %s in %+v", request.Args(), want, findings)
+	}
+}
+
+func TestWhatAChangeDoesNotReachIsAFinding(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		text, err := os.ReadFile(r.config.Path)
+		r.must(err)
+		r.writeLocal("kwiz.yaml", strings.Replace(string(text), "name: w2,", "name: w2, kubelet: {maxPods: 20},", 1))
+		r.finds(r.applying(maxPods), "setting-overridden:w2")
+		r.addFlagByHand("cp2", kubeadm.ControllerManager, "--node-cidr-mask-size=25")
+		r.finds(on("config adopt"), "not-adopted:cp2")
+	})
+}
+
+func TestKubespraysVariableIsNamed(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.spray()
+		r.finds(r.applying(maxPods), "kubespray-reverts:kubelet_max_pods")
+		r.finds(r.applying(clusterKind+"scheduler: {extraArgs: [{name: v, value: '2'}]}"),
+			"kubespray-reverts:kube_kubeadm_scheduler_extra_args")
 	})
 }

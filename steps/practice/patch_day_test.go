@@ -84,6 +84,7 @@ func TestContainerdIsReplacedInTheKubeletsDrain(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.refuses(on("upgrade", "--containerd=1.7.0"), "downgrade:cp1, cp2, cp3, w1, w2")
 		r.refuses(on("upgrade", "--containerd=2.9.9"), "download-failed:cp1")
+		r.finds(on("upgrade", "--containerd=2.1.5"), "containerd-packaged:cp1")
 		r.do(on("upgrade", "--containerd=2.1.5", "--nodes=w1"))
 		request := on("upgrade", "v1.33.5", "--containerd=2.1.5")
 		outline := fmt.Sprint(r.plan(request).Outline(nil).Stages)

@@ -191,6 +191,20 @@ var sections = []section{
 		{NetworkPlugin, "The cluster moves to a new minor version, and kwiz does not upgrade the CNI plugin."},
 		{Unchecked, "A check could not be made, in any operation."},
 	}},
+	{"Replacing containerd", "", []row{
+		{OtherRuntime, "The node's container runtime is not containerd."},
+		{DownloadFailed, "A host cannot download or run that release of containerd."},
+		{ContainerdPackaged, "containerd comes from a package, which stays installed beside the new binaries."},
+	}},
+	{"Changing the configuration", "", []row{
+		{ConfigDrift, "A host runs with other settings than `kubeadm-config` and `kubelet-config` give it."},
+		{UnsafeSetting, "The setting cannot be changed on a running cluster, or has a command of its own."},
+		{NotMounted, "A flag names a file that is in no volume of its pod, or a volume's path is missing on a host."},
+		{SettingOverridden, "A kubelet has its own value of a setting that changes, and keeps it."},
+		{KeyInUse, "The new encryption configuration lacks a key that stored data needs, or that an API server writes with."},
+		{NotAdopted, "Neither the ConfigMaps nor a patch can hold a manual edit."},
+		{KubesprayReverts, "kubespray writes the setting from the named variable, so its next run would undo the change."},
+	}},
 	{"Verifying a node", "These findings appear after the work, so they are not in the review.", []row{
 		{VerifyFailed, "The node starts no pod, or fails a test that another node passes; the run exits 1."},
 		{ClusterFails, "Every tested node fails this test."},

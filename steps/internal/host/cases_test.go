@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/localproxy"
 	"kwiz/steps/internal/lock"
 	"kwiz/steps/internal/mirror"
@@ -724,6 +725,79 @@ var serviceCases = []scriptCase{
 		scripts: "reboot", name: "finds no inhibitor on a host without logind",
 		call: func(c *caller) { c.note(c.Inhibitors(c.ctx)) },
 		want: "[]",
+	},
+	{
+		scripts: "needs-reboot", name: "gives the reason while there is one",
+		before: tree{"/run/reboot-required": "a kernel"},
+		call: func(c *caller) {
+			c.note(c.RebootReason(c.ctx))
+			c.note(c.Remove(c.ctx, "/run/reboot-required"))
+			c.note(c.RebootReason(c.ctx))
+		},
+		want: "/run/reboot-required exists | ", changes: tree{"/run/reboot-required": deleted},
+	},
+	{
+		scripts: "needs-reboot", name: "a kernel counts only if it is newer than the boot", realOnly: true,
+		before: tree{"/boot/vmlinuz-6.1": "kernel"},
+		call: func(c *caller) {
+			for _, booted := range []string{"btime 1\n", "btime 99999999999\n"} {
+				c.note(c.Write(c.ctx, "/proc/stat", []byte(booted), 0o644))
+				c.note(c.RebootReason(c.ctx))
+			}
+		},
+		want: "a kernel was installed | ",
+	},
+	{
+		scripts: "needs-reboot", name: "an error of needs-restarting is no reason", realOnly: true,
+		call:    func(c *caller) { c.note(c.RebootReason(c.ctx)) },
+		arrange: func(s *sandbox) { s.quietStub("/tools/needs-restarting", "echo no database; exit 1") },
+		want:    " | error: needs-restarting failed: no database",
+	},
+	{
+		scripts: "checkpoints", name: "deletes them while the kubelet is stopped",
+		before: tree{"/var/lib/kubelet/cpu_manager_state": "none"},
+		call: func(c *caller) {
+			c.note(c.RestartKubeletWithout(c.ctx, []string{"/var/lib/kubelet/cpu_manager_state"}))
+		},
+		changes: tree{"/var/lib/kubelet/cpu_manager_state": deleted},
+		ran:     lines("systemctl stop kubelet", "systemctl start kubelet"),
+	},
+	{
+		scripts: "swap", name: "brings back the first files after a second attempt",
+		before: tree{"/etc/containerd/config.toml": "old", "/opt/bin/containerd": "1.7"},
+		call: func(c *caller) {
+			v := release.Reported("2.1.5")
+			c.note(c.Write(c.ctx, c.containerdDownloads(v)+"/containerd", []byte("2.1"), 0o755))
+			show := func() {
+				files, err := c.Read(c.ctx, "/opt/bin/containerd", "/etc/containerd/config.toml", "/etc/new.conf")
+				c.note(fmt.Sprintf("%s", lists.Map(slices.Sorted(maps.Keys(files)), func(name string) []byte { return files[name] })), err)
+			}
+			for range 2 {
+				c.note(c.InstallContainerd(c.ctx, v, "/opt/bin",
+					Files{"/etc/containerd/config.toml": []byte("new"), "/etc/new.conf": []byte("unit")}))
+			}
+			show()
+			c.note(c.RestoreContainerd(c.ctx), c.RestoreContainerd(c.ctx))
+			show()
+			c.note(c.ClearPending(c.ctx, RuntimeTrial), c.DiscardContainerd(c.ctx, v))
+		},
+		arrange: func(s *sandbox) { s.give("cmp") },
+		want:    "[new unit 2.1] | [old 1.7]",
+	},
+	{
+		scripts: "containerd", name: "gives the unit's command",
+		call: func(c *caller) { c.note(c.ContainerdCommand(c.ctx)) },
+		arrange: func(s *sandbox) {
+			s.quietStub("/tools/systemctl", "echo '{ path=/bin/x ; argv[]=/usr/bin/containerd ; ignore_errors=no ; pid=1 }'")
+		},
+		want: "/usr/bin/containerd",
+	},
+	{
+		scripts: "archive", name: "a containerd that the mirror lacks",
+		call: func(c *caller) {
+			c.note(c.DownloadContainerd(c.ctx, &Facts{Arch: "amd64"}, mirrorURL, release.Reported("2.9.9"), false))
+		},
+		want: "error: cannot download from https://mirror.invalid/v2.9.9: containerd-2.9.9-linux-amd64.tar.gz.sha256sum",
 	},
 	{
 		scripts: "hurry", name: "leaves a host without an API server alone",

@@ -29,7 +29,7 @@ func planApply(e *op.Env, o Options, a *Facts) op.Plan {
 	}
 	// Every API server can read with the new encryption key by now, so one after another may write with it.
 	for _, stage := range a.newKey.Stages(e) {
-		stages = append(stages, stage.For("new-key"))
+		stages = append(stages, stage.For("second-pass"))
 	}
 	if rewrites {
 		stages = append(stages, a.encryption.Rewrite(s))
