@@ -32,7 +32,7 @@ func TestEveryOperationIsFullyDescribed(t *testing.T) {
 			if p.Arg != "" && !slices.ContainsFunc(asked, func(o op.Param) bool { return o.Value == p.Value }) {
 				t.Errorf("%s: the form does not ask for %s", info.Name, p.Arg)
 			}
-			if p.Session && (p.Kind == op.Command || p.Kind == op.LocalFile) {
+			if p.Session && (p.Kind == op.LocalFile || p.Kind == op.CopiedFiles || p.Kind == op.Kubeconfig) {
 				t.Errorf("%s: a session could pass --%s", info.Name, p.Flag)
 			}
 		}

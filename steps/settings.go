@@ -58,7 +58,8 @@ func (c *Cluster) Drift(ctx context.Context, file string) (Drift, error) {
 		differences[i].Diff = lists.Map(d.Diff, c.Redactor().Text)
 	}
 	return Drift{
-		append([]reconfigure.Difference{}, differences...), append([]event.Finding{}, c.Redactor().Findings(findings)...),
+		append([]reconfigure.Difference{}, differences...),
+		append([]event.Finding{}, c.Redactor().Findings(findings)...),
 	}, nil
 }
 

@@ -59,7 +59,8 @@ func (a *app) configDiffCommand() *cobra.Command {
 			return a.print(drift, func() error { return a.terminal.Drift(drift) })
 		}),
 	}
-	cmd.Flags().StringVarP(&file, "filename", "f", "", "compare with the configuration after the changes in this `FILE`")
+	cmd.Flags().StringVarP(&file, "filename", "f", "",
+		"compare with the configuration after the changes in this `FILE`")
 	return cmd
 }
 

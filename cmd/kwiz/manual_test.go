@@ -129,7 +129,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 		"hosts.ini": "[kube_control_plane]\ncp1\n", "inventory/prod/hosts.ini": "[kube_control_plane]\ncp1\n",
 		"changes.yaml": "kind: KubeletConfiguration\nmaxPods: 150\n", "audit.yaml": "kind: ClusterConfiguration\n",
 		"policy.yaml": "kind: Policy\n",
-		"cni.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: cni}\n",
+		"cni.yaml":    "apiVersion: v1\nkind: Namespace\nmetadata: {name: cni}\n",
 	} {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(d.dir, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o600))

@@ -88,8 +88,8 @@ func TestWhatSessionsMayUse(t *testing.T) {
 		"kwiz export":       opened("format", "output"),
 		"kwiz certs":        opened("", ""),
 		"kwiz certs status": opened("", ""),
-		"kwiz config": opened("", ""),
-		"kwiz config diff": opened("", "filename"),
+		"kwiz config":       opened("", ""),
+		"kwiz config diff":  opened("", "filename"),
 	}
 	forOperators := map[string]string{
 		"kwiz node":          opened("", ""),

@@ -198,7 +198,8 @@ func (c *Config) Announce(r *redact.Redactor) {
 	}
 
 	mirrors := c.Mirrors
-	for _, address := range []string{mirrors.Kubernetes, mirrors.Etcd, mirrors.Containerd, c.Proxy.HTTP, c.Proxy.HTTPS} {
+	urls := []string{mirrors.Kubernetes, mirrors.Etcd, mirrors.Containerd, c.Proxy.HTTP, c.Proxy.HTTPS}
+	for _, address := range urls {
 		r.Learn(address)
 	}
 	for _, address := range c.Mirrors.Images {

@@ -55,7 +55,8 @@ func (d Draft) Text() string {
 	section("ssh", "for all hosts; a host can override a key in its own ssh section", s.sshPairs(c.SSH.abridged())...)
 	section("mirrors", "where binaries are downloaded from",
 		unless(standard.Mirrors.Kubernetes, "kubernetes", c.Mirrors.Kubernetes),
-		unless(standard.Mirrors.Etcd, "etcd", c.Mirrors.Etcd))
+		unless(standard.Mirrors.Etcd, "etcd", c.Mirrors.Etcd),
+		unless(standard.Mirrors.Containerd, "containerd", c.Mirrors.Containerd))
 	section("proxy", "the HTTP proxy that the hosts use",
 		s.text("http", c.Proxy.HTTP), s.text("https", c.Proxy.HTTPS), s.list("noProxy", c.Proxy.NoProxy),
 		unless("false", "excludeWorkers", strconv.FormatBool(c.Proxy.ExcludeWorkers)))

@@ -56,7 +56,8 @@ func (d *decoder) commands(to *map[string]string) field {
 		for _, p := range d.pairs(section, n, exact) {
 			name, command := p.Key.Value, ""
 			if !commandName.MatchString(name) {
-				d.add(p.Key.Line, "%s: a name has only letters, digits, - and _, unlike %s", section, redact.Quote(name))
+				d.add(p.Key.Line, "%s: a name has only letters, digits, - and _, unlike %s",
+					section, redact.Quote(name))
 				continue
 			}
 			if isBlank(p.Value) {

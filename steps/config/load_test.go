@@ -35,7 +35,7 @@ func TestFirstFormatOpensWhole(t *testing.T) {
 		Path:    path,
 		Name:    "prod",
 		SSH:     SSH{User: "ops", Port: 2200, Key: "/home/ops/.ssh/id_ed25519", KnownHosts: folder + "/known_hosts", Bastion: "jump@bastion.example:2022"},
-		Mirrors: Mirrors{Kubernetes: "https://mirror.example/k8s", Etcd: "https://mirror.example/etcd"},
+		Mirrors: Mirrors{Kubernetes: "https://mirror.example/k8s", Etcd: "https://mirror.example/etcd", Containerd: Defaults().Mirrors.Containerd},
 		Kubeadm: Kubeadm{Patches: "/etc/kubernetes/patches", IgnorePreflightErrors: []string{"NumCPU", "Swap"}},
 		Timeouts: Timeouts{
 			Connect: time.Second, Request: 2 * time.Second, Step: 3 * time.Minute, Download: 4 * time.Minute, Join: 5 * time.Minute,
@@ -64,9 +64,12 @@ func TestDefaults(t *testing.T) {
 	for _, text := range []string{"hosts: [{name: a}]", "name:\nssh:\ntimeouts: {step: ~}\nmirrors: null\nhosts:\n- name: a\n  address:\n  roles: []\n  labels:\n"} {
 		got := load(t, text)
 		equal(t, got, &Config{
-			Path:    got.Path,
-			Name:    "cluster",
-			Mirrors: Mirrors{Kubernetes: "https://dl.k8s.io", Etcd: "https://github.com/etcd-io/etcd/releases/download"},
+			Path: got.Path,
+			Name: "cluster",
+			Mirrors: Mirrors{
+				Kubernetes: "https://dl.k8s.io", Etcd: "https://github.com/etcd-io/etcd/releases/download",
+				Containerd: "https://github.com/containerd/containerd/releases/download",
+			},
 			Timeouts: Timeouts{
 				Connect: 10 * time.Second, Request: 5 * time.Second, Step: 2 * time.Minute, Download: 10 * time.Minute, Join: 6 * time.Minute,
 				Ready: 5 * time.Minute, Drain: 10 * time.Minute, Snapshot: 10 * time.Minute, Upgrade: 15 * time.Minute, Reboot: 30 * time.Minute,

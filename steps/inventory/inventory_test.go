@@ -87,7 +87,10 @@ func TestAnInventoryIsAConfiguration(t *testing.T) {
 	want.Source = source{}
 	want.Path, want.Inventory, want.Name, want.Timeouts.Drain = got.Path, true, "prod", 90*time.Second
 	want.SSH = config.SSH{User: "ops", Key: filepath.Join(filepath.Dir(got.Path), "id"), KnownHosts: "/etc/known", Bastion: "jump@192.0.2.1"}
-	want.Mirrors = config.Mirrors{Kubernetes: "http://192.0.2.9/files/k8s", Etcd: "http://192.0.2.9/files/github/etcd-io/etcd/releases/download"}
+	want.Mirrors = config.Mirrors{
+		Kubernetes: "http://192.0.2.9/files/k8s", Etcd: "http://192.0.2.9/files/github/etcd-io/etcd/releases/download",
+		Containerd: "http://192.0.2.9/files/github/containerd/containerd/releases/download",
+	}
 	want.Proxy = config.Proxy{
 		HTTP: "http://proxy.example:3128", HTTPS: "http://proxy.example:3128",
 		NoProxy: []string{"a.example", "b.example"}, ExcludeWorkers: true,
@@ -215,10 +218,12 @@ func TestMirrorsAreReadHoweverTheVersionIsWritten(t *testing.T) {
 		).Replace(`
 files_repo: http://192.0.2.9/release/v1-files
 site: github.com
+containerd_download_url: "{{ files_repo }}/cri/ETCD/containerd-{{ containerd_version }}-linux-{{ image_arch }}.tar.gz"
 etcd_download_url: "{{ files_repo }}/{{ site }}/etcd-io/etcd/releases/download/ETCD/etcd-ETCD-linux-{{ image_arch }}.tar.gz"
 kubeadm_download_url: "http://192.0.2.9/release/k8s/release/KUBE/bin/linux/{{ image_arch }}/kubeadm"`))
 		equal(t, c.Mirrors, config.Mirrors{
 			Kubernetes: "http://192.0.2.9/release/k8s",
+			Containerd: "http://192.0.2.9/release/v1-files/cri",
 			Etcd:       "http://192.0.2.9/release/v1-files/github.com/etcd-io/etcd/releases/download",
 		})
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
@@ -97,6 +99,13 @@ func TestContainerdIsReplacedInTheKubeletsDrain(t *testing.T) {
 				t.Errorf("%s runs %s", name, got)
 			}
 		}
+	})
+}
+
+func TestAnotherRuntimeIsLeftAlone(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.api.UpdateNode("w1", func(n *corev1.Node) { n.Status.NodeInfo.ContainerRuntimeVersion = "cri-o://1.33.0" })
+		r.refuses(on("upgrade", "--containerd=2.1.5"), "other-runtime:w1")
 	})
 }
 

@@ -161,7 +161,8 @@ func (c call) render() (err error) {
 		case host.MigratedConfig:
 			show(part, cluster.Text())
 		case host.StrictCheck:
-			c.checkFields(kubeadm.ClusterKind, cluster.Text(), new(sections), "apiServer", "controllerManager", "scheduler")
+			c.checkFields(kubeadm.ClusterKind, cluster.Text(), new(sections),
+				"apiServer", "controllerManager", "scheduler")
 			c.checkFields(kubeadm.KubeletKind, kubelet, new(kubeletv1beta1.KubeletConfiguration))
 		}
 	}

@@ -202,8 +202,10 @@ func (c call) read() {
 }
 
 func (c call) write() {
+	if c.files[c.args[0]] != nil {
+		c.readings.note(c.args[0])
+	}
 	c.files[c.args[0]] = c.stdin
-	c.readings.note(c.args[0])
 }
 
 func (c call) addHostsEntry() {

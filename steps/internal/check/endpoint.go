@@ -20,7 +20,8 @@ func Endpoint(fs *finding.List, f *cluster.Facts) {
 	for _, m := range f.APIServers() {
 		if address, alone := IsOnlyEndpoint(f, m); alone {
 			kind := finding.SingleEndpoint
-			kind.Fix = "Put a load balancer or a virtual IP in front of the API servers, then run `kwiz endpoint set HOST`."
+			kind.Fix = "Put a load balancer or a virtual IP in front of the API servers, " +
+				"then run `kwiz endpoint set HOST`."
 			fs.Add(kind, address, "%s is a single point of failure: "+
 				"nodes reach the API only through this control plane, and no other takes over", m.Name)
 		}

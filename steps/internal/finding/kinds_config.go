@@ -15,7 +15,8 @@ var (
 			"Then remove the old one in a second run.")
 	NotAdopted = kind("not-adopted", Warns,
 		"Keep upgrading with kwiz, which preserves the edit, or undo the edit: `kwiz config apply --discard-edits`.")
-	KubesprayReverts = kind("kubespray-reverts", Warns, "Set the variable in the inventory before kubespray runs again.")
+	KubesprayReverts = kind("kubespray-reverts", Warns,
+		"Set the variable in the inventory before kubespray runs again.")
 )
 
 // Replacing containerd.
@@ -23,7 +24,9 @@ var (
 	OtherRuntime = kind("other-runtime", Blocks,
 		"Upgrade the node's runtime with `kwiz node reboot --run`. If you override this finding, "+
 			"kwiz leaves that runtime as it is.")
-	DownloadFailed     = kind("download-failed", Final, "Check the version, and mirrors.containerd in the configuration.")
+	DownloadFailed = kind("download-failed", Final,
+		"Check the version, and mirrors.containerd in the configuration.")
 	ContainerdPackaged = kind("containerd-packaged", Warns,
-		"From now on, upgrade containerd with `kwiz upgrade --containerd VERSION`. Keep the package, for its unit and runc.")
+		"From now on, upgrade containerd with `kwiz upgrade --containerd VERSION`. "+
+			"Keep the package, for its unit and runc.")
 )

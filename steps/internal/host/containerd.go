@@ -58,7 +58,8 @@ func (h Host) AskContainerd(ctx context.Context, v release.Version, action Confi
 // It returns why that does not serve the CRI, or nothing.
 func (h Host) TryContainerd(ctx context.Context, v release.Version, file string, config []byte, dataDirs []string,
 ) (refused string, _ error) {
-	r, err := h.reportOn(ctx, "containerd", config, append([]string{h.containerdDownloads(v), file, "start"}, dataDirs...)...)
+	r, err := h.reportOn(ctx, "containerd", config,
+		append([]string{h.containerdDownloads(v), file, "start"}, dataDirs...)...)
 	switch {
 	case err != nil:
 		return "", err

@@ -95,7 +95,7 @@ func (s *sandbox) quietStub(path, body string) {
 }
 
 var (
-	systemPath   = regexp.MustCompile(`(\W)/(etc|var|run|proc|sys/class|lib|opt|sys/fs|sys/module|usr/lib|usr/libexec)\b`)
+	systemPath   = regexp.MustCompile(`(\W)/(boot|etc|var|run|proc|sys/class|lib|opt|sys/fs|sys/module|usr/lib|usr/libexec)\b`)
 	absolutePath = regexp.MustCompile(`(?:[\s=<>]"?|PATH:)(/[a-z][\w/*.-]*)`)
 	// The last four are no files: two patterns, an object on D-Bus, and what bash takes for a socket, behind a stub.
 	harmless = []string{"/dev/null", "/usr/sbin/nologin", "/usr/bin/*", "/bin/*", "/org/freedesktop/login1", "/dev/"}

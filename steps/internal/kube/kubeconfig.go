@@ -106,7 +106,9 @@ func NewKubeconfig(cluster, server, user string, ca, certificate, key []byte) ([
 		CurrentContext: context,
 		Contexts:       map[string]*clientcmdapi.Context{context: {Cluster: cluster, AuthInfo: user}},
 		Clusters:       map[string]*clientcmdapi.Cluster{cluster: {Server: server, CertificateAuthorityData: ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: certificate, ClientKeyData: key}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{
+			user: {ClientCertificateData: certificate, ClientKeyData: key},
+		},
 	})
 }
 

@@ -38,7 +38,8 @@ func ParseUpdate(text string) (u Update, _ error) {
 		kind, _ := doc["kind"].(string)
 		switch slot := map[string]*Document{ClusterKind: &u.Cluster, KubeletKind: &u.Kubelet}[kind]; {
 		case kind == "":
-			return u, fmt.Errorf("line %d: the document needs kind: %s or kind: %s", root.Line, ClusterKind, KubeletKind)
+			return u, fmt.Errorf("line %d: the document needs kind: %s or kind: %s",
+				root.Line, ClusterKind, KubeletKind)
 		case slot == nil:
 			return u, fmt.Errorf("line %d: kwiz changes only %s and %s, not %s",
 				root.Line, ClusterKind, KubeletKind, redact.Quote(kind))

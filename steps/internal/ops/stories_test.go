@@ -63,6 +63,12 @@ func TestStories(t *testing.T) {
 	}
 }
 
+// inPractice has the kinds that need the runner or a host's programs. The practice cluster's tests raise them.
+var inPractice = []finding.Kind{
+	finding.Resumed, finding.ConfigDrift, finding.UnsafeSetting, finding.NotMounted, finding.SettingOverridden, finding.KeyInUse,
+	finding.NotAdopted, finding.KubesprayReverts, finding.OtherRuntime, finding.DownloadFailed, finding.ContainerdPackaged,
+}
+
 func TestEveryKindHasAStoryAtItsFullWeight(t *testing.T) {
 	var found finding.List
 	for _, stories := range stories {
@@ -71,7 +77,7 @@ func TestEveryKindHasAStoryAtItsFullWeight(t *testing.T) {
 		}
 	}
 	for _, k := range finding.Kinds {
-		if k == finding.Resumed { // the runner raises it, which the practice cluster's tests cover
+		if slices.Contains(inPractice, k) {
 			continue
 		}
 		allowed := event.Allow(found, []string{k.ID})

@@ -126,7 +126,8 @@ func Unmounted(manifest []byte) (flags []string) {
 // RequiredPaths lists the host paths without which the kubelet does not start a static pod.
 func RequiredPaths(manifest []byte) (paths []string) {
 	for _, v := range readPod(manifest).Spec.Volumes {
-		if at := v.HostPath; at != nil && at.Type != nil && *at.Type != "" && !strings.HasSuffix(string(*at.Type), "OrCreate") {
+		at := v.HostPath
+		if at != nil && at.Type != nil && *at.Type != "" && !strings.HasSuffix(string(*at.Type), "OrCreate") {
 			paths = append(paths, path.Clean(at.Path))
 		}
 	}

@@ -26,6 +26,7 @@ func (p Page) Drift(d steps.Drift) []string {
 	}
 	return look.Paragraphs(
 		section("Pending changes", "`kwiz config apply` rolls these out.", pending),
-		section("Manual edits", "`kwiz config adopt` saves these, and `kwiz config apply --discard-edits` undoes them.", manual),
+		section("Manual edits",
+			"`kwiz config adopt` saves these, and `kwiz config apply --discard-edits` undoes them.", manual),
 		p.Findings(d.Findings), total)
 }

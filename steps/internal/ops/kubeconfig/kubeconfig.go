@@ -56,7 +56,7 @@ var Write = &op.Spec[Options, Facts]{
 	Info: op.Info{
 		Name:  "kubeconfig",
 		Short: "Write a short-lived admin kubeconfig in your own name",
-		Long: "Write an admin kubeconfig whose certificate has your name, USER@MACHINE, and expires after a few hours.\n" +
+		Long: "Write an admin kubeconfig in your name, USER@MACHINE, which expires after a few hours.\n" +
 			"Without -o, the kubeconfig goes to standard output.",
 		Example: "  kwiz kubeconfig -o prod.conf\n  kwiz kubeconfig --ttl 1h > prod.conf",
 		Menu: op.Menu{
@@ -77,8 +77,14 @@ var Write = &op.Spec[Options, Facts]{
 	},
 	Form: func(o *Options, _ *config.Config) []op.Field {
 		return []op.Field{
-			{Value: &o.File, Label: "File", Help: "a path on this machine", Hint: "such as prod.conf", Missing: "the file to write"},
-			{Value: &o.TTL, Label: "Valid for", Help: "at most 168h", Hint: "8h", Invalid: "the validity is a duration, such as 2h"},
+			{
+				Value: &o.File, Label: "File", Help: "a path on this machine", Hint: "such as prod.conf",
+				Missing: "the file to write",
+			},
+			{
+				Value: &o.TTL, Label: "Valid for", Help: "at most 168h", Hint: "8h",
+				Invalid: "the validity is a duration, such as 2h",
+			},
 		}
 	},
 	Validate: func(o Options, _ *config.Config) error {
@@ -129,10 +135,11 @@ func gather(ctx context.Context, e *op.Env, o Options) (k Facts, err error) {
 		return k, fmt.Errorf("admin.conf: %w", err)
 	}
 	key := path.Join(s.Facts.Kubeadm.CertsDir, "ca.key")
-	keys, _ := cluster.ReadEach(ctx, s, s.Facts.APIServers(), func(ctx context.Context, m *cluster.Machine) ([]byte, error) {
-		files, err := s.Host(m).Read(ctx, key)
-		return files[key], err
-	})
+	keys, _ := cluster.ReadEach(ctx, s, s.Facts.APIServers(),
+		func(ctx context.Context, m *cluster.Machine) ([]byte, error) {
+			files, err := s.Host(m).Read(ctx, key)
+			return files[key], err
+		})
 	k.authority, _ = pki.FindAuthority(s.Facts.Admin.CA(), k.admin, slices.Collect(maps.Values(keys)))
 	return k, nil
 }

@@ -76,7 +76,7 @@ func (c *Choice) leaveOut(name, format string, args ...any) {
 }
 
 func (c Choice) summary() []event.Change {
-	reasons := lists.Without(lists.Distinct(lists.Map(c.Names, func(name string) string { return c.Reasons[name] })), "")
+	reasons := lists.Distinct(lists.Map(c.Names, func(name string) string { return c.Reasons[name] }))
 	if len(reasons) == 0 {
 		return nil
 	}

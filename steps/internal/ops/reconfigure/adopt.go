@@ -49,7 +49,8 @@ func planAdoption(e *op.Env, _ struct{}, a *Adoption) op.Plan {
 	r.Checks = []op.Stage{verify}
 
 	plan := op.Plan{Stages: append(stages, r.Stages(e)...)}
-	plan.Results = slices.Concat(row("ConfigMaps", lists.Distinct(a.inConfigMaps)), row("Patches", lists.Distinct(a.inPatches)))
+	plan.Results = slices.Concat(row("ConfigMaps", lists.Distinct(a.inConfigMaps)),
+		row("Patches", lists.Distinct(a.inPatches)))
 	plan.Preview = event.Preview{Summary: plan.Results, Edits: edits}
 	if len(a.inPatches) > 0 {
 		plan.Next = []string{"If you run `kubeadm upgrade` yourself, add `--patches " + a.dir + "`."}

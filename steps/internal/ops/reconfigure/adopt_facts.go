@@ -16,7 +16,8 @@ import (
 	"kwiz/steps/op"
 )
 
-// Adoption is where each manual edit goes. One that all hosts have goes into a ConfigMap, if kubeadm has a field for it.
+// Adoption is where each manual edit goes.
+// One that all hosts have goes into a ConfigMap, if kubeadm has a field for it.
 // The others become patches on their hosts.
 type Adoption struct {
 	*Comparison
@@ -55,7 +56,8 @@ func gatherAdoption(ctx context.Context, e *op.Env, _ struct{}) (_ *Adoption, er
 			if edits := slices.Concat(shared, own); len(edits) > 0 {
 				a.adopted[n.Name][file.Program] = edits
 			}
-			a.inConfigMaps, a.inPatches = append(a.inConfigMaps, namesOf(shared)...), append(a.inPatches, namesOf(own)...)
+			a.inConfigMaps = append(a.inConfigMaps, namesOf(shared)...)
+			a.inPatches = append(a.inPatches, namesOf(own)...)
 		}
 	}
 	a.setsPatches = len(a.inPatches) > 0 && s.Facts.Config.Kubeadm.Patches == ""
@@ -77,7 +79,9 @@ func (a *Adoption) sort(f *cluster.Facts, n *Node, file *drift.File) (shared, ow
 		case c.Path.IsFlag() && isLimited:
 			why = "kubeadm has a field of its own for this flag, or works it out for each host"
 		case a.isShared(f, file.Program, c) && hasField(a.cluster.From, file, c) &&
-			!slices.ContainsFunc(counterpart(file, c), func(o drift.Change) bool { return !a.isShared(f, file.Program, o) }):
+			!slices.ContainsFunc(counterpart(file, c), func(o drift.Change) bool {
+				return !a.isShared(f, file.Program, o)
+			}):
 			shared = append(shared, c)
 		case f.Config.Inventory && f.Config.Kubeadm.Patches == "":
 			why = "it needs a patch, and the inventory has no kubeadm_patches"
@@ -103,7 +107,8 @@ func (a *Adoption) isShared(f *cluster.Facts, program string, c drift.Change) bo
 		return slices.Equal(o.Path, c.Path) && reflect.DeepEqual(o.Live, c.Live) && o.Outcome == drift.Kept
 	}
 	having := lists.Filter(a.nodes, func(n *Node) bool {
-		return slices.ContainsFunc(n.drift.File(program).Changes, isSame) && !f.Identity(n.Machine).In(fmt.Sprint(c.Live))
+		return slices.ContainsFunc(n.drift.File(program).Changes, isSame) &&
+			!f.Identity(n.Machine).In(fmt.Sprint(c.Live))
 	})
 	return len(having) == hosts
 }

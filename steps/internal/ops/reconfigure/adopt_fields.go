@@ -45,7 +45,8 @@ func counterpart(file *drift.File, c drift.Change) drift.Changes {
 	})
 }
 
-// asExtraVolume is a new hostPath volume and its one mount as kubeadm's field, or nil if that would not give just these.
+// asExtraVolume is a new hostPath volume and its one mount as kubeadm's field,
+// or nil if that would not give just these.
 func asExtraVolume(pair drift.Changes) object {
 	fields := map[string]object{}
 	for _, c := range lists.Filter(pair, func(c drift.Change) bool { return c.Stock == nil }) {
@@ -78,7 +79,8 @@ func withEdits(clusterText []byte, file *drift.File, edits drift.Changes) ([]byt
 				if !hasValue {
 					value = "true"
 				}
-				extra["extraArgs"], flags[name] = append(extra["extraArgs"], object{"name": name, "value": value}), value
+				extra["extraArgs"] = append(extra["extraArgs"], object{"name": name, "value": value})
+				flags[name] = value
 			}
 		case c.Path.List() == "env":
 			extra["extraEnvs"] = append(extra["extraEnvs"], c.Live)

@@ -25,7 +25,8 @@ func planApply(e *op.Env, o Options, a *Facts) op.Plan {
 	// Control planes one at a time, then the workers, and the ConfigMaps last. A failure rolls all of it back.
 	stages = append(stages, a.rollout.Stages(e)...)
 	if len(a.unlisted) > 0 {
-		stages = append(stages, op.Once("list-files", "Record the copied files", op.LocalLane, listFiles(s, a.unlisted)))
+		stages = append(stages, op.Once("list-files", "Record the copied files", op.LocalLane,
+			listFiles(s, a.unlisted)))
 	}
 	// Every API server can read with the new encryption key by now, so one after another may write with it.
 	for _, stage := range a.newKey.Stages(e) {

@@ -70,7 +70,10 @@ var Apply = &op.Spec[Options, *Facts]{
 				Hint: "none: the ConfigMaps as they are",
 			},
 			{Value: &o.Copies, Label: "Copy files", Help: "LOCAL:REMOTE, for every control plane", Hint: "none"},
-			{Value: &o.DiscardEdits, Label: "Discard edits", Help: "space switches", Hint: "undo manual edits on the hosts"},
+			{
+				Value: &o.DiscardEdits, Label: "Discard edits", Help: "space switches",
+				Hint: "undo manual edits on the hosts",
+			},
 		}, o.Pace.Form(true), o.Drain.Form(cfg))
 	},
 	Validate: func(o Options, cfg *config.Config) error {
@@ -92,7 +95,8 @@ func validateCopies(copies []string) error {
 		case !ok:
 			return fmt.Errorf("--file: %q is not LOCAL:REMOTE, with an absolute path on the hosts", value)
 		case !plainPath.MatchString(remote) || path.Clean(remote) != remote:
-			return fmt.Errorf("--file: %q is not the plain path of a file, such as /etc/kubernetes/audit/policy.yaml", remote)
+			return fmt.Errorf("--file: %q is not the plain path of a file, such as /etc/kubernetes/audit/policy.yaml",
+				remote)
 		case !prepare.MayCopy(remote):
 			return fmt.Errorf("--file: %s belongs to kubeadm or to the operating system", remote)
 		case slices.Contains(seen, remote):
@@ -118,7 +122,7 @@ var Adopt = &op.Spec[struct{}, *Adoption]{
 				"Nothing is restarted.",
 			},
 		},
-		NeedsNodes: true, Lock: op.HostsAndLease,
+		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true,
 	},
 	Gather: gatherAdoption,
 	Check:  checkAdoption,

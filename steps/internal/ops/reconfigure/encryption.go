@@ -31,7 +31,8 @@ type encryptionFiles struct {
 
 func (n *Node) readEncryptionFiles(ctx context.Context, s *cluster.Survey, copies host.Files) (encryptionFiles, error) {
 	_, manifest := n.Manifest(kubeadm.APIServer)
-	oldPath, path := prepare.HostFile(manifest, encryptionFlag), prepare.HostFile(n.nextManifest(kubeadm.APIServer), encryptionFlag)
+	oldPath := prepare.HostFile(manifest, encryptionFlag)
+	path := prepare.HostFile(n.nextManifest(kubeadm.APIServer), encryptionFlag)
 	if oldPath == "" && path == "" {
 		return encryptionFiles{}, nil
 	}
@@ -46,7 +47,7 @@ func (n *Node) readEncryptionFiles(ctx context.Context, s *cluster.Survey, copie
 }
 
 // readEncryption finds whether the encryption at rest changes. If some API server could not read what another would
-// write, the change is split: the first rollout only teaches every server the new keys, and the second makes them write.
+// write, the change is split: the first rollout teaches every server the new keys, and the second makes them write.
 // A single server goes the same way, since a rollback must be able to read what it has written.
 func (a *Facts) readEncryption(ctx context.Context, e *op.Env) error {
 	s := e.Survey

@@ -41,9 +41,10 @@ func compare(ctx context.Context, e *op.Env, r request) (*Comparison, error) {
 		return nil, err
 	}
 	machines := rollout.Hosts(e.Survey.Facts, r.concernsKubelets())
-	nodes, unread := cluster.ReadEach(ctx, e.Survey, machines, func(ctx context.Context, m *cluster.Machine) (*Node, error) {
-		return t.readNode(ctx, e.Survey, m)
-	})
+	nodes, unread := cluster.ReadEach(ctx, e.Survey, machines,
+		func(ctx context.Context, m *cluster.Machine) (*Node, error) {
+			return t.readNode(ctx, e.Survey, m)
+		})
 	inOrder := lists.Distinct(lists.Map(machines, func(m *cluster.Machine) *Node { return nodes[m.Name] }))
 	return &Comparison{t, inOrder, unread}, nil
 }
@@ -116,14 +117,15 @@ func (a *Facts) validate(ctx context.Context, s *cluster.Survey) {
 	for _, n := range a.nodes {
 		byName[n.Name] = n
 	}
-	a.verdicts, _ = cluster.ReadEach(ctx, s, a.machines(), func(ctx context.Context, m *cluster.Machine) (finding.List, error) {
-		if fs := byName[m.Name].validate(ctx, s, a.rollout.Changes[m.Name]); fs != nil {
-			return fs, nil
-		}
-		second := a.newKey.Changes[m.Name]
-		second.Files = host.Files{}
-		maps.Copy(second.Files, a.rollout.Changes[m.Name].Files)
-		maps.Copy(second.Files, a.newKey.Changes[m.Name].Files)
-		return byName[m.Name].validate(ctx, s, second), nil
-	})
+	a.verdicts, _ = cluster.ReadEach(ctx, s, a.machines(),
+		func(ctx context.Context, m *cluster.Machine) (finding.List, error) {
+			if fs := byName[m.Name].validate(ctx, s, a.rollout.Changes[m.Name]); fs != nil {
+				return fs, nil
+			}
+			second := a.newKey.Changes[m.Name]
+			second.Files = host.Files{}
+			maps.Copy(second.Files, a.rollout.Changes[m.Name].Files)
+			maps.Copy(second.Files, a.newKey.Changes[m.Name].Files)
+			return byName[m.Name].validate(ctx, s, second), nil
+		})
 }

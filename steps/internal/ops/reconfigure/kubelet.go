@@ -90,7 +90,8 @@ func (t *Target) readOwnSettings(ctx context.Context, s *cluster.Survey, n *Node
 		}
 		flag := drift.Change{Path: drift.Path{"command", "--config-dir"}, Outcome: drift.Pending}
 		flag.Stock = []any{"--config-dir=" + dir}
-		n.files = append(n.files, &File{Path: host.KubeletFlags, Program: kubelet, Next: flags, Changes: drift.Changes{flag}})
+		n.files = append(n.files,
+			&File{Path: host.KubeletFlags, Program: kubelet, Next: flags, Changes: drift.Changes{flag}})
 	}
 
 	found, err := s.Host(n.Machine).FindFiles(ctx, path.Join(dir, "*.conf"))
@@ -146,7 +147,8 @@ func (n *Node) readUnloaded(ctx context.Context, s *cluster.Survey, live []byte)
 	differences, err := drift.Between(running, live)
 	for _, c := range differences {
 		isUnset := slices.Contains([]string{"<nil>", "", "0", "0s"}, fmt.Sprint(c.Stock))
-		isKnown := c.Path[0] == "apiVersion" || c.Path[0] == "kind" || config.Changes.Has(c.Path) || config.Edits.Has(c.Path)
+		isKnown := c.Path[0] == "apiVersion" || c.Path[0] == "kind" ||
+			config.Changes.Has(c.Path) || config.Edits.Has(c.Path)
 		if !isUnset && !isKnown && (c.Live != nil || c.Stock != false) && n.overriddenBy(c.Path) == "" {
 			config.Changes = append(config.Changes, c)
 		}

@@ -113,7 +113,8 @@ func (t *Target) configMaps() []rollout.ConfigMap { return rollout.ConfigMaps(t.
 func (t *Target) render(ctx context.Context, s *cluster.Survey, m *cluster.Machine, parts ...host.Part,
 ) (host.Rendering, error) {
 	in := drift.Input{
-		Version: s.Facts.Kubeadm.Version, Cluster: t.next, Kubelet: t.kubelet.To, Patches: s.Facts.Config.Kubeadm.Patches,
+		Version: s.Facts.Kubeadm.Version, Cluster: t.next, Kubelet: t.kubelet.To,
+		Patches: s.Facts.Config.Kubeadm.Patches,
 	}
 	rendered, err := drift.Render(ctx, s, m, m.Path(host.Kubeadm), in, parts...)
 	if err == nil && rendered.Refused != "" {

@@ -31,14 +31,16 @@ const (
 )
 
 // changeable matches the fields of a ClusterConfiguration that a rollout covers, or that change nothing on a host.
-var changeable = regexp.MustCompile(`^((apiServer|controllerManager|scheduler|etcd\.local)\.extra(Args|Volumes|Envs)\b|` +
+var changeable = regexp.MustCompile(`^((apiServer|controllerManager|scheduler|etcd\.local)` +
+	`\.extra(Args|Volumes|Envs)\b|` +
 	`(caC|c)ertificateValidityPeriod$|(dns|proxy)\.disabled$|apiServer\.timeoutForControlPlane$)`)
 
 // fieldLimits explains the other fields. The last one stands for the rest.
 var fieldLimits = []limit{
 	stays(`networking\..*`, inUse, "Create a new cluster with that value, and move the workloads."),
 	stays(`kubernetesVersion`, "a new version needs an upgrade", "Run `kwiz upgrade VERSION`."),
-	stays(`controlPlaneEndpoint`, "the certificates and the kubeconfigs have to follow", "Run `kwiz endpoint set HOST`."),
+	stays(`controlPlaneEndpoint`, "the certificates and the kubeconfigs have to follow",
+		"Run `kwiz endpoint set HOST`."),
 	stays(`apiServer\.certSANs`, "the certificates have to follow", "Run `kwiz certs add-san NAME`."),
 	stays(`etcd\.local\.imageTag`, "a new version needs an upgrade", "Run `kwiz etcd upgrade VERSION`."),
 	stays(`etcd\.external\..*`, "it has to agree with etcd's members",
@@ -51,7 +53,8 @@ func checkFields(f *cluster.Facts, changes drift.Changes) (fs finding.List) {
 	for _, c := range changes {
 		field := c.Path.String()
 		if f.External() && strings.HasPrefix(field, "etcd.local.") {
-			limit{why: "this cluster's etcd is external", fix: "Change the settings on etcd's own hosts."}.report(&fs, field)
+			external := limit{why: "this cluster's etcd is external", fix: "Change the settings on etcd's own hosts."}
+			external.report(&fs, field)
 		} else if !changeable.MatchString(field) {
 			l, _ := limitOn(fieldLimits, field)
 			l.report(&fs, field)

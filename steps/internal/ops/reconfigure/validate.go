@@ -65,7 +65,8 @@ func (n *Node) ask(ctx context.Context, s *cluster.Survey, name string, files ho
 	program, err := n.program(name, files)
 	var refusals []validate.Refusal
 	if err == nil {
-		refusals, err = validate.Run(ctx, s, n.Machine, name, program, func() []validate.Source { return n.sources(name) })
+		refusals, err = validate.Run(ctx, s, n.Machine, name, program,
+			func() []validate.Source { return n.sources(name) })
 	}
 	if err != nil {
 		fs.Add(finding.Unchecked, n.Name, "kwiz cannot validate the settings with %s: %v", name, err)

@@ -58,9 +58,10 @@ func gather(ctx context.Context, e *op.Env, o Options) (m *Facts, err error) {
 
 	nodes := rollout.Hosts(f, true)
 	var changes map[string]rollout.Change
-	changes, m.unread = cluster.ReadEach(ctx, s, nodes, func(ctx context.Context, node *cluster.Machine) (rollout.Change, error) {
-		return m.readKubeconfigs(ctx, s, node)
-	})
+	changes, m.unread = cluster.ReadEach(ctx, s, nodes,
+		func(ctx context.Context, node *cluster.Machine) (rollout.Change, error) {
+			return m.readKubeconfigs(ctx, s, node)
+		})
 	maps.DeleteFunc(changes, func(_ string, c rollout.Change) bool { return len(c.Files) == 0 })
 	if m.rollout.Changes = changes; !m.hasWork(e) {
 		return m, nil
@@ -72,7 +73,8 @@ func gather(ctx context.Context, e *op.Env, o Options) (m *Facts, err error) {
 		})
 	// The certificate lacks the new name so far, but only one of this cluster's API servers has the usual one.
 	_, m.cutOff = cluster.ReadEach(ctx, s, nodes, func(ctx context.Context, node *cluster.Machine) (any, error) {
-		return nil, s.API.Answers(ctx, kube.Server{Name: node.Name, Address: m.move.To, Dial: s.Host(node).Dial}, "kubernetes")
+		server := kube.Server{Name: node.Name, Address: m.move.To, Dial: s.Host(node).Dial}
+		return nil, s.API.Answers(ctx, server, "kubernetes")
 	})
 	if old := f.Endpoint(); old != name && !cluster.IsLoopbackName(old) {
 		m.current.ReadUsers(ctx, s, endpoint.Move{Lost: []string{old}})
@@ -105,9 +107,11 @@ func (m *Facts) moved(kubeconfig []byte) []byte {
 
 // configMaps has kubeadm-config last: for as long as that has the old endpoint, a later run knows what to replace.
 func (m *Facts) configMaps(f *cluster.Facts) ([]rollout.ConfigMap, error) {
-	proxy := rollout.ConfigMap{Setting: kube.ProxyConfig, From: m.current.ProxyConfig, To: m.moved(m.current.ProxyConfig)}
+	proxy := rollout.ConfigMap{Setting: kube.ProxyConfig, From: m.current.ProxyConfig}
+	proxy.To = m.moved(proxy.From)
 	m.movesKubeProxy = len(rollout.ConfigMaps(proxy)) > 0
-	text, err := kubeadm.Document{"kind": kubeadm.ClusterKind, "controlPlaneEndpoint": m.move.To}.Apply(f.Kubeadm.Text())
+	change := kubeadm.Document{"kind": kubeadm.ClusterKind, "controlPlaneEndpoint": m.move.To}
+	text, err := change.Apply(f.Kubeadm.Text())
 	return rollout.ConfigMaps(
 		rollout.ConfigMap{Setting: kube.ClusterInfo, From: f.Discovery, To: m.moved(f.Discovery)}, proxy,
 		rollout.ConfigMap{Setting: kube.KubeadmConfig, From: f.Kubeadm.Text(), To: text}), err
@@ -115,11 +119,13 @@ func (m *Facts) configMaps(f *cluster.Facts) ([]rollout.ConfigMap, error) {
 
 // readers has the programs that read a kubeconfig when they start, by its name.
 var readers = map[string]string{
-	"kubelet.conf": rollout.Kubelet, "controller-manager.conf": kubeadm.ControllerManager, "scheduler.conf": kubeadm.Scheduler,
+	"kubelet.conf":            rollout.Kubelet,
+	"controller-manager.conf": kubeadm.ControllerManager, "scheduler.conf": kubeadm.Scheduler,
 }
 
 // readKubeconfigs leaves a control plane's components with the host's own API server, as kubeadm sets them up.
-func (m *Facts) readKubeconfigs(ctx context.Context, s *cluster.Survey, node *cluster.Machine) (c rollout.Change, _ error) {
+func (m *Facts) readKubeconfigs(ctx context.Context, s *cluster.Survey, node *cluster.Machine,
+) (c rollout.Change, _ error) {
 	var names []string
 	for _, r := range node.References {
 		isLocal := node.RunsAPIServer() && r.Server == "https://"+node.APIServer().Address()

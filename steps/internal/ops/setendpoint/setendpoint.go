@@ -46,7 +46,7 @@ var Set = &op.Spec[Options, *Facts]{
 				"A cluster needs an endpoint before it can get a second control plane.",
 			},
 		},
-		NeedsNodes: true, Lock: op.HostsAndLease, Hooks: op.AroundEachTurn,
+		NeedsNodes: true, Lock: op.HostsAndLease, Hooks: op.AroundEachTurn, Sessions: true,
 	},
 	Params: func(o *Options) []op.Param {
 		return append([]op.Param{{Arg: "HOST[:PORT]", Value: &o.Endpoint, Kind: op.Endpoint}}, o.Pace.Params()...)
@@ -108,7 +108,9 @@ func plan(e *op.Env, o Options, m *Facts) op.Plan {
 	stages = append(stages, r.Stages(e)...)
 
 	// kubespray keeps a copy of kubeadm's configuration on each control plane.
-	copies := lists.Filter(f.APIServers(), func(server *cluster.Machine) bool { return server.Files[host.KubeadmFile] != nil })
+	copies := lists.Filter(f.APIServers(), func(server *cluster.Machine) bool {
+		return server.Files[host.KubeadmFile] != nil
+	})
 	stages = append(stages, op.Each("kubeadm-files", "kubeadm config files", op.Together, copies,
 		func(server *cluster.Machine) engine.Step {
 			return step.UpdateKubeadmFile(s, server, cluster.ControlPlaneChanges{})
@@ -138,8 +140,10 @@ func (m *Facts) awaitSAN(s *cluster.Survey, server *cluster.Machine) engine.Step
 
 func (m *Facts) summary(f *cluster.Facts, o Options) []event.Change {
 	var changes []event.Change
-	if slices.ContainsFunc(m.rollout.ConfigMaps, func(c rollout.ConfigMap) bool { return c.Setting == kube.KubeadmConfig }) {
-		changes = append(changes, event.Change{Object: "Endpoint", From: cmp.Or(f.Kubeadm.Endpoint, "none"), To: m.move.To})
+	isKubeadms := func(c rollout.ConfigMap) bool { return c.Setting == kube.KubeadmConfig }
+	if slices.ContainsFunc(m.rollout.ConfigMaps, isKubeadms) {
+		changes = append(changes,
+			event.Change{Object: "Endpoint", From: cmp.Or(f.Kubeadm.Endpoint, "none"), To: m.move.To})
 	}
 	switched := m.rollout.Restarted(rollout.Kubelet)
 	controlPlanes := len(lists.Filter(f.Named(switched...), f.IsControlPlane))

@@ -85,7 +85,8 @@ func (u *Facts) checkRuntime(f *cluster.Facts, o Options) (fs finding.List) {
 		}
 	}
 	if least := release.Of(last.Target).MinContainerd; u.Runtime.Version.Compare(least) < 0 {
-		fs.Add(finding.RuntimeTooOld, "containerd", "%s needs containerd %d.%d or later", last.Target, least.Major, least.Minor)
+		fs.Add(finding.RuntimeTooOld, "containerd", "%s needs containerd %d.%d or later",
+			last.Target, least.Major, least.Minor)
 	}
 	return slices.Concat(fs, u.Runtime.Check(), rolling.CheckUncordon(f, u.Runtime.Machines))
 }

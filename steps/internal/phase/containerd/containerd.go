@@ -32,7 +32,8 @@ type Facts struct {
 // Running is the version of a node's containerd. It is zero for another runtime.
 func Running(node kube.Node) (v release.Version) {
 	if version, isContainerd := strings.CutPrefix(node.Runtime, "containerd://"); isContainerd {
-		_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d.%d", &v.Major, &v.Minor, &v.Patch) // as in 1.6.20~ds1
+		// as in 1.6.20~ds1
+		_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d.%d", &v.Major, &v.Minor, &v.Patch)
 	}
 	return v
 }

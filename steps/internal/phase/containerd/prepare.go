@@ -97,7 +97,8 @@ func download(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v rele
 	return defaults, err
 }
 
-// migrate has containerd itself convert the settings. Its defaults are left out, unless it then reads the file otherwise.
+// migrate has containerd itself convert the settings.
+// Its defaults are left out, unless it then reads the file otherwise.
 func migrate(ctx context.Context, h host.Host, v release.Version, setup *host.Setup, defaults []byte) ([]byte, error) {
 	file, old := prepare.ContainerdConfig(setup)
 	migrated, err := h.AskContainerd(ctx, v, host.Migrate, file, prepare.WithoutImports(old))
@@ -147,7 +148,8 @@ func (in installation) edits(name string) (edits []event.Edit) {
 			line = "+ExecStart with " + localBin + "/containerd"
 		}
 		if !strings.HasSuffix(file, oldSuffix) {
-			edits = append(edits, event.Edit{File: file + " on " + name + ", and on hosts like it", Diff: []string{line}})
+			edits = append(edits,
+				event.Edit{File: file + " on " + name + ", and on hosts like it", Diff: []string{line}})
 		}
 	}
 	return edits

@@ -42,7 +42,8 @@ func (c Facts) Steps(e *op.Env, m *cluster.Machine, restartsKubelet bool) (try, 
 				if err := h.InstallContainerd(ctx, v, next.binDir, next.files); err != nil {
 					return err
 				}
-				if err := restart(ctx, s, m, restartsKubelet, func(now release.Version) bool { return now == v }); err != nil {
+				isNew := func(now release.Version) bool { return now == v }
+				if err := restart(ctx, s, m, restartsKubelet, isNew); err != nil {
 					return err
 				}
 				return verify.AfterRestart(ctx, s, m.Name, e.Allow)
@@ -51,7 +52,8 @@ func (c Facts) Steps(e *op.Env, m *cluster.Machine, restartsKubelet bool) (try, 
 				if err := h.RestoreContainerd(ctx); err != nil {
 					return err
 				}
-				if err := restart(ctx, s, m, restartsKubelet, func(now release.Version) bool { return now != v }); err != nil {
+				isOld := func(now release.Version) bool { return now != v }
+				if err := restart(ctx, s, m, restartsKubelet, isOld); err != nil {
 					return err
 				}
 				return h.ClearPending(ctx, host.RuntimeTrial)

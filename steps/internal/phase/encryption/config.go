@@ -85,7 +85,8 @@ func (p provider) keys() (keys []Key) {
 		case "identity":
 			keys = append(keys, Key{})
 		case "kms":
-			keys = append(keys, Key{Prefix: prefixOf("k8s:enc:kms:" + cmp.Or(settings.APIVersion, "v1") + ":" + settings.Name)})
+			keys = append(keys,
+				Key{Prefix: prefixOf("k8s:enc:kms:" + cmp.Or(settings.APIVersion, "v1") + ":" + settings.Name)})
 		}
 		for _, key := range settings.Keys {
 			keys = append(keys, Key{prefixOf("k8s:enc:" + kind + ":v1:" + key.Name), op.Digest(key.Secret)})

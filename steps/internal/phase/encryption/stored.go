@@ -116,7 +116,8 @@ func (c *Change) Check(fs *finding.List) {
 	for _, resource := range slices.Sorted(maps.Keys(c.stored)) {
 		for _, prefix := range slices.Sorted(maps.Keys(c.stored[resource])) {
 			for _, key := range c.dropped(resource, prefix) {
-				report(key, "which etcd still needs for %s (%s)", op.Count(c.stored[resource][prefix], "object"), resource)
+				report(key, "which etcd still needs for %s (%s)",
+					op.Count(c.stored[resource][prefix], "object"), resource)
 			}
 		}
 	}
@@ -166,7 +167,8 @@ func (c *Change) Summary() []event.Change {
 	case 1:
 		return []event.Change{{Object: "Stored " + names[0], To: "rewritten with " + c.Next.writer(names[0]).String()}}
 	default:
-		return []event.Change{{Object: "Stored data", To: op.Count(len(names), "resource") + " rewritten with the new keys"}}
+		to := op.Count(len(names), "resource") + " rewritten with the new keys"
+		return []event.Change{{Object: "Stored data", To: to}}
 	}
 }
 
@@ -185,7 +187,8 @@ func (c *Change) Rewrite(s *cluster.Survey) op.Stage {
 		ID: rewriteID, Title: "Rewrite " + finding.Some(names), Timeout: s.Timeouts.Upgrade, Interruptible: true,
 		Permissions: []string{kube.Everything},
 		Do: func(ctx context.Context) error {
-			for _, r := range lists.Filter(c.resources, func(r kube.Resource) bool { return slices.Contains(names, nameOf(r)) }) {
+			isNamed := func(r kube.Resource) bool { return slices.Contains(names, nameOf(r)) }
+			for _, r := range lists.Filter(c.resources, isNamed) {
 				if err := c.rewrite(ctx, s, r); err != nil {
 					return err
 				}
@@ -203,7 +206,8 @@ func (c *Change) rewrite(ctx context.Context, s *cluster.Survey, r kube.Resource
 		return err
 	}
 	progress := func(done int) { engine.Logf(ctx, "%s: %d rewritten", name, done) }
-	if err := engine.During(ctx, name+" to be rewritten", func() error { return s.API.Rewrite(ctx, r, progress) }); err != nil {
+	rewrite := func() error { return s.API.Rewrite(ctx, r, progress) }
+	if err := engine.During(ctx, name+" to be rewritten", rewrite); err != nil {
 		return err
 	}
 	if stored, err = scan(ctx, s, etcdKeys(r)...); err == nil && c.isStale(name, stored) {

@@ -60,7 +60,8 @@ func (mv Move) AddSAN(s *cluster.Survey, m *cluster.Machine) engine.Step {
 // RestartKubeProxy has kube-proxy read its kubeconfig again. Its rules stay in place meanwhile.
 func RestartKubeProxy(s *cluster.Survey) engine.Step {
 	return engine.Step{
-		ID: "kube-proxy", Title: "Restart kube-proxy", Timeout: s.Timeouts.Step, Skippable: true, Do: s.API.RestartProxies,
+		ID: "kube-proxy", Title: "Restart kube-proxy", Timeout: s.Timeouts.Step, Skippable: true,
+		Do: s.API.RestartProxies,
 	}
 }
 

@@ -112,7 +112,7 @@ func TestAWorker(t *testing.T) {
 		"logins that differ": {func(w world) { have(w, logins, "a", "w1"); have(w, logins, "b", "w2") }, "not-inherited"},
 		"another host's configured settings": {func(w world) {
 			w.start("--config-dir="+drop, "w1", "w2")
-			have(w, drop+ConfiguredSettings, "a", "w1", "w2")
+			have(w, drop+host.OwnDropIn, "a", "w1", "w2")
 		}, ""},
 		"the operator's drop-in": {func(w world) {
 			w.start("--config-dir="+drop, "w1", "w2")

@@ -52,7 +52,8 @@ func VariableOf(program, setting string) string {
 // CheckReverts warns, on a cluster that kubespray built, of settings that its next run writes from a variable.
 func CheckReverts(fs *finding.List, f *cluster.Facts, variable string, settings ...string) {
 	if f.ByKubespray() {
-		fs.Add(finding.KubesprayReverts, variable, "the next run of kubespray undoes the change to %s, unless %s has it too",
+		fs.Add(finding.KubesprayReverts, variable,
+			"the next run of kubespray undoes the change to %s, unless %s has it too",
 			finding.Some(lists.Distinct(settings)), variable)
 	}
 }

@@ -80,7 +80,8 @@ func (b backup) undoing(ctx context.Context, h host.Host) (Change, error) {
 	undo.Files = host.Files{}
 	for _, file := range names {
 		if !slices.Contains(b.Written[file], op.Digest(current[file])) {
-			kept := engine.KeptError(h.Name + " is not rolled back, because " + file + " has changed since kwiz wrote it")
+			kept := engine.KeptError(h.Name + " is not rolled back, because " + file +
+				" has changed since kwiz wrote it")
 			return Change{}, engine.WithFix(kept, "Restore what you need from "+copyOf("")+" on the host, "+
 				"then delete "+host.Rollout.File("")+" there.")
 		}

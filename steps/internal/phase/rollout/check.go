@@ -71,7 +71,8 @@ func (r Rollout) Check(planned *cluster.Facts) (fs finding.List) {
 		case change.Restarts(kubeadm.Etcd):
 			rolling.CheckRestart(&fs, f, m, node)
 		case len(change.Readers) > 0 && !r.isUnproven(m) && m.RunsAPIServer() && !m.KubeletActive:
-			fs.Add(finding.NodeNotReady, m.Name, "the kubelet on %s is not running, so no static pod would restart", m.Name)
+			fs.Add(finding.NodeNotReady, m.Name,
+				"the kubelet on %s is not running, so no static pod would restart", m.Name)
 		}
 		touchesControlPlane = touchesControlPlane || m.RunsAPIServer() && len(r.Changes[m.Name].Readers) > 0
 	}
@@ -87,7 +88,8 @@ func (r Rollout) Check(planned *cluster.Facts) (fs finding.List) {
 			if slices.Contains(f.OwnAddresses(m), f.Endpoint()) {
 				outage := finding.ShortOutage
 				outage.Fix = "To avoid such outages, put a load balancer in front: `kwiz endpoint set HOST`."
-				fs.Add(outage, m.Name, "the endpoint is %s, so its clients cannot reach the API while that restarts", m.Name)
+				fs.Add(outage, m.Name,
+					"the endpoint is %s, so its clients cannot reach the API while that restarts", m.Name)
 			}
 		}
 	}

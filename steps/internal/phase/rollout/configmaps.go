@@ -43,7 +43,8 @@ func (c ConfigMap) update(s *cluster.Survey) engine.Step {
 			}
 			return s.API.Edit(ctx, c.Setting, func(now []byte) ([]byte, error) {
 				if !bytes.Equal(now, c.From) && !bytes.Equal(now, c.To) {
-					return nil, engine.WithFix(fmt.Errorf("somebody has changed the ConfigMap %s during this run", c.Setting),
+					err := fmt.Errorf("somebody has changed the ConfigMap %s during this run", c.Setting)
+					return nil, engine.WithFix(err,
 						"Look at the change with `kwiz config diff`, then run the command again.")
 				}
 				return c.To, configMapCleanup.Add(ctx, c.Name)

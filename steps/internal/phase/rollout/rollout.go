@@ -65,7 +65,9 @@ func (r Rollout) Stages(e *op.Env) []op.Stage {
 		return len(r.Changes[m.Name].Readers) == 0 && !r.isUnproven(m)
 	})
 	restarting := lists.Without(hosts, onlyFiles...)
-	controlPlanes := lists.Filter(restarting, func(m *cluster.Machine) bool { return m.RunsAPIServer() || f.RunsMember(m) })
+	controlPlanes := lists.Filter(restarting, func(m *cluster.Machine) bool {
+		return m.RunsAPIServer() || f.RunsMember(m)
+	})
 	roll := &rolling.Roll{Env: e, Pace: r.Pace, Drain: r.Drain, KeepsPods: r.Drain == nil || len(r.Drain.Nodes) == 0}
 	turn := func(m *cluster.Machine) []engine.Step { return r.turn(roll, m) }
 	apply := func(m *cluster.Machine) engine.Step { return applyChange(e, m, r.Changes[m.Name]) }

@@ -66,7 +66,8 @@ func (c *Cluster) getHeartbeat(r *http.Request) runtime.Object {
 
 // leaderLease is that of a component whose leader never fails.
 func leaderLease(*http.Request) runtime.Object {
-	return &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: new("cp1"), RenewTime: new(metav1.NowMicro())}}
+	held := coordinationv1.LeaseSpec{HolderIdentity: new("cp1"), RenewTime: new(metav1.NowMicro())}
+	return &coordinationv1.Lease{Spec: held}
 }
 
 // leaseName is the Lease in kube-system that kwiz uses as its lock.
