@@ -20,6 +20,7 @@ import (
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/encryption"
+	"kwiz/steps/internal/prepare"
 	"kwiz/steps/op"
 )
 
@@ -42,8 +43,8 @@ func (r *rig) applying(text string, flags ...string) op.Request {
 	return on("config apply", append(flags, "-f", r.changes(text))...)
 }
 
-var settingsFile = regexp.MustCompile(`^/(etc/kubernetes/(manifests|kwiz-patches|enc)|etc/containerd|var/lib/kubelet/config|` +
-	`var/lib/kwiz/(pending|jobs/(trial-)?(rollout|containerd)))`)
+var settingsFile = regexp.MustCompile(`^/(etc/kubernetes/(manifests|kwiz-patches|enc)/|var/lib/kubelet/config|` +
+	`var/lib/kwiz/(pending|jobs/(trial-)?(rollout|containerd))|etc/containerd/.*before-2)`)
 
 // settings is the files that a rollout or a new containerd may change, and the programs that have not read theirs.
 // The world's lock must be held.
@@ -59,7 +60,7 @@ func (m *machine) settings() (text string) {
 			return text + "a program has not read its file\n"
 		}
 	}
-	return text + etcd.Flag("quota-backend-bytes")
+	return fmt.Sprint(text, etcd.Flag("quota-backend-bytes"), prepare.IsForContainerd1(m.files[containerdConfig]))
 }
 
 var clientURL = regexp.MustCompile(`--etcd-servers=\S+`)
@@ -299,6 +300,18 @@ func TestACopiedFileRestartsItsReadersAndReachesNewControlPlanes(t *testing.T) {
 	})
 }
 
+func TestTheKubeletsBackOffDoesNotProlongARestart(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		r.do(r.encrypting(firstKey, identity))
+		r.once("cp2", "terminate", func(remote.Command, func() error) error {
+			r.machine("cp2").stopAPIServer()
+			r.locked(func() { r.machine("cp2").readings.backingOff = true })
+			return nil
+		})
+		r.do(r.encrypting(firstKey))
+	})
+}
+
 func TestAdoptedEditsAreNoFindingOfTheNextUpgrade(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		r.editByHand()
@@ -421,7 +434,7 @@ func TestWhatAChangeDoesNotReachIsAFinding(t *testing.T) {
 }
 
 func TestKubespraysVariableIsNamed(t *testing.T) {
-	virtually(t, Options{Workers: 2}, func(r *rig) {
+	virtually(t, Options{Workers: 3}, func(r *rig) {
 		r.spray()
 		r.finds(r.applying(maxPods), "kubespray-reverts:kubelet_max_pods")
 		r.finds(r.applying(clusterKind+"scheduler: {extraArgs: [{name: v, value: '2'}]}"),

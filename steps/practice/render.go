@@ -96,6 +96,9 @@ func (m *machine) patched(dir, target string, text []byte) (_ []byte, err error)
 
 func applyPatch(name string, patch, text []byte) ([]byte, error) {
 	doc, err := yaml.YAMLToJSON(text)
+	if err == nil {
+		patch, err = yaml.YAMLToJSON(patch)
+	}
 	switch {
 	case err != nil:
 	case strings.Contains(name, "+json."):

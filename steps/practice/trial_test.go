@@ -280,7 +280,7 @@ func TestADryRunShowsTheVersionsAndKeepsNoDownload(t *testing.T) {
 			r.Errorf("got  %q\nwant %q", got, want)
 		}
 		r.locked(func() {
-			if left := r.machine("cp1").paths("/var"); len(left) > 1 { // etcd's data
+			if left := r.machine("cp1").paths("/var"); len(left) > 2 { // etcd's data, and the kubelet's configuration
 				r.Errorf("cp1 has %v", left)
 			}
 		})

@@ -7,7 +7,8 @@ import (
 
 var (
 	// betweenObjects matches a document's start, and kubeadm's own lines in the output of a dry run.
-	betweenObjects = regexp.MustCompile(`(?m)^(---|\[.*)$`)
+	// With patches, kubeadm ends no line after the dashes before CoreDNS's Deployment.
+	betweenObjects = regexp.MustCompile(`(?m)^(---|\[.*$)`)
 	indent         = regexp.MustCompile(`(?m)^\t`)
 	kindLine       = regexp.MustCompile(`(?m)^kind: `)
 )

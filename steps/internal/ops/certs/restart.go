@@ -16,9 +16,6 @@ import (
 // A static pod is restarted by ending its process. Its manifest stays where
 // it is, so the kubelet brings it back whatever becomes of the run.
 
-// backOffTimeout is longer than a kubelet takes over a container that has not been crashing.
-const backOffTimeout = 15 * time.Second
-
 // restartComponent restarts a static pod that started before its files changed, and brings back one that is down.
 func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Step {
 	m, isAPI := h.Machine, component == kubeadm.APIServer
@@ -71,7 +68,7 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 					return err
 				}
 			}
-			endBackOff := backOffEnder(s, m, len(running) == 0)
+			endBackOff := step.BackOffEnder(s, m, len(running) == 0)
 			return step.WaitForKubelet(ctx, s, m, component+" to run again", func(ctx context.Context) error {
 				if err := look(ctx); err != nil {
 					return err
@@ -114,31 +111,13 @@ func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, compo
 	})
 }
 
-// backOffEnder returns a function to call at every poll, with whether a static pod runs. After many crashes a kubelet
-// waits up to five minutes before the next start, and forgets that when it restarts. So the function restarts the
-// kubelet, once: at the start if the pod was down already, and otherwise when the pod has been away for too long.
-func backOffEnder(s *cluster.Survey, m *cluster.Machine, down bool) func(ctx context.Context, runs bool) error {
-	seen, restarted := time.Now(), false
-	return func(ctx context.Context, runs bool) error {
-		if runs {
-			seen, down = time.Now(), false
-		}
-		if runs || restarted || !down && time.Since(seen) < backOffTimeout {
-			return nil
-		}
-		restarted = true
-		engine.Logf(ctx, "restarting the kubelet to end the crash-loop back-off")
-		return s.Host(m).RestartKubelet(ctx, "")
-	}
-}
-
 // reviveMember starts an etcd member that has failed, and waits until it is healthy. A running one is left alone.
 func reviveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "wake", Title: "Wait for the etcd member", Timeout: s.Timeouts.Ready,
 		Interruptible: true, Skippable: true,
 		Do: func(ctx context.Context) error {
-			endBackOff, unit := backOffEnder(s, m, true), m.Etcd().Unit
+			endBackOff, unit := step.BackOffEnder(s, m, true), m.Etcd().Unit
 			if unit != "" {
 				f, err := s.Host(m).ProbeState(ctx)
 				if err == nil && f.EtcdFailed {

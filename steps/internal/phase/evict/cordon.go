@@ -98,6 +98,22 @@ func noteChange(ctx context.Context, s *cluster.Survey, name string) error {
 	return s.API.SetScheduling(ctx, name, kube.Changed)
 }
 
+// UncordonIfHealthy runs the cleanup of an earlier run's cordon now. What it cannot do is left for the run's end.
+func UncordonIfHealthy(s *cluster.Survey, name string) engine.Step {
+	return engine.Step{
+		ID: "uncordon-if-healthy", Title: "Uncordon if healthy", Timeout: s.Timeouts.Ready,
+		Permissions: []string{"patch nodes"},
+		Do: func(ctx context.Context) error {
+			if err := uncordonIfHealthy(ctx, s, name); err != nil {
+				engine.Logf(ctx, "%v", err)
+			} else {
+				cordonCleanup.Drop(ctx, name)
+			}
+			return nil
+		},
+	}
+}
+
 // uncordonIfHealthy removes the run's own cordon, unless the node was changed and is not proven healthy.
 func uncordonIfHealthy(ctx context.Context, s *cluster.Survey, name string) error {
 	node, _, err := s.API.Node(ctx, name)

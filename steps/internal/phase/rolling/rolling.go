@@ -143,6 +143,7 @@ func (r *Roll) InPlace(m *cluster.Machine, restartsKubelet bool) (before, after 
 	if slices.Contains(r.tainted, m) {
 		after = append(after, untaint(s, m.Name))
 	}
+	after = append(after, r.endEarlierCordon(m.Name)...)
 	if restartsKubelet { // a new kubelet may mark its pods not ready until it has probed them
 		record, await := watchWorkloads(s, m.Name, r.movedFrom(m.Name))
 		before, after = append(before, record), append(after, await)
@@ -163,13 +164,27 @@ func (r *Roll) HealthHook() op.Stage {
 	return op.Once("health", "Check health", op.LocalLane, r.health(nil)...)
 }
 
-// AwaitEarlierDrains waits for the workloads of the nodes that an earlier run has drained and uncordoned.
+// endEarlierCordon is for a node that an earlier run has drained, and this one does not. The next drain needs its room.
+func (r *Roll) endEarlierCordon(name string) []engine.Step {
+	uncordon, earlier := evict.UncordonIfHealthy(r.Env.Survey, name), r.Env.Earlier
+	node, _ := r.Env.Survey.Facts.Node(name)
+	if node.TempCordoned && (earlier.Pending(name, "uncordon") || earlier.Pending(name, uncordon.ID)) {
+		return []engine.Step{uncordon}
+	}
+	return nil
+}
+
+// AwaitEarlierDrains uncordons the nodes whose work an earlier run has done, and waits for their workloads.
 func (r *Roll) AwaitEarlierDrains(turns []*cluster.Machine) op.Stage {
 	s, stage := r.Env.Survey, op.Stage{ID: "recovery", Title: "Wait for workloads", Window: op.Together}
 	for _, node := range s.Facts.Nodes {
-		if moved := r.movedFrom(node.Name); len(moved) > 0 && !slices.Contains(turns, s.Facts.Machines[node.Name]) {
+		steps := r.endEarlierCordon(node.Name)
+		if moved := r.movedFrom(node.Name); len(moved) > 0 {
 			record, await := watchWorkloads(s, node.Name, moved)
-			stage.Lanes = append(stage.Lanes, engine.On(node.Name, record, await))
+			steps = append(steps, record, await)
+		}
+		if len(steps) > 0 && !slices.Contains(turns, s.Facts.Machines[node.Name]) {
+			stage.Lanes = append(stage.Lanes, engine.On(node.Name, steps...))
 		}
 	}
 	return stage

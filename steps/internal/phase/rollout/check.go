@@ -94,7 +94,7 @@ func (r Rollout) Check(planned *cluster.Facts) (fs finding.List) {
 		}
 	}
 	if r.Drain != nil {
-		fs = append(fs, r.Drain.Check(planned)...)
+		fs = slices.Concat(fs, r.Drain.Check(planned), rolling.CheckUncordon(f, f.Named(r.Drain.Nodes...)))
 	}
 	return fs
 }

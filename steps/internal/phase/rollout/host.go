@@ -24,8 +24,8 @@ func applyChange(e *op.Env, m *cluster.Machine, c Change) engine.Step {
 	apply := engine.Step{ID: "apply", Title: title(c), Timeout: s.Timeouts.Step + 3*s.Timeouts.Ready}
 	if c.Restarts(kubeadm.Etcd) {
 		apply.Disrupts = engine.WholeHost
-	} else if c.Restarts(Kubelet) {
-		apply.Disrupts = step.KubeletRestart(s, m)
+	} else if len(c.Readers) > 0 {
+		apply.Disrupts = step.KubeletRestart(s, m) // also to end a static pod's back-off
 	}
 	if c.Restarts(Kubelet) {
 		apply.Permissions = verify.Step(s, m.Name, nil).Permissions

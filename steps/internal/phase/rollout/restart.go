@@ -144,6 +144,8 @@ func (r *restarter) canSpareAPIServer(ctx context.Context) error {
 func (r *restarter) restart(ctx context.Context, component string) error {
 	files, manifest := r.Readers[component], manifestOf(component)
 	var replaced []host.Reader // by the kubelet
+	// The kubelet takes each ended process for a crash, and would wait longer each time.
+	endBackOff := step.BackOffEnder(r.s, r.m, false)
 	if slices.Contains(files, manifest) {
 		var err error
 		if replaced, err = r.h.Readers(ctx, component, manifest); err != nil {
@@ -152,6 +154,9 @@ func (r *restarter) restart(ctx context.Context, component string) error {
 	}
 	return engine.Await(ctx, component+" on "+r.m.Name+" to restart", func(ctx context.Context) error {
 		running, err := r.h.Readers(ctx, component, files...)
+		if err == nil && !slices.Contains(files, manifest) {
+			err = endBackOff(ctx, len(running) > 0)
+		}
 		stale := lists.Filter(running, isStale)
 		switch {
 		case err != nil:
