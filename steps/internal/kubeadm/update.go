@@ -114,8 +114,12 @@ func merge(into, changes object) object {
 		items, isList := value.([]any)
 		switch {
 		case isObject:
-			old, _ := into[name].(object)
-			value = merge(old, fields)
+			old, existed := into[name].(object)
+			merged := merge(old, fields)
+			// A deletion creates no empty section: evictionHard: {} would turn the defaults off.
+			if value = merged; !existed && len(fields) > 0 && len(merged) == 0 {
+				value = nil
+			}
 		case isList && slices.Contains(namedLists, name):
 			old, _ := into[name].([]any)
 			if value = nil; len(mergeByName(old, items)) > 0 {
