@@ -193,13 +193,18 @@ func (c *Client) TouchMirrorPods(ctx context.Context, node string) error {
 		return classify(err)
 	}
 	for _, mirror := range mirrors.Items {
-		outdated := slices.ContainsFunc(wanted, func(p corev1.Pod) bool {
-			return p.Name == mirror.Name && p.Annotations[configHash] != mirror.Annotations[configHash]
-		})
-		if outdated {
+		i := slices.IndexFunc(wanted, func(p corev1.Pod) bool { return p.Name == mirror.Name })
+		var marks []string
+		switch mark := strconv.Quote(mirror.ResourceVersion); {
+		case i < 0:
+		case wanted[i].Annotations[configHash] != mirror.Annotations[configHash]:
+			marks = []string{mark}
+		case len(wanted[i].Status.ContainerStatuses) == 0: // a new mirror pod can make the kubelet forget the status
+			marks = []string{mark, "null"}
+		}
+		for _, mark := range marks {
 			// The UID keeps the annotation off the next mirror pod.
-			const format = `{"metadata":{"uid":%q,"annotations":{"kwiz/outdated":%q}}}`
-			patch := fmt.Appendf(nil, format, mirror.UID, mirror.ResourceVersion)
+			patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{"kwiz/outdated":%s}}}`, mirror.UID, mark)
 			if _, err := pods.Patch(ctx, mirror.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 				return classify(err)
 			}
