@@ -13,14 +13,17 @@ import (
 // What a descriptor leaves out must not fail silently.
 func TestEveryOperationIsFullyDescribed(t *testing.T) {
 	cfg := &config.Config{Hosts: []config.Host{{Name: "cp1", Roles: []config.Role{config.ControlPlane}}}}
-	names := map[string]bool{}
+	names, keys := map[string]bool{}, "fghjklmoqrGK" // the wizard's own
 	for _, operation := range Operations {
 		r := operation.New()
 		info := r.Info()
 		if names[info.Name] || info.Short == "" || !strings.Contains(info.Example, "kwiz "+info.Name) {
 			t.Errorf("%q needs a name of its own, a short help and an example", info.Name)
 		}
-		names[info.Name] = true
+		if strings.Contains(keys, info.Menu.Key) {
+			t.Errorf("%s needs a key of its own, not %q", info.Name, info.Menu.Key)
+		}
+		names[info.Name], keys = true, keys+info.Menu.Key
 		if info.Lock == 0 || info.Menu.Title == "" || info.Menu.Summary == "" || !slices.Contains(op.MenuGroups, info.Menu.Group) {
 			t.Errorf("%s needs a lock, and a menu entry in one of the groups", info.Name)
 		}

@@ -196,7 +196,7 @@ func TestAHostThatFailsRollsBackAllBeforeIt(t *testing.T) {
 }
 
 func TestAbortRollsBackWhereverTheRunWasKilled(t *testing.T) {
-	for _, point := range []string{"control-planes/cp2/apply", "cp3:place", "workers/w2/apply", "configmaps/kwiz/kubelet-config"} {
+	for _, point := range []string{"control-planes/cp2/apply", "cp3:place", "workers/w2/apply", "configmaps/kwiz/update-kubelet-config"} {
 		virtually(t, Options{Workers: 2}, func(r *rig) {
 			before := r.state()
 			r.killAt("config apply -f "+r.changes(apiFlag+"---\n"+maxPods), point)

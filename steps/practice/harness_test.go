@@ -182,12 +182,27 @@ func (r *rig) await(run *engine.Run, wanted func(event.Event) bool) event.Event 
 	}
 }
 
+// wantDistinctSteps finds two steps with one path, which the wizard and a resume would take for one.
+func (r *rig) wantDistinctSteps(events []event.Event) {
+	r.Helper()
+	done := map[string]bool{}
+	for _, e := range events {
+		if e.Type == event.StepEnd && e.Result == event.Done {
+			if done[e.Step] {
+				r.Errorf("two steps have the path %s", e.Step)
+			}
+			done[e.Step] = true
+		}
+	}
+}
+
 // ends waits for the run, and returns its last event.
 func (r *rig) ends(run *engine.Run, want event.Result) event.Event {
 	r.Helper()
 	got := run.Wait()
 	events, _ := run.Journal().Read(r.Context(), 0)
 	end := events[len(events)-1]
+	r.wantDistinctSteps(events)
 	if got != want {
 		r.Fatalf("%s is %s, want %s\nfindings: %+v\nfailure: %+v %s", events[0].Plan.Title, got, want, events[0].Plan.Findings, end.Failure, end.Text)
 	}

@@ -37,7 +37,7 @@ var Apply = &op.Spec[Options, *Facts]{
 		Example: "  kwiz config apply -f audit.yaml --file policy.yaml:/etc/kubernetes/audit/policy.yaml\n" +
 			"  kwiz config apply --max-unavailable 20% --yes",
 		Menu: op.Menu{
-			Group: "Cluster", Key: "G", Title: "Apply configuration",
+			Group: "Cluster", Key: "S", Title: "Apply configuration",
 			Summary: "Rolls out kubeadm-config and kubelet-config, with the changes in your file.",
 			Points: []string{
 				"Each program validates its new settings before anything changes.",

@@ -33,7 +33,7 @@ func backupOf(s kube.Setting) kube.Setting {
 
 func (c ConfigMap) update(s *cluster.Survey) engine.Step {
 	return engine.Step{
-		ID: c.Name, Title: "Update " + c.Name, Timeout: s.Timeouts.Step,
+		ID: "update-" + c.Name, Title: "Update " + c.Name, Timeout: s.Timeouts.Step,
 		Permissions: []string{"update configmaps in " + c.Namespace, "create configmaps in kube-system"},
 		Do: func(ctx context.Context) error {
 			if !configMapCleanup.IsPending(ctx, c.Name) {
