@@ -66,7 +66,24 @@ func parseDocument(root *yamlv3.Node) (doc Document, _ error) {
 	if err != nil || yaml.Unmarshal(text, &doc) != nil { // this parser reads values as kubeadm does
 		return nil, fmt.Errorf("line %d: the document has a key or a value that JSON cannot hold", root.Line)
 	}
+	// An unset variable, or a section whose lines are all comments, must not delete what the cluster has.
+	if key := keyWithoutValue(root); key != nil && !doc.isComplete() {
+		return nil, fmt.Errorf("line %d: %s has no value; to delete the field, write null",
+			key.Line, redact.Quote(key.Value))
+	}
 	return doc, nil
+}
+
+func keyWithoutValue(n *yamlv3.Node) *yamlv3.Node {
+	for i, child := range n.Content {
+		if n.Kind == yamlv3.MappingNode && i%2 == 1 && yamledit.IsNull(child) && child.Value == "" {
+			return n.Content[i-1]
+		}
+		if key := keyWithoutValue(child); key != nil {
+			return key
+		}
+	}
+	return nil
 }
 
 // alwaysStored has, by kind, fields that kubeadm always stores, and that a file of changes has no reason to have.

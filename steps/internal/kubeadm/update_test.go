@@ -74,6 +74,7 @@ func TestABadFileGetsOneMessageWithTheCause(t *testing.T) {
 		kind + "---\n" + kind:         "line 3: this is the second ClusterConfiguration",
 		kind + "dns: {}\ndns: {}":     `line 3: mapping key "dns" already defined`,
 		kind + "dns: [":               "line 2",
+		kind + "apiServer:\n# a: b":   `line 2: "apiServer" has no value`,
 		kind + "[a]: b":               "line",
 		kind + "apiVersion: v1beta99": "write apiVersion: kubeadm.k8s.io/v1beta4",
 
