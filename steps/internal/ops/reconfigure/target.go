@@ -3,6 +3,7 @@ package reconfigure
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -31,7 +32,7 @@ type Target struct {
 func readTarget(ctx context.Context, e *op.Env, r request) (t *Target, err error) {
 	s := e.Survey
 	if s.Facts.APIProblem != nil {
-		refusal := e.NoAPI(s.Facts.APIProblem).(op.Refusal)
+		refusal, _ := errors.AsType[op.Refusal](e.NoAPI(s.Facts.APIProblem))
 		for i := range refusal {
 			if e.Earlier != nil && refusal[i].ID == finding.NoAPI.ID {
 				refusal[i].Fix = "If the new settings keep the API server down, roll them back: `kwiz resume --abort`."

@@ -66,7 +66,7 @@ func (f *File) Update(requested Changes, discards func(Path) bool) (text []byte,
 func (cs Changes) Make(text []byte) ([]byte, error) {
 	// Deletions go first, since an empty map and the entries of that map are different settings.
 	deletions := lists.Filter(cs, func(c Change) bool { return c.Stock == nil })
-	ordered := append(deletions, lists.Reject(cs, func(c Change) bool { return c.Stock == nil })...)
+	ordered := slices.Concat(deletions, lists.Reject(cs, func(c Change) bool { return c.Stock == nil }))
 	asEdit := func(c Change) Change { return Change{Path: c.Path, Live: c.Stock, Outcome: Kept} }
 	return Changes(lists.Map(ordered, asEdit)).Apply(text)
 }
