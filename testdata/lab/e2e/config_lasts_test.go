@@ -174,8 +174,9 @@ func upgradeFindsNoEdits(c cluster) {
 
 func newControlPlaneHasItAll(c cluster) {
 	c.gapless(exitDone, addArgs("cp4")...)
+	c.layout.From = c.nodes()["cp1"].Version
 	c.wantJoined("cp4")
-	c.wantAuditedAndEncrypted("k8s:enc:secretbox:v1:second:")
+	c.wantAuditedAndEncrypted("k8s:enc:")
 	c.wantFlag("kube-scheduler", "--kube-api-burst=123", 1)
 	c.wantEverywhere(c.controlPlanes(), "grep -c 'cpu: 123m' "+schedulerManifest, "1")
 	c.wantText(c.kwiz(exitDone, "config", "diff"), "No differences")

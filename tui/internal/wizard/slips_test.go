@@ -208,7 +208,7 @@ func TestAnEmptiedSelectorDoesNotMeanAll(t *testing.T) {
 	open(t, c, request("upgrade 1.34.3 -l pool=a"), func(v *session) {
 		v.Press("esc", "tab", "ctrl+u", "enter")
 		v.Shows("still needed: a label selector, or * for all workers")
-		v.Press("*", "shift+tab", "shift+tab", "shift+tab", "shift+tab", "shift+tab", " ", "enter")
+		v.Press("*", "shift+tab", "shift+tab", "shift+tab", "shift+tab", "shift+tab", "shift+tab", " ", "enter")
 		v.Shows("still needed: a label selector, or * for all pods")
 		v.Press("*", "enter", "enter")
 		v.ends(event.Done)
