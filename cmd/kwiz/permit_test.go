@@ -99,6 +99,7 @@ func TestWhatSessionsMayUse(t *testing.T) {
 		"kwiz node replace":  opened("address dead endpoint"+drain, ""),
 		"kwiz node reboot":   opened("all if-needed run"+rolling, ""),
 		"kwiz etcd":          opened("", ""),
+		"kwiz endpoint":      opened("", ""),
 		"kwiz etcd snapshot": opened("", ""),
 		"kwiz etcd restore":  opened("", ""),
 		"kwiz etcd upgrade":  opened("", ""),
