@@ -50,11 +50,11 @@ var settingsFile = regexp.MustCompile(`^/(etc/kubernetes/(manifests|kwiz-patches
 // The world's lock must be held.
 func (m *machine) settings() (text string) {
 	for _, name := range slices.Sorted(maps.Keys(m.files)) {
-		if settingsFile.MatchString(name) && name != manifestPath(kubeadm.Etcd) { // that has ports of this process
+		if settingsFile.MatchString(name) && name != host.ManifestOf(kubeadm.Etcd) { // that has ports of this process
 			text += fmt.Sprintf("%s on %s: %q\n", name, m.name, clientURL.ReplaceAll(m.files[name], nil))
 		}
 	}
-	etcd := kubeadm.ParseStaticPod(kubeadm.Etcd, m.files[manifestPath(kubeadm.Etcd)])
+	etcd := kubeadm.ParseStaticPod(kubeadm.Etcd, m.files[host.ManifestOf(kubeadm.Etcd)])
 	for program, file := range map[string]string{"kubelet": host.KubeletConfig, kubeadm.APIServer: encryptionFile} {
 		if m.readings.changed[file] > m.readings.started[program] && m.files[file] != nil {
 			return text + "a program has not read its file\n"
@@ -100,8 +100,8 @@ func (r *rig) wantRestarts(before map[string]int, want string) {
 }
 
 func (r *rig) addFlagByHand(name, component, flag string) {
-	text := string(r.machine(name).file(manifestPath(component)))
-	r.put(name, manifestPath(component), []byte(strings.Replace(text, "    image:", "    - "+flag+"\n    image:", 1)))
+	text := string(r.machine(name).file(host.ManifestOf(component)))
+	r.put(name, host.ManifestOf(component), []byte(strings.Replace(text, "    image:", "    - "+flag+"\n    image:", 1)))
 }
 
 func (r *rig) appendByHand(name, line string) {
@@ -147,6 +147,15 @@ func TestOnlyWhatChangesIsRestarted(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStaticPodWithoutAStatusIsJudgedByItsProcessAndProbe(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		m := r.machine("cp2")
+		r.locked(func() { m.losesStatus = true })
+		r.do(r.applying(apiFlag))
+		r.wantFlagOn(kubeadm.APIServer, "audit-log-maxage", "9", controlPlanes...)
+	})
 }
 
 func TestNodesAreDrainedOnlyWhereTheSettingNeedsIt(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/op"
@@ -134,7 +135,7 @@ func (r *rig) state() string {
 			locked := m.lock.run != "" && !strings.Contains(m.lock.holder, `"leased"`) // else it ends with the Lease
 			fmt.Fprintln(&text, m.name, m.programs, m.kubelet, m.apiOverride, m.boots, m.rebootDue, m.server != nil, locked, m.restore.hash, m.certificates())
 			for _, component := range components {
-				pod := kubeadm.ParseStaticPod(component, m.files[manifestPath(component)])
+				pod := kubeadm.ParseStaticPod(component, m.files[host.ManifestOf(component)])
 				fmt.Fprint(&text, pod.Image, pod.Flag("etcd-servers"), " ")
 			}
 			fmt.Fprintf(&text, "\n%s has %q and keeps %q\n%s", m.name, m.files[etcdDir+"/member"], m.files[etcdDir+".removed"], m.files[etcdDefaults])

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kwiz/steps/config"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 )
@@ -57,9 +58,9 @@ func (r *rig) externalize() {
 func (r *rig) useExternal(clients []string) {
 	for _, name := range controlPlanes {
 		m := r.machine(name)
-		manifest, _ := kubeadm.SetFlag(string(m.files[manifestPath(kubeadm.APIServer)]), "etcd-servers", strings.Join(clients, ","))
-		m.files[manifestPath(kubeadm.APIServer)] = []byte(manifest)
-		delete(m.files, manifestPath(kubeadm.Etcd))
+		manifest, _ := kubeadm.SetFlag(string(m.files[host.ManifestOf(kubeadm.APIServer)]), "etcd-servers", strings.Join(clients, ","))
+		m.files[host.ManifestOf(kubeadm.APIServer)] = []byte(manifest)
+		delete(m.files, host.ManifestOf(kubeadm.Etcd))
 		r.must(m.restartStaticPods(false))
 	}
 	text, err := kubeadm.Set(r.api.Get(kube.KubeadmConfig), clients, "etcd", "external", "endpoints")

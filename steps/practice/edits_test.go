@@ -15,7 +15,7 @@ import (
 
 func (r *rig) editManifest(name, component, old, edited string) {
 	r.Helper()
-	m, file := r.machine(name), manifestPath(component)
+	m, file := r.machine(name), host.ManifestOf(component)
 	if !strings.Contains(string(m.file(file)), old) {
 		r.Fatalf("%s on %s lacks %q", file, name, old)
 	}
@@ -121,7 +121,7 @@ func TestAFailedRehearsalChangesNothing(t *testing.T) {
 func TestARenewalRestartsWhatBorrowsAdminConf(t *testing.T) {
 	virtually(t, Options{Workers: 1}, func(r *rig) {
 		m := r.machine("cp2")
-		m.put(manifestPath("kube-vip"), []byte(`spec: {
+		m.put(host.ManifestOf("kube-vip"), []byte(`spec: {
 			containers: [{name: kube-vip, image: vip, volumeMounts: [{name: a, mountPath: /a}]}],
 			volumes: [{name: a, hostPath: {path: /etc/kubernetes/admin.conf}}]}`))
 		r.do(renew)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kwiz/engine/remote"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
 )
@@ -95,7 +96,7 @@ func (s *storm) crashAPIServer(m *machine) (end func()) {
 	s.locked(func() { served = m.server != nil })
 	m.stopAPIServer()
 	return func() {
-		s.locked(func() { served = served && m.server == nil && m.files[manifestPath(kubeadm.APIServer)] != nil })
+		s.locked(func() { served = served && m.server == nil && m.files[host.ManifestOf(kubeadm.APIServer)] != nil })
 		if served {
 			s.locked(func() { m.readings.started[kubeadm.APIServer] = m.readings.changes })
 			m.startAPIServer()

@@ -41,8 +41,6 @@ var (
 	noUser     pki.Pair
 )
 
-func manifestPath(component string) string { return host.Manifests + "/" + component + ".yaml" }
-
 func image(component string, c kubeadm.ClusterConfig) string {
 	tag := c.Version.String()
 	switch component {
@@ -129,7 +127,7 @@ func (m *machine) writeControlPlane(c kubeadm.ClusterConfig, days time.Duration,
 	manifests := map[string][]byte{}
 	for _, component := range components {
 		if component != kubeadm.Etcd || withEtcd {
-			manifests[manifestPath(component)] = m.configured(component, c)
+			manifests[host.ManifestOf(component)] = m.configured(component, c)
 		}
 	}
 	endpoint, _, _ := net.SplitHostPort(c.Endpoint)

@@ -262,11 +262,11 @@ func (r *rig) sprayPlane(m *machine, cluster kubeadm.ClusterConfig, certificates
 	r.sprayKubelet(m, cluster.Endpoint)
 	r.locked(func() {
 		for name := range m.files {
-			if strings.HasPrefix(name, pkiDir) && strings.Contains(name, "etcd") || name == manifestPath(kubeadm.Etcd) {
+			if strings.HasPrefix(name, pkiDir) && strings.Contains(name, "etcd") || name == host.ManifestOf(kubeadm.Etcd) {
 				delete(m.files, name)
 			}
 		}
-		apiServer := manifestPath(kubeadm.APIServer)
+		apiServer := host.ManifestOf(kubeadm.APIServer)
 		m.files[apiServer] = []byte(sprayedFlags.Replace(string(m.files[apiServer])))
 		m.files[host.KubeadmFile] = m.fill(sprayedInit + sprayedCluster + sprayedOtherDocuments)
 		m.files[binDir+"etcd"] = []byte(anyBinary)

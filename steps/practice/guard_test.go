@@ -26,7 +26,7 @@ func (r *rig) membersOnWorkers() {
 	var clients []string
 	for _, name := range members {
 		m := r.machine(name)
-		m.files[manifestPath(kubeadm.Etcd)] = m.manifest(kubeadm.Etcd, cluster)
+		m.files[host.ManifestOf(kubeadm.Etcd)] = m.manifest(kubeadm.Etcd, cluster)
 		_, client := r.etcd.URLs(name)
 		clients = append(clients, client)
 	}

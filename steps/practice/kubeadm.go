@@ -205,7 +205,7 @@ func (c call) upgrade() error {
 	if err != nil {
 		return err
 	}
-	own, isControlPlane := c.program(binDir+"kubeadm"), c.file(manifestPath(kubeadm.APIServer)) != nil
+	own, isControlPlane := c.program(binDir+"kubeadm"), c.file(host.ManifestOf(kubeadm.APIServer)) != nil
 	apply := c.args[1] == "apply"
 	if apply {
 		cluster.Version = release.Reported(c.args[2])
@@ -246,7 +246,7 @@ func (w *World) allControlPlanesAt(v release.Version) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, m := range w.machines {
-		pod := kubeadm.ParseStaticPod(kubeadm.APIServer, m.files[manifestPath(kubeadm.APIServer)])
+		pod := kubeadm.ParseStaticPod(kubeadm.APIServer, m.files[host.ManifestOf(kubeadm.APIServer)])
 		if pod.Exists() && pod.Version() != v {
 			return false
 		}

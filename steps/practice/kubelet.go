@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
 	"kwiz/steps/internal/host"
@@ -17,16 +18,24 @@ func (w *World) staticPods(node string) (pods []corev1.Pod) {
 	for _, m := range w.machines {
 		for _, component := range components {
 			var pod corev1.Pod
-			manifest := m.files[manifestPath(component)]
+			manifest := m.files[host.ManifestOf(component)]
 			if m.name != node || manifest == nil || yaml.Unmarshal(manifest, &pod) != nil {
 				continue
 			}
-			ready := m.server != nil || m.files[manifestPath(kubeadm.APIServer)] == nil && m.restarts > 0
+			ready := m.server != nil || m.files[host.ManifestOf(kubeadm.APIServer)] == nil && m.restarts > 0
 			pod.Name, pod.Annotations = component+"-"+node, map[string]string{"kubernetes.io/config.source": "file"}
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 				Name: component, ContainerID: fmt.Sprint(component, m.restarts), Ready: ready,
 				State: corev1.ContainerState{Running: new(corev1.ContainerStateRunning)},
 			}}
+			if m.losesStatus && component == kubeadm.APIServer {
+				pod.Status.ContainerStatuses = nil
+				pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{
+					HTTPGet: &corev1.HTTPGetAction{
+						Scheme: corev1.URISchemeHTTPS, Host: m.address, Port: intstr.FromInt32(6443), Path: "/readyz",
+					},
+				}}
+			}
 			pods = append(pods, pod)
 		}
 	}
@@ -51,7 +60,7 @@ func (m *machine) restartStaticPods(withEtcd bool) (err error) {
 func (c call) park() error {
 	stopping := c.args[0] == "in"
 	for _, component := range c.args[1:] {
-		from, to := host.Parked+"/"+component+".yaml", manifestPath(component)
+		from, to := host.Parked+"/"+component+".yaml", host.ManifestOf(component)
 		if stopping {
 			from, to = to, from
 		}
@@ -134,7 +143,7 @@ func (m *machine) startKubelet() {
 	var restartsPods bool
 	m.world.locked(func() {
 		next := m.programs[binDir+"kubelet"]
-		hasPods := m.server != nil || m.files[manifestPath(kubeadm.Etcd)] != nil
+		hasPods := m.server != nil || m.files[host.ManifestOf(kubeadm.Etcd)] != nil
 		m.restartProcess("kubelet")
 		m.kubelet, restartsPods = next, hasPods && next.Minor != m.kubelet.Minor
 	})

@@ -47,6 +47,7 @@ type machine struct {
 	bare        bare
 	rebootDue   bool
 	isolated    bool // its pods reach nothing
+	losesStatus bool // its kubelet has no status for the API server's container
 	boots       int
 
 	readings readings
@@ -121,7 +122,7 @@ func (m *machine) exists(name string) (found bool) {
 }
 
 func (m *machine) staticPod(component string) kubeadm.StaticPod {
-	return kubeadm.ParseStaticPod(component, m.file(manifestPath(component)))
+	return kubeadm.ParseStaticPod(component, m.file(host.ManifestOf(component)))
 }
 
 // provision makes the machine a node from the start.
@@ -212,7 +213,7 @@ func (m *machine) startAPIServer() {
 			switch {
 			case !slices.ContainsFunc(members, m.world.etcd.Serving):
 				http.Error(w, "[-]etcd failed: reason withheld", http.StatusInternalServerError)
-			case len(r.TLS.PeerCertificates) == 0 && !m.world.api.AcceptsToken(id, secret):
+			case r.URL.Path != "/readyz" && len(r.TLS.PeerCertificates) == 0 && !m.world.api.AcceptsToken(id, secret):
 				http.Error(w, "Unauthorized", http.StatusUnauthorized)
 			default:
 				api.ServeHTTP(w, r)

@@ -123,7 +123,7 @@ func (c call) printFile(name string) {
 var (
 	joinTraces = []string{
 		host.KubeletConf, "/etc/kubernetes/bootstrap-kubelet.conf", pkiDir + "ca.crt",
-		manifestPath(kubeadm.APIServer), manifestPath(kubeadm.Etcd), etcdDir + "/member",
+		host.ManifestOf(kubeadm.APIServer), host.ManifestOf(kubeadm.Etcd), etcdDir + "/member",
 	}
 	probedFile = regexp.MustCompile(`/http-proxy\.conf$|` +
 		`^/etc/kubernetes/(admin\.conf$|kubelet\.conf$|kubeadm-config\.yaml$|manifests/.|kwiz-parked/.)`)

@@ -15,6 +15,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
@@ -103,7 +104,7 @@ func TestAnAPIServerIsStoppedAheadOfItsMember(t *testing.T) {
 				m := r.machine(on)
 				r.locked(func() {
 					isNewKubelet := cmd.Name == "restart-kubelet" && m.programs[binDir+"kubelet"] != m.kubelet
-					if isNewKubelet && on[0] == 'c' || cmd.Name == "place" && cmd.Args[0] == manifestPath(kubeadm.Etcd) {
+					if isNewKubelet && on[0] == 'c' || cmd.Name == "place" && cmd.Args[0] == host.ManifestOf(kubeadm.Etcd) {
 						listening[on] = listening[on] || m.server != nil
 					}
 				})

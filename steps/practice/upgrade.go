@@ -42,7 +42,7 @@ func (c call) upgradeStaticPods(cluster kubeadm.ClusterConfig) error {
 	c.writeControlPlane(cluster, 365, false)
 	for _, component := range components[1:] {
 		stock := c.configured(component, cluster)
-		if err := c.writePatched(manifestPath(component), component, stock); err != nil {
+		if err := c.writePatched(host.ManifestOf(component), component, stock); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
@@ -24,8 +25,8 @@ func (r *rig) at(version, names string) {
 	defer r.World.mu.Unlock()
 	for name := range strings.FieldsSeq(names) {
 		m := r.machine(name)
-		api := kubeadm.ParseStaticPod(kubeadm.APIServer, m.files[manifestPath(kubeadm.APIServer)])
-		if etcd := kubeadm.ParseStaticPod(kubeadm.Etcd, m.files[manifestPath(kubeadm.Etcd)]); etcd.Exists() && !strings.HasSuffix(etcd.Image, etcdTags[api.Version()]) {
+		api := kubeadm.ParseStaticPod(kubeadm.APIServer, m.files[host.ManifestOf(kubeadm.APIServer)])
+		if etcd := kubeadm.ParseStaticPod(kubeadm.Etcd, m.files[host.ManifestOf(kubeadm.Etcd)]); etcd.Exists() && !strings.HasSuffix(etcd.Image, etcdTags[api.Version()]) {
 			r.Errorf("%s has %s beside %s", name, etcd.Image, api.Image)
 		}
 		kept := maps.Clone(m.programs) // but for the downloads of a later version

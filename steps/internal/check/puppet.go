@@ -16,14 +16,14 @@ func KubernetesPins(fs *finding.List, c cluster.Catalogs, m *cluster.Machine, v 
 		files = append(files, m.Path(binary))
 	}
 	for _, component := range []string{kubeadm.APIServer, kubeadm.ControllerManager, kubeadm.Scheduler} {
-		files = append(files, host.Manifests+"/"+component+".yaml")
+		files = append(files, host.ManifestOf(component))
 	}
 	pins(fs, c, m, v, packages, files)
 }
 
 // EtcdPins is KubernetesPins for the machine's member of etcd.
 func EtcdPins(fs *finding.List, c cluster.Catalogs, m *cluster.Machine, v release.Version) {
-	pins(fs, c, m, v, []string{"etcd", "etcd-server"}, []string{m.Etcd().Program, host.Manifests + "/etcd.yaml"})
+	pins(fs, c, m, v, []string{"etcd", "etcd-server"}, []string{m.Etcd().Program, host.ManifestOf(kubeadm.Etcd)})
 }
 
 func pins(fs *finding.List, c cluster.Catalogs, m *cluster.Machine, v release.Version, packages, files []string) {

@@ -220,6 +220,11 @@ var fileCases = []scriptCase{
 		},
 	},
 	{
+		scripts: "park", name: "leaves a manifest that it adds again as it was",
+		before: tree{schedulerManifest: "scheduler"},
+		call:   func(c *caller) { c.note(c.ReaddManifest(c.ctx, "kube-scheduler"), c.ReaddManifest(c.ctx, "absent")) },
+	},
+	{
 		scripts: "repoint", name: "changes the server line alone",
 		before: tree{KubeletConf: kubeconfig("https://old:6443") + "  name: https://old:6443\n"},
 		call: func(c *caller) {

@@ -110,7 +110,7 @@ func (s *State) IsParked(component string) bool { return s.Files[Parked+"/"+comp
 
 // Manifest finds a static pod's manifest, even if it is parked.
 func (s *State) Manifest(component string) (path string, content []byte) {
-	if path = Manifests + "/" + component + ".yaml"; s.Files[path] == nil {
+	if path = ManifestOf(component); s.Files[path] == nil {
 		path = Parked + "/" + component + ".yaml"
 	}
 	return path, s.Files[path]
@@ -118,3 +118,6 @@ func (s *State) Manifest(component string) (path string, content []byte) {
 
 // Files holds contents by path. They may be credentials.
 type Files map[string][]byte
+
+// ManifestOf is where the kubelet reads a component's static pod from.
+func ManifestOf(component string) string { return Manifests + "/" + component + ".yaml" }

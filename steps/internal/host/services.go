@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,6 +37,11 @@ func (h Host) Unpark(ctx context.Context, components ...string) error {
 	return h.do(ctx, "park", nil, append([]string{"out"}, components...)...)
 }
 
+// ReaddManifest removes a static pod's manifest and adds it again, which has the kubelet try to start the pod now.
+func (h Host) ReaddManifest(ctx context.Context, component string) error {
+	return h.do(ctx, "park", nil, "readd", component)
+}
+
 // Processes lists the ID and the arguments of each process of a binary. Those in pods' own networks do not count.
 func (h Host) Processes(ctx context.Context, name string) (all [][]string, err error) {
 	out, err := h.ask(ctx, "processes", name)
@@ -57,6 +63,11 @@ func (h Host) Stopped(ctx context.Context, unit string) bool {
 type Reader struct {
 	ID    string
 	Stale bool // one of them has changed since
+}
+
+// AnyStale reports whether one of the processes started before a file changed.
+func AnyStale(processes []Reader) bool {
+	return slices.ContainsFunc(processes, func(p Reader) bool { return p.Stale })
 }
 
 // Readers lists the processes of a binary, and whether each started before one of the files changed.

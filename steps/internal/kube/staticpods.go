@@ -29,11 +29,12 @@ const (
 	configSeen   = "kubernetes.io/config.seen"
 )
 
-// Container is the running container of a static pod.
+// Container is the container of a static pod.
 type Container struct {
 	Name, ID  string
 	Ready     bool // by the kubelet's probes, of which the first comes 10 s or more after the start
 	Inherited bool // from an earlier kubelet; the present one may yet replace it
+	NoStatus  bool // the kubelet has read the manifest, and does not say whether the container runs
 	probe     string
 }
 
@@ -58,7 +59,8 @@ func (c *Client) staticPods(ctx context.Context, node string) ([]corev1.Pod, err
 	return slices.DeleteFunc(pods.Items, func(p corev1.Pod) bool { return p.Annotations[configSource] != "file" }), nil
 }
 
-// StaticContainers returns the components' containers, once the node's kubelet runs each with the image that is wanted.
+// StaticContainers returns the components' containers, once the node's kubelet has the image that is wanted for each,
+// and reports none as waiting or stopped.
 func (c *Client) StaticContainers(ctx context.Context, node string, images map[string]string) ([]Container, error) {
 	pods, err := c.staticPods(ctx, node)
 	if err != nil {
@@ -136,7 +138,7 @@ func runningContainer(pod corev1.Pod, name, image string) (Container, error) {
 			}, nil
 		}
 	}
-	return Container{}, engine.NotYet("%s has not started", name)
+	return Container{Name: name, NoStatus: true, probe: probeURL(pod.Spec.Containers[spec])}, nil
 }
 
 // probeURL is the URL of the container's HTTP probe, if it has one.
@@ -193,18 +195,13 @@ func (c *Client) TouchMirrorPods(ctx context.Context, node string) error {
 		return classify(err)
 	}
 	for _, mirror := range mirrors.Items {
-		i := slices.IndexFunc(wanted, func(p corev1.Pod) bool { return p.Name == mirror.Name })
-		var marks []string
-		switch mark := strconv.Quote(mirror.ResourceVersion); {
-		case i < 0:
-		case wanted[i].Annotations[configHash] != mirror.Annotations[configHash]:
-			marks = []string{mark}
-		case len(wanted[i].Status.ContainerStatuses) == 0: // a new mirror pod can make the kubelet forget the status
-			marks = []string{mark, "null"}
-		}
-		for _, mark := range marks {
+		outdated := slices.ContainsFunc(wanted, func(p corev1.Pod) bool {
+			return p.Name == mirror.Name && p.Annotations[configHash] != mirror.Annotations[configHash]
+		})
+		if outdated {
 			// The UID keeps the annotation off the next mirror pod.
-			patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{"kwiz/outdated":%s}}}`, mirror.UID, mark)
+			const format = `{"metadata":{"uid":%q,"annotations":{"kwiz/outdated":%q}}}`
+			patch := fmt.Appendf(nil, format, mirror.UID, mirror.ResourceVersion)
 			if _, err := pods.Patch(ctx, mirror.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 				return classify(err)
 			}

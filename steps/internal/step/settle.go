@@ -114,6 +114,11 @@ func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Se
 		return nil, err
 	}
 	for _, c := range containers {
+		// A kubelet drops a static pod's status while it replaces the mirror pod. If it is also reconnecting to its
+		// API server, the status can stay away for 90 s.
+		if c.NoStatus && (!want.SameKubelet || !runsFromManifest(ctx, s.Host(m), c.Name)) {
+			return nil, engine.NotYet("%s has not started", c.Name)
+		}
 		// For a container that the kubelet may yet replace, only the kubelet's own probe counts.
 		kept := want.SameKubelet || !c.Inherited
 		if healthy := c.Ready || kept && s.API.PassesProbe(ctx, s.Server(m, m.Facts), c); !healthy {
@@ -121,6 +126,12 @@ func settled(ctx context.Context, s *cluster.Survey, m *cluster.Machine, want Se
 		}
 	}
 	return containers, Serving(ctx, s, m)
+}
+
+// runsFromManifest reports whether the component has a process, and none that is older than its manifest.
+func runsFromManifest(ctx context.Context, h host.Host, component string) bool {
+	running, err := h.Readers(ctx, component, host.ManifestOf(component))
+	return err == nil && len(running) > 0 && !host.AnyStale(running)
 }
 
 // Serving returns nil if the machine's API server is ready and its member votes, as far as it has them.

@@ -30,7 +30,8 @@ func planApply(e *op.Env, o Options, a *Facts) op.Plan {
 	}
 	// Every API server can read with the new encryption key by now, so one after another may write with it.
 	for _, stage := range a.newKey.Stages(e) {
-		stages = append(stages, stage.For("second-pass"))
+		stage.ID, stage.Title = stage.ID+"@new-key", stage.Title+" · new key"
+		stages = append(stages, stage)
 	}
 	if rewrites {
 		stages = append(stages, a.encryption.Rewrite(s))

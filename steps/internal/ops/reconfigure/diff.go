@@ -61,8 +61,8 @@ func (c *Comparison) differences() (all []Difference) {
 			}
 			pending := lists.Reject(file.Changes, func(change drift.Change) bool { return edits.Has(change.Path) })
 			all = append(all,
-				Difference{n.Name, file.Path, Pending, unspaced(pending.Diff())},
-				Difference{n.Name, file.Path, Edited, unspaced(edits.Diff())})
+				Difference{n.Name, file.Path, Pending, pending.UnifiedDiff()},
+				Difference{n.Name, file.Path, Edited, edits.UnifiedDiff()})
 		}
 	}
 	return lists.Filter(all, func(d Difference) bool { return len(d.Diff) > 0 })

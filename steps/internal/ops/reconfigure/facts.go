@@ -83,7 +83,9 @@ func gatherApply(ctx context.Context, e *op.Env, o Options) (*Facts, error) {
 	if a.Comparison, err = compare(ctx, e, r); err != nil {
 		return nil, err
 	}
-	a.rollout = rollout.Rollout{Changes: map[string]rollout.Change{}, ConfigMaps: a.configMaps(), Pace: o.Pace}
+	a.rollout = rollout.Rollout{
+		Changes: map[string]rollout.Change{}, ConfigMaps: a.configMaps(), Pace: o.Pace, Source: o.File,
+	}
 	a.newKey = rollout.Rollout{Changes: map[string]rollout.Change{}, IsNext: true}
 	var drained []string
 	for _, n := range a.nodes {

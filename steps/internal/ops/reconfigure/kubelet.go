@@ -137,7 +137,7 @@ func (f *File) overlay(dropIn []byte) error {
 func (n *Node) readUnloaded(ctx context.Context, s *cluster.Survey, live []byte) error {
 	config := n.kubelet.config
 	processes, err := s.Host(n.Machine).Readers(ctx, kubelet, config.Path)
-	if err != nil || !slices.ContainsFunc(processes, func(p host.Reader) bool { return p.Stale }) {
+	if err != nil || !host.AnyStale(processes) {
 		return err
 	}
 	running, err := s.API.RunningKubeletConfig(ctx, n.Name)

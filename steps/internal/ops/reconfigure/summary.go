@@ -96,7 +96,7 @@ func (c *Comparison) edits() (edits []event.Edit) {
 	edits = c.configMapEdits()
 	for _, n := range c.nodes {
 		for _, file := range n.changed() {
-			edits = op.WithEdit(edits, file.Path, n.Name, unspaced(file.Changes.Diff()))
+			edits = op.WithEdit(edits, file.Path, n.Name, file.Changes.UnifiedDiff())
 		}
 		for _, name := range slices.Sorted(maps.Keys(n.copies)) {
 			edits = op.WithEdit(edits, name, n.Name, []string{"+your file, " + op.Count(len(n.copies[name]), "byte")})
@@ -107,15 +107,10 @@ func (c *Comparison) edits() (edits []event.Edit) {
 
 func (t *Target) configMapEdits() (edits []event.Edit) {
 	if len(t.clusterChanges) > 0 {
-		edits = append(edits, event.Edit{File: "the ConfigMap kubeadm-config", Diff: unspaced(t.clusterChanges.Diff())})
+		edits = append(edits, event.Edit{File: "the ConfigMap kubeadm-config", Diff: t.clusterChanges.UnifiedDiff()})
 	}
 	if len(t.kubeletChanges) > 0 {
-		edits = append(edits, event.Edit{File: "the ConfigMap kubelet-config", Diff: unspaced(t.kubeletChanges.Diff())})
+		edits = append(edits, event.Edit{File: "the ConfigMap kubelet-config", Diff: t.kubeletChanges.UnifiedDiff()})
 	}
 	return edits
-}
-
-// unspaced gives a finding's diff the form of a preview's.
-func unspaced(diff []string) []string {
-	return lists.Map(diff, func(line string) string { return strings.Replace(line, " ", "", 1) })
 }

@@ -89,6 +89,11 @@ func (cs Changes) Diff() (diff []string) {
 	return diff
 }
 
+// UnifiedDiff is Diff for a plan's preview, which has no space after the sign.
+func (cs Changes) UnifiedDiff() []string {
+	return lists.Map(cs.Diff(), func(line string) string { return strings.Replace(line, " ", "", 1) })
+}
+
 func lines(at Path, value any) []string {
 	if args, isList := value.([]any); isList && at.IsFlag() {
 		return lists.Map(args, func(arg any) string { return fmt.Sprint(arg) })

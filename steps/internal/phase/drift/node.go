@@ -122,7 +122,7 @@ func (n *Node) readManifests(ctx context.Context, s *cluster.Survey, m *cluster.
 			wrote = in.Version
 		}
 		files = append(files, &File{
-			Path: host.Manifests + "/" + component + ".yaml", Program: component, Versions: Versions{Live: manifest},
+			Path: host.ManifestOf(component), Program: component, Versions: Versions{Live: manifest},
 			Unsure: wrote.Minor != m.Binary(host.Kubeadm).Version.Minor,
 		})
 	}
@@ -221,5 +221,5 @@ func isUntouched(file *File, modified map[string]time.Time) bool {
 		})
 	}
 	return !slices.ContainsFunc([]string{kubeadm.APIServer, kubeadm.ControllerManager, kubeadm.Scheduler},
-		func(component string) bool { return !atOnce(host.Manifests + "/" + component + ".yaml") })
+		func(component string) bool { return !atOnce(host.ManifestOf(component)) })
 }

@@ -157,8 +157,7 @@ func (in Settings) Preview() (files []prepare.File) {
 	show := func(name string, diff ...string) { files = append(files, prepare.File{Path: name, Shown: diff}) }
 	show(host.KubeletFlags, lists.Map(in.Flags, func(flag string) string { return "+" + kubeadm.HideSecrets(flag) })...)
 	for _, file := range in.Edits.Edited() {
-		unspaced := func(line string) string { return strings.Replace(line, " ", "", 1) } // as a preview has its lines
-		show(file.Path, lists.Map(file.Changes.Diff(), unspaced)...)
+		show(file.Path, file.Changes.UnifiedDiff()...)
 	}
 	for _, name := range slices.Concat(in.Patches, in.Files.Copies) {
 		show(name, "+as on "+in.Template.Name)

@@ -11,6 +11,7 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
@@ -84,7 +85,7 @@ func CheckNew(fs *finding.List, f *cluster.Facts, e *Facts, m *cluster.Machine) 
 
 // checkOccupied finds an etcd, or another program, where the new member is to be.
 func checkOccupied(fs *finding.List, m *cluster.Machine, template etcdconf.Setup) {
-	switch running := m.EtcdActive || m.Files[host.Manifests+"/etcd.yaml"] != nil; {
+	switch running := m.EtcdActive || m.Files[host.ManifestOf(kubeadm.Etcd)] != nil; {
 	case running && len(m.Etcd().PeerURLs()) == 0:
 		fs.Add(finding.StrayEtcd, m.Name, "%s runs a standalone etcd on localhost, such as Debian's package starts; "+
 			"kwiz will stop that etcd, and keep its data", m.Name)

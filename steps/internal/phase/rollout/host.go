@@ -2,9 +2,11 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -17,10 +19,10 @@ import (
 	"kwiz/steps/op"
 )
 
-// applyChange makes a host's change, and rolls the host back unless all that restarts becomes healthy.
+// apply makes a host's change, and rolls the host back unless all that restarts becomes healthy.
 // It also proves what an earlier attempt has changed.
-func applyChange(e *op.Env, m *cluster.Machine, c Change) engine.Step {
-	s := e.Survey
+func (r Rollout) apply(e *op.Env, m *cluster.Machine) engine.Step {
+	s, c := e.Survey, r.Changes[m.Name]
 	apply := engine.Step{ID: "apply", Title: title(c), Timeout: s.Timeouts.Step + 3*s.Timeouts.Ready}
 	if c.Restarts(kubeadm.Etcd) {
 		apply.Disrupts = engine.WholeHost
@@ -48,13 +50,32 @@ func applyChange(e *op.Env, m *cluster.Machine, c Change) engine.Step {
 			}
 			return err
 		}
-		err = trial.Run(ctx, s, "the old configuration", change, undo, podsCrashing, trial.UnitCrashing(s, m, Kubelet))
+		err = trial.Run(ctx, s, "the old configuration", change, undo,
+			r.withOwnFix(podsCrashing), r.withOwnFix(trial.UnitCrashing(s, m, Kubelet)))
 		if err != nil {
-			return engine.WithFix(err, "Correct the setting, then run `kwiz resume`.")
+			return engine.WithFix(err, r.fix())
 		}
 		return s.Host(m).ClearPending(ctx, host.RolloutTrial)
 	}
 	return apply
+}
+
+func (r Rollout) fix() string {
+	if r.Source == "" {
+		return "Correct the setting, then run `kwiz resume`."
+	}
+	return "Correct the setting in " + r.Source + ", then run `kwiz resume`."
+}
+
+// withOwnFix replaces a crash loop's general advice: in a rollout, no image or binary has changed.
+func (r Rollout) withOwnFix(crashing step.FailFast) step.FailFast {
+	return func(ctx context.Context, began time.Time) error {
+		err := crashing(ctx, began)
+		if loop, is := errors.AsType[trial.CrashLoop](err); is {
+			return engine.WithFix(loop, r.fix())
+		}
+		return err
+	}
 }
 
 // among lists those of the programs that the change restarts.

@@ -23,14 +23,14 @@ func (r Rollout) awaitLeaders(s *cluster.Survey) (steps []engine.Step) {
 	for _, component := range []string{kubeadm.ControllerManager, kubeadm.Scheduler} {
 		if len(r.Restarted(component)) > 0 || slices.ContainsFunc(s.Facts.APIServers(), r.hasBackup) {
 			steps = append(steps, step.Wait(s, component, "Wait for "+component, func(ctx context.Context) error {
-				return awaitLeader(ctx, s, component)
+				return r.awaitLeader(ctx, s, component)
 			}))
 		}
 	}
 	return steps
 }
 
-func awaitLeader(ctx context.Context, s *cluster.Survey, component string) error {
+func (r Rollout) awaitLeader(ctx context.Context, s *cluster.Survey, component string) error {
 	var pod kubeadm.StaticPod
 	var crashing []step.FailFast
 	for _, m := range s.Facts.APIServers() {
@@ -42,7 +42,7 @@ func awaitLeader(ctx context.Context, s *cluster.Survey, component string) error
 		if err != nil {
 			return err
 		}
-		pod, crashing = now.StaticPod(component), append(crashing, check)
+		pod, crashing = now.StaticPod(component), append(crashing, r.withOwnFix(check))
 	}
 	// A scheduler's --config may name another lease, or none.
 	if pod.Flag("leader-elect") == "false" || pod.Flag("config") != "" {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -53,12 +54,10 @@ func (r *restarter) backward(ctx context.Context) error {
 	return r.staticPods(ctx)
 }
 
-func manifestOf(component string) string { return host.Manifests + "/" + component + ".yaml" }
-
 // staticPods writes all but the kubelet's files, and restarts etcd and then the other components.
 func (r *restarter) staticPods(ctx context.Context) error {
 	others := lists.Without(slices.Sorted(maps.Keys(r.Files)),
-		append(lists.Map(kubeadm.Components, manifestOf), r.Readers[Kubelet]...)...)
+		append(lists.Map(kubeadm.Components, host.ManifestOf), r.Readers[Kubelet]...)...)
 	if err := r.write(ctx, others...); err != nil || len(r.among(kubeadm.Components)) == 0 {
 		return err
 	}
@@ -76,7 +75,7 @@ func (r *restarter) staticPods(ctx context.Context) error {
 		}
 		defer step.ShortenOutage(ctx, r.s, r.m)()
 	}
-	if err := r.write(ctx, lists.Map(step.APIComponents, manifestOf)...); err != nil {
+	if err := r.write(ctx, lists.Map(step.APIComponents, host.ManifestOf)...); err != nil {
 		return err
 	}
 	if err := step.StartAPIServer(ctx, r.s, r.m); err != nil {
@@ -117,7 +116,7 @@ func (r *restarter) etcd(ctx context.Context) error {
 		if err := step.StopAPIServer(ctx, r.s, r.m); err != nil {
 			return err
 		}
-		if err := r.write(ctx, manifestOf(kubeadm.Etcd)); err != nil {
+		if err := r.write(ctx, host.ManifestOf(kubeadm.Etcd)); err != nil {
 			return err
 		}
 	}
@@ -142,7 +141,7 @@ func (r *restarter) canSpareAPIServer(ctx context.Context) error {
 // restart waits until the component runs with its files as they are now.
 // The kubelet replaces a pod whose manifest has changed. For any other file, the process has to be ended.
 func (r *restarter) restart(ctx context.Context, component string) error {
-	files, manifest := r.Readers[component], manifestOf(component)
+	files, manifest := r.Readers[component], host.ManifestOf(component)
 	var replaced []host.Reader // by the kubelet
 	// The kubelet takes each ended process for a crash, and would wait longer each time.
 	endBackOff := step.BackOffEnder(r.s, r.m, false)
@@ -151,13 +150,14 @@ func (r *restarter) restart(ctx context.Context, component string) error {
 		if replaced, err = r.h.Readers(ctx, component, manifest); err != nil {
 			return err
 		}
+		endBackOff = r.readder(component)
 	}
 	return engine.Await(ctx, component+" on "+r.m.Name+" to restart", func(ctx context.Context) error {
 		running, err := r.h.Readers(ctx, component, files...)
-		if err == nil && !slices.Contains(files, manifest) {
+		if err == nil {
 			err = endBackOff(ctx, len(running) > 0)
 		}
-		stale := lists.Filter(running, isStale)
+		stale := lists.Filter(running, func(process host.Reader) bool { return process.Stale })
 		switch {
 		case err != nil:
 			return err
@@ -176,7 +176,26 @@ func (r *restarter) restart(ctx context.Context, component string) error {
 	})
 }
 
-func isStale(process host.Reader) bool { return process.Stale }
+// podTeardown is how long a kubelet takes to clean up after a pod whose process has exited.
+const podTeardown = 1500 * time.Millisecond
+
+// readder is like step.BackOffEnder, for a pod whose manifest has changed. A kubelet that has found the old pod still
+// there waits 10 to 15 s before it tries the new one again. Touching the mirror pod ends that wait, but only through
+// an API server. So the API server's own manifest is added again, once, when the old pod has gone.
+func (r *restarter) readder(component string) func(ctx context.Context, runs bool) error {
+	var seen time.Time
+	readded := false
+	return func(ctx context.Context, runs bool) error {
+		if runs {
+			seen = time.Now()
+		}
+		if component != kubeadm.APIServer || readded || seen.IsZero() || time.Since(seen) < podTeardown {
+			return nil
+		}
+		readded = true
+		return r.h.ReaddManifest(ctx, component)
+	}
+}
 
 // isOutdated reports whether a program has a file yet to be written, or started before one was.
 func (r *restarter) isOutdated(ctx context.Context, program string) (bool, error) {
@@ -188,7 +207,7 @@ func (r *restarter) isOutdated(ctx context.Context, program string) (bool, error
 		return true, err
 	}
 	running, err := r.h.Readers(ctx, program, files...)
-	return slices.ContainsFunc(running, isStale) || program == Kubelet && len(running) == 0, err
+	return host.AnyStale(running) || program == Kubelet && len(running) == 0, err
 }
 
 // kubelet writes the kubelet's files, and waits until a kubelet that has read them reports the node Ready.

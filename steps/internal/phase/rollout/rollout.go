@@ -51,6 +51,7 @@ type Rollout struct {
 	ConfigMaps []ConfigMap
 	Pace       rolling.Pace
 	Drain      *evict.Facts // of the nodes that must be empty for their change; may be nil
+	Source     string       // where the operator corrects a bad setting, such as a file; may be empty
 
 	Checks []op.Stage    // they follow the hosts, and a failure in them still rolls back
 	After  []engine.Step // they follow the ConfigMaps, likewise
@@ -70,7 +71,7 @@ func (r Rollout) Stages(e *op.Env) []op.Stage {
 	})
 	roll := &rolling.Roll{Env: e, Pace: r.Pace, Drain: r.Drain, KeepsPods: r.Drain == nil || len(r.Drain.Nodes) == 0}
 	turn := func(m *cluster.Machine) []engine.Step { return r.turn(roll, m) }
-	apply := func(m *cluster.Machine) engine.Step { return applyChange(e, m, r.Changes[m.Name]) }
+	apply := func(m *cluster.Machine) engine.Step { return r.apply(e, m) }
 
 	var stages []op.Stage
 	if !r.IsNext {
@@ -134,7 +135,7 @@ func (r Rollout) hosts(f *cluster.Facts) []*cluster.Machine {
 
 func (r Rollout) turn(roll *rolling.Roll, m *cluster.Machine) []engine.Step {
 	s, change := roll.Env.Survey, r.Changes[m.Name]
-	work := []engine.Step{applyChange(roll.Env, m, change)}
+	work := []engine.Step{r.apply(roll.Env, m)}
 	if r.isUnproven(m) && s.Facts.HasStackedMember(m) { // the earlier run may have been restarting etcd
 		work[0].Disrupts = engine.WholeHost
 	}

@@ -78,7 +78,7 @@ func restoreManifests(ctx context.Context, h host.Host, trial host.Job, componen
 		return nil, errors.New("kwiz has no backup of the old manifests, because kwiz did not replace them")
 	}
 	for _, component := range components {
-		if err := h.Replace(ctx, host.Manifests+"/"+component+".yaml", old[component]); err != nil {
+		if err := h.Replace(ctx, host.ManifestOf(component), old[component]); err != nil {
 			return nil, err
 		}
 	}
