@@ -13,7 +13,8 @@ func (c call) logs() error {
 	component, runs := c.args[0], false
 	c.world.locked(func() {
 		isNode := c.files[host.KubeletConf] != nil
-		runs = c.files[host.ManifestOf(component)] != nil || isNode && (component == "kubelet" || component == "runtime")
+		runs = c.files[host.ManifestOf(component)] != nil ||
+			isNode && (component == "kubelet" || component == "runtime")
 	})
 	if !runs {
 		return fmt.Errorf("there is no log of %s on this host", component)

@@ -11,7 +11,10 @@ import (
 )
 
 // ControlPlaneChanges is the control planes that come and go.
-type ControlPlaneChanges struct{ Joining, Leaving []*Machine }
+type ControlPlaneChanges struct {
+	Joining, Leaving []*Machine
+	SetsEndpoint     bool // the operator has named the endpoint, so no control plane keeps its own
+}
 
 // KubeadmFile is what a control plane's copy of kubeadm's configuration should be, with the cluster configured as c.
 // kubespray keeps such copies. A joining control plane gets that of a peer, with its own names.
@@ -35,7 +38,7 @@ func (f *Facts) KubeadmFile(m *Machine, files host.Files, c kubeadm.ClusterConfi
 	file.SetList(c.Etcd.Endpoints, cluster, "etcd", "external", "endpoints")
 	file.SetList(f.SANsAfter(file.List(cluster, "apiServer", "certSANs"), t), cluster, "apiServer", "certSANs")
 	// kubespray has each file name its own host as the endpoint, which is kept.
-	if !f.namesItself(m, file) {
+	if t.SetsEndpoint || !f.namesItself(m, file) {
 		file.Set(c.Endpoint, cluster, "controlPlaneEndpoint")
 	}
 	return file.Text()

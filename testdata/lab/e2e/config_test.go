@@ -214,7 +214,8 @@ func crashRollsBackEveryHost(c cluster) {
 }
 
 func apiServerCrashIsRolledBack(c cluster) {
-	c.rollsBackAll(clusterKind+flagOf("apiServer", "bind-address", "10.77.0.99"), "keeps crashing", "rolled back")
+	c.rollsBackAll(clusterKind+flagOf("apiServer", "bind-address", "10.77.0.99"),
+		"keeps crashing", "rolled back", "input.yaml, then run `kwiz resume`")
 	c.wantFlag("kube-apiserver", "--bind-address=10.77.0.99", 0)
 }
 

@@ -34,6 +34,28 @@ func TestKubespray(t *testing.T) {
 	}
 }
 
+// TestKubesprayConfig changes settings and the endpoint, and finds the settings after an upgrade.
+func TestKubesprayConfig(t *testing.T) {
+	layout := lab.Kubespray
+	layout.Spares = nil
+	c := start(t, layout)
+	changes := c.file(clusterKind + "apiServer: {extraArgs: [{name: audit-log-maxage, value: '12'}]}\n---\n" +
+		kubeletKind + "maxPods: 150")
+	review := c.kwiz(exitDone, c.byInventory("config", "apply", "-f", changes, "--dry-run")...)
+	c.wantText(review, "kubespray-reverts · kubelet_max_pods")
+	c.sprayed("config", "apply", "-f", changes)
+
+	endpoint := lab.Host("cp2").Address() + ":6443"
+	c.sprayed("endpoint", "set", endpoint)
+	c.wantText(c.kubeadmConfig(), "controlPlaneEndpoint: "+endpoint)
+	c.wantEverywhere(layout.ControlPlanes, "grep -c 'controlPlaneEndpoint.*"+endpoint+"' /etc/kubernetes/kubeadm-config.yaml", "1")
+
+	c.sprayed("upgrade", lab.NewVersion)
+	c.wantFlag("kube-apiserver", "--audit-log-maxage=12", 1)
+	c.wantMaxPods("150", layout.Nodes()...)
+	c.wantText(c.kwiz(exitDone, "config", "diff", "--inventory", c.lab.Inventory()), "No differences")
+}
+
 // TestKubesprayRecovery replaces the dead host that had the endpoint, and then works on etcd.
 func TestKubesprayRecovery(t *testing.T) {
 	start(t, lab.Kubespray).inTurn([]step{

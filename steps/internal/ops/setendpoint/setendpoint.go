@@ -113,7 +113,7 @@ func plan(e *op.Env, o Options, m *Facts) op.Plan {
 	})
 	stages = append(stages, op.Each("kubeadm-files", "kubeadm config files", op.Together, copies,
 		func(server *cluster.Machine) engine.Step {
-			return step.UpdateKubeadmFile(s, server, cluster.ControlPlaneChanges{})
+			return step.UpdateKubeadmFile(s, server, cluster.ControlPlaneChanges{SetsEndpoint: true})
 		}))
 
 	p := op.Plan{Stages: stages, Preview: event.Preview{Summary: m.summary(f, o)}}

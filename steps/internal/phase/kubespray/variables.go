@@ -13,6 +13,9 @@ import (
 
 // ownVariables has, by the start of a setting's name, those for which kubespray has a variable of their own.
 var ownVariables = []struct{ setting, variable string }{
+	{"--audit-log-maxage", "audit_log_maxage"},
+	{"--audit-log-maxbackup", "audit_log_maxbackups"},
+	{"--audit-log-maxsize", "audit_log_maxsize"},
 	{"--audit-", "kubernetes_audit"},
 	{"--encryption-provider-config", "kube_encrypt_secret_data"},
 	{"--oidc-", "kube_oidc_auth"},
@@ -53,7 +56,7 @@ func VariableOf(program, setting string) string {
 func CheckReverts(fs *finding.List, f *cluster.Facts, variable string, settings ...string) {
 	if f.ByKubespray() {
 		fs.Add(finding.KubesprayReverts, variable,
-			"the next run of kubespray undoes the change to %s, unless %s has it too",
+			"the next run of kubespray undoes the change to %s, which it takes from the variable %s",
 			finding.Some(lists.Distinct(settings)), variable)
 	}
 }
