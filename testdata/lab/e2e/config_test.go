@@ -35,6 +35,8 @@ func TestConfigApply(t *testing.T) {
 	c.subtest("leader-crashes", leaderCrashIsRolledBack)
 	c.subtest("kubelet-crashes", kubeletCrashIsRolledBack)
 	c.subtest("killed", killedRunIsAbortedOrResumed)
+	c.subtest("view-and-edit", editedConfigIsRolledOut)
+	c.subtest("quorum", etcdKeepsItsQuorum)
 }
 
 // file saves text on this machine, and returns its path.
@@ -249,4 +251,22 @@ func killedRunIsAbortedOrResumed(c cluster) {
 	// A flag that is deleted from the ConfigMap is no manual edit on the hosts.
 	c.replaceInConfigMap("kubeadm-config", "  - name: audit-log-maxage\n    value: \"9\"\n", "")
 	c.wantText(c.kwiz(exitDone, "config", "diff", "--json"), `"cause":"pending","diff":["---audit-log-maxage=9"]`)
+}
+
+func editedConfigIsRolledOut(c cluster) {
+	c.Setenv("KUBE_EDITOR", `sed -i 's/^kind: KubeletConfiguration/&\ncontainerLogMaxFiles: 9/'`)
+	c.inWizard("Ready to start", enter, "config", "edit")
+	c.wantEverywhere(c.layout.Nodes(), "grep -c 'containerLogMaxFiles: 9' "+kubeletConfigFile, "1")
+	view := c.kwiz(exitDone, "config", "view")
+	c.wantText(view, "containerLogMaxFiles: 9")
+	c.wantText(view, "controlPlaneEndpoint: "+lab.FloatingEndpoint.Address())
+}
+
+func etcdKeepsItsQuorum(c cluster) {
+	c.ssh("cp3", "kill -STOP $(pidof etcd)")
+	defer c.ssh("cp3", "kill -CONT $(pidof etcd)")
+	before := c.ssh("cp1", "cat "+etcdManifestFile)
+	file := c.file(clusterKind + "etcd: {local: {extraArgs: [{name: snapshot-count, value: '9999'}]}}")
+	c.wantText(c.kwiz(exitRefused, "config", "apply", "-f", file, "--yes"), "quorum")
+	c.wantEverywhere([]lab.Host{"cp1"}, "cat "+etcdManifestFile, before)
 }

@@ -32,9 +32,8 @@ func endpointMustAnswerEveryNode(c cluster) {
 }
 
 // wantEndpointAt looks at all that kubeadm has written the endpoint into, and at the kubelets' connections.
-func (c cluster) wantEndpointAt(port string) {
+func (c cluster) wantEndpointAt(address string) {
 	c.Helper()
-	address := lab.Balancer.Address() + ":" + port
 	c.wantText(c.kubeadmConfig(), "controlPlaneEndpoint: "+address)
 	c.wantText(c.kubectl("get", "configmap", "cluster-info", "--namespace=kube-public", "--output=yaml"), "https://"+address)
 	c.wantText(c.kubectl("get", "configmap", "kube-proxy", "--namespace=kube-system", "--output=yaml"), "https://"+address)
@@ -52,7 +51,7 @@ func (c cluster) wantEndpointAt(port string) {
 func clusterGetsItsFirstEndpoint(c cluster) {
 	processes := c.pids("etcd kube-apiserver kube-scheduler")
 	c.applies("endpoint", "set", lab.Balancer.Address())
-	c.wantEndpointAt("6443")
+	c.wantEndpointAt(lab.Balancer.Address() + ":6443")
 	if c.pids("etcd kube-apiserver kube-scheduler") != processes {
 		c.Error("the control plane was restarted")
 	}
@@ -70,7 +69,7 @@ func clusterGrowsToThree(c cluster) {
 
 func endpointMovesToAnotherPort(c cluster) {
 	c.applies("endpoint", "set", lab.Balancer.Address()+":8443", "--max-unavailable=2")
-	c.wantEndpointAt("8443")
+	c.wantEndpointAt(lab.Balancer.Address() + ":8443")
 }
 
 func clusterOutlivesItsFirstControlPlane(c cluster) {
