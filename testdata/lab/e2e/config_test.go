@@ -118,6 +118,11 @@ func (c cluster) pids(programs string) (all string) {
 	return all
 }
 
+func (c cluster) bootID(h lab.Host) string {
+	c.Helper()
+	return c.ssh(h, "cat /proc/sys/kernel/random/boot_id")
+}
+
 func flagOf(section, name, value string) string {
 	return fmt.Sprintf("%s: {extraArgs: [{name: %s, value: %q}]}\n", section, name, value)
 }

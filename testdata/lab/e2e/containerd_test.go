@@ -83,12 +83,12 @@ func onlyHostsThatNeedItReboot(c cluster) {
 	patchDay := []string{"node", "reboot", "--all", "--if-needed", "--run=patch", "--yes"}
 	c.changesNothing(exitDone, "Nothing to do", patchDay...)
 
-	const boot = "cat /proc/sys/kernel/random/boot_id"
-	w1, w2 := c.ssh("w1", boot), c.ssh("w2", "touch /run/reboot-required; "+boot)
+	c.ssh("w2", "touch /run/reboot-required")
+	w1, w2 := c.bootID("w1"), c.bootID("w2")
 	c.kwiz(exitFailed, patchDay...)
 	c.ssh("w2", "touch /root/patchable")
 	c.kwiz(exitDone, patchDay...)
-	if c.ssh("w1", boot) != w1 || c.ssh("w2", boot) == w2 {
+	if c.bootID("w1") != w1 || c.bootID("w2") == w2 {
 		c.Error("w2 alone should have been rebooted")
 	}
 	c.wantContainerd(lab.NewerContainerd, "w2")

@@ -35,8 +35,7 @@ func keyComesLate(c cluster) {
 }
 
 func rebootAcrossADropAndAnInhibitor(c cluster) {
-	const boot = "cat /proc/sys/kernel/random/boot_id"
-	before := c.ssh("w4", boot)
+	before := c.bootID("w4")
 	c.ssh("w4", "systemd-run --unit=flash systemd-inhibit --what=shutdown --who=fwupd --why=flashing sleep infinity")
 	run := c.launch("node", "reboot", "w4", "--pod-selector=no=pod", "--run",
 		"echo begun >>/root/runs; echo under way; until [ -e /run/go ]; do sleep 0.1; done; echo ended >>/root/runs")
@@ -49,12 +48,12 @@ func rebootAcrossADropAndAnInhibitor(c cluster) {
 		timeout 120 sh -c 'while systemctl -q is-active $0; do sleep 0.1; done' $session
 		touch /run/go`)
 	run.untilSays(`shutdown is inhibited by \"fwupd\"`)
-	if now := c.ssh("w4", boot); now != before {
+	if now := c.bootID("w4"); now != before {
 		c.Fatal("w4 was rebooted under the inhibitor")
 	}
 	c.ssh("w4", "systemctl stop --no-block flash")
 	c.wantExit(exitDone, run.wait())
-	if now, runs := c.ssh("w4", boot), c.ssh("w4", "cat runs"); now == before || runs != "begun\nended" {
+	if now, runs := c.bootID("w4"), c.ssh("w4", "cat runs"); now == before || runs != "begun\nended" {
 		c.Errorf("the boot was %s and is %s; the command's runs were %q", before, now, runs)
 	}
 	c.wantCordoned()

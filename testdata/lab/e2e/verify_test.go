@@ -63,12 +63,12 @@ func brokenCNITakesNoWorkload(c cluster) {
 func failureStopsTheRoll(c cluster) {
 	const unit = "/etc/systemd/system/kubelet.service.d/reject.conf"
 	c.must(c.lab.WriteFile(c.Context(), "w1", unit, "[Service]\nExecStartPre=iptables-legacy -I FORWARD -i cni0 -j REJECT\n"))
-	boot := c.ssh("w2", "cat /proc/sys/kernel/random/boot_id")
+	boot := c.bootID("w2")
 	out := c.kwiz(exitFailed, "node", "reboot", "w1", "w2", "--yes")
 	c.wantText(out, "a pod cannot reach a pod on another node")
 	c.wantText(out, "w1 stays cordoned")
 	c.wantCordoned("w1")
-	if c.ssh("w2", "cat /proc/sys/kernel/random/boot_id") != boot {
+	if c.bootID("w2") != boot {
 		c.Error("w2 was rebooted too")
 	}
 
@@ -76,7 +76,7 @@ func failureStopsTheRoll(c cluster) {
 	c.kwiz(exitDone, "node", "verify", "w1") // which must not come between resume and the reboot
 	c.kwiz(exitDone, "resume", "--yes")
 	c.wantCordoned()
-	if c.ssh("w2", "cat /proc/sys/kernel/random/boot_id") == boot {
+	if c.bootID("w2") == boot {
 		c.Error("w2 was not rebooted")
 	}
 }

@@ -46,10 +46,9 @@ func TestVirtualMachine(t *testing.T) {
 			c.wantVMInService()
 		}},
 		{"reboot", func(c cluster) {
-			const bootID = "cat /proc/sys/kernel/random/boot_id"
-			before := c.ssh(lab.VM, bootID)
+			before := c.bootID(lab.VM)
 			c.kwiz(exitDone, "node", "reboot", string(lab.VM), "--yes")
-			if c.ssh(lab.VM, bootID) == before {
+			if c.bootID(lab.VM) == before {
 				c.Error("it has not rebooted")
 			}
 			c.wantJoined(lab.VM)
