@@ -31,6 +31,12 @@ func (t *Transfer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Expect sets the total, once it is known.
+func (t *Transfer) Expect(total int64) { t.item.Total = total }
+
+// Bytes is the count so far.
+func (t *Transfer) Bytes() int64 { return t.item.Bytes }
+
 // Finish reports that the whole file has arrived.
 func (t *Transfer) Finish(state string) {
 	t.item.State, t.item.Total, t.item.Done = state, t.item.Bytes, true

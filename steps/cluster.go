@@ -4,6 +4,7 @@ package steps
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/user"
 	"slices"
@@ -23,6 +24,7 @@ type Options struct {
 	DryRun            bool   // new host keys are accepted without being recorded
 	JournalDir        string // empty keeps journals in memory
 	SnapshotDir       string
+	Stdout            io.Writer     // for a backup, if nothing else is printed there
 	Served            bool          // for a session over SSH, which may name only snapshots in SnapshotDir
 	ViewOnly          bool          // for a viewer's session
 	Invocation        []string      // the words that start kwiz on this cluster, for the commands that it suggests

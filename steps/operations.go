@@ -2,13 +2,13 @@ package steps
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 
 	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/ops/backup"
 	"kwiz/steps/internal/ops/certs"
 	"kwiz/steps/internal/ops/cordon"
 	"kwiz/steps/internal/ops/create"
@@ -24,7 +24,6 @@ import (
 	"kwiz/steps/internal/ops/snapshot"
 	"kwiz/steps/internal/ops/upgrade"
 	"kwiz/steps/internal/ops/verifynode"
-	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
 )
 
@@ -43,6 +42,8 @@ var Operations = []op.Operation{
 	reconfigure.Apply,
 	reconfigure.Adopt,
 	setendpoint.Set,
+	backup.Create,
+	restore.Recover,
 	snapshot.Snapshot,
 	restore.Restore,
 	etcdupgrade.Upgrade,
@@ -76,17 +77,6 @@ func (c *Cluster) Upgrades(ctx context.Context) []string {
 		return upgrade.Offered(ctx, s)
 	}
 	return nil
-}
-
-// Snapshots lists those that kwiz has saved ahead of changes, the latest first, as a request would name them.
-func (c *Cluster) Snapshots() (files []string) {
-	for _, file := range slices.Backward(step.AutoSnapshots(c.options.SnapshotDir, c.Config().Name)) {
-		if !c.options.Served {
-			file = filepath.Join(c.options.SnapshotDir, file)
-		}
-		files = append(files, file)
-	}
-	return files
 }
 
 // LoadConfig reads a kwiz.yaml, whose hooks may name any of the Operations.

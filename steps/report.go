@@ -25,12 +25,16 @@ type clusterState struct {
 	nodes             []kube.Node
 	members           etcd.Members
 	version, endpoint string
+	unread            bool // the API could not be read, so there is nothing to compare the nodes with
 }
 
 // reporter notes the cluster's state ahead of a run, and returns the plan's Report.
 func (c *Cluster) reporter(s *cluster.Survey, work op.Plan) func(context.Context, event.Result, bool) *event.Report {
 	f := s.Facts
-	before := clusterState{slices.Clone(f.Nodes), slices.Clone(f.Etcd), f.Kubeadm.Version.String(), f.Kubeadm.Endpoint}
+	before := clusterState{
+		slices.Clone(f.Nodes), slices.Clone(f.Etcd), f.Kubeadm.Version.String(), f.Kubeadm.Endpoint,
+		f.APIProblem != nil && s.Current() != nil,
+	}
 	return func(ctx context.Context, result event.Result, asPlanned bool) *event.Report {
 		r := new(event.Report)
 		if now := s.Current(); now != nil {
@@ -90,8 +94,10 @@ func readBack(ctx context.Context, s *cluster.Survey, before clusterState) *even
 		r.Problem = err.Error()
 	}
 	if s.API != nil && apiErr == nil {
-		r.Changes = slices.Concat(changed("Kubernetes", before.version, after.version),
-			nodeChanges(before.nodes, after.nodes), changed("controlPlaneEndpoint", before.endpoint, after.endpoint))
+		if !before.unread {
+			r.Changes = slices.Concat(changed("Kubernetes", before.version, after.version),
+				nodeChanges(before.nodes, after.nodes), changed("controlPlaneEndpoint", before.endpoint, after.endpoint))
+		}
 		r.Cordoned = cluster.NodeNames(lists.Filter(after.nodes, func(n kube.Node) bool { return n.Cordoned }))
 	}
 	if etcdErr == nil {

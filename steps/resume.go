@@ -121,7 +121,8 @@ func (c *Cluster) resolveResume(r op.Request, o ResumeOptions, runs history) (op
 	again.Ticket, again.DryRun, again.Abort = cmp.Or(r.Ticket, run.Header.Ticket), r.DryRun, again.Abort || o.Abort
 	for _, p := range again.Params() {
 		switch served := c.options.Served; {
-		case served && p.Kind.IsSnapshot() && !strings.HasPrefix(p.Text(), c.options.SnapshotDir+"/"):
+		case served && p.Kind.IsSnapshot() && p.Text() != "" &&
+			!strings.HasPrefix(p.Text(), c.options.SnapshotDir+"/"):
 			err = op.Usagef("run %s names a file outside the server's snapshot directory", run.Run)
 		case again.Abort:
 		case served && p.Flag != "" && p.Text() != "" &&

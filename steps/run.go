@@ -45,7 +45,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 	e := &op.Env{
 		Config: cfg, Fleet: c.fleet, Allow: r.Allow, DryRun: r.DryRun, SnapshotDir: c.options.SnapshotDir,
 		HookVariables: hookVariables(r, cfg), Removed: runs.removed, HasLock: self != "",
-		Operator: c.Operator(),
+		Operator: c.Operator(), Occasion: r.Occasion(), Stdout: c.options.Stdout,
 	}
 	var end ending
 	if unfinished != nil {
@@ -186,7 +186,7 @@ func (c *Cluster) locate(r op.Request) (op.Request, error) {
 	for _, p := range r.Params() {
 		file, served := p.Text(), c.options.Served
 		switch {
-		case file == "":
+		case file == "", p.Kind == op.NewBackup && file == op.Stdout:
 		case served && p.Flag != "" && !p.Session:
 			return r, op.Usagef("--%s is not available over SSH", p.Flag)
 		case served && p.Kind == op.Command:

@@ -167,7 +167,7 @@ func (c *Cluster) Check(ctx context.Context, names ...string) ([]event.Finding, 
 		names = known
 	}
 	findings, err := node.CheckAll(ctx, e, names)
-	findings = append(findings, reconfigure.CheckDrift(ctx, e, names)...)
+	findings = slices.Concat(findings, reconfigure.CheckDrift(ctx, e, names), c.checkBackups())
 	c.tellRedactor(e.Survey.Facts)
 	return c.Redactor().Findings(findings), cmp.Or(err, ctx.Err())
 }

@@ -87,6 +87,9 @@ func (t Terminal) YAML(text string) error {
 	return t.printData(rows)
 }
 
+// Backup prints what kwiz backup verify has found.
+func (t Terminal) Backup(r steps.BackupReport) error { return t.print(t.page().Backup(r, time.Now())) }
+
 // Certs prints a cluster's certificates.
 func (t Terminal) Certs(s steps.CertsStatus) error { return t.print(t.page().Certs(s, time.Now())) }
 

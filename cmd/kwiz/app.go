@@ -24,10 +24,11 @@ const (
 
 // app holds the flags that every command takes, and the command's result.
 type app struct {
-	terminal tui.Terminal
-	stderr   io.Writer
-	user     live.User
-	runs     *live.Runs // of the whole process
+	terminal  tui.Terminal
+	stderr    io.Writer
+	backupOut io.Writer // standard output, once the terminal has left it to a backup
+	user      live.User
+	runs      *live.Runs // of the whole process
 
 	remote     bool     // a session of kwiz serve, which may name none of the server's files
 	server     *server  // the server of such a session
@@ -66,6 +67,7 @@ func (a *app) open() (c *steps.Cluster, done func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	s.options.Stdout = a.backupOut
 	c = steps.Open(s.config, s.options)
 	return c, func() { c.Close(); s.close() }, nil
 }
@@ -91,10 +93,12 @@ func (a *app) findStateDir() (string, error) {
 // With or without a terminal, it says what a login is waiting for.
 func (a *app) askOnTerminal(c *steps.Cluster) {
 	c.TellWaits(func(what string) { _, _ = fmt.Fprintln(a.stderr, "kwiz: waiting for", event.Plain(what)) })
-	if !a.yes && isTerminal(a.terminal.In) && isTerminal(a.stderr) {
+	if a.canAsk() {
 		c.AskWith(a.readSecret)
 	}
 }
+
+func (a *app) canAsk() bool { return !a.yes && isTerminal(a.terminal.In) && isTerminal(a.stderr) }
 
 func isTerminal(stream any) bool {
 	if d, wrapped := stream.(*diagnostics); wrapped {

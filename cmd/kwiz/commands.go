@@ -82,6 +82,7 @@ func (a *app) addClusterCommands(parent *cobra.Command) {
 	for _, operation := range append([]op.Operation{steps.Resume}, steps.Operations...) {
 		a.addOperation(parent, operation)
 	}
+	addCommand(parent, "backup", a.verifyBackupCommand())
 	addCommand(parent, "node", permit(a.logsCommand(), operators, "tail", "follow"))
 }
 

@@ -14,6 +14,7 @@ import (
 var groups = map[string]struct{ short, example string }{
 	"node":   {"Add, remove, replace or reboot nodes", "  kwiz node add w4 --address 192.0.2.24"},
 	"etcd":   {"Save, restore, upgrade or defragment etcd", "  kwiz etcd snapshot prod.db"},
+	"backup": {"Create or verify a backup of the whole cluster", "  kwiz backup create prod.tar --plaintext"},
 	"config": {"Show, compare or change the cluster's configuration", "  kwiz config diff"},
 	"certs":  {"Show or renew certificates, or add SANs", "  kwiz certs status"},
 }
@@ -55,6 +56,9 @@ func (a *app) addOperation(parent *cobra.Command, operation op.Operation) {
 			a.bare = info.Bootstraps
 			if output, isMissing := a.outputOf(r); isMissing {
 				return a.printKubeconfig(cmd.Context(), r, output)
+			}
+			if r.Text(op.NewBackup) == op.Stdout && !a.remote {
+				return a.streamBackup(cmd.Context(), r)
 			}
 			return a.operate(cmd.Context(), r)
 		},

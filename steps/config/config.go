@@ -28,6 +28,7 @@ type Config struct {
 	Certs     Certs
 	Timeouts  Timeouts
 	History   History
+	Backup    Backup
 	AdminLog  AdminLog
 	Puppet    *Puppet // nil without the section
 	Hooks     Hooks
@@ -131,6 +132,14 @@ type Timeouts struct {
 // History says what becomes of journals.
 type History struct {
 	Keep time.Duration // after a run has finished; 0 is for ever
+}
+
+// Backup says how backups are made.
+type Backup struct {
+	Recipients []string // age or SSH public keys
+	Directory  string   // for those that are given no file
+	Keep       int      // of the files in Directory
+	MaxAge     time.Duration
 }
 
 // AdminLog says where the lines go that mark a run's start and end.

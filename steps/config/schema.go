@@ -25,6 +25,7 @@ func Defaults() *Config {
 			Etcd:       "https://github.com/etcd-io/etcd/releases/download",
 			Containerd: "https://github.com/containerd/containerd/releases/download",
 		},
+		Backup: Backup{Keep: 14, MaxAge: 48 * time.Hour},
 		Timeouts: Timeouts{
 			Connect:  10 * time.Second,
 			Request:  5 * time.Second,
@@ -98,6 +99,12 @@ func (d *decoder) config(root *yaml.Node) (c *Config, hosts *yaml.Node) {
 		}),
 		"history": d.section(map[string]field{
 			"keep": value(d, &c.History.Keep, parseRetention),
+		}),
+		"backup": d.section(map[string]field{
+			"recipients": values(d, &c.Backup.Recipients, Checked(checkRecipient)),
+			"directory":  value(d, &c.Backup.Directory, d.localPath),
+			"keep":       value(d, &c.Backup.Keep, parseKeep),
+			"maxAge":     value(d, &c.Backup.MaxAge, parseAge),
 		}),
 		"adminLog": d.section(map[string]field{
 			"file":    value(d, &c.AdminLog.File, d.localPath),

@@ -2,6 +2,7 @@ package op
 
 import (
 	"context"
+	"io"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ type Env struct {
 	DryRun        bool
 	HasLock       bool // the plan is the one that a run makes again, once it has the lock
 	SnapshotDir   string
+	Occasion      string                 // of an automatic snapshot
+	Stdout        io.Writer              // nil unless it is free for data
 	HookVariables []string               // NAME=VALUE
 	Earlier       *Unfinished            // the run that this one continues, or nil
 	Removed       func(node string) bool // whether a recorded run was asked to remove the node

@@ -43,7 +43,8 @@ const (
 	KubernetesVersion // to upgrade to
 	EtcdVersion       // to upgrade to
 	NewSnapshot       // a file to write; for a session, a name in the server's snapshot directory
-	SavedSnapshot     // a file to read; likewise
+	NewBackup         // likewise, or Stdout
+	SavedSnapshot     // a snapshot or a backup to read; likewise
 	LocalFile
 	Kubeconfig  // a file to write
 	CopiedFiles // each LOCAL:REMOTE
@@ -57,8 +58,11 @@ func (k Kind) NamesHosts() bool {
 	return k == Nodes || k == CordonedNodes || k == LeavingHosts || k == NewHosts
 }
 
-// IsSnapshot reports whether such a Param is a snapshot's file.
-func (k Kind) IsSnapshot() bool { return k == NewSnapshot || k == SavedSnapshot }
+// Stdout is the name of standard output, as a NewBackup.
+const Stdout = "-"
+
+// IsSnapshot reports whether such a Param is the file of a snapshot or a backup.
+func (k Kind) IsSnapshot() bool { return k == NewSnapshot || k == NewBackup || k == SavedSnapshot }
 
 // IsLocalFile reports whether such a Param is a file on this machine, other than a snapshot.
 func (k Kind) IsLocalFile() bool { return k == LocalFile || k == Kubeconfig }

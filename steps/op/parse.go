@@ -2,8 +2,13 @@ package op
 
 import (
 	"errors"
+	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
+
+	"kwiz/steps/config"
 
 	"github.com/spf13/pflag"
 )
@@ -25,4 +30,17 @@ func Parse(words []string, operations []Operation) (Request, error) {
 		return r, errors.Join(flags.Parse(words[len(name):]), r.SetArgs(flags.Args()))
 	}
 	return Request{}, Usagef("%q is not an operation", strings.Join(words, " "))
+}
+
+// ValidateEndpoint checks the value of --endpoint, which may be empty.
+func ValidateEndpoint(endpoint string) error {
+	name, port, err := net.SplitHostPort(endpoint)
+	if err != nil {
+		name, port = endpoint, "1"
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if endpoint != "" && (err != nil || number == 0 || config.CheckAddress(name) != nil) {
+		return fmt.Errorf("--endpoint: %q is not HOST or HOST:PORT", endpoint)
+	}
+	return nil
 }

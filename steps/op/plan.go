@@ -93,7 +93,7 @@ func Once(id, title, label string, steps ...engine.Step) Stage {
 
 // AutoSnapshot is the stage that saves etcd ahead of a change.
 func (e *Env) AutoSnapshot() Stage {
-	return Once("snapshot", "Snapshot etcd", EtcdLane, step.AutoSnapshot(e.Survey, e.SnapshotDir))
+	return Once("snapshot", "Snapshot etcd", EtcdLane, step.AutoSnapshot(e.Survey, e.SnapshotDir, e.Occasion))
 }
 
 // WithEdit adds an edit of a file on a host to a preview's. Hosts with the same edit share one entry.

@@ -156,13 +156,27 @@ func (r Request) Title() string {
 	var words []string
 	for _, p := range r.Params() {
 		switch {
-		case p.Kind.IsSnapshot():
+		case p.Kind.IsSnapshot() && p.Text() != "":
+			if p.Flag != "" {
+				words = append(words, p.Flag)
+			}
 			words = append(words, filepath.Base(p.Text()))
 		case p.Arg != "" && p.Kind != Run, p.Kind == NodeSelector && words == nil:
 			words = append(words, p.Values()...)
 		}
 	}
 	return strings.TrimSpace(r.Name() + " " + strings.Join(words, " "))
+}
+
+// Occasion describes a snapshot that is taken ahead of the request's work.
+func (r Request) Occasion() string {
+	if r.Name() == "" {
+		return ""
+	}
+	if version := r.Values(Kind.IsVersion); len(version) > 0 {
+		return "before " + r.Name() + " to " + release.Reported(version[0]).String()
+	}
+	return "before " + r.Title()
 }
 
 // SameWork reports whether a recorded request and a given one ask for the same end state, by whatever means.

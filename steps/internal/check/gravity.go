@@ -43,7 +43,7 @@ func faultTolerance(f *cluster.Facts) (fs finding.List) {
 	case f.EtcdProblem != nil || healthy == voters:
 	case !f.Etcd.HasQuorum():
 		lost := finding.Quorum
-		lost.Fix = "Start the unhealthy etcd members again. If their data is lost, run `kwiz etcd restore FILE`."
+		lost.Fix = "Start the unhealthy etcd members again. If their data is lost, run `kwiz recover`."
 		if f.ReadError() == nil { // status blocks only where it cannot read the cluster
 			lost.Weight = finding.Warns
 		}

@@ -58,3 +58,30 @@ func (a *Asker) answer(ctx context.Context, wanted *remote.SecretError, before i
 	}
 	return false
 }
+
+// Passphrase asks for a secret that is no host's, and remembers it. If nobody gives one that fits, it is empty,
+// and Secrets lists it until the next survey.
+func (f *Fleet) Passphrase(ctx context.Context, name string, fits func(string) error) string {
+	wanted := &remote.SecretError{Name: name, Give: func(secret string) error {
+		err := fits(secret)
+		if err == nil {
+			f.passphrases.Store(name, secret)
+		}
+		return err
+	}}
+	f.Asker.While(ctx, func() error {
+		if _, known := f.passphrases.Load(name); known {
+			return nil
+		}
+		return wanted
+	})
+	if secret, known := f.passphrases.Load(name); known {
+		return secret.(string)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.secrets != nil {
+		f.secrets[name] = wanted
+	}
+	return ""
+}

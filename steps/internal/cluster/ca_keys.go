@@ -13,7 +13,8 @@ import (
 	"kwiz/steps/internal/lists"
 )
 
-func (m *Machine) caKeyPaths() []string {
+// CAKeyPaths lists where the machine may have the keys of its CAs.
+func (m *Machine) CAKeyPaths() []string {
 	paths := KeysBeside(slices.Concat(m.Etcd().Trust(), m.Trust())...)
 	if file := m.StaticPod(kubeadm.ControllerManager).Flag("cluster-signing-key-file"); file != "" {
 		paths = append(paths, file)
@@ -54,9 +55,9 @@ type CAKeys map[string]host.Files
 
 // ReadCAKeys reads them off the members and the control planes. The errors are by host.
 func (s *Survey) ReadCAKeys(ctx context.Context) (CAKeys, map[string]error) {
-	holders := lists.Filter(s.Facts.Surveyed(), func(m *Machine) bool { return len(m.caKeyPaths()) > 0 })
+	holders := lists.Filter(s.Facts.Surveyed(), func(m *Machine) bool { return len(m.CAKeyPaths()) > 0 })
 	return ReadEach(ctx, s, holders, func(ctx context.Context, m *Machine) (host.Files, error) {
-		return s.Host(m).Read(ctx, m.caKeyPaths()...)
+		return s.Host(m).Read(ctx, m.CAKeyPaths()...)
 	})
 }
 

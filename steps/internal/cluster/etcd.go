@@ -17,15 +17,22 @@ import (
 )
 
 func (s *Survey) readEtcd(ctx context.Context) {
-	connect := s.asAPIServer
-	if s.Facts.EtcdOnly {
+	if s.Facts.EtcdProblem = s.connectEtcd(); s.Facts.EtcdProblem == nil {
+		s.Facts.Etcd, s.Facts.EtcdProblem = s.Etcd.Members(ctx)
+	}
+}
+
+func (s *Survey) connectEtcd() error {
+	f, connect := s.Facts, s.asAPIServer
+	isMember := func(m *Machine) bool { return m.Is(config.Etcd) && len(m.Etcd().PeerURLs()) > 0 }
+	if f.EtcdOnly || len(f.APIServers()) == 0 && slices.ContainsFunc(f.Surveyed(), isMember) {
 		connect = s.asMember
 	}
 	endpoints, credentials, err := connect()
-	if s.Facts.EtcdProblem = err; err == nil {
+	if err == nil {
 		s.Etcd = &etcd.Client{Endpoints: endpoints, TLS: credentials, Dial: s.tunnel, Timeout: s.Timeouts.Request}
-		s.Facts.Etcd, s.Facts.EtcdProblem = s.Etcd.Members(ctx)
 	}
+	return err
 }
 
 // asAPIServer reaches etcd as the API servers do, which fits stacked and external members alike.

@@ -241,3 +241,18 @@ func RolesOf(node kube.Node) []config.Role {
 	}
 	return []config.Role{config.ControlPlane, config.Worker}
 }
+
+// MarkForeign finds the machines whose kubelets belong to another cluster than that of the kubeconfig.
+func (f *Facts) MarkForeign(admin kube.Kubeconfig) {
+	for _, m := range f.Machines {
+		if m.WasRead() {
+			kubelet, err := kube.ParseKubeconfig(m.Files[host.KubeletConf])
+			m.Foreign = err == nil && kubelet.OtherCluster(admin)
+		}
+	}
+}
+
+// HasKubelet reports whether the machine is set up as a node of this cluster. Unlike Joined, it needs no API.
+func (m *Machine) HasKubelet() bool {
+	return m.WasRead() && !m.Foreign && m.Files[host.KubeletConf] != nil && m.Jobs[host.Join] == ""
+}

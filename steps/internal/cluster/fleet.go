@@ -28,7 +28,8 @@ type Fleet struct {
 	unknown map[string]*remote.UnknownKeyError
 	secrets map[string]*remote.SecretError // by their names
 
-	versions sync.Map // each host's *host.Versions, by its name; they outlast a survey
+	versions    sync.Map // each host's *host.Versions, by its name; they outlast a survey
+	passphrases sync.Map // see Passphrase
 
 	// refused holds the hosts that answered and did not let kwiz in. A survey leaves them alone,
 	// since a login that fails again and again gets the operator's address banned.

@@ -48,13 +48,13 @@ func (s *Survey) MarkNotYetCreated() {
 	s.API, s.Etcd, s.Facts.Nodes, s.Facts.Etcd, s.planned = nil, nil, nil, nil, true
 }
 
-// Created stores the survey of the new cluster, which Current then returns.
+// Created stores the survey of the new or the restored cluster, which Current then returns.
 func (s *Survey) Created(now *Survey) { s.created.Store(now) }
 
 // Current is the survey to act by. It is nil for as long as a planned cluster is not yet created.
 func (s *Survey) Current() *Survey {
-	if s.planned {
-		return s.created.Load()
+	if now := s.created.Load(); now != nil || s.planned {
+		return now
 	}
 	return s
 }
@@ -295,12 +295,7 @@ func (s *Survey) connect() (err error) {
 	if err != nil {
 		return err
 	}
-	for _, m := range s.Facts.Machines {
-		if m.WasRead() {
-			kubelet, err := kube.ParseKubeconfig(m.Files[host.KubeletConf])
-			m.Foreign = err == nil && kubelet.OtherCluster(s.Facts.Admin)
-		}
-	}
+	s.Facts.MarkForeign(s.Facts.Admin)
 	servers := lists.Map(s.Facts.APIServers(), func(m *Machine) kube.Server { return s.Server(m, m.Facts) })
 	s.API, err = kube.Connect(s.Facts.Admin, servers, s.Timeouts.Request)
 	return err

@@ -184,6 +184,7 @@ func (m *Member) readStatus(ctx context.Context, member *clientv3.Client) error 
 	}
 	m.Version, m.Leader = release.Reported(status.Version), status.Leader == m.ID
 	m.DBSize, m.DBInUse, m.Revision = status.DbSize, status.DbSizeInUse, status.Header.Revision
+	m.ClusterID, m.RaftIndex = status.Header.ClusterId, status.RaftIndex
 	if status.Leader == 0 {
 		return errors.New("the member has no leader")
 	}

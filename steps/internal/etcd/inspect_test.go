@@ -78,7 +78,7 @@ func (s specimen) file(data []byte) string {
 	return path
 }
 
-func (s specimen) inspect() Backup {
+func (s specimen) inspect() Contents {
 	s.Helper()
 	b, err := Inspect(s.file(s.snapshot()))
 	s.check(err)
@@ -111,7 +111,7 @@ func TestInspectReadsARealSnapshot(t *testing.T) {
 	if got.Version != (release.Version{Major: 3, Minor: 7}) && !got.Version.IsZero() {
 		t.Errorf("version %s", got.Version)
 	}
-	want := Backup{
+	want := Contents{
 		Size: int64(len(data)), Hash: hex.EncodeToString(data[len(data)-32:]), Revision: revision, Keys: 2, Version: got.Version,
 		Members:      Members{{ID: uint64(s.server.Server.MemberID()), Name: "e1", PeerURLs: []string{"http://127.0.0.1:0"}}},
 		KubernetesCA: []byte(ca + ca),

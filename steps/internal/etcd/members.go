@@ -26,6 +26,7 @@ type Member struct {
 	Auth    bool            // etcd's authentication is enabled
 
 	DBSize, DBInUse, Revision int64
+	ClusterID, RaftIndex      uint64
 	Alarms                    []string
 }
 

@@ -3,7 +3,6 @@ package etcd
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -12,9 +11,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,12 +23,11 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
 
-	"kwiz/engine"
 	"kwiz/steps/internal/release"
 )
 
-// Backup describes the contents of a snapshot file.
-type Backup struct {
+// Contents is what a snapshot holds.
+type Contents struct {
 	Size         int64
 	Hash         string // the SHA-256 that ends the file, in hex
 	Revision     int64
@@ -35,61 +35,89 @@ type Backup struct {
 	Version      release.Version // the cluster's, whose patch is always 0; zero if absent
 	Members      Members         // by name; only ID, Name and PeerURLs
 	KubernetesCA []byte          // PEM; nil unless Kubernetes keeps it there unencrypted
-	Nodes        []string        // the Node names, sorted; empty if the cluster has a custom --etcd-prefix
+
+	// Kubernetes' objects as they are stored, and so perhaps encrypted.
+	Nodes, NodeLeases []Stored // by name
+	KubeadmConfig     Stored
+	Samples           []Stored // for each way in which data is stored, a Secret and another encrypted object
+}
+
+// Stored is a key of etcd, and its value.
+type Stored struct {
+	Key   string
+	Value []byte
+}
+
+// Name is the object's.
+func (s Stored) Name() string { return path.Base(s.Key) }
+
+// IsSecret reports whether the object is a Secret.
+func (s Stored) IsSecret() bool { return s.is("secrets", 2) }
+
+// is goes by the end of the key, since its start is the API servers' --etcd-prefix. A group has a dot in its name.
+func (s Stored) is(resource string, depth int) bool {
+	parts := strings.Split(s.Key, "/")
+	at := len(parts) - depth - 1
+	return at > 0 && parts[at] == resource && !strings.Contains(parts[at-1], ".")
 }
 
 // Inspect verifies and reads a snapshot, leaving the file as it is.
-func Inspect(path string) (Backup, error) {
+func Inspect(path string) (Contents, error) {
 	// Opening a pipe would otherwise wait for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return Backup{}, err
+		return Contents{}, err
 	}
-	defer func() { _ = file.Close() }()
-	var b Backup
-	if err = b.readChecksum(file); err == nil {
-		err = b.readDatabase(file)
-	}
+	c, err := InspectFile(file)
 	if err != nil {
-		return Backup{}, fmt.Errorf("%s: %w", path, err)
+		return Contents{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return b, nil
+	return c, nil
 }
 
-func (b *Backup) readChecksum(file *os.File) error {
+// InspectFile is Inspect for an open file, which need not have a name. It closes the file.
+func InspectFile(file *os.File) (c Contents, err error) {
+	defer func() { _ = file.Close() }()
+	if err = c.readChecksum(file); err == nil {
+		err = c.readDatabase(file)
+	}
+	return c, err
+}
+
+func (c *Contents) readChecksum(file *os.File) error {
 	const boltMagic, magicAt, sector = 0xED0CDAED, 16, 512
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	b.Size = info.Size()
+	c.Size = info.Size()
 	switch {
 	case info.IsDir():
 		return errors.New("the path is a directory, not a snapshot")
 	case !info.Mode().IsRegular():
 		return errors.New("the path is a pipe or a device: save the snapshot as a file first")
-	case b.Size == 0:
+	case c.Size == 0:
 		return errors.New("the file is empty")
 	}
 	head := make([]byte, magicAt+4)
 	if _, err := file.ReadAt(head, 0); err != nil || binary.NativeEndian.Uint32(head[magicAt:]) != boltMagic {
 		return errors.New("the file is not an etcd snapshot; if it is compressed, unpack it first")
 	}
-	if b.Size%sector == 0 {
+	if c.Size%sector == 0 {
 		return errors.New(
 			"the file does not end with a checksum: it is a copy of member/snap/db, or a truncated snapshot")
 	}
-	if err := Verify(file, b.Size); err != nil {
+	if err := Verify(file, c.Size); err != nil {
 		return fmt.Errorf("the snapshot is damaged or truncated: %w", err)
 	}
 	hash := make([]byte, sha256.Size)
-	_, err = file.ReadAt(hash, b.Size-sha256.Size)
-	b.Hash = hex.EncodeToString(hash)
+	_, err = file.ReadAt(hash, c.Size-sha256.Size)
+	c.Hash = hex.EncodeToString(hash)
 	return err
 }
 
 // readDatabase expects damage: a member puts a good checksum on whatever its disk holds.
-func (b *Backup) readDatabase(file *os.File) (err error) {
+func (c *Contents) readDatabase(file *os.File) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if recover() != nil {
@@ -113,7 +141,7 @@ func (b *Backup) readDatabase(file *os.File) (err error) {
 			return errors.New("the file is a database, but not an etcd database")
 		}
 		for name, read := range map[string]func(*bbolt.Bucket) error{
-			"key": b.readKeys, "meta": b.readCompaction, "cluster": b.readVersion, "members": b.readMembers,
+			"key": c.readKeys, "meta": c.readCompaction, "cluster": c.readVersion, "members": c.readMembers,
 		} {
 			if bucket := tx.Bucket([]byte(name)); bucket != nil && (!isTree(file, bucket) || read(bucket) != nil) {
 				return errDamaged
@@ -124,19 +152,20 @@ func (b *Backup) readDatabase(file *os.File) (err error) {
 }
 
 var (
-	errDamaged = errors.New("the checksum is right, but the database inside is damaged")
+	errChecksum = errors.New("the snapshot does not match its own checksum")
+	errDamaged  = errors.New("the checksum is right, but the database inside is damaged")
 
 	pemCertificate = regexp.MustCompile(`-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n?`)
 )
 
 // readKeys goes back through the revisions, so it meets each key's latest first.
-func (b *Backup) readKeys(revisions *bbolt.Bucket) error {
+func (c *Contents) readKeys(revisions *bbolt.Bucket) error {
 	const revisionSize = 17 // a deletion's has one more byte
 	seen := map[string]bool{}
 	cursor := revisions.Cursor()
-	b.Revision = max(b.Revision, 1) // where a new cluster starts
+	c.Revision = max(c.Revision, 1) // where a new cluster starts
 	for revision, value := cursor.Last(); revision != nil; revision, value = cursor.Prev() {
-		b.raiseRevision(revision)
+		c.raiseRevision(revision)
 		var kv mvccpb.KeyValue
 		if err := proto.Unmarshal(value, &kv); err != nil {
 			return err
@@ -149,37 +178,60 @@ func (b *Backup) readKeys(revisions *bbolt.Bucket) error {
 		if len(revision) > revisionSize || len(kv.Key) == 0 {
 			continue
 		}
-		b.Keys++
-		if name, isNode := bytes.CutPrefix(kv.Key, []byte("/registry/minions/")); isNode {
-			b.Nodes = append(b.Nodes, string(name))
-		}
-		if b.KubernetesCA == nil && bytes.HasSuffix(kv.Key, []byte("/configmaps/kube-system/kube-root-ca.crt")) {
-			text := bytes.ReplaceAll(kv.Value, []byte(`\n`), []byte("\n")) // as JSON has it; protobuf keeps it whole
-			b.KubernetesCA = slices.Concat(pemCertificate.FindAll(text, -1)...)
-		}
+		c.Keys++
+		c.note(Stored{string(kv.Key), kv.Value})
 	}
-	slices.Sort(b.Nodes)
+	slices.SortFunc(c.Nodes, func(n, o Stored) int { return cmp.Compare(n.Key, o.Key) })
 	return nil
 }
+
+// encryptedWith matches the start of a value that Kubernetes has encrypted, up to the name of the key.
+var encryptedWith = regexp.MustCompile(`^k8s:enc:([^:]{1,256}:){3}`)
+
+// note keeps what tells of Kubernetes.
+func (c *Contents) note(s Stored) {
+	const maxSamples = 100
+	switch {
+	case s.is("minions", 1):
+		c.Nodes = append(c.Nodes, s)
+	case s.is("leases", 2) && strings.Contains(s.Key, "/kube-node-lease/"):
+		c.NodeLeases = append(c.NodeLeases, s)
+	case strings.HasSuffix(s.Key, KubeadmKey):
+		c.KubeadmConfig = s
+	case c.KubernetesCA == nil && strings.HasSuffix(s.Key, "/configmaps/kube-system/kube-root-ca.crt"):
+		text := bytes.ReplaceAll(s.Value, []byte(`\n`), []byte("\n")) // as JSON has it; protobuf keeps it whole
+		c.KubernetesCA = slices.Concat(pemCertificate.FindAll(text, -1)...)
+	}
+	way := encryptedWith.Find(s.Value)
+	isAlike := func(o Stored) bool {
+		return o.IsSecret() == s.IsSecret() && bytes.Equal(encryptedWith.Find(o.Value), way)
+	}
+	if (way != nil || s.IsSecret()) && len(c.Samples) < maxSamples && !slices.ContainsFunc(c.Samples, isAlike) {
+		c.Samples = append(c.Samples, s)
+	}
+}
+
+// KubeadmKey ends the key of kubeadm-config. Data without it is not that of a kubeadm cluster.
+const KubeadmKey = "/configmaps/kube-system/kubeadm-config"
 
 // readCompaction matters when compaction took the latest revisions, which were deletions.
-func (b *Backup) readCompaction(meta *bbolt.Bucket) error {
+func (c *Contents) readCompaction(meta *bbolt.Bucket) error {
 	if revision := meta.Get([]byte("finishedCompactRev")); revision != nil {
-		b.raiseRevision(revision)
+		c.raiseRevision(revision)
 	}
 	return nil
 }
 
-func (b *Backup) raiseRevision(revision []byte) {
-	b.Revision = max(b.Revision, int64(binary.BigEndian.Uint64(revision)))
+func (c *Contents) raiseRevision(revision []byte) {
+	c.Revision = max(c.Revision, int64(binary.BigEndian.Uint64(revision)))
 }
 
-func (b *Backup) readVersion(cluster *bbolt.Bucket) error {
-	b.Version = release.Reported(string(cluster.Get([]byte("clusterVersion"))))
+func (c *Contents) readVersion(cluster *bbolt.Bucket) error {
+	c.Version = release.Reported(string(cluster.Get([]byte("clusterVersion"))))
 	return nil
 }
 
-func (b *Backup) readMembers(members *bbolt.Bucket) error {
+func (c *Contents) readMembers(members *bbolt.Bucket) error {
 	err := members.ForEach(func(_, value []byte) error {
 		var m struct {
 			ID       uint64
@@ -187,10 +239,10 @@ func (b *Backup) readMembers(members *bbolt.Bucket) error {
 			PeerURLs []string
 		}
 		err := json.Unmarshal(value, &m)
-		b.Members = append(b.Members, Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs})
+		c.Members = append(c.Members, Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs})
 		return err
 	})
-	slices.SortStableFunc(b.Members, func(m, o Member) int { return cmp.Compare(m.Name, o.Name) })
+	slices.SortStableFunc(c.Members, func(m, o Member) int { return cmp.Compare(m.Name, o.Name) })
 	return err
 }
 
@@ -223,31 +275,6 @@ func isTree(file *os.File, bucket *bbolt.Bucket) bool {
 	return true
 }
 
-// Snapshot writes m's database to an empty file, verifies it, and returns its size.
-func (c *Client) Snapshot(ctx context.Context, m Member, file *os.File, progress io.Writer) error {
-	member, disconnect, err := c.connect(ctx, m.ClientURLs[0])
-	if err != nil {
-		return engine.Retryable(err)
-	}
-	defer disconnect()
-	stream, err := member.Snapshot(ctx)
-	if err != nil {
-		return engine.Retryable(err)
-	}
-	defer func() { _ = stream.Close() }()
-	return save(io.TeeReader(stream, progress), file)
-}
-
-func save(stream io.Reader, file *os.File) error {
-	size, err := io.Copy(file, stream)
-	if errors.As(err, new(*os.PathError)) {
-		return err
-	} else if err != nil {
-		return engine.Retryable(err)
-	}
-	return Verify(file, size)
-}
-
 // Verify checks the SHA-256 that ends a snapshot, which etcd's client does not.
 func Verify(snapshot io.ReaderAt, size int64) error {
 	if size <= sha256.Size {
@@ -261,7 +288,7 @@ func Verify(snapshot io.ReaderAt, size int64) error {
 		return err
 	}
 	if !bytes.Equal(hash.Sum(nil), want) {
-		return errors.New("the snapshot does not match its own checksum")
+		return errChecksum
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ var (
 		"Check that the configuration lists a host with the role control-plane, "+
 			"that the API server and etcd on that host are up, and that its sshd allows TCP forwarding.")
 	NoEtcd = kind("no-etcd", Final,
-		"Start enough etcd members for quorum. If their data is lost, run `kwiz etcd restore FILE`.")
+		"Start enough etcd members for quorum. If their data is lost, run `kwiz recover`.")
 	Forbidden = kind("forbidden", Blocks,
 		"Grant the permission, "+
 			"or use super-admin.conf to bind the group kubeadm:cluster-admins to the ClusterRole cluster-admin.")

@@ -58,9 +58,33 @@ var (
 	ForeignSnapshot = kind("foreign-snapshot", Blocks,
 		"Use a snapshot of this cluster. "+
 			"Override this finding only if the cluster's CA or all its etcd members were replaced after the snapshot.")
-	WritesLost  = kind("writes-lost", Warns, "")
-	NodesReturn = kind("nodes-return", Warns,
-		"Use a later snapshot. Or, after the restore, run `kwiz node remove <host> --dead`.")
-	NodesForgotten = kind("nodes-forgotten", Warns,
-		"Use a later snapshot. Or, after the restore, run `kwiz node remove <host>` and add the host again.")
+	WrongIdentity = kind("wrong-identity", Final,
+		"Set --identity to the file of a private key that the backup was encrypted to.")
+	KeyMismatch = kind("key-mismatch", Final,
+		"Use another backup. Before the next one, put the right key on the host.")
+	IncompleteBackup = kind("incomplete-backup", Warns, "")
+	OldBackup        = kind("old-backup", Warns,
+		"Run `kwiz backup create`, and check the timer: `systemctl status kwiz-backup.service`.")
+	SnapshotVersion = kind("snapshot-version", Blocks,
+		"Use a snapshot of the control planes' minor version. "+
+			"An API server reads the data of the minor version before its own: for that, override this finding.")
+	MissingEncryptionKey = kind("missing-encryption-key", Blocks,
+		"Add the key to the EncryptionConfiguration on every control plane, or use another snapshot. "+
+			"A backup has the file of its time.")
+	WritesLost     = kind("writes-lost", Warns, "")
+	NodesReturn    = kind("nodes-return", Warns, "")
+	NodesForgotten = kind("nodes-forgotten", Warns, "")
+)
+
+// Recovery.
+var (
+	NothingLeft = kind("nothing-left", Final,
+		"Set --from to a backup, such as an automatic snapshot from the state directory.")
+	NothingLost = kind("nothing-lost", Warns,
+		"To replace a lost host, run `kwiz node replace`. To go back to a snapshot, run `kwiz etcd restore`.")
+	DamagedData = kind("damaged-data", Warns, "")
+	Diverged    = kind("diverged", Final,
+		"On each host that has the wrong data, stop etcd, and move the directory named member out of its data directory.")
+	CannotSign = kind("cannot-sign", Final,
+		"Give the host the name and the addresses that it had. Or use a backup that has the CA's key.")
 )

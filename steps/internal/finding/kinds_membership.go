@@ -4,7 +4,7 @@ package finding
 var (
 	Quorum = kind("quorum", Final,
 		"Start the unhealthy etcd members again, or first remove each dead member: `kwiz node remove NAME --dead`. "+
-			"If quorum is lost permanently, run `kwiz etcd restore FILE`.")
+			"If quorum is lost permanently, run `kwiz recover`.")
 	EvenVoters = kind("even-voters", Warns, "Add or remove a member afterwards, to get an odd number.")
 	Fragile    = kind("fragile", Warns,
 		"Run three healthy etcd members to tolerate one failure, or five to tolerate two.")

@@ -27,9 +27,26 @@ func (h Host) SetAside(ctx context.Context, dir string) error {
 
 // RestoreTool finds a binary of v's minor that restores snapshots, or nothing.
 func (h Host) RestoreTool(ctx context.Context, s etcdconf.Setup, v release.Version) (string, error) {
+	return h.findEtcd(ctx, "tool", s, v)
+}
+
+// EtcdBinary finds etcd itself of v's minor, or nothing.
+func (h Host) EtcdBinary(ctx context.Context, s etcdconf.Setup, v release.Version) (string, error) {
+	return h.findEtcd(ctx, "server", s, v)
+}
+
+func (h Host) findEtcd(ctx context.Context, kind string, s etcdconf.Setup, v release.Version) (string, error) {
 	minor := fmt.Sprintf("%d.%d", v.Major, v.Minor)
-	out, err := h.ask(ctx, "etcd-tool", minor, h.etcdDownloads(v), path.Dir(s.Program), s.Image)
+	out, err := h.ask(ctx, "etcd-tool", minor, h.etcdDownloads(v), path.Dir(s.Program), s.Image, kind)
 	return strings.TrimSpace(out), err
+}
+
+// StopPods parks static pods, stops the kubelet, and ends those of the pods' processes that have word in an argument.
+func (h Host) StopPods(ctx context.Context, word string, components ...string) error {
+	if err := h.Park(ctx, components...); err != nil {
+		return err
+	}
+	return h.do(ctx, "stop-pods", nil, append([]string{word}, components...)...)
 }
 
 // Restore is how far the restore of a snapshot has come on a host. The zero value is none.

@@ -97,7 +97,9 @@ func (h Host) run(ctx context.Context, script string, stdin io.Reader, stdout io
 
 	if exit, exited := errors.AsType[*remote.ExitError](err); exited {
 		output := errTail.text
-		if _, parsed := stdout.(*answer); !parsed { // an answer can hold credentials
+		switch stdout.(type) {
+		case *answer, secretOutput: // these can hold credentials
+		default:
 			output = bytes.Join([][]byte{outTail.text, errTail.text}, []byte("\n"))
 		}
 		return diagnose(h.Name, script, exit.Status, string(output))

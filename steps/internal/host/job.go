@@ -17,6 +17,7 @@ const (
 	Upgrade      Job = "upgrade"
 	UpgradeEtcd  Job = "upgrade-etcd"     // only ever pending: the stacked member has yet to follow its control plane
 	JoinEtcd     Job = "join-etcd"        // only ever pending: it marks the files on the host as kwiz's own work
+	Rebuild      Job = "rebuild"          // only ever pending: the host has not got all of an old host's files yet
 	Trial        Job = "trial"            // only ever pending: new static pods have yet to prove healthy
 	EtcdTrial    Job = "trial-etcd"       // likewise for a member of etcd
 	KubeletTrial Job = "trial-kubelet"    // likewise for the kubelet

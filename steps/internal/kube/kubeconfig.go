@@ -92,6 +92,9 @@ func (k Kubeconfig) OtherCluster(o Kubeconfig) bool {
 // Certificate is the user's client certificate, in PEM.
 func (k Kubeconfig) Certificate() []byte { return k.user.ClientCertificateData }
 
+// Key is that certificate's private key, in PEM.
+func (k Kubeconfig) Key() []byte { return k.user.ClientKeyData }
+
 // Through renders the kubeconfig with another API server in place of its own.
 func (k Kubeconfig) Through(server string) ([]byte, error) {
 	config := k.whole.DeepCopy()

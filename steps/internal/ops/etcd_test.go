@@ -18,7 +18,7 @@ func saving(overAnother bool) question {
 	}
 }
 
-func (w *world) checkRestore(backup etcd.Backup, hosts []string) finding.List {
+func (w *world) checkRestore(backup etcd.Contents, hosts []string) finding.List {
 	r := restore.Facts{Target: restore.Target{Backup: backup}, Hosts: w.machines(hosts)}
 	return restore.Restore.Check(w.Facts, restore.Options{File: "a.db"}, r)
 }
@@ -26,7 +26,7 @@ func (w *world) checkRestore(backup etcd.Backup, hosts []string) finding.List {
 // restoring gives the hosts a snapshot that has one member, and the CA if that is not empty.
 func restoring(version, member, ca string, names ...string) question {
 	return func(w *world) finding.List {
-		return w.checkRestore(etcd.Backup{
+		return w.checkRestore(etcd.Contents{
 			Hash: "abc", Version: release.Reported(version), KubernetesCA: []byte(ca),
 			Members: etcd.Members{{Name: member, PeerURLs: []string{"https://" + address(member) + ":2380"}}},
 		}, names)
@@ -35,7 +35,7 @@ func restoring(version, member, ca string, names ...string) question {
 
 func restoringNodes(nodes ...string) question {
 	return func(w *world) finding.List {
-		return w.checkRestore(etcd.Backup{Members: w.Etcd, Nodes: nodes}, memberNames)
+		return w.checkRestore(etcd.Contents{Members: w.Etcd, Nodes: nodes}, memberNames)
 	}
 }
 

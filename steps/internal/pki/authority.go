@@ -190,3 +190,8 @@ func (r Ring) Issuer(issued *x509.Certificate) (found Authority) {
 	}
 	return found
 }
+
+// Signs reports whether the ring has the key of a CA.
+func (r Ring) Signs(ca *x509.Certificate) bool {
+	return slices.ContainsFunc(r, func(a Authority) bool { return a.certificate.Equal(ca) && a.CanSign() })
+}

@@ -31,3 +31,6 @@ var pemBlock = regexp.MustCompile(`-----BEGIN [A-Z ]+-----[A-Za-z0-9+/=\s]+-----
 
 // IsPEM reports whether the text has nothing but unencrypted PEM blocks.
 func IsPEM(text []byte) bool { return len(bytes.TrimSpace(pemBlock.ReplaceAll(text, nil))) == 0 }
+
+// IDOfCertificate is the KeyID of the certificate's key.
+func IDOfCertificate(c *x509.Certificate) KeyID { return IDOf(c.PublicKey) }

@@ -50,6 +50,9 @@ func ControlPlanePaths(f *host.Facts) (needed, mounted []string) {
 	return lists.Reject(needed, isShared), mounted
 }
 
+// IsKubeadms reports whether kubeadm makes a certificate, a key or a kubeconfig at that path.
+func IsKubeadms(file string) bool { return kubeadmsOwn.MatchString(file) }
+
 // mount is a host path in a container.
 type mount struct {
 	source, target   string

@@ -42,6 +42,9 @@ func Every(ctx context.Context, period time.Duration, work func(context.Context)
 
 // Run calls a step's Done and Do from within another step. It does not call the Guard.
 func Run(ctx context.Context, step engine.Step) error {
+	if step.Done == nil {
+		return step.Do(ctx)
+	}
 	if done, err := step.Done(ctx); done || err != nil {
 		return err
 	}

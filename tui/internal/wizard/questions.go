@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -8,10 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
+	"kwiz/engine/event"
 	"kwiz/steps/op"
 	"kwiz/tui/internal/form"
+	"kwiz/tui/internal/look"
 )
 
 // widgetFor chooses how to ask for a Param, by what it names. It may adapt the field's help.
@@ -37,7 +41,7 @@ func (d *details) widgetFor(p op.Param, f *op.Field) (form.Field, reader) {
 		}
 	case op.KubernetesVersion, op.EtcdVersion:
 		return text, d.readVersion(p.Kind, text, read)
-	case op.NewSnapshot, op.SavedSnapshot, op.LocalFile, op.Kubeconfig:
+	case op.NewSnapshot, op.NewBackup, op.SavedSnapshot, op.LocalFile, op.Kubeconfig:
 		return text, d.readFile(p, text, f)
 	case op.Command:
 		for _, name := range slices.Sorted(maps.Keys(d.cluster.Config().Commands)) {
@@ -124,8 +128,10 @@ func (d *details) readFile(p op.Param, text *form.Text, f *op.Field) reader {
 	}
 	if p.Kind == op.SavedSnapshot {
 		for _, saved := range d.cluster.Snapshots() {
-			text.Placeholder = "type a file, or ↓ for one that kwiz saved (times in UTC)"
-			text.Suggestions = append(text.Suggestions, form.Option{Name: saved, Label: filepath.Base(saved)})
+			text.Placeholder = "type a file, or ↓ for one that kwiz saved"
+			option := form.Option{Name: saved.File, Label: look.Age(time.Since(saved.Time)) + " ago"}
+			option.Cells = []string{event.Plain(saved.Kubernetes), event.Plain(cmp.Or(saved.Occasion, filepath.Base(saved.File)))}
+			text.Suggestions = append(text.Suggestions, option)
 		}
 	}
 	return func(op.Request) ([]string, error) {

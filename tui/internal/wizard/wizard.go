@@ -28,7 +28,7 @@ type Cluster interface {
 	Logs(context.Context, steps.LogRequest, func(line string)) error
 	Check(ctx context.Context, hosts ...string) ([]event.Finding, error)
 	Upgrades(context.Context) []string
-	Snapshots() []string
+	Snapshots() []steps.Snapshot
 	Plan(context.Context, op.Request) (engine.Plan, error)
 	UnknownKeys() map[string]*remote.UnknownKeyError
 	Secrets() []*remote.SecretError

@@ -36,5 +36,5 @@ swap)
 	mv -T "$stage/member" "$data/member"
 	sync -d "$data" ${1:+"$1"}
 	;;
-clear) rm -rf $state "$stage" ;;
+clear) rm -rf $state "$stage" "$data"/kwiz-replay.* ;;
 esac

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/lists"
@@ -128,17 +127,15 @@ func (d *Departure) form(off string, cfg *config.Config) []op.Field {
 }
 
 func (d Departure) validate(cfg *config.Config, leaving ...string) error {
-	name, port, err := net.SplitHostPort(d.Endpoint)
-	if err != nil {
-		name, port = d.Endpoint, "1"
+	if err := op.ValidateEndpoint(d.Endpoint); err != nil {
+		return err
 	}
-	number, err := strconv.ParseUint(port, 10, 16)
+	name, _, err := net.SplitHostPort(d.Endpoint)
+	if err != nil {
+		name = d.Endpoint
+	}
 	isEndpoint := func(h config.Host) bool { return name == h.Address || name == h.Name }
-	switch {
-	case d.Endpoint == "":
-	case err != nil || number == 0 || config.CheckAddress(name) != nil:
-		return fmt.Errorf("--endpoint: %q is not HOST or HOST:PORT", d.Endpoint)
-	case slices.ContainsFunc(cfg.Named(leaving...), isEndpoint):
+	if name != "" && slices.ContainsFunc(cfg.Named(leaving...), isEndpoint) {
 		return fmt.Errorf("--endpoint: %s is the host that is being removed", name)
 	}
 	return d.Drain.Validate(cfg)

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kwiz/steps/internal/lists"
-	"kwiz/steps/op"
 )
 
 // Config is an EncryptionConfiguration. The zero value is an API server without one.
@@ -54,14 +53,19 @@ func Parse(text []byte) (c Config, _ error) {
 // Key is one way to store data.
 type Key struct {
 	Prefix string // of the values in etcd, such as k8s:enc:aescbc:v1:key1; empty for identity
-	secret string // a digest
+	secret string // in base64
 }
 
 func (k Key) String() string {
 	if words := strings.Split(k.Prefix, ":"); len(words) == prefixWords {
-		return "the " + words[2] + " key " + words[4]
+		return "the " + k.kind() + " key " + words[4]
 	}
 	return "the provider identity"
+}
+
+func (k Key) kind() string {
+	kind, _, _ := strings.Cut(strings.TrimPrefix(k.Prefix, "k8s:enc:"), ":")
+	return kind
 }
 
 const prefixWords = 5
@@ -89,7 +93,7 @@ func (p provider) keys() (keys []Key) {
 				Key{Prefix: prefixOf("k8s:enc:kms:" + cmp.Or(settings.APIVersion, "v1") + ":" + settings.Name)})
 		}
 		for _, key := range settings.Keys {
-			keys = append(keys, Key{prefixOf("k8s:enc:" + kind + ":v1:" + key.Name), op.Digest(key.Secret)})
+			keys = append(keys, Key{prefixOf("k8s:enc:" + kind + ":v1:" + key.Name), key.Secret})
 		}
 	}
 	return keys

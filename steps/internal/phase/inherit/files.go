@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"maps"
-	"net/netip"
 	"path"
 	"slices"
-	"strings"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
@@ -22,7 +20,6 @@ import (
 )
 
 const (
-	hostsFile = "/etc/hosts"
 	// rootLogins is read by a kubelet that has root's HOME. A control plane's may be an admin's, and so is no worker's.
 	rootLogins = "/root/.docker/config.json"
 )
@@ -108,27 +105,11 @@ func (in *Settings) findFiles(ctx context.Context, s *cluster.Survey, m *cluster
 	if in.Hosts.Name == "" {
 		return nil
 	}
-	files, err := s.Host(m).Read(ctx, hostsFile)
-	if entryIn(files[hostsFile], in.Hosts.Name).Name != "" {
-		in.Hosts = HostsEntry{}
+	files, err := s.Host(m).Read(ctx, host.HostsFile)
+	if host.HostsEntryIn(files[host.HostsFile], in.Hosts.Name).Name != "" {
+		in.Hosts = host.HostsEntry{}
 	}
 	return err
-}
-
-// HostsEntry is a name in /etc/hosts. The zero value is none.
-type HostsEntry struct{ Address, Name string }
-
-func entryIn(hosts []byte, name string) HostsEntry {
-	if _, err := netip.ParseAddr(name); err == nil {
-		return HostsEntry{}
-	}
-	for line := range strings.Lines(string(hosts)) {
-		line, _, _ = strings.Cut(line, "#")
-		if words := strings.Fields(line); len(words) > 1 && slices.Contains(words[1:], name) {
-			return HostsEntry{words[0], name}
-		}
-	}
-	return HostsEntry{}
 }
 
 // CopyForKubeadm gives the machine what kubeadm needs even for a dry run: the patches, and the endpoint's address.
@@ -136,11 +117,11 @@ func (in Settings) CopyForKubeadm(ctx context.Context, s *cluster.Survey, m *clu
 	if err := step.CopyLacked(ctx, s, in.Template, m, in.Patches); err != nil || in.Hosts.Name == "" {
 		return err
 	}
-	files, err := s.Host(m).Read(ctx, hostsFile)
-	if err != nil || entryIn(files[hostsFile], in.Hosts.Name).Name != "" {
+	files, err := s.Host(m).Read(ctx, host.HostsFile)
+	if err != nil || host.HostsEntryIn(files[host.HostsFile], in.Hosts.Name).Name != "" {
 		return err
 	}
-	engine.Logf(ctx, "adding %s to %s, as on %s", in.Hosts.Name, hostsFile, in.Template.Name)
+	engine.Logf(ctx, "adding %s to %s, as on %s", in.Hosts.Name, host.HostsFile, in.Template.Name)
 	return s.Host(m).AddHostsEntry(ctx, in.Hosts.Address, in.Hosts.Name)
 }
 
@@ -163,7 +144,7 @@ func (in Settings) Preview() (files []prepare.File) {
 		show(name, "+as on "+in.Template.Name)
 	}
 	if in.Hosts.Name != "" {
-		show(hostsFile, "+"+in.Hosts.Address+" "+in.Hosts.Name)
+		show(host.HostsFile, "+"+in.Hosts.Address+" "+in.Hosts.Name)
 	}
 	return append(files, in.Pods...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/phase/drift"
 	"kwiz/steps/internal/prepare"
@@ -22,9 +23,9 @@ type Settings struct {
 	Flags   []string    // the kubelet's, as --NAME=VALUE
 	Edits   *drift.Node // to the kubelet's configuration, and to a control plane's manifests
 	Files   prepare.Lacked
-	Patches []string       // the files in the directory of kubeadm.patches, if the host has none
-	Pods    []prepare.File // a worker's; a control plane's are in its prepare.Share
-	Hosts   HostsEntry     // for the endpoint
+	Patches []string        // the files in the directory of kubeadm.patches, if the host has none
+	Pods    []prepare.File  // a worker's; a control plane's are in its prepare.Share
+	Hosts   host.HostsEntry // for the endpoint
 
 	Pending  []Difference     // in kubeadm's ConfigMaps; the peers do not run with them, and so nor does this node
 	LeftOut  []Difference     // that only some peers have, or that suit no other machine

@@ -119,7 +119,7 @@ func TestAWorker(t *testing.T) {
 			have(w, drop+"10-mine.conf", "a", "w1", "w2")
 		}, "+--config-dir=" + drop + "; " + drop + "10-mine.conf of w1; /etc/kubelet.d of w1"},
 		"the endpoint's name": {func(w world) {
-			entry := entryIn([]byte("# 192.0.2.1 api\n192.0.2.100 lb api # ours"), "api")
+			entry := host.HostsEntryIn([]byte("# 192.0.2.1 api\n192.0.2.100 lb api # ours"), "api")
 			w.peers["w1"].hosts, w.peers["w2"].hosts = entry, entry
 		}, "+192.0.2.100 api"},
 		"a static pod, with its settings": {func(w world) {

@@ -20,7 +20,7 @@ type peer struct {
 	edits    *drift.Node
 	config   []byte                // its kubelet's
 	files    map[string]host.Found // see optionalFiles
-	hosts    HostsEntry
+	hosts    host.HostsEntry
 	replaced bool
 }
 
@@ -111,8 +111,8 @@ func (all *peers) readPeer(ctx context.Context, m *cluster.Machine) (*peer, erro
 	if p.edits, err = drift.ReadNode(ctx, all.s, m, inspection, all.configMaps, withManifests); err != nil {
 		return nil, err
 	}
-	p.files, err = h.FindFiles(ctx, append(p.optionalFiles(all.s.Facts), hostsFile)...)
-	p.hosts = entryIn(p.files[hostsFile].Content, all.Endpoint)
-	delete(p.files, hostsFile)
+	p.files, err = h.FindFiles(ctx, append(p.optionalFiles(all.s.Facts), host.HostsFile)...)
+	p.hosts = host.HostsEntryIn(p.files[host.HostsFile].Content, all.Endpoint)
+	delete(p.files, host.HostsFile)
 	return p, err
 }

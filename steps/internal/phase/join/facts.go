@@ -28,8 +28,11 @@ type Facts struct {
 	SetupProblems map[string]error
 	ClosedRoutes  map[string][]string // between a joining host and the control planes
 	setupPaths    []string            // of the files in a Setup
-	kubeletConfig []byte
 	lacked        map[string]prepare.Lacked
+
+	// In a recovery there is no API to ask, and there may be no control plane to be like.
+	Survivor      *cluster.Machine // a worker to be like in that case
+	KubeletConfig []byte
 
 	Replaced  *cluster.Machine // the node whose place the joining host takes, if any
 	Inherited map[string]inherit.Settings
@@ -110,14 +113,14 @@ func (j *Facts) readPeers(ctx context.Context, s *cluster.Survey, joining []*clu
 
 // kubeletConfigOf is the KubeletConfiguration that the machine will run with.
 func (j *Facts) kubeletConfigOf(m *cluster.Machine) []byte {
-	text, _ := j.Inherited[m.Name].KubeletConfig(j.kubeletConfig) // kubeadm will name what is wrong with it
+	text, _ := j.Inherited[m.Name].KubeletConfig(j.KubeletConfig) // kubeadm will name what is wrong with it
 	return text
 }
 
 // ReadSetups reads the setup of the joining hosts and of one control plane, or of all if a control plane joins.
 // Its error is the API's.
 func (j *Facts) ReadSetups(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine) (err error) {
-	peers := s.Facts.APIServers()
+	peers := j.peers()
 	j.setupPaths = []string{prepare.RegistryDir}
 	if len(peers) > 0 && slices.ContainsFunc(joining, cluster.HasControlPlaneRole) {
 		needed, mounted := prepare.ControlPlanePaths(peers[0].Facts)
@@ -141,11 +144,13 @@ func (j *Facts) ReadSetups(ctx context.Context, s *cluster.Survey, joining []*cl
 	if j.readTraits(ctx, s, hosts); !hasPeer {
 		return nil
 	}
-	j.readLacked(ctx, s, joining)
+	if j.readLacked(ctx, s, joining); s.Facts.APIProblem != nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
-	j.kubeletConfig, err = s.API.ReadIfAny(ctx, kube.KubeletConfig)
-	j.NoKubeletConfig = err == nil && len(j.kubeletConfig) == 0
+	j.KubeletConfig, err = s.API.ReadIfAny(ctx, kube.KubeletConfig)
+	j.NoKubeletConfig = err == nil && len(j.KubeletConfig) == 0
 	return err
 }
 
@@ -158,9 +163,17 @@ func (j *Facts) State(m *cluster.Machine) prepare.Host {
 	return prepare.Host{Setup: j.Setups[m.Name], Facts: m.Facts}
 }
 
+// peers lists the nodes that the joining hosts are to be set up like.
+func (j *Facts) peers() []*cluster.Machine {
+	if servers := j.Cluster.APIServers(); len(servers) > 0 || j.Survivor == nil {
+		return servers
+	}
+	return []*cluster.Machine{j.Survivor}
+}
+
 // peersProblem says why the control planes cannot serve as a template.
 func (j *Facts) peersProblem() (err error) {
-	for _, peer := range j.Cluster.APIServers() {
+	for _, peer := range j.peers() {
 		err = errors.Join(err, j.SetupProblems[peer.Name])
 	}
 	return err

@@ -107,6 +107,12 @@ func readLocalProxy(ctx context.Context, h host.Host, f *host.State, of *cluster
 			return n.ControlPlane && etcdconf.Identity{Name: n.Name, Addresses: n.Addresses}.Is(name)
 		})
 	}
+	return FindLocalProxy(ctx, h, f, of, isControlPlane)
+}
+
+// FindLocalProxy finds the host's static pod that lists a control plane's API server, or returns nil.
+func FindLocalProxy(ctx context.Context, h host.Host, f *host.State, of *cluster.Facts, isControlPlane func(string) bool,
+) (*localproxy.Proxy, error) {
 	for _, manifest := range slices.Sorted(maps.Keys(f.Files)) {
 		if path.Dir(manifest) != host.Manifests {
 			continue

@@ -38,7 +38,7 @@ func (j *Facts) hostTemplate(m *cluster.Machine) prepare.Template {
 		IPv6:     j.Cluster.Kubeadm.Network().HasIPv6(), ImageMirrors: j.Cluster.Config.Mirrors.Images,
 		Proxy: runtimeProxy(j.Cluster, m), Lacked: j.lacked[m.Name],
 	}
-	if peers := j.Cluster.APIServers(); len(peers) > 0 {
+	if peers := j.peers(); len(peers) > 0 {
 		template.Peer, template.PeerArch = j.Setups[peers[0].Name], peers[0].Arch
 		if j.Cluster.ByKubespray() { // an operator's own patches may differ from host to host
 			template.Patches = j.Cluster.Config.Kubeadm.Patches
@@ -68,7 +68,7 @@ func (j *Facts) findLacked(ctx context.Context, s *cluster.Survey, m *cluster.Ma
 	if len(wanted) == 0 {
 		return prepare.Lacked{}, nil
 	}
-	return step.FindLacked(ctx, s, j.Cluster.APIServers()[0], m, wanted)
+	return step.FindLacked(ctx, s, j.peers()[0], m, wanted)
 }
 
 // CheckNamedFiles finds the files that containerd's settings will name on a joining host, and that it cannot be given.
@@ -151,7 +151,7 @@ func Prepare(s *cluster.Survey, j *Facts, m *cluster.Machine, planned prepare.Ta
 		return true, nil
 	}
 	prep.Do = func(ctx context.Context) error {
-		if err := runTask(ctx, s, m, task); err != nil {
+		if err := j.runTask(ctx, s, m, task); err != nil {
 			return err
 		}
 		if done, err := prep.Done(ctx); done || err != nil {
@@ -183,7 +183,7 @@ func PrepareProvisioned(s *cluster.Survey, j *Facts, m *cluster.Machine) engine.
 	}
 }
 
-func runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task prepare.Task) error {
+func (j *Facts) runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task prepare.Task) error {
 	h := s.Host(m)
 	if err := writeFiles(ctx, h, task.Files); err != nil {
 		return err
@@ -195,7 +195,7 @@ func runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task pr
 		}
 	}
 	for _, c := range task.Copies {
-		if err := copyFile(ctx, s, h, c); err != nil {
+		if err := j.copyFile(ctx, s, h, c); err != nil {
 			return err
 		}
 		engine.Logf(ctx, "copied %s", c.To)
@@ -206,10 +206,10 @@ func runTask(ctx context.Context, s *cluster.Survey, m *cluster.Machine, task pr
 	return h.Tune(ctx, task.Tune...)
 }
 
-func copyFile(ctx context.Context, s *cluster.Survey, h host.Host, c prepare.Copy) error {
+func (j *Facts) copyFile(ctx context.Context, s *cluster.Survey, h host.Host, c prepare.Copy) error {
 	source := h
 	if !c.Local {
-		source = s.Host(s.Facts.APIServers()[0])
+		source = s.Host(j.peers()[0])
 	}
 	if c.From == c.To {
 		return h.CopyFrom(ctx, source, c.From)

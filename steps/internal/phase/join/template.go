@@ -57,7 +57,7 @@ func (j *Facts) readTemplates(ctx context.Context, s *cluster.Survey, joining []
 	j.KubeletFiles, _ = cluster.ReadEach(ctx, s, joining, readFiles)
 	// A kubelet with a configuration file of its own does not follow the ConfigMap kubelet-config.
 	if _, text := prepare.KubeletConfig(j.Template(joining[0]).Facts); text != nil {
-		j.kubeletConfig = text
+		j.KubeletConfig = text
 	}
 }
 
@@ -129,7 +129,7 @@ func CopyKubeletSetup(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []
 			if err := copyNamedFiles(ctx, s, like, m, task.Files); err != nil {
 				return err
 			}
-			if err := runTask(ctx, s, m, task); err != nil {
+			if err := j.runTask(ctx, s, m, task); err != nil {
 				return err
 			}
 			return h.Tune(ctx, "units")

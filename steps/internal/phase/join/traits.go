@@ -38,7 +38,7 @@ func checkTraits(fs *finding.List, j *Facts, m *cluster.Machine) {
 		fs.Merge(finding.MissingModule, m.Name,
 			"the host's kernel cannot load %s, which a node needs", finding.Some(missing))
 	}
-	peers := j.Cluster.APIServers()
+	peers := j.peers()
 	if len(peers) == 0 || j.Traits[peers[0].Name] == nil {
 		return
 	}

@@ -120,7 +120,8 @@ func clockOf(m *cluster.Machine) time.Time { return time.Now().Add(m.ClockAhead)
 // mostSimilar picks among the other nodes that were read, and that suit. It returns nil if there is none.
 func mostSimilar(s *cluster.Survey, m *cluster.Machine, suits func(*cluster.Machine) bool) *cluster.Machine {
 	peers := lists.Filter(s.Facts.Surveyed(), func(peer *cluster.Machine) bool {
-		return peer != m && peer.WasRead() && s.Facts.IsNode(peer) && suits(peer)
+		survives := s.Facts.APIProblem != nil && s.Current() != nil && peer.HasKubelet() // in a recovery
+		return peer != m && (survives || s.Facts.IsNode(peer)) && suits(peer)
 	})
 	if len(peers) == 0 {
 		return nil

@@ -32,6 +32,36 @@ func Step(s *cluster.Survey, name string, allow []string) engine.Step {
 	return verify
 }
 
+// Restarted is Step for a kubelet that has just started; see AfterRestart.
+func Restarted(s *cluster.Survey, name string, allow []string) engine.Step {
+	verify := Step(s, name, allow)
+	verify.Do = func(ctx context.Context) error { return AfterRestart(ctx, s, name, allow) }
+	return verify
+}
+
+// AwaitDNS gives CoreDNS a minute, and leaves it to the nodes' tests to report one that does not start.
+// It also brings the survey's nodes up to date, since the tests choose among them.
+func AwaitDNS(s *cluster.Survey) engine.Step {
+	return step.Wait(s, "coredns", "Wait for CoreDNS", func(ctx context.Context) error {
+		until := time.Now().Add(time.Minute)
+		err := engine.Await(ctx, "CoreDNS to start", func(ctx context.Context) error {
+			dns, err := s.API.Addon(ctx, kube.CoreDNS)
+			if err == nil && !dns.Available && time.Now().Before(until) {
+				return engine.NotYet("the CoreDNS pods are not ready")
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		nodes, err := s.API.Nodes(ctx)
+		if err == nil {
+			s.Update(func() { s.Facts.Nodes = nodes })
+		}
+		return err
+	})
+}
+
 // BeforeUncordon is Step for a node that the run has cordoned. One that fails stays cordoned when the run ends.
 func BeforeUncordon(s *cluster.Survey, name string, allow []string) engine.Step {
 	verify := Step(s, name, allow)

@@ -1,0 +1,2 @@
+# send-compressed PATH: print a file through gzip.
+exec gzip -1 <"$1"

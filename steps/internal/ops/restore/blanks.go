@@ -1,0 +1,196 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"kwiz/steps/config"
+	"kwiz/steps/internal/archive"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/join"
+	"kwiz/steps/internal/rebuild"
+	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/step"
+	"kwiz/steps/op"
+)
+
+// Blank is a host that lacks the control plane or the member that the configuration gives it.
+type Blank struct {
+	Machine *cluster.Machine
+	rebuild.Host
+}
+
+func (r *Facts) blank(m *cluster.Machine) *Blank {
+	if i := slices.IndexFunc(r.Blanks, func(b *Blank) bool { return b.Machine.Name == m.Name }); i >= 0 {
+		return r.Blanks[i]
+	}
+	return nil
+}
+
+func isHalfRebuilt(m *cluster.Machine) bool { return m.Jobs[host.Rebuild] != "" }
+
+// findBlanks gives each blank host an old one to be like: a host that is left, or else one in the backup.
+func (r *Facts) findBlanks(ctx context.Context, s *cluster.Survey) error {
+	f := r.Cluster
+	r.Members, r.Servers = lists.Reject(r.Members, isHalfRebuilt), lists.Reject(r.Servers, isHalfRebuilt)
+	candidates := lists.Filter(f.Named(f.Config.Names()...), func(m *cluster.Machine) bool {
+		return m.WasRead() && !m.Foreign && (m.Is(config.ControlPlane) || m.Is(config.Etcd))
+	})
+	isWhole := func(m *cluster.Machine) bool {
+		needsMember := m.Is(config.Etcd) || !r.External
+		return slices.Contains(r.Servers, m) == m.Is(config.ControlPlane) && (slices.Contains(r.Members, m) || !needsMember)
+	}
+	if !slices.ContainsFunc(candidates, func(m *cluster.Machine) bool { return !isWhole(m) }) {
+		return nil
+	}
+	groups, err := r.readTemplates(ctx, s)
+	if err != nil {
+		return err
+	}
+	isControlPlane := func(h *archive.Host) bool { return h.ControlPlane && (r.External || h.Member != nil) }
+	isMember := func(h *archive.Host) bool { return h.Member != nil }
+	used := map[*archive.Host]bool{}
+	for _, m := range candidates {
+		b := &Blank{Machine: m}
+		if m.Is(config.ControlPlane) && !slices.Contains(r.Servers, m) {
+			b.ControlPlane = r.choose(m, groups, isControlPlane, used)
+		}
+		needsMember := r.External && m.Is(config.Etcd) || !r.External && m.Is(config.ControlPlane)
+		if needsMember && (!slices.Contains(r.Members, m) || !r.External && b.ControlPlane != nil) {
+			if b.Etcd = b.ControlPlane; b.Etcd == nil || !isMember(b.Etcd) {
+				b.Etcd = r.choose(m, groups, isMember, used)
+			}
+		}
+		if b.ControlPlane != nil {
+			r.Servers = append(r.Servers, m)
+		}
+		if b.Etcd != nil {
+			r.Members = lists.Distinct(append(r.Members, m))
+		}
+		if len(b.Templates()) > 0 {
+			r.Blanks = append(r.Blanks, b)
+		}
+	}
+	return nil
+}
+
+// readTemplates returns groups of old hosts, the best first. A host that is left has the newest settings and keys.
+func (r *Facts) readTemplates(ctx context.Context, s *cluster.Survey) ([][]*archive.Host, error) {
+	read, problems := cluster.ReadEach(ctx, s, r.hosts(), func(ctx context.Context, m *cluster.Machine) (archive.Host, error) {
+		return step.ReadHostForBackup(ctx, s, m)
+	})
+	var left, saved, rebuilt []*archive.Host
+	for _, m := range r.hosts() {
+		switch h := read[m.Name]; {
+		case problems[m.Name] != nil:
+			return nil, fmt.Errorf("cannot read the files of %s: %w", m.Name, problems[m.Name])
+		case slices.Contains(r.Record.Rebuilt, m.Name):
+			rebuilt = append(rebuilt, &h)
+		default:
+			left = append(left, &h)
+		}
+	}
+	if r.File != nil && r.File.Backup != nil {
+		saved = lists.Map(r.File.Backup.Hosts, func(h archive.Host) *archive.Host { return &h })
+	}
+	all := slices.Concat(left, saved, rebuilt)
+	r.Templates = lists.Map(all, func(h *archive.Host) archive.Host { return *h })
+	r.External = !slices.ContainsFunc(all, func(h *archive.Host) bool { return h.Member != nil && h.Member.Stacked })
+	return [][]*archive.Host{left, saved, rebuilt}, nil
+}
+
+// choose prefers, within the first group that has any, the host's own old self, and then one that has no successor.
+func (r *Facts) choose(m *cluster.Machine, groups [][]*archive.Host, suits func(*archive.Host) bool,
+	used map[*archive.Host]bool,
+) *archive.Host {
+	rank := func(h *archive.Host) int {
+		_, isListed := r.Cluster.Config.Host(h.Name)
+		return slices.Index([]bool{h.Name == m.Name, !used[h] && !isListed, !used[h], true}, true)
+	}
+	for _, group := range groups {
+		if suitable := lists.Filter(group, suits); len(suitable) > 0 {
+			chosen := slices.MinFunc(suitable, func(a, b *archive.Host) int { return rank(a) - rank(b) })
+			used[chosen] = true
+			return chosen
+		}
+	}
+	return nil
+}
+
+// readBlanks reads the blank hosts' names, and what they lack to run a kubelet.
+func (r *Facts) readBlanks(ctx context.Context, e *op.Env) error {
+	s, f := e.Survey, r.Cluster
+	r.Setup = &join.Facts{Cluster: f}
+	var taken []string
+	for _, m := range lists.Filter(r.Members, func(m *cluster.Machine) bool { return r.blank(m) == nil || r.blank(m).Etcd == nil }) {
+		taken = append(taken, m.Etcd().Name())
+	}
+	for _, b := range r.Blanks {
+		m := b.Machine
+		names, err := s.Host(m).Stat(ctx)
+		if err != nil {
+			return err
+		}
+		b.Identity = etcdconf.Identity{Name: m.Name, Hostname: names.Hostname, FQDN: names.FQDN, Addresses: m.NodeIPs}
+		if len(m.NodeIPs) == 0 {
+			b.Addresses = lists.Distinct(append(lists.Filter([]string{m.Address}, m.HasAddress), m.Addresses...))
+		}
+		if b.MemberName = m.EtcdName; b.Etcd != nil {
+			b.NameMember(taken)
+			taken = append(taken, b.MemberName)
+		}
+	}
+
+	blanks := lists.Filter(r.Blanks, (*Blank).needsKubelet)
+	if len(blanks) == 0 {
+		return nil
+	}
+	old := blanks[0].Templates()[0]
+	var err error
+	if f.Kubeadm, err = clusterConfigOf(old, blanks[0].version()); err != nil {
+		return err
+	}
+	r.Setup.KubeletConfig = old.Files[host.KubeletConfig].Content
+	r.Setup.Survivor = cmp.Or(lists.Filter(r.nodes(), func(m *cluster.Machine) bool { return r.blank(m) == nil })...)
+	for _, v := range lists.Distinct(lists.Map(blanks, (*Blank).version)) {
+		alike := lists.Filter(blanks, func(b *Blank) bool { return b.version() == v })
+		r.Setup.Binaries.Ask(ctx, s, lists.Map(alike, (*Blank).machine), v, e.DryRun)
+	}
+	err = r.Setup.ReadSetups(ctx, s, lists.Map(blanks, (*Blank).machine))
+	for _, b := range blanks {
+		b.Machine.RoutedIPs = b.NodeIPs()
+	}
+	return err
+}
+
+func (b *Blank) machine() *cluster.Machine { return b.Machine }
+
+// needsKubelet is false for a host that has its own, or whose member is to run under systemd.
+func (b *Blank) needsKubelet() bool {
+	hasOwn := b.Machine.RunsAPIServer() && !isHalfRebuilt(b.Machine)
+	return b.ControlPlane != nil || b.Etcd.Member.Layout == string(etcdconf.StaticPod) && !hasOwn
+}
+
+// version is that of the old host's kubelet.
+func (b *Blank) version() release.Version {
+	old := b.Templates()[0]
+	return cmp.Or(release.Reported(old.KubeletVersion), staticPod(old, kubeadm.APIServer).Version())
+}
+
+func staticPod(old *archive.Host, component string) kubeadm.StaticPod {
+	return kubeadm.ParseStaticPod(component, old.Files[host.ManifestOf(component)].Content)
+}
+
+// clusterConfigOf is as much of kubeadm's configuration as it takes to prepare a host. The whole is in etcd.
+func clusterConfigOf(old *archive.Host, v release.Version) (kubeadm.ClusterConfig, error) {
+	return kubeadm.NewCluster{
+		Version: v, Pods: staticPod(old, kubeadm.ControllerManager).Flag("cluster-cidr"),
+		Services: staticPod(old, kubeadm.APIServer).Flag("service-cluster-ip-range"),
+	}.Config()
+}

@@ -1,0 +1,207 @@
+package restore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"kwiz/engine"
+	"kwiz/steps/internal/archive"
+	"kwiz/steps/internal/cluster"
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/phase/join"
+	"kwiz/steps/internal/phase/member"
+	"kwiz/steps/internal/phase/supply"
+	"kwiz/steps/internal/pki"
+	"kwiz/steps/internal/prepare"
+	"kwiz/steps/internal/rebuild"
+	"kwiz/steps/internal/release"
+	"kwiz/steps/internal/step"
+)
+
+func (r *Facts) downloads(s *cluster.Survey, b *Blank) (steps []engine.Step) {
+	m := b.Machine
+	if b.needsKubelet() {
+		for _, task := range r.Setup.Preparation(m) {
+			if task.Packages != nil {
+				steps = append(steps, join.FetchOSPackages(s, m, task))
+			}
+		}
+		steps = append(steps, supply.Download(s, &r.Setup.Binaries, m, b.version()))
+	}
+	return steps
+}
+
+// preparation is that of kwiz node add. It has no quorum guard: no member runs on a blank host.
+func (r *Facts) preparation(s *cluster.Survey, b *Blank) (steps []engine.Step) {
+	m := b.Machine
+	if b.needsKubelet() {
+		for _, task := range r.Setup.Preparation(m) {
+			steps = append(steps, join.Prepare(s, r.Setup, m, task))
+			steps[len(steps)-1].Disrupts = engine.Nothing
+		}
+		steps = append(steps, supply.Install(s, &r.Setup.Binaries, m, b.version(), host.Kubeadm, host.Kubelet, host.Kubectl))
+	}
+	if b.Etcd != nil && b.Etcd.Member.Unit != "" {
+		steps = append(steps, installEtcd(s, m, b.Etcd.Member))
+	}
+	return steps
+}
+
+// installEtcd installs the old member's release, and keeps it from starting a cluster of its own.
+func installEtcd(s *cluster.Survey, m *cluster.Machine, old *archive.Member) engine.Step {
+	v := release.Reported(old.Version)
+	install := func(ctx context.Context, h host.Host) error {
+		if err := h.Service(ctx, host.Hold, old.Unit); err != nil {
+			return err
+		}
+		if old.Layout != string(etcdconf.Package) {
+			if err := h.DownloadEtcd(ctx, m.Facts, s.Facts.Config.Mirrors.Etcd, v); err != nil {
+				return err
+			}
+			return h.InstallEtcd(ctx, v, old.Binary)
+		}
+		version, err := member.ChoosePackage(ctx, h, func(offered []string) string {
+			return member.FirstPackage(offered,
+				func(o release.Version) bool { return o == v }, func(o release.Version) bool { return o.Minor == v.Minor })
+		})
+		if err != nil {
+			return err
+		}
+		return h.InstallEtcdPackage(ctx, version)
+	}
+	return engine.Step{
+		ID: "install-etcd", Title: "Install etcd " + v.String(), Timeout: s.Timeouts.Download,
+		Do: func(ctx context.Context) error {
+			if err := s.Host(m).MarkPending(ctx, host.Rebuild); err != nil { // a package brings a member's settings
+				return err
+			}
+			return step.WaitForDownload(ctx, "etcd to be installed", func() error { return install(ctx, s.Host(m)) })
+		},
+	}
+}
+
+// writeFiles parks the manifests of kubeadm's static pods. The pending mark stays until the host has all its files.
+func (r *Facts) writeFiles(s *cluster.Survey, b *Blank) engine.Step {
+	base := engine.Step{ID: "files", Title: "Write the files of " + b.Templates()[0].Name, Timeout: s.Timeouts.Step}
+	never := func(context.Context, *host.Facts) (bool, error) { return false, nil }
+	return step.OnHost(s, b.Machine, base, never, func(ctx context.Context, h host.Host, f *host.Facts) error {
+		if b.needsKubelet() && f.Runtime == "" {
+			return join.NoRuntime(b.Machine)
+		}
+		files, err := r.Rebuild.Files(&b.Host, rebuild.Installed{KubeletPath: f.Path(host.Kubelet), Runtime: f.Runtime})
+		if err != nil {
+			return err
+		}
+		if err := h.MarkPending(ctx, host.Rebuild); err != nil {
+			return err
+		}
+		if err := placeFiles(ctx, h, files); err != nil {
+			return err
+		}
+		engine.Logf(ctx, "wrote %d files, with new certificates", len(files))
+		if err := r.finishSetup(ctx, s, b, f); err != nil {
+			return err
+		}
+		return h.ClearPending(ctx, host.Rebuild)
+	})
+}
+
+// placeFiles first keeps what it would replace.
+func placeFiles(ctx context.Context, h host.Host, files archive.Files) error {
+	existing, err := h.Read(ctx, slices.Collect(maps.Keys(files))...)
+	if err != nil {
+		return err
+	}
+	var writing errgroup.Group
+	writing.SetLimit(6) // sshd allows ten sessions on a connection
+	kept, users := host.OldKeys(time.Now()), map[string]bool{"root:root": true}
+	for name, file := range files {
+		write := func() error {
+			if old := existing[name]; len(old) > 0 && !bytes.Equal(old, file.Content) {
+				if err := h.Write(ctx, path.Join(kept, name), old, 0o600); err != nil {
+					return err
+				}
+			}
+			return placeFile(ctx, h, name, file)
+		}
+		if owner := file.User + ":" + file.Group; users[owner] {
+			writing.Go(write)
+		} else if users[owner], err = true, write(); err != nil { // it creates the user, which only one may do
+			break
+		}
+	}
+	return errors.Join(writing.Wait(), err)
+}
+
+func placeFile(ctx context.Context, h host.Host, name string, file archive.File) error {
+	if len(pki.Keys(file.Content)) > 0 { // on the old host, its directory may have protected it
+		file.Mode &^= 0o007
+	}
+	isKubeadms := func(component string) bool { return name == host.ManifestOf(component) }
+	target := name
+	switch {
+	case isKubeadms(kubeadm.Etcd) || slices.ContainsFunc(step.APIComponents, isKubeadms):
+		target = path.Join(host.Parked, path.Base(name))
+	case name == prepare.KubeletClient: // the kubelet rotates its certificate only if this is a link
+		target = path.Join(path.Dir(name), "kubelet-client-"+time.Now().UTC().Format("2006-01-02-15-04-05")+".pem")
+		if err := h.Link(ctx, target, name); err != nil {
+			return err
+		}
+	}
+	if file.User == "root" && file.Group == "root" {
+		return h.Write(ctx, target, file.Content, int(file.Mode))
+	}
+	access := slices.Repeat(host.Access{"root:root:755"}, strings.Count(target, "/")-1)
+	return h.Place(ctx, target, file.Content, append(access, file.User+":"+file.Group+":"+strconv.FormatInt(file.Mode, 8)))
+}
+
+// finishSetup does what is not a file's content.
+func (r *Facts) finishSetup(ctx context.Context, s *cluster.Survey, b *Blank, f *host.Facts) error {
+	h, old, endpoint := s.Host(b.Machine), b.Templates()[0], hostOf(r.Record.Endpoint)
+	if b.Etcd != nil && b.Etcd.Member.Unit != "" {
+		owner := cmp.Or(b.Etcd.Member.User, "root")
+		access := slices.Repeat(host.Access{"root:root:755"}, strings.Count(b.Etcd.Member.DataDir, "/")-1)
+		if err := h.PlaceDir(ctx, b.Etcd.Member.DataDir, append(access, owner+":"+owner+":700")); err != nil {
+			return err
+		}
+		if err := h.Service(ctx, host.Reload, b.Etcd.Member.Unit); err != nil {
+			return err
+		}
+	}
+	if !b.needsKubelet() {
+		return nil
+	}
+	if old.PKILink != "" {
+		if err := h.Link(ctx, old.PKILink, host.PKI); err != nil {
+			return err
+		}
+	}
+	if old.EndpointIP != "" && s.Resolve(ctx, b.Machine, endpoint)[0] == endpoint && net.ParseIP(endpoint) == nil {
+		address := old.EndpointIP
+		if slices.Contains(old.Addresses, address) {
+			address = hostOf(r.apiAddress(b.Machine))
+		}
+		if err := h.AddHostsEntry(ctx, address, endpoint); err != nil {
+			return err
+		}
+	}
+	if peer := r.Setup.Survivor; peer != nil { // such as the kubelet's credential providers
+		if err := step.CopyLacked(ctx, s, peer, b.Machine, old.Omitted); err != nil {
+			return err
+		}
+	}
+	return h.EnableKubelet(ctx, f)
+}
