@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/archive"
@@ -101,7 +102,7 @@ func (r *Facts) readTemplates(ctx context.Context, s *cluster.Survey) ([][]*arch
 	}
 	all := slices.Concat(left, saved, rebuilt)
 	r.Templates = lists.Map(all, func(h *archive.Host) archive.Host { return *h })
-	r.External = !slices.ContainsFunc(all, func(h *archive.Host) bool { return h.Member != nil && h.Member.Stacked })
+	r.External = len(all) > 0 && !slices.ContainsFunc(all, func(h *archive.Host) bool { return h.Member != nil && h.Member.Stacked })
 	return [][]*archive.Host{left, saved, rebuilt}, nil
 }
 
@@ -189,8 +190,22 @@ func staticPod(old *archive.Host, component string) kubeadm.StaticPod {
 
 // clusterConfigOf is as much of kubeadm's configuration as it takes to prepare a host. The whole is in etcd.
 func clusterConfigOf(old *archive.Host, v release.Version) (kubeadm.ClusterConfig, error) {
-	return kubeadm.NewCluster{
+	api, etcd := staticPod(old, kubeadm.APIServer), staticPod(old, kubeadm.Etcd)
+	repository := func(pod kubeadm.StaticPod) string { return pod.Image[:max(0, strings.LastIndexByte(pod.Image, '/'))] }
+	c, err := kubeadm.NewCluster{
 		Version: v, Pods: staticPod(old, kubeadm.ControllerManager).Flag("cluster-cidr"),
-		Services: staticPod(old, kubeadm.APIServer).Flag("service-cluster-ip-range"),
+		Services: api.Flag("service-cluster-ip-range"),
 	}.Config()
+	text := c.Text()
+	for field, value := range map[string]string{
+		"imageRepository": repository(api), "etcd.local.imageRepository": repository(etcd), "etcd.local.imageTag": kubeadm.Tag(etcd.Image),
+	} {
+		if err == nil && value != "" {
+			text, err = kubeadm.Set(text, value, strings.Split(field, ".")...)
+		}
+	}
+	if err != nil {
+		return c, err
+	}
+	return kubeadm.ParseClusterConfig(text)
 }

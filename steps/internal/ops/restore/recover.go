@@ -119,7 +119,7 @@ func gatherRecover(ctx context.Context, e *op.Env, o RecoverOptions) (*Facts, er
 func (r *Facts) etcdIsWhole() bool {
 	f := r.Cluster
 	if len(r.Members) == 0 { // an external etcd that the configuration does not list
-		return r.External && len(f.Config.WithRole(config.Etcd)) == 0
+		return r.External && len(r.Servers) > 0 && len(f.Config.WithRole(config.Etcd)) == 0
 	}
 	serves := func(s Survivor) bool { own, isMember := f.Member(s.Machine); return isMember && own.Healthy() }
 	waits := func(m *cluster.Machine) bool { // an earlier run has rebuilt it, and it has no data yet

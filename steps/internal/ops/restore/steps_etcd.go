@@ -108,9 +108,6 @@ func findEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, name s
 ) (string, error) {
 	h, setup := s.Host(m), m.Etcd()
 	binary, err := find(ctx, setup, v)
-	if err == nil && binary == "" && setup.Image != "" && h.HaveImage(ctx, setup.Image) == nil {
-		binary, err = find(ctx, setup, v)
-	}
 	if err == nil && binary == "" {
 		if err = h.DownloadEtcd(ctx, m.Facts, s.Facts.Config.Mirrors.Etcd, v); err == nil {
 			binary, err = find(ctx, setup, v)

@@ -54,11 +54,31 @@ func (r *Facts) preparation(s *cluster.Survey, b *Blank) (steps []engine.Step) {
 		}
 		steps = append(steps, supply.Install(s, &r.Setup.Binaries, m, b.version(), host.Kubeadm, host.Kubelet, host.Kubectl))
 	}
-	if b.Etcd != nil && b.Etcd.Member.Unit != "" {
+	switch {
+	case b.Etcd == nil:
+	case b.Etcd.Member.Unit != "":
 		steps = append(steps, installEtcd(s, m, b.Etcd.Member))
+	default:
+		steps = append(steps, pullEtcd(s, b))
 	}
 	return steps
 }
+
+// pullEtcd gets the image that has etcd's tools. kubeadm pulls the control plane's with it.
+func pullEtcd(s *cluster.Survey, b *Blank) engine.Step {
+	image := staticPod(b.Etcd, kubeadm.Etcd).Image
+	base := engine.Step{ID: "pull-images", Title: "Pull images", Timeout: s.Timeouts.Download, Skippable: true}
+	return step.OnHost(s, b.Machine, base, never, func(ctx context.Context, h host.Host, f *host.Facts) error {
+		c, err := clusterConfigOf(b.Etcd, b.version())
+		if err != nil {
+			return err
+		}
+		pull := func() error { return h.PullImage(ctx, f, c.Text(), image) }
+		return step.WaitForDownload(ctx, "the registry to send the images", pull)
+	})
+}
+
+func never(context.Context, *host.Facts) (bool, error) { return false, nil }
 
 // installEtcd installs the old member's release, and keeps it from starting a cluster of its own.
 func installEtcd(s *cluster.Survey, m *cluster.Machine, old *archive.Member) engine.Step {
@@ -96,7 +116,6 @@ func installEtcd(s *cluster.Survey, m *cluster.Machine, old *archive.Member) eng
 // writeFiles parks the manifests of kubeadm's static pods. The pending mark stays until the host has all its files.
 func (r *Facts) writeFiles(s *cluster.Survey, b *Blank) engine.Step {
 	base := engine.Step{ID: "files", Title: "Write the files of " + b.Templates()[0].Name, Timeout: s.Timeouts.Step}
-	never := func(context.Context, *host.Facts) (bool, error) { return false, nil }
 	return step.OnHost(s, b.Machine, base, never, func(ctx context.Context, h host.Host, f *host.Facts) error {
 		if b.needsKubelet() && f.Runtime == "" {
 			return join.NoRuntime(b.Machine)
