@@ -15,7 +15,6 @@ import (
 	"kwiz/engine/textfile"
 	"kwiz/steps/internal/archive"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/ops/backup"
 	"kwiz/steps/internal/step"
 	"kwiz/steps/op"
@@ -46,7 +45,9 @@ func (c *Cluster) Snapshots() (all []Snapshot) {
 		all = append(all, saved)
 	}
 	if !c.options.Served {
-		all = append(all, lists.Map(backup.List(cfg), func(b backup.Saved) Snapshot { return describe(b.Path, b.Time) })...)
+		for _, saved := range backup.List(cfg) {
+			all = append(all, describe(saved.Path, saved.Time))
+		}
 	}
 	slices.SortStableFunc(all, func(a, b Snapshot) int { return b.Time.Compare(a.Time) })
 	return all
@@ -120,8 +121,9 @@ func VerifyBackup(ctx context.Context, v Verification) (BackupReport, error) {
 		return r, nil
 	}
 	origin := f.Origin()
-	r.Time, r.Occasion, r.Endpoint, r.Nodes = origin.Time, origin.Occasion, origin.Endpoint, cluster.NodeNames(origin.Nodes)
-	r.Kubernetes, r.Revision, r.Keys = origin.Kubernetes.String(), f.Snapshot.Revision, f.Snapshot.Keys
+	r.Time, r.Occasion, r.Kubernetes = origin.Time, origin.Occasion, origin.Kubernetes.String()
+	r.Endpoint, r.Nodes = origin.Endpoint, cluster.NodeNames(origin.Nodes)
+	r.Revision, r.Keys = f.Snapshot.Revision, f.Snapshot.Keys
 	r.Secrets, r.Findings = f.SecretTest(), append([]event.Finding{}, f.Check()...)
 	if f.Backup != nil {
 		r.Cluster = f.Backup.Cluster

@@ -225,7 +225,7 @@ func (s *scenario) drawPlan(t *rapid.T) engine.Plan {
 		return planned(e, defrag.Defrag, struct{}{}, defrag.Fragmented(f.Etcd))
 	case "restore":
 		s.restoring = true
-		stages := restore.Restore.Plan(e, restore.Options{}, restore.Facts{Hosts: s.hosts}).Stages
+		stages := restore.Restore.Plan(e, restore.Options{}, &restore.Facts{Cluster: f, Source: restore.Unpacked, Members: s.hosts}).Stages
 		return engine.Plan{Stages: guardMembers(e.Survey, stages)}
 	case "renew":
 		return planned(e, certs.Renew, struct{}{}, certs.Renewal{Cluster: f, PKI: s.stalePKI()})

@@ -93,11 +93,11 @@ func readBack(ctx context.Context, s *cluster.Survey, before clusterState) *even
 	if err := cmp.Or(apiErr, etcdErr); err != nil {
 		r.Problem = err.Error()
 	}
+	if s.API != nil && apiErr == nil && !before.unread {
+		r.Changes = slices.Concat(changed("Kubernetes", before.version, after.version),
+			nodeChanges(before.nodes, after.nodes), changed("controlPlaneEndpoint", before.endpoint, after.endpoint))
+	}
 	if s.API != nil && apiErr == nil {
-		if !before.unread {
-			r.Changes = slices.Concat(changed("Kubernetes", before.version, after.version),
-				nodeChanges(before.nodes, after.nodes), changed("controlPlaneEndpoint", before.endpoint, after.endpoint))
-		}
 		r.Cordoned = cluster.NodeNames(lists.Filter(after.nodes, func(n kube.Node) bool { return n.Cordoned }))
 	}
 	if etcdErr == nil {

@@ -1,12 +1,16 @@
 package practice
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/practice/internal/members"
 )
@@ -17,7 +21,58 @@ type restore struct {
 	swapIn      func()
 }
 
-func (c call) restoreTool() { c.print("%setcdutl", binDir) }
+func (c call) restoreTool() {
+	if slices.Contains(c.args, "server") {
+		c.print("%setcd", binDir)
+	} else {
+		c.print("%setcdutl", binDir)
+	}
+}
+
+// etcdData finds any key, since the practice cluster's API keeps its objects elsewhere.
+func (c call) etcdData() error {
+	if c.exists(c.args[0] + "/member") {
+		c.print("wal %s/member/wal/0.wal\nwritten %d\nhas-key", c.args[0], time.Now().Unix())
+		for _, name := range c.world.etcd.Names() {
+			peer, _ := c.world.etcd.URLs(name)
+			c.print("peer %s", peer)
+		}
+	}
+	c.print("searched")
+	return nil
+}
+
+func (c call) sendLog() error {
+	log, err := c.world.etcd.Log(c.name)
+	if err != nil {
+		return err
+	}
+	out, _ := gzip.NewWriterLevel(c.out, gzip.BestSpeed) // the level is valid
+	_, err = out.Write(log)
+	return errors.Join(err, out.Close())
+}
+
+func (c call) replayEtcd() error {
+	if c.world.etcd.Running(c.name) {
+		return errors.New("the data was copied from under a running etcd")
+	}
+	end, _ := strconv.ParseInt(c.args[2], 10, 64)
+	database, err := c.world.etcd.Replay(c.name, end, c.stdin)
+	if err == nil {
+		_, err = c.out.Write(database)
+	}
+	return err
+}
+
+// stopPods leaves the kubelet running: the practice cluster's has stopped the pods as they were parked.
+func (c call) stopPods() error {
+	for _, component := range c.args[1:] {
+		if c.exists(host.ManifestOf(component)) {
+			return errors.New("the kubelet would start " + component + " again")
+		}
+	}
+	return nil
+}
 
 func (c call) restoreEtcd() error {
 	verb, data, staged := c.args[0], c.args[1]+"/member", c.args[1]+"/kwiz-restore/member"
@@ -96,6 +151,9 @@ type etcdCluster interface {
 	Stop(host string)
 	Restart(host string) error
 	Unpack(host string, snapshot []byte, initialCluster, token string, bump uint64) (swapIn func(), _ error)
+	Names() []string
+	Log(host string) ([]byte, error)
+	Replay(host string, end int64, record []byte) (database []byte, _ error)
 	Close()
 }
 

@@ -2,10 +2,12 @@ package practice
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.etcd.io/bbolt"
@@ -49,21 +51,37 @@ func (r *rig) ask(op clientv3.Op) (answer clientv3.OpResponse) {
 	return answer
 }
 
-// backup writes the least that passes for a snapshot of a cluster with a member on a host.
-func (r *rig) backup(host string) (file string) {
-	r.Helper()
-	file = filepath.Join(r.dir, host+".db")
-	db, err := bbolt.Open(file, 0o600, &bbolt.Options{NoSync: true})
-	r.must(err)
-	r.must(db.Update(func(tx *bbolt.Tx) error {
+// leastDatabase is the least that passes for the database of a cluster with one member.
+func leastDatabase(name, peer string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "kwiz-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	db, err := bbolt.Open(filepath.Join(dir, "db"), 0o600, &bbolt.Options{NoSync: true})
+	if err != nil {
+		return nil, err
+	}
+	err = db.Update(func(tx *bbolt.Tx) error {
 		for _, name := range []string{"key", "meta", "members"} {
 			_, _ = tx.CreateBucket([]byte(name))
 		}
-		peer, _ := r.etcd.URLs(host)
-		return tx.Bucket([]byte("members")).Put([]byte("1"), fmt.Appendf(nil, `{"name":%q,"peerURLs":[%q]}`, host, peer))
-	}))
-	r.must(db.Close())
-	database, err := os.ReadFile(file)
+		return tx.Bucket([]byte("members")).Put([]byte("1"), fmt.Appendf(nil, `{"name":%q,"peerURLs":[%q]}`, name, peer))
+	})
+	if err := errors.Join(err, db.Close()); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(dir, "db"))
+}
+
+var emptyDatabase = sync.OnceValues(func() ([]byte, error) { return leastDatabase("cp1", "http://cp1:2380") })
+
+// backup writes a snapshot of a cluster with a member on a host.
+func (r *rig) backup(host string) (file string) {
+	r.Helper()
+	file = filepath.Join(r.dir, host+".db")
+	peer, _ := r.etcd.URLs(host)
+	database, err := leastDatabase(host, peer)
 	r.must(err)
 	sum := sha256.Sum256(database)
 	r.must(os.WriteFile(file, append(database, sum[:]...), 0o600))
@@ -116,14 +134,14 @@ func TestAutomaticSnapshotsAreListedForARestore(t *testing.T) {
 		r.must(os.WriteFile(filepath.Join(r.dir, stray), nil, 0o600))
 	}
 	saved := r.kwiz.Snapshots()
-	if len(saved) != 2 || saved[0] <= saved[1] {
-		t.Fatalf("got %q, want the two runs' snapshots, the latest first", saved)
+	if len(saved) != 2 || !saved[0].Time.After(saved[1].Time) || saved[0].Occasion != "before node remove cp4" || saved[1].Kubernetes != "v1.33.4" {
+		t.Fatalf("got %v, want the two runs' snapshots, the latest first", saved)
 	}
-	r.run(on("etcd restore", saved[1]), event.Done)
+	r.run(on("etcd restore", saved[1].File), event.Done)
 
 	served := steps.Open(r.Config(), steps.Options{SnapshotDir: r.dir, Served: true}).Snapshots()
-	if len(served) != 2 || filepath.Join(r.dir, served[0]) != saved[0] {
-		t.Errorf("a session is offered %q, want the same within the server's folder", served)
+	if len(served) != 2 || filepath.Join(r.dir, served[0].File) != saved[0].File {
+		t.Errorf("a session is offered %v, want the same within the server's folder", served)
 	}
 }
 

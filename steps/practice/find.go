@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 )
 
 func (c call) findFiles() {
@@ -22,4 +23,17 @@ func (c call) findFiles() {
 		}
 	}
 	c.print("searched")
+}
+
+func (c call) stat() {
+	c.print("hostname %s\nfqdn %[1]s", c.name)
+	for _, pattern := range c.args {
+		for _, name := range slices.Sorted(maps.Keys(c.files)) {
+			matches, _ := path.Match(pattern, name)
+			if (matches || strings.HasSuffix(pattern, "/") && below(name, pattern)) && path.Clean(name) == name {
+				c.print("stat %d 600 root root %s", len(c.files[name]), name)
+			}
+		}
+	}
+	c.print("listed")
 }

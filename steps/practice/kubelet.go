@@ -134,6 +134,9 @@ func (m *machine) powerCycle() {
 
 func (c call) restartKubelet() error {
 	c.world.locked(func() { c.apiOverride = len(c.args) > 0 })
+	if !c.world.api.HasNode(c.name) && c.exists(host.KubeletConf) {
+		c.world.api.Register(c.newNode(false, nil))
+	}
 	c.startKubelet()
 	return nil
 }

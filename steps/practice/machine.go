@@ -156,6 +156,10 @@ func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1
 		m.kubelet = m.programs[binDir+"kubelet"]
 		m.files[host.KubeletConf], m.files[pkiDir+"ca.crt"] = m.kubeletConf(endpoint), m.world.ca.Certificate
 	})
+	m.world.api.Register(m.newNode(isControlPlane, taints))
+}
+
+func (m *machine) newNode(isControlPlane bool, taints []corev1.Taint) *corev1.Node {
 	starting := corev1.NodeCondition{
 		Type: corev1.NodeReady, Reason: "KubeletNotReady", Message: "the CNI plugin is starting",
 	}
@@ -171,7 +175,7 @@ func (m *machine) register(endpoint string, isControlPlane bool, taints []corev1
 	if isControlPlane {
 		node.Labels[controlPlaneRole], node.Labels[kube.NoBalancer] = "", ""
 	}
-	m.world.api.Register(node)
+	return node
 }
 
 // report brings the machine's Node up to date with its kubelet.

@@ -3,6 +3,7 @@ package practice
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -100,7 +101,7 @@ func (m *modelMember) Status(context.Context, *pb.StatusRequest) (*pb.StatusResp
 }
 
 func (*modelMember) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenance_SnapshotServer) error {
-	database := make([]byte, 512)
+	database, err := emptyDatabase()
 	sum := sha256.Sum256(database)
-	return stream.Send(&pb.SnapshotResponse{Blob: append(database, sum[:]...)})
+	return errors.Join(err, stream.Send(&pb.SnapshotResponse{Blob: database}), stream.Send(&pb.SnapshotResponse{Blob: sum[:]}))
 }

@@ -2,14 +2,23 @@ package practice
 
 import (
 	"context"
+	"encoding/binary"
+	"hash/crc32"
 	"net"
 	"slices"
 	"strings"
 	"sync"
 
+	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/lists"
+
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
+	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/proto"
 )
 
 // etcdModel is etcd's membership and nothing else, behind etcd's own protocol. It needs
@@ -19,10 +28,11 @@ type etcdModel struct {
 	members    []*modelMember
 	all        []*modelMember // the removed too
 	leader     uint64
-	lostQuorum bool // ever
-	excused    bool // a loss now would be a fault's doing
-	blamed     bool // one was not
-	mixed      bool // members have run side by side on data of different origins
+	lostQuorum bool   // ever
+	excused    bool   // a loss now would be a fault's doing
+	blamed     bool   // one was not
+	replayed   string // the host whose data a recovery has taken
+	mixed      bool   // members have run side by side on data of different origins
 }
 
 type modelMember struct {
@@ -37,6 +47,7 @@ type modelMember struct {
 	isolated    bool
 	learner     bool
 	origin      string // the token of the restore that made its data
+	index       uint64 // how far its log is ahead
 	free        int64  // bytes in its database
 	full        bool   // it has raised the alarm
 	server      *grpc.Server
@@ -125,8 +136,45 @@ func (e *etcdModel) Restart(host string) error {
 	return nil
 }
 
-func (e *etcdModel) Unpack(host string, _ []byte, _, token string, _ uint64) (func(), error) {
-	return func() { e.on(host, func(m *modelMember) { m.origin = token }) }, nil
+// Unpack gives etcd the members of the restored cluster, as soon as one has its data.
+func (e *etcdModel) Unpack(host string, _ []byte, initialCluster, token string, _ uint64) (func(), error) {
+	return func() {
+		e.change(func() {
+			hosts := etcdconf.PeerHosts(initialCluster)
+			e.members = slices.DeleteFunc(e.members, func(m *modelMember) bool { return !slices.Contains(hosts, m.host) })
+			for _, name := range hosts {
+				if !slices.ContainsFunc(e.members, func(m *modelMember) bool { return m.host == name }) {
+					e.announce(name).learner = false
+				}
+			}
+		})
+		e.on(host, func(m *modelMember) { m.origin = token })
+	}, nil
+}
+
+func (e *etcdModel) Names() (hosts []string) {
+	e.change(func() { hosts = lists.Map(e.all, func(m *modelMember) string { return m.host }) })
+	return hosts
+}
+
+// Log has no entry, only the records with which every file begins.
+func (e *etcdModel) Log(host string) (log []byte, _ error) {
+	var index, id uint64
+	e.on(host, func(m *modelMember) { index, id = m.index, 1+uint64(crc32.ChecksumIEEE([]byte(m.origin))) })
+	metadata, _ := proto.Marshal(&pb.Metadata{ClusterID: &id})
+	state, _ := proto.Marshal(&raftpb.HardState{Term: new(uint64(2)), Commit: new(100 + index)})
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	for i, data := range [][]byte{metadata, state} {
+		sum.Write(data)
+		record, _ := proto.Marshal(&walpb.Record{Type: &[]int64{wal.MetadataType, wal.StateType}[i], Crc: new(sum.Sum32()), Data: data})
+		log = append(binary.LittleEndian.AppendUint64(log, uint64(len(record))), record...)
+	}
+	return log, nil
+}
+
+func (e *etcdModel) Replay(host string, _ int64, _ []byte) ([]byte, error) {
+	e.change(func() { e.replayed = host })
+	return leastDatabase(host, "http://"+host+":2380")
 }
 
 func (*etcdModel) URLs(host string) (peer, client string) {

@@ -109,12 +109,20 @@ func (r *rig) sample(operation op.Operation, pick func(choices ...string) string
 			value = Balancer
 		case p.Kind == op.NewSnapshot:
 			value = filepath.Join(r.dir, "sample.db")
+		case p.Kind == op.NewBackup:
+			value = filepath.Join(r.dir, "sample.tar")
 		case p.Kind == op.SavedSnapshot:
 			value = r.backup(slices.Min(r.etcd.Voters()))
 		default:
 			value = "sample.example"
 		}
 		r.must(p.Set(value))
+	}
+	if request.Name() == "backup create" {
+		return with(request, "--plaintext")
+	}
+	if request.Name() == "recover" {
+		r.loseData(slices.Sorted(slices.Values(r.etcd.Voters()))[1:]...)
 	}
 	if request.Name() == "config adopt" {
 		r.editByHand()

@@ -15,14 +15,16 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
+	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
 )
 
 // saved lists the automatic snapshots, oldest first, once the last run's have been pruned.
 func (r *rig) saved() []string {
 	synctest.Wait()
-	files := r.kwiz.Snapshots()
+	files := lists.Map(r.kwiz.Snapshots(), func(s steps.Snapshot) string { return s.File })
 	slices.Reverse(files)
 	return files
 }

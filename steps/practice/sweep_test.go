@@ -61,6 +61,8 @@ var sweeps = []sweep{
 		r.etcd.Stop("cp3")
 		return on("etcd restore", r.backup("cp1"))
 	}, 5},
+	{"recover-blank", func(r *rig) op.Request { r.wipe("cp1", "cp3"); return on("recover") }, 11},
+	{"recover-backup", (*rig).loseControlPlanes, 11},
 	{"renew-expired", func(r *rig) op.Request { r.expire(); return renew }, 5},
 	{"add-member", onExternal(add("e4", config.Etcd)), 7},
 	{"remove-member", onExternal(on("node remove", "e3")), 7},
@@ -103,7 +105,7 @@ func (s sweep) run(t *testing.T) {
 	)
 	s.afresh(t, func(r *rig, request op.Request) {
 		writes, want = r.run(request, event.Done).Seq, r.state()
-		startsAnew := request.Name() == "etcd restore" || request.Info().Bootstraps
+		startsAnew := request.Name() == "etcd restore" || request.Name() == "recover" || request.Info().Bootstraps
 		if m := r.model(); !strings.Contains(want, "secrets [], locked false") || m.mixed || m.lostQuorum && !startsAnew {
 			r.Fatalf("without a crash, the end state is\n%s", want)
 		}

@@ -58,10 +58,12 @@ func (l *Lab) boot(ctx context.Context, h Host) error {
 	return nil
 }
 
+var errOff = errors.New("is not on")
+
 // Off cuts h's power. Its disk stays.
 func (l *Lab) Off(ctx context.Context, h Host) error {
 	if _, err := os.Stat(namespacePath(h.namespace())); err != nil {
-		return fmt.Errorf("%s is not on", h)
+		return fmt.Errorf("%s %w", h, errOff)
 	}
 	// The cable goes first, or the kernel would close the host's connections politely.
 	if err := unplug(ctx, h); err != nil {
@@ -75,7 +77,7 @@ func (l *Lab) On(ctx context.Context, h Host) error { return l.boot(ctx, h) }
 
 // Wipe reboots h with a new disk, as bare as a spare. The cluster is not told.
 func (l *Lab) Wipe(ctx context.Context, h Host) error {
-	if err := l.Off(ctx, h); err != nil {
+	if err := l.Off(ctx, h); err != nil && !errors.Is(err, errOff) {
 		return err
 	}
 	if err := l.provision(ctx, h); err != nil {

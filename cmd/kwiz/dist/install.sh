@@ -11,7 +11,9 @@ install -m 755 "$program" "$to/bin/kwiz"
 bin/kwiz completion bash | put share/bash-completion/completions/kwiz
 bin/kwiz completion fish | put share/fish/vendor_completions.d/kwiz.fish
 bin/kwiz completion zsh | put share/zsh/site-functions/_kwiz
-sed "s|=/usr/bin/|=$prefix/bin/|" docs/kwiz.service | put lib/systemd/system/kwiz.service
+for unit in kwiz.service kwiz-backup.service kwiz-backup.timer; do
+	sed "s|=/usr/bin/|=$prefix/bin/|" docs/$unit | put lib/systemd/system/$unit
+done
 put share/man/man1/kwiz.1 <docs/kwiz.1
 put share/kwiz/kwiz.schema.json <docs/kwiz.schema.json
 for page in LICENSE README.md CHANGELOG.md docs/*.md docs/*.svg; do

@@ -10,6 +10,8 @@ rpm: {buildhost: reproducible}
 contents:
   - {src: dist/root/usr/bin/kwiz, dst: /usr/bin/kwiz}
   - {src: dist/root/usr/lib/systemd/system/kwiz.service, dst: /usr/lib/systemd/system/kwiz.service}
+  - {src: dist/root/usr/lib/systemd/system/kwiz-backup.service, dst: /usr/lib/systemd/system/kwiz-backup.service}
+  - {src: dist/root/usr/lib/systemd/system/kwiz-backup.timer, dst: /usr/lib/systemd/system/kwiz-backup.timer}
   - {src: dist/root/usr/share/bash-completion/completions/kwiz, dst: /usr/share/bash-completion/completions/kwiz}
   - {src: dist/root/usr/share/fish/vendor_completions.d/kwiz.fish, dst: /usr/share/fish/vendor_completions.d/kwiz.fish}
   - {src: dist/root/usr/share/zsh/site-functions/_kwiz, dst: /usr/share/zsh/site-functions/_kwiz, packager: rpm}

@@ -77,6 +77,9 @@ type Host struct {
 	Files Files `json:"-"`
 }
 
+// IsStacked reports whether the host is a control plane with a member that kubeadm has set up.
+func (h Host) IsStacked() bool { return h.Member != nil && h.Member.Stacked }
+
 // Member is how etcd is set up on a host.
 type Member struct {
 	Name       string   `json:"name"`

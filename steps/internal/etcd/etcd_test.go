@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"io"
-	"os"
-	"path/filepath"
+	"slices"
 	"testing"
-	"testing/iotest"
 	"time"
 
-	"kwiz/engine/localfile"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"pgregory.net/rapid"
 )
@@ -78,31 +76,25 @@ func TestMembersMatchByTheWholePeerURL(t *testing.T) {
 	}
 }
 
-func TestASnapshotIsSavedWholeOrNotAtAll(t *testing.T) {
-	database := bytes.Repeat([]byte("page"), 1024)
-	sum := sha256.Sum256(database)
-	good := append(bytes.Clone(database), sum[:]...)
-	for name, stream := range map[string]io.Reader{
-		"good":      bytes.NewReader(good),
-		"truncated": bytes.NewReader(good[:len(good)-512]),
-		"altered":   bytes.NewReader(append([]byte("P"), good[1:]...)),
-		"empty":     bytes.NewReader(nil),
-		"cut off":   io.MultiReader(bytes.NewReader(good[:99]), iotest.ErrReader(io.ErrUnexpectedEOF)),
+func TestASnapshotIsRelayedWholeOrNotAtAll(t *testing.T) {
+	page := bytes.Repeat([]byte("page"), 128)
+	sum := sha256.Sum256(slices.Concat(page, page))
+	for name, blobs := range map[string][][]byte{
+		"good": {page, page, sum[:]}, "truncated": {page, page}, "altered": {page, bytes.ToUpper(page), sum[:]}, "empty": nil,
 	} {
-		dir := t.TempDir()
-		err := localfile.Save(filepath.Join(dir, "s.db"), false, func(file *os.File) error {
-			err := save(stream, file)
-			return err
-		})
-		left, _ := os.ReadDir(dir)
-		if name != "good" {
-			if err == nil || len(left) > 0 {
-				t.Errorf("%s: error %v, files %v", name, err, left)
+		var out bytes.Buffer
+		announced, remaining := int64(0), 2*len(page)
+		err := relay(func() (*etcdserverpb.SnapshotResponse, error) {
+			if len(blobs) == 0 {
+				return nil, io.EOF
 			}
-			continue
-		}
-		if info, _ := os.Stat(filepath.Join(dir, "s.db")); err != nil || info.Mode().Perm() != 0o600 || info.Size() != int64(len(good)) {
-			t.Errorf("good: error %v, file %v", err, info)
+			blob := blobs[0]
+			blobs, remaining = blobs[1:], max(0, remaining-len(blob))
+			return &etcdserverpb.SnapshotResponse{Blob: blob, RemainingBytes: uint64(remaining)}, nil
+		}, func(size int64) (io.Writer, error) { announced = size; return &out, nil })
+		whole := Verify(bytes.NewReader(out.Bytes()), int64(out.Len())) == nil && announced == int64(out.Len())
+		if good := name == "good"; (err == nil) != good || whole != good {
+			t.Errorf("%s: error %v, %d of %d bytes", name, err, out.Len(), announced)
 		}
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
 
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/release"
 )
 
@@ -147,7 +148,7 @@ func TestInspectListsTheNodesThatWereNotDeleted(t *testing.T) {
 		s.do(clientv3.OpPut("/registry/"+key, "x"))
 	}
 	s.do(clientv3.OpDelete("/registry/minions/w1"), clientv3.OpPut("/registry/minions/w2", "y"))
-	if got := s.inspect().Nodes; !slices.Equal(got, []string{"cp1", "w2"}) {
+	if got := lists.Map(s.inspect().Nodes, Stored.Name); !slices.Equal(got, []string{"cp1", "w2"}) {
 		t.Errorf("the nodes are %v", got)
 	}
 }

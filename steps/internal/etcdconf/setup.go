@@ -208,3 +208,9 @@ func Hosts(urls ...string) []string {
 	}
 	return hosts
 }
+
+// PeerHosts lists the names and addresses in the value of initial-cluster, or in a list of bare URLs.
+func PeerHosts(members string) []string {
+	url := func(entry string) string { return entry[strings.IndexByte(entry, '=')+1:] }
+	return Hosts(lists.Map(strings.Split(members, ","), url)...)
+}

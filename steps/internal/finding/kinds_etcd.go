@@ -60,7 +60,7 @@ var (
 			"Override this finding only if the cluster's CA or all its etcd members were replaced after the snapshot.")
 	WrongIdentity = kind("wrong-identity", Final,
 		"Set --identity to the file of a private key that the backup was encrypted to.")
-	KeyMismatch = kind("key-mismatch", Final,
+	KeyMismatch = kind("key-mismatch", Blocks,
 		"Use another backup. Before the next one, put the right key on the host.")
 	IncompleteBackup = kind("incomplete-backup", Warns, "")
 	OldBackup        = kind("old-backup", Warns,
@@ -84,7 +84,8 @@ var (
 		"To replace a lost host, run `kwiz node replace`. To go back to a snapshot, run `kwiz etcd restore`.")
 	DamagedData = kind("damaged-data", Warns, "")
 	Diverged    = kind("diverged", Final,
-		"On each host that has the wrong data, stop etcd, and move the directory named member out of its data directory.")
+		"On each host that has the wrong data, stop etcd, "+
+			"and move the directory named member out of its data directory.")
 	CannotSign = kind("cannot-sign", Final,
 		"Give the host the name and the addresses that it had. Or use a backup that has the CA's key.")
 )

@@ -253,7 +253,7 @@ func takeSnapshot(t *testing.T, h Host) (snapshot []byte, peer string) {
 	must(t, err)
 	defer func() { _ = file.Close() }()
 	client := &etcd.Client{Dial: h.Dial, Timeout: time.Minute}
-	err = client.Snapshot(t.Context(), etcd.Member{ClientURLs: f.Etcd().List("advertise-client-urls")}, file, io.Discard)
+	err = client.Snapshot(t.Context(), etcd.Member{ClientURLs: f.Etcd().List("advertise-client-urls")}, func(int64) (io.Writer, error) { return file, nil })
 	must(t, err)
 	snapshot, err = os.ReadFile(file.Name())
 	must(t, err)

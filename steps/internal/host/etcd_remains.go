@@ -48,7 +48,8 @@ func (h Host) FetchLog(ctx context.Context, file string) ([]byte, error) {
 
 // Replay writes a stopped member's database to out, with its whole log applied, and the record added at the log's end.
 // The member's own data stays as it is.
-func (h Host) Replay(ctx context.Context, binary, dataDir, logFile string, end int64, record []byte, out io.Writer) error {
+func (h Host) Replay(ctx context.Context, binary, dataDir, logFile string, end int64, record []byte, out io.Writer,
+) error {
 	args := []string{dataDir, logFile, strconv.FormatInt(end, 10), binary}
 	return h.run(ctx, "etcd-replay", bytes.NewReader(record), secretOutput{out}, args)
 }

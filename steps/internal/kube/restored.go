@@ -21,7 +21,8 @@ func (c *Client) SetPodCIDRs(ctx context.Context, name string, ranges []string) 
 // MarkControlPlane does what kubeadm's phase of that name does. The role comes last, as the sign that all is there.
 func (c *Client) MarkControlPlane(ctx context.Context, name string, tainted, balanced bool) error {
 	if tainted {
-		if err := c.Taint(ctx, name, corev1.Taint{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}); err != nil {
+		taint := corev1.Taint{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}
+		if err := c.Taint(ctx, name, taint); err != nil {
 			return err
 		}
 	}

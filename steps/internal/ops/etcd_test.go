@@ -5,6 +5,8 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/ops/backup"
 	"kwiz/steps/internal/ops/defrag"
 	"kwiz/steps/internal/ops/etcdupgrade"
 	"kwiz/steps/internal/ops/restore"
@@ -18,8 +20,13 @@ func saving(overAnother bool) question {
 	}
 }
 
-func (w *world) checkRestore(backup etcd.Contents, hosts []string) finding.List {
-	r := restore.Facts{Target: restore.Target{Backup: backup}, Hosts: w.machines(hosts)}
+func (w *world) checkRestore(snapshot etcd.Contents, hosts []string, nodes ...string) finding.List {
+	r := &restore.Facts{Cluster: w.Facts, Source: restore.FromFile, Members: w.machines(hosts), Servers: w.APIServers()}
+	r.File = &backup.File{Path: "a.db", Snapshot: snapshot}
+	for _, m := range r.Members {
+		r.Rebuild.Members = append(r.Rebuild.Members, etcd.Member{PeerURLs: m.Etcd().PeerURLs()})
+	}
+	r.Origin.Nodes = lists.Map(nodes, func(name string) kube.Node { return kube.Node{Name: name} })
 	return restore.Restore.Check(w.Facts, restore.Options{File: "a.db"}, r)
 }
 
@@ -35,7 +42,7 @@ func restoring(version, member, ca string, names ...string) question {
 
 func restoringNodes(nodes ...string) question {
 	return func(w *world) finding.List {
-		return w.checkRestore(etcd.Contents{Members: w.Etcd, Nodes: nodes}, memberNames)
+		return w.checkRestore(etcd.Contents{Members: w.Etcd}, memberNames, nodes...)
 	}
 }
 
@@ -85,7 +92,7 @@ var etcdStories = []story{
 	{"a snapshot over another file", 3, nil, saving(true), "file-exists a.db"},
 	{"a snapshot of nothing", 3, withoutEtcd, saving(false), "no-etcd prod"},
 
-	{"a damaged file", 1, nil, func(*world) finding.List { return restore.BadSnapshot("a.db", errDown) }, "bad-snapshot a.db"},
+	{"a damaged file", 1, nil, func(*world) finding.List { return backup.Refuse("a.db", errDown) }, "bad-snapshot a.db"},
 	{"a restore needs no etcd", 1, external(withoutEtcd), restoringOurs, "writes-lost? a.db"},
 	{"a restore needs members", 1, nil, restoring("3.5.0", "e1", ""), "no-etcd prod"},
 	{"other members' snapshot", 1, external(), restoring("3.5.0", "e7", "", memberNames...), "foreign-snapshot a.db; writes-lost? a.db"},

@@ -59,7 +59,8 @@ func (c Cluster) Unsignable(h *Host) (files []string) {
 		w := c.rewriter(h, old)
 		for _, certificate := range w.leaves() {
 			commonName, names := w.subject(certificate)
-			changes := commonName != certificate.Subject.CommonName || len(pki.Beyond(pki.Names(certificate.Certificate), names)) > 0
+			added := pki.Beyond(pki.Names(certificate.Certificate), names)
+			changes := commonName != certificate.Subject.CommonName || len(added) > 0
 			authority := c.Ring.Issuer(certificate.Certificate)
 			if authority.CA() != nil && !authority.CanSign() && (changes || c.Now.After(certificate.NotAfter)) {
 				files = append(files, certificate.file)

@@ -92,7 +92,7 @@ func (w *rewriter) edit(name string, change func(text string) string) {
 var (
 	kubeconfig   = regexp.MustCompile(`^/etc/kubernetes/[\w-]+\.conf$`)
 	kubeletFile  = regexp.MustCompile(`^/(etc|var/lib/kubelet|(usr/)?lib/systemd)/.*kubelet|^/var/lib/kubelet/`)
-	kubeadmPatch = regexp.MustCompile(`^(etcd|kube-(apiserver|controller-manager|scheduler)|kubeletconfiguration)[^/]*\.(json|yaml)$`)
+	kubeadmPatch = regexp.MustCompile(`^(etcd|kube-(apiserver|controller|scheduler)|kubeletconf).*\.(json|yaml)$`)
 	// Tokens that were issued before name the issuer, whether or not that name leads anywhere.
 	namesIssuer      = regexp.MustCompile(`service-account-issuer|api-audiences|oidc-`)
 	forcesNewCluster = regexp.MustCompile(`(?mi)^[^#\n]*force.new.cluster`)
@@ -115,7 +115,7 @@ func (w *rewriter) rewriteSettings(installed Installed) {
 		}
 	}
 	w.edit(host.ManifestOf(kubeadm.APIServer), func(text string) string {
-		if w.old.Member != nil && w.old.Member.Stacked {
+		if w.old.IsStacked() {
 			return text
 		}
 		old := kubeadm.ParseStaticPod(kubeadm.APIServer, w.old.Files[host.ManifestOf(kubeadm.APIServer)].Content)
@@ -164,7 +164,8 @@ func (w *rewriter) withServer(name, text string) string {
 // forKubelet makes sure that the kubelet registers under the host's name and addresses.
 func (w *rewriter) forKubelet(name, text string, installed Installed) string {
 	text = w.paths.Text(text)
-	for old, own := range map[string]string{w.old.KubeletPath: installed.KubeletPath, w.old.Runtime: installed.Runtime} {
+	places := map[string]string{w.old.KubeletPath: installed.KubeletPath, w.old.Runtime: installed.Runtime}
+	for old, own := range places {
 		if old != "" && own != "" {
 			text = regexp.MustCompile(`(?m)(^|[\s="'])`+regexp.QuoteMeta(old)+`\b`).ReplaceAllString(text, "${1}"+own)
 		}
@@ -176,7 +177,8 @@ func (w *rewriter) forKubelet(name, text string, installed Installed) string {
 	if name != host.KubeletFlags {
 		return text
 	}
-	for _, flag := range []string{"--node-ip=" + strings.Join(w.host.NodeIPs(), ","), "--hostname-override=" + w.host.Name} {
+	nodeIP := "--node-ip=" + strings.Join(w.host.NodeIPs(), ",")
+	for _, flag := range []string{nodeIP, "--hostname-override=" + w.host.Name} {
 		if before, _, _ := strings.Cut(flag, "="); !strings.Contains(text, before) {
 			text = strings.Replace(text, `ARGS="`, `ARGS="`+flag+" ", 1)
 		}

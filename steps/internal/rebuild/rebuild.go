@@ -46,7 +46,9 @@ func (h *Host) Templates() []*archive.Host {
 func (h *Host) Member() etcd.Member {
 	rename := h.renaming(h.Etcd).Words
 	old := h.Etcd.Member
-	return etcd.Member{Name: h.MemberName, PeerURLs: lists.Map(old.PeerURLs, rename), ClientURLs: lists.Map(old.ClientURLs, rename)}
+	return etcd.Member{
+		Name: h.MemberName, PeerURLs: lists.Map(old.PeerURLs, rename), ClientURLs: lists.Map(old.ClientURLs, rename),
+	}
 }
 
 // NameMember gives the member its host's name if the old one had that, or else the old name if that is free.

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -116,3 +117,15 @@ var overrideCleanup = DefineCleanup(Cleanup{
 	},
 	Remains: HostShows(func(f *host.Progress) bool { return f.APIOverride }),
 })
+
+// AwaitControllers waits until a control plane runs its controller manager and its scheduler.
+func AwaitControllers(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	return WaitForKubelet(ctx, s, m, "the controllers on "+m.Name+" to start", func(ctx context.Context) error {
+		for _, component := range []string{kubeadm.ControllerManager, kubeadm.Scheduler} {
+			if running, err := s.Host(m).Processes(ctx, component); err != nil || len(running) == 0 {
+				return cmp.Or(err, engine.NotYet("%s has not started yet", component))
+			}
+		}
+		return nil
+	})
+}

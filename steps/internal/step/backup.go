@@ -53,15 +53,14 @@ func ReadForBackup(ctx context.Context, s *cluster.Survey) (_ []archive.Host, un
 		return len(m.Etcd().PeerURLs()) > 0
 	})
 	machines := lists.Distinct(slices.Concat(f.APIServers(), members))
-	read, unread := cluster.ReadEach(ctx, s, machines, func(ctx context.Context, m *cluster.Machine) (archive.Host, error) {
-		return ReadHostForBackup(ctx, s, m)
-	})
+	read, unread := cluster.ReadEach(ctx, s, machines, BackupReader(s))
 	var hosts []archive.Host
 	for _, name := range lists.Filter(f.Config.Names(), func(name string) bool { return read[name].Name != "" }) {
 		hosts = append(hosts, read[name])
 	}
 	if !slices.ContainsFunc(hosts, func(h archive.Host) bool { return h.ControlPlane || f.EtcdOnly }) {
-		return nil, nil, cmp.Or(errors.Join(slices.Collect(maps.Values(unread))...), errors.New("no host could be read"))
+		problems := errors.Join(slices.Collect(maps.Values(unread))...)
+		return nil, nil, cmp.Or(problems, errors.New("no host could be read"))
 	}
 	return hosts, unread, nil
 }

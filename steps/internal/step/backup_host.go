@@ -19,8 +19,12 @@ import (
 	"kwiz/steps/internal/prepare"
 )
 
-// ReadHostForBackup reads all that it takes to set up another host in the machine's place.
-func ReadHostForBackup(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (archive.Host, error) {
+// BackupReader reads all that it takes to set up another host in a machine's place.
+func BackupReader(s *cluster.Survey) cluster.Reader[archive.Host] {
+	return func(ctx context.Context, m *cluster.Machine) (archive.Host, error) { return readForBackup(ctx, s, m) }
+}
+
+func readForBackup(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (archive.Host, error) {
 	now, err := s.Host(m).Probe(ctx) // the run may have changed it since the survey
 	if err != nil {
 		return archive.Host{}, err
@@ -31,7 +35,8 @@ func ReadHostForBackup(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 		return archive.Host{}, err
 	}
 	if member := c.saved.Member; member != nil {
-		member.Needs = lists.Without(slices.Sorted(maps.Keys(c.saved.Files)), slices.Concat(member.UnitFiles, member.EnvFiles)...)
+		settings := slices.Concat(member.UnitFiles, member.EnvFiles)
+		member.Needs = lists.Without(slices.Sorted(maps.Keys(c.saved.Files)), settings...)
 	}
 	var patterns []string
 	if m.RunsAPIServer() {
@@ -118,7 +123,8 @@ type collector struct {
 // addManifests takes a manifest that kwiz has parked for one that is in its place.
 func (c *collector) addManifests(f *host.Facts) {
 	for file, content := range f.Files {
-		if dir := path.Dir(file); (dir == host.Manifests || dir == host.Parked) && prepare.BelongsInBackup(file, dir+"/") {
+		dir := path.Dir(file)
+		if (dir == host.Manifests || dir == host.Parked) && prepare.BelongsInBackup(file, dir+"/") {
 			manifest := archive.File{Content: content, Mode: 0o600, User: "root", Group: "root"}
 			c.saved.Files[path.Join(host.Manifests, path.Base(file))] = manifest
 		}

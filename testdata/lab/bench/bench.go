@@ -33,15 +33,22 @@ func Run(ctx context.Context, w io.Writer, names []string) error {
 		}
 	}
 	found.comparisons, err = compareAll(ctx, kwiz, chosen)
-	if err == nil && (len(names) == 0 || slices.Contains(names, "scale")) {
-		found.scale, err = timeAtScale(ctx, kwiz)
-	}
-	if err == nil && (len(names) == 0 || slices.Contains(names, overviewName)) {
-		found.overview, err = timeOverview(ctx, kwiz)
+	for _, other := range others {
+		if err == nil && (len(names) == 0 || slices.Contains(names, other.name)) {
+			var table string
+			table, err = other.measure(ctx, kwiz)
+			found.tables = append(found.tables, table)
+		}
 	}
 	_, writeErr := io.WriteString(w, found.markdown())
 	return errors.Join(err, writeErr)
 }
+
+// others are the measurements that have no runbook, each in a lab of its own.
+var others = []struct {
+	name    string
+	measure func(ctx context.Context, kwiz string) (markdown string, _ error)
+}{{"scale", timeAtScale}, {overviewName, timeOverview}, {"recover", timeRecovery}, {"backup", timeBackup}}
 
 func compareAll(ctx context.Context, kwiz string, chosen []operation) (done []comparison, err error) {
 	var s stage

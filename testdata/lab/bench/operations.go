@@ -81,7 +81,10 @@ func remove(name string, h lab.Host, rounds int) operation {
 
 // choose returns the named operations, or all if none is named, and whether to time kwiz's start.
 func choose(names []string) (chosen []operation, startup bool, err error) {
-	known := []string{startupName, "scale", overviewName}
+	known := []string{startupName}
+	for _, other := range others {
+		known = append(known, other.name)
+	}
 	for _, op := range operations {
 		known = append(known, op.name)
 		if len(names) == 0 || slices.Contains(names, op.name) {

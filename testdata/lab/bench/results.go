@@ -13,7 +13,7 @@ import (
 type results struct {
 	comparisons     []comparison
 	startup         []time.Duration
-	scale, overview string // tables
+	tables []string
 }
 
 // comparison holds every run of one operation.
@@ -46,7 +46,7 @@ func (r results) markdown() string {
 		}
 		fmt.Fprintf(&text, "| %s | %d | %.1f s | %.1f s | %.2f× | %s |\n", c.name, len(c.kwiz), k.seconds, b.seconds, k.seconds/b.seconds, harm)
 	}
-	return text.String() + "\n" + r.scale + "\n" + r.overview
+	return text.String() + "\n" + strings.Join(r.tables, "\n")
 }
 
 type summary struct {

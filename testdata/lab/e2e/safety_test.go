@@ -27,7 +27,7 @@ func TestSafety(t *testing.T) {
 }
 
 func (c cluster) autoSnapshots() []string {
-	files, err := filepath.Glob(filepath.Join(c.lab.StateDir(), "snapshots", "auto-*", "*.db"))
+	files, err := filepath.Glob(filepath.Join(c.lab.StateDir(), "snapshots", "auto-*", "*.tar"))
 	c.must(err)
 	return files
 }
@@ -134,7 +134,7 @@ func revisionMovesForward(c cluster) {
 	if now := revision(); now <= seen {
 		c.Errorf("the revision went from %d to %d", seen, now)
 	}
-	c.kubectl("rollout", "restart", "deployment/web") // the kubelets follow, though none was restarted
+	c.kubectl("rollout", "restart", "deployment/web") // the workers follow, though no kubelet of theirs was restarted
 	c.kubectl("rollout", "status", "deployment/web", "--timeout=5m")
 }
 

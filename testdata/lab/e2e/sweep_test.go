@@ -28,9 +28,20 @@ func TestKilledAtEveryStep(t *testing.T) {
 // killAtEveryStep kills kwiz when a step starts, first logs, first waits and ends, and resumes it each time.
 func (c cluster) killAtEveryStep(args ...string) {
 	c.Helper()
+	c.killAtEach(func(step string) string { return step }, args...)
+}
+
+// killAtEveryKindOfStep does so only on the first host that gets there.
+func (c cluster) killAtEveryKindOfStep(args ...string) {
+	c.Helper()
+	c.killAtEach(func(step string) string { return path.Dir(path.Dir(step)) + "/" + path.Base(step) }, args...)
+}
+
+func (c cluster) killAtEach(kindOf func(step string) string, args ...string) {
+	c.Helper()
 	seen := map[event]bool{}
 	isNew := func(e event) bool {
-		e.Text = ""
+		e.Step, e.Text = kindOf(e.Step), ""
 		first := slices.Contains([]string{"step.start", "log", "wait", "step.end"}, e.Type) && !seen[e]
 		seen[e] = true
 		return first

@@ -99,8 +99,11 @@ func (c *cluster) Check(context.Context, ...string) ([]event.Finding, error) { r
 
 func (c *cluster) Upgrades(context.Context) []string { return []string{"v1.33.5", "v1.34.3"} }
 
-func (c *cluster) Snapshots() []string {
-	return []string{"/state/auto-prod-0a1b2c3d/19991231-230000.000.db", "/state/auto-prod-0a1b2c3d/19991230-090000.000.db"}
+func (c *cluster) Snapshots() []steps.Snapshot {
+	return []steps.Snapshot{
+		{File: "/state/auto-prod-0a1b2c3d/19991231-230000.000.tar", Time: time.Now().Add(-time.Hour), Kubernetes: "v1.33.4", Occasion: "before upgrade to v1.34.3"},
+		{File: "/state/auto-prod-0a1b2c3d/19991230-090000.000.db", Time: time.Now().Add(-39 * time.Hour)},
+	}
 }
 
 func (c *cluster) Spares() []config.Host {

@@ -130,7 +130,8 @@ func (d *details) readFile(p op.Param, text *form.Text, f *op.Field) reader {
 		for _, saved := range d.cluster.Snapshots() {
 			text.Placeholder = "type a file, or ↓ for one that kwiz saved"
 			option := form.Option{Name: saved.File, Label: look.Age(time.Since(saved.Time)) + " ago"}
-			option.Cells = []string{event.Plain(saved.Kubernetes), event.Plain(cmp.Or(saved.Occasion, filepath.Base(saved.File)))}
+			occasion := cmp.Or(saved.Occasion, filepath.Base(saved.File))
+			option.Cells = []string{event.Plain(saved.Kubernetes), event.Plain(occasion)}
 			text.Suggestions = append(text.Suggestions, option)
 		}
 	}

@@ -77,7 +77,7 @@ var Create = &op.Spec[Options, Facts]{
 }
 
 func form(o *Options, cfg *config.Config) []op.Field {
-	file := op.Field{Value: &o.File, Label: "File", Help: "a path on this machine", Hint: "a new one in backup.directory"}
+	file := op.Field{Value: &o.File, Label: "File", Help: "a path on this machine", Hint: "one in backup.directory"}
 	if cfg.Backup.Directory == "" {
 		file.Hint, file.Missing = "such as backup.tar.age", "the backup's file"
 	}

@@ -25,7 +25,8 @@ func IdentityParam(file *string) op.Param {
 // IdentityField asks for that key.
 func IdentityField(file *string) op.Field {
 	return op.Field{
-		Value: file, Label: "Identity", Help: "the file of an age or SSH private key", Hint: "only for an encrypted backup",
+		Value: file, Label: "Identity", Help: "the file of an age or SSH private key",
+		Hint: "only for an encrypted backup",
 	}
 }
 

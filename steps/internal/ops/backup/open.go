@@ -79,8 +79,8 @@ func Read(name string, in io.Reader, identities []age.Identity, scratch string) 
 
 // Refuse is the finding of a file that Open does not take.
 func Refuse(path string, problem error) (fs finding.List) {
-	if isProblem := func(err error) bool { return errors.Is(problem, err) }; slices.ContainsFunc(
-		[]error{archive.ErrEncrypted, archive.ErrWrongKey, archive.ErrPassphrase}, isProblem) {
+	isProblem := func(err error) bool { return errors.Is(problem, err) }
+	if slices.ContainsFunc([]error{archive.ErrEncrypted, archive.ErrWrongKey, archive.ErrPassphrase}, isProblem) {
 		fs.Add(finding.WrongIdentity, path, "%v", problem)
 	} else {
 		fs.Add(finding.BadSnapshot, path, "%v", problem)
@@ -126,7 +126,8 @@ func (f *File) Origin(current ...encryption.Config) Origin {
 		return nil
 	}
 	o := Origin{Time: b.Time, Occasion: b.Occasion, Kubernetes: release.Reported(b.Kubernetes), Endpoint: b.Endpoint}
-	if c, err := kubeadm.ParseClusterConfig(kube.StoredSetting(plain(f.Snapshot.KubeadmConfig), kube.KubeadmConfig)); err == nil {
+	settings := kube.StoredSetting(plain(f.Snapshot.KubeadmConfig), kube.KubeadmConfig)
+	if c, err := kubeadm.ParseClusterConfig(settings); err == nil {
 		o.Kubernetes, o.Endpoint = c.Version, cmp.Or(c.Endpoint, b.Endpoint)
 	}
 	for _, stored := range f.Snapshot.Nodes {
@@ -134,10 +135,13 @@ func (f *File) Origin(current ...encryption.Config) Origin {
 		node.Name = stored.Name()
 		o.Nodes = append(o.Nodes, node)
 	}
-	if o.Time.IsZero() { // a file's own time changes with every copy
-		heartbeats := lists.Map(f.Snapshot.NodeLeases, func(s etcd.Stored) time.Time { return kube.StoredHeartbeat(plain(s)) })
-		o.Time = cmp.Or(step.SnapshotTime(f.Path), slices.MaxFunc(append(heartbeats, time.Time{}), time.Time.Compare), f.modified)
+	var heartbeat time.Time // it is a better guide than the file's own time, which changes with every copy
+	for _, lease := range f.Snapshot.NodeLeases {
+		if renewed := kube.StoredHeartbeat(plain(lease)); renewed.After(heartbeat) {
+			heartbeat = renewed
+		}
 	}
+	o.Time = cmp.Or(o.Time, step.SnapshotTime(f.Path), heartbeat, f.modified)
 	return o
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	"k8s.io/client-go/util/keyutil"
@@ -97,10 +96,8 @@ func apiServerFile(h archive.Host, flag string) string {
 func CheckHosts(hosts []archive.Host) (fs finding.List) {
 	ring := Ring(hosts)
 	for _, h := range hosts {
-		for _, file := range slices.Sorted(maps.Keys(h.Files)) {
-			if key := mismatchedKey(h.Files, file); key != "" {
-				fs.Merge(finding.KeyMismatch, h.Name, "%s is not the key of %s", key, file)
-			}
+		for _, key := range mismatchedKeys(h.Files) {
+			fs.Merge(finding.KeyMismatch, h.Name, "%s does not match its certificate", key)
 		}
 		if len(h.Omitted) > 0 {
 			fs.Merge(finding.IncompleteBackup, h.Name, "too large for a backup: %s", finding.Some(h.Omitted))
@@ -134,22 +131,22 @@ func Ring(hosts []archive.Host) pki.Ring {
 	return pki.NewRing(lists.Filter(contents, isCA), contents)
 }
 
-// mismatchedKey names the key beside a certificate, if that is another certificate's.
-func mismatchedKey(files archive.Files, certificate string) string {
-	chain := pki.Certificates(files[certificate].Content)
-	if len(chain) == 0 || path.Ext(certificate) == ".key" {
-		return ""
-	}
-	for _, name := range cluster.KeysBeside(certificate) {
-		key, exists := files[name]
-		fits := slices.ContainsFunc(pki.Keys(key.Content), func(id pki.KeyID) bool {
-			return slices.Contains(lists.Map(chain, pki.IDOfCertificate), id)
-		})
-		if exists && !fits && !bytes.Contains(key.Content, []byte("ENCRYPTED")) {
-			return name
+// mismatchedKeys lists the keys that lie beside certificates, and belong to none of those.
+func mismatchedKeys(files archive.Files) (mismatched []string) {
+	beside := map[string][]pki.KeyID{}
+	for name, file := range files {
+		for _, key := range cluster.KeysBeside(name) {
+			beside[key] = append(beside[key], lists.Map(pki.Certificates(file.Content), pki.IDOfCertificate)...)
 		}
 	}
-	return ""
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		key := files[name].Content
+		fits := slices.ContainsFunc(pki.Keys(key), func(id pki.KeyID) bool { return slices.Contains(beside[name], id) })
+		if len(beside[name]) > 0 && !fits && !bytes.Contains(key, []byte("ENCRYPTED")) {
+			mismatched = append(mismatched, name)
+		}
+	}
+	return mismatched
 }
 
 // signsTokens is false if the API server would not accept the tokens that it signs.

@@ -43,11 +43,17 @@ func (r *Facts) findBlanks(ctx context.Context, s *cluster.Survey) error {
 	candidates := lists.Filter(f.Named(f.Config.Names()...), func(m *cluster.Machine) bool {
 		return m.WasRead() && !m.Foreign && (m.Is(config.ControlPlane) || m.Is(config.Etcd))
 	})
-	isWhole := func(m *cluster.Machine) bool {
-		needsMember := m.Is(config.Etcd) || !r.External
-		return slices.Contains(r.Servers, m) == m.Is(config.ControlPlane) && (slices.Contains(r.Members, m) || !needsMember)
+	needsControlPlane := func(m *cluster.Machine) bool {
+		return m.Is(config.ControlPlane) && !slices.Contains(r.Servers, m)
 	}
-	if !slices.ContainsFunc(candidates, func(m *cluster.Machine) bool { return !isWhole(m) }) {
+	needsMember := func(m *cluster.Machine) bool {
+		if r.External {
+			return m.Is(config.Etcd) && !slices.Contains(r.Members, m)
+		}
+		return needsControlPlane(m) || m.Is(config.ControlPlane) && !slices.Contains(r.Members, m)
+	}
+	if !slices.ContainsFunc(candidates, needsControlPlane) && !slices.ContainsFunc(candidates, needsMember) &&
+		len(r.Servers) > 0 {
 		return nil
 	}
 	groups, err := r.readTemplates(ctx, s)
@@ -59,11 +65,10 @@ func (r *Facts) findBlanks(ctx context.Context, s *cluster.Survey) error {
 	used := map[*archive.Host]bool{}
 	for _, m := range candidates {
 		b := &Blank{Machine: m}
-		if m.Is(config.ControlPlane) && !slices.Contains(r.Servers, m) {
+		if needsControlPlane(m) {
 			b.ControlPlane = r.choose(m, groups, isControlPlane, used)
 		}
-		needsMember := r.External && m.Is(config.Etcd) || !r.External && m.Is(config.ControlPlane)
-		if needsMember && (!slices.Contains(r.Members, m) || !r.External && b.ControlPlane != nil) {
+		if needsMember(m) {
 			if b.Etcd = b.ControlPlane; b.Etcd == nil || !isMember(b.Etcd) {
 				b.Etcd = r.choose(m, groups, isMember, used)
 			}
@@ -83,10 +88,8 @@ func (r *Facts) findBlanks(ctx context.Context, s *cluster.Survey) error {
 
 // readTemplates returns groups of old hosts, the best first. A host that is left has the newest settings and keys.
 func (r *Facts) readTemplates(ctx context.Context, s *cluster.Survey) ([][]*archive.Host, error) {
-	read, problems := cluster.ReadEach(ctx, s, r.hosts(), func(ctx context.Context, m *cluster.Machine) (archive.Host, error) {
-		return step.ReadHostForBackup(ctx, s, m)
-	})
-	var left, saved, rebuilt []*archive.Host
+	read, problems := cluster.ReadEach(ctx, s, r.hosts(), step.BackupReader(s))
+	var left, rebuilt []*archive.Host
 	for _, m := range r.hosts() {
 		switch h := read[m.Name]; {
 		case problems[m.Name] != nil:
@@ -97,12 +100,10 @@ func (r *Facts) readTemplates(ctx context.Context, s *cluster.Survey) ([][]*arch
 			left = append(left, &h)
 		}
 	}
-	if r.File != nil && r.File.Backup != nil {
-		saved = lists.Map(r.File.Backup.Hosts, func(h archive.Host) *archive.Host { return &h })
-	}
+	saved := lists.Map(r.oldHosts(), func(h archive.Host) *archive.Host { return &h })
 	all := slices.Concat(left, saved, rebuilt)
 	r.Templates = lists.Map(all, func(h *archive.Host) archive.Host { return *h })
-	r.External = len(all) > 0 && !slices.ContainsFunc(all, func(h *archive.Host) bool { return h.Member != nil && h.Member.Stacked })
+	r.External = len(all) > 0 && !slices.ContainsFunc(r.Templates, archive.Host.IsStacked)
 	return [][]*archive.Host{left, saved, rebuilt}, nil
 }
 
@@ -124,13 +125,13 @@ func (r *Facts) choose(m *cluster.Machine, groups [][]*archive.Host, suits func(
 	return nil
 }
 
-// readBlanks reads the blank hosts' names, and what they lack to run a kubelet.
-func (r *Facts) readBlanks(ctx context.Context, e *op.Env) error {
-	s, f := e.Survey, r.Cluster
-	r.Setup = &join.Facts{Cluster: f}
+// nameBlanks reads the blank hosts' own names, and names their members.
+func (r *Facts) nameBlanks(ctx context.Context, s *cluster.Survey) error {
 	var taken []string
-	for _, m := range lists.Filter(r.Members, func(m *cluster.Machine) bool { return r.blank(m) == nil || r.blank(m).Etcd == nil }) {
-		taken = append(taken, m.Etcd().Name())
+	for _, m := range r.Members {
+		if b := r.blank(m); b == nil || b.Etcd == nil {
+			taken = append(taken, m.Etcd().Name())
+		}
 	}
 	for _, b := range r.Blanks {
 		m := b.Machine
@@ -147,7 +148,13 @@ func (r *Facts) readBlanks(ctx context.Context, e *op.Env) error {
 			taken = append(taken, b.MemberName)
 		}
 	}
+	return nil
+}
 
+// readSetups reads what the blank hosts lack to run a kubelet.
+func (r *Facts) readSetups(ctx context.Context, e *op.Env) error {
+	s, f := e.Survey, r.Cluster
+	r.Setup = &join.Facts{Cluster: f}
 	blanks := lists.Filter(r.Blanks, (*Blank).needsKubelet)
 	if len(blanks) == 0 {
 		return nil
@@ -191,14 +198,17 @@ func staticPod(old *archive.Host, component string) kubeadm.StaticPod {
 // clusterConfigOf is as much of kubeadm's configuration as it takes to prepare a host. The whole is in etcd.
 func clusterConfigOf(old *archive.Host, v release.Version) (kubeadm.ClusterConfig, error) {
 	api, etcd := staticPod(old, kubeadm.APIServer), staticPod(old, kubeadm.Etcd)
-	repository := func(pod kubeadm.StaticPod) string { return pod.Image[:max(0, strings.LastIndexByte(pod.Image, '/'))] }
+	repository := func(pod kubeadm.StaticPod) string {
+		return pod.Image[:max(0, strings.LastIndexByte(pod.Image, '/'))]
+	}
 	c, err := kubeadm.NewCluster{
 		Version: v, Pods: staticPod(old, kubeadm.ControllerManager).Flag("cluster-cidr"),
 		Services: api.Flag("service-cluster-ip-range"),
 	}.Config()
 	text := c.Text()
 	for field, value := range map[string]string{
-		"imageRepository": repository(api), "etcd.local.imageRepository": repository(etcd), "etcd.local.imageTag": kubeadm.Tag(etcd.Image),
+		"imageRepository": repository(api), "etcd.local.imageRepository": repository(etcd),
+		"etcd.local.imageTag": kubeadm.Tag(etcd.Image),
 	} {
 		if err == nil && value != "" {
 			text, err = kubeadm.Set(text, value, strings.Split(field, ".")...)

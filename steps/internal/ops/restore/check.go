@@ -2,7 +2,6 @@ package restore
 
 import (
 	"slices"
-	"strings"
 
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
@@ -53,7 +52,8 @@ func (r *Facts) checkHosts() (fs finding.List) {
 		switch keeps := r.Source == InPlace; {
 		case m.Problem != nil && (m.Is(config.ControlPlane) || m.Is(config.Etcd)) && !keeps:
 			kind := finding.LeftBehind
-			kind.Fix = "Start the host. If it is gone for good, take it out of the configuration, or override this finding."
+			kind.Fix = "Start the host. If it is gone for good, " +
+				"take it out of the configuration, or override this finding."
 			fs.Add(kind, m.Name, "%s, and must not start again with its old data: %v", leftOut, m.Problem)
 		case slices.Contains(r.Members, m) && r.blank(m) == nil:
 			member.CheckLayout(&fs, m)
@@ -67,15 +67,22 @@ func (r *Facts) checkHosts() (fs finding.List) {
 				"this member runs on no configured etcd host, and would keep running with the old data")
 		}
 	}
-	if len(r.Record.OldEndpoints) > 0 && r.owner() != nil && slices.ContainsFunc(r.toRepoint(), (*cluster.Machine).WasRead) {
+	if r.movesEndpoint() && r.owner() != nil {
 		fs.Add(finding.EndpointMoves, r.Record.OldEndpoints[0],
 			"the endpoint will be %s, the address of %s", r.Record.Endpoint, r.owner().Name)
 	}
 	return fs
 }
 
-// checkFile compares the snapshot with the hosts that are to serve it.
+// checkFile compares the snapshot with the hosts that are to serve it, and says what a restore of it loses.
 func (r *Facts) checkFile(fs *finding.List) {
+	r.checkOrigin(fs)
+	r.checkKeys(fs, r.Servers)
+	r.checkLosses(fs)
+}
+
+// checkOrigin finds a snapshot of another cluster, or of another version.
+func (r *Facts) checkOrigin(fs *finding.List) {
 	f, file, snapshot := r.Cluster, r.File.Path, r.File.Snapshot
 	sharesMember := false
 	for i, m := range r.Members {
@@ -98,33 +105,47 @@ func (r *Facts) checkFile(fs *finding.List) {
 			snapshot.Members.InitialCluster("unstarted"))
 	}
 	for _, m := range r.Servers {
-		v, keys := m.APIServer().Version(), r.Encryption[m.Name]
+		v := m.APIServer().Version()
 		if b := r.blank(m); b != nil && b.ControlPlane != nil {
-			v, keys = staticPod(b.ControlPlane, kubeadm.APIServer).Version(), backup.EncryptionOf(*b.ControlPlane)
+			v = staticPod(b.ControlPlane, kubeadm.APIServer).Version()
 		}
 		if then := r.Origin.Kubernetes; !then.IsZero() && !v.IsZero() && then.Minor != v.Minor {
-			fs.Merge(finding.SnapshotVersion, m.Name, "the snapshot is from Kubernetes %s, and the API server runs %s", then, v)
-		}
-		if err := r.File.Unreadable(keys); err != nil {
-			fs.Merge(finding.MissingEncryptionKey, m.Name, "in the API server's configuration, %v", err)
+			fs.Merge(finding.SnapshotVersion, m.Name,
+				"the snapshot is from Kubernetes %s, and the API server runs %s", then, v)
 		}
 	}
+}
+
+func (r *Facts) checkLosses(fs *finding.List) {
+	f, file, snapshot := r.Cluster, r.File.Path, r.File.Snapshot
 	fs.Add(finding.WritesLost, file, "everything written after this snapshot (%s, revision %d) will be lost; "+
 		"the current data is kept next to each member's data directory",
 		r.Origin.Time.UTC().Format(timeLayout), snapshot.Revision)
 	if gone := lists.Filter(cluster.NodeNames(r.Origin.Nodes), r.mayBeGone); len(gone) > 0 && !f.EtcdOnly {
 		fs.Add(finding.NodesReturn, finding.Some(gone),
-			"the snapshot has %s, which kwiz will delete: no such host is a node now", lowerFirst(finding.Nodes(gone)))
+			"%s will reappear with the snapshot; kwiz then deletes each Node whose host is gone", finding.Nodes(gone))
 	}
 	if joined := lists.Without(r.forgotten(), r.Record.Rebuilt...); len(joined) > 0 {
 		fs.Add(finding.NodesForgotten, finding.Some(joined),
-			"%s joined after the snapshot, and will register again; the pods there will be replaced", finding.Nodes(joined))
+			"%s joined after the snapshot, and will register again; the pods there will be replaced",
+			finding.Nodes(joined))
+	}
+}
+
+// checkKeys finds the API servers on these hosts that could not decrypt the snapshot.
+func (r *Facts) checkKeys(fs *finding.List, hosts []*cluster.Machine) {
+	for _, m := range hosts {
+		keys, isServer := r.Encryption[m.Name]
+		if b := r.blank(m); b != nil && b.ControlPlane != nil {
+			keys, isServer = backup.EncryptionOf(*b.ControlPlane), true
+		}
+		if err := r.File.Unreadable(keys); err != nil && isServer {
+			fs.Merge(finding.MissingEncryptionKey, m.Name, "in the API server's configuration, %v", err)
+		}
 	}
 }
 
 const timeLayout = "2006-01-02 15:04:05 UTC"
-
-func lowerFirst(text string) string { return strings.ToLower(text[:1]) + text[1:] }
 
 // savedCA is the cluster's CA in the snapshot or, where ConfigMaps are encrypted, among the backup's files.
 func (r *Facts) savedCA() []byte {

@@ -42,9 +42,9 @@ func checkRecover(f *cluster.Facts, _ RecoverOptions, r *Facts) (fs finding.List
 	for _, b := range r.Blanks {
 		r.checkBlank(&fs, b)
 	}
-	if r.owner() == nil && r.changesControlPlanes() && f.Config.Hooks.Balancer == "" && len(r.Record.ControlPlanes) > 0 {
-		backends := lists.Map(r.Servers, r.apiAddress)
-		fs.Add(finding.Balancer, hostOf(r.Record.Endpoint), "this endpoint must lead to %s", strings.Join(backends, ", "))
+	if r.owner() == nil && f.Config.Hooks.Balancer == "" && len(r.Record.ControlPlanes) > 0 && len(r.Servers) > 0 {
+		backends := strings.Join(lists.Map(r.Servers, r.apiAddress), ", ")
+		fs.Add(finding.Balancer, hostOf(r.Record.Endpoint), "this endpoint must lead to %s", backends)
 	}
 	return fs
 }
@@ -53,7 +53,7 @@ func checkRecover(f *cluster.Facts, _ RecoverOptions, r *Facts) (fs finding.List
 func (r *Facts) nothingLeft() finding.List {
 	fs := check.Hosts(r.Cluster, false)
 	r.checkSurvivors(&fs)
-	fs.Add(finding.NothingLeft, r.Cluster.Config.Name, "none of the hosts that kwiz could read has the cluster's etcd data")
+	fs.Add(finding.NothingLeft, r.Cluster.Config.Name, "no host that kwiz could read has the cluster's etcd data")
 	return fs
 }
 
@@ -71,8 +71,9 @@ func (r *Facts) checkSurvivors(fs *finding.List) {
 	best := r.Survivors[0]
 	for _, other := range r.Survivors {
 		if other.Log.ClusterID != best.Log.ClusterID {
-			fs.Add(finding.Diverged, other.Name, "%s and %s have the data of different etcd clusters, last written at %s and %s",
-				other.Name, best.Name, other.lastWrite().UTC().Format(timeLayout), best.lastWrite().UTC().Format(timeLayout))
+			fs.Add(finding.Diverged, other.Name,
+				"%s and %s have the data of different etcd clusters, last written at %s and %s",
+				other.Name, best.Name, other.lastWriteText(), best.lastWriteText())
 		}
 	}
 	if slices.ContainsFunc(r.Members, hasSwapped) {
@@ -81,7 +82,7 @@ func (r *Facts) checkSurvivors(fs *finding.List) {
 		fs.Add(kind, r.Cluster.Config.Name, "a restore has replaced the data of only some members")
 	}
 	fs.Add(finding.WritesLost, best.Name, "what never reached %s will be lost; its log ends at %s. "+
-		"Each member's present data is kept next to its data directory", best.Name, best.lastWrite().UTC().Format(timeLayout))
+		"Each member's present data is kept next to its data directory", best.Name, best.lastWriteText())
 }
 
 // checkRole finds a host that cannot get its role, or whose certificates would keep it from starting.
@@ -117,7 +118,8 @@ func (r *Facts) checkBlank(fs *finding.List, b *Blank) {
 		ports = []int{api, 10257, 10259}
 	}
 	if b.Etcd != nil {
-		if ports = append(ports, 2379, 2380); b.Etcd.Member.Layout == string(etcdconf.Unknown) || b.Etcd.Member.DataDir == "" {
+		ports = append(ports, 2379, 2380)
+		if old := b.Etcd.Member; old.Layout == string(etcdconf.Unknown) || old.DataDir == "" {
 			fs.Add(finding.EtcdLayout, m.Name, "kwiz cannot copy how etcd was set up on %s", b.Etcd.Name)
 		}
 	}
@@ -140,7 +142,7 @@ func (r *Facts) checkBlank(fs *finding.List, b *Blank) {
 	}
 	for _, old := range b.Templates() {
 		for _, found := range lists.Filter(backup.CheckHosts([]archive.Host{*old}), event.Finding.Blocks) {
-			*fs = append(*fs, found)
+			fs.Merge(finding.KeyMismatch, m.Name, "among the files of %s, %s", old.Name, found.Message)
 		}
 	}
 }

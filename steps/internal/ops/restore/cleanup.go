@@ -32,7 +32,9 @@ var (
 			}
 			return unlessSwapped(restart)(ctx, s, name)
 		},
-		Remains: step.HostShows(func(f *host.State) bool { return slices.ContainsFunc(step.APIComponents, f.IsParked) }),
+		Remains: step.HostShows(func(f *host.State) bool {
+			return slices.ContainsFunc(step.APIComponents, f.IsParked)
+		}),
 	})
 )
 

@@ -44,10 +44,10 @@ func (r *Facts) findLost() {
 	}
 	peers := r.OldPeers
 	if r.File != nil {
-		peers = slices.Concat(peers, strings.Split(r.File.Snapshot.Members.InitialCluster(""), ","))
+		peers = append(peers, r.File.Snapshot.Members.InitialCluster(""))
 	}
-	for _, peer := range peers {
-		note("", !r.External, etcdconf.Hosts(peer[strings.IndexByte(peer, '=')+1:])...)
+	for _, name := range etcdconf.PeerHosts(strings.Join(peers, ",")) {
+		note("", !r.External, name)
 	}
 
 	for _, m := range r.hosts() {
@@ -97,7 +97,8 @@ func (r *Facts) chooseEndpoint(ctx context.Context, s *cluster.Survey, wanted st
 		rec.Endpoint = was
 	}
 	rec.Endpoint = cmp.Or(rec.Endpoint, first)
-	rec.OldEndpoints = lists.Without(lists.Distinct(append(rec.OldEndpoints, was, withPort(r.Origin.Endpoint))), rec.Endpoint)
+	known := lists.Distinct(append(rec.OldEndpoints, was, withPort(r.Origin.Endpoint)))
+	rec.OldEndpoints = lists.Without(known, rec.Endpoint)
 }
 
 // endpointOnHosts is the first that a kubeconfig names. Under kubespray, those name only loopback.
@@ -106,7 +107,8 @@ func (r *Facts) endpointOnHosts() string {
 	for _, m := range r.Servers {
 		if r.blank(m) == nil {
 			servers = append(servers, kube.ServerIn(m.Files[host.AdminConf]))
-			inFiles = append(inFiles, kubeadm.ParseFile(m.Files[host.KubeadmFile]).Get(kubeadm.ClusterKind, "controlPlaneEndpoint"))
+			file := kubeadm.ParseFile(m.Files[host.KubeadmFile])
+			inFiles = append(inFiles, file.Get(kubeadm.ClusterKind, "controlPlaneEndpoint"))
 		}
 	}
 	for _, m := range lists.Without(r.nodes(), r.Servers...) {
@@ -135,14 +137,16 @@ func hostOf(address string) string {
 // apiAddress is the HOST:PORT of a machine's API server afterwards.
 func (r *Facts) apiAddress(m *cluster.Machine) string {
 	if b := r.blank(m); b != nil && b.ControlPlane != nil {
-		return net.JoinHostPort(cmp.Or(cmp.Or(b.NodeIPs()...), m.Address), staticPod(b.ControlPlane, kubeadm.APIServer).Port())
+		address := cmp.Or(cmp.Or(b.NodeIPs()...), m.Address)
+		return net.JoinHostPort(address, staticPod(b.ControlPlane, kubeadm.APIServer).Port())
 	}
 	return m.APIServer().Address()
 }
 
 // owner is the control plane whose own address the endpoint is, or nil.
 func (r *Facts) owner() *cluster.Machine {
-	return cmp.Or(lists.Filter(r.Servers, func(m *cluster.Machine) bool { return r.apiAddress(m) == r.Record.Endpoint })...)
+	isEndpoint := func(m *cluster.Machine) bool { return r.apiAddress(m) == r.Record.Endpoint }
+	return cmp.Or(lists.Filter(r.Servers, isEndpoint)...)
 }
 
 // outdated lists a host's kubeconfigs that name a lost host or an old endpoint. Its own API server is neither.
@@ -161,7 +165,9 @@ func (rec Record) isOutdated(address string) bool {
 
 // toRepoint lists the nodes that have outdated kubeconfigs.
 func (r *Facts) toRepoint() []*cluster.Machine {
-	return lists.Filter(r.nodes(), func(m *cluster.Machine) bool { return r.blank(m) == nil && len(r.outdated(&m.State)) > 0 })
+	return lists.Filter(r.nodes(), func(m *cluster.Machine) bool {
+		return r.blank(m) == nil && len(r.outdated(&m.State)) > 0
+	})
 }
 
 // move is for the steps of package endpoint, with the machines of that survey.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 
@@ -97,7 +98,7 @@ func (r *Facts) open(ctx context.Context, e *op.Env, file, identity string) erro
 	}
 	r.Encryption = cluster.ReadOrMarkUnreadable(ctx, e.Survey, r.Servers, encryptionReader(e.Survey))
 	r.Servers = r.Cluster.APIServers()
-	r.Origin = r.File.Origin(lists.Map(r.Servers, func(m *cluster.Machine) encryption.Config { return r.Encryption[m.Name] })...)
+	r.Origin = r.File.Origin(slices.Collect(maps.Values(r.Encryption))...)
 	if len(r.Servers) == 0 && r.File.Backup != nil {
 		for _, old := range r.File.Backup.Hosts {
 			if admin, err := kube.ParseKubeconfig(old.Files[host.AdminConf].Content); err == nil {
@@ -181,7 +182,10 @@ func (r *Facts) decide(ctx context.Context, e *op.Env, endpoint string) error {
 	if r.Source == FromFile {
 		r.hash = r.File.Snapshot.Hash
 	}
-	if err := r.readBlanks(ctx, e); err != nil {
+	if err := r.nameBlanks(ctx, e.Survey); err != nil {
+		return err
+	}
+	if err := r.readSetups(ctx, e); err != nil {
 		return err
 	}
 	if err := r.completeRecord(ctx, e.Survey, endpoint); err != nil {

@@ -76,10 +76,8 @@ func (p planner) rebuild() []op.Stage {
 	lane := func(m *cluster.Machine) []engine.Step {
 		return append(p.preparation(s, p.blank(m)), p.writeFiles(s, p.blank(m)))
 	}
-	return []op.Stage{
-		op.PerHost("rebuild", "Rebuild", op.Together, blanks, lane),
-		op.Once("rebuilt", "Read the new hosts", op.LocalLane, p.readAgain("hosts", "Read the new hosts", false)),
-	}
+	rebuild := op.PerHost("rebuild", "Rebuild", op.Together, blanks, lane)
+	return append([]op.Stage{rebuild}, p.readAgain("rebuilt", "Read the new hosts", false)...)
 }
 
 func (p planner) unpack() []op.Stage {
@@ -95,7 +93,7 @@ func (p planner) stop() []op.Stage {
 
 func (p planner) readMember() []op.Stage {
 	return p.once("read-member", "Read the newest data", func(s *cluster.Survey) engine.Step {
-		return p.saveNewestData(s, p.e.SnapshotDir)
+		return p.saveNewestData(s, p.e.SnapshotDir, p.e.Allow)
 	})
 }
 
@@ -108,7 +106,7 @@ func (p planner) reconcile() []op.Stage {
 	if len(p.Servers) == 0 {
 		return nil
 	}
-	stages := []op.Stage{op.Once("read", "Read the cluster", op.LocalLane, p.readAgain("cluster", "Read the cluster", true))}
+	stages := p.readAgain("read", "Read the cluster", true)
 	if hook := p.e.Config.Hooks.Balancer; hook != "" && p.changesControlPlanes() {
 		stages = append(stages, p.once("balancer", "Load balancer", p.tellBalancer(p.e))...)
 	}
@@ -150,7 +148,8 @@ func (p planner) prove() []op.Stage {
 }
 
 // each builds a host's step for the outline, and again from the survey of the moment when the step runs.
-func (p planner) each(id, title string, on []*cluster.Machine, build func(*cluster.Survey, *cluster.Machine) engine.Step,
+func (p planner) each(id, title string, on []*cluster.Machine,
+	build func(*cluster.Survey, *cluster.Machine) engine.Step,
 ) []op.Stage {
 	return []op.Stage{op.Each(id, title, op.Together, on, func(m *cluster.Machine) engine.Step {
 		return p.later(func(s *cluster.Survey) engine.Step { return build(s, s.Facts.Machines[m.Name]) })
@@ -170,10 +169,10 @@ func (p planner) later(build func(*cluster.Survey) engine.Step) engine.Step {
 }
 
 // readAgain replaces the survey that the later steps go by.
-func (p planner) readAgain(id, title string, withAPI bool) engine.Step {
+func (p planner) readAgain(id, title string, withAPI bool) []op.Stage {
 	s := p.e.Survey
-	return engine.Step{
-		ID: id, Title: title, Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
+	read := engine.Step{
+		ID: "read", Title: title, Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			now, err := s.Current().Again(ctx, p.hosts())
 			if err != nil {
@@ -191,4 +190,5 @@ func (p planner) readAgain(id, title string, withAPI bool) engine.Step {
 			return nil
 		},
 	}
+	return []op.Stage{op.Once(id, title, op.LocalLane, read)}
 }

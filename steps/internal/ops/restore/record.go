@@ -24,7 +24,7 @@ const recordFile = "/var/lib/kwiz/restore.json"
 type Record struct {
 	Endpoint      string     `json:"endpoint,omitempty"`
 	OldEndpoints  []string   `json:"oldEndpoints,omitempty"` // as HOST:PORT, which the nodes or the snapshot may name
-	Lost          []string   `json:"lost,omitempty"`         // the names and addresses that lead to no control plane or member
+	Lost          []string   `json:"lost,omitempty"`         // names and addresses of control planes and members
 	ControlPlanes []LostHost `json:"lostControlPlanes,omitempty"`
 	Rebuilt       []string   `json:"rebuilt,omitempty"`
 	Verify        []string   `json:"verify,omitempty"` // the nodes that the run changes
@@ -105,8 +105,8 @@ func (r *Facts) completeRecord(ctx context.Context, s *cluster.Survey, wanted st
 
 	const sampleSize = 3 // of the workers that only follow the endpoint
 	followers := cluster.Names(lists.Without(r.toRepoint(), r.Servers...))
-	rebuilt := lists.Filter(cluster.Names(r.Servers), func(name string) bool { return slices.Contains(rec.Rebuilt, name) })
-	rec.Verify = lists.Distinct(slices.Concat(rec.Verify, rebuilt, r.forgotten(), followers[:min(sampleSize, len(followers))]))
+	followers = followers[:min(sampleSize, len(followers))]
+	rec.Verify = lists.Distinct(slices.Concat(rec.Verify, cluster.Names(r.rebuiltServers()), r.forgotten(), followers))
 	return nil
 }
 
@@ -135,7 +135,8 @@ func (rec *Record) save(ctx context.Context, s *cluster.Survey) error {
 // writeRecord is a run's first change on a host.
 func (r *Facts) writeRecord(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
-		ID: "record", Title: "Record the cluster as it is", Timeout: s.Timeouts.Step, Harmless: len(r.Record.Rebuilt) == 0,
+		ID: "record", Title: "Record the cluster as it is", Timeout: s.Timeouts.Step,
+		Harmless: len(r.Record.Rebuilt) == 0,
 		Do: func(ctx context.Context) error {
 			text, err := json.Marshal(r.Record)
 			if err == nil && len(r.Record.Rebuilt) == 0 { // a host that is rebuilt stays so

@@ -38,7 +38,10 @@ var Recover = &op.Spec[RecoverOptions, *Facts]{
 		EtcdMenu: op.Menu{
 			Group: "etcd", Key: "V", Title: "Recover etcd",
 			Summary: "Brings etcd back from the newest data that is left.",
-			Points:  []string{"A member's own data is used if it is newer than the backup.", "Blank members are rebuilt."},
+			Points: []string{
+				"A member's own data is used if it is newer than the backup.",
+				"Blank members are rebuilt.",
+			},
 		},
 		Lock: op.HostsOnly, Sessions: true,
 	},
@@ -51,7 +54,7 @@ var Recover = &op.Spec[RecoverOptions, *Facts]{
 			backup.IdentityParam(&o.Identity),
 			{
 				Flag: "endpoint", Value: &o.Endpoint, Kind: op.Endpoint, Session: true,
-				Usage: "the `HOST[:PORT]` at which nodes are to reach the API (default the old one, unless that is lost)",
+				Usage: "the `HOST[:PORT]` at which nodes are to reach the API (default the old one, unless lost)",
 			},
 		}
 	},
@@ -59,7 +62,7 @@ var Recover = &op.Spec[RecoverOptions, *Facts]{
 		return []op.Field{
 			{Value: &o.From, Label: "Backup", Help: "a path on this machine", Hint: "none: use what the hosts have"},
 			backup.IdentityField(&o.Identity),
-			{Value: &o.Endpoint, Label: "Endpoint", Help: "HOST or HOST:PORT", Hint: "the old one, unless that is lost"},
+			{Value: &o.Endpoint, Label: "Endpoint", Help: "HOST or HOST:PORT", Hint: "the old one, unless lost"},
 		}
 	},
 	Validate: func(o RecoverOptions, _ *config.Config) error {

@@ -1,7 +1,6 @@
 package restore
 
 import (
-	"cmp"
 	"context"
 
 	"kwiz/engine"
@@ -78,14 +77,7 @@ func (r *Facts) startControllers(s *cluster.Survey, m *cluster.Machine) engine.S
 			if err := startPods(ctx, s.Host(m), controllers...); err != nil {
 				return err
 			}
-			return step.WaitForKubelet(ctx, s, m, "the controllers on "+m.Name+" to start", func(ctx context.Context) error {
-				for _, component := range controllers {
-					if running, err := s.Host(m).Processes(ctx, component); err != nil || len(running) == 0 {
-						return cmp.Or(err, engine.NotYet("%s has not started yet", component))
-					}
-				}
-				return nil
-			})
+			return step.AwaitControllers(ctx, s, m)
 		},
 	}
 }

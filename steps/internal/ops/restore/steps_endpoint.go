@@ -40,13 +40,15 @@ func (r *Facts) tellBalancer(e *op.Env) func(*cluster.Survey) engine.Step {
 			return step.Hook(s, "balancer", hook, m, variables).Do(ctx)
 		}
 		return engine.Step{
-			ID: "balancer", Title: "Load balancer hook: " + redact.Program(hook.Run), Timeout: s.Timeouts.Hook, Skippable: true,
+			ID: "balancer", Title: "Load balancer hook: " + redact.Program(hook.Run),
+			Timeout: s.Timeouts.Hook, Skippable: true,
 			Do: func(ctx context.Context) error {
 				_, port, _ := net.SplitHostPort(r.apiAddress(r.Servers[0]))
 				for _, lost := range r.Record.ControlPlanes {
-					old := config.Host{Name: cmp.Or(lost.Name, lost.Address), Address: lost.Address}
+					old := new(cluster.Machine)
+					old.Name, old.Address = cmp.Or(lost.Name, lost.Address), lost.Address
 					old.Roles = []config.Role{config.ControlPlane}
-					if err := tell(ctx, "remove", &cluster.Machine{Host: old}, net.JoinHostPort(lost.Address, port)); err != nil {
+					if err := tell(ctx, "remove", old, net.JoinHostPort(lost.Address, port)); err != nil {
 						return err
 					}
 				}
@@ -68,9 +70,12 @@ func (r *Facts) awaitEndpoint(s *cluster.Survey) engine.Step {
 		ID: "reach", Title: "Wait for " + address, Timeout: s.Timeouts.Step, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			server := kube.Server{Name: r.Servers[0].Name, Address: address, Dial: s.Host(r.Servers[0]).Dial}
-			answers := func(ctx context.Context) error { return engine.Retryable(s.API.Answers(ctx, server, hostOf(address))) }
+			answers := func(ctx context.Context) error {
+				return engine.Retryable(s.API.Answers(ctx, server, hostOf(address)))
+			}
 			return engine.WithFix(engine.Await(ctx, "an API server at "+address, answers),
-				"Point "+address+" at the control planes, and run `kwiz resume`. Or run `kwiz recover --endpoint HOST`.")
+				"Point "+address+" at the control planes, and run `kwiz resume`. "+
+					"Or run `kwiz recover --endpoint HOST`.")
 		},
 	}
 }
@@ -97,9 +102,11 @@ func (r *Facts) updateLocalProxy(s *cluster.Survey, m *cluster.Machine) engine.S
 	var want localproxy.Proxy
 	isLost := func(name string) bool { return slices.Contains(r.Record.Lost, name) }
 	isControlPlane := func(name string) bool {
-		return isLost(name) || slices.ContainsFunc(r.Servers, func(m *cluster.Machine) bool { return s.Facts.Identity(m).Is(name) })
+		hasName := func(m *cluster.Machine) bool { return s.Facts.Identity(m).Is(name) }
+		return isLost(name) || slices.ContainsFunc(r.Servers, hasName)
 	}
-	base := engine.Step{ID: "api-servers", Title: "Update the API server list", Timeout: s.Timeouts.Step, Skippable: true}
+	base := engine.Step{ID: "api-servers", Title: "Update the API server list", Timeout: s.Timeouts.Step}
+	base.Skippable = true
 	return step.OnHost(s, m, base,
 		func(ctx context.Context, f *host.State) (bool, error) {
 			own, err := join.FindLocalProxy(ctx, s.Host(m), f, s.Facts, isControlPlane)
@@ -108,7 +115,8 @@ func (r *Facts) updateLocalProxy(s *cluster.Survey, m *cluster.Machine) engine.S
 			}
 			want = *own
 			for _, server := range r.Servers {
-				if address := hostOf(r.apiAddress(server)); !want.Lists(func(h string) bool { return h == address || h == server.Name }) {
+				address := hostOf(r.apiAddress(server))
+				if !want.Lists(func(h string) bool { return h == address || h == server.Name }) {
 					want, _ = want.With(localproxy.Server{Name: server.Name, Host: address})
 				}
 			}

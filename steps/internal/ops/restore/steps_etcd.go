@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/etcd"
 	"kwiz/steps/internal/etcdconf"
+	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/ops/backup"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
@@ -21,7 +24,7 @@ import (
 
 // saveNewestData saves the most advanced member's data as a snapshot, from which all members are then restored.
 // It compares the members again, now that none can advance.
-func (r *Facts) saveNewestData(s *cluster.Survey, snapshotDir string) engine.Step {
+func (r *Facts) saveNewestData(s *cluster.Survey, snapshotDir string, allow []string) engine.Step {
 	return engine.Step{
 		ID: "read", Title: "Read the data of " + r.Survivors[0].Name, Timeout: s.Timeouts.Snapshot, Interruptible: true,
 		Do: func(ctx context.Context) error {
@@ -48,7 +51,9 @@ func (r *Facts) saveNewestData(s *cluster.Survey, snapshotDir string) engine.Ste
 					"out of its data directory. Then run `kwiz recover` again, which takes the next best.")
 			}
 			r.hash = r.File.Snapshot.Hash
-			return nil
+			var fs finding.List // a backup's keys may be older than this data
+			r.checkKeys(&fs, lists.Map(r.Blanks, (*Blank).machine))
+			return step.RefuseOn(ctx, fs, allow)
 		},
 	}
 }
@@ -65,8 +70,9 @@ func replay(ctx context.Context, s *cluster.Survey, from Survivor, out io.Writer
 	if err != nil {
 		return err
 	}
+	hashed := io.MultiWriter(out, hash)
 	err = engine.During(ctx, "etcd to apply its log to a copy of the data", func() error {
-		return h.Replay(ctx, binary, setup.DataDir(), from.Data.LogFile, from.Log.End, commit, io.MultiWriter(out, hash))
+		return h.Replay(ctx, binary, setup.DataDir(), from.Data.LogFile, from.Log.End, commit, hashed)
 	})
 	if err == nil {
 		_, err = out.Write(hash.Sum(nil))
@@ -140,8 +146,27 @@ func stopEtcd(s *cluster.Survey, m *cluster.Machine) engine.Step {
 func (r *Facts) swapData(s *cluster.Survey, m *cluster.Machine) engine.Step {
 	return engine.Step{
 		ID: "swap", Title: "Replace data, keep a copy", Timeout: s.Timeouts.Snapshot,
-		Do: func(ctx context.Context) error { return s.Host(m).SwapInRestore(ctx, m.Etcd(), r.hash) },
+		Do: func(ctx context.Context) error {
+			if err := s.Host(m).SwapInRestore(ctx, m.Etcd(), r.hash); err != nil || !r.External {
+				return err
+			}
+			return r.updateInitialCluster(ctx, s.Host(m))
+		},
 	}
+}
+
+// updateInitialCluster is for a stopped, external member, whose list names a host that is lost.
+func (r *Facts) updateInitialCluster(ctx context.Context, h host.Host) error {
+	now, err := h.ProbeState(ctx)
+	if err != nil {
+		return err
+	}
+	lost := etcdconf.Identity{Addresses: r.Record.Lost}
+	if !slices.ContainsFunc(etcdconf.PeerHosts(now.Etcd().Get("initial-cluster")), lost.Is) {
+		return nil
+	}
+	settings := map[string]string{"initial-cluster": r.Rebuild.Members.InitialCluster("")}
+	return step.SetEtcdSettings(ctx, h, now.Etcd(), settings)
 }
 
 // startEtcd starts the machine's member, and waits until enough of the others have for it to serve.

@@ -99,7 +99,10 @@ func sharedByControlPlanes(restored []kube.Node, saved SavedNode) SavedNode {
 	first := old[0].LabelsAndTaints()
 	saved.Labels, saved.Taints, saved.Balanced = first.Labels, first.Taints, first.Balanced
 	for _, n := range old {
-		maps.DeleteFunc(saved.Labels, func(key, value string) bool { own, has := n.Labels[key]; return !has || own != value })
+		maps.DeleteFunc(saved.Labels, func(key, value string) bool {
+			own, has := n.Labels[key]
+			return !has || own != value
+		})
 		saved.Taints = lists.Filter(saved.Taints, func(t corev1.Taint) bool { return n.Has(t) })
 	}
 	return saved
@@ -171,7 +174,8 @@ func (r *Facts) mayBeGone(name string) bool {
 // kubeletAnswers is true unless a control plane finds the node's port closed or silent, or another host's.
 func (r *Facts) kubeletAnswers(ctx context.Context, s *cluster.Survey, node kube.Node) bool {
 	return slices.ContainsFunc(node.Addresses, func(address string) bool {
-		if slices.ContainsFunc(s.Facts.Surveyed(), func(m *cluster.Machine) bool { return m.WasRead() && m.HasAddress(address) }) {
+		hasIt := func(m *cluster.Machine) bool { return m.WasRead() && m.HasAddress(address) }
+		if slices.ContainsFunc(s.Facts.Surveyed(), hasIt) {
 			return false
 		}
 		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Request)

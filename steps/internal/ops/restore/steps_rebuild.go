@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -52,7 +52,8 @@ func (r *Facts) preparation(s *cluster.Survey, b *Blank) (steps []engine.Step) {
 			steps = append(steps, join.Prepare(s, r.Setup, m, task))
 			steps[len(steps)-1].Disrupts = engine.Nothing
 		}
-		steps = append(steps, supply.Install(s, &r.Setup.Binaries, m, b.version(), host.Kubeadm, host.Kubelet, host.Kubectl))
+		install := supply.Install(s, &r.Setup.Binaries, m, b.version(), host.Kubeadm, host.Kubelet, host.Kubectl)
+		steps = append(steps, install)
 	}
 	switch {
 	case b.Etcd == nil:
@@ -95,7 +96,8 @@ func installEtcd(s *cluster.Survey, m *cluster.Machine, old *archive.Member) eng
 		}
 		version, err := member.ChoosePackage(ctx, h, func(offered []string) string {
 			return member.FirstPackage(offered,
-				func(o release.Version) bool { return o == v }, func(o release.Version) bool { return o.Minor == v.Minor })
+				func(o release.Version) bool { return o == v },
+				func(o release.Version) bool { return o.Minor == v.Minor })
 		})
 		if err != nil {
 			return err
@@ -183,17 +185,21 @@ func placeFile(ctx context.Context, h host.Host, name string, file archive.File)
 	if file.User == "root" && file.Group == "root" {
 		return h.Write(ctx, target, file.Content, int(file.Mode))
 	}
-	access := slices.Repeat(host.Access{"root:root:755"}, strings.Count(target, "/")-1)
-	return h.Place(ctx, target, file.Content, append(access, file.User+":"+file.Group+":"+strconv.FormatInt(file.Mode, 8)))
+	return h.Place(ctx, target, file.Content, ownedBy(file.User, file.Group, file.Mode, target))
+}
+
+// ownedBy leaves the directories above a path to root.
+func ownedBy(user, group string, mode int64, path string) host.Access {
+	above := slices.Repeat(host.Access{"root:root:755"}, strings.Count(path, "/")-1)
+	return append(above, fmt.Sprintf("%s:%s:%o", user, group, mode))
 }
 
 // finishSetup does what is not a file's content.
 func (r *Facts) finishSetup(ctx context.Context, s *cluster.Survey, b *Blank, f *host.Facts) error {
 	h, old, endpoint := s.Host(b.Machine), b.Templates()[0], hostOf(r.Record.Endpoint)
 	if b.Etcd != nil && b.Etcd.Member.Unit != "" {
-		owner := cmp.Or(b.Etcd.Member.User, "root")
-		access := slices.Repeat(host.Access{"root:root:755"}, strings.Count(b.Etcd.Member.DataDir, "/")-1)
-		if err := h.PlaceDir(ctx, b.Etcd.Member.DataDir, append(access, owner+":"+owner+":700")); err != nil {
+		user, dir := cmp.Or(b.Etcd.Member.User, "root"), b.Etcd.Member.DataDir
+		if err := h.PlaceDir(ctx, dir, ownedBy(user, user, 0o700, dir)); err != nil {
 			return err
 		}
 		if err := h.Service(ctx, host.Reload, b.Etcd.Member.Unit); err != nil {

@@ -111,7 +111,8 @@ func (r *Facts) next() (next []string) {
 		next = append(next, "Update the lists of etcd members in Hiera before Puppet runs again.")
 	}
 	if r.Source != InPlace && len(r.Blanks) < len(r.Members) {
-		next = append(next, "When you no longer need the old data, delete it next to each member's data directory: it contains Secrets.")
+		next = append(next,
+			"When you no longer need the old data, delete it next to each member's data directory: it contains Secrets.")
 	}
 	return next
 }

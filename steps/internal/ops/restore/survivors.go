@@ -27,7 +27,8 @@ func (r *Facts) readSurvivors(ctx context.Context, s *cluster.Survey) {
 
 // survivors lists the hosts that have the cluster's data, the most advanced first.
 // A member that has lost its data may have started a cluster of its own, even under the same IDs.
-func (r *Facts) survivors(ctx context.Context, s *cluster.Survey) (all []Survivor, peers []string, problems map[string]error) {
+func (r *Facts) survivors(ctx context.Context, s *cluster.Survey,
+) (all []Survivor, peers []string, problems map[string]error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Snapshot)
 	defer cancel()
 	found, problems := map[string]Survivor{}, map[string]error{}
@@ -44,7 +45,8 @@ func (r *Facts) survivors(ctx context.Context, s *cluster.Survey) (all []Survivo
 	maps.DeleteFunc(problems, func(_ string, err error) bool { return err == nil })
 	slices.SortStableFunc(all, func(a, b Survivor) int { return b.Log.Compare(a.Log) })
 	if r.Cluster.EtcdOnly && len(all) > 0 { // only its short log gives away a cluster that has started anew
-		longest := slices.MaxFunc(all, func(a, b Survivor) int { return cmp.Compare(a.Log.Committed(), b.Log.Committed()) })
+		byCommit := func(a, b Survivor) int { return cmp.Compare(a.Log.Committed(), b.Log.Committed()) }
+		longest := slices.MaxFunc(all, byCommit)
 		all = lists.Reject(all, func(s Survivor) bool {
 			return s.Log.ClusterID == longest.Log.ClusterID && s.Log.Index < longest.Log.Committed()
 		})
@@ -85,3 +87,5 @@ func (r *Facts) fileIsNewer() bool {
 
 // lastWrite is by this machine's clock.
 func (s Survivor) lastWrite() time.Time { return s.Data.Written.Add(-s.ClockAhead) }
+
+func (s Survivor) lastWriteText() string { return s.lastWrite().UTC().Format(timeLayout) }

@@ -3,6 +3,7 @@ package drift
 import (
 	"bytes"
 	"context"
+	"regexp"
 	"slices"
 
 	"kwiz/steps/internal/cluster"
@@ -41,6 +42,9 @@ func Render(ctx context.Context, s *cluster.Survey, m *cluster.Machine, binary s
 	if err != nil {
 		return host.Rendering{}, err
 	}
+	// An external etcd's files move with that directory, or kubeadm would give them a volume of their own.
+	inCertsDir := regexp.MustCompile(`(?m)^( *(?:ca|cert|key)File: )(` + regexp.QuoteMeta(in.Cluster.CertsDir) + `/)`)
+	config = inCertsDir.ReplaceAll(config, []byte("${1}"+nowhere+"${2}"))
 	if len(in.Kubelet) > 0 {
 		config = slices.Concat(config, []byte("---\n"), in.Kubelet)
 	}

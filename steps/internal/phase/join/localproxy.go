@@ -1,7 +1,6 @@
 package join
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,7 +14,6 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
-	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/localproxy"
 	"kwiz/steps/internal/prepare"
@@ -111,7 +109,8 @@ func readLocalProxy(ctx context.Context, h host.Host, f *host.State, of *cluster
 }
 
 // FindLocalProxy finds the host's static pod that lists a control plane's API server, or returns nil.
-func FindLocalProxy(ctx context.Context, h host.Host, f *host.State, of *cluster.Facts, isControlPlane func(string) bool,
+func FindLocalProxy(ctx context.Context, h host.Host, f *host.State, of *cluster.Facts,
+	isControlPlane func(string) bool,
 ) (*localproxy.Proxy, error) {
 	for _, manifest := range slices.Sorted(maps.Keys(f.Files)) {
 		if path.Dir(manifest) != host.Manifests {
@@ -233,16 +232,7 @@ func pointAtLoopback(ctx context.Context, s *cluster.Survey, m *cluster.Machine,
 
 // awaitRestarts waits until a control plane runs its controller manager and its scheduler, and all is healthy.
 func awaitRestarts(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	err := step.WaitForKubelet(ctx, s, m,
-		"the static pods on "+m.Name+" to start again", func(ctx context.Context) error {
-			for _, component := range []string{kubeadm.ControllerManager, kubeadm.Scheduler} {
-				if running, err := s.Host(m).Processes(ctx, component); err != nil || len(running) == 0 {
-					return cmp.Or(err, engine.NotYet("%s has not started yet", component))
-				}
-			}
-			return nil
-		})
-	if err != nil {
+	if err := step.AwaitControllers(ctx, s, m); err != nil {
 		return err
 	}
 	return step.WaitUntilSettled(ctx, s, m, step.Settling{})

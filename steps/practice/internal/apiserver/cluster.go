@@ -148,3 +148,10 @@ func newPod(namespace, owner, kind string) *corev1.Pod {
 		Status: corev1.PodStatus{Phase: corev1.PodPending},
 	}
 }
+
+// HasNode reports whether there is such a Node.
+func (c *Cluster) HasNode(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.nodes[name] != nil
+}
