@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"filippo.io/age"
 	"github.com/cpuguy83/go-md2man/v2/md2man"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -117,7 +118,10 @@ func examples(t *testing.T) (lines []string) {
 var onlyParsed = regexp.MustCompile(`^(|demo|attach|config edit|-c \S+|-i .*|init --from .*|(demo )?serve .*)$`)
 
 // inPractice gives the examples the practice cluster's addresses. It has neither pools nor hosts of etcd alone.
-var inPractice = strings.NewReplacer("e4 --address 192.0.2.34", "w4 --address 10.77.0.24", "192.0.2.", "10.77.0.", " e1", " w1", "pool=a", "kubernetes.io/hostname=w1", "RUN", "last")
+var inPractice = strings.NewReplacer("e4 --address 192.0.2.34", "w4 --address 10.77.0.24", "192.0.2.", "10.77.0.", " e1", " w1", "pool=a", "kubernetes.io/hostname=w1", "RUN", "last",
+	`"$(cat ~/.ssh/id_ed25519.pub)"`, "'"+practiceKey.Recipient().String()+"'", "~/.ssh/id_ed25519", "key.txt", "backup create -", "backup create - --plaintext")
+
+var practiceKey, _ = age.GenerateX25519Identity()
 
 // TestTheManualsCommandsRun wants a plan or a finding of each, as a dry run on the practice cluster.
 func TestTheManualsCommandsRun(t *testing.T) {
@@ -128,14 +132,15 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	for name, text := range map[string]string{
 		"hosts.ini": "[kube_control_plane]\ncp1\n", "inventory/prod/hosts.ini": "[kube_control_plane]\ncp1\n",
 		"changes.yaml": "kind: KubeletConfiguration\nmaxPods: 150\n", "audit.yaml": "kind: ClusterConfiguration\n",
-		"policy.yaml": "kind: Policy\n",
-		"cni.yaml":    "apiVersion: v1\nkind: Namespace\nmetadata: {name: cni}\n",
+		"policy.yaml": "kind: Policy\n", "key.txt": practiceKey.String(),
+		"cni.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: cni}\n",
 	} {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(d.dir, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o600))
 	}
 	must(t, os.Symlink("testdata/journal/v1/upgrade.jsonl", filepath.Join(d.dir, "upgrade.jsonl")))
 	d.exits(0, d.kwiz("demo --pace 0 etcd snapshot prod.db --yes"))
+	d.exits(0, d.kwiz("demo --pace 0 backup create prod.tar.age --yes --recipient "+practiceKey.Recipient().String()))
 
 	for _, line := range examples(t) {
 		t.Run(line, func(t *testing.T) {

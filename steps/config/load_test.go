@@ -42,6 +42,7 @@ func TestFirstFormatOpensWhole(t *testing.T) {
 			Ready: 6 * time.Minute, Drain: 7 * time.Minute, Snapshot: 8 * time.Minute, Upgrade: 90 * time.Minute, Reboot: 30 * time.Minute,
 			Hook: 11 * time.Minute, Puppet: 12 * time.Minute, CatchUp: 13 * time.Minute, NewHost: time.Minute,
 		},
+		Backup:   Defaults().Backup,
 		History:  History{Keep: 90 * 24 * time.Hour},
 		AdminLog: AdminLog{File: folder + "/admin.log", Command: []string{"logger", "-t", "kwiz"}, Webhook: "https://chat.example/hooks/T0?channel=ops"},
 		Puppet:   &Puppet{Hiera: "/etc/puppet/data/common.yaml", Host: "puppet.example", Keys: []string{"profile::etcd::members"}, Command: "puppet agent --test"},
@@ -64,8 +65,9 @@ func TestDefaults(t *testing.T) {
 	for _, text := range []string{"hosts: [{name: a}]", "name:\nssh:\ntimeouts: {step: ~}\nmirrors: null\nhosts:\n- name: a\n  address:\n  roles: []\n  labels:\n"} {
 		got := load(t, text)
 		equal(t, got, &Config{
-			Path: got.Path,
-			Name: "cluster",
+			Path:   got.Path,
+			Name:   "cluster",
+			Backup: Backup{Keep: 14, MaxAge: 48 * time.Hour},
 			Mirrors: Mirrors{
 				Kubernetes: "https://dl.k8s.io", Etcd: "https://github.com/etcd-io/etcd/releases/download",
 				Containerd: "https://github.com/containerd/containerd/releases/download",

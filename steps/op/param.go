@@ -48,6 +48,7 @@ const (
 	LocalFile
 	Kubeconfig  // a file to write
 	CopiedFiles // each LOCAL:REMOTE
+	PublicKeys  // which may have commas and quotes in their comments
 	Command     // shell, which may hold a secret; its JSON key must be "command" for the journal to redact it
 	Run         // a run's ID
 	Dead        // a switch: the operator vouches that the leaving hosts are off
@@ -86,7 +87,11 @@ func (p Param) AddTo(flags *pflag.FlagSet) {
 	case *string:
 		flags.StringVarP(v, p.Flag, p.Short, *v, p.Usage)
 	case *[]string:
-		flags.StringSliceVarP(v, p.Flag, p.Short, *v, p.Usage)
+		if p.Kind == PublicKeys {
+			flags.StringArrayVarP(v, p.Flag, p.Short, *v, p.Usage)
+		} else {
+			flags.StringSliceVarP(v, p.Flag, p.Short, *v, p.Usage)
+		}
 	case *bool:
 		flags.BoolVarP(v, p.Flag, p.Short, *v, p.Usage)
 	case *int:
@@ -150,9 +155,9 @@ func (p Param) words() (words []string) {
 		return values
 	case p.flagValue().Type() == "bool":
 		return []string{strings.TrimSuffix(flag+"="+values[0], "=true")}
-	case p.Kind == Roles:
-		for _, role := range values {
-			words = append(words, flag, role)
+	case p.Kind == Roles || p.Kind == PublicKeys:
+		for _, value := range values {
+			words = append(words, flag, value)
 		}
 		return words
 	}

@@ -87,5 +87,6 @@ var (
 		"On each host that has the wrong data, stop etcd, "+
 			"and move the directory named member out of its data directory.")
 	CannotSign = kind("cannot-sign", Final,
-		"Give the host the name and the addresses that it had. Or use a backup that has the CA's key.")
+		"Add `--from` with a backup that has the CA's key, or the host's old certificates. Or put certificates "+
+			"and their keys on the host. Or take the host out of the configuration, and add it after the recovery.")
 )

@@ -119,7 +119,7 @@ func (c *caller) stage(hash string) {
 }
 
 var scriptCases = slices.Concat(
-	fileCases, factCases, jobCases, supplyCases, serviceCases, etcdCases, puppetCases, joinCases, leavingCases,
+	fileCases, factCases, jobCases, supplyCases, serviceCases, etcdCases, puppetCases, joinCases, leavingCases, recoveryCases,
 )
 
 var fileCases = []scriptCase{

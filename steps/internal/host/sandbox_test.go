@@ -46,7 +46,7 @@ type sandbox struct {
 // harmlessTools are those of this machine's that a sandbox may be given: they touch only what their arguments name.
 // Whatever controls users, services, processes, packages or the kernel must be a stub.
 var harmlessTools = strings.Fields(`sh awk base64 cat chmod cmp cp curl cut date dd find flock grep gzip head ln ls mkdir
-	mktemp mv openssl readlink rm rmdir sed seq setsid sha256sum sleep sort stat sync tail tar touch tr true uname wc
+	mktemp mv openssl readlink rm rmdir sed seq setsid sha256sum sleep sort stat sync tail tar touch tr true truncate uname wc
 	wget xargs`)
 
 func newSandbox(t *testing.T, tools ...string) *sandbox {

@@ -100,7 +100,7 @@ var etcdStories = []story{
 	{"these members, but another CA", 1, external(withCA), restoring("3.5.0", "e1", "theirs", memberNames...), "foreign-snapshot a.db; writes-lost? a.db"},
 	{"a snapshot of these nodes", 1, external(), restoringNodes("cp1", "w1", "w2"), "writes-lost? a.db"},
 	{"a snapshot of other nodes", 1, external(), restoringNodes("cp0", "cp1", "w1"), "writes-lost? a.db; nodes-return? cp0; nodes-forgotten? w2"},
-	{"the same without an API", 1, external(func(w *world) { w.Nodes = nil }), restoringNodes("cp0", "cp1", "cp8", "cp9", "w1", "w2"), "writes-lost? a.db; nodes-return? cp0; nodes-forgotten? w9"},
+	{"the same without an API", 1, external(func(w *world) { w.Nodes = nil }), restoringNodes("cp0", "cp1", "cp8", "w1"), "writes-lost? a.db; nodes-return? cp0, cp8; nodes-forgotten? w2"},
 	{"a newer snapshot", 1, external(), restoring("3.6.0", "e1", "", memberNames...), "etcd-version e1, e2, e3; writes-lost? a.db"},
 	{"a restore without a host", 1, external(cutOff("e3", errDown)), restoring("3.5.0", "e1", "", "e1", "e2"), "peer-unreachable? e3; left-behind e3; writes-lost? a.db"},
 	{"a restore beside a member", 1, external(), restoring("3.5.0", "e1", "", "e1", "e2"), "left-behind e3; writes-lost? a.db"},

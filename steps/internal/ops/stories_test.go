@@ -23,7 +23,7 @@ type story struct {
 var stories = map[string][]story{
 	"add": addStories, "remove": removeStories, "drain": drainStories, "upgrade": upgradeStories, "reach": reachStories, "health": healthStories,
 	"replace": replaceStories, "external": externalStories, "etcd": etcdStories, "reboot": rebootStories, "preflight": preflightStories,
-	"certs": certsStories, "create": createStories, "template": templateStories, "verify": verifyStories,
+	"certs": certsStories, "create": createStories, "template": templateStories, "verify": verifyStories, "backup": backupStories, "recover": recoverStories,
 }
 
 func (s story) findings() finding.List {

@@ -3,6 +3,7 @@ package rebuild
 import (
 	"bytes"
 	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"maps"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"kwiz/steps/internal/archive"
+	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/pki"
@@ -18,19 +20,35 @@ import (
 // leaf is a certificate that is no CA's, in a file of its own or in a kubeconfig.
 type leaf struct {
 	*x509.Certificate
-	file string
+	file    string
+	keyFile string // empty if the old host lacked the key
 }
 
 func isPEM(file archive.File) bool { return bytes.Contains(file.Content, []byte("-----BEGIN ")) }
 
+// pemIn takes a kubeconfig's certificate and key out of it.
+func pemIn(name string, content []byte) []byte {
+	if config, err := kube.ParseKubeconfig(content); kubeconfig.MatchString(name) && err == nil {
+		return slices.Concat(config.Certificate(), config.Key())
+	}
+	return content
+}
+
 func (w *rewriter) leaves() (all []leaf) {
-	for _, name := range slices.Sorted(maps.Keys(w.files)) {
-		text := w.files[name].Content
-		if config, err := kube.ParseKubeconfig(text); kubeconfig.MatchString(name) && err == nil {
-			text = config.Certificate()
+	holders := map[pki.KeyID][]string{}
+	for name, file := range w.files {
+		for _, id := range pki.Keys(file.Content) {
+			holders[id] = append(holders[id], name)
 		}
-		if c, err := pki.Parse(text); err == nil && !c.IsCA {
-			all = append(all, leaf{c, name})
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.files)) {
+		c, err := pki.Parse(pemIn(name, w.files[name].Content))
+		switch {
+		case err != nil || c.IsCA:
+		case kubeconfig.MatchString(name):
+			all = append(all, leaf{c, name, name})
+		default:
+			all = append(all, leaf{c, name, ownKeyFile(name, holders[pki.IDOfCertificate(c)])})
 		}
 	}
 	return all
@@ -53,45 +71,68 @@ func (w *rewriter) subject(c leaf) (commonName string, names []string) {
 	return commonName, pki.Union(names, own)
 }
 
-// Unsignable lists the certificates that will not do for the new host, and whose CA's key is missing.
-func (c Cluster) Unsignable(h *Host) (files []string) {
+// Unsignable lists, by their paths on the new host, the certificates that somebody else has yet to provide.
+func (c Cluster) Unsignable(h *Host) (pairs []etcdconf.Pair) {
 	for _, old := range h.Templates() {
 		w := c.rewriter(h, old)
 		for _, certificate := range w.leaves() {
-			commonName, names := w.subject(certificate)
-			added := pki.Beyond(pki.Names(certificate.Certificate), names)
-			changes := commonName != certificate.Subject.CommonName || len(added) > 0
-			authority := c.Ring.Issuer(certificate.Certificate)
-			if authority.CA() != nil && !authority.CanSign() && (changes || c.Now.After(certificate.NotAfter)) {
-				files = append(files, certificate.file)
+			if w.needsProviding(certificate) && !w.isProvided(certificate) {
+				pairs = append(pairs, w.pathsOf(certificate))
 			}
 		}
 	}
-	return files
+	return pairs
 }
 
-// issueCertificates gives the host keys of its own. A certificate that kwiz cannot sign stays, with its key.
-func (w *rewriter) issueCertificates() error {
-	holders := map[pki.KeyID][]string{}
-	for name, file := range w.files {
-		for _, id := range pki.Keys(file.Content) {
-			holders[id] = append(holders[id], name)
-		}
+func (w *rewriter) pathsOf(c leaf) etcdconf.Pair {
+	return etcdconf.Pair{Certificate: w.paths.Path(c.file), Key: w.paths.Path(c.keyFile)}
+}
+
+// needsProviding reports whether a certificate will not do for the new host, and its CA's key is missing.
+func (w *rewriter) needsProviding(c leaf) bool {
+	commonName, names := w.subject(c)
+	changes := commonName != c.Subject.CommonName || len(pki.Beyond(pki.Names(c.Certificate), names)) > 0
+	authority := w.Ring.Issuer(c.Certificate)
+	return c.keyFile != "" && authority.CA() != nil && !authority.CanSign() && (changes || w.Now.After(c.NotAfter))
+}
+
+// isProvided asks only for the names under which the host will be called.
+func (w *rewriter) isProvided(c leaf) bool {
+	endpoint, _, _ := net.SplitHostPort(w.Endpoint)
+	called := append(w.host.NodeIPs(), endpoint)
+	if w.host.Etcd != nil {
+		member := w.host.Member()
+		called = append(called, etcdconf.Hosts(slices.Concat(member.PeerURLs, member.ClientURLs)...)...)
 	}
+	_, names := w.subject(c)
+	names = lists.Filter(names, func(name string) bool { return slices.Contains(called, name) })
+	at, files := w.pathsOf(c), w.host.Provided
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: w.Ring.Issuer(c.Certificate).CA().Raw})
+	certificate, key := pemIn(at.Certificate, files[at.Certificate]), pemIn(at.Key, files[at.Key])
+	return pki.Fit(certificate, key, ca, w.Now, names...) == nil
+}
+
+// issueCertificates gives the host keys of its own. A certificate that kwiz cannot sign stays, with its key,
+// unless another is provided.
+func (w *rewriter) issueCertificates() error {
 	for _, old := range w.leaves() {
-		authority, keyFiles := w.Ring.Issuer(old.Certificate), holders[pki.IDOfCertificate(old.Certificate)]
-		embedded := kubeconfig.MatchString(old.file)
-		if !authority.CanSign() || len(keyFiles) == 0 && !embedded {
+		if w.needsProviding(old) && w.isProvided(old) {
+			for _, name := range []string{old.file, old.keyFile} {
+				w.edit(name, func(string) string { return string(w.host.Provided[w.paths.Path(name)]) })
+			}
+		}
+		authority := w.Ring.Issuer(old.Certificate)
+		if !authority.CanSign() || old.keyFile == "" {
 			continue
 		}
 		commonName, names := w.subject(old)
 		certificate, key, err := authority.Issue(old.Certificate, commonName, names, w.Now)
 		switch {
 		case err != nil:
-		case embedded:
+		case kubeconfig.MatchString(old.file):
 			err = w.embed(old.file, certificate, key)
 		default:
-			err = w.replace(old.file, ownKeyFile(old.file, keyFiles), certificate, key)
+			err = w.replace(old.file, old.keyFile, certificate, key)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", old.file, err)
@@ -107,6 +148,9 @@ func ownKeyFile(certificate string, keyFiles []string) string {
 			n++
 		}
 		return n
+	}
+	if len(keyFiles) == 0 {
+		return ""
 	}
 	slices.Sort(keyFiles)
 	return slices.MaxFunc(keyFiles, func(a, b string) int { return shared(a) - shared(b) })

@@ -164,7 +164,13 @@ func (w *rewriter) withServer(name, text string) string {
 // forKubelet makes sure that the kubelet registers under the host's name and addresses.
 func (w *rewriter) forKubelet(name, text string, installed Installed) string {
 	text = w.paths.Text(text)
-	places := map[string]string{w.old.KubeletPath: installed.KubeletPath, w.old.Runtime: installed.Runtime}
+	places := map[string]string{w.old.KubeletPath: installed.KubeletPath}
+	for _, run := range []string{"unix:///run/", "unix:///var/run/"} { // one is a link to the other
+		if _, socket, found := strings.Cut(w.old.Runtime, "/run/"); found {
+			places[run+socket] = installed.Runtime
+		}
+	}
+	places[w.old.Runtime] = installed.Runtime
 	for old, own := range places {
 		if old != "" && own != "" {
 			text = regexp.MustCompile(`(?m)(^|[\s="'])`+regexp.QuoteMeta(old)+`\b`).ReplaceAllString(text, "${1}"+own)

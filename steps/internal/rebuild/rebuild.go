@@ -25,6 +25,8 @@ type Host struct {
 	ControlPlane *archive.Host // nil unless it is to become one
 	Etcd         *archive.Host // nil unless it is to get a member
 	MemberName   string
+
+	Provided map[string][]byte // by path, certificates and keys for what kwiz cannot sign
 }
 
 // Cluster is what the hosts that are rebuilt have in common.

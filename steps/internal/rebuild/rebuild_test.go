@@ -118,13 +118,31 @@ func TestWithoutTheCAsKeyOnlyTheSameHostCanComeBack(t *testing.T) {
 	c := moved(t, func(h *archive.Host) { delete(h.Files, certs+"ca.key") })
 	c.Now = c.Now.Add(-2 * 365 * 24 * time.Hour)
 	h := c.Hosts[0]
-	if got := c.Unsignable(h); !slices.Equal(got, []string{certs + "apiserver.crt", prepare.KubeletClient}) {
+	lacked := []etcdconf.Pair{{Certificate: certs + "apiserver.crt", Key: certs + "apiserver.key"}, {Certificate: prepare.KubeletClient, Key: prepare.KubeletClient}}
+	if got := c.Unsignable(h); !slices.Equal(got, lacked) {
 		t.Errorf("under a new name: %q", got)
 	}
 	h.Identity = etcdconf.Identity{Name: "cp1", Hostname: "cp1", Addresses: []string{"10.77.0.11"}}
 	c.Hosts, c.Lost, c.Endpoint = c.Hosts[:1], nil, "10.77.0.11:6443"
 	if got := c.Unsignable(h); got != nil || !bytes.Equal(filesOf(t, c, h)[certs+"apiserver.key"].Content, h.ControlPlane.Files[certs+"apiserver.key"].Content) {
 		t.Errorf("under its own: %q, or the key has changed", got)
+	}
+}
+
+func TestWithoutTheCAsKeyAHostKeepsTheCertificatesThatItWasGiven(t *testing.T) {
+	signing, c := moved(t, func(*archive.Host) {}), moved(t, func(h *archive.Host) { delete(h.Files, certs+"etcd/ca.key") })
+	c.Now = c.Now.Add(-2 * 365 * 24 * time.Hour)
+	signing.Now = c.Now
+	h := c.Hosts[0]
+	for from, lacked := range []int{0, 2} { // its own, and then another host's
+		h.Provided = map[string][]byte{}
+		for name, file := range filesOf(t, signing, signing.Hosts[from]) {
+			h.Provided[name] = file.Content
+		}
+		kept := bytes.Equal(filesOf(t, c, h)[certs+"etcd/peer.key"].Content, h.Provided[certs+"etcd/peer.key"])
+		if got := c.Unsignable(h); len(got) != lacked || kept != (lacked == 0) {
+			t.Errorf("with the certificates of %s, it lacks %q, and keeps them: %v", signing.Hosts[from].Name, got, kept)
+		}
 	}
 }
 

@@ -133,14 +133,16 @@ func TestRecoverEtcd(t *testing.T) {
 	for _, install := range []lab.Install{lab.FromPackage, lab.AsBinaries, lab.AsStaticPods} {
 		t.Run(string(install), func(t *testing.T) {
 			x := start(t, lab.Standalone(install)).external()
+			from := x.backUp()
 			writes := probe.WriteDuring(x.Context(), x.etcd, []lab.Host{"e2"}, func() {
 				time.Sleep(2 * time.Second) // for some writes
 				x.off("e1", "e2", "e3")
 			})
 			x.must(x.lab.On(x.Context(), "e2"))
-			x.wipe("e1")
+			x.must(x.lab.Wipe(x.Context(), "e1"))
 			x.swapHosts("e3", "e4")
-			x.kwiz(exitDone, "recover", "--yes")
+			x.wantText(x.kwiz(exitRefused, "recover", "--yes"), "cannot-sign") // only e3 had the CA's key
+			x.wantText(x.kwiz(exitDone, append([]string{"recover", "--yes"}, from...)...), "that of e2")
 			*x.members = []lab.Host{"e1", "e2", "e4"}
 			x.wantMembers()
 			kept, err := x.etcd.Keys(x.Context(), "e4", writes.Prefix)

@@ -6,12 +6,13 @@ data=$1 last=$2 offset=$3 etcd=$4 server=
 # The copy is in the data directory, which may be the only file system with room for it.
 rm -rf "$data"/kwiz-replay.*
 copy=$(mktemp -d "$data/kwiz-replay.XXXXXX")
-trap '[ -z "$server" ] || kill -s KILL "$server" 2>/dev/null; rm -rf "$copy"' EXIT
+trap '[ -z "$server" ] || kill -s KILL "$server" 2>/dev/null || true; rm -rf "$copy"' EXIT
 trap 'exit 1' HUP PIPE TERM
 mkdir -p "$copy/member/wal"
 cp -RL "$data/member/snap" "$copy/member"
 cp "${last%/*}"/*.wal "$copy/member/wal"
 cd "$copy"
+copy=$PWD
 truncate -s "$offset" "member/wal/${last##*/}"
 cat >>"member/wal/${last##*/}"
 

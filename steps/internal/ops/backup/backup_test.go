@@ -66,7 +66,7 @@ func TestVerifyFindsWhatWouldNotBringTheClusterBack(t *testing.T) {
 		{"key-mismatch cp2", replace("apiserver.key", "etcd/peer.key")},
 		{"key-mismatch cp2", replace("sa.key", "ca.key")},
 		{"key-mismatch cp2; missing-encryption-key cp2", func(files archive.Files) { delete(files, certs+"encryption.yaml") }},
-		{"key-mismatch cp2; foreign-snapshot cp2", replace("ca.crt", "etcd/ca.crt")},
+		{"key-mismatch cp2", replace("ca.crt", "etcd/ca.crt")},
 		{"missing-encryption-key cp2", func(files archive.Files) {
 			files[certs+"encryption.yaml"] = archive.File{Content: []byte("{kind: EncryptionConfiguration, resources: [{resources: [secrets, configmaps], " +
 				"providers: [{aescbc: {keys: [{name: first, secret: YW5vdGhlciBzZWNyZXQhIQ==}]}}, {identity: {}}]}]}")}

@@ -63,7 +63,7 @@ var Create = &op.Spec[Options, Facts]{
 		return []op.Param{
 			{Arg: "[FILE]", Value: &o.File, Kind: op.NewBackup},
 			{
-				Flag: "recipient", Value: &o.Recipients,
+				Flag: "recipient", Value: &o.Recipients, Kind: op.PublicKeys,
 				Usage: "encrypt to this age or SSH public `KEY` (default backup.recipients)",
 			},
 			{Flag: "plaintext", Value: &o.Plaintext, Session: true, Usage: "do not encrypt the backup"},

@@ -151,6 +151,29 @@ func (r *Facts) nameBlanks(ctx context.Context, s *cluster.Survey) error {
 	return nil
 }
 
+// readProvided looks for the certificates that kwiz cannot sign: on the host, or with its old self in the backup.
+func (r *Facts) readProvided(ctx context.Context, s *cluster.Survey) error {
+	for _, b := range r.Blanks {
+		var paths []string
+		for _, pair := range r.Rebuild.Unsignable(&b.Host) {
+			paths = append(paths, pair.Certificate, pair.Key)
+		}
+		if len(paths) == 0 {
+			continue
+		}
+		var err error
+		if b.Provided, err = s.Host(b.Machine).Read(ctx, paths...); err != nil {
+			return err
+		}
+		for _, old := range lists.Filter(r.oldHosts(), func(old archive.Host) bool { return old.Name == b.Name }) {
+			for _, path := range lists.Filter(paths, func(path string) bool { return len(b.Provided[path]) == 0 }) {
+				b.Provided[path] = old.Files[path].Content
+			}
+		}
+	}
+	return nil
+}
+
 // readSetups reads what the blank hosts lack to run a kubelet.
 func (r *Facts) readSetups(ctx context.Context, e *op.Env) error {
 	s, f := e.Survey, r.Cluster

@@ -25,8 +25,8 @@ func checkRestore(f *cluster.Facts, _ Options, r *Facts) finding.List {
 		fs.Add(kind, f.Config.Name, "none of the hosts that kwiz could read is set up as an etcd member")
 		return fs
 	}
-	fs := r.checkHosts()
-	begun := slices.ContainsFunc(r.Members, func(m *cluster.Machine) bool { return m.Restore.Hash == r.hash })
+	fs, hash := r.checkHosts(), r.File.Snapshot.Hash
+	begun := slices.ContainsFunc(r.Members, func(m *cluster.Machine) bool { return m.Restore.Hash == hash })
 	for _, m := range r.Members {
 		if m.Restore.Swapped && !begun {
 			fs.Merge(finding.Unfinished, m.Name,

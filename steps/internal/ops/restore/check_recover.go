@@ -137,8 +137,9 @@ func (r *Facts) checkBlank(fs *finding.List, b *Blank) {
 		join.CheckSetup(fs, r.Cluster, r.Setup, m)
 		supply.Check(fs, &r.Setup.Binaries, m, b.version())
 	}
-	if files := r.Rebuild.Unsignable(&b.Host); len(files) > 0 {
-		fs.Add(finding.CannotSign, m.Name, "%s must be signed again, and the CA's key is missing", finding.Some(files))
+	if pairs := r.Rebuild.Unsignable(&b.Host); len(pairs) > 0 {
+		files := lists.Map(pairs, func(pair etcdconf.Pair) string { return pair.Certificate })
+		fs.Add(finding.CannotSign, m.Name, "the host needs its own %s, and the CA's key is missing", finding.Some(files))
 	}
 	for _, old := range b.Templates() {
 		for _, found := range lists.Filter(backup.CheckHosts([]archive.Host{*old}), event.Finding.Blocks) {

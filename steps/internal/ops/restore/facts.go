@@ -195,7 +195,7 @@ func (r *Facts) decide(ctx context.Context, e *op.Env, endpoint string) error {
 		Members: r.members(), Endpoint: r.Record.Endpoint, Lost: r.Record.Lost, Ring: backup.Ring(r.Templates),
 		Now: r.Cluster.Time, Hosts: lists.Map(r.Blanks, func(b *Blank) *rebuild.Host { return &b.Host }),
 	}
-	return nil
+	return r.readProvided(ctx, e.Survey)
 }
 
 // members is etcd's membership afterwards.

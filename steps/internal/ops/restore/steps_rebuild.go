@@ -21,6 +21,7 @@ import (
 	"kwiz/steps/internal/etcdconf"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/join"
 	"kwiz/steps/internal/phase/member"
 	"kwiz/steps/internal/phase/supply"
@@ -58,7 +59,7 @@ func (r *Facts) preparation(s *cluster.Survey, b *Blank) (steps []engine.Step) {
 	switch {
 	case b.Etcd == nil:
 	case b.Etcd.Member.Unit != "":
-		steps = append(steps, installEtcd(s, m, b.Etcd.Member))
+		steps = append(steps, r.installEtcd(s, m, b.Etcd.Member))
 	default:
 		steps = append(steps, pullEtcd(s, b))
 	}
@@ -82,13 +83,20 @@ func pullEtcd(s *cluster.Survey, b *Blank) engine.Step {
 func never(context.Context, *host.Facts) (bool, error) { return false, nil }
 
 // installEtcd installs the old member's release, and keeps it from starting a cluster of its own.
-func installEtcd(s *cluster.Survey, m *cluster.Machine, old *archive.Member) engine.Step {
+func (r *Facts) installEtcd(s *cluster.Survey, m *cluster.Machine, old *archive.Member) engine.Step {
 	v := release.Reported(old.Version)
 	install := func(ctx context.Context, h host.Host) error {
 		if err := h.Service(ctx, host.Hold, old.Unit); err != nil {
 			return err
 		}
+		isAlike := func(peer *cluster.Machine) bool {
+			own := peer.Etcd()
+			return r.blank(peer) == nil && peer.Arch == m.Arch && own.Program == old.Binary && own.Version == v
+		}
 		if old.Layout != string(etcdconf.Package) {
+			if peer := cmp.Or(lists.Filter(r.Members, isAlike)...); peer != nil { // so no mirror is needed
+				return member.CopyBinaries(ctx, s, r.Cluster, m, peer)
+			}
 			if err := h.DownloadEtcd(ctx, m.Facts, s.Facts.Config.Mirrors.Etcd, v); err != nil {
 				return err
 			}

@@ -178,6 +178,11 @@ func (c copier) installBinaries(ctx context.Context, h host.Host, f *host.Facts)
 	return nil
 }
 
+// CopyBinaries gives m the binaries of a member that systemd runs.
+func CopyBinaries(ctx context.Context, s *cluster.Survey, f *cluster.Facts, m, template *cluster.Machine) error {
+	return copier{s, &Facts{Cluster: f}, m, template}.installBinaries(ctx, s.Host(m), m.Facts)
+}
+
 // etcdctlWrapper is kubespray's script that runs etcdctl with the host's certificate.
 const etcdctlWrapper = "etcdctl.sh"
 
