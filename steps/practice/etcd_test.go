@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.etcd.io/bbolt"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -74,7 +75,7 @@ func leastDatabase(name, peer string) ([]byte, error) {
 	return os.ReadFile(filepath.Join(dir, "db"))
 }
 
-var emptyDatabase = sync.OnceValues(func() ([]byte, error) { return leastDatabase("cp1", "http://cp1:2380") })
+var emptyDatabase = sync.OnceValues(func() ([]byte, error) { return leastDatabase("model", "http://cp1:2380") })
 
 // backup writes a snapshot of a cluster with a member on a host.
 func (r *rig) backup(host string) (file string) {
@@ -85,6 +86,8 @@ func (r *rig) backup(host string) (file string) {
 	r.must(err)
 	sum := sha256.Sum256(database)
 	r.must(os.WriteFile(file, append(database, sum[:]...), 0o600))
+	taken := time.Now().Add(-3 * time.Hour) // the clock may be a virtual one
+	r.must(os.Chtimes(file, taken, taken))
 	return file
 }
 

@@ -148,6 +148,17 @@ var goldenCases = map[string][]goldenCase{
 		{line: "etcd snapshot $DIR/new.db", given: "hooks"},
 		{line: "etcd snapshot $DIR/saved.db", given: "snapshot"},
 	},
+	"backup-create": {
+		{line: "backup create $DIR/new.tar --plaintext"},
+		{line: "backup create $DIR/saved.db --plaintext", given: "snapshot"},
+		{line: "backup create $DIR/new.tar"},
+	},
+	"recover": {
+		{line: "recover"},
+		{line: "recover", given: "no quorum"},
+		{line: "recover", given: "blank cp1, blank cp2", only: "stacked"},
+		{line: "recover --from $DIR/backup.tar", given: "lost control planes", only: "stacked"},
+	},
 	"etcd-restore": {
 		{line: "etcd restore $DIR/saved.db", given: "snapshot"},
 		{line: "etcd restore $DIR/saved.db --dry-run", given: "snapshot"},
@@ -284,6 +295,10 @@ func (r *rig) arrange(given string) {
 		case word == "bare":
 			r.machine(name).bare = bare{uninstalled: true, stopped: true, swapping: true}
 			r.put(name, "/etc/fstab", []byte("/swap none swap sw 0 0\n"))
+		case word == "blank":
+			r.wipe(name)
+		case state == "lost control planes":
+			r.loseControlPlanes()
 		case word == "cordoned":
 			r.api.UpdateNode(name, func(n *corev1.Node) { n.Spec.Unschedulable = true })
 		case word == "changes":

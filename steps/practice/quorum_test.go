@@ -28,6 +28,7 @@ func TestNoOperationCostsEtcdItsQuorum(t *testing.T) {
 						r.weaken(seed)
 					}
 					request := allowing(r.sample(operation, pick), steps.Allowable()...)
+					r.model().acquit() // the sample of a recovery has lost it already
 					plan := r.plan(request)
 					if r.start(plan, request, engine.Unattended).Wait() != event.Refused {
 						ran++

@@ -127,7 +127,7 @@ func TestADamagedBackupIsRefusedBeforeAnyChange(t *testing.T) {
 		r.must(err)
 		r.must(os.WriteFile(file, whole[:len(whole)/2], 0o600))
 		r.refuses(request, "bad-snapshot:"+file)
-		r.refuses(on("recover", "--from", r.backup("cp1")), "nothing-left:cp2, cp3, cp4")
+		r.refuses(on("recover", "--from", r.backup("cp1")), "foreign-snapshot:"+r.backup("cp1"), "nothing-left:cp2, cp3, cp4")
 		if files := r.machine("cp2").files; len(files) > 0 {
 			r.Errorf("cp2 has %d files", len(files))
 		}

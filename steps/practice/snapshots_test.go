@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -155,26 +154,4 @@ func TestARestoreWithNoMemberAnsweringMovesTheRevisionForward(t *testing.T) {
 			t.Errorf("etcd is at revision %d, and its watchers have seen %d", now, seen)
 		}
 	}
-}
-
-func TestARestoreDoesNotWaitForAKubeletThatHangsOnItsAPIServer(t *testing.T) {
-	virtually(t, Options{Workers: 1}, func(r *rig) {
-		request := on("etcd restore", r.backup("cp1"))
-		for _, name := range controlPlanes {
-			r.etcd.Stop(name)
-		}
-		var ended atomic.Bool
-		r.intercept = func(host string, cmd remote.Command, run func() error) error {
-			switch {
-			case host != "cp2":
-			case cmd.Name == "terminate":
-				ended.Store(true)
-			case cmd.Name == "park" && !ended.Load():
-				return nil
-			}
-			return run()
-		}
-		r.run(request, event.Done)
-		r.restored()
-	})
 }

@@ -98,6 +98,7 @@ func Nodes(names []string) string {
 
 // measured lists the kinds whose messages quote an error or a measurement, and so differ from one read to the next.
 var measured = []Kind{
+	WritesLost,
 	PeerUnreachable, NodeNotReady, APIUnhealthy, EtcdUnhealthy, StaleMember, LeftBehind, Unchecked,
 	ClockSkew, LowDisk, NoRoute, PackagedInstall, PDBStuck, EvictionDenied, NoRoom, NotReplaced,
 	KubeletFlag, SettingRefused, EtcdFloor, EndpointDown, BusyMount,

@@ -97,8 +97,10 @@ func (r *Facts) completeRecord(ctx context.Context, s *cluster.Survey, wanted st
 		return nil
 	}
 	if asItWas {
-		if err := rec.save(ctx, s); err != nil {
+		if err := rec.save(ctx, s); err != nil && f.Etcd.HasQuorum() {
 			return err
+		} else if err != nil { // the API has answered the survey from its cache
+			rec.Nodes, rec.Settings, asItWas = nil, nil, false
 		}
 	}
 	r.chooseEndpoint(ctx, s, wanted, asItWas)
