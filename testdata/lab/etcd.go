@@ -21,7 +21,7 @@ func (l *Lab) makeEtcd(ctx context.Context, layout Layout) error {
 	if err := errors.Join(l.makeEtcdCA(years), l.launch("etcd-mirror", hub, l.standin(), "serve", etcdMirrorAddress, l.cache("etcd-mirror"))); err != nil {
 		return err
 	}
-	if err := onEach(ctx, layout.hosts(), func(ctx context.Context, h Host) error { return l.network(ctx, h, layout) }); err != nil {
+	if err := onEach(ctx, layout.hosts(), func(ctx context.Context, h Host) error { return l.Network(ctx, h, layout) }); err != nil {
 		return err
 	}
 	found := func(ctx context.Context, h Host) error { return l.foundMember(ctx, h, layout) }
@@ -58,8 +58,8 @@ func onEach(ctx context.Context, hosts []Host, do func(context.Context, Host) er
 	return group.Wait()
 }
 
-// network lets h resolve the others' names, and install Debian's etcd-server.
-func (l *Lab) network(ctx context.Context, h Host, layout Layout) error {
+// Network lets h resolve the others' names, and install Debian's etcd-server.
+func (l *Lab) Network(ctx context.Context, h Host, layout Layout) error {
 	names := "127.0.0.1 localhost\n"
 	for _, other := range layout.hosts() {
 		names += fmt.Sprintf("%s %s %s\n", other.Address(), other.FQDN(), other)

@@ -91,12 +91,10 @@ func (w *rewriter) edit(name string, change func(text string) string) {
 
 var (
 	kubeconfig   = regexp.MustCompile(`^/etc/kubernetes/[\w-]+\.conf$`)
-	kubeletFile  = regexp.MustCompile(`^/(etc|var/lib/kubelet|(usr/)?lib/systemd)/.*kubelet|^/var/lib/kubelet/`)
 	kubeadmPatch = regexp.MustCompile(`^(etcd|kube-(apiserver|controller|scheduler)|kubeletconf).*\.(json|yaml)$`)
 	// Tokens that were issued before name the issuer, whether or not that name leads anywhere.
 	namesIssuer      = regexp.MustCompile(`service-account-issuer|api-audiences|oidc-`)
 	forcesNewCluster = regexp.MustCompile(`(?mi)^[^#\n]*force.new.cluster`)
-	providerID       = regexp.MustCompile(`(?m)^providerID:.*\n| ?--provider-id[= ][^\s"']*`)
 )
 
 // rewriteSettings leaves the operator's other files as they are, byte for byte.
@@ -159,37 +157,6 @@ func (w *rewriter) withServer(name, text string) string {
 		return text
 	}
 	return string(kube.WithServer([]byte(text), old, server))
-}
-
-// forKubelet makes sure that the kubelet registers under the host's name and addresses.
-func (w *rewriter) forKubelet(name, text string, installed Installed) string {
-	text = w.paths.Text(text)
-	places := map[string]string{w.old.KubeletPath: installed.KubeletPath}
-	for _, run := range []string{"unix:///run/", "unix:///var/run/"} { // one is a link to the other
-		if _, socket, found := strings.Cut(w.old.Runtime, "/run/"); found {
-			places[run+socket] = installed.Runtime
-		}
-	}
-	places[w.old.Runtime] = installed.Runtime
-	for old, own := range places {
-		if old != "" && own != "" {
-			text = regexp.MustCompile(`(?m)(^|[\s="'])`+regexp.QuoteMeta(old)+`\b`).ReplaceAllString(text, "${1}"+own)
-		}
-	}
-	if w.old.Name != w.host.Name { // a cloud would take the node for the old machine
-		text = providerID.ReplaceAllString(text, "")
-	}
-	text, _ = kubeadm.SetFlag(text, "hostname-override", w.host.Name)
-	if name != host.KubeletFlags {
-		return text
-	}
-	nodeIP := "--node-ip=" + strings.Join(w.host.NodeIPs(), ",")
-	for _, flag := range []string{nodeIP, "--hostname-override=" + w.host.Name} {
-		if before, _, _ := strings.Cut(flag, "="); !strings.Contains(text, before) {
-			text = strings.Replace(text, `ARGS="`, `ARGS="`+flag+" ", 1)
-		}
-	}
-	return text
 }
 
 // configureMember lists all members, so that one which loses its data again does not start a cluster of its own.

@@ -74,8 +74,12 @@ func (h *Host) NodeIPs() (ips []string) {
 
 // renaming turns an old host's names and addresses into those of h.
 func (h *Host) renaming(old *archive.Host) etcdconf.Renaming {
+	fqdn := cmp.Or(h.FQDN, h.Hostname)
+	if _, domain, found := strings.Cut(old.FQDN, "."); found && !strings.Contains(fqdn, ".") {
+		fqdn += "." + domain // a blank host may not know its domain yet
+	}
 	r := etcdconf.Between(etcdconf.Identity{Name: old.Name, Hostname: old.Hostname, FQDN: old.FQDN},
-		etcdconf.Identity{Name: h.Name, Hostname: h.Hostname, FQDN: cmp.Or(h.FQDN, h.Hostname)})
+		etcdconf.Identity{Name: h.Name, Hostname: h.Hostname, FQDN: fqdn})
 	if old.Hostname == old.Name { // certificates and flags mean the node by it
 		r[old.Name] = h.Name
 	}

@@ -156,3 +156,20 @@ func TestEtcdServersFollowTheMembers(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostIsPreparedForTheOldKubelet(t *testing.T) {
+	const dir, config = "/etc/systemd/system/kubelet.service.d/", "kind: KubeletConfiguration\n"
+	for want, files := range map[string]map[string]string{
+		"--cgroup-driver=cgroupfs --fail-swap-on=true": {dir + "kubelet.conf": config, dir + "20.conf": "# --cgroup-driver=systemd"},
+		"--cgroup-driver=systemd --fail-swap-on=false": {"/srv/k.yaml": config + "cgroupDriver: systemd\nfailSwapOn: false"},
+		"--cgroup-driver=systemd --fail-swap-on=true":  {dir + "kubelet.conf": config + "cgroupDriver: cgroupfs", dir + "20.conf": "ExecStart=kubelet --cgroup-driver=systemd"},
+	} {
+		old := &archive.Host{Files: archive.Files{}}
+		for name, text := range files {
+			old.Files[name] = archive.File{Content: []byte(text)}
+		}
+		if got := strings.Join(rebuild.KubeletFlags(old), " "); got != want {
+			t.Errorf("%q gives %s", files, got)
+		}
+	}
+}

@@ -139,7 +139,7 @@ func TestRecoverEtcd(t *testing.T) {
 				x.off("e1", "e2", "e3")
 			})
 			x.must(x.lab.On(x.Context(), "e2"))
-			x.must(x.lab.Wipe(x.Context(), "e1"))
+			x.wipe("e1")
 			x.swapHosts("e3", "e4")
 			x.wantText(x.kwiz(exitRefused, "recover", "--yes"), "cannot-sign") // only e3 had the CA's key
 			x.wantText(x.kwiz(exitDone, append([]string{"recover", "--yes"}, from...)...), "that of e2")
@@ -179,9 +179,15 @@ func (c cluster) off(hosts ...lab.Host) {
 }
 
 func (c cluster) wipe(hosts ...lab.Host) {
-	c.off(hosts...)
+	var wiping sync.WaitGroup
 	for _, h := range hosts {
-		c.must(c.lab.Wipe(c.Context(), h))
+		wiping.Go(func() { _ = c.lab.Off(c.Context(), h) }) // all at once; one may be off already
+	}
+	wiping.Wait()
+	for _, h := range hosts {
+		if c.must(c.lab.Wipe(c.Context(), h)); len(c.layout.Etcd) > 0 {
+			c.must(c.lab.Network(c.Context(), h, c.layout))
+		}
 	}
 }
 

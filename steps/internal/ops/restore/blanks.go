@@ -14,6 +14,7 @@ import (
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/inherit"
 	"kwiz/steps/internal/phase/join"
 	"kwiz/steps/internal/rebuild"
 	"kwiz/steps/internal/release"
@@ -187,7 +188,10 @@ func (r *Facts) readSetups(ctx context.Context, e *op.Env) error {
 	if f.Kubeadm, err = clusterConfigOf(old, blanks[0].version()); err != nil {
 		return err
 	}
-	r.Setup.KubeletConfig = old.Files[host.KubeletConfig].Content
+	r.Setup.KubeletConfig, r.Setup.Inherited = old.Files[host.KubeletConfig].Content, map[string]inherit.Settings{}
+	for _, b := range blanks {
+		r.Setup.Inherited[b.Name] = inherit.Settings{Flags: rebuild.KubeletFlags(b.Templates()[0])}
+	}
 	r.Setup.Survivor = cmp.Or(lists.Filter(r.nodes(), func(m *cluster.Machine) bool { return r.blank(m) == nil })...)
 	for _, v := range lists.Distinct(lists.Map(blanks, (*Blank).version)) {
 		alike := lists.Filter(blanks, func(b *Blank) bool { return b.version() == v })
