@@ -14,6 +14,7 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/lists"
 	"kwiz/steps/op"
 )
 
@@ -76,6 +77,17 @@ func TestRecoverStartsFromTheMostAdvancedMember(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRecoverNamesWhatIsWrongWithAClusterThatHasItsQuorum(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		r.wipe("cp1")
+		got := lists.Map(r.plan(on("recover")).Findings, func(f event.Finding) string { return f.ID })
+		if want := []string{"nothing-lost", "etcd-unhealthy", "endpoint-down"}; !slices.Equal(got, want) {
+			r.Errorf("got %q, want %q", got, want)
+		}
+		r.run(on("recover"), event.Already)
+	})
 }
 
 func TestRecoverRefuses(t *testing.T) {

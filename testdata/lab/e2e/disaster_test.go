@@ -128,18 +128,29 @@ func TestDisasterKubespray(t *testing.T) {
 	c.kwiz(exitDone, c.byInventory("certs", "renew")...)
 }
 
-// TestRecoverEtcd recovers an etcd without Kubernetes, in each layout and so in two minors.
+// TestRecoverEtcd recovers an etcd without Kubernetes, in each layout.
 func TestRecoverEtcd(t *testing.T) {
 	for _, install := range []lab.Install{lab.FromPackage, lab.AsBinaries, lab.AsStaticPods} {
 		t.Run(string(install), func(t *testing.T) {
 			x := start(t, lab.Standalone(install)).external()
+			useNextPackages := func(hosts ...lab.Host) {
+				for _, h := range hosts {
+					x.must(x.lab.UsePackages(x.Context(), h, "next"))
+				}
+			}
+			if install == lab.FromPackage { // Debian's own 3.4 cannot restore, and the lab has no later one
+				useNextPackages("e1", "e2", "e3", "e4")
+				x.kwiz(exitDone, "etcd", "upgrade", lab.OldEtcd, "--yes")
+			}
 			from := x.backUp()
 			writes := probe.WriteDuring(x.Context(), x.etcd, []lab.Host{"e2"}, func() {
 				time.Sleep(2 * time.Second) // for some writes
 				x.off("e1", "e2", "e3")
 			})
 			x.must(x.lab.On(x.Context(), "e2"))
-			x.wipe("e1")
+			if x.wipe("e1"); install == lab.FromPackage {
+				useNextPackages("e1")
+			}
 			x.swapHosts("e3", "e4")
 			x.wantText(x.kwiz(exitRefused, "recover", "--yes"), "cannot-sign") // only e3 had the CA's key
 			x.wantText(x.kwiz(exitDone, append([]string{"recover", "--yes"}, from...)...), "that of e2")
@@ -154,7 +165,8 @@ func TestRecoverEtcd(t *testing.T) {
 	}
 }
 
-const loseData = "rm -rf /var/lib/etcd/member; pkill -KILL -x etcd"
+// loseData keeps the member down, since an empty one that starts might restore the quorum, at a moment of its own.
+const loseData = "systemctl stop kubelet; rm -rf /var/lib/etcd/member; pkill -KILL -x etcd || true"
 
 // backUp returns the flags with which to read the backup.
 func (c cluster) backUp() []string {
@@ -313,7 +325,7 @@ func loseQuorumInPowerCut(c cluster) {
 		c.off("cp4", "cp5", "cp6")
 		for _, h := range []lab.Host{"cp4", "cp6"} {
 			c.must(c.lab.On(c.Context(), h))
-			c.ssh(h, "systemctl stop kubelet; rm -rf /var/lib/etcd/member; pkill -KILL -x etcd || true; systemctl start kubelet")
+			c.ssh(h, loseData)
 		}
 		c.must(c.lab.On(c.Context(), "cp5"))
 	})

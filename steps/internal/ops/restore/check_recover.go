@@ -26,6 +26,10 @@ func checkRecover(f *cluster.Facts, _ RecoverOptions, r *Facts) (fs finding.List
 	if r.Source == NothingLost {
 		if fs = check.Reach(f); !r.Continued {
 			fs.Add(finding.NothingLost, f.Config.Name, "etcd has quorum and its data, so there is nothing to recover")
+			var other finding.List // whatever made the operator ask
+			check.ControlPlanes(&other, f)
+			check.Endpoint(&other, f)
+			fs.Advise(lists.Filter(other, event.Finding.Blocks))
 		}
 		return fs
 	}

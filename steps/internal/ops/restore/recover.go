@@ -88,6 +88,7 @@ func gatherRecover(ctx context.Context, e *op.Env, o RecoverOptions) (*Facts, er
 	f := r.Cluster
 	if f.ReadError() == nil && f.Etcd.HasQuorum() && !r.isUnderWay() {
 		r.Source, r.Continued = NothingLost, e.Earlier != nil
+		e.Survey.TestEndpoint(ctx)
 		return r, nil
 	}
 	if err := r.findBlanks(ctx, e.Survey); err != nil {
