@@ -119,6 +119,7 @@ func TestOrdinaryOutputStays(t *testing.T) {
 		`ssh://git@git.example/x`, `ops@jump.example:22`,
 		`https://x.example:8443/users/a@b`, `key: node-role.kubernetes.io/etcd`,
 		`ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl`, `SHA256:`+keyLine[:43],
+		`age1fwvuv3yyvnss38nmlj9kywdhsvq25nf5vxllelm6majp5qxh2efqdqtruq`,
 		`certificate-authority-data: `+encoded("-----BEGIN CERTIFICATE-----\n"+keyLine), `{"auth-token-ttl":"300s"}`,
 		"found -----BEGIN PRIVATE KEY-----\nand then a whole sentence\nok", `ETCD_INITIAL_CLUSTER_TOKEN=k8s_etcd`,
 		"-----BEGIN PRIVATE KEY-----"+strings.Repeat("\nno key follows", 8)+"\ndone",

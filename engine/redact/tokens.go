@@ -21,7 +21,7 @@ var (
 		`hv[sb]\.|AKIA|ASIA|AGE-SECRET-KEY-1)[\w-]{16,}`)
 	issuers = newHintSet(strings.Fields(`eyJh eyJ0 eyJr .eyJ ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat-
 		xoxa xoxb xoxe xoxp xoxr xoxs hvs. hvb. AKIA ASIA AGE-SECRET`))
-	publicKey = regexp.MustCompile(`^AAAA(?:B3Nza|C3Nza|E2Vj)`)
+	publicKey = regexp.MustCompile(`^AAAA(?:B3Nza|C3Nza|E2Vj)|^age1[a-z0-9]{58}$`)
 )
 
 var inWord = func() (is [256]bool) {
@@ -107,7 +107,7 @@ func isKey(text string, alone bool) bool {
 		pem, _ := base64.RawStdEncoding.DecodeString(text) // a cut one still gives its start
 		return bytes.Contains(pem, []byte("PRIVATE")) || !bytes.Contains(pem, []byte("CERTIFICATE"))
 	}
-	if len(text) < keyLine {
+	if len(text) < keyLine || publicKey.MatchString(text) {
 		return false
 	}
 	if alone { // kubeadm prints a certificate key on a line of its own
@@ -123,5 +123,5 @@ func isKey(text string, alone bool) bool {
 		}
 	}
 
-	return capitals >= len(text)/6 && small > 0 && !publicKey.MatchString(text)
+	return capitals >= len(text)/6 && small > 0
 }

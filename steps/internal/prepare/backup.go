@@ -27,7 +27,7 @@ func KubeletPaths(f *host.Facts) []string {
 func BackupPaths(f *host.Facts) []string {
 	api := f.StaticPod(kubeadm.APIServer)
 	needed, mounted := ControlPlanePaths(f)
-	dirs := append(mounted, path.Dir(api.Flag("client-ca-file")))
+	dirs := slices.Concat(mounted, []string{path.Dir(api.Flag("client-ca-file"))})
 	kubeconfigs := lists.Map([]string{"admin", "super-admin", "controller-manager", "scheduler"},
 		func(name string) string { return "/etc/kubernetes/" + name + ".conf" })
 	return lists.Filter(slices.Concat(

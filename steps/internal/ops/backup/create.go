@@ -164,7 +164,8 @@ func plan(e *op.Env, o Options, b Facts) op.Plan {
 			file := o.File
 			if file == op.Stdout {
 				return stream(ctx, e.Stdout, write)
-			} else if file == "" {
+			}
+			if file == "" {
 				file = newFile(e.Config, len(recipients) > 0)
 			}
 			return step.Save(ctx, file, b.Exists, func(out io.Writer, progress *engine.Transfer) error {

@@ -143,7 +143,8 @@ func (r *Facts) checkBlank(fs *finding.List, b *Blank) {
 	}
 	if pairs := r.Rebuild.Unsignable(&b.Host); len(pairs) > 0 {
 		files := lists.Map(pairs, func(pair etcdconf.Pair) string { return pair.Certificate })
-		fs.Add(finding.CannotSign, m.Name, "the host needs its own %s, and the CA's key is missing", finding.Some(files))
+		fs.Add(finding.CannotSign, m.Name,
+			"the host needs its own %s, and the CA's key is missing", finding.Some(files))
 	}
 	for _, old := range b.Templates() {
 		for _, found := range lists.Filter(backup.CheckHosts([]archive.Host{*old}), event.Finding.Blocks) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	"kwiz/engine"
 	"kwiz/steps/config"
@@ -103,7 +102,7 @@ func sharedByControlPlanes(restored []kube.Node, saved SavedNode) SavedNode {
 			own, has := n.Labels[key]
 			return !has || own != value
 		})
-		saved.Taints = lists.Filter(saved.Taints, func(t corev1.Taint) bool { return n.Has(t) })
+		saved.Taints = lists.Filter(saved.Taints, n.Has)
 	}
 	return saved
 }

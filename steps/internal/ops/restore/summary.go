@@ -38,10 +38,10 @@ func (r *Facts) summary() (changes []event.Change) {
 	if revision > 0 && r.Source == FromFile {
 		data.From = fmt.Sprint("revision ", revision)
 	}
-	switch {
-	case r.Source == InPlace:
+	switch r.Source {
+	case InPlace:
 		changes = []event.Change{{Object: "etcd data", To: "stays as it is"}}
-	case r.Source == FromFile:
+	case FromFile:
 		o := r.Origin
 		taken := lists.Distinct([]string{backup.Age(o.Time, f.Time), o.Kubernetes.String(), o.Occasion})
 		changes = []event.Change{data, {Object: "Snapshot taken", To: strings.Join(taken, ", ")}}
@@ -112,7 +112,8 @@ func (r *Facts) next() (next []string) {
 	}
 	if r.Source != InPlace && len(r.Blanks) < len(r.Members) {
 		next = append(next,
-			"When you no longer need the old data, delete it next to each member's data directory: it contains Secrets.")
+			"When you no longer need the old data, "+
+				"delete it next to each member's data directory: it contains Secrets.")
 	}
 	return next
 }
