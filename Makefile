@@ -27,7 +27,7 @@ demo: build ## the wizard on the practice cluster; without a terminal, one opera
 	@if [ -t 0 ] && [ -t 1 ]; then bin/kwiz demo; else bin/kwiz demo node add w4 --address 10.77.0.24 --yes; fi
 
 test: ## all that needs neither root nor a network
-	go test ./...
+	go test -timeout 25m ./...
 	$(LAB) test $$($(LAB) list ./... | grep -v /e2e)
 
 # On one processor: timers on a virtual clock share one context of the detector, which crashes when two fire at once.

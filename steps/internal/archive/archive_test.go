@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -175,5 +176,13 @@ func TestAFailedSnapshotLeavesNoBackup(t *testing.T) {
 	})
 	if _, unread := read(out.Bytes()); !errors.Is(err, failure) || unread == nil {
 		t.Errorf("writing: %v; reading: %v", err, unread)
+	}
+}
+
+func TestAPastedIdentityIsRead(t *testing.T) {
+	key, _ := age.GenerateX25519Identity()
+	got, err := archive.ParseIdentities("  # for prod \r\n \r\n  "+key.String()+" \r\n", "")
+	if err != nil || len(got) != 1 || fmt.Sprint(got[0]) != key.String() {
+		t.Errorf("got %d identities: %v", len(got), err)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"filippo.io/age"
 	"filippo.io/age/agessh"
 	"golang.org/x/crypto/ssh"
+
+	"kwiz/steps/internal/lists"
 )
 
 // ParseRecipients reads age or SSH public keys. Its errors quote none, since one may be a private key by mistake.
@@ -45,6 +47,7 @@ var ErrPassphrase = errors.New("the SSH key has a passphrase, which kwiz asks fo
 
 // ParseIdentities reads a file of age-keygen, or an SSH private key. The passphrase is for the latter.
 func ParseIdentities(text, passphrase string) ([]age.Identity, error) {
+	text = strings.Join(lists.Map(strings.Split(text, "\n"), strings.TrimSpace), "\n") // it may have been pasted
 	if identities, err := age.ParseIdentities(strings.NewReader(text)); err == nil {
 		return identities, nil
 	}
