@@ -2,10 +2,12 @@ package practice
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -128,6 +130,25 @@ func TestRecoverRebuildsTheControlPlanesFromABackup(t *testing.T) {
 			r.Errorf("cp4 has %v and %v", node.Labels, node.Spec.Taints)
 		}
 		r.do(add("w4"))
+	})
+}
+
+func TestARebuildKeepsTheFilesThatItReplaces(t *testing.T) {
+	virtually(t, Options{Workers: 1}, func(r *rig) {
+		r.wipe("cp2", "cp3")
+		r.machine("cp2").put(pkiDir+"ca.key", []byte("another cluster's"))
+		r.machine("cp2").put(pkiDir+"ca.crt", []byte("another cluster's"))
+		kept := host.OldKeys(time.Now())
+		r.run(allowing(on("recover"), "leftovers"), event.Done)
+		var found []string
+		for name, content := range r.machine("cp2").files {
+			if strings.HasPrefix(name, path.Dir(kept)) {
+				found = append(found, path.Base(name)+" "+string(content))
+			}
+		}
+		if slices.Sort(found); !slices.Equal(found, []string{"ca.crt another cluster's", "ca.key another cluster's"}) {
+			r.Errorf("cp2 keeps %q", found)
+		}
 	})
 }
 

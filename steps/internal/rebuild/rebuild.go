@@ -32,9 +32,10 @@ type Host struct {
 // Cluster is what the hosts that are rebuilt have in common.
 type Cluster struct {
 	Hosts    []*Host
-	Members  etcd.Members // all, those that were not lost too
-	Endpoint string       // HOST:PORT
-	Lost     []string     // the names and addresses that lead to no control plane any more
+	Members  etcd.Members      // all, those that were not lost too
+	Endpoint string            // HOST:PORT
+	Lost     []string          // the names and addresses that lead to no control plane any more
+	Renamed  etcdconf.Renaming // the Successors of an earlier run, whose hosts may be blank no more
 	Ring     pki.Ring
 	Now      time.Time
 }
@@ -104,15 +105,22 @@ func (h *Host) addressFor(old string) string {
 	return ""
 }
 
-// renamingFor also renames the other lost hosts, which a certificate or a list may name.
-func (c Cluster) renamingFor(h *Host, old *archive.Host) etcdconf.Renaming {
+// Successors turns the names and addresses of lost hosts into those of the hosts that take their places.
+func (c Cluster) Successors() etcdconf.Renaming {
 	r := etcdconf.Renaming{}
 	for _, peer := range slices.Backward(c.Hosts) {
 		for _, template := range peer.Templates() {
 			maps.Copy(r, peer.renaming(template))
 		}
 	}
+	maps.Copy(r, c.Renamed)
 	maps.DeleteFunc(r, func(name, _ string) bool { return !slices.Contains(c.Lost, name) })
+	return r
+}
+
+// renamingFor also renames the other lost hosts, which a certificate or a list may name.
+func (c Cluster) renamingFor(h *Host, old *archive.Host) etcdconf.Renaming {
+	r := c.Successors()
 	maps.Copy(r, h.renaming(old))
 	return r
 }

@@ -89,7 +89,7 @@ func TestDisasterExternal(t *testing.T) {
 				x.kwiz(exitDone, append([]string{"recover", "--yes"}, from...)...)
 				x.must(x.lab.FetchKubeconfig(x.Context(), "cp4"))
 			})
-			*x.members = []lab.Host{"e4", "e5", "e6"}
+			*x.members, x.layout.ControlPlanes = []lab.Host{"e4", "e5", "e6"}, []lab.Host{"cp2", "cp4"}
 			x.wantMembers()
 			x.wantHealthy()
 		}),

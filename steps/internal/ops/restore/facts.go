@@ -194,7 +194,9 @@ func (r *Facts) decide(ctx context.Context, e *op.Env, endpoint string) error {
 	r.Rebuild = rebuild.Cluster{
 		Members: r.members(), Endpoint: r.Record.Endpoint, Lost: r.Record.Lost, Ring: backup.Ring(r.Templates),
 		Now: r.Cluster.Time, Hosts: lists.Map(r.Blanks, func(b *Blank) *rebuild.Host { return &b.Host }),
+		Renamed: r.Record.Successors,
 	}
+	r.Record.Successors = r.Rebuild.Successors()
 	return r.readProvided(ctx, e.Survey)
 }
 

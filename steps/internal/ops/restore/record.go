@@ -29,6 +29,8 @@ type Record struct {
 	Rebuilt       []string   `json:"rebuilt,omitempty"`
 	Verify        []string   `json:"verify,omitempty"` // the nodes that the run changes
 
+	Successors map[string]string `json:"successors,omitempty"` // of what is in Lost
+
 	// These are empty if the API could not be read.
 	Nodes    []SavedNode       `json:"nodes,omitempty"`
 	Settings map[string]string `json:"settings,omitempty"` // see hostSettings
@@ -140,6 +142,11 @@ func (r *Facts) writeRecord(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		ID: "record", Title: "Record the cluster as it is", Timeout: s.Timeouts.Step,
 		Harmless: len(r.Record.Rebuilt) == 0,
 		Do: func(ctx context.Context) error {
+			if b := r.blank(m); b != nil && !isHalfRebuilt(m) { // or else the files are an earlier run's
+				if err := r.keepReplaced(ctx, s.Host(m), b); err != nil {
+					return err
+				}
+			}
 			text, err := json.Marshal(r.Record)
 			if err == nil && len(r.Record.Rebuilt) == 0 { // a host that is rebuilt stays so
 				err = recordCleanup.Add(ctx, m.Name)

@@ -148,24 +148,28 @@ func (r *Facts) writeFiles(s *cluster.Survey, b *Blank) engine.Step {
 	})
 }
 
-// placeFiles first keeps what it would replace.
-func placeFiles(ctx context.Context, h host.Host, files archive.Files) error {
-	existing, err := h.Read(ctx, slices.Collect(maps.Keys(files))...)
+// keepReplaced copies the files that the rebuild would replace.
+func (r *Facts) keepReplaced(ctx context.Context, h host.Host, b *Blank) error {
+	files, err := r.Rebuild.Files(&b.Host, rebuild.Installed{})
 	if err != nil {
 		return err
 	}
+	existing, err := h.Read(ctx, slices.Collect(maps.Keys(files))...)
+	kept := host.OldKeys(time.Now())
+	for name, old := range existing {
+		if err == nil && len(old) > 0 && !bytes.Equal(old, files[name].Content) {
+			err = h.Write(ctx, path.Join(kept, name), old, 0o600)
+		}
+	}
+	return err
+}
+
+func placeFiles(ctx context.Context, h host.Host, files archive.Files) (err error) {
 	var writing errgroup.Group
 	writing.SetLimit(6) // sshd allows ten sessions on a connection
-	kept, users := host.OldKeys(time.Now()), map[string]bool{"root:root": true}
+	users := map[string]bool{"root:root": true}
 	for name, file := range files {
-		write := func() error {
-			if old := existing[name]; len(old) > 0 && !bytes.Equal(old, file.Content) {
-				if err := h.Write(ctx, path.Join(kept, name), old, 0o600); err != nil {
-					return err
-				}
-			}
-			return placeFile(ctx, h, name, file)
-		}
+		write := func() error { return placeFile(ctx, h, name, file) }
 		if owner := file.User + ":" + file.Group; users[owner] {
 			writing.Go(write)
 		} else if users[owner], err = true, write(); err != nil { // it creates the user, which only one may do
