@@ -93,15 +93,17 @@ func isReady(ctx context.Context, l *lab.Lab, h lab.Host) bool {
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
 
-// timeBackup fills one member to 2 GB, and backs it up, encrypted, to a pipe.
+// timeBackup fills one member to the default quota of 2 GiB, and backs it up, encrypted, to a pipe.
 func timeBackup(ctx context.Context, kwiz string) (table string, err error) {
-	const size, valueSize = 2_000_000_000, 1_000_000
 	err = inLab(ctx, lab.Layout{Etcd: []lab.Host{"e1"}, Install: lab.AsBinaries}, func(l *lab.Lab) error {
-		etcd, err := l.EtcdClient()
-		for i := 0; err == nil && i < size/valueSize; i++ {
-			err = etcd.Put(ctx, "e1", fmt.Sprint("/filler/", i), strings.Repeat("x", valueSize))
+		if _, err := l.SSH(ctx, "e1", "sed -i /QUOTA/d /etc/etcd.env; systemctl restart etcd"); err != nil {
+			return err
 		}
-		if err != nil {
+		etcd, err := l.EtcdClient()
+		for i := 0; err == nil; i++ {
+			err = etcd.Put(ctx, "e1", fmt.Sprint("/filler/", i), strings.Repeat("x", 1_000_000))
+		}
+		if !strings.Contains(err.Error(), "database space exceeded") {
 			return err
 		}
 		public, err := l.Command(ctx, "ssh-keygen", "-y", "-f", filepath.Join(filepath.Dir(l.Config()), "keys", "client")).Output()

@@ -11,9 +11,9 @@ import (
 )
 
 type results struct {
-	comparisons     []comparison
-	startup         []time.Duration
-	tables []string
+	comparisons []comparison
+	startup     []time.Duration
+	tables      []string
 }
 
 // comparison holds every run of one operation.
