@@ -100,11 +100,17 @@ func (u flagUse) checkEmpty(cmd *cobra.Command) error {
 	if slices.ContainsFunc(list.GetSlice(), isBlank) {
 		return fmt.Errorf("--%s has an empty item", u.Name)
 	}
-	if strings.Contains(strings.TrimSpace(u.value), "\n") { // pflag reads only the first
+	if !strings.Contains(strings.TrimSpace(u.value), "\n") { // pflag reads only the first
+		return nil
+	}
+	if splitsAtCommas(u.Flag) {
 		return fmt.Errorf("--%s has several lines; put commas between its items", u.Name)
 	}
-	return nil
+	return fmt.Errorf("--%s has several lines; give the flag once for each", u.Name)
 }
+
+// splitsAtCommas is false for a list whose items may hold commas, as the comment of an SSH key does.
+func splitsAtCommas(flag *pflag.Flag) bool { return flag.Value.Type() == "stringSlice" }
 
 func (u flagUse) isList() bool {
 	_, is := u.Value.(pflag.SliceValue)

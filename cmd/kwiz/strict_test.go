@@ -80,9 +80,12 @@ func TestEveryFlagRefusesSlips(t *testing.T) {
 			}
 			if _, isList := flag.Value.(pflag.SliceValue); isList {
 				good = append(good, repeated)
-				bad = append(bad, []string{name, ","}, []string{name, "a,,b"}, []string{name, "a\nb"})
+				bad = append(bad, []string{name, "a\nb"})
 			} else {
 				bad = append(bad, repeated)
+			}
+			if splitsAtCommas(flag) {
+				bad = append(bad, []string{name, ","}, []string{name, "a,,b"})
 			}
 
 			for _, words := range good {
