@@ -690,6 +690,19 @@ var supplyCases = []scriptCase{
 			"crictl inspecti -q images.invalid/etcd:3.7.5-0", "crictl pull images.invalid/etcd:3.7.5-0",
 			"crictl inspecti -q images.invalid/etcd:0.0.0-0", "crictl pull images.invalid/etcd:0.0.0-0"),
 	},
+	{
+		scripts: "image", name: "gives ctr the directory of containerd's mirrors",
+		before: tree{"/etc/containerd/certs.d/images.invalid/hosts.toml": ""},
+		call:   func(c *caller) { c.note(c.HaveImage(c.ctx, "images.invalid/etcd:3.7.4-0")) },
+		arrange: func(s *sandbox) {
+			s.stub("/tools/ctr", "")
+			s.quietStub("/tools/containerd", `echo "  plugin_config_path = 'etc'
+				config_path = ''
+				config_path = 'etc/missing:etc/containerd/certs.d'" | tr -d '\t'`)
+		},
+		ran: lines("ctr -n k8s.io images list -q",
+			"ctr -n k8s.io images pull --hosts-dir etc/containerd/certs.d images.invalid/etcd:3.7.4-0"),
+	},
 }
 
 var serviceCases = []scriptCase{
