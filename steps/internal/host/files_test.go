@@ -2,6 +2,9 @@ package host
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +21,29 @@ func TestWrite(t *testing.T) {
 	failsWith(t, s.host.Write(t.Context(), dir+"/key", []byte("newer"), 0o600), "key arrived incomplete")
 	equal(t, "content", s.content(dir+"/key"), binary)
 	equal(t, "folder", s.list(dir), "key")
+}
+
+func TestADroppedConnectionLeavesNoDraft(t *testing.T) {
+	s := newSandbox(t, "readlink")
+	s.put("/etc/key", "old")
+	s.dropInput, s.dropOutput = true, true
+	failsWith(t, s.host.Write(t.Context(), "/etc/key", []byte("newer"), 0o600), "")
+	failsWith(t, s.host.Place(t.Context(), "/etc/key", []byte("newer"), Access{"a:a:700", "a:a:600"}), "")
+	equal(t, "folder", s.list("/etc"), "key")
+}
+
+// dash skips its EXIT trap when a signal ends it, and a dropped connection sends these two.
+func TestAScriptThatCleansUpTrapsSignals(t *testing.T) {
+	onExit, onSignals := regexp.MustCompile(`trap .* EXIT`), regexp.MustCompile(`trap .* (HUP PIPE|PIPE HUP)`)
+	files, err := filepath.Glob("scripts/*.sh")
+	must(t, err)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		must(t, err)
+		if onExit.Match(text) && !onSignals.Match(text) {
+			t.Errorf("%s has a trap for EXIT, but none for HUP and PIPE", file)
+		}
+	}
 }
 
 func TestRead(t *testing.T) {

@@ -164,7 +164,7 @@ func (s *sandbox) Run(ctx context.Context, c remote.Command) error {
 		unread, pipe, err := os.Pipe()
 		must(s.t, errors.Join(err, unread.Close()))
 		defer func() { _ = pipe.Close() }()
-		cmd.Stdout = pipe
+		cmd.Stdout, cmd.Stderr = pipe, pipe
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

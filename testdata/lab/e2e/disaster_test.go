@@ -238,7 +238,7 @@ func (c cluster) wantHealthy() {
 		if !node.Ready || node.Cordoned {
 			c.Errorf("node %s is %+v", h, node)
 		}
-		c.ssh(h, "test ! -e /var/lib/kwiz/restore.json -a ! -e /var/lib/kwiz/restore -a ! -e /etc/kubernetes/kwiz-parked")
+		c.ssh(h, "! find /var/lib/kwiz /etc/kubernetes -name 'restore*' -o -name kwiz-parked -o -name '.kwiz.*' | grep .")
 	}
 	c.wantServices()
 	c.wantNothingLeft()

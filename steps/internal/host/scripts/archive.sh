@@ -12,6 +12,7 @@ get() {
 }
 mkdir -p "$dir"
 trap 'rm -f "$dir/$archive"' EXIT
+trap 'exit 1' HUP PIPE TERM
 sums=$(get "$sums")
 get "$archive" >"$dir/$archive"
 got=$(sha256sum <"$dir/$archive" | cut -c 1-64)

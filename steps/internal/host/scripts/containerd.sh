@@ -8,6 +8,7 @@ if [ "$1" = command ]; then
 fi
 dir=$(mktemp -d /var/lib/kwiz-try.XXXXXX) || exit
 trap 'rm -rf "$dir"' EXIT
+trap 'exit 1' HUP PIPE TERM
 cat >"$dir/config.toml"
 
 cat >"$dir/script" <<'END'

@@ -2,6 +2,7 @@
 whole=$(cat)
 draft=$(mktemp -d /run/kwiz-key.XXXXXX) || exit
 trap 'rm -rf "$draft"' EXIT
+trap 'exit 1' HUP PIPE TERM
 
 by_curl() {
 	command -v curl >/dev/null &&

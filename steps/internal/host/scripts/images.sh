@@ -4,6 +4,7 @@ set -eu
 kubeadm=$1
 config=$(mktemp /run/kwiz-images.XXXXXX)
 trap 'rm -f "$config"' EXIT
+trap 'exit 1' HUP PIPE TERM
 cat >"$config"
 
 present() { crictl inspecti -q "$1" || ctr -n k8s.io images ls -q | grep -qxF "$1"; } >/dev/null 2>&1

@@ -19,6 +19,7 @@ for access; do
 		file=$(readlink -f "$path")
 		draft=$(mktemp "${file%/*}/.kwiz.XXXXXX")
 		trap 'rm -f "$draft"' EXIT
+		trap 'exit 1' HUP PIPE TERM
 		cat >"$draft"
 		[ "$(wc -c <"$draft")" -eq "$size" ] || { echo "$path arrived incomplete" >&2; exit 1; }
 		own "$draft"

@@ -6,6 +6,7 @@ if [ "$verb" = disable ] && [ ! -e "$file" ]; then
 	mkdir -p "${file%/*}"
 	draft=$(mktemp "${file%/*}/.kwiz.XXXXXX")
 	trap 'rm -f "$draft"' EXIT
+	trap 'exit 1' HUP PIPE TERM
 	printf '%s' "$text" >"$draft"
 	chmod 644 "$draft"
 	sync "$draft"

@@ -5,6 +5,7 @@ digest() { sha256sum <"$1" | cut -c 1-64; }
 [ ! -f "$path" ] || [ "$(digest "$path")" != "$want" ] || exit 0
 mkdir -p "${path%/*}"
 trap 'rm -f "$path.$$"' EXIT
+trap 'exit 1' HUP PIPE TERM
 # As in download.sh, small synchronous writes keep the disk free for etcd.
 if dd iflag=fullblock oflag=dsync status=none </dev/null >/dev/null 2>&1; then
 	dd of="$path.$$" bs=1M iflag=fullblock oflag=dsync status=none

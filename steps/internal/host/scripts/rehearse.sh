@@ -5,6 +5,7 @@ kubeadm=$1
 shift
 dir=$(mktemp -d /run/kwiz-rehearse.XXXXXX)
 trap 'rm -rf "$dir"' EXIT
+trap 'exit 1' HUP PIPE TERM
 mkdir "$dir/patches" "$dir/out"
 while read -r content file; do
 	printf %s "${content#:}" | base64 -d >"$dir/$file"

@@ -6,6 +6,7 @@ shift
 [ -x "$kubeadm" ] || { echo "cannot run $kubeadm" >&2; exit 1; }
 dir=$(mktemp -d /run/kwiz-render.XXXXXX) || exit
 trap 'rm -rf "$dir"' EXIT
+trap 'exit 1' HUP PIPE TERM
 cat >"$dir/config"
 
 phase() { "$kubeadm" init phase "$@" --config "$dir/config" --dry-run; }

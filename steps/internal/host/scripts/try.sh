@@ -6,6 +6,7 @@
 socket=${1-}
 dir=$(mktemp -d /run/kwiz-try.XXXXXX) || exit
 trap 'rm -rf "$dir"' EXIT
+trap 'exit 1' HUP PIPE TERM
 : >"$dir/env"
 
 if [ -n "$socket" ]; then

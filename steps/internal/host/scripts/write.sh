@@ -4,6 +4,7 @@ path=$1 mode=$2 size=$3
 mkdir -p "${path%/*}"
 draft=$(mktemp "${path%/*}/.kwiz.XXXXXX")
 trap 'rm -f "$draft"' EXIT
+trap 'exit 1' HUP PIPE TERM
 cat >"$draft"
 # A dropped connection looks like the end of the input.
 [ "$(wc -c <"$draft")" -eq "$size" ] || { printf '%s arrived incomplete\n' "$path" >&2; exit 1; }
