@@ -106,7 +106,7 @@ func (u flagUse) checkEmpty(cmd *cobra.Command) error {
 	if splitsAtCommas(u.Flag) {
 		return fmt.Errorf("--%s has several lines; put commas between its items", u.Name)
 	}
-	return fmt.Errorf("--%s has several lines; give the flag once for each", u.Name)
+	return fmt.Errorf("--%s has several lines; repeat the flag for each line", u.Name)
 }
 
 // splitsAtCommas is false for a list whose items may hold commas, as the comment of an SSH key does.
