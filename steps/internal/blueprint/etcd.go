@@ -5,7 +5,6 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -113,7 +112,7 @@ func NewEtcdCA(now time.Time) (Pair, error) {
 		return Pair{}, err
 	}
 	text, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return Pair{pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: ca.Raw}), text}, err
+	return Pair{pki.EncodeCertificate(ca.Raw), text}, err
 }
 
 // Issue signs a client certificate, which is a server certificate too if it has names.

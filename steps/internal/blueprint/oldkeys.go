@@ -97,7 +97,7 @@ func convertKeys(read func(name string) []byte, now time.Time) ([]File, error) {
 	public, err := x509.MarshalPKIXPublicKey(accounts.Public())
 	return []File{
 		{certsDir + "/ca.key", caKeyText, 0o600},
-		{certsDir + "/ca.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw}), 0o644},
+		{certsDir + "/ca.crt", pki.EncodeCertificate(ca.Raw), 0o644},
 		{certsDir + "/sa.key", accountsText, 0o600},
 		{certsDir + "/sa.pub", pem.EncodeToMemory(&pem.Block{Type: keyutil.PublicKeyBlockType, Bytes: public}), 0o600},
 	}, err

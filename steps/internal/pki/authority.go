@@ -144,7 +144,12 @@ func (a Authority) sign(template *x509.Certificate, public crypto.PublicKey, nam
 	if err != nil {
 		return nil, fmt.Errorf("signing a certificate: %w", err)
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: der}), nil
+	return EncodeCertificate(der), nil
+}
+
+// EncodeCertificate turns DER into PEM.
+func EncodeCertificate(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: der})
 }
 
 func keyLike(public crypto.PublicKey) (crypto.Signer, error) {

@@ -3,7 +3,6 @@ package rebuild
 import (
 	"bytes"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"maps"
 	"net"
@@ -107,7 +106,7 @@ func (w *rewriter) isProvided(c leaf) bool {
 	_, names := w.subject(c)
 	names = lists.Filter(names, func(name string) bool { return slices.Contains(called, name) })
 	at, files := w.pathsOf(c), w.host.Provided
-	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: w.Ring.Issuer(c.Certificate).CA().Raw})
+	ca := pki.EncodeCertificate(w.Ring.Issuer(c.Certificate).CA().Raw)
 	certificate, key := pemIn(at.Certificate, files[at.Certificate]), pemIn(at.Key, files[at.Key])
 	return pki.Fit(certificate, key, ca, w.Now, names...) == nil
 }

@@ -23,20 +23,29 @@ var (
 // KubeletFlags gives, as flags, those of an old kubelet's settings that a host must be prepared for.
 // The kubelet of an external member has its configuration in a place of its own, or only flags.
 func KubeletFlags(old *archive.Host) []string {
+	var commands []string
+	config := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(old.Files)) {
+		text, fields := old.Files[name].Content, map[string]any{}
+		if kubeletFile.MatchString(name) {
+			commands = append(commands, string(text))
+		}
+		if yaml.Unmarshal(text, &fields) == nil && fields["kind"] == "KubeletConfiguration" {
+			maps.Copy(config, fields)
+		}
+	}
 	setting := func(flag, field, byDefault string) string {
-		var asFlag, asField string
-		for _, name := range slices.Sorted(maps.Keys(old.Files)) {
-			text, fields := old.Files[name].Content, map[string]any{}
-			given := regexp.MustCompile(`(?m)^[^#\n]*--` + flag + `[= ](\w+)`).FindSubmatch(text)
-			if given != nil && kubeletFile.MatchString(name) {
-				asFlag = string(given[1])
-			}
-			isConfig := yaml.Unmarshal(text, &fields) == nil && fields["kind"] == "KubeletConfiguration"
-			if value, isSet := fields[field]; isConfig && isSet {
-				asField = fmt.Sprint(value)
+		var value string
+		if asField, isSet := config[field]; isSet {
+			value = fmt.Sprint(asField)
+		}
+		asFlag := regexp.MustCompile(`(?m)^[^#\n]*--` + flag + `[= ](\w+)`)
+		for _, text := range commands {
+			if given := asFlag.FindStringSubmatch(text); given != nil {
+				value = given[1]
 			}
 		}
-		return "--" + flag + "=" + cmp.Or(asFlag, asField, byDefault)
+		return "--" + flag + "=" + cmp.Or(value, byDefault)
 	}
 	return []string{setting("cgroup-driver", "cgroupDriver", "cgroupfs"), setting("fail-swap-on", "failSwapOn", "true")}
 }
