@@ -54,6 +54,11 @@ type Stage struct {
 	Title  string
 	Window int
 	Lanes  []Lane
+	// Admit, if set, chooses among the waiting lanes those that start now, by their hosts. It is asked whenever a lane
+	// ends, and now and then in between. If it chooses none while none is running, the first one starts.
+	Admit func(ctx context.Context, running, waiting []string) []string
+	// A Background stage goes on while the stages that follow it and are marked Beside run. Any other waits for it.
+	Background, Beside bool
 	// Always makes it run after the cleanups, also if the run has failed or was stopped. Only a Kill prevents that.
 	// Its steps run one by one, and each of them runs. Result tells them how the run has ended.
 	Always bool
@@ -115,7 +120,10 @@ func (p Plan) Outline(allow []string) event.Plan {
 			lanes = append(lanes, event.Lane{Host: lane.Host, Steps: steps})
 		}
 		if lanes != nil {
-			shown := event.Stage{ID: stage.ID, Title: stage.Title, Window: stage.Window, Lanes: lanes}
+			shown := event.Stage{
+				ID: stage.ID, Title: stage.Title, Window: stage.Window, Lanes: lanes,
+				Auto: stage.Admit != nil, Beside: stage.Beside,
+			}
 			outline.Stages = append(outline.Stages, shown)
 		}
 	}

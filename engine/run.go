@@ -153,11 +153,7 @@ func (r *Run) run(header event.Header) {
 		return
 	}
 	stopWatching := r.watchVitals()
-	for _, stage := range r.plan.Stages {
-		if !stage.Always {
-			r.runStage(stage)
-		}
-	}
+	r.runStages()
 	notDone := r.runCleanups()
 	r.runAlways(r.outcome(notDone).result)
 	stopWatching()
@@ -167,33 +163,6 @@ func (r *Run) run(header event.Header) {
 	}
 	r.release()
 	r.end(end)
-}
-
-func (r *Run) runStage(stage Stage) {
-	lanes := stage.nonEmptyLanes()
-	window := len(lanes)
-	if stage.Window > 0 {
-		window = min(window, stage.Window)
-	}
-	slots := make(chan struct{}, window)
-	var running sync.WaitGroup
-	for _, lane := range lanes {
-		slots <- struct{}{}
-		// No further host is touched while a failure awaits its answer.
-		if !r.proceed(func() bool { return len(r.prompts) == 0 }) {
-			break
-		}
-		running.Go(func() {
-			defer func() { <-slots }()
-			for _, step := range lane.Steps {
-				if !r.proceed(func() bool { return true }) {
-					return
-				}
-				r.runStep(lane.Host, stepPath(stage, lane, step), step)
-			}
-		})
-	}
-	running.Wait()
 }
 
 // proceed is a safe point. It waits until the run is not paused and ready, which is called

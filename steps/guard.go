@@ -28,8 +28,10 @@ func guardMembers(s *cluster.Survey, stages []op.Stage) (guarded []engine.Stage)
 		if members > 1 { // two guards side by side would each count on the other's member
 			stage.Window = op.InTurn
 		}
-		checked := engine.Stage{ID: stage.ID, Title: stage.Title, Window: stage.Window, Lanes: stage.Lanes}
-		guarded = append(guarded, checked)
+		guarded = append(guarded, engine.Stage{
+			ID: stage.ID, Title: stage.Title, Window: stage.Window, Lanes: stage.Lanes, Admit: stage.Admit,
+			Background: stage.Background, Beside: stage.Beside && members == 0,
+		})
 	}
 	return guarded
 }

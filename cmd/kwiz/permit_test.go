@@ -72,7 +72,7 @@ func opened(openFlags, closedFlags string) string {
 func TestWhatSessionsMayUse(t *testing.T) {
 	const (
 		drain = " force delete-emptydir-data disable-eviction delete-after pod-selector timeout" +
-			" skip-wait-for-delete-timeout chunk-size ignore-daemonsets grace-period wait-for-jobs"
+			" skip-wait-for-delete-timeout chunk-size ignore-daemonsets grace-period wait-for-jobs surge"
 		rolling = " selector max-unavailable canary" + drain
 	)
 	forViewers := map[string]string{

@@ -76,7 +76,8 @@ func (s *served) ssh(name, line string) *exec.Cmd {
 
 func TestAnUpgradeOutlivesItsSession(t *testing.T) {
 	s := newServed(t, "--pace 0")
-	first := onTerminal(t, s.ssh("alice", "-t upgrade 1.34.3 --timeout 1ns")) // too little for any drain
+	// That is too little for any drain. With a canary, one node is out at a time.
+	first := onTerminal(t, s.ssh("alice", "-t upgrade 1.34.3 --timeout 1ns --canary 1s"))
 	first.answer("Review", "\r")
 	start := s.await(1, event.RunStart)
 	must(t, first.process.Process.Kill())

@@ -73,6 +73,8 @@ type Stage struct {
 	ID     string `json:"id"`
 	Title  string `json:"title"`
 	Window int    `json:"window,omitempty"`
+	Auto   bool   `json:"auto,omitempty"`   // the run chooses which lanes go together
+	Beside bool   `json:"beside,omitempty"` // it does not wait for the last stage before it that is not Beside
 	Lanes  []Lane `json:"lanes"`
 }
 

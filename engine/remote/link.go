@@ -24,12 +24,16 @@ type link struct {
 	watched      atomic.Bool  // silence ends the link
 	sharedMaster string       // the socket, if the link goes through the operator's own ControlMaster
 
-	sessions  chan struct{} // holds a token per open session
-	abandoned atomic.Int32  // open sessions that nobody waits for
+	sessions   chan struct{}     // holds a token per open session
+	abandoned  atomic.Int32      // open sessions that nobody waits for
+	spare      chan *ssh.Session // see openSpare
+	opensSpare atomic.Bool
 }
 
 func newLink(life context.Context, end context.CancelCauseFunc, timeout time.Duration) *link {
-	return &link{life: life, end: end, timeout: timeout, sessions: make(chan struct{}, maxSessions)}
+	return &link{
+		life: life, end: end, timeout: timeout, sessions: make(chan struct{}, maxSessions), spare: make(chan *ssh.Session),
+	}
 }
 
 const keepaliveRequest = "keepalive@openssh.com"

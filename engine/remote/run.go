@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -59,6 +57,7 @@ func (l *link) exec(ctx context.Context, line string, feed func(io.Writer), stdo
 	if err != nil {
 		return err
 	}
+	l.openSpare()
 	return l.runSession(ctx, session, line, feed, stdout, stderr)
 }
 
@@ -105,71 +104,4 @@ func (l *link) interrupted() error {
 		return context.Cause(l.life)
 	}
 	return fmt.Errorf("%w: the session ended without an exit status", ErrLost)
-}
-
-// maxSessions stays below sshd's default MaxSessions of 10.
-const maxSessions = 8
-
-// errSessionsExhausted says that a command was not started, and needs a new link.
-var errSessionsExhausted = errors.New("every session is held by an abandoned command")
-
-// awaitTurn takes one of the link's session tokens. Those of a link that has ended do not matter.
-func (l *link) awaitTurn(ctx context.Context) error {
-	select {
-	case l.sessions <- struct{}{}:
-	case <-l.life.Done():
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	if l.life.Err() != nil && l.abandoned.Load() == maxSessions {
-		return errSessionsExhausted
-	}
-	return context.Cause(l.life)
-}
-
-// newSession asks again when it is refused: sshd frees a session only a moment
-// after closing it, and may allow fewer than usual.
-func (l *link) newSession(ctx context.Context) (*ssh.Session, error) {
-	giveUp := time.Now().Add(l.timeout)
-	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		session, err := l.client.NewSession()
-		if err == nil {
-			return session, nil
-		}
-		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused {
-			return nil, l.lose(err)
-		}
-		if time.Now().After(giveUp) {
-			return nil, fmt.Errorf("%w: sshd has refused a session for %s; its MaxSessions may be too low",
-				ErrUnreachable, l.timeout)
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
-}
-
-// abandonWith closes the session when ctx ends; call over when the server has closed it too.
-// sshd keeps a session until its command exits, so a link full of hung commands must be replaced.
-func (l *link) abandonWith(ctx context.Context, session *ssh.Session) (over func()) {
-	var counted sync.WaitGroup
-	counted.Add(1)
-	stop := context.AfterFunc(ctx, func() {
-		if l.abandoned.Add(1) == maxSessions {
-			_ = l.lose(errSessionsExhausted)
-		}
-		counted.Done()
-		_ = session.Close()
-	})
-	return func() {
-		if stop() {
-			return
-		}
-		counted.Wait()
-		if l.life.Err() == nil {
-			l.abandoned.Add(-1)
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -34,6 +35,10 @@ type Stage struct {
 	Window    int
 	Lanes     []engine.Lane
 	Role      Role
+
+	// As in engine.Stage. The runner lets no stage that may stop a member of etcd run Beside another.
+	Admit              func(ctx context.Context, running, waiting []string) []string
+	Background, Beside bool
 }
 
 // Role tells the runner where the operator's hooks go.
@@ -58,6 +63,17 @@ func (s Stage) For(name string) Stage {
 		s.ID, s.Title = s.ID+"@"+name, s.Title+" · "+name
 	}
 	return s
+}
+
+// SideBySide has the stages run one after another while the background stage runs too.
+func SideBySide(background Stage, stages []Stage) []Stage {
+	background.Background = true
+	all := []Stage{background}
+	for _, stage := range stages {
+		stage.Beside = len(background.Lanes) > 0
+		all = append(all, stage)
+	}
+	return all
 }
 
 // The windows.

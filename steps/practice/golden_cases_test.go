@@ -135,6 +135,7 @@ var goldenCases = map[string][]goldenCase{
 		{line: "upgrade 1.34.3 --nodes w1,w3"},
 		{line: "upgrade v1.34.3 -l pool=a", given: "pool"},
 		{line: "upgrade v1.34.3 --canary 10m --max-unavailable 2"},
+		{line: "upgrade v1.34.3 --max-unavailable auto --surge", only: "stacked"},
 		{line: "upgrade v1.33.5 --max-unavailable 100%", given: "cordoned w1"},
 		{line: "upgrade v1.34.3", given: "hooks"},
 		{line: "upgrade v1.33.4"},

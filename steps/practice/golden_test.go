@@ -228,7 +228,8 @@ func describeStage(stage engine.Stage) (text string) {
 	if text == "" {
 		return ""
 	}
-	return fmt.Sprintf("stage %s %q window %d\n%s", stage.ID, stage.Title, stage.Window, text)
+	kind := marks(map[string]bool{"admit": stage.Admit != nil, "background": stage.Background, "beside": stage.Beside})
+	return fmt.Sprintf("stage %s %q window %d%s\n%s", stage.ID, stage.Title, stage.Window, kind, text)
 }
 
 // marks lists the names that are set.

@@ -79,7 +79,7 @@ func TestSeveralMinorsInOneCommand(t *testing.T) {
 				r.Errorf("the title is %q, want %q", got, want.title)
 			}
 			if r.run(upgrade("v1.35.1"), want.result); want.result == event.Failed {
-				r.at("v1.34.3", "cp1 cp2 cp3 w1")
+				r.at("v1.34.3", "w1")
 			}
 		}
 		r.at("v1.35.1", "cp1 cp2 cp3 w1 w2")
@@ -106,8 +106,9 @@ func TestTheWindowStaysInOneZone(t *testing.T) {
 		r.label(corev1.LabelTopologyZone, zones)
 		request, most := upgrade("v1.33.5"), 0
 		request = with(request, "--max-unavailable=40%")
-		r.watching(request, "restart-kubelet", func(host string, cordoned []string) {
-			if most = max(most, len(cordoned)); slices.ContainsFunc(cordoned, func(name string) bool { return zones[name] != zones[host] }) {
+		r.watching(request, "restart-kubelet", func(_ string, cordoned []string) {
+			cordoned = slices.DeleteFunc(cordoned, func(name string) bool { return zones[name] == "" }) // a control plane goes beside them
+			if most = max(most, len(cordoned)); slices.ContainsFunc(cordoned, func(name string) bool { return zones[name] != zones[cordoned[0]] }) {
 				r.Errorf("%v are out at once", cordoned)
 			}
 		})

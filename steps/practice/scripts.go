@@ -95,7 +95,7 @@ var scripts = map[string]func(call) error{
 	"old-bridges":    call.nothing,
 	"renew":          call.nothing,
 	"volumes":        call.nothing,
-	"hurry":          call.nothing,
+	"force-exit":     call.nothing,
 	"pod-logs":       call.nothing,
 	"deaths":         call.nothing,
 	"rejections":     call.nothing,

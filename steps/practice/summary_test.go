@@ -26,7 +26,7 @@ func TestEveryOperationSaysWhatWillChange(t *testing.T) {
 // checkSummary wants a summary exactly where there is work, and one that fits the review at 80 columns.
 func (r *rig) checkSummary(plan engine.Plan) {
 	summary := plan.Preview.Summary
-	if hasWork := len(plan.Outline(nil).Stages) > 0; hasWork != (len(summary) > 0) || len(summary) > 6 {
+	if hasWork := len(plan.Outline(nil).Stages) > 0; hasWork != (len(summary) > 0) || len(summary) > 7 {
 		r.Errorf("%s has work: %t, and the summary %q", plan.Title, hasWork, summary)
 	}
 	for _, change := range summary {

@@ -36,6 +36,8 @@ func onExternal(request op.Request) func(*rig) op.Request {
 
 var sweeps = []sweep{
 	{"uncordon-cordoned", just(on("uncordon", "cp2")), 1},
+	{"surge", surging, 2},
+	{"reboot-auto", just(on("node reboot", "w1", "w2", "--max-unavailable=auto")), 11},
 	{"add-plane", just(add("cp4", config.ControlPlane, config.Worker)), 3},
 	{"remove-plane", just(on("node remove", "cp3")), 3},
 	{"remove-endpoint", just(on("node remove", "cp1")), 5},

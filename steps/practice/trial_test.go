@@ -147,16 +147,17 @@ func (r *rig) breakKubelet(name string) {
 }
 
 func TestAKubeletThatCrashesIsRolledBack(t *testing.T) {
-	for _, name := range []string{"cp2", "w1"} {
+	for name, next := range map[string]string{"cp2": "cp3", "w1": "w2"} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, Options{Workers: 2}, func(r *rig) {
 				r.breakKubelet(name)
 				r.failsWith(r.run(upgrade("v1.34.3"), event.Failed), "kubelet keeps crashing: no such luck", "rolled back")
-				if got := r.machine(name).program(binDir + "kubelet"); got != startVersion {
-					r.Errorf("%s has the kubelet %s", name, got)
+				for _, name := range []string{name, next} {
+					if got := r.machine(name).program(binDir + "kubelet"); got != startVersion {
+						r.Errorf("%s has the kubelet %s", name, got)
+					}
 				}
 				r.has(fiveNodes, allControlPlanes, "")
-				r.at("v1.33.4", "w2")
 
 				r.heal()
 				r.do(upgrade("v1.34.3"))

@@ -1,6 +1,7 @@
 package practice
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -40,11 +41,15 @@ func (c call) rehearse() error {
 // upgradeStaticPods replaces all but etcd.
 func (c call) upgradeStaticPods(cluster kubeadm.ClusterConfig) error {
 	c.writeControlPlane(cluster, 365, false)
+	before := c.file(host.ManifestOf(kubeadm.APIServer))
 	for _, component := range components[1:] {
 		stock := c.configured(component, cluster)
 		if err := c.writePatched(host.ManifestOf(component), component, stock); err != nil {
 			return err
 		}
+	}
+	if bytes.Equal(before, c.file(host.ManifestOf(kubeadm.APIServer))) {
+		return nil
 	}
 	return c.restartStaticPods(false)
 }

@@ -90,13 +90,8 @@ func TestAnUpgradeStopsAtTheFirstFailureAndContinuesThere(t *testing.T) {
 		})
 		r.refuses(upgrade("v1.33.4"), "downgrade:v1.33.4")
 
-		// cp2's etcd has yet to be upgraded when its other components are done.
-		r.intercept = func(host string, cmd remote.Command, run func() error) error {
-			if host == "cp2" && cmd.Name == "renew" {
-				return failWith(1, "error: timed out")(cmd, run)
-			}
-			return run()
-		}
+		// cp2 has its new static pods by now, and still needs kubeadm.
+		r.once("cp2", "job", failWith(1, "error: timed out"))
 		r.run(upgrade("v1.33.5"), event.Failed)
 
 		r.once("w1", "restart-kubelet", failWith(1, "Job for kubelet.service failed"))

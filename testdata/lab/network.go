@@ -99,7 +99,9 @@ func (l *Lab) Partition(ctx context.Context, h Host) (heal func() error, _ error
 }
 
 // inHub makes a socket there.
-func inHub[T any](open func() (T, error)) (none T, _ error) {
+func inHub[T any](open func() (T, error)) (T, error) { return inNamespace(hub, open) }
+
+func inNamespace[T any](namespace string, open func() (T, error)) (none T, _ error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	home, err := os.Open("/proc/thread-self/ns/net")
@@ -107,7 +109,7 @@ func inHub[T any](open func() (T, error)) (none T, _ error) {
 		return none, err
 	}
 	defer func() { _ = home.Close() }()
-	target, err := os.Open(namespacePath(hub))
+	target, err := os.Open(namespacePath(namespace))
 	if err != nil {
 		return none, err
 	}
@@ -116,7 +118,7 @@ func inHub[T any](open func() (T, error)) (none T, _ error) {
 	}
 	defer func() {
 		if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
-			panic(fmt.Sprintf("a thread is stranded in the hub: %v", err))
+			panic(fmt.Sprintf("a thread is stranded in %s: %v", namespace, err))
 		}
 	}()
 	return open()

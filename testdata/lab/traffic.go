@@ -16,7 +16,7 @@ const reportsAddress = hubAddress + ":8125"
 // Traffic is the requests that a pod on each node has made to web, by its Service's name.
 type Traffic struct {
 	Answered, Failed map[Host]int
-	FirstFailure     string
+	FirstFailures    []string
 }
 
 // Failures adds up the failed requests of all nodes.
@@ -32,7 +32,7 @@ func total(counts map[Host]int) (sum int) {
 func (t Traffic) String() string {
 	text := fmt.Sprintf("%d of %d requests to web failed", t.Failures(), t.Failures()+total(t.Answered))
 	if t.Failures() > 0 {
-		text += fmt.Sprintf(" (by node %v, first %s)", t.Failed, t.FirstFailure)
+		text += fmt.Sprintf(" (by node %v, first %q)", t.Failed, t.FirstFailures)
 	}
 	return text
 }
@@ -78,8 +78,8 @@ func countRequests(ctx context.Context, enough func(Traffic) bool) (Traffic, err
 			t.Answered[Host(node)]++
 			continue
 		}
-		if t.Failed[Host(node)]++; t.FirstFailure == "" {
-			t.FirstFailure = time.Now().UTC().Format(time.TimeOnly) + " " + failure
+		if t.Failed[Host(node)]++; len(t.FirstFailures) < 5 {
+			t.FirstFailures = append(t.FirstFailures, time.Now().UTC().Format(time.TimeOnly)+" "+failure)
 		}
 	}
 	return t, nil

@@ -22,6 +22,20 @@ func (l *Lab) DeployWeb(ctx context.Context) error {
 	return l.AwaitWeb(ctx)
 }
 
+// SetWebPlain takes web's readinessProbe and preStop hook away, or gives them back. It waits for the rollout.
+func (l *Lab) SetWebPlain(ctx context.Context, plain bool) (err error) {
+	if plain {
+		const patch = `{"spec":{"template":{"spec":{"containers":[{"name":"web","readinessProbe":null,"lifecycle":null}]}}}}`
+		_, err = l.Kubectl(ctx, "patch", "deployment/web", "--patch="+patch)
+	} else {
+		err = l.DeployWeb(ctx)
+	}
+	if err == nil {
+		_, err = l.Kubectl(ctx, "rollout", "status", "deployment/web", "--timeout=3m")
+	}
+	return err
+}
+
 // AwaitWeb waits until all of web is ready, which its budget shows by allowing a disruption.
 func (l *Lab) AwaitWeb(ctx context.Context) error {
 	return Await(ctx, "web", 3*time.Minute, func() error {

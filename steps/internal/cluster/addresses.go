@@ -31,6 +31,11 @@ func (f *Facts) OwnAddresses(m *Machine) []string {
 	return lists.Reject(lists.Distinct(own), IsLoopbackName)
 }
 
+// HasEndpoint reports whether the endpoint is the machine's own name or address, or a floating one that it has now.
+func (f *Facts) HasEndpoint(m *Machine) bool {
+	return slices.Contains(f.OwnAddresses(m), f.Endpoint()) || m.WasRead() && m.HasAddress(f.Endpoint())
+}
+
 // IsLoopback reports whether a URL leads to whichever host uses it.
 func IsLoopback(url string) bool { return slices.ContainsFunc(etcdconf.Hosts(url), IsLoopbackName) }
 

@@ -104,9 +104,10 @@ var measured = []Kind{
 	KubeletFlag, SettingRefused, EtcdFloor, EndpointDown, BusyMount,
 }
 
-// Key is equal for two findings that tell an operator the same. It is empty for a finding that ends by itself.
+// Key is equal for two findings that tell an operator the same. It is empty for a finding that ends by itself,
+// or that follows pods as they come and go.
 func Key(f event.Finding) string {
-	if f.ID == EvictionWaits.ID {
+	if f.ID == EvictionWaits.ID || f.ID == DropsRequests.ID {
 		return ""
 	}
 	if slices.ContainsFunc(measured, func(k Kind) bool { return k.ID == f.ID }) {

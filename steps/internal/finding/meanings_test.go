@@ -165,6 +165,9 @@ var sections = []section{
 		{StatefulSetWaits, "The pod's StatefulSet creates pods in order, and an earlier pod is down or will be."},
 		{NewRevision, "The pod is recreated from a newer template, which its StatefulSet has held back with `OnDelete`."},
 		{CordonTolerated, "The replacement may be scheduled on the drained node, and is not evicted again."},
+		{OnlyReplica, "The pod is its workload's only ready replica, and is behind a Service or could surge."},
+		{DropsRequests, "The pod's own settings, or its Service's, make requests fail when the pod is replaced."},
+		{SurgeUnfinished, "A run was killed during a surge, so the pod runs beside its replacement, outside its ReplicaSet."},
 		{NowhereToGo, "Every other node is cordoned, not Ready, or tainted as a control plane."},
 	}},
 	{"Upgrading", "", []row{

@@ -26,10 +26,10 @@ func (s *simulation) findServedWebhooks() {
 // whyNotCreated says why the pod's replacement cannot be created as things stand. Its Cause is empty if it can.
 func (s *simulation) whyNotCreated(p *pod) Trouble {
 	if objection := s.Replacements[p.Owner]; objection.Firm {
-		return Trouble{NotReplaced, "a dry run of the replacement pod was refused: " + objection.Message}
+		return Trouble{Cause: NotReplaced, Why: "a dry run of the replacement pod was refused: " + objection.Message}
 	}
 	if before := s.predecessor(p); before != nil {
-		return Trouble{InOrder, "the StatefulSet replaces the pod only when " + before.Name + " is ready"}
+		return Trouble{Cause: InOrder, Why: "the StatefulSet replaces the pod only when " + before.Name + " is ready"}
 	}
 	return Trouble{}
 }

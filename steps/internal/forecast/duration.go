@@ -52,8 +52,15 @@ func (c Cluster) timeToLeave(pods []kube.Pod, d Drain) Estimate {
 		stop := c.timeToStop(p, d)
 		stopping = longer(stopping, Estimate{stop, fmt.Sprintf("%s may take %v to stop", p, stop)})
 	}
+	replicas := map[string]int{}
+	for _, p := range lists.Filter(pods, kube.Pod.IsReplica) {
+		if replicas[p.Workload()]++; d.Surge || replicas[p.Workload()] > 1 && !d.Delete {
+			start := p.TimeToStart()
+			held = longer(held, Estimate{start, fmt.Sprintf("%s may wait %v for a replacement to be ready", p, start)})
+		}
+	}
 	if d.Delete {
-		return stopping
+		return held.then(stopping)
 	}
 	for _, b := range c.PDBs {
 		held = longer(held, c.timeBehind(b, lists.Filter(pods, b.Covers), d))

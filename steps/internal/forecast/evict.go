@@ -24,8 +24,12 @@ type drainedPod struct {
 	awaited  bool // it is left to finish
 	outlasts bool // its PDB holds it until it finishes
 	evicted  bool
-	waited   bool // for its PDB
-	forced   bool // it is deleted because it cannot be evicted
+	waited   bool    // for its PDB
+	forced   bool    // it is deleted because it cannot be evicted
+	surges   bool    // its replacement starts first
+	noSurge  string  // why that replacement could not
+	isLast   bool    // of its workload's ready replicas, so it waits for another's replacement
+	stalled  Trouble // what kept its replacement Pending until a node was uncordoned
 	placement
 }
 
@@ -46,16 +50,19 @@ func (s *simulation) simulate(names []string) []Prediction {
 			d.moveTo(nil)
 		}
 	}
-	s.evictAll(lists.Reject(running, func(d *drainedPod) bool { return d.awaited }))
-
-	pending := lists.Filter(running, (*drainedPod).pending)
-	for _, d := range pending {
-		d.trouble = s.whyNot(d.pod, d.home)
+	leaving := lists.Reject(running, func(d *drainedPod) bool { return d.awaited })
+	s.surge(leaving)
+	s.evictAllowed(leaving)
+	// In a rolling operation a node that is empty comes back, which may let the others go on.
+	for !s.drain.Together && s.uncordon(emptied(homes, leaving), leaving) {
+		s.evictAllowed(leaving)
 	}
-	for _, home := range homes {
-		home.draining = false
+	s.evictHeld(leaving)
+	s.markLastReplicas(leaving)
+	s.uncordon(homes, leaving)
+	for _, d := range running {
+		d.trouble = cmp.Or(d.stalled, d.trouble)
 	}
-	schedule(pending, func(d *drainedPod) { d.moveTo(s.comeBack(d.pod, d.home)) })
 
 	predictions := lists.Map(pods, s.prediction)
 	for _, d := range running {
@@ -63,6 +70,40 @@ func (s *simulation) simulate(names []string) []Prediction {
 		d.moveTo(d.home)
 	}
 	return predictions
+}
+
+// emptied lists the draining nodes that have no pod left, if some other node has.
+func emptied(homes []*node, pods []*drainedPod) []*node {
+	occupied := map[*node]bool{}
+	for _, d := range pods {
+		occupied[d.home] = occupied[d.home] || !d.evicted
+	}
+	if !slices.ContainsFunc(homes, func(n *node) bool { return occupied[n] }) {
+		return nil
+	}
+	return lists.Filter(homes, func(n *node) bool { return n.draining && !occupied[n] })
+}
+
+// uncordon ends the nodes' drains, and places the replacements that are Pending. It reports whether there was a node.
+func (s *simulation) uncordon(homes []*node, pods []*drainedPod) bool {
+	if len(homes) == 0 {
+		return false
+	}
+	pending := lists.Filter(pods, (*drainedPod).pending)
+	for _, d := range pending {
+		if d.stalled.Cause == "" {
+			d.stalled = s.whyNot(d.pod, d.home)
+		}
+	}
+	for _, home := range homes {
+		home.draining = false
+	}
+	schedule(pending, func(d *drainedPod) {
+		if d.moveTo(s.comeBack(d.pod, d.home)); d.on != nil {
+			d.pdbState.credit(d.pod)
+		}
+	})
+	return true
 }
 
 func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.PDB]*pdbState) *drainedPod {
@@ -84,18 +125,17 @@ func (s *simulation) newDrainedPod(p *pod, home *node, pdbs map[*kube.PDB]*pdbSt
 	switch objection, objected := s.Objections[p.UID]; {
 	case len(covering) > 1:
 		why := "the API refuses to evict a pod that has several PodDisruptionBudgets: " + strings.Join(covering, ", ")
-		d.pdbState, d.blocked = nil, Trouble{Overlap, why}
+		d.pdbState, d.blocked = nil, Trouble{Cause: Overlap, Why: why}
 	case objected && objection.Firm:
-		d.blocked = Trouble{Denied, "a dry-run eviction was refused: " + objection.Message}
+		d.blocked = Trouble{Cause: Denied, Why: "a dry-run eviction was refused: " + objection.Message}
 	case objected && !objection.Unanswered:
 		d.doubt = "a dry-run eviction was told to retry later: " + objection.Message
 	}
 	return d
 }
 
-// evictAll evicts in three passes: what the PDBs allow now; what they will allow once starting pods are ready;
-// and what another controller may release, or with DeleteLate all the rest.
-func (s *simulation) evictAll(pods []*drainedPod) {
+// evictAllowed evicts what the PDBs allow now, and then what they will allow once starting pods are ready.
+func (s *simulation) evictAllowed(pods []*drainedPod) {
 	s.waves(pods, func(d *drainedPod) bool {
 		admitted := d.blocked.Cause == "" && d.pdbState.admits(d.pod)
 		d.waited = d.waited || !admitted
@@ -108,6 +148,10 @@ func (s *simulation) evictAll(pods []*drainedPod) {
 		}
 		return admitted
 	})
+}
+
+// evictHeld evicts what another controller may release, or with DeleteLate all the rest.
+func (s *simulation) evictHeld(pods []*drainedPod) {
 	s.waves(pods, func(d *drainedPod) bool {
 		if d.blocked.Cause == "" {
 			d.blocked = d.pdbState.whyNever()

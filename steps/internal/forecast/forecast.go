@@ -34,10 +34,12 @@ func (c Cluster) podsOn(nodes []string) (pods []kube.Pod) {
 // Drain is the drain to simulate.
 type Drain struct {
 	Nodes      []string
-	Together   bool // all stay cordoned; else each is drained alone, from the cluster as it is now, and uncordoned
-	Succeeded  bool // a replacement for each node joins first
-	Delete     bool // pods are deleted instead of evicted
-	DeleteLate bool // pods that cannot be evicted are deleted in the end
+	Together   bool   // all stay cordoned; else each is drained, from the cluster as it is now, and uncordoned
+	Succeeded  bool   // a replacement for each node joins first
+	Delete     bool   // pods are deleted instead of evicted
+	DeleteLate bool   // pods that cannot be evicted are deleted in the end
+	Surge      bool   // where that helps and is safe, the replacement starts before the pod leaves
+	Window     Window // of a drain that is not Together
 
 	GracePeriod *int64 // in place of each pod's own
 	WaitForJobs bool   // the pods of Jobs are left to finish
@@ -48,14 +50,26 @@ type Drain struct {
 type Prediction struct {
 	event.PodForecast
 	Troubles []Trouble
-	Operated bool // an operator runs it, and has its own plans for a node that is cordoned
+	Operated bool   // an operator runs it, and has its own plans for a node that is cordoned
+	Workload string // see kube.Pod.Workload
+	NoSurge  bool   // a surge was asked for, and its replacement has no room while the pod runs
 }
 
 // Trouble is worded without its pod's name, so that pods can share it.
 type Trouble struct {
-	Cause Cause
-	Why   string
+	Cause  Cause
+	Why    string
+	Remedy Remedy
 }
+
+// Remedy is an option that would end a trouble.
+type Remedy int
+
+// The remedies.
+const (
+	BySurge Remedy = iota + 1
+	BySmallerWindow
+)
 
 // Cause is a kind of trouble.
 type Cause string
@@ -72,8 +86,11 @@ const (
 
 // What its leaving does to its owner.
 const (
-	FailsJob    Cause = "fails-job"
-	NewRevision Cause = "new-revision" // it comes back from another template
+	FailsJob      Cause = "fails-job"
+	NewRevision   Cause = "new-revision"   // it comes back from another template
+	OnlyReplica   Cause = "only-replica"   // its Deployment is down until the replacement is ready
+	DropsRequests Cause = "drops-requests" // by its own settings, or its Service's
+	SurgeLeft     Cause = "surge-left"     // a run that was killed has left it surging
 )
 
 // What keeps its replacement from running elsewhere.
@@ -98,12 +115,13 @@ func Of(c Cluster, d Drain) []Prediction {
 	for _, name := range names {
 		predictions = append(predictions, s.simulate([]string{name})...)
 	}
-	return predictions
+	return s.worstInWindows(predictions)
 }
 
 // prediction describes where the simulation has left a pod.
 func (s *simulation) prediction(d *drainedPod) Prediction {
 	o := Prediction{PodForecast: event.PodForecast{Node: d.home.Name, Pod: d.String()}, Operated: d.operated}
+	o.Workload, o.NoSurge = d.workload, d.noSurge != ""
 	switch {
 	case d.Ending:
 		return s.endingPrediction(d, o)
@@ -112,20 +130,25 @@ func (s *simulation) prediction(d *drainedPod) Prediction {
 		return o
 	case d.outlasts:
 		why := d.blocked.Why + "; the pod stays until it finishes"
-		o.Outcome, o.Reason, o.Troubles = event.Ends, why, []Trouble{{NotYet, why}}
+		o.Outcome, o.Reason, o.Troubles = event.Ends, why, []Trouble{{Cause: NotYet, Why: why}}
 		return o
 	case !d.evicted:
-		o.Outcome, o.Reason, o.Troubles = event.Stays, d.blocked.Why, []Trouble{d.blocked}
+		blocked := s.withSurgeAdvice(d, d.blocked)
+		o.Outcome, o.Reason, o.Troubles = event.Stays, blocked.Why, []Trouble{blocked}
 		return o
 	}
 
 	var reasons []string
 	switch {
 	case d.forced:
-		o.Troubles = []Trouble{{NotYet, d.blocked.Why + "; --delete-after deletes the pod"}}
+		o.Troubles = []Trouble{{Cause: NotYet, Why: d.blocked.Why + "; --delete-after deletes the pod"}}
 		reasons = []string{"will be deleted, because " + d.blocked.Why}
 	case d.doubt != "":
-		o.Troubles, reasons = []Trouble{{NotYet, d.doubt}}, []string{d.doubt}
+		o.Troubles, reasons = []Trouble{{Cause: NotYet, Why: d.doubt}}, []string{d.doubt}
+	case d.surges:
+		reasons = []string{"surge: the replacement starts first"}
+	case d.isLast:
+		reasons = []string{"the last ready replica waits for a replacement"}
 	case d.waited:
 		reasons = []string{"PodDisruptionBudget " + d.pdbState.Name}
 	}
@@ -133,10 +156,10 @@ func (s *simulation) prediction(d *drainedPod) Prediction {
 	case d.Bare:
 		o.Outcome, reasons = event.Lost, append(reasons, "no controller replaces the pod")
 	case d.job.fails:
-		o.Outcome, o.Troubles = event.Lost, append(o.Troubles, Trouble{FailsJob, d.job.why})
+		o.Outcome, o.Troubles = event.Lost, append(o.Troubles, Trouble{Cause: FailsJob, Why: d.job.why})
 	case d.on == nil:
 		o.Outcome = event.Stranded
-	case d.on == d.home:
+	case d.on == d.home, d.trouble.Cause == NoRoom:
 		o.Outcome = event.Returns
 	case reasons != nil:
 		o.Outcome, reasons = event.Waits, append(reasons, d.destination())
@@ -154,21 +177,21 @@ func (s *simulation) prediction(d *drainedPod) Prediction {
 func (s *simulation) sideEffects(d *drainedPod) []Trouble {
 	troubles := append(finalizerTroubles(d), d.trouble)
 	if s.Objections[d.UID].Unanswered && !s.drain.Delete {
-		troubles = append(troubles, Trouble{NotYet, "a dry-run eviction timed out; a webhook may be slow"})
+		troubles = append(troubles, Trouble{Cause: NotYet, Why: "a dry-run eviction timed out; a webhook may be slow"})
 	}
-	if objection, objected := s.Replacements[d.Owner]; objected && !objection.Firm {
-		troubles = append(troubles, Trouble{NotYet, "a dry run of the replacement pod failed: " + objection.Message})
+	if objection, objected := s.Replacements[d.Owner]; objected && !objection.Firm && !objection.OverQuota {
+		troubles = append(troubles, Trouble{Cause: NotYet, Why: "a dry run of the replacement pod failed: " + objection.Message})
 	}
 	if webhook := s.racesItsWebhook(d.pod); webhook != "" {
 		why := "only this pod serves the webhook " + webhook + ", which must admit the replacement before the pod stops"
-		troubles = append(troubles, Trouble{NotYet, why})
+		troubles = append(troubles, Trouble{Cause: NotYet, Why: why})
 	}
 	if set := s.heldRevision(d.Pod); set != nil {
 		why := "the pod is recreated from the newer template of StatefulSet " + set.Name +
 			", which OnDelete has held back"
-		troubles = append(troubles, Trouble{NewRevision, why})
+		troubles = append(troubles, Trouble{Cause: NewRevision, Why: why})
 	}
-	return lists.Distinct(troubles)
+	return lists.Distinct(append(troubles, s.droppedRequests(d)...))
 }
 
 // notes are what else the table says of a pod that leaves. Some are empty.

@@ -122,7 +122,7 @@ type story struct {
 }
 
 var stories = []story{
-	{"no budget", func(s *stage) { s.run("web", "w1 w1", "") }, "moves, moves", "fits on w"},
+	{"no budget", func(s *stage) { s.run("web", "w1 w1", "") }, "moves, waits", "the last ready replica waits for a replacement; fits on w"},
 	{"one at a time", func(s *stage) { s.run("web", "w1 w1 w1", ""); s.guard(2) }, "moves, waits, waits", "PodDisruptionBudget b0"},
 	{"low priority first", func(s *stage) { s.run("a", "w1", "priority: 9"); s.run("b", "w1", "", bare) }, "lost, moves", ""},
 	{"finished", func(s *stage) {
@@ -152,7 +152,7 @@ var stories = []story{
 		s.guard(1)
 	}, "moves", ""},
 
-	{"room for two of three", func(s *stage) { s.run("big", "w2 w3", cores(3)); s.run("web", "w1 w1 w1", cores(1)) }, "returns no-room, moves, moves", ""},
+	{"room for two of three", func(s *stage) { s.run("big", "w2 w3", cores(3)); s.run("web", "w1 w1 w1", cores(1)) }, "returns no-room, moves, waits", ""},
 	{"preemption", func(s *stage) { s.run("big", "w2 w3", cores(4)); s.run("web", "w1", "priority: 5, "+cores(1)) }, "moves", "by preemption"},
 	{"no preemption", func(s *stage) {
 		s.run("big", "w2 w3", cores(4))
@@ -193,7 +193,7 @@ var stories = []story{
 		s.run("web", "w1", affinity("podAffinity", "db", host, ""))
 	}, "moves, moves", "w3"},
 	{"follows one that is pinned", func(s *stage) { s.run("db", "w1", onW1); s.run("web", "w1", affinity("podAffinity", "db", host, "")) }, "returns pinned, returns no-room", "pod affinity"},
-	{"the first of its kind", func(s *stage) { s.run("web", "w1 w1", affinity("podAffinity", "web", host, "")) }, "moves, moves", ""},
+	{"the first of its kind", func(s *stage) { s.run("web", "w1 w1", affinity("podAffinity", "web", host, "")) }, "moves, waits", ""},
 	{"spread counts the cordoned node", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "")) }, "returns no-room", "spread over"},
 	{"spread that honours taints", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "nodeTaintsPolicy: Honor")) }, "moves", ""},
 	{"spread with too few domains", func(s *stage) { s.run("web", "w1 w2 w3", spreadBy(host, "nodeTaintsPolicy: Honor, minDomains: 3")) }, "returns no-room", ""},
@@ -213,7 +213,7 @@ var stories = []story{
 }
 
 func TestStories(t *testing.T) {
-	for _, story := range slices.Concat(stories, ownerStories) {
+	for _, story := range slices.Concat(stories, ownerStories, requestStories, windowStories) {
 		t.Run(story.name, func(t *testing.T) {
 			s := newStage(t)
 			story.set(s)

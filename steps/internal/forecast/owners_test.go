@@ -165,7 +165,7 @@ var ownerStories = []story{
 		s.member("w2", "", s.unreadyFor(time.Hour))
 		s.member("w1", "")
 	}, "moves", ""},
-	{"members in order", func(s *stage) { s.statefulSet(""); s.member("w1 w1", "") }, "moves, moves", ""},
+	{"members in order", func(s *stage) { s.statefulSet(""); s.member("w1 w1", "") }, "moves, waits", ""},
 	{"an earlier member is pinned", func(s *stage) { s.statefulSet(""); s.member("w1", onW1); s.member("w1", "") }, "returns pinned, returns in-order", ""},
 	{"OnDelete, up to date", func(s *stage) { s.statefulSet("updateStrategy: {type: OnDelete}"); s.member("w1", "") }, "moves", ""},
 	{"OnDelete holds a template that fits nowhere", func(s *stage) {
@@ -181,7 +181,8 @@ func TestDuration(t *testing.T) {
 		set  func(*stage)
 		want time.Duration
 	}{
-		{"pods stop side by side", func(s *stage) { s.run("web", "w1 w1", grace+slowStart) }, time.Minute},
+		{"pods stop side by side", func(s *stage) { s.run("web", "w1", grace+slowStart); s.run("db", "w1", grace) }, time.Minute},
+		{"the last replica waits for another", func(s *stage) { s.run("web", "w1 w1", grace+slowStart) }, 11 * time.Minute},
 		{"--grace-period", func(s *stage) { s.run("web", "w1", grace); s.drain.GracePeriod = new(int64(5)) }, 5 * time.Second},
 		{"critical pods afterwards", func(s *stage) { s.run("web", "w1", grace); s.run("dns", "w1", grace+"priority: 2000000000") }, 2 * time.Minute},
 		{"terminating", func(s *stage) { s.run("web", "w1", "", s.terminatingFor(-time.Hour)) }, time.Hour},

@@ -69,18 +69,18 @@ func (st *pdbState) whyNever() Trouble {
 	name := "PodDisruptionBudget " + st.String()
 	switch {
 	case st.Broken != "":
-		return Trouble{NeverAllows, st.Standing()}
+		return Trouble{Cause: NeverAllows, Why: st.Standing()}
 	case st.Expected == 0:
 		const why = " allows no eviction, because no controller says how many pods there should be"
-		return Trouble{NeverAllows, name + why}
+		return Trouble{Cause: NeverAllows, Why: name + why}
 	case st.Desired >= st.Expected:
-		return Trouble{NeverAllows, name + " allows no eviction even with all its pods healthy"}
+		return Trouble{Cause: NeverAllows, Why: name + " allows no eviction even with all its pods healthy"}
 	case len(st.sick) > 0:
 		unready := fmt.Sprintf("%s has not been ready for more than %.0f minutes", st.sick[0], sickAfter.Minutes())
-		return Trouble{Exhausted, st.Standing() + "; " + unready}
+		return Trouble{Cause: Exhausted, Why: st.Standing() + "; " + unready}
 	}
 	return Trouble{
-		Exhausted,
-		name + " is used up by pods that are evicted earlier and are not replaced on another node",
+		Cause: Exhausted,
+		Why:   name + " is used up by pods that are evicted earlier and are not replaced on another node",
 	}
 }

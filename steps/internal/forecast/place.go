@@ -27,7 +27,7 @@ func (s *simulation) place(p *pod, home *node) placement {
 			return placement{}
 		}
 		why := "the pod's template sets nodeName, so the pod returns despite the cordon"
-		return placement{trouble: Trouble{Pinned, why}}
+		return placement{trouble: Trouble{Cause: Pinned, Why: why}}
 	}
 	filters := s.filters(p, false)
 	var at placement
@@ -37,7 +37,7 @@ func (s *simulation) place(p *pod, home *node) placement {
 		at.preempts = best != nil
 	}
 	if best != nil && filters.pass(home) {
-		at.trouble = Trouble{Tolerates, "the pod tolerates the cordon, and may be scheduled on the same node again"}
+		at.trouble = Trouble{Cause: Tolerates, Why: "the pod tolerates the cordon, and may be scheduled on the same node again"}
 	}
 	p.moveTo(best)
 	return at
@@ -76,15 +76,15 @@ func (s *simulation) whyNot(p *pod, home *node) Trouble {
 	}
 	others := lists.Filter(s.nodes, func(n *node) bool { return n != home })
 	if len(others) == 0 {
-		return Trouble{NoRoom, "there is no other node"}
+		return Trouble{Cause: NoRoom, Why: "there is no other node"}
 	}
 	for _, volume := range s.volumesOf(p) {
 		if !slices.ContainsFunc(others, filters{volumeFilter(volume)}.pass) {
-			return Trouble{Pinned, fmt.Sprintf("the pod's volume %s is only on %s", volume.Name, home.Name)}
+			return Trouble{Cause: Pinned, Why: fmt.Sprintf("the pod's volume %s is only on %s", volume.Name, home.Name)}
 		}
 	}
 	if !slices.ContainsFunc(others, filters{selectorFilter(p)}.pass) {
-		return Trouble{Pinned, "the pod's node selector or affinity matches only " + home.Name}
+		return Trouble{Cause: Pinned, Why: "the pod's node selector or affinity matches only " + home.Name}
 	}
 
 	// The nodes that came nearest are named first.
@@ -107,5 +107,5 @@ func (s *simulation) whyNot(p *pod, home *node) Trouble {
 		}
 		objections[i] = fmt.Sprintf("%s (%s)", objection, names)
 	}
-	return Trouble{NoRoom, "the pod fits on no other node: " + strings.Join(objections, ", ")}
+	return Trouble{Cause: NoRoom, Why: "the pod fits on no other node: " + strings.Join(objections, ", ")}
 }

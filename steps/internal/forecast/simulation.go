@@ -21,6 +21,8 @@ type simulation struct {
 	inNamespace      map[string][]*pod
 	withAntiAffinity []*pod // those with a required anti-affinity
 	served           []servedWebhook
+	ready            map[string]int               // how many pods each workload has that are ready
+	services         map[types.UID][]kube.Service // by the pods' owner, as far as they were needed
 	jobs             map[types.UID]jobImpact
 	// Pods without a node may only be waiting for the uncordon in an interrupted run's cleanup.
 	willUncordon bool
@@ -31,6 +33,7 @@ type node struct {
 	object      *corev1.Node // for the matchers
 	draining    bool
 	pods        []*pod
+	initial     []*pod // before the simulation
 	allocatable amounts
 	used        amounts
 	fullness    float64 // of its scarcest resource
@@ -41,6 +44,7 @@ type pod struct {
 	kube.Pod
 	on           *node // nil while it runs nowhere
 	removed      bool  // what runs, if anything, is its replacement
+	workload     string
 	requests     amounts
 	antiAffinity []term
 }
@@ -58,6 +62,7 @@ func amountsOf(list corev1.ResourceList) amounts {
 
 func newSimulation(c Cluster, d Drain) *simulation {
 	s := &simulation{Cluster: c, drain: d, byUID: map[types.UID]*pod{}, inNamespace: map[string][]*pod{}}
+	s.ready, s.services = map[string]int{}, map[types.UID][]kube.Service{}
 	s.jobs = jobImpacts(c, d)
 	s.willUncordon = !d.Together && slices.ContainsFunc(c.Nodes, func(n kube.Node) bool { return n.TempCordoned })
 	byName := map[string]*node{}
@@ -103,6 +108,9 @@ func (s *simulation) addPod(from kube.Pod, on *node) {
 	p := &pod{Pod: from, requests: amountsOf(resource.PodRequests(from.Object, resource.PodResourcesOptions{}))}
 	p.requests[corev1.ResourcePods] = 1000
 	s.byUID[p.UID] = p
+	if p.workload = p.Workload(); p.Ready && !p.Ending {
+		s.ready[p.workload]++
+	}
 	s.inNamespace[p.Namespace] = append(s.inNamespace[p.Namespace], p)
 	if a := p.Object.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
 		p.antiAffinity = s.terms(p, a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
@@ -112,6 +120,9 @@ func (s *simulation) addPod(from kube.Pod, on *node) {
 	}
 	if !p.Ending {
 		p.moveTo(on)
+	}
+	if !p.Ending && on != nil {
+		on.initial = append(on.initial, p)
 	}
 }
 

@@ -24,9 +24,9 @@ func (s *simulation) endingPrediction(d *drainedPod, o Prediction) Prediction {
 	case !overdue:
 		o.Troubles = finalizerTroubles(d)
 	case d.home.Ready() && s.OperatorOf(d.Pod) == "":
-		o.Outcome, o.Reason, o.Troubles = event.Stays, why, []Trouble{{Terminating, why}}
+		o.Outcome, o.Reason, o.Troubles = event.Stays, why, []Trouble{{Cause: Terminating, Why: why}}
 	default: // a finding about the node says so, or the cordon may be what its operator waits for
-		o.Reason, o.Troubles = why, []Trouble{{NotYet, why}}
+		o.Reason, o.Troubles = why, []Trouble{{Cause: NotYet, Why: why}}
 	}
 	return o
 }
@@ -36,8 +36,8 @@ func finalizerTroubles(d *drainedPod) []Trouble {
 		return nil
 	}
 	return []Trouble{{
-		NotYet,
-		"the pod stays until a controller removes the finalizer " + strings.Join(d.Finalizers(), ", "),
+		Cause: NotYet,
+		Why:   "the pod stays until a controller removes the finalizer " + strings.Join(d.Finalizers(), ", "),
 	}}
 }
 

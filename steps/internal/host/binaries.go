@@ -213,6 +213,12 @@ func (h Host) HaveImage(ctx context.Context, image string) error {
 	return h.do(ctx, "image", nil, image)
 }
 
+// PullAhead is HaveImage for an image that the kubelet would pull later. It leaves that to the kubelet
+// where only the kubelet would use the runtime's mirrors.
+func (h Host) PullAhead(ctx context.Context, image string) error {
+	return h.do(ctx, "image", nil, image, "ahead")
+}
+
 // Latest asks the mirror for the newest patch of v's minor. It is zero if there is none.
 func (h Host) Latest(ctx context.Context, f *Facts, mirror string, v release.Version) (release.Version, error) {
 	latest, err := h.newest(ctx, f, mirror, fmt.Sprintf("%d.%d", v.Major, v.Minor))

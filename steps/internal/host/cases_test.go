@@ -818,7 +818,7 @@ var serviceCases = []scriptCase{
 		want: "error: cannot download from https://mirror.invalid/v2.9.9: containerd-2.9.9-linux-amd64.tar.gz.sha256sum",
 	},
 	{
-		scripts: "hurry", name: "leaves a host without an API server alone",
+		scripts: "force-exit", name: "leaves a host without an API server alone",
 		call:    func(c *caller) { c.note(c.ForceAPIServerExit(c.ctx, "6443", 0)) },
 		arrange: runningScheduler,
 	},

@@ -106,12 +106,12 @@ func (f *Facts) StaticPod(component string) kubeadm.StaticPod {
 }
 
 // IsParked reports whether kwiz has taken a static pod's manifest away from the kubelet.
-func (s *State) IsParked(component string) bool { return s.Files[Parked+"/"+component+".yaml"] != nil }
+func (s *State) IsParked(component string) bool { return s.Files[ParkedManifestOf(component)] != nil }
 
 // Manifest finds a static pod's manifest, even if it is parked.
 func (s *State) Manifest(component string) (path string, content []byte) {
 	if path = ManifestOf(component); s.Files[path] == nil {
-		path = Parked + "/" + component + ".yaml"
+		path = ParkedManifestOf(component)
 	}
 	return path, s.Files[path]
 }
@@ -121,3 +121,6 @@ type Files map[string][]byte
 
 // ManifestOf is where the kubelet reads a component's static pod from.
 func ManifestOf(component string) string { return Manifests + "/" + component + ".yaml" }
+
+// ParkedManifestOf is where that manifest is while kwiz has stopped the pod.
+func ParkedManifestOf(component string) string { return Parked + "/" + component + ".yaml" }

@@ -33,15 +33,24 @@ func TestTheSandboxSignalsNoProcessOfThisMachine(t *testing.T) {
 	equal(t, "what ended it", outside.ProcessState.Sys().(syscall.WaitStatus).Signal(), syscall.SIGKILL)
 }
 
-func TestAnAPIServerIsEndedOnlyOnceItHasClosedItsPort(t *testing.T) {
-	s := newSandbox(t, "find", "readlink")
-	s.put("/proc/net/tcp", "0: 00000000:192B 0:0 0A 0:0 0:0 0 0 0 77\n")
-	s.process(10, 1, "kube-apiserver", "--secure-port=6443")
-	s.link("socket:[77]", "/proc/10/fd/3")
-	s.process(11, 1, "kube-apiserver", "--secure-port=7443")
-	s.stub("/tools/sleep", `[ "$(grep -c . calls)" != 2 ] || rm proc/10/fd/3`)
-	must(t, s.host.ForceAPIServerExit(t.Context(), "6443", 3*time.Second))
-	equal(t, "calls", s.content("/calls"), "sleep 0.25\nsleep 0.25\nsleep 3\nkill -TERM 10\n")
+func TestAnAPIServerIsEndedOnlyOnceItHasAnsweredItsLastRequest(t *testing.T) {
+	const log = "var/log/pods/kube-system_kube-apiserver-cp1_1/kube-apiserver/"
+	const drained = "echo 'I0102 controller.go:157] Shutting down quota evaluator' >>" + log
+	for name, c := range map[string]struct {
+		afterFifthPause string
+		pauses          int
+	}{"it says so": {drained + "1.log", 6}, "it never does": {":", 13}} {
+		s := newSandbox(t, "find", "readlink", "ls")
+		s.put("/proc/net/tcp", "0: 00000000:192B 0:0 0A 0:0 0:0 0 0 0 77\n")
+		s.process(10, 1, "kube-apiserver", "--secure-port=6443")
+		s.process(11, 1, "kube-apiserver", "--secure-port=7443")
+		s.put("/"+log+"0.log", "Shutting down quota evaluator\n") // the container before
+		must(t, os.Chtimes(s.path("/"+log+"0.log"), time.Time{}, time.Unix(1, 0)))
+		s.put("/"+log+"1.log", "Stopped listening\n")
+		s.stub("/tools/sleep", `case $(grep -c . calls) in 2) : >proc/net/tcp ;; 5) `+c.afterFifthPause+` ;; esac`)
+		must(t, s.host.ForceAPIServerExit(t.Context(), "6443", 2*time.Second))
+		equal(t, name, s.content("/calls"), strings.Repeat("sleep 0.2\n", c.pauses)+"kill -TERM 10\n")
+	}
 }
 
 func TestWithThePortClosedAnAPIServerThatIsStartingIsLeftAlone(t *testing.T) {
@@ -54,6 +63,7 @@ func TestWithThePortClosedAnAPIServerThatIsStartingIsLeftAlone(t *testing.T) {
 		s.process(11, 1, "kube-apiserver", "--secure-port=6443")
 		s.link("net:[pod]", "/proc/11/ns/net")
 		s.put("/proc/uptime", c.uptime+"\n")
+		s.quietStub("/tools/sleep", "")
 		must(t, s.host.ForceAPIServerExit(t.Context(), "6443", 0))
 		equal(t, fmt.Sprint("calls for ", c), s.content("/calls"), c.want)
 	}

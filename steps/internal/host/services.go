@@ -133,8 +133,8 @@ func (h Host) RestartKubeletWithout(ctx context.Context, checkpoints []string) e
 	return h.do(ctx, "checkpoints", nil, checkpoints...)
 }
 
-// ForceAPIServerExit waits for the API server on port to begin shutting down, gives
-// its requests in flight the grace, and then keeps it from waiting for its watches.
-func (h Host) ForceAPIServerExit(ctx context.Context, port string, grace time.Duration) error {
-	return h.do(ctx, "hurry", nil, port, strconv.Itoa(int(grace.Seconds())))
+// ForceAPIServerExit waits for the API server on port to shut down, and to answer its requests in flight within the
+// limit. It then keeps the server from waiting for its watches.
+func (h Host) ForceAPIServerExit(ctx context.Context, port string, limit time.Duration) error {
+	return h.do(ctx, "force-exit", nil, port, strconv.Itoa(int(limit.Seconds())))
 }

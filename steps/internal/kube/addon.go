@@ -29,6 +29,7 @@ type AddonState struct {
 	Ready     int      // pods
 	Failing   []string // the nodes that have a pod of it which is not ready; "" for a pod without a node
 	RollsOut  bool     // a change replaces its pods by itself
+	Outdated  bool     // it has pods that a change has yet to replace
 	IsManaged bool     // it is labelled as one that something other than kubeadm manages
 }
 
@@ -47,9 +48,11 @@ func (c *Client) Addon(ctx context.Context, a Addon) (AddonState, error) {
 			UpdateStrategy appsv1.DaemonSetUpdateStrategy
 		}
 		Status struct {
-			ObservedGeneration                     int64
-			AvailableReplicas, UnavailableReplicas int
-			NumberAvailable, NumberUnavailable     int
+			ObservedGeneration                             int64
+			AvailableReplicas, UnavailableReplicas         int
+			NumberAvailable, NumberUnavailable             int
+			Replicas, UpdatedReplicas                      int
+			DesiredNumberScheduled, UpdatedNumberScheduled int
 		}
 	}
 	if err := json.Unmarshal(body, &workload); err != nil {
@@ -62,8 +65,10 @@ func (c *Client) Addon(ctx context.Context, a Addon) (AddonState, error) {
 		RollsOut:  !workload.Spec.Paused && workload.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType,
 		IsManaged: isManaged(workload.Metadata),
 	}
-	state.Available = status.ObservedGeneration >= workload.Metadata.Generation && state.Ready > 0 &&
-		status.UnavailableReplicas+status.NumberUnavailable == 0
+	observed := status.ObservedGeneration >= workload.Metadata.Generation
+	state.Available = observed && state.Ready > 0 && status.UnavailableReplicas+status.NumberUnavailable == 0
+	state.Outdated = !observed ||
+		status.UpdatedReplicas+status.UpdatedNumberScheduled < status.Replicas+status.DesiredNumberScheduled
 	if state.Available {
 		return state, nil
 	}

@@ -1,15 +1,9 @@
 package kube
 
 import (
-	"bufio"
 	"context"
-	"fmt"
-	"io"
-	"net/http"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -69,36 +63,20 @@ type DeprecatedAPI struct {
 	Removed release.Version
 }
 
-var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
-
 // DeprecatedAPIs lists the deprecated APIs that an API server has been asked for since it started.
 func (c *Client) DeprecatedAPIs(ctx context.Context, s Server) ([]DeprecatedAPI, error) {
-	resp, err := c.servers.route(s).get(ctx, "/metrics")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the API server's /metrics answers %s", resp.Status)
-	}
-	return parseDeprecatedAPIs(resp.Body)
+	samples, err := c.servers.route(s).metric(ctx, deprecatedMetric)
+	return deprecatedAPIs(samples), err
 }
 
-func parseDeprecatedAPIs(metrics io.Reader) (apis []DeprecatedAPI, _ error) {
-	const metric = "apiserver_requested_deprecated_apis{"
-	lines := bufio.NewScanner(metrics)
-	for lines.Scan() {
-		if !strings.HasPrefix(lines.Text(), metric) {
-			continue
-		}
-		labels := map[string]string{}
-		for _, label := range metricLabel.FindAllStringSubmatch(lines.Text(), -1) {
-			labels[label[1]] = label[2]
-		}
-		if removed := release.Reported(labels["removed_release"] + ".0"); !removed.IsZero() {
-			name := path.Join(labels["group"], labels["version"], labels["resource"])
+const deprecatedMetric = "apiserver_requested_deprecated_apis"
+
+func deprecatedAPIs(samples []sample) (apis []DeprecatedAPI) {
+	for _, sample := range samples {
+		if removed := release.Reported(sample.labels["removed_release"] + ".0"); !removed.IsZero() {
+			name := path.Join(sample.labels["group"], sample.labels["version"], sample.labels["resource"])
 			apis = append(apis, DeprecatedAPI{name, removed})
 		}
 	}
-	return apis, lines.Err()
+	return apis
 }

@@ -43,7 +43,7 @@ func TestOnlyAdmissionObjectsToAReplacement(t *testing.T) {
 		answer(403, `pods "a-x" is forbidden: violates PodSecurity "restricted:latest"`):    {true, true},
 		answer(422, `ValidatingAdmissionPolicy 'a' with binding 'a' denied request: no`):    {true, true},
 		answer(500, `Internal error occurred: failed calling webhook "a"`):                  {true, false},
-		answer(403, `pods "a-x" is forbidden: exceeded quota: compute`):                     {},
+		answer(403, `pods "a-x" is forbidden: exceeded quota: compute`):                     {true, false},
 		answer(403, `serviceaccounts "a" is forbidden: User "ops" cannot impersonate that`): {},
 		answer(422, `Pod "a-x" is invalid`):                                                 {},
 		errors.New("connection refused"):                                                    {},

@@ -39,6 +39,9 @@ type Client struct {
 	api     kubernetes.Interface
 	servers *failover
 
+	shutdowns  shutdowns
+	departures departures
+
 	// What all drains watch.
 	pdbs        *watchCache[*policyv1.PodDisruptionBudget]
 	unscheduled *watchCache[*corev1.Pod]

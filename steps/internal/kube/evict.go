@@ -28,6 +28,10 @@ type Removal struct {
 	SkipWaitAfter time.Duration // if set, a pod counts as gone when it has been terminating for longer
 
 	Await map[types.UID]bool // pods that are left to finish, before any other is removed
+	// Tied are the replicas whose replacements cannot start while another stays on the node. None waits for those.
+	Tied map[types.UID]bool
+	// Backed are the critical pods that need not go last, since a replica on another node serves the other pods.
+	Backed map[types.UID]bool
 
 	Chosen *Choices // what the operator has chosen for single pods
 }
@@ -91,6 +95,7 @@ type drainedPod struct {
 	pdb       *PDB   // nil if none covers it, or several do
 	awaited   bool   // it is left to finish
 	deferred  string // why other pods go first
+	waitsFor  string // the replacement without which its workload would have no ready replica
 	accepted  bool   // the API has agreed to remove it
 	deleting  bool
 	heldSince time.Time
@@ -115,7 +120,7 @@ func (e *eviction) round(ctx context.Context) error {
 		default:
 		}
 	}
-	for due := e.due(); len(due) > 0; {
+	for due := e.due(ctx); len(due) > 0; {
 		lowest := lists.Filter(due, func(p *drainedPod) bool { return p.Priority == due[0].Priority })
 		if err := e.askAll(ctx, lowest); err != nil {
 			return err
@@ -171,15 +176,21 @@ func solePDB(pdbs []PDB, p Pod) *PDB {
 }
 
 // due picks the pods that are worth asking for now, and counts them against their PDBs.
-func (e *eviction) due() (due []*drainedPod) {
+func (e *eviction) due(ctx context.Context) (due []*drainedPod) {
+	lag := ""
+	if slices.ContainsFunc(e.left, func(p *drainedPod) bool { return p.Ready && !p.accepted }) {
+		lag = e.servicesLag(ctx)
+	}
 	jobsRun := slices.ContainsFunc(e.left, func(p *drainedPod) bool { return p.awaited })
 	for _, p := range e.left {
 		// The pods that go later may be serving those that go first.
 		switch p.deferred = ""; {
 		case jobsRun && !p.awaited:
 			p.deferred = "Jobs finish first"
-		case p.Critical() && !e.left[0].Critical():
+		case p.Critical() && !e.left[0].Critical() && !e.how.Backed[p.UID]:
 			p.deferred = "critical pods go last"
+		case p.Ready:
+			p.deferred = lag
 		}
 		if p.accepted || p.awaited || p.deferred != "" || p.answer != nil {
 			continue
@@ -187,8 +198,7 @@ func (e *eviction) due() (due []*drainedPod) {
 		if p.heldSince.IsZero() {
 			p.heldSince = time.Now()
 		}
-		overdue := e.how.DeleteAfter > 0 && time.Since(p.heldSince) >= e.how.DeleteAfter
-		deleting := e.how.Delete || overdue || e.how.Chosen.Of(p.Pod) == event.DeletePod
+		deleting := e.how.Delete || e.isOverdue(p) || e.how.Chosen.Of(p.Pod) == event.DeletePod
 		switch b := p.pdb; {
 		case time.Since(p.askedAt) < retryPause && (b == nil || b.version == p.askedOn):
 			continue
@@ -236,6 +246,10 @@ func (e *eviction) askAll(ctx context.Context, pods []*drainedPod) error {
 
 // ask returns only the errors that end the drain. It leaves a slow answer to a later round.
 func (e *eviction) ask(ctx context.Context, p *drainedPod) error {
+	if err := e.checkReplicas(ctx, p); err != nil || p.waitsFor != "" {
+		p.askedAt = time.Now()
+		return err
+	}
 	options := *metav1.NewPreconditionDeleteOptions(string(p.UID))
 	options.GracePeriodSeconds = e.how.GracePeriod
 	p.askedAt = time.Now()
@@ -259,9 +273,28 @@ func (e *eviction) ask(ctx context.Context, p *drainedPod) error {
 	}
 }
 
+// checkReplicas has a surging pod, or a workload's last ready replica, wait for a replacement.
+// A pod that is being deleted does not wait, but for a surge under Removal.Delete.
+func (e *eviction) checkReplicas(ctx context.Context, p *drainedPod) (err error) {
+	hasWaited := e.how.Chosen.Of(p.Pod) == event.DeletePod || e.isOverdue(p)
+	if p.waitsFor = ""; !p.Ready || !p.IsReplica() || hasWaited {
+		return nil
+	}
+	unguarded := p.deleting || p.pdb != nil && p.pdb.Desired > 0 || e.how.Tied[p.UID]
+	p.waitsFor, err = e.depart(ctx, p.Pod, unguarded)
+	return err
+}
+
+func (e *eviction) isOverdue(p *drainedPod) bool {
+	return e.how.DeleteAfter > 0 && time.Since(p.heldSince) >= e.how.DeleteAfter
+}
+
 // note takes the answer to a request, and returns it if it ends the drain.
 func (e *eviction) note(ctx context.Context, p *drainedPod, err error) error {
 	p.answer, p.accepted, p.refusal = nil, p.accepted || err == nil, err
+	if !p.accepted {
+		e.departures.refused(p.Pod)
+	}
 	switch {
 	case err == nil && p.deleting && e.how.Chosen.Of(p.Pod) == event.DeletePod:
 		engine.Warn(ctx, fmt.Sprintf("Pod %s was deleted instead of evicted, at a user's request.", p))

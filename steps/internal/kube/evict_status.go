@@ -33,6 +33,10 @@ func (e *eviction) item(p *drainedPod) event.Item {
 		return event.Item{State: waiting, Detail: "Job is still running"}
 	case p.deferred != "":
 		return event.Item{State: waiting, Detail: p.deferred}
+	case p.waitsFor != "" && p.Surging:
+		return event.Item{State: waiting, Detail: "surge: the replacement starts first"}
+	case p.waitsFor != "":
+		return event.Item{State: waiting, Detail: "last ready replica"}
 	case p.unanswered():
 		return event.Item{State: waiting, Detail: "no answer from the API yet"}
 	case p.blockedByPDB():
@@ -114,6 +118,11 @@ func (e *eviction) explain(ctx context.Context, p *drainedPod) (why, fix string)
 	case p.awaited:
 		return why + ", and the pod is " + string(p.Object.Status.Phase),
 			"Check the Job's progress with `kubectl logs`, and " + moreTime
+	case p.deferred != "":
+		return why, ""
+	case p.waitsFor != "":
+		return why + "; " + p.waitsFor,
+			"Find out why the replacement is not ready (`kubectl describe`), or " + moreTime
 	case p.unanswered():
 		return why, "Check whether a webhook for pods/eviction is slow, or " + moreTime
 	case p.blockedByPDB():
@@ -152,9 +161,13 @@ func (e *eviction) unschedulable(ctx context.Context, b *PDB) (pod, reason strin
 	for _, uid := range slices.Sorted(maps.Keys(pending)) {
 		p := NewPod(pending[uid])
 		if c := p.Condition(corev1.PodScheduled); b.Selects(p) && c.Status == corev1.ConditionFalse {
-			reason, _, _ = strings.Cut(c.Message, " preemption:") // which repeats it, node for node
-			return p.String(), reason
+			return p.String(), schedulersReason(c)
 		}
 	}
 	return "", ""
+}
+
+func schedulersReason(scheduled corev1.PodCondition) string {
+	reason, _, _ := strings.Cut(scheduled.Message, " preemption:") // which repeats it, node for node
+	return reason
 }

@@ -58,6 +58,7 @@ type Objection struct {
 	Message    string
 	Firm       bool // the refusal is not retryable
 	Unanswered bool // there was no answer in time, and so there is no message
+	OverQuota  bool // a ResourceQuota has no room for the replacement until the old pod has gone
 }
 
 // DryRunEvictions asks for evictions as a dry run. Pods of one controller with equal labels are taken to get

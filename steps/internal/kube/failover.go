@@ -91,6 +91,12 @@ func (f *failover) first() string {
 	return f.order[0].Name
 }
 
+func (f *failover) all() []*route {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.order
+}
+
 func (f *failover) demote(host string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -110,9 +116,8 @@ var unavailable = []int{
 const readTries = 3
 
 func (f *failover) RoundTrip(req *http.Request) (*http.Response, error) {
-	f.mu.Lock()
-	order, known := f.order, len(f.order)
-	f.mu.Unlock()
+	order := f.all()
+	known := len(order)
 
 	var answer *http.Response
 	err := errors.New("no API server is known")

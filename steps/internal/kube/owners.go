@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,13 +19,14 @@ type Owners struct {
 	Jobs         map[types.UID]*batchv1.Job
 	StatefulSets map[types.UID]*appsv1.StatefulSet
 	Deployments  map[string]*appsv1.Deployment // by NAMESPACE/NAME
+	SharedClaims map[string]bool               // likewise; the PersistentVolumeClaims that several nodes may mount
 }
 
-// Owners lists each kind of workload that one of the pods belongs to: three lists at most, however many pods there are.
+// Owners lists each kind of workload that one of the pods belongs to: four lists at most, however many pods there are.
 func (c *Client) Owners(ctx context.Context, pods []Pod) (Owners, error) {
 	o := Owners{
 		Jobs: map[types.UID]*batchv1.Job{}, StatefulSets: map[types.UID]*appsv1.StatefulSet{},
-		Deployments: map[string]*appsv1.Deployment{},
+		Deployments: map[string]*appsv1.Deployment{}, SharedClaims: map[string]bool{},
 	}
 	all := metav1.ListOptions{}
 	var reading errgroup.Group
@@ -46,9 +48,51 @@ func (c *Client) Owners(ctx context.Context, pods []Pod) (Owners, error) {
 			return eachItem(ctx, list, all, func(d *appsv1.Deployment) { o.Deployments[d.Namespace+"/"+d.Name] = d })
 		})
 	}
+	if slices.ContainsFunc(pods, func(p Pod) bool { return p.deployment() != "" && p.HasClaims() }) {
+		reading.Go(func() error {
+			list := c.api.CoreV1().PersistentVolumeClaims(metav1.NamespaceAll).List
+			return eachItem(ctx, list, all, func(claim *corev1.PersistentVolumeClaim) {
+				modes := claim.Spec.AccessModes
+				if slices.Contains(modes, corev1.ReadWriteMany) || slices.Equal(modes, readOnlyMany) {
+					o.SharedClaims[claim.Namespace+"/"+claim.Name] = true
+				}
+			})
+		})
+	}
 	err := reading.Wait()
 	return o, err
 }
+
+var readOnlyMany = []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}
+
+// HasClaims reports whether the pod mounts a PersistentVolumeClaim.
+func (p Pod) HasClaims() bool {
+	return slices.ContainsFunc(p.Object.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
+
+// SingleWriterVolume names a volume that a Deployment's pod cannot share with a copy on another node, if it has one.
+func (o Owners) SingleWriterVolume(p Pod) string {
+	for _, v := range p.Object.Spec.Volumes {
+		ownOrShared := v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil ||
+			v.EmptyDir != nil || v.Ephemeral != nil || v.HostPath != nil || v.Image != nil || v.CSI != nil || v.NFS != nil
+		if claim := v.PersistentVolumeClaim; !ownOrShared && (claim == nil || !o.SharedClaims[p.Namespace+"/"+claim.ClaimName]) {
+			return v.Name
+		}
+	}
+	return ""
+}
+
+// Workload is equal for the replicas of one Deployment, or of one other controller. It is empty for a pod without any.
+func (p Pod) Workload() string {
+	owner := metav1.GetControllerOfNoCopy(p.Object)
+	if owner == nil || owner.Kind == "Node" { // a mirror pod
+		return ""
+	}
+	return cmp.Or(p.deployment(), string(owner.UID))
+}
+
+// IsReplica reports whether the pod is a ReplicaSet's or a StatefulSet's.
+func (p Pod) IsReplica() bool { return p.controlledBy("ReplicaSet") || p.OfStatefulSet() }
 
 // OfJob reports whether the pod is a Job's, and has yet to end.
 func (p Pod) OfJob() bool { return !p.Ending && p.controlledBy("Job") }

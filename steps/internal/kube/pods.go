@@ -40,20 +40,25 @@ type Pod struct {
 	Guarded         bool      // PodDisruptionBudgets apply to it
 	Ending          bool      // it has finished, or is terminating
 	Ready           bool
+	Surging         bool // its ReplicaSet has let go of it; see BeginSurge
 	NamesNode       bool // it was created with its nodeName
 	Priority        int32
 	IndexFailures   int32 // so far, of its index in a Job with backoffLimitPerIndex
 	Object          *corev1.Pod
 }
 
-// NewPod summarizes a pod.
+// NewPod summarizes a pod. One that is surging is shown as its ReplicaSet's still.
 func NewPod(pod *corev1.Pod) Pod {
+	surging := pod.Annotations[surgeMark] != ""
+	if surging {
+		pod = asAdopted(pod)
+	}
 	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	staying := !finished && pod.DeletionTimestamp == nil
 	isEmptyDir := func(v corev1.Volume) bool { return v.EmptyDir != nil }
 	p := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Object: pod,
-		Bare: staying, Ending: !staying, Priority: scheduling.PodPriority(pod),
+		Bare: staying, Ending: !staying, Surging: surging, Priority: scheduling.PodPriority(pod),
 		EmptyDir: staying && slices.ContainsFunc(pod.Spec.Volumes, isEmptyDir),
 		Guarded:  staying && pod.Status.Phase != corev1.PodPending,
 	}

@@ -82,8 +82,8 @@ func (c *Client) dryRunReplacement(ctx context.Context, p Pod, template *corev1.
 
 var (
 	deniedByPolicy = regexp.MustCompile(`denied (the )?request`)
-	// A quota still counts the pod that is to leave, and RBAC's refusal is about kwiz's own request.
-	inconclusive = regexp.MustCompile(`exceeded quota|status unknown for quota|User "[^"]+" cannot`)
+	// RBAC's refusal is about kwiz's own request.
+	inconclusive = regexp.MustCompile(`status unknown for quota|User "[^"]+" cannot`)
 	// generatedName differs from one request to the next.
 	generatedName = regexp.MustCompile(`^pods "[^"]*" is forbidden: `)
 )
@@ -91,6 +91,9 @@ var (
 func replacementObjection(err error) (_ Objection, objected bool) {
 	if err == nil || inconclusive.MatchString(err.Error()) || namespaceTerminating(err) {
 		return Objection{}, false
+	}
+	if strings.Contains(err.Error(), "exceeded quota") {
+		return Objection{OverQuota: true}, true
 	}
 	firm := apierrors.IsForbidden(err) || deniedByPolicy.MatchString(err.Error())
 	message := generatedName.ReplaceAllString(err.Error(), "")

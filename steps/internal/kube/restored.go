@@ -2,10 +2,8 @@ package kube
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Annotate adds an annotation to a node.
@@ -31,14 +29,4 @@ func (c *Client) MarkControlPlane(ctx context.Context, name string, tainted, bal
 		labels[NoBalancer] = ""
 	}
 	return c.Label(ctx, name, labels)
-}
-
-// EndLeadership deletes a component's Lease unless it was renewed since a time, so that no successor waits for it.
-func (c *Client) EndLeadership(ctx context.Context, component string, since time.Time) error {
-	leases := c.api.CoordinationV1().Leases(metav1.NamespaceSystem)
-	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
-	if err != nil || lease.Spec.RenewTime == nil || lease.Spec.RenewTime.After(since) {
-		return ignoreNotFound(err)
-	}
-	return ignoreNotFound(leases.Delete(ctx, component, *metav1.NewRVDeletionPrecondition(lease.ResourceVersion)))
 }

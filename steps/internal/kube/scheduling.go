@@ -24,6 +24,7 @@ type SchedulingState struct {
 	Volumes      map[string]*corev1.PersistentVolume // by claim, as NAMESPACE/NAME
 	Namespaces   map[string]map[string]string        // their labels
 	Webhooks     []Webhook
+	Services     []Service
 	Objections   map[types.UID]Objection // by pod; see DryRunEvictions
 	Replacements map[types.UID]Objection // by owner; see DryRunReplacements
 	Owners                               // of the pods to drain
@@ -35,15 +36,9 @@ func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (Schedu
 	core, all := c.api.CoreV1(), metav1.ListOptions{}
 	var reading errgroup.Group
 	reading.Go(func() error {
-		paged := metav1.ListOptions{Limit: podsPerPage}
+		paged, pods := metav1.ListOptions{Limit: podsPerPage}, compactor{}
 		return eachItem(ctx, core.Pods(metav1.NamespaceAll).List, paged, func(pod *corev1.Pod) {
-			s.Pods = append(s.Pods, NewPod(pod))
-			// This halves the pod's size in memory. A drain's filters read only the mirror pod annotation.
-			hash, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-			pod.ManagedFields, pod.Annotations = nil, nil
-			if isMirror {
-				pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: hash}
-			}
+			s.Pods = append(s.Pods, pods.compact(pod))
 		})
 	})
 	reading.Go(func() (err error) {
@@ -52,6 +47,10 @@ func (c *Client) SchedulingState(ctx context.Context, podsPerPage int64) (Schedu
 	})
 	reading.Go(func() (err error) {
 		s.Webhooks, err = c.webhooks(ctx)
+		return err
+	})
+	reading.Go(func() (err error) {
+		s.Services, err = c.Services(ctx)
 		return err
 	})
 	reading.Go(func() error {

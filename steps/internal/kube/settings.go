@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,19 +32,4 @@ func (c *Client) CountPods(ctx context.Context, node string) (count int, _ error
 		}
 	})
 	return count, err
-}
-
-// Leadership is the Lease of a component's leader election. It is zero if there is none.
-type Leadership struct {
-	Holder  string
-	Renewed time.Time
-}
-
-// Leadership reads the Lease of the controller manager or of the scheduler.
-func (c *Client) Leadership(ctx context.Context, namespace, name string) (Leadership, error) {
-	lease, err := c.api.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil || lease.Spec.HolderIdentity == nil || lease.Spec.RenewTime == nil {
-		return Leadership{}, ignoreNotFound(err)
-	}
-	return Leadership{*lease.Spec.HolderIdentity, lease.Spec.RenewTime.Time}, nil
 }

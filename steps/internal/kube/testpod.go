@@ -69,6 +69,8 @@ type TestPodState struct {
 	Problem error  // what has kept it from running so far, if anything is known
 }
 
+const usualStart = 3 * time.Second
+
 // EnsureTestPod creates the pod unless it exists, and says how far it has come. Its error is the API's.
 func (c *Client) EnsureTestPod(ctx context.Context, p TestPod) (TestPodState, error) {
 	pods := c.api.CoreV1().Pods(metav1.NamespaceSystem)
@@ -92,7 +94,7 @@ func (c *Client) EnsureTestPod(ctx context.Context, p TestPod) (TestPodState, er
 	running := func(s corev1.ContainerStatus) bool { return s.State.Running != nil }
 	if slices.ContainsFunc(pod.Status.ContainerStatuses, running) {
 		state.IP = pod.Status.PodIP
-	} else {
+	} else if c.Now().Sub(pod.CreationTimestamp.Time) > usualStart { // a list of events is costly
 		state.Problem = c.lastWarning(ctx, pod)
 	}
 	return state, nil

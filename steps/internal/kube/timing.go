@@ -60,3 +60,13 @@ func MinReady(set *appsv1.StatefulSet) time.Duration {
 	}
 	return Seconds(int64(set.Spec.MinReadySeconds))
 }
+
+// UsualStart is how long this pod took from its scheduling to being ready, within what its probes allow.
+func (p Pod) UsualStart() time.Duration {
+	const least, pullAndStart = 2 * time.Second, 30 * time.Second
+	took := p.Condition(corev1.PodReady).LastTransitionTime.Sub(p.Condition(corev1.PodScheduled).LastTransitionTime.Time)
+	if took > p.TimeToStart()+pullAndStart { // it has been unready since
+		took = p.TimeToStart() / 2
+	}
+	return max(least, took)
+}

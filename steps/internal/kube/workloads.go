@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kwiz/engine"
@@ -36,32 +38,43 @@ func ParseWorkload(item event.Item) Workload {
 	return w
 }
 
+func workloadOf(replica Pod) Workload {
+	owner := metav1.GetControllerOfNoCopy(replica.Object)
+	return Workload{kind: owner.Kind, namespace: replica.Namespace, name: owner.Name}
+}
+
 // Workloads lists the workloads that have a pod on the node, with their counts of ready pods.
 func (c *Client) Workloads(ctx context.Context, node string) ([]Workload, error) {
 	pods, err := c.podsOn(ctx, node)
 	if err != nil {
 		return nil, err
 	}
-	var workloads []Workload
-	for _, pod := range pods {
-		owner := metav1.GetControllerOf(pod)
-		if owner != nil && owner.APIVersion == "apps/v1" && owner.Kind != "DaemonSet" {
-			workloads = append(workloads, Workload{kind: owner.Kind, namespace: pod.Namespace, name: owner.Name})
-		}
-	}
-	workloads = lists.Distinct(workloads)
+	workloads := lists.Distinct(lists.Map(lists.Filter(lists.Map(pods, NewPod), Pod.IsReplica), workloadOf))
+	var reading errgroup.Group
+	reading.SetLimit(maxInFlight)
 	for i, w := range workloads {
-		if workloads[i].ready, _, err = c.replicas(ctx, w); err != nil {
-			return nil, err
-		}
+		reading.Go(func() error {
+			replicas, err := c.replicasOf(ctx, w)
+			workloads[i].ready = len(lists.Filter(replicas.pods, isServing))
+			return err
+		})
 	}
-	return workloads, nil
+	return workloads, reading.Wait()
 }
 
 // Recovered says why a workload has fewer ready pods than it had, unless it wants fewer by now.
-func (c *Client) Recovered(ctx context.Context, w Workload) error {
-	ready, wanted, err := c.replicas(ctx, w)
-	if due := min(w.ready, wanted); err == nil && ready < due {
+// Where the run has evicted more of its pods since the node was drained, their replacements are another node's matter.
+func (c *Client) Recovered(ctx context.Context, w Workload, drained time.Time) error {
+	replicas, err := c.replicasOf(ctx, w)
+	ready, later := 0, 0
+	for _, p := range replicas.pods {
+		if isServing(p) {
+			ready++
+		} else if !p.Ending && p.Object.CreationTimestamp.After(drained) && c.departures.since(p, drained) {
+			later++
+		}
+	}
+	if due := min(w.ready, replicas.wanted); err == nil && ready+later < due {
 		return engine.NotYet("%s has %d of %d pods ready", w, ready, due)
 	}
 	return err
@@ -71,15 +84,15 @@ func (c *Client) Recovered(ctx context.Context, w Workload) error {
 // A workload that cannot be read adds nothing.
 func (c *Client) TimeToRecover(ctx context.Context, workloads []Workload) (longest time.Duration) {
 	for _, w := range workloads {
-		pods, wanted, _ := c.podsOf(ctx, w)
+		r, _ := c.replicasOf(ctx, w)
 		var each time.Duration
-		for _, p := range pods {
+		for _, p := range r.pods {
 			each = max(each, p.TimeToStart())
 		}
 		if w.kind == "StatefulSet" {
 			set, err := c.api.AppsV1().StatefulSets(w.namespace).Get(ctx, w.name, metav1.GetOptions{})
 			if err == nil && InOrder(set) {
-				each = (each + MinReady(set)) * time.Duration(wanted-len(lists.Filter(pods, isServing)))
+				each = (each + MinReady(set)) * time.Duration(r.wanted-len(lists.Filter(r.pods, isServing)))
 			}
 		}
 		longest = max(longest, each)
@@ -89,34 +102,35 @@ func (c *Client) TimeToRecover(ctx context.Context, workloads []Workload) (longe
 
 func isServing(p Pod) bool { return p.Ready && p.Object.DeletionTimestamp == nil }
 
-// replicas counts the pods themselves: a workload's status is stale while the controller manager's leader changes.
-func (c *Client) replicas(ctx context.Context, w Workload) (ready, wanted int, _ error) {
-	pods, wanted, err := c.podsOf(ctx, w)
-	return len(lists.Filter(pods, isServing)), wanted, err
+// replicas is a workload's pods themselves: its status is stale while the controller manager's leader changes.
+type replicas struct {
+	pods     []Pod
+	wanted   int // none, if the workload is gone
+	minReady time.Duration
 }
 
-// podsOf lists a workload's pods, and says how many it wants. One that is gone wants none.
-func (c *Client) podsOf(ctx context.Context, w Workload) (_ []Pod, wanted int, _ error) {
-	size, selector, err := c.scale(ctx, w)
+func (c *Client) replicasOf(ctx context.Context, w Workload) (replicas, error) {
+	spec, err := c.specOf(ctx, w)
 	if err != nil {
-		return nil, 0, ignoreNotFound(err)
+		return replicas{}, ignoreNotFound(err)
 	}
-	pods, err := c.pods(ctx, w.namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
-	return lists.Map(pods, NewPod), int(*size), err
+	pods, err := c.pods(ctx, w.namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(spec.Selector)})
+	return replicas{lists.Map(pods, NewPod), int(*spec.Replicas), Seconds(int64(spec.MinReadySeconds))}, err
 }
 
-// scale reads a workload's replicas and selector. For a ReplicaSet it reads the Deployment's,
+// specOf reads what the kinds of workload have in common. For a ReplicaSet it reads the Deployment's,
 // because in a rollout the pods come back in another ReplicaSet.
-func (c *Client) scale(ctx context.Context, w Workload) (*int32, *metav1.LabelSelector, error) {
+func (c *Client) specOf(ctx context.Context, w Workload) (appsv1.ReplicaSetSpec, error) {
 	apps := c.api.AppsV1()
 	if w.kind == "StatefulSet" {
 		set, err := apps.StatefulSets(w.namespace).Get(ctx, w.name, metav1.GetOptions{})
-		return set.Spec.Replicas, set.Spec.Selector, err
+		return appsv1.ReplicaSetSpec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector}, err
 	}
 	set, err := apps.ReplicaSets(w.namespace).Get(ctx, w.name, metav1.GetOptions{})
 	if owner := metav1.GetControllerOf(set); owner != nil && owner.Kind == "Deployment" {
 		deployment, err := apps.Deployments(w.namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-		return deployment.Spec.Replicas, deployment.Spec.Selector, err
+		set.Spec.Replicas, set.Spec.Selector = deployment.Spec.Replicas, deployment.Spec.Selector
+		return set.Spec, err
 	}
-	return set.Spec.Replicas, set.Spec.Selector, err
+	return set.Spec, err
 }

@@ -26,7 +26,7 @@ func PatchFlags(settings config.Kubeadm) []string {
 
 // UpgradeFlags has the kubeadm of version v upgrade a control plane, but not the skipped add-ons.
 func UpgradeFlags(settings config.Kubeadm, v release.Version, skipped []string) []string {
-	if len(skipped) == 0 || !release.Of(v).SkipsAddons {
+	if len(skipped) == 0 || !release.Of(v).UpgradePhases {
 		return PreflightFlags(settings)
 	}
 	return append(PreflightFlags(ForSkipped(settings, skipped)), "--skip-phases="+strings.Join(skipped, ","))

@@ -72,6 +72,18 @@ func withHeldUpdate(w *world) {
 	w.runOnW1(member("db-0"), member("db-1"))
 }
 
+// withOnlyReplica has one pod behind a Service, without a probe or a preStop hook.
+func withOnlyReplica(w *world) {
+	w.runOnW1(ownedBy(web, "apps/v1", "ReplicaSet"))
+	w.scheduling.Services = []kube.Service{{Name: "web", Backends: kube.Backends{Namespace: "shop"}}}
+}
+
+func withUnfinishedSurge(w *world) {
+	pod := web
+	pod.Surging = true
+	w.runOnW1(pod)
+}
+
 func inTurn(w *world) finding.List {
 	return w.drainOf(evict.InTurn, defaults, "w1", "w2").Check(w.Facts)
 }
@@ -116,6 +128,8 @@ var drainStories = []story{
 		w.runOnW1(ownedBy(web, "apps/v1", "ReplicaSet"))
 		w.scheduling.Replacements = map[types.UID]kube.Objection{"ReplicaSet": {Message: "no", Firm: true}}
 	}, inTurn, "not-replaced shop/web"},
+	{"an only replica", 1, withOnlyReplica, draining(defaults, "w1"), "only-replica? shop/web; drops-requests? shop/web; drops-requests? shop/web"},
+	{"a surge that a run left", 1, withUnfinishedSurge, draining(defaults, "w1"), "surge-unfinished? shop/web"},
 	{"a pod that does not go", 1, withStuckPod, draining(defaults, "w1"), "pod-stuck shop/web"},
 	{"an update that waits for a deletion", 1, withHeldUpdate, draining(defaults, "w1"), "pinned-pods shop/db-0; new-revision? shop/db-0, shop/db-1; statefulset-waits shop/db-1"},
 

@@ -10,7 +10,7 @@ type Kubernetes struct {
 	Etcd       Version // of the minor that kubeadm pairs with it, and late enough to be upgraded from
 	MinEtcd    Version // the oldest external etcd that its latest kubeadm supports; only kubeadm init refuses one
 
-	SkipsAddons      bool // kubeadm upgrade can leave CoreDNS and kube-proxy alone
+	UpgradePhases    bool // kubeadm upgrade apply can run or skip single phases, such as an add-on's
 	KubeletConfigDir bool // the kubelet reads --config-dir
 	NeedsCgroupV2    bool // kubeadm and the kubelet refuse cgroup v1 by default
 
@@ -24,7 +24,7 @@ var kubernetes = rows(Oldest.Minor,
 	func(k *Kubernetes) { k.KubeadmAPI, k.Pause, k.Etcd = "v1beta3", "3.9", Version{3, 5, 36} },     // 1.29
 	func(k *Kubernetes) { k.KubeletConfigDir = true },                                               // 1.30
 	func(k *Kubernetes) { k.KubeadmAPI, k.Pause, k.MinEtcd = "v1beta4", "3.10", Version{3, 5, 24} }, // 1.31
-	func(k *Kubernetes) { k.SkipsAddons = true },                                                    // 1.32
+	func(k *Kubernetes) { k.UpgradePhases = true },                                                  // 1.32
 	func(*Kubernetes) {}, // 1.33
 	func(k *Kubernetes) { k.Pause, k.Etcd = "3.10.1", Version{3, 6, 17} },                // 1.34
 	func(k *Kubernetes) { k.NeedsCgroupV2, k.TestedContainerd = true, Version{1, 7, 0} }, // 1.35

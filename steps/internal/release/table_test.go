@@ -39,7 +39,7 @@ func TestSince(t *testing.T) {
 	}{
 		{"every row", func(Kubernetes) bool { return true }, Oldest.Minor},
 		{"no row", func(Kubernetes) bool { return false }, 0},
-		{"a field that carries over", func(k Kubernetes) bool { return k.SkipsAddons }, 32},
+		{"a field that carries over", func(k Kubernetes) bool { return k.UpgradePhases }, 32},
 	} {
 		if got := Since(c.matches); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.name, got, c.want)

@@ -3,28 +3,12 @@ package step
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 )
-
-// RequestGrace is how long an API server that has closed its port gets for its requests in flight.
-const RequestGrace = 3 * time.Second
-
-// ShortenOutage forces the machine's API server to exit, should it be stopped before stop is called. If that server
-// is the nodes' endpoint, an outage longer than their grace period has every node and pod marked not ready.
-func ShortenOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (stop func()) {
-	s.API.Avoid(m.Name)
-	return Background(ctx, func(ctx context.Context) {
-		err := s.Host(m).ForceAPIServerExit(ctx, m.APIServer().Port(), RequestGrace)
-		if err != nil && ctx.Err() == nil {
-			engine.Logf(ctx, "cannot watch the old API server, which may take 30 s longer to exit: %v", err)
-		}
-	})
-}
 
 // OtherAPIServer is the URL of a ready API server on another control plane, or empty if there is no other.
 func OtherAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (url string, err error) {

@@ -3,6 +3,7 @@ package step
 import (
 	"context"
 	"slices"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -11,25 +12,58 @@ import (
 	"kwiz/steps/internal/lists"
 )
 
-// StopAPIServer shuts the machine's API server down gracefully, ahead of its stacked member, until StartAPIServer or
-// the run's end. One that has lost its etcd keeps its port open and lets requests hang, so a load balancer or a
-// floating address takes many seconds to leave it. It stays up where its clients have no other to go to.
+// How long an API server that has closed its port gets for its requests in flight.
+const (
+	requestTimeout = time.Minute // its own default
+	// Nodes with no other server must be back within their grace period, or they and their pods are marked not ready.
+	endpointRequestTimeout = 15 * time.Second
+)
+
+// ShortenOutage goes with everything that may stop the machine's API server before stop is called. The server answers
+// its requests in flight, and is then kept from waiting for its watches. Meanwhile the run evicts no ready pod.
+func ShortenOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (stop func()) {
+	limit := requestTimeout
+	if IsEndpoint(ctx, s, m) {
+		limit = endpointRequestTimeout
+	}
+	stopped := s.API.BeginShutdown(ctx, m.Name)
+	return Background(ctx, func(ctx context.Context) {
+		defer stopped()
+		err := s.Host(m).ForceAPIServerExit(ctx, m.APIServer().Port(), limit)
+		if err != nil && ctx.Err() == nil {
+			engine.Logf(ctx, "cannot watch the old API server, which may take 30 s longer to exit: %v", err)
+		}
+	})
+}
+
+// StopAPIServer shuts the machine's API server down gracefully, until StartAPIServer or the run's end.
 func StopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	if !s.Facts.HasStackedMember(m) || isEndpoint(ctx, s, m) {
+	if err := apiServerCleanup.Add(ctx, m.Name); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+	defer cancel()
+	defer ShortenOutage(ctx, s, m)()
+	if err := StopPods(ctx, s.Host(m), kubeadm.APIServer); err != nil {
+		return err
+	}
+	MoveControllers(ctx, s, m)
+	return nil
+}
+
+// StopAPIServerBeforeEtcd is StopAPIServer ahead of a stacked member's stop. An API server that has lost its etcd keeps
+// its port open and lets requests hang, so a load balancer or a floating address takes many seconds to leave it.
+// It stays up where its clients have no other to go to.
+func StopAPIServerBeforeEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	if !s.Facts.HasStackedMember(m) || IsEndpoint(ctx, s, m) {
 		return nil
 	}
 	peer, _ := OtherAPIServer(ctx, s, m)
 	if peer == "" || s.Host(m).Stopped(ctx, "kubelet") {
 		return nil
 	}
-	if err := apiServerCleanup.Add(ctx, m.Name); err != nil {
-		return err
-	}
 	engine.Logf(ctx, "stopping the API server first, so that its clients move to another API server")
-	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
-	defer cancel()
-	defer ShortenOutage(ctx, s, m)()
-	return StopPods(ctx, s.Host(m), kubeadm.APIServer)
+	return StopAPIServer(ctx, s, m)
 }
 
 // StartAPIServer undoes StopAPIServer, and does not wait for the API server.
@@ -41,8 +75,8 @@ func StartAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) 
 	return nil
 }
 
-// isEndpoint reports whether the cluster's endpoint leads to the machine's own address, and to no other.
-func isEndpoint(ctx context.Context, s *cluster.Survey, m *cluster.Machine) bool {
+// IsEndpoint reports whether the cluster's endpoint leads to the machine's own address, and to no other.
+func IsEndpoint(ctx context.Context, s *cluster.Survey, m *cluster.Machine) bool {
 	own := []string{m.Name, m.Address, m.APIServer().Flag("advertise-address")}
 	peers := lists.Filter(s.Facts.APIServers(), func(peer *cluster.Machine) bool { return peer.Name != m.Name })
 	if len(peers) == 0 || slices.Contains(own, s.Facts.Endpoint()) {

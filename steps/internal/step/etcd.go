@@ -42,7 +42,7 @@ func RemoveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
 		},
 		Do: func(ctx context.Context) error {
 			if node, _ := s.Facts.Node(m.Name); node.Ready() && m.WasRead() {
-				if err := StopAPIServer(ctx, s, m); err != nil {
+				if err := StopAPIServerBeforeEtcd(ctx, s, m); err != nil {
 					return err
 				}
 			}

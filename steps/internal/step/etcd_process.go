@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"net/url"
 	"strings"
 
 	"kwiz/engine"
@@ -24,24 +24,6 @@ func StopMember(ctx context.Context, h host.Host, setup etcdconf.Setup, how host
 		return StopPods(ctx, h, kubeadm.Etcd)
 	}
 	return nil
-}
-
-// StopPods moves the manifests of static pods away, and waits until their processes have gone.
-func StopPods(ctx context.Context, h host.Host, components ...string) error {
-	if err := h.Park(ctx, components...); err != nil {
-		return err
-	}
-	err := engine.Await(ctx, "the kubelet to stop "+strings.Join(components, ", "), func(ctx context.Context) error {
-		for _, component := range components {
-			if running, err := h.Processes(ctx, component); err != nil {
-				return err
-			} else if len(running) > 0 {
-				return engine.NotYet("%s is running", component)
-			}
-		}
-		return nil
-	})
-	return engine.WithFix(err, "Check that the kubelet is running: `kwiz node logs "+h.Name+"`.")
 }
 
 // StartMember starts a host's etcd, and does not wait for it. The variables apply only to a systemd unit.
@@ -79,8 +61,13 @@ func SetEtcdSettings(ctx context.Context, h host.Host, setup etcdconf.Setup, set
 func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, what string,
 	extraCheck func(etcd.Members, etcd.Member) error,
 ) error {
-	unit := "kubelet"
+	unit, isStacked := "kubelet", s.Facts.HasStackedMember(m)
 	err := engine.Await(ctx, what, func(ctx context.Context) error {
+		if isStacked { // asking all members costs far more, and slows down the one that is starting
+			if err := listens(ctx, s.Host(m), m.Etcd()); err != nil {
+				return err
+			}
+		}
 		all, own, isMember, err := s.Member(ctx, m)
 		switch {
 		case err == nil && !isMember:
@@ -89,6 +76,9 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 			return engine.Retryable(extraCheck(all, own))
 		case err == nil:
 			err = engine.NotYet("%s", own.Problem)
+		}
+		if isStacked {
+			return err
 		}
 		if f, unread := s.Host(m).ProbeState(ctx); unread == nil && f.Etcd().Unit != "" {
 			if unit = f.Etcd().Unit; f.EtcdFailed {
@@ -101,6 +91,22 @@ func WaitForMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, w
 		s.Host(m).LogComplaints(ctx, unit)
 	}
 	return engine.WithFix(err, "Read etcd's log: `kwiz node logs "+m.Name+" etcd`.")
+}
+
+// listens says why a member's client port is closed. An error that proves nothing counts as an open port.
+func listens(ctx context.Context, h host.Host, setup etcdconf.Setup) error {
+	first, _, _ := strings.Cut(setup.Get("advertise-client-urls"), ",")
+	address, err := url.Parse(first)
+	if err != nil || address.Host == "" {
+		return nil //nolint:nilerr // the members' own list has the URL
+	}
+	conn, err := h.Dial(ctx, address.Host)
+	if err == nil {
+		_ = conn.Close()
+	} else if !cluster.Inconclusive(err) {
+		return engine.Retryable(err)
+	}
+	return nil
 }
 
 // Healthy is for a WaitForMember that has no extraCheck.
@@ -132,18 +138,4 @@ func Retire(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 		return err
 	}
 	return s.Host(m).MoveDataAside(ctx, f.Etcd())
-}
-
-// RunsWith returns nil if the program is running, and all its processes have this value for the flag.
-func RunsWith(ctx context.Context, h host.Host, program, flag, value string) error {
-	running, err := h.Processes(ctx, program)
-	switch {
-	case err != nil:
-		return err
-	case len(running) == 0:
-		return engine.NotYet("%s has not started yet", program)
-	case slices.ContainsFunc(running, func(args []string) bool { return kubeadm.FlagIn(args, flag) != value }):
-		return engine.NotYet("the old %s is still running", program)
-	}
-	return nil
 }

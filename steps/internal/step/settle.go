@@ -150,12 +150,12 @@ func Serving(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 
 // ControlPlaneAt reports whether kubeadm has finished bringing the host's control plane, etcd aside, to version v.
 func ControlPlaneAt(f *host.Facts, v release.Version) bool {
-	for _, component := range APIComponents {
-		if f.StaticPod(component).Version() != v {
-			return false
-		}
-	}
-	return f.Jobs[host.Upgrade] == ""
+	return ManifestsAt(f, v) && f.Jobs[host.Upgrade] == ""
+}
+
+// ManifestsAt reports whether the manifests of the host's APIComponents have version v.
+func ManifestsAt(f *host.Facts, v release.Version) bool {
+	return !slices.ContainsFunc(APIComponents, func(component string) bool { return f.StaticPod(component).Version() != v })
 }
 
 // APIComponents are a control plane's static pods, other than etcd.

@@ -25,6 +25,18 @@ var WithdrawCleanup = DefineCleanup(Cleanup{
 	},
 })
 
+// EndWithdrawal does a pending WithdrawCleanup now.
+func EndWithdrawal(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	if !WithdrawCleanup.IsPending(ctx, m.Name) {
+		return nil
+	}
+	if err := s.Host(m).UndoWithdraw(ctx); err != nil {
+		return err
+	}
+	WithdrawCleanup.Drop(ctx, m.Name)
+	return nil
+}
+
 func hasLeftEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine) bool {
 	if !s.Facts.HasStackedMember(m) {
 		return false

@@ -48,7 +48,9 @@ func Run(ctx context.Context, w io.Writer, names []string) error {
 var others = []struct {
 	name    string
 	measure func(ctx context.Context, kwiz string) (markdown string, _ error)
-}{{"scale", timeAtScale}, {overviewName, timeOverview}, {"recover", timeRecovery}, {"backup", timeBackup}}
+}{
+	{"delay", timeWithDelay}, {"scale", timeAtScale}, {overviewName, timeOverview}, {"recover", timeRecovery}, {"backup", timeBackup},
+}
 
 func compareAll(ctx context.Context, kwiz string, chosen []operation) (done []comparison, err error) {
 	var s stage

@@ -22,6 +22,7 @@ type operation struct {
 	joined   []lab.Host // the spares that are in the cluster beforehand
 	spare    lab.Host   // the spare that it touches
 	movesWeb bool       // web must be spread evenly beforehand
+	plainWeb bool       // web has neither a readinessProbe nor a preStop hook
 	oneWay   bool       // the lab cannot be used again
 	bare     bool       // it starts from hosts without a cluster, so there is nothing to probe
 }
@@ -34,10 +35,15 @@ var operations = []operation{
 		kwiz:    []string{"drain", "w1"},
 		runbook: func(ctx context.Context, l *lab.Lab) error { return runbook.Drain(ctx, l, "w1") },
 	},
-	remove("remove-worker", "w4", 3),
-	remove("remove-control-plane", "cp4", 1),
 	{
-		name: "api-server-flag", rounds: 2,
+		name: "drain-plain", rounds: 3, movesWeb: true, plainWeb: true,
+		kwiz:    []string{"drain", "w1"},
+		runbook: func(ctx context.Context, l *lab.Lab) error { return runbook.Drain(ctx, l, "w1") },
+	},
+	remove("remove-worker", "w4", 3),
+	remove("remove-control-plane", "cp4", 3),
+	{
+		name: "api-server-flag", rounds: 3,
 		kwiz: []string{"config", "apply", "-f"},
 		input: func() string {
 			return fmt.Sprintf("kind: ClusterConfiguration\napiServer: {extraArgs: [{name: %s, value: %q}]}\n", flag, newValue())
@@ -47,7 +53,7 @@ var operations = []operation{
 		},
 	},
 	{
-		name: "upgrade", rounds: 1, movesWeb: true, oneWay: true,
+		name: "upgrade", rounds: 3, movesWeb: true, oneWay: true,
 		kwiz:    []string{"upgrade", lab.NewVersion},
 		runbook: func(ctx context.Context, l *lab.Lab) error { return runbook.Upgrade(ctx, l, lab.NewVersion) },
 	},

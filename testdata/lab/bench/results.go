@@ -23,10 +23,10 @@ type comparison struct {
 	kwiz, runbook []probe.Report
 }
 
-const tableHead = `Times are medians, on %d cores. The last three columns give the worst run, as kwiz / runbook.
+const tableHead = `Times are medians, on %d cores. The last four columns give the worst run, as kwiz / runbook.
 
-| Operation | Runs | kwiz | Runbook | Ratio | Longest outage | Longest of one API server | Fewest ready |
-|---|--:|--:|--:|--:|--:|--:|--:|
+| Operation | Runs | kwiz | Runbook | Ratio | Longest outage | Longest of one API server | Fewest ready | Failed requests |
+|---|--:|--:|--:|--:|--:|--:|--:|--:|
 `
 
 func (r results) markdown() string {
@@ -40,9 +40,10 @@ func (r results) markdown() string {
 	}
 	for _, c := range r.comparisons {
 		k, b := summarize(c.kwiz), summarize(c.runbook)
-		harm := "– | – | –"
+		harm := "– | – | – | –"
 		if c.probed {
-			harm = fmt.Sprintf("%.1f s / %.1f s | %.1f s / %.1f s | %d / %d", k.outage, b.outage, k.serverOutage, b.serverOutage, k.fewestReady, b.fewestReady)
+			harm = fmt.Sprintf("%.1f s / %.1f s | %.1f s / %.1f s | %d / %d | %d / %d",
+				k.outage, b.outage, k.serverOutage, b.serverOutage, k.fewestReady, b.fewestReady, k.failed, b.failed)
 		}
 		fmt.Fprintf(&text, "| %s | %d | %.1f s | %.1f s | %.2f× | %s |\n", c.name, len(c.kwiz), k.seconds, b.seconds, k.seconds/b.seconds, harm)
 	}
@@ -51,7 +52,7 @@ func (r results) markdown() string {
 
 type summary struct {
 	seconds, outage, serverOutage float64
-	fewestReady                   int
+	fewestReady, failed           int
 }
 
 func summarize(reports []probe.Report) summary {
@@ -61,6 +62,7 @@ func summarize(reports []probe.Report) summary {
 		times = append(times, r.Elapsed)
 		s.outage = max(s.outage, r.Outage.Seconds())
 		s.serverOutage = max(s.serverOutage, r.WorstServerOutage().Seconds())
+		s.failed = max(s.failed, r.Traffic.Failures())
 		s.fewestReady = min(s.fewestReady, r.FewestReady)
 	}
 	s.seconds = median(times).Seconds()

@@ -42,6 +42,9 @@ func (s *stage) set(ctx context.Context, op operation) error {
 	if err := s.lab.AwaitHealthy(ctx, layout, members); err != nil {
 		return err
 	}
+	if err := s.lab.SetWebPlain(ctx, op.plainWeb); err != nil {
+		return err
+	}
 	if op.movesWeb {
 		return s.lab.SpreadWeb(ctx, layout.Workers)
 	}

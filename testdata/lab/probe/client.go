@@ -76,7 +76,11 @@ func (c client) readyReplicas(ctx context.Context, server lab.Host) (int, error)
 }
 
 func (c client) call(ctx context.Context, server lab.Host, method, path, body string, answer any) error {
-	request, err := http.NewRequestWithContext(ctx, method, "https://"+server.Address()+":6443"+path, strings.NewReader(body))
+	return c.send(ctx, server, method, path, strings.NewReader(body), answer)
+}
+
+func (c client) send(ctx context.Context, server lab.Host, method, path string, body io.Reader, answer any) error {
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+server.Address()+":6443"+path, body)
 	if err != nil {
 		return err
 	}

@@ -11,9 +11,10 @@ import (
 	"kwiz/testdata/lab"
 )
 
+// interval is between two writes, to whichever servers. More would take much of a small machine from what is measured.
 const interval = 200 * time.Millisecond
 
-// During runs an operation while it writes to each of the API servers five times a second,
+// During runs an operation while it writes five times a second, to the API servers in turn,
 // and counts the requests that pods make to web.
 // It returns the operation's error, with a report either way.
 func During(ctx context.Context, l *lab.Lab, servers []lab.Host, operation func() error) (Report, error) {
@@ -30,7 +31,10 @@ func During(ctx context.Context, l *lab.Lab, servers []lab.Host, operation func(
 	var watchers sync.WaitGroup
 	start := time.Now()
 	for i, server := range servers {
-		watchers.Go(func() { seen[i] = watch(ctx, clients[i], server) })
+		watchers.Go(func() {
+			time.Sleep(time.Duration(i) * interval)
+			seen[i] = watch(ctx, clients[i], server, len(servers))
+		})
 	}
 	var traffic lab.Traffic
 	var countErr error
@@ -51,24 +55,25 @@ type observations struct {
 	ready  []int       // web's ready replicas
 }
 
-func watch(ctx context.Context, api client, server lab.Host) observations {
-	seen := observations{server: server}
-	tick := time.NewTicker(interval)
-	defer tick.Stop()
-	for {
-		if api.write(ctx, server) == nil {
-			seen.writes = append(seen.writes, time.Now())
-			if ready, err := api.readyReplicas(ctx, server); err == nil {
-				seen.ready = append(seen.ready, ready)
+// watch writes in one of so many turns. A server that has failed is asked in each, to see when it is back.
+func watch(ctx context.Context, api client, server lab.Host, turns int) observations {
+	seen, failing := observations{server: server}, false
+	for turn, tick := 0, time.Tick(interval); ctx.Err() == nil; turn++ {
+		if turn%turns == 0 || failing {
+			if failing = api.write(ctx, server) != nil; !failing {
+				seen.writes = append(seen.writes, time.Now())
+				if ready, err := api.readyReplicas(ctx, server); err == nil {
+					seen.ready = append(seen.ready, ready)
+				}
 			}
+			api.hangUp()
 		}
-		api.hangUp()
 		select {
 		case <-ctx.Done():
-			return seen
-		case <-tick.C:
+		case <-tick:
 		}
 	}
+	return seen
 }
 
 func summarize(start, end time.Time, seen []observations) Report {

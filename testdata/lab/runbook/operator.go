@@ -62,6 +62,14 @@ func (o *operator) await(h lab.Host, condition string) {
 	o.kubectl("wait", "node/"+string(h), "--for="+condition, "--timeout=2m")
 }
 
+// testPod runs a pod on h that ends once it has reached web by its Service's name.
+func (o *operator) testPod(h lab.Host) {
+	overrides := `--overrides={"spec":{"nodeName":"` + string(h) + `","tolerations":[{"operator":"Exists"}]}}`
+	o.kubectl("run", "test", "--image="+lab.WebImage, "--restart=Never", overrides, "--", "reach", "http://web.default.svc.cluster.local./")
+	o.kubectl("wait", "pod/test", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=2m")
+	o.kubectl("delete", "pod/test")
+}
+
 // awaitSteady waits for ten good answers in a row from h's API server,
 // because a new kubelet restarts the static pods some seconds after its node reports Ready.
 func (o *operator) awaitSteady(h lab.Host) {

@@ -13,7 +13,7 @@ import (
 // first is the control plane on which the operator runs kubeadm's cluster-wide commands.
 const first lab.Host = "cp1"
 
-// Add joins a bare host.
+// Add joins a bare host, and runs a test pod on it.
 func Add(ctx context.Context, l *lab.Lab, h lab.Host) error {
 	o := operator{ctx: ctx, lab: l}
 	o.installAll(h, o.on(first, "kubeadm version -o short"))
@@ -24,6 +24,7 @@ func Add(ctx context.Context, l *lab.Lab, h lab.Host) error {
 	o.on(h, join)
 	o.await(h, "create")
 	o.await(h, "condition=Ready")
+	o.testPod(h)
 	return o.err
 }
 
@@ -34,16 +35,22 @@ func Drain(ctx context.Context, l *lab.Lab, h lab.Host) error {
 	return o.err
 }
 
-// Remove takes a worker or a control plane out of the cluster.
+// Remove takes a worker or a control plane out of the cluster, the latter after a snapshot of etcd.
 func Remove(ctx context.Context, l *lab.Lab, h lab.Host) error {
 	o := operator{ctx: ctx, lab: l}
+	if h.IsControlPlane() { // through etcd's gateway, since the lab's image has no etcdctl
+		o.on(first, `cd /etc/kubernetes/pki/etcd
+			curl -fsS --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key -d '{}' \
+				-o /root/snapshot https://127.0.0.1:2379/v3/maintenance/snapshot
+			sync /root/snapshot`)
+	}
 	o.drain(h)
 	o.on(h, "kubeadm reset -f")
 	o.kubectl("delete", "node", string(h))
 	return o.err
 }
 
-// Upgrade upgrades the control planes and then the kubelets, a host at a time.
+// Upgrade upgrades the control planes and then the kubelets, a host at a time, and runs a test pod on each node.
 func Upgrade(ctx context.Context, l *lab.Lab, version string) error {
 	nodes, err := l.Nodes(ctx)
 	o := operator{ctx: ctx, lab: l, err: err}
@@ -65,6 +72,7 @@ func Upgrade(ctx context.Context, l *lab.Lab, version string) error {
 		}
 		o.await(h, "jsonpath={.status.nodeInfo.kubeletVersion}="+version)
 		o.await(h, "condition=Ready")
+		o.testPod(h)
 		o.kubectl("uncordon", string(h))
 	}
 	return o.err

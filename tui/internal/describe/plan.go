@@ -22,11 +22,17 @@ func (p Page) Plan(plan event.Plan) []string {
 		}
 	}
 	var rows []string
+	background := 0
 	for i, stage := range plan.Stages {
 		number := look.Pad(p.Dim.Render(fmt.Sprintf("%d.", i+1)), len(indent))
 		heading := number + p.Strong.Render(event.Plain(stage.Title))
 		if len(stage.Lanes) > 1 {
 			heading += p.Dim.Render(" · " + pace(stage))
+		}
+		if stage.Beside {
+			heading += p.Dim.Render(fmt.Sprintf(" · during stage %d", background))
+		} else {
+			background = i + 1
 		}
 		rows = append(rows, heading)
 		for label, steps := range alike(stage.Lanes) {
@@ -58,6 +64,8 @@ func pace(stage event.Stage) string {
 	switch {
 	case stage.Window == 1:
 		return "one host at a time"
+	case stage.Auto:
+		return "as PDBs and capacity allow"
 	case stage.Window == 0 || stage.Window >= len(stage.Lanes):
 		return "all at once"
 	}

@@ -30,11 +30,18 @@ func (v *Viewer) lanes() []*progress.Task {
 	}
 	latest := whole.Current().Parent
 	stage := latest.Parent
-	window := v.Run.Plan.Stages[slices.Index(whole.Parts, stage)].Window
-	if together := window == 0 || window >= len(stage.Parts); together && len(stage.Parts) <= v.panes {
+	planned := v.Run.Plan.Stages[slices.Index(whole.Parts, stage)]
+	together := (planned.Window == 0 || planned.Window >= len(stage.Parts)) && !planned.Auto && !planned.Beside
+	if together && len(stage.Parts) <= v.panes {
 		return stage.Parts // finished ones too, so that no pane jumps
 	}
-	lanes := slices.DeleteFunc(slices.Clone(stage.Parts), func(lane *progress.Task) bool { return !lane.Underway() })
+	var lanes []*progress.Task
+	for _, other := range whole.Parts {
+		if other == stage || planned.Beside && other.Underway() {
+			lanes = append(lanes, other.Parts...)
+		}
+	}
+	lanes = slices.DeleteFunc(lanes, func(lane *progress.Task) bool { return !lane.Underway() })
 	if len(lanes) > 0 {
 		return lanes
 	}

@@ -103,7 +103,7 @@ func TestFormsMakeRequests(t *testing.T) {
 		"several nodes":               {[]string{"d", "w2", " ", "cp", "down", " "}, "drain w2 cp2"},
 		"arrows stay in the list":     {[]string{"d", "pgdown", "down", "down", " "}, "drain cp3"},
 		"the cordoned come first":     {[]string{"u", " "}, "uncordon w2"},
-		"drain options and tickets":   {[]string{"U", "1.34.3", "tab", "tab", "tab", "tab", " ", "tab", "tab", "tab", "tab", "app=web", "tab", "0", "tab", "90s", "tab", "tab", "T 1"}, "upgrade 1.34.3 --force --grace-period 0 --pod-selector app=web --timeout 1m30s --ticket T 1"},
+		"drain options and tickets":   {[]string{"U", "1.34.3", "tab", "tab", "tab", "tab", " ", "tab", "tab", "tab", "tab", "tab", "app=web", "tab", "0", "tab", "90s", "tab", "tab", "T 1"}, "upgrade 1.34.3 --force --grace-period 0 --pod-selector app=web --timeout 1m30s --ticket T 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster()

@@ -2,8 +2,6 @@ package certs
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -63,8 +61,11 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 			return err
 		},
 		Do: func(ctx context.Context) error {
+			if isAPI && len(old) > 0 {
+				defer step.ShortenOutage(ctx, s, m)()
+			}
 			for _, process := range old {
-				if err := terminate(ctx, s, m, component, process); err != nil {
+				if err := step.Terminate(ctx, s.Host(m), component, process); err != nil {
 					return err
 				}
 			}
@@ -80,35 +81,6 @@ func restartComponent(s *cluster.Survey, h *Holder, component string) engine.Ste
 			})
 		},
 	}
-}
-
-// terminate returns once the process has gone. An API server would wait a minute for its watches, so
-// when it has closed its port, and requests in flight have had their grace period, it gets a second SIGTERM.
-func terminate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, component string, old host.Reader) error {
-	h := s.Host(m)
-	if component == kubeadm.APIServer {
-		s.API.Avoid(m.Name)
-	}
-	if err := h.Terminate(ctx, component, old); err != nil {
-		return err
-	}
-	listened := time.Now()
-	return engine.Await(ctx, "the old "+component+" to exit", func(ctx context.Context) error {
-		running, err := h.Readers(ctx, component)
-		if err != nil || !slices.ContainsFunc(running, func(r host.Reader) bool { return r.ID == old.ID }) {
-			return err
-		}
-		if component == kubeadm.APIServer {
-			if conn, err := h.Dial(ctx, m.APIServer().Address()); err == nil {
-				listened, _ = time.Now(), conn.Close()
-			} else if time.Since(listened) > step.RequestGrace {
-				if err := h.Terminate(ctx, component, old); err != nil {
-					return err
-				}
-			}
-		}
-		return engine.NotYet("the old process is shutting down")
-	})
 }
 
 // reviveMember starts an etcd member that has failed, and waits until it is healthy. A running one is left alone.

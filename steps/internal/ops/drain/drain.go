@@ -122,6 +122,11 @@ func uncordon(s *cluster.Survey, node string) engine.Step {
 			n, _, err := s.API.Node(ctx, node)
 			return !n.Cordoned, err
 		},
-		Do: func(ctx context.Context) error { return s.API.SetScheduling(ctx, node, kube.Open) },
+		Do: func(ctx context.Context) error {
+			if err := evict.UndoSurges(ctx, s, node); err != nil {
+				return err
+			}
+			return s.API.SetScheduling(ctx, node, kube.Open)
+		},
 	}
 }

@@ -97,7 +97,7 @@ func restartAt(s *cluster.Survey, m *cluster.Machine, v release.Version) engine.
 			setup := f.Etcd()
 			if setup.Layout == etcdconf.StaticPod {
 				manifest := strings.ReplaceAll(setup.Files[0].Text, setup.Image, setup.ImageAt(v))
-				return trial.EtcdPod(ctx, s, m, &f.State, []byte(manifest))
+				return trial.EtcdPod(ctx, s, m, &f.State, []byte(manifest), nil)
 			}
 			change := func(ctx context.Context) error { return switchUnit(ctx, s, m, setup, v) }
 			return trial.EtcdUnit(ctx, s, m, &f.State, v, change)

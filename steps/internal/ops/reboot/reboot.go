@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -112,7 +113,7 @@ func gather(ctx context.Context, e *op.Env, o Options) (r Facts, err error) {
 		func(ctx context.Context, m *cluster.Machine) (*host.Inspection, error) {
 			return s.Host(m).Inspect(ctx, m.Facts)
 		})
-	r.Drain, err = evict.Gather(ctx, e, names, evict.InTurn, o.Drain)
+	r.Drain, err = o.Pace.Gather(ctx, e, names, o.Selection, o.Drain)
 	return r, err
 }
 
@@ -153,6 +154,10 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	stages = append(stages, roll.Workers(lists.Without(nodes, oneByOne...), turn)...)
 	changes := slices.Concat(summary(f, o, cluster.Names(nodes)), r.Choice.summary(),
 		o.Pace.Order(len(oneByOne), len(nodes)-len(oneByOne)))
+	if len(nodes) > 1 {
+		const usualReboot = 2 * time.Minute
+		changes = append(changes, rolling.Time(r.Drain.Schedule.Takes(usualReboot)+o.Pace.Canary, "a node is back in 2 minutes")...)
+	}
 	return op.Plan{Stages: stages, Preview: event.Preview{Summary: changes, Forecast: r.Drain.Preview()}}
 }
 

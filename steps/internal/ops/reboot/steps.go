@@ -10,6 +10,7 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
 )
@@ -65,7 +66,9 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			if err := awaitInhibitors(ctx, h); err != nil {
 				return err
 			}
-			s.API.Avoid(m.Name)
+			if err := stopAPIServer(ctx, s, m); err != nil {
+				return err
+			}
 			told := false
 			err := engine.Await(ctx, m.Name+" to come back", func(ctx context.Context) error {
 				switch boot, err := h.Boot(ctx); {
@@ -83,7 +86,11 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 				}
 				return engine.NotYet("the host has not shut down yet")
 			})
-			if err != nil && !told {
+			if err == nil {
+				return step.EndWithdrawal(ctx, s, m)
+			}
+			if !told {
+				_ = step.EndWithdrawal(ctx, s, m)                    // or else the run's cleanup does
 				if holders, _ := h.Inhibitors(ctx); holders != nil { // systemd refused for a lock that was just taken
 					return engine.Retryable(err)
 				}
@@ -91,6 +98,28 @@ func reboot(s *cluster.Survey, m *cluster.Machine) engine.Step {
 			return err
 		},
 	}
+}
+
+// stopAPIServer lets the machine's API server leave its load balancer and answer its last requests, which a shutdown
+// of the host does not wait for. The manifest stays, so the next boot starts the server whatever becomes of the run.
+func stopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	if !m.RunsAPIServer() {
+		return nil
+	}
+	if err := step.WithdrawCleanup.Add(ctx, m.Name); err != nil {
+		return err
+	}
+	engine.Logf(ctx, "stopping the kubelet and the API server")
+	ctx = engine.Uninterrupted(ctx)
+	defer step.ShortenOutage(ctx, s, m)()
+	if err := s.Host(m).Withdraw(ctx, nil, false); err != nil {
+		return err
+	}
+	if err := step.WaitForExit(ctx, s.Host(m), kubeadm.APIServer); err != nil {
+		return err
+	}
+	step.MoveControllers(ctx, s, m)
+	return nil
 }
 
 // awaitInhibitors waits while a program on the host forbids a shutdown. After such a wait it returns

@@ -13,7 +13,6 @@ import (
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/encryption"
-	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/rollout"
 	"kwiz/steps/op"
 )
@@ -93,7 +92,7 @@ func gatherApply(ctx context.Context, e *op.Env, o Options) (*Facts, error) {
 			drained = append(drained, n.Name)
 		}
 	}
-	if a.rollout.Drain, err = evict.Gather(ctx, e, drained, evict.InTurn, o.Drain); err != nil {
+	if a.rollout.Drain, err = o.Pace.Gather(ctx, e, drained, op.Selection{}, o.Drain); err != nil {
 		return nil, err
 	}
 	if err := a.readEncryption(ctx, e); err != nil {

@@ -134,6 +134,21 @@ func retag(s *cluster.Survey, addon kube.Addon, hop *Hop) engine.Step {
 	}
 }
 
+// pullProxy shortens the time in which a node has no kube-proxy: a DaemonSet deletes the old pod before it pulls.
+func pullProxy(s *cluster.Survey, m *cluster.Machine, image string) engine.Step {
+	return engine.Step{
+		ID: "pull-kube-proxy", Title: "Pull kube-proxy", Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true,
+		Do: func(ctx context.Context) error {
+			limited, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+			defer cancel()
+			if err := s.Host(m).PullAhead(limited, image); err != nil && ctx.Err() == nil {
+				engine.Logf(ctx, "the kubelet will pull the image instead: %v", err)
+			}
+			return ctx.Err()
+		},
+	}
+}
+
 // proveAddons waits for a new pod of CoreDNS and of kube-proxy, and otherwise brings the old image back.
 // kubeadm has changed them on the last control plane, m.
 func proveAddons(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {

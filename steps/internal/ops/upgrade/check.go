@@ -289,10 +289,10 @@ func (c *checker) addons() {
 	if next := c.from.NextMinor(); next.Minor < c.target.Minor {
 		first = next
 	}
-	if release.Of(first).SkipsAddons {
+	if release.Of(first).UpgradePhases {
 		c.List = append(c.List, c.u.Addons.Findings...)
 	} else if skipped := lists.Without(c.u.Addons.Skipped, c.u.Addons.Absent...); len(skipped) > 0 {
-		since := release.Since(func(k release.Kubernetes) bool { return k.SkipsAddons })
+		since := release.Since(func(k release.Kubernetes) bool { return k.UpgradePhases })
 		own := finding.OwnAddons.New(c.f.Config.Name,
 			"kubeadm before v1.%d always overwrites the cluster's customized %s",
 			since, strings.ReplaceAll(strings.Join(skipped, " and "), "addon/", ""))

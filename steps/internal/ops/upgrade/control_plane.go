@@ -18,8 +18,9 @@ import (
 	"kwiz/steps/internal/step"
 )
 
-// upgradeControlPlane has kubeadm replace the machine's static pods, all but etcd, and rolls back unless they become
-// healthy. On the first control plane, kubeadm also moves the cluster's own configuration to the hop's target.
+// upgradeControlPlane runs kubeadm upgrade, which replaces those static pods that are not new yet, all but etcd.
+// It rolls back unless they are healthy. On the first control plane, kubeadm also moves the cluster's own
+// configuration to the hop's target.
 func upgradeControlPlane(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
 	v, first := hop.Target, m == hop.First
 	var replaced bool
@@ -37,42 +38,59 @@ func upgradeControlPlane(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *H
 			return replaced && f.Jobs[host.Trial] == "", err
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			return trial.ControlPlane(ctx, s, m, &f.State, v, first, func(ctx context.Context) error {
+			upgrade := func(ctx context.Context) error {
 				if replaced {
 					return nil
 				}
-				if s.Facts.HasStackedMember(m) {
-					if err := h.MarkPending(ctx, host.UpgradeEtcd); err != nil {
+				if !step.ManifestsAt(f, v) {
+					if err := u.beforeKubeadmReplaces(ctx, s, m.With(f)); err != nil {
 						return err
 					}
 				}
-				// kubeadm renews all certificates or none.
-				if node := u.Drift.Nodes[m.Name]; len(node.OwnCertificates()) > 0 {
-					_, others := node.Renewable()
-					if err := h.Renew(ctx, f, others...); err != nil {
-						return err
-					}
+				// The run has just been through that phase, whose test pod takes seconds.
+				var skipped []string
+				if first && u.stopsOnce(m, hop) {
+					skipped = []string{"preflight"}
 				}
-				return u.replaceStaticPods(ctx, s, m.With(f), hop, u.controlPlaneArgs(s.Facts, m, hop))
-			})
+				return u.upgradeWithKubeadm(ctx, s, m.With(f), hop, u.controlPlaneArgs(s.Facts, m, hop, skipped...))
+			}
+			if err := trial.ControlPlane(ctx, s, m, &f.State, v, first, upgrade); err != nil {
+				return err
+			}
+			return h.ClearPending(ctx, host.Trial)
 		})
 }
 
+// beforeKubeadmReplaces notes that etcd has to follow, and renews the certificates if kubeadm must not.
+func (u *Facts) beforeKubeadmReplaces(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	if s.Facts.HasStackedMember(m) {
+		if err := s.Host(m).MarkPending(ctx, host.UpgradeEtcd); err != nil {
+			return err
+		}
+	}
+	node := u.Drift.Nodes[m.Name]
+	if len(node.OwnCertificates()) == 0 {
+		return nil
+	}
+	_, others := node.Renewable() // kubeadm renews all certificates or none
+	return s.Host(m).Renew(ctx, m.Facts, others...)
+}
+
 // controlPlaneArgs are those of kubeadm upgrade, but for the patches and the kubeconfig.
-func (u *Facts) controlPlaneArgs(f *cluster.Facts, m *cluster.Machine, hop *Hop) []string {
+func (u *Facts) controlPlaneArgs(f *cluster.Facts, m *cluster.Machine, hop *Hop, skipped ...string) []string {
 	args := []string{"node"}
 	if m == hop.First {
 		args = []string{"apply", hop.Target.String(), "--yes"}
 	}
-	return append(args, u.controlPlaneFlags(f, m, hop)...)
+	return append(args, u.controlPlaneFlags(f, m, hop, skipped...)...)
 }
 
-func (u *Facts) controlPlaneFlags(f *cluster.Facts, m *cluster.Machine, hop *Hop) []string {
+func (u *Facts) controlPlaneFlags(f *cluster.Facts, m *cluster.Machine, hop *Hop, skipped ...string) []string {
 	flags := []string{"--etcd-upgrade=false"}
 	if len(u.Drift.Nodes[m.Name].OwnCertificates()) > 0 {
 		flags = append(flags, "--certificate-renewal=false")
 	}
-	return append(flags, kubeadm.UpgradeFlags(f.Config.Kubeadm, hop.Target, u.Addons.Skipped)...)
+	return append(flags, kubeadm.UpgradeFlags(f.Config.Kubeadm, hop.Target, slices.Concat(skipped, u.Addons.Skipped))...)
 }
 
 // adminKubeconfig gives kubeadm, which watches the machine's pods through the API, a server that stays up.
@@ -84,7 +102,7 @@ func adminKubeconfig(ctx context.Context, s *cluster.Survey, m *cluster.Machine)
 	return s.Facts.Admin.Through(cmp.Or(server, s.Facts.Admin.Server()))
 }
 
-func (u *Facts) replaceStaticPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop, args []string,
+func (u *Facts) upgradeWithKubeadm(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop, args []string,
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Upgrade)
 	defer cancel()

@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/ops/etcdupgrade"
-	"kwiz/steps/internal/phase/trial"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
 )
@@ -110,64 +108,4 @@ func unpinEtcd(s *cluster.Survey) engine.Step {
 			return s.API.Delete(ctx, kube.EtcdPins)
 		},
 	}
-}
-
-// awaitServing is step.AwaitServing, unless an earlier attempt has left a member that may have to be rolled back.
-func awaitServing(s *cluster.Survey, m *cluster.Machine) engine.Step {
-	await := step.AwaitServing(s, m)
-	if m.Jobs[host.EtcdTrial] != "" {
-		await.Done = func(context.Context) (bool, error) { return true, nil }
-	}
-	return await
-}
-
-// upgradeEtcd gives the machine's member the manifest that the hop's kubeadm writes, and rolls back unless it becomes
-// healthy. kubeadm upgrade would restart etcd under a listening API server, whose requests then hang. Its later
-// releases also take a quorum for health, and so keep a member that crashes.
-func upgradeEtcd(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engine.Step {
-	base := engine.Step{
-		ID: "upgrade-etcd", Title: "Upgrade etcd",
-		Timeout: s.Timeouts.Upgrade + 2*s.Timeouts.Ready, Disrupts: engine.StaticPods,
-	}
-	return step.OnHost(s, m, base,
-		func(_ context.Context, f *host.Facts) (bool, error) {
-			return f.Jobs[host.UpgradeEtcd] == "" && f.Jobs[host.EtcdTrial] == "", nil
-		},
-		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			certificates, _ := u.Drift.Nodes[m.Name].Renewable() // the member reads them anew at each handshake
-			if err := h.Renew(ctx, f, certificates...); err != nil {
-				return err
-			}
-			manifest, err := u.etcdManifest(ctx, s, m.With(f), hop)
-			if err != nil {
-				return err
-			}
-			if _, current := f.Manifest(kubeadm.Etcd); !bytes.Equal(manifest, current) || f.Jobs[host.EtcdTrial] != "" {
-				if err := trial.EtcdPod(ctx, s, m, &f.State, manifest); err != nil {
-					return err
-				}
-			}
-			return h.ClearPending(ctx, host.UpgradeEtcd)
-		})
-}
-
-// etcdManifest is the manifest that the machine's member has after the hop. Like kubeadm, it keeps a newer etcd.
-func (u *Facts) etcdManifest(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop) ([]byte, error) {
-	rendered, err := u.render(ctx, s, m, hop.Target, hop.Config, host.EtcdManifest)
-	if err == nil {
-		rendered, err = u.Drift.Nodes[m.Name].Apply(rendered)
-	}
-	if err != nil {
-		return nil, err
-	}
-	manifest := rendered.Manifest(kubeadm.Etcd)
-	next, now := kubeadm.ParseStaticPod(kubeadm.Etcd, manifest), m.StaticPod(kubeadm.Etcd)
-	switch {
-	case !next.Exists():
-		return nil, refusedByKubeadm("there is no manifest for etcd", rendered)
-	case !next.Version().IsZero() && next.Version().Compare(now.Version()) < 0:
-		engine.Logf(ctx, "etcd stays at %s, which is newer than kubeadm's %s", now.Version(), next.Version())
-		_, manifest = m.Manifest(kubeadm.Etcd)
-	}
-	return manifest, nil
 }

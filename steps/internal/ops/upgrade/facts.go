@@ -1,9 +1,12 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
@@ -29,6 +32,7 @@ type Facts struct {
 	Inventory kubespray.Version
 	Runtime   containerd.Facts
 	DryRun    bool
+	Allow     []string     // the findings that the operator overrides
 	Drain     *evict.Facts // of the last hop, and for containerd
 }
 
@@ -47,7 +51,7 @@ func (u *Facts) title() string {
 }
 
 func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
-	s, u := e.Read(ctx, e.Config.Hosts...), &Facts{DryRun: e.DryRun}
+	s, u := e.Read(ctx, e.Config.Hosts...), &Facts{DryRun: e.DryRun, Allow: e.Allow}
 	if err := e.NoAPI(s.Facts.APIProblem); err != nil {
 		return nil, err
 	}
@@ -73,26 +77,34 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 		u.Runtime = containerd.Read(ctx, e, release.Reported(o.Containerd), nodes)
 	}
 	drained := lists.Distinct(slices.Concat(last.NeedDrain, cluster.Names(u.Runtime.Machines)))
-	if u.Drain, err = evict.Gather(ctx, e, drained, evict.InTurn, o.Drain); err != nil {
-		return nil, err
+	var forecasting errgroup.Group
+	forecasting.Go(func() (err error) {
+		u.Drain, err = o.Pace.Gather(ctx, e, drained, o.Selection, o.Drain)
+		return err
+	})
+	if len(last.Machines) > 0 {
+		err = u.readTargets(ctx, e)
 	}
-	if len(last.Machines) == 0 {
-		return u, nil
-	}
+	return u, cmp.Or(forecasting.Wait(), err)
+}
+
+// readTargets reads what the new versions will find, and has them validate it.
+func (u *Facts) readTargets(ctx context.Context, e *op.Env) error {
+	s := e.Survey
 	configMaps, err := drift.ReadConfigMaps(ctx, s)
 	if err != nil {
-		return nil, e.NoAPI(err)
+		return e.NoAPI(err)
 	}
 	if len(configMaps.Kubelet) == 0 {
 		missing := finding.MissingConfigMap.New(kube.KubeletConfig.String(),
 			"the ConfigMap is missing or empty, and kubeadm writes each kubelet's configuration from it")
-		return nil, op.Refusal{missing}
+		return op.Refusal{missing}
 	}
 	if err := u.readPreflight(ctx, s, configMaps); err != nil {
-		return nil, e.NoAPI(err)
+		return e.NoAPI(err)
 	}
 	if u.Addons, err = readAddons(ctx, s, u.Drift.Objects); err != nil {
-		return nil, e.NoAPI(err)
+		return e.NoAPI(err)
 	}
-	return u, e.NoAPI(u.askTargets(ctx, e))
+	return e.NoAPI(u.askTargets(ctx, e))
 }

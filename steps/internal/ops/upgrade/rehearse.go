@@ -56,7 +56,7 @@ func reportDryRun(fs *finding.List, name string, hop *Hop, err error) {
 
 // hasPreflight reports whether the hop can run the preflight of kubeadm upgrade apply by itself.
 func (u *Facts) hasPreflight(hop *Hop) bool {
-	return hop.First != nil && u.rehearses(hop.First, hop) && release.Of(hop.Target).SkipsAddons
+	return hop.First != nil && u.rehearses(hop.First, hop) && release.Of(hop.Target).UpgradePhases
 }
 
 // preflight is kubeadm's own. Unlike its dry run, it has the cluster start a pod.

@@ -2,11 +2,13 @@ package upgrade
 
 import (
 	"slices"
+	"time"
 
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/lists"
+	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/op"
 )
@@ -38,8 +40,24 @@ func (u *Facts) summary(f *cluster.Facts, o Options, versions []event.VersionCha
 		changes = append(changes, event.Change{Object: object, From: release.Join(now), To: to})
 	}
 	workers := len(lists.Reject(last.Kubelets, (*cluster.Machine).RunsAPIServer))
-	return slices.Concat(changes, u.Runtime.Summary(), o.Pace.Order(len(last.Kubelets)-workers, workers),
+	order := o.Pace.Order(len(last.Kubelets)-workers, workers)
+	if order != nil && canOverlap(f, u, o.Pace, last.Kubelets) {
+		order[0].To = "one control plane at a time, and workers " + o.Pace.Limit()
+	}
+	return slices.Concat(changes, u.Runtime.Summary(), order, rolling.Time(u.takes(o), ""),
 		op.NodesChange(u.notUpgraded(f), "", "not upgraded"))
+}
+
+// takes estimates the run, apart from its downloads. The figures are the lab's.
+func (u *Facts) takes(o Options) (total time.Duration) {
+	const controlPlane, kubelet = 25 * time.Second, 8 * time.Second
+	for _, hop := range u.Hops {
+		total += time.Duration(len(hop.ControlPlanes)) * controlPlane
+		if len(hop.NeedDrain) > 0 {
+			total += u.Drain.Schedule.Takes(kubelet) + o.Pace.Canary
+		}
+	}
+	return total
 }
 
 // notUpgraded lists the nodes whose kubelets stay behind the target: those not selected, and those left out.

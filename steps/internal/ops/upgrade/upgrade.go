@@ -7,6 +7,7 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/ops/etcdupgrade"
 	"kwiz/steps/internal/phase/drift"
@@ -98,13 +99,37 @@ func runbook(h hopSteps) []op.Stage {
 
 	controlPlanes := lists.Filter(nodes, (*cluster.Machine).RunsAPIServer)
 	workers := lists.Without(nodes, controlPlanes...)
-	stages = append(stages,
-		rolling.OneByOne("control-plane-kubelets", "Control-plane kubelets", controlPlanes, h.controlPlaneKubelet),
-		rolling.OneByOne("members", "Workers with etcd", lists.Filter(workers, h.runsEtcdPod), h.worker),
-	)
+	members := lists.Filter(workers, h.runsEtcdPod)
+	kubelets := func(on []*cluster.Machine) op.Stage {
+		return rolling.OneByOne("control-plane-kubelets", "Control-plane kubelets", on, h.controlPlaneKubelet)
+	}
 	// The waiting workers get a PreferNoSchedule taint. Then the --canary goes, and the rest
 	// by --max-unavailable, one zone after another.
-	return append(stages, roll.Workers(lists.Reject(workers, h.runsEtcdPod), h.worker)...)
+	if len(members) == 0 && canOverlap(f, u, roll.Pace, nodes) {
+		// The nodes' own API server goes last, since they may take a minute to reconnect to it, and evictions would wait.
+		last := lists.Filter(controlPlanes, f.HasEndpoint)
+		beside := roll.Workers(workers, h.worker, last...)
+		stages = append(stages, op.SideBySide(kubelets(lists.Without(controlPlanes, last...)), beside)...)
+		return append(stages, kubelets(last).For("endpoint"))
+	}
+	stages = append(stages, kubelets(controlPlanes), rolling.OneByOne("members", "Workers with etcd", members, h.worker))
+	return append(stages, roll.Workers(lists.Without(workers, members...), h.worker)...)
+}
+
+// canOverlap reports whether the workers need not wait for the control planes' kubelets: the API stays up, the control
+// planes are no capacity for ordinary pods, and nothing of the operator's expects one node at a time.
+func canOverlap(f *cluster.Facts, u *Facts, pace rolling.Pace, nodes []*cluster.Machine) bool {
+	hooks, controlPlanes := f.Config.Hooks, lists.Filter(nodes, (*cluster.Machine).RunsAPIServer)
+	if pace.Canary > 0 || hooks.Health != "" || len(hooks.BeforeNode)+len(hooks.AfterNode) > 0 {
+		return false
+	}
+	runsWorkloads := func(m *cluster.Machine) bool {
+		node, _ := f.Node(m.Name)
+		return !node.Tainted || u.Drain.HasPDBs(m.Name)
+	}
+	isRedundant := len(f.APIServers()) > 1 && f.Etcd.Survives() > 0
+	return isRedundant && len(controlPlanes) > 1 && len(controlPlanes) < len(nodes) &&
+		!slices.ContainsFunc(controlPlanes, runsWorkloads)
 }
 
 // hopSteps lists each kind of host's steps in one hop.
@@ -129,6 +154,9 @@ func (h hopSteps) download(m *cluster.Machine) (steps []engine.Step) {
 	if slices.Contains(h.hop.ControlPlanes, m) {
 		steps = append(steps, supply.PullImages(h.s, m, h.hop.Config))
 	}
+	if image := h.newProxyImage(); image != "" && !m.RunsAPIServer() {
+		steps = append(steps, pullProxy(h.s, m, image))
+	}
 	if slices.Contains(needPatch(h.s.Facts, h.hop), m) {
 		steps = append(steps, pullEtcdPatch(h.s, m, h.hop))
 	}
@@ -137,6 +165,16 @@ func (h hopSteps) download(m *cluster.Machine) (steps []engine.Step) {
 		steps = append(steps, preflight(h.roll.Env, h.facts, h.hop))
 	}
 	return steps
+}
+
+// newProxyImage is the image that kube-proxy gets in this hop, if it gets one.
+func (h hopSteps) newProxyImage() string {
+	addons := h.facts.Addons
+	next := addons.imageAfter(h.s.Facts, kube.KubeProxy, addons.Proxy.Image, h.hop)
+	if len(h.hop.ControlPlanes) == 0 || next == addons.Proxy.Image || !addons.Proxy.RollsOut {
+		return ""
+	}
+	return next
 }
 
 func (h hopSteps) earlyKubelet(m *cluster.Machine) engine.Step { return backUpEarlyKubelet(h.s, m) }
@@ -156,18 +194,28 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 		h.install(m, host.Kubeadm),
 		// A kubelet whose own API server is down is slow to start the new one, so it restarts with a peer's.
 		step.PointKubeletAtPeer(s, m),
-		// kubeadm upgrade apply on the first and kubeadm upgrade node on the others, with --etcd-upgrade=false.
-		// The old API server is made to exit promptly. New pods that do not become healthy are rolled back.
-		// The edits to its files reach kubeadm as patches.
-		upgradeControlPlane(s, h.facts, m, h.hop),
 	)
-	if objects := h.facts.Drift.Objects; len(objects.Rewritten()) > 0 {
-		steps = append(steps, drift.RestoreObjects(s, objects))
-	}
-	// etcd follows apart, with the manifest that kubeadm writes for it, so that the two outages do not add up.
-	// A member that does not become healthy is rolled back too.
+	// Whatever does not become healthy is rolled back.
+	pods := []engine.Step{replaceStaticPods(s, h.facts, m, h.hop)}
 	if s.Facts.HasStackedMember(m) {
-		steps = append(steps, awaitServing(s, m), step.MoveLeader(s, m), upgradeEtcd(s, h.facts, m, h.hop))
+		pods = slices.Insert(pods, 0, step.MoveLeader(s, m))
+	}
+	// kubeadm upgrade apply on the first and kubeadm upgrade node on the others, with --etcd-upgrade=false.
+	// The edits to its files reach kubeadm as patches.
+	kubeadm := []engine.Step{upgradeControlPlane(s, h.facts, m, h.hop)}
+	if objects := h.facts.Drift.Objects; len(objects.Rewritten()) > 0 {
+		kubeadm = append(kubeadm, drift.RestoreObjects(s, objects))
+	}
+	switch {
+	case h.facts.stopsOnce(m, h.hop) || isStopped(m): // kubeadm then finds its own manifests in place
+		if m == h.hop.First && h.hop != h.facts.firstHop() {
+			steps = slices.Insert(steps, 0, preflight(h.roll.Env, h.facts, h.hop)) // while kubeadm is among the downloads
+		}
+		steps = slices.Concat(steps, pods, kubeadm)
+	case s.Facts.HasStackedMember(m):
+		steps = slices.Concat(steps, kubeadm, []engine.Step{step.AwaitServing(s, m)}, pods)
+	default:
+		steps = append(steps, kubeadm...)
 	}
 	return append(steps, step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)) // which restarts it again
 }

@@ -10,6 +10,7 @@ import (
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/step"
 )
@@ -100,10 +101,9 @@ func (e *Facts) HandOver(s *cluster.Survey, m *cluster.Machine, leaving []*clust
 				err = e.awaitHandOver(ctx, s, m, leaving)
 			}
 			if err != nil && ctx.Err() == nil { // the nodes must not be cut off while an operator reads the prompt
-				if undone := s.Host(m).UndoWithdraw(ctx); undone != nil {
+				if undone := step.EndWithdrawal(ctx, s, m); undone != nil {
 					return errors.Join(err, undone)
 				}
-				step.WithdrawCleanup.Drop(ctx, m.Name)
 				engine.Logf(ctx, "restarted everything that was stopped on %s", m.Name)
 			}
 			if err == nil && holders.Services != nil {
@@ -118,21 +118,11 @@ func (e *Facts) HandOver(s *cluster.Survey, m *cluster.Machine, leaving []*clust
 func (e *Facts) awaitHandOver(ctx context.Context, s *cluster.Survey, m *cluster.Machine, leaving []*cluster.Machine,
 ) error {
 	h := s.Host(m)
-	if m.RunsAPIServer() { // it serves on for its --shutdown-delay-duration
-		err := engine.Await(ctx, "the API server on "+m.Name+" to close its port", func(ctx context.Context) error {
-			conn, err := h.Dial(ctx, m.APIServer().Address())
-			if err == nil {
-				_ = conn.Close()
-				return engine.NotYet("the port is still open")
-			}
-			if cluster.Inconclusive(err) {
-				return engine.Retryable(err)
-			}
-			return ctx.Err()
-		})
-		if err != nil {
+	if m.RunsAPIServer() { // it serves on for its --shutdown-delay-duration, and answers its requests in flight
+		if err := step.WaitForExit(ctx, h, kubeadm.APIServer); err != nil {
 			return err
 		}
+		step.MoveControllers(ctx, s, m)
 	}
 
 	// By default this is less than the 50 s after which nodes that are cut off are marked not ready.

@@ -2,6 +2,7 @@ package evict
 
 import (
 	"slices"
+	"strings"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -95,6 +96,7 @@ func (d *Facts) Obstacles(f *cluster.Facts) (fs finding.List) {
 			if d.isTemporary(p, trouble) {
 				key = obstacle{finding.PodsReturn, trouble.Why + "; the pod is down until its node is uncordoned"}
 			}
+			key.kind.Fix = strings.TrimSpace(remedies[trouble.Remedy] + " " + key.kind.Fix)
 			if pods[key] == nil {
 				order = append(order, key)
 			}
@@ -115,6 +117,11 @@ func (d *Facts) isTemporary(p forecast.Prediction, t forecast.Trouble) bool {
 		(d.Mode == InTurn || d.Mode == Together && p.Operated)
 }
 
+var remedies = map[forecast.Remedy]string{
+	forecast.BySurge:         "Pass --surge to start the replacement first.",
+	forecast.BySmallerWindow: "Set --max-unavailable lower, or to auto.",
+}
+
 var kindByCause = map[forecast.Cause]finding.Kind{
 	forecast.NeverAllows: finding.PDBNever, forecast.Overlap: finding.PDBOverlap,
 	forecast.Exhausted: finding.PDBStuck, forecast.Denied: finding.EvictionDenied,
@@ -122,5 +129,6 @@ var kindByCause = map[forecast.Cause]finding.Kind{
 	forecast.NoRoom: finding.NoRoom, forecast.Tolerates: finding.CordonTolerated,
 	forecast.FailsJob: finding.JobFails, forecast.Terminating: finding.PodStuck,
 	forecast.InOrder: finding.StatefulSetWaits, forecast.NewRevision: finding.NewRevision,
-	forecast.NotReplaced: finding.NotReplaced,
+	forecast.NotReplaced: finding.NotReplaced, forecast.OnlyReplica: finding.OnlyReplica,
+	forecast.DropsRequests: finding.DropsRequests, forecast.SurgeLeft: finding.SurgeUnfinished,
 }

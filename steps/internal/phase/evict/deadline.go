@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
@@ -49,8 +51,8 @@ func (d *Facts) freshDeadline(ctx context.Context, s *cluster.Survey, node strin
 	if err != nil || len(pods.Pods) == 0 {
 		return planned
 	}
-	now, err := look(ctx, s, node, pods)
-	if err == nil {
+	now, err := d.look(ctx, s, node, pods)
+	if err == nil && !o.Surge {
 		now.PDBs, err = s.API.PDBs(ctx)
 	}
 	if err != nil {
@@ -59,14 +61,22 @@ func (d *Facts) freshDeadline(ctx context.Context, s *cluster.Survey, node strin
 	return max(planned, o.deadline(s.Timeouts, forecast.Duration(now, d.running(node))))
 }
 
-// look reads the owners that bear on a drain that is under way. Deployments do not.
-func look(ctx context.Context, s *cluster.Survey, node string, on kube.NodePods) (forecast.Cluster, error) {
-	owners, err := s.API.Owners(ctx,
-		lists.Filter(on.Pods, func(p kube.Pod) bool { return p.OfJob() || p.OfStatefulSet() }))
-	return forecast.Cluster{
-		Time: time.Now(), NodePods: map[string]kube.NodePods{node: on},
-		SchedulingState: kube.SchedulingState{Owners: owners},
-	}, err
+// look reads what bears on a drain that is under way. Most Deployments do only for a surge.
+func (d *Facts) look(ctx context.Context, s *cluster.Survey, node string, on kube.NodePods) (forecast.Cluster, error) {
+	c := forecast.Cluster{Time: time.Now(), NodePods: map[string]kube.NodePods{node: on}}
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		c.Owners, err = s.API.Owners(ctx, lists.Filter(on.Pods, func(p kube.Pod) bool {
+			return p.OfJob() || p.OfStatefulSet() || p.HasClaims() || p.Critical() || d.options.Surge
+		}))
+		return err
+	})
+	if d.options.Surge {
+		reading.Go(func() (err error) { c.PDBs, err = s.API.PDBs(ctx); return err })
+		reading.Go(func() (err error) { c.Services, err = s.API.Services(ctx); return err })
+	}
+	err := reading.Wait()
+	return c, err
 }
 
 // RecoveryDeadline is the time that drained workloads get to be ready again: timeouts.ready, or by default

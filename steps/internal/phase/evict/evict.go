@@ -21,7 +21,7 @@ type Mode int
 
 // The modes.
 const (
-	InTurn   Mode = iota // each node is uncordoned before the next is drained
+	InTurn   Mode = iota // each node is uncordoned after its turn
 	Together             // all nodes end up cordoned
 	Removed              // and are then reset, which also ends the pods that --pod-selector spares
 	Replaced             // likewise, after a node like each of them has joined
@@ -33,27 +33,39 @@ type Facts struct {
 	Mode  Mode
 	Pods  map[string]kube.NodePods // by node
 
+	Window   forecast.Window   // of the mode InTurn
+	Schedule forecast.Schedule // likewise
+
 	options   Options
 	allow     []string
 	forecast  []forecast.Prediction
+	pdbs      []kube.PDB
 	estimates map[string]forecast.Estimate // by node
 }
 
 // Gather reads the nodes' pods, the PDBs and the scheduling state, and tries their evictions as a dry run.
 func Gather(ctx context.Context, e *op.Env, nodes []string, mode Mode, o Options) (*Facts, error) {
-	d := &Facts{Nodes: nodes, Mode: mode, allow: e.Allow}
-	if len(nodes) == 0 {
+	return (&Facts{Nodes: nodes, Mode: mode}).gather(ctx, e, o)
+}
+
+// GatherRolling is Gather for nodes that take turns, as many at once as the window allows.
+func GatherRolling(ctx context.Context, e *op.Env, nodes []string, w forecast.Window, o Options) (*Facts, error) {
+	return (&Facts{Nodes: nodes, Mode: InTurn, Window: w}).gather(ctx, e, o)
+}
+
+func (d *Facts) gather(ctx context.Context, e *op.Env, o Options) (*Facts, error) {
+	if d.allow = e.Allow; len(d.Nodes) == 0 {
 		return d.Forecast(e.Survey.Facts, kube.SchedulingState{}, o), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, e.Config.Timeouts.Step)
 	defer cancel()
 	api, filter := e.Survey.API, o.filter()
-	if mode >= Removed {
+	if d.Mode >= Removed {
 		filter.Selector = ""
 	}
 	state, err := api.SchedulingState(ctx, o.ChunkSize)
 	if err == nil {
-		d.Pods, err = api.PodsByNode(ctx, state, nodes, filter)
+		d.Pods, err = api.PodsByNode(ctx, state, d.Nodes, filter)
 	}
 	if err != nil {
 		return nil, e.NoAPI(err)
@@ -78,11 +90,11 @@ func (d *Facts) Forecast(f *cluster.Facts, state kube.SchedulingState, o Options
 	d.options = o
 	c := forecast.Cluster{Time: f.Time, Nodes: f.Nodes, NodePods: d.Pods, SchedulingState: state}
 	d.forecast, d.estimates = forecast.Of(c, d.drainOf(d.Nodes...)), map[string]forecast.Estimate{}
-	atOnce := len(d.Nodes) // nodes that are drained at once share their PDBs
+	d.pdbs = state.PDBs
 	if d.Mode == InTurn {
-		atOnce = 1
+		d.Schedule = forecast.Usual(c, d.drainOf(d.Nodes...))
 	}
-	for nodes := range slices.Chunk(d.Nodes, max(1, atOnce)) {
+	for _, nodes := range d.atOnce() {
 		estimate := forecast.Duration(c, d.drainOf(nodes...))
 		for _, node := range nodes {
 			d.estimates[node] = estimate
@@ -91,12 +103,31 @@ func (d *Facts) Forecast(f *cluster.Facts, state kube.SchedulingState, o Options
 	return d
 }
 
+// atOnce splits the nodes into those that are drained at the same time, and so share their PDBs.
+func (d *Facts) atOnce() (batches [][]string) {
+	if d.Mode != InTurn {
+		return [][]string{d.Nodes}
+	}
+	batches = slices.Collect(slices.Chunk(d.Nodes, 1))
+	for _, group := range d.Window.Groups {
+		if d.Window.Size > 1 {
+			batches = slices.AppendSeq(batches, slices.Chunk(group, d.Window.Size))
+		}
+	}
+	return batches
+}
+
+// HasPDBs reports whether a PDB covers one of the pods that leave the node.
+func (d *Facts) HasPDBs(node string) bool {
+	return slices.ContainsFunc(d.pdbs, func(b kube.PDB) bool { return slices.ContainsFunc(d.Pods[node].Pods, b.Covers) })
+}
+
 func (d *Facts) drainOf(nodes ...string) forecast.Drain {
 	o := d.options
 	return forecast.Drain{
 		Nodes: nodes, Together: d.Mode != InTurn, Succeeded: d.Mode == Replaced,
 		Delete: o.DisableEviction, DeleteLate: o.DeleteAfter > 0,
-		GracePeriod: o.GracePeriod.seconds, WaitForJobs: o.WaitForJobs,
+		GracePeriod: o.GracePeriod.seconds, WaitForJobs: o.WaitForJobs, Surge: o.Surge, Window: d.Window,
 	}
 }
 

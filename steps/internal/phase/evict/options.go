@@ -25,6 +25,7 @@ type Options struct {
 	SkipWaitForDelete  int           `json:"skipWaitForDelete,omitempty"`
 	DeleteAfter        time.Duration `json:"deleteAfter,omitempty"`
 	WaitForJobs        bool          `json:"waitForJobs,omitempty"`
+	Surge              bool          `json:"surge,omitempty"`
 }
 
 // Params lists the flags. Sessions of kwiz serve may pass them all.
@@ -48,6 +49,8 @@ func (o *Options) Params() []op.Param {
 		flag("delete-after", &o.DeleteAfter,
 			"delete a pod whose eviction has been refused for this long (default never)"),
 		flag("wait-for-jobs", &o.WaitForJobs, "after the cordon, wait for Job pods to finish before evicting any pod"),
+		flag("surge", &o.Surge,
+			"start a Deployment's replacement pod first, if it has one replica or its PodDisruptionBudget allows no eviction"),
 		flag("skip-wait-for-delete-timeout", &o.SkipWaitForDelete,
 			"do not wait for pods that have been terminating for this many `SECONDS`"),
 		flag("chunk-size", &o.ChunkSize, "list `N` pods at a time (default 500)"),
@@ -70,6 +73,7 @@ func (o *Options) Form(cfg *config.Config) []op.Field {
 			Hint: "delete pods, ignoring PodDisruptionBudgets",
 		},
 		{Value: &o.WaitForJobs, Label: "Wait for Jobs", Help: "--wait-for-jobs", Hint: "let Job pods finish first"},
+		{Value: &o.Surge, Label: "Surge", Help: "--surge", Hint: "start a single replica's replacement first"},
 		{Value: &o.PodSelector, Label: "Pod selector", Help: "a label selector, such as app=web", Hint: "all pods"},
 		{
 			Value: &o.GracePeriod, Label: "Grace period", Help: "the seconds that each pod gets to stop",

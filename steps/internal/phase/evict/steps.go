@@ -21,10 +21,14 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 		Delete: o.DisableEviction, DeleteAfter: o.DeleteAfter, GracePeriod: o.GracePeriod.seconds,
 		SkipWaitAfter: time.Duration(o.SkipWaitForDelete) * time.Second, Chosen: new(kube.Choices),
 	}
+	permissions := []string{"create pods/eviction"}
+	if o.Surge {
+		permissions = append(permissions, "patch pods")
+	}
 	var pods kube.NodePods
 	return engine.Step{
 		ID: "evict", Title: "Evict pods", Timeout: cmp.Or(o.Timeout, s.Timeouts.Drain), Interruptible: true,
-		Permissions: []string{"create pods/eviction"},
+		Permissions: permissions,
 		Needs:       func(ctx context.Context) time.Duration { return d.freshDeadline(ctx, s, node) },
 		Done: func(ctx context.Context) (_ bool, err error) {
 			if pods, err = s.API.NodePods(ctx, node, o.filter()); err != nil || len(pods.Pods) > 0 {
@@ -35,13 +39,15 @@ func Evict(s *cluster.Survey, d *Facts, node string) engine.Step {
 		},
 		Guard: func(context.Context) error { return d.guardLosses(node, pods) },
 		Do: func(ctx context.Context) error {
-			now, err := look(ctx, s, node, pods)
+			now, err := d.look(ctx, s, node, pods)
 			if err != nil {
 				return err
 			}
-			removal.Await = forecast.Awaited(now, d.running(node))
+			drain := d.running(node)
+			removal.Await = forecast.Awaited(now, drain)
+			removal.Tied, removal.Backed = forecast.Tied(now, drain), forecast.Backed(now, drain)
 			s.Evictions.Add(s.API.Now(), pods.Pods)
-			if err := s.API.Evict(ctx, node, pods.Pods, removal); err != nil {
+			if err := evictWithSurge(ctx, s, node, pods.Pods, d.surged(now, drain), removal); err != nil {
 				return err
 			}
 			back, _ := s.API.NodePods(ctx, node, o.filter()) // only for the record

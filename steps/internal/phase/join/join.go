@@ -15,6 +15,7 @@ import (
 	"kwiz/steps/config"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/step"
 )
@@ -45,6 +46,13 @@ func KubeadmJoin(s *cluster.Survey, j *Facts, m *cluster.Machine, taints []corev
 			if err := undoJoin(ctx, s, m, f); err != nil {
 				return err
 			}
+		}
+		if !m.Is(config.ControlPlane) { // kubeadm pulls it only there, and the node works only once kube-proxy does
+			defer step.Background(ctx, func(ctx context.Context) {
+				if proxy, _ := s.API.Addon(ctx, kube.KubeProxy); proxy.Image != "" {
+					_ = h.PullAhead(ctx, proxy.Image) // or else the kubelet does
+				}
+			})()
 		}
 		if err := h.EnableKubelet(ctx, f); err != nil {
 			return err

@@ -3,101 +3,18 @@
 package rolling
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/finding"
+	"kwiz/steps/internal/forecast"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
-	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/internal/phase/verify"
 	"kwiz/steps/op"
 )
-
-// Pace is how a roll goes through the workers. The zero value is one at a time.
-type Pace struct {
-	MaxUnavailable string        `json:"maxUnavailable,omitempty"` // N, or N% of the chosen workers
-	Canary         time.Duration `json:"canary,omitempty"`
-}
-
-// Params lists the flags. Sessions of kwiz serve may pass them all.
-func (p *Pace) Params() []op.Param {
-	return []op.Param{
-		{
-			Flag: "max-unavailable", Value: &p.MaxUnavailable, Session: true,
-			Usage: "work on up to `N`, or N%, of the workers at once, all in one zone (default 1)",
-		},
-		{
-			Flag: "canary", Value: &p.Canary, Session: true,
-			Usage: "start with one worker, and watch that worker for this long",
-		},
-	}
-}
-
-// Form lists the wizard's fields. With apart, a blank line comes before them.
-func (p *Pace) Form(apart bool) []op.Field {
-	return []op.Field{
-		{
-			Value: &p.MaxUnavailable, Label: "Max unavailable", Help: "how many workers at once, such as 3 or 20%",
-			Hint: "1", Apart: apart,
-		},
-		{
-			Value: &p.Canary, Label: "Canary", Help: "how long to watch the first worker, such as 10m", Hint: "none",
-			Invalid: "the canary's pause is a duration, such as 90s or 10m",
-		},
-	}
-}
-
-// Validate checks the values of the flags.
-func (p Pace) Validate() error {
-	if p.Canary < 0 {
-		return errors.New("--canary cannot be negative")
-	}
-	_, err := p.window(0)
-	return err
-}
-
-// window is how many of the workers may be out at once. A percentage rounds down, but never to zero.
-func (p Pace) window(workers int) (int, error) {
-	digits, percent := strings.CutSuffix(cmp.Or(p.MaxUnavailable, "1"), "%")
-	n, err := strconv.Atoi(digits)
-	switch {
-	case err != nil || n < 1 || percent && n > 100:
-		return 1, fmt.Errorf(
-			"--max-unavailable: %q is not a number such as 3, or a percentage such as 20%%", p.MaxUnavailable)
-	case percent:
-		return max(1, workers*n/100), nil
-	}
-	return n, nil
-}
-
-// Order is the row of a summary that says how many nodes are out of service at once. A single node needs none.
-// oneByOne counts the nodes that run an API server or etcd.
-func (p Pace) Order(oneByOne, workers int) []event.Change {
-	order := "one node at a time"
-	switch limit := cmp.Or(p.MaxUnavailable, "1"); {
-	case oneByOne+workers < 2:
-		return nil
-	case limit == "1" || workers < 2:
-	case oneByOne > 0:
-		order = "control planes one at a time, then workers up to " + limit + " at a time"
-	default:
-		order = "up to " + limit + " at a time"
-	}
-	return []event.Change{{Object: "Order", To: order}}
-}
 
 // Roll is what the turns of an operation's nodes have in common.
 type Roll struct {
@@ -196,16 +113,12 @@ func OneByOne(id, title string, nodes []*cluster.Machine, turn Turn) op.Stage {
 }
 
 // Workers sends the canary ahead, and then the others through a sliding window, a zone at a time.
-func (r *Roll) Workers(workers []*cluster.Machine, turn Turn) []op.Stage {
+// Pods are also kept off the later nodes, whose turns are planned after this call.
+func (r *Roll) Workers(workers []*cluster.Machine, turn Turn, later ...*cluster.Machine) []op.Stage {
 	s := r.Env.Survey
-	zone := func(m *cluster.Machine) string {
-		node, _ := s.Facts.Node(m.Name)
-		return node.Labels[corev1.LabelTopologyZone]
-	}
-	workers = slices.Clone(workers)
-	slices.SortStableFunc(workers, func(a, b *cluster.Machine) int { return cmp.Compare(zone(a), zone(b)) })
+	workers = byZone(s.Facts, workers)
 	if len(workers) > 1 && !r.KeepsPods {
-		r.tainted = workers
+		r.tainted = slices.Concat(workers, later)
 	}
 	taintNode := func(m *cluster.Machine) engine.Step { return taint(s, m.Name) }
 	stages := []op.Stage{op.Each("steer", "Taint PreferNoSchedule", op.Together, r.tainted, taintNode)}
@@ -216,65 +129,13 @@ func (r *Roll) Workers(workers []*cluster.Machine, turn Turn) []op.Stage {
 		})
 		stages, workers = append(stages, OneByOne("canary", "Canary", canary, turn), watch), workers[1:]
 	}
-	chosen := lists.Filter(s.Facts.Nodes, func(n kube.Node) bool { return !n.ControlPlane && r.Chosen.Has(n) })
-	window, _ := r.Pace.window(len(chosen))
-	for len(workers) > 0 {
-		name := zone(workers[0])
-		group := lists.Filter(workers, func(m *cluster.Machine) bool { return zone(m) == name })
-		stages = append(stages, op.PerHost("workers", "Workers", window, group, turn).As(op.Rolling).For(name))
-		workers = workers[len(group):]
+	window := r.Pace.size(s.Facts, r.Chosen)
+	for _, group := range zones(s.Facts, workers) {
+		stage := op.PerHost("workers", "Workers", window, group, turn).As(op.Rolling).For(zoneOf(s.Facts, group[0]))
+		if window == forecast.Auto {
+			stage.Window, stage.Admit = 0, admit(s)
+		}
+		stages = append(stages, stage)
 	}
 	return stages
-}
-
-// CheckUncordon finds the nodes whose --run command has failed, for a run that has no such command of its own.
-func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) (fs finding.List) {
-	for _, m := range nodes {
-		if node, _ := f.Node(m.Name); node.Changed && m.Jobs[host.Maintenance] != "" {
-			fs.Add(finding.RunUnfinished, m.Name,
-				"the --run command of an earlier reboot has not succeeded on %s, and this run would uncordon the node",
-				m.Name)
-		}
-	}
-	return fs
-}
-
-// AfterRestarts is the facts once the control planes that an earlier run left in the middle of
-// a restart are back. The plan waits for them, and its guards count again before it touches another.
-func AfterRestarts(f *cluster.Facts) *cluster.Facts {
-	after := *f
-	after.Machines, after.Etcd = maps.Clone(f.Machines), slices.Clone(f.Etcd)
-	for _, m := range f.APIServers() {
-		node, _ := f.Node(m.Name)
-		if !m.Upgrading() && m.Jobs[host.RolloutTrial] == "" && !m.APIOverride && !node.TempCordoned {
-			continue
-		}
-		back := *m
-		back.APIProblem = nil
-		after.Machines[m.Name] = &back
-		if own, isMember := f.Member(m); isMember {
-			own.Problem = ""
-			after.Etcd = append(after.Etcd.Without(own), own)
-		}
-	}
-	return &after
-}
-
-// CheckRestart finds what makes it unsafe to restart a node's static pods or its member of etcd.
-func CheckRestart(fs *finding.List, f *cluster.Facts, m *cluster.Machine, node kube.Node) {
-	// An earlier run stopped in the middle of this node.
-	resumed := node.TempCordoned || m.APIOverride || m.Jobs[host.RolloutTrial] != ""
-	if !resumed && !node.Ready() {
-		fs.Add(finding.NodeNotReady, node.Name, "%s", node.Problem)
-	} else if !resumed && m.KubeletUnit && !m.KubeletActive { // the Node is slow to tell
-		fs.Add(finding.NodeNotReady, node.Name,
-			"the kubelet on %s is not running, so no new static pod would start", node.Name)
-	}
-	if f.EtcdProblem != nil {
-		fs.Add(finding.Quorum, "etcd", "%v", f.EtcdProblem)
-	} else if member, isMember := f.Member(m); isMember {
-		if err := f.Etcd.CanRestart(member); err != nil {
-			fs.Add(finding.Quorum, m.Name, "%v", err)
-		}
-	}
 }

@@ -70,10 +70,11 @@ func watchWorkloads(s *cluster.Survey, node string, earlier []event.Item) (recor
 		},
 	}
 	await = step.Wait(s, awaitWorkloads, "Wait for ready replicas", func(ctx context.Context) error {
+		drained := s.API.Now()
 		return engine.Await(ctx,
 			"the workloads from "+node+" to be ready again", func(ctx context.Context) error {
 				for ; len(workloads) > 0; workloads = workloads[1:] {
-					if err := s.API.Recovered(ctx, workloads[0]); err != nil {
+					if err := s.API.Recovered(ctx, workloads[0], drained); err != nil {
 						return engine.WithFix(err,
 							"Find out why the workload's pods are not ready: `kubectl describe pod`.")
 					}

@@ -113,7 +113,7 @@ func (r *restarter) etcd(ctx context.Context) error {
 			return err
 		}
 		_ = step.Run(ctx, step.MoveLeader(r.s, r.m)) // or else the others elect a leader by themselves
-		if err := step.StopAPIServer(ctx, r.s, r.m); err != nil {
+		if err := step.StopAPIServerBeforeEtcd(ctx, r.s, r.m); err != nil {
 			return err
 		}
 		if err := r.write(ctx, host.ManifestOf(kubeadm.Etcd)); err != nil {

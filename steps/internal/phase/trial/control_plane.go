@@ -16,6 +16,7 @@ import (
 
 // ControlPlane tries the API server, controller manager and scheduler of version v, which upgrade puts on the machine.
 // On the first control plane, a rollback also takes the version in kubeadm-config back.
+// The backup stays until the caller clears host.Trial.
 func ControlPlane(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State,
 	v release.Version, isFirst bool, upgrade Work,
 ) error {
@@ -39,6 +40,9 @@ func ControlPlane(ctx context.Context, s *cluster.Survey, m *cluster.Machine, no
 		if err := h.Halt(ctx, host.Upgrade); err != nil { // kubeadm may still be waiting
 			return err
 		}
+		if err := step.StartAPIServer(ctx, s, m); err != nil {
+			return err
+		}
 		old, err := restoreManifests(ctx, h, host.Trial, step.APIComponents...)
 		if err != nil {
 			return err
@@ -55,10 +59,7 @@ func ControlPlane(ctx context.Context, s *cluster.Survey, m *cluster.Machine, no
 		return h.ClearPending(ctx, host.Upgrade, host.UpgradeEtcd, host.Trial)
 	}
 	t := trial{what: "the old control plane", change: upgrade, prove: settle, crashing: crashing, rollBack: rollBack}
-	if err := t.run(ctx, s); err != nil {
-		return err
-	}
-	return h.ClearPending(ctx, host.Trial)
+	return t.run(ctx, s)
 }
 
 func setClusterVersion(ctx context.Context, s *cluster.Survey, v release.Version) error {

@@ -3,6 +3,7 @@ package trial
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -37,11 +38,20 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 		return waitForOldMember(ctx, s, m, v)
 	}
 	crashing := UnitCrashing(s, m, unit)
-	return tryEtcd(ctx, s, m, now, trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack})
+	if err := backUpEtcd(ctx, s, m, now); err != nil {
+		return err
+	}
+	if err := tryEtcd(ctx, s, m, trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack}); err != nil {
+		return err
+	}
+	return h.ClearPending(ctx, host.EtcdTrial)
 }
 
 // EtcdPod tries another manifest for the machine's member. The API server of a stacked member is stopped meanwhile.
-func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, manifest []byte) error {
+// replaceAPIServer, unless nil, is a trial of its own, which starts when the member is healthy. So one stop serves both.
+func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, manifest []byte,
+	replaceAPIServer Work,
+) error {
 	h, file := s.Host(m), now.Etcd().Files[0].Path
 	was, next := now.StaticPod(kubeadm.Etcd), kubeadm.ParseStaticPod(kubeadm.Etcd, manifest)
 	crashing, err := PodsCrashing(ctx, s, m, kubeadm.Etcd)
@@ -52,44 +62,64 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 	if was.Image != next.Image || !slices.Equal(was.Args(), next.Args()) {
 		old, _ = h.Processes(ctx, kubeadm.Etcd) // at worst, the version alone tells
 	}
+	if err := backUpEtcd(ctx, s, m, now); err != nil {
+		return err
+	}
 	defer KeepTouchingMirrorPods(ctx, s, m)()
 
-	change := func(ctx context.Context) error {
-		if err := step.StopAPIServer(ctx, s, m); err != nil {
+	t := trial{crashing: crashing}
+	t.change = func(ctx context.Context) error {
+		stop := step.StopAPIServerBeforeEtcd
+		if replaceAPIServer != nil {
+			stop = step.StopAPIServer
+		}
+		if err := stop(ctx, s, m); err != nil {
 			return err
 		}
 		return h.Replace(ctx, file, manifest)
 	}
-	prove := func(ctx context.Context) error {
-		err := waitForNewMember(ctx, s, m, next.Version(), func(own etcd.Member) bool {
+	t.prove = func(ctx context.Context) error {
+		return waitForNewMember(ctx, s, m, next.Version(), func(own etcd.Member) bool {
 			running, _ := h.Processes(ctx, kubeadm.Etcd)
 			isOldProcess := old != nil && slices.EqualFunc(old, running, slices.Equal)
 			// An image may hold a later patch than its tag says.
 			return !isOldProcess && own.Version.Minor == cmp.Or(next.Version(), own.Version).Minor
 		})
-		if err != nil || !s.Facts.HasStackedMember(m) {
-			return err
-		}
-		if err := step.StartAPIServer(ctx, s, m); err != nil {
-			return err
-		}
-		return step.WaitUntilSettled(ctx, s, m, step.Settling{SameKubelet: true})
 	}
-	rollBack := func(ctx context.Context) error {
+	t.rollBack = func(ctx context.Context) error {
 		if _, err := restoreManifests(ctx, h, host.EtcdTrial, kubeadm.Etcd); err != nil {
 			return err
 		}
 		unhealthy := waitForOldMember(ctx, s, m, next.Version())
 		return cmp.Or(unhealthy, step.StartAPIServer(ctx, s, m))
 	}
-	return tryEtcd(ctx, s, m, now, trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack})
-}
-
-// tryEtcd runs a trial over a backup of the member, which stays until either the new or the old one is healthy.
-func tryEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, t trial) error {
-	if err := backUpEtcd(ctx, s, m, now); err != nil {
+	if err := tryEtcd(ctx, s, m, t); err != nil {
 		return err
 	}
+
+	var notReplaced error
+	if replaceAPIServer != nil {
+		if notReplaced = replaceAPIServer(ctx); engine.IsRetryable(notReplaced) {
+			return notReplaced
+		}
+	}
+	// The member stays if an API server works with it, whether the new one or the old one after a rollback.
+	t.change, t.prove = nil, func(ctx context.Context) error {
+		if err := step.StartAPIServer(ctx, s, m); err != nil {
+			return err
+		}
+		return step.WaitUntilSettled(ctx, s, m, step.Settling{SameKubelet: true})
+	}
+	if s.Facts.HasStackedMember(m) {
+		if err := tryEtcd(ctx, s, m, t); err != nil {
+			return errors.Join(notReplaced, err)
+		}
+	}
+	return cmp.Or(notReplaced, h.ClearPending(ctx, host.EtcdTrial))
+}
+
+// tryEtcd runs a trial of a member that is backed up. A rollback deletes the backup once the old member is healthy.
+func tryEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, t trial) error {
 	restore := t.rollBack
 	t.what = "the old etcd"
 	t.rollBack = func(ctx context.Context) error {
@@ -98,10 +128,7 @@ func tryEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 		}
 		return s.Host(m).ClearPending(ctx, host.EtcdTrial)
 	}
-	if err := t.run(ctx, s); err != nil {
-		return err
-	}
-	return s.Host(m).ClearPending(ctx, host.EtcdTrial)
+	return t.run(ctx, s)
 }
 
 func waitForNewMember(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v release.Version,

@@ -33,7 +33,7 @@ func Kubelet(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v relea
 		if err != nil || node.Kubelet.Minor == v.Minor {
 			return err
 		}
-		return step.StopAPIServer(ctx, s, m) // a kubelet of another minor may restart etcd
+		return step.StopAPIServerBeforeEtcd(ctx, s, m) // a kubelet of another minor may restart etcd
 	}
 	prove := func(ctx context.Context) error { return restartKubelet(ctx, s, m, v) }
 	crashing := UnitCrashing(s, m, "kubelet")

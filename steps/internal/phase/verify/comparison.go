@@ -64,7 +64,6 @@ func newComparison(ctx context.Context, s *cluster.Survey, name, batch string) (
 }
 
 // candidates takes control planes and workers in turn, since their networks may differ.
-// A control plane comes first: no run works on one while it verifies another node.
 func candidates(f *cluster.Facts, tested string) (names []string) {
 	nodes := lists.Filter(f.Nodes, func(n kube.Node) bool {
 		_, listed := f.Config.Host(n.Name)
@@ -147,7 +146,9 @@ func (c *comparison) round(ctx context.Context) error {
 	if err := c.each(ctx, all, func(n *testedNode) error { return n.start(ctx) }); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(all, func(n *testedNode) bool { return !n.settled() }); i >= 0 {
+	if i := slices.IndexFunc(all, func(n *testedNode) bool { return !n.settled() }); i == 2 && c.own.running() {
+		all, comparing = all[:2], false // the node may well pass before the third pod runs
+	} else if i >= 0 {
 		return engine.NotYet("the test pod on %s is starting", all[i].name())
 	}
 
@@ -173,7 +174,7 @@ func (c *comparison) hasFailure() bool {
 
 func (c *comparison) judge(ctx context.Context) error {
 	others := map[string]Results{}
-	for _, n := range c.others {
+	for _, n := range lists.Filter(c.others, (*testedNode).settled) {
 		others[n.name()] = n.results
 	}
 	c.findings = Judge(c.own.name(), c.own.results, others)

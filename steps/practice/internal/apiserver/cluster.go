@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -24,6 +25,8 @@ import (
 type Cluster struct {
 	podDelay   time.Duration // for a pod to become ready, or to stop
 	staticPods func(node string) []corev1.Pod
+
+	endpointWatches atomic.Int64
 
 	mu          sync.Mutex
 	nodes       map[string]*corev1.Node
@@ -45,9 +48,10 @@ type Cluster struct {
 	objects     []Object
 	webhook     func(r *http.Request, pod string)
 	revision    int
-	evictions   int
-	replicas    int
-	fewestReady int
+
+	deployments   []*deployment
+	evictions     map[string]int  // by app
+	unschedulable map[string]bool // the pods that have ever found no node
 }
 
 // New makes an empty cluster. staticPods answers for a node's kubelet.
@@ -57,7 +61,7 @@ func New(podDelay time.Duration, staticPods func(node string) []corev1.Pod) *Clu
 		refusals: map[string]metav1.Status{}, leases: map[string]*coordinationv1.Lease{},
 		nodes: map[string]*corev1.Node{}, secrets: map[string]*corev1.Secret{}, settings: map[kube.Setting]string{},
 		reported: map[string]time.Time{}, volumes: map[string]string{}, lastUsed: map[string]time.Time{},
-		brokenCNI: map[string]string{},
+		brokenCNI: map[string]string{}, evictions: map[string]int{}, unschedulable: map[string]bool{},
 	}
 }
 
@@ -96,27 +100,18 @@ func (c *Cluster) addPod(pod *corev1.Pod, node string) {
 	c.pods = append(c.pods, pod)
 }
 
-// Deploy starts the workload web, whose PodDisruptionBudget lets one replica be away at a time.
-func (c *Cluster) Deploy(replicas int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.replicas, c.fewestReady = replicas, replicas
-	workers := c.schedulable()
-	for i := range replicas {
-		c.addPod(newPod("default", "web", "ReplicaSet"), workers[i%len(workers)])
-	}
-}
-
 // Snapshot is the cluster's state, for tests that must not rely on what kwiz reports.
 type Snapshot struct {
-	Nodes       map[string]corev1.Node
-	WebPods     map[string]int // by node
-	TestPods    int
-	Secrets     []string
-	Lease       *coordinationv1.Lease
-	ProxyConfig string            // as kube-proxy read it at its last restart, if any
-	Volumes     map[string]string // the node that each is attached to
-	FewestReady int               // of web's replicas, ever
+	Nodes         map[string]corev1.Node
+	WebPods       map[string]int // by node
+	TestPods      int
+	Secrets       []string
+	Lease         *coordinationv1.Lease
+	ProxyConfig   string            // as kube-proxy read it at its last restart, if any
+	Volumes       map[string]string // the node that each is attached to
+	FewestReady   int               // of web's replicas, ever
+	Workloads     map[string]Workload
+	Unschedulable []string // the pods that have ever found no node
 }
 
 // Snapshot copies the cluster's state.
@@ -127,9 +122,10 @@ func (c *Cluster) Snapshot() Snapshot {
 	s := Snapshot{
 		Nodes: map[string]corev1.Node{}, WebPods: c.webPods(), Secrets: slices.Sorted(maps.Keys(c.secrets)),
 		Lease: c.leases[leaseName].DeepCopy(), ProxyConfig: c.proxyConfig, Volumes: maps.Clone(c.volumes),
-		FewestReady: c.fewestReady,
-		TestPods:    c.count(func(p *corev1.Pod) bool { return p.Labels["kwiz/verify"] != "" }),
+		Workloads: c.workloads(), Unschedulable: slices.Sorted(maps.Keys(c.unschedulable)),
+		TestPods: c.count(func(p *corev1.Pod) bool { return p.Labels["kwiz/verify"] != "" }),
 	}
+	s.FewestReady = s.Workloads["web"].FewestReady
 	for name, node := range c.nodes {
 		s.Nodes[name] = *node.DeepCopy()
 	}

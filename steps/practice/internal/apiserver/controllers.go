@@ -1,18 +1,14 @@
 package apiserver
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"kwiz/steps/internal/lists"
 )
@@ -31,17 +27,19 @@ func (c *Cluster) reconcile() {
 		return stopped && nodeReady(node) && len(p.Finalizers) == 0
 	})
 	c.detachVolumes()
-	load := c.webPods()
-	for range c.replicas - c.count(isLiveWeb) {
-		c.pods = append(c.pods, newPod("default", "web", "ReplicaSet"))
+	for _, d := range c.deployments {
+		c.scale(d)
 	}
 	for _, p := range c.pods {
 		switch {
 		case p.Spec.NodeName == "":
-			if p.Spec.NodeName = c.leastLoaded(load); p.Spec.NodeName != "" {
-				load[p.Spec.NodeName]++
-				p.Status.StartTime, p.Status.Conditions = &metav1.Time{Time: now}, nil
+			if p.Spec.NodeName = c.leastLoaded(p); p.Spec.NodeName != "" {
+				p.Status.StartTime = &metav1.Time{Time: now}
+				p.Status.Conditions = []corev1.PodCondition{
+					{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Time{Time: now}},
+				}
 			} else {
+				c.unschedulable[p.Name] = true
 				p.Status.Conditions = []corev1.PodCondition{{
 					Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
 					Message: fmt.Sprintf(unschedulable, len(c.nodes)),
@@ -51,39 +49,38 @@ func (c *Cluster) reconcile() {
 			setReady(p)
 		}
 	}
-	c.fewestReady = min(c.fewestReady, c.readyWeb())
+	ready := c.readyByApp()
+	for _, d := range c.deployments {
+		d.fewestReady = min(d.fewestReady, ready[d.Name])
+	}
 }
 
-func (c *Cluster) leastLoaded(load map[string]int) (best string) {
-	// Any taint on a node that takes pods is a preference, which outweighs the spread.
-	cost := func(name string) int { return load[name] + c.replicas*len(c.nodes[name].Spec.Taints) }
+// leastLoaded goes by the taints, which on a node that takes pods are preferences, then by CPU, then by the spread.
+func (c *Cluster) leastLoaded(pod *corev1.Pod) (best string) {
+	used, alike := map[string]int64{}, map[string]int{}
+	for _, p := range c.pods {
+		used[p.Spec.NodeName] += milliCPU(p)
+		if p.Labels["app"] == pod.Labels["app"] && p.DeletionTimestamp == nil {
+			alike[p.Spec.NodeName]++
+		}
+	}
+	taints := func(name string) int { return len(c.nodes[name].Spec.Taints) }
 	for _, name := range c.schedulable() {
-		if best == "" || cost(name) < cost(best) {
+		if used[name]+milliCPU(pod) > c.nodes[name].Status.Allocatable.Cpu().MilliValue() {
+			continue
+		}
+		if best == "" || cmp.Or(taints(name)-taints(best), int(used[name]-used[best]), alike[name]-alike[best]) < 0 {
 			best = name
 		}
 	}
 	return best
 }
 
-func (c *Cluster) pdb() policyv1.PodDisruptionBudget {
-	healthy, desired := int32(c.readyWeb()), int32(max(0, c.replicas-1))
-	version := fmt.Sprint(c.evictions, "-", healthy)
-	return policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "budget", ResourceVersion: version},
-		Spec: policyv1.PodDisruptionBudgetSpec{
-			MaxUnavailable: new(intstr.FromInt32(1)),
-			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
-		},
-		Status: policyv1.PodDisruptionBudgetStatus{
-			ExpectedPods: int32(c.replicas), CurrentHealthy: healthy, DesiredHealthy: desired,
-			DisruptionsAllowed: max(0, healthy-desired),
-		},
+func milliCPU(p *corev1.Pod) (sum int64) {
+	for _, container := range p.Spec.Containers {
+		sum += container.Resources.Requests.Cpu().MilliValue()
 	}
-}
-
-func (c *Cluster) getWeb(*http.Request) runtime.Object {
-	spec := appsv1.ReplicaSetSpec{Replicas: new(int32(c.replicas)), Selector: c.pdb().Spec.Selector}
-	return &appsv1.ReplicaSet{Spec: spec}
+	return sum
 }
 
 func (c *Cluster) webPods() map[string]int {
@@ -96,10 +93,14 @@ func (c *Cluster) webPods() map[string]int {
 	return load
 }
 
-func (c *Cluster) readyWeb() int {
-	return c.count(func(p *corev1.Pod) bool {
-		return isLiveWeb(p) && p.Status.Phase == corev1.PodRunning && nodeReady(c.nodes[p.Spec.NodeName])
-	})
+func (c *Cluster) readyByApp() map[string]int {
+	ready := map[string]int{}
+	for _, p := range c.pods {
+		if p.DeletionTimestamp == nil && p.Status.Phase == corev1.PodRunning && nodeReady(c.nodes[p.Spec.NodeName]) {
+			ready[p.Labels["app"]]++
+		}
+	}
+	return ready
 }
 
 func (c *Cluster) count(is func(*corev1.Pod) bool) (n int) {
@@ -115,7 +116,8 @@ func isLiveWeb(p *corev1.Pod) bool { return p.Labels["app"] == "web" && p.Deleti
 
 func setReady(p *corev1.Pod) {
 	p.Status.Phase = corev1.PodRunning
-	p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
+	p.Status.Conditions = append([]corev1.PodCondition{ready}, p.Status.Conditions...)
 }
 
 func nodeReady(n *corev1.Node) bool {

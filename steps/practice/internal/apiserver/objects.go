@@ -1,11 +1,13 @@
 package apiserver
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,10 +66,25 @@ func (c *Cluster) getHeartbeat(r *http.Request) runtime.Object {
 	}}
 }
 
-// leaderLease is that of a component whose leader never fails.
-func leaderLease(*http.Request) runtime.Object {
-	held := coordinationv1.LeaseSpec{HolderIdentity: new("cp1"), RenewTime: new(metav1.NowMicro())}
+// leaderLease is that of a component whose leader never fails, unless SetLeader has named one.
+func (c *Cluster) leaderLease(r *http.Request) runtime.Object {
+	if lease := c.leases[path.Base(r.URL.Path)]; lease != nil {
+		return lease
+	}
+	held := coordinationv1.LeaseSpec{HolderIdentity: new("steady"), RenewTime: new(metav1.NowMicro())}
 	return &coordinationv1.Lease{Spec: held}
+}
+
+// SetLeader gives a component's Lease a holder, and returns the one before.
+func (c *Cluster) SetLeader(component, holder string) (before string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if lease := c.leases[component]; lease != nil {
+		before = *lease.Spec.HolderIdentity
+	}
+	held := coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: new(metav1.NowMicro())}
+	c.storeLease(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: component}, Spec: held})
+	return before
 }
 
 // leaseName is the Lease in kube-system that kwiz uses as its lock.
@@ -86,7 +103,7 @@ func (c *Cluster) ChangeLease(change func(*coordinationv1.Lease) *coordinationv1
 
 func (c *Cluster) storeLease(lease *coordinationv1.Lease) {
 	c.revision++
-	lease.ResourceVersion, c.leases[leaseName] = strconv.Itoa(c.revision), lease
+	lease.ResourceVersion, c.leases[cmp.Or(lease.Name, leaseName)] = strconv.Itoa(c.revision), lease
 }
 
 func (c *Cluster) writeLease(r *http.Request) runtime.Object {
@@ -94,7 +111,7 @@ func (c *Cluster) writeLease(r *http.Request) runtime.Object {
 	if err := decode(r, lease); err != nil {
 		return badRequest(err)
 	}
-	if old := c.leases[leaseName]; old != nil {
+	if old := c.leases[lease.Name]; old != nil {
 		current = old.ResourceVersion
 	}
 	if lease.ResourceVersion != current {

@@ -77,7 +77,7 @@ func (c *Cluster) evictPod(r *http.Request) runtime.Object {
 		return &refusal
 	}
 	if !r.URL.Query().Has("dryRun") {
-		c.evictions++
+		c.evictions[pod.Labels["app"]]++
 		terminate(pod)
 	}
 	return success

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -39,12 +40,13 @@ func (c *Cluster) Handler() http.Handler {
 		"GET /api/v1/namespaces/kube-system/secrets/{name}":        get("secrets", c.secrets),
 		"DELETE /api/v1/namespaces/kube-system/secrets/{name}":     remove("secrets", c.secrets),
 
-		"GET /apis/apps/v1/namespaces/default/replicasets/web": c.getWeb,
-		"GET /api/v1/namespaces/default/pods":                  c.listPods,
+		"GET /apis/apps/v1/namespaces/default/replicasets/{name}": c.getReplicaSet,
+		"PATCH /api/v1/namespaces/{namespace}/pods/{name}":        c.patchPod,
+		"GET /api/v1/namespaces/default/pods":                     c.listPods,
 
 		"GET " + leases + "/{name}":                  get("leases", c.leases),
-		"GET " + leases + "/kube-controller-manager": leaderLease,
-		"GET " + leases + "/kube-scheduler":          leaderLease,
+		"GET " + leases + "/kube-controller-manager": c.leaderLease,
+		"GET " + leases + "/kube-scheduler":          c.leaderLease,
 		"PUT " + leases + "/{name}":                  c.writeLease,
 		"POST " + leases:                             c.writeLease,
 		"DELETE " + leases + "/{name}":               remove("leases", c.leases),
@@ -70,12 +72,14 @@ func (c *Cluster) Handler() http.Handler {
 
 		"GET /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases": c.listHeartbeats,
 
-		"GET /api/v1/configmaps":         c.listAllConfigMaps,
-		"GET /api/v1/secrets":            always(new(corev1.SecretList)),
-		"GET /apis/apps/v1/daemonsets":   always(new(appsv1.DaemonSetList)),
-		"GET /apis/apps/v1/deployments":  always(new(appsv1.DeploymentList)),
-		"GET /apis/apps/v1/statefulsets": always(new(appsv1.StatefulSetList)),
-		"GET /apis/batch/v1/cronjobs":    always(new(batchv1.CronJobList)),
+		"GET /api/v1/configmaps":             c.listAllConfigMaps,
+		"GET /api/v1/services":               always(new(corev1.ServiceList)),
+		"GET /api/v1/persistentvolumeclaims": always(new(corev1.PersistentVolumeClaimList)),
+		"GET /api/v1/secrets":                always(new(corev1.SecretList)),
+		"GET /apis/apps/v1/daemonsets":       always(new(appsv1.DaemonSetList)),
+		"GET /apis/apps/v1/deployments":      c.listDeployments,
+		"GET /apis/apps/v1/statefulsets":     always(new(appsv1.StatefulSetList)),
+		"GET /apis/batch/v1/cronjobs":        always(new(batchv1.CronJobList)),
 
 		"GET /api/v1/namespaces/default/events": always(new(corev1.EventList)),
 
@@ -93,7 +97,9 @@ func (c *Cluster) Handler() http.Handler {
 				defer c.reconcile()
 				return handle(r).DeepCopyObject()
 			}
-			if r.URL.Query().Has("watch") {
+			if node, asked := asksForMirrorPods(r); asked {
+				respond(w, &corev1.PodList{Items: c.staticPods(node)})
+			} else if r.URL.Query().Has("watch") {
 				c.watch(w, r, answer)
 			} else {
 				respond(w, versioned(answer()))
@@ -103,11 +109,23 @@ func (c *Cluster) Handler() http.Handler {
 	mux.HandleFunc("GET /api/v1/nodes/{name}/proxy/pods", func(w http.ResponseWriter, r *http.Request) {
 		respond(w, &corev1.PodList{Items: c.staticPods(r.PathValue("name"))})
 	})
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		const labels = `group="",removed_release="",resource="endpoints",subresource="",version="v1"`
-		_, _ = fmt.Fprintln(w, "apiserver_requested_deprecated_apis{"+labels+"} 1")
-	})
+	mux.HandleFunc("GET /metrics", c.metrics)
 	return mux
+}
+
+func asksForMirrorPods(r *http.Request) (node string, asked bool) {
+	node, asked = strings.CutPrefix(r.URL.Query().Get("fieldSelector"), "spec.nodeName=")
+	return node, asked && r.URL.Path == "/api/v1/namespaces/kube-system/pods" && !r.URL.Query().Has("labelSelector")
+}
+
+// SetEndpointWatches sets how many clients watch EndpointSlices at each API server.
+func (c *Cluster) SetEndpointWatches(count int) { c.endpointWatches.Store(int64(count)) }
+
+func (c *Cluster) metrics(w http.ResponseWriter, _ *http.Request) {
+	const deprecated = `group="",removed_release="",resource="endpoints",subresource="",version="v1"`
+	_, _ = fmt.Fprintln(w, "apiserver_requested_deprecated_apis{"+deprecated+"} 1")
+	const watches = `resource="endpointslices",scope="cluster",verb="WATCH"`
+	_, _ = fmt.Fprintln(w, "apiserver_longrunning_requests{"+watches+"}", 1+c.endpointWatches.Load())
 }
 
 // A handler runs under the cluster's lock.

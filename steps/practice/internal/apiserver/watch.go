@@ -67,7 +67,7 @@ func (c *Cluster) watch(w http.ResponseWriter, r *http.Request, list func() runt
 		known = now
 		_ = http.NewResponseController(w).Flush()
 	}
-	wait.UntilWithContext(r.Context(), sendChanges, max(c.podDelay/6, 5*time.Millisecond))
+	wait.UntilWithContext(r.Context(), sendChanges, min(max(c.podDelay/6, 5*time.Millisecond), 250*time.Millisecond))
 }
 
 // tombstone is an item of the list's kind, with nothing but a UID.

@@ -84,5 +84,5 @@ func (c *Cluster) listPDBs(*http.Request) runtime.Object {
 }
 
 func (c *Cluster) pdbs() []policyv1.PodDisruptionBudget {
-	return append(stored[policyv1.PodDisruptionBudget](c), c.pdb())
+	return append(stored[policyv1.PodDisruptionBudget](c), c.deploymentPDBs()...)
 }

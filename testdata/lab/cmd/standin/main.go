@@ -27,8 +27,14 @@ func main() {
 		serve(stopped, args[1], http.FileServer(http.Dir(args[2])))
 	case len(args) == 2 && args[0] == "resolve":
 		resolve(args[1])
-	case len(args) == 4 && args[0] == "visit":
-		visit(stopped, args[1], args[2], args[3])
+	case len(args) == 2 && args[0] == "reach":
+		awaitAnswer(stopped, args[1])
+	case len(args) == 5 && args[0] == "visit":
+		period, err := time.ParseDuration(args[4])
+		if err != nil {
+			log.Fatal(err)
+		}
+		visit(stopped, args[1], args[2], args[3], period)
 	default:
 		serve(stopped, ":8080", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	}
@@ -63,25 +69,37 @@ func resolve(address string) {
 	}
 }
 
-// visit gets a URL twice a second, with a new lookup and connection each time, and reports "NODE" or "NODE ERROR".
+// visit gets a URL once a period, with a new lookup and connection each time, and reports "NAME" or "NAME ERROR".
 // It reports nothing before its first answer: on a new node it may start before kube-proxy.
-func visit(stopped context.Context, url, reportTo, node string) {
+func visit(stopped context.Context, url, reportTo, name string, period time.Duration) {
 	reports, err := net.Dial("udp", reportTo)
 	if err != nil {
 		log.Fatal(err)
 	}
-	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	for tick, answered := time.Tick(500*time.Millisecond), false; stopped.Err() == nil; <-tick {
-		report := node
-		if response, err := client.Get(url); err != nil {
-			report = fmt.Sprint(node, " ", err)
-			log.Print(err)
-		} else {
-			_ = response.Body.Close()
-			answered, client.Timeout = true, 3*time.Second
-		}
-		if answered {
+	awaitAnswer(stopped, url)
+	for tick := time.Tick(period); stopped.Err() == nil; <-tick {
+		go func() {
+			report := name
+			if err := get(url, 3*time.Second); err != nil {
+				report = fmt.Sprint(name, " ", err)
+			}
 			_, _ = reports.Write([]byte(report)) // often nobody listens
-		}
+		}()
 	}
+}
+
+func awaitAnswer(stopped context.Context, url string) {
+	for stopped.Err() == nil && get(url, time.Second) != nil {
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+func get(url string, timeout time.Duration) error {
+	client := &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get(url)
+	if err != nil {
+		log.Print(err)
+		return err
+	}
+	return response.Body.Close()
 }
