@@ -65,4 +65,5 @@ e2e-full: build ## all that this build has not passed yet; SCENARIOS='Create Saf
 
 bench: build ## kwiz beside the runbook, after the benchmarks that need no lab; OPERATIONS chooses some instead
 	$(if $(OPERATIONS),,go test -p 1 -run '^$$' -bench . ./cmd/kwiz ./tui/...)
+	$(if $(OPERATIONS),,go test ./steps/practice -v -run TestRollsAgainstTheirBounds -rolls)
 	$(LAB) run ./cmd/lab bench $(OPERATIONS)

@@ -32,7 +32,8 @@ type link struct {
 
 func newLink(life context.Context, end context.CancelCauseFunc, timeout time.Duration) *link {
 	return &link{
-		life: life, end: end, timeout: timeout, sessions: make(chan struct{}, maxSessions), spare: make(chan *ssh.Session),
+		life: life, end: end, timeout: timeout,
+		sessions: make(chan struct{}, maxSessions), spare: make(chan *ssh.Session),
 	}
 }
 

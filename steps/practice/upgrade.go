@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
@@ -35,7 +36,14 @@ func (c call) rehearse() error {
 	if !c.exists(host.KubeletConf) {
 		return errors.New("error: cannot load " + host.KubeletConf)
 	}
-	return nil
+	if !slices.Contains(c.args, "addon") {
+		return nil
+	}
+	cluster, err := c.world.clusterConfig()
+	if err == nil && c.world.allControlPlanesAt(cluster.Version) {
+		c.world.installAddons(cluster, kubeadm.KubeProxy)
+	}
+	return err
 }
 
 // upgradeStaticPods replaces all but etcd.

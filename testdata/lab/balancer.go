@@ -14,6 +14,7 @@ const shutdownDelay = "apiServer: {extraArgs: [{name: shutdown-delay-duration, v
 const haproxyConfig = `defaults
   mode tcp
   timeout connect 1s
+  timeout check 10s
   timeout client 1h
   timeout server 1h
 listen api

@@ -180,7 +180,8 @@ func (s *simulation) sideEffects(d *drainedPod) []Trouble {
 		troubles = append(troubles, Trouble{Cause: NotYet, Why: "a dry-run eviction timed out; a webhook may be slow"})
 	}
 	if objection, objected := s.Replacements[d.Owner]; objected && !objection.Firm && !objection.OverQuota {
-		troubles = append(troubles, Trouble{Cause: NotYet, Why: "a dry run of the replacement pod failed: " + objection.Message})
+		why := "a dry run of the replacement pod failed: " + objection.Message
+		troubles = append(troubles, Trouble{Cause: NotYet, Why: why})
 	}
 	if webhook := s.racesItsWebhook(d.pod); webhook != "" {
 		why := "only this pod serves the webhook " + webhook + ", which must admit the replacement before the pod stops"

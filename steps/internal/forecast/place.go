@@ -37,7 +37,8 @@ func (s *simulation) place(p *pod, home *node) placement {
 		at.preempts = best != nil
 	}
 	if best != nil && filters.pass(home) {
-		at.trouble = Trouble{Cause: Tolerates, Why: "the pod tolerates the cordon, and may be scheduled on the same node again"}
+		const why = "the pod tolerates the cordon, and may be scheduled on the same node again"
+		at.trouble = Trouble{Cause: Tolerates, Why: why}
 	}
 	p.moveTo(best)
 	return at

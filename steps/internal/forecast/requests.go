@@ -37,8 +37,8 @@ func Backed(c Cluster, d Drain) map[types.UID]bool {
 
 func (c Cluster) isTied(p kube.Pod) bool { return !p.OfStatefulSet() && c.SingleWriterVolume(p) != "" }
 
-// markLastReplicas finds the workloads whose ready replicas all leave, with no PDB to keep one. The drain keeps the last
-// until another has been replaced.
+// markLastReplicas finds the workloads whose ready replicas all leave, with no PDB to keep one. The drain keeps the
+// last until another has been replaced.
 func (s *simulation) markLastReplicas(pods []*drainedPod) {
 	left, replaced := map[string]int{}, map[string]bool{}
 	for _, d := range pods {
@@ -95,21 +95,22 @@ func (s *simulation) unsafeSettings(p kube.Pod, services []kube.Service) (reason
 	grace := s.timeToStop(p, s.drain)
 	switch {
 	case grace == 0 || p.PreStopSleep() >= grace:
-		reasons = append(reasons, fmt.Sprintf("the pod is killed after %v, with no time for its requests in flight", grace))
+		reasons = append(reasons,
+			fmt.Sprintf("the pod is killed after %v, with no time for its requests in flight", grace))
 	case !slices.ContainsFunc(containers, hasPreStop) && !slices.ContainsFunc(containers, isCoreDNS):
-		reasons = append(reasons, "without a preStop hook, requests fail unless the pod serves on for seconds after SIGTERM")
+		reasons = append(reasons,
+			"without a preStop hook, requests fail unless the pod serves on for seconds after SIGTERM")
 	}
 	if !slices.ContainsFunc(containers, hasProbe) && len(p.Object.Spec.ReadinessGates) == 0 {
 		reasons = append(reasons, "without a readinessProbe, the replacement gets requests before it listens")
 	}
 	for _, service := range services {
+		has := "Service " + service.Name + " has "
 		if service.SendsToUnready {
-			reasons = append(reasons,
-				"Service "+service.Name+" has publishNotReadyAddresses, so it sends requests to pods that start or stop")
+			reasons = append(reasons, has+"publishNotReadyAddresses, so it sends requests to pods that start or stop")
 		}
 		if service.LocalPolicy != "" {
-			reasons = append(reasons,
-				"Service "+service.Name+" has "+service.LocalPolicy+": Local, so requests through the emptied node fail")
+			reasons = append(reasons, has+service.LocalPolicy+": Local, so requests through the emptied node fail")
 		}
 	}
 	return reasons

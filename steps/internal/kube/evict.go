@@ -179,7 +179,7 @@ func solePDB(pdbs []PDB, p Pod) *PDB {
 func (e *eviction) due(ctx context.Context) (due []*drainedPod) {
 	lag := ""
 	if slices.ContainsFunc(e.left, func(p *drainedPod) bool { return p.Ready && !p.accepted }) {
-		lag = e.servicesLag(ctx)
+		lag = e.ServicesLag(ctx)
 	}
 	jobsRun := slices.ContainsFunc(e.left, func(p *drainedPod) bool { return p.awaited })
 	for _, p := range e.left {

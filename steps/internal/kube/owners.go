@@ -67,15 +67,18 @@ var readOnlyMany = []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}
 
 // HasClaims reports whether the pod mounts a PersistentVolumeClaim.
 func (p Pod) HasClaims() bool {
-	return slices.ContainsFunc(p.Object.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	isClaim := func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }
+	return slices.ContainsFunc(p.Object.Spec.Volumes, isClaim)
 }
 
 // SingleWriterVolume names a volume that a Deployment's pod cannot share with a copy on another node, if it has one.
 func (o Owners) SingleWriterVolume(p Pod) string {
 	for _, v := range p.Object.Spec.Volumes {
 		ownOrShared := v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil ||
-			v.EmptyDir != nil || v.Ephemeral != nil || v.HostPath != nil || v.Image != nil || v.CSI != nil || v.NFS != nil
-		if claim := v.PersistentVolumeClaim; !ownOrShared && (claim == nil || !o.SharedClaims[p.Namespace+"/"+claim.ClaimName]) {
+			v.EmptyDir != nil || v.Ephemeral != nil || v.HostPath != nil ||
+			v.Image != nil || v.CSI != nil || v.NFS != nil
+		claim := v.PersistentVolumeClaim
+		if !ownOrShared && (claim == nil || !o.SharedClaims[p.Namespace+"/"+claim.ClaimName]) {
 			return v.Name
 		}
 	}

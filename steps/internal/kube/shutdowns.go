@@ -13,7 +13,7 @@ import (
 // does not learn that a pod has left a Service, and sends it requests. So evictions wait for those watches.
 
 const (
-	// reconnectLimit is two of a client-go informer's longest back-offs: it learns that its watch is too old, then lists.
+	// reconnectLimit is two of an informer's longest back-offs: it learns that its watch is too old, then lists.
 	reconnectLimit = 2 * time.Minute
 	// recountPause is between two counts of the watches, each of which costs the API servers megabytes.
 	recountPause = time.Second
@@ -46,8 +46,8 @@ func (c *Client) BeginShutdown(ctx context.Context, host string) (end func()) {
 	}
 }
 
-// servicesLag says why Services might go on sending requests to a pod that is evicted now. It is empty if they would not.
-func (c *Client) servicesLag(ctx context.Context) string {
+// ServicesLag says why Services might go on sending requests to a pod that is evicted now, or is empty.
+func (c *Client) ServicesLag(ctx context.Context) string {
 	s := &c.shutdowns
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,12 +14,12 @@ import (
 	"kwiz/steps/internal/lists"
 )
 
-// A surge takes the label pod-template-hash off a pod. Its ReplicaSet then no longer counts it and starts another, while
-// its Services and its PodDisruptionBudget still do. The Deployment is not edited, so an autoscaler or a GitOps
+// A surge takes the label pod-template-hash off a pod. Its ReplicaSet then no longer counts it and starts another,
+// while its Services and its PodDisruptionBudget still do. The Deployment is not edited, so an autoscaler or a GitOps
 // controller has nothing to revert. The ReplicaSet stays the pod's owner, though not its controller, so that no GitOps
 // controller prunes the pod.
 
-// surgeMark is the annotation that keeps the label's value. A label would change the pod's identity for some CNI plugins.
+// surgeMark is the annotation that keeps the label's value. To some CNI plugins, a new label is a new identity.
 const surgeMark = "kwiz/surge"
 
 const templateHash = appsv1.DefaultDeploymentUniqueLabelKey
@@ -71,7 +71,8 @@ func (c *Client) setAdopted(ctx context.Context, p Pod, adopted bool) error {
 		metadata["ownerReferences"] = []object{{"uid": p.Owner, "controller": adopted}}
 	}
 	patch, _ := json.Marshal(object{"metadata": metadata}) // strings and booleans
-	_, err := c.api.CoreV1().Pods(p.Namespace).Patch(ctx, p.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	pods := c.api.CoreV1().Pods(p.Namespace)
+	_, err := pods.Patch(ctx, p.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	return ignoreNotFound(err)
 }
 

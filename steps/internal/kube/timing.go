@@ -64,7 +64,8 @@ func MinReady(set *appsv1.StatefulSet) time.Duration {
 // UsualStart is how long this pod took from its scheduling to being ready, within what its probes allow.
 func (p Pod) UsualStart() time.Duration {
 	const least, pullAndStart = 2 * time.Second, 30 * time.Second
-	took := p.Condition(corev1.PodReady).LastTransitionTime.Sub(p.Condition(corev1.PodScheduled).LastTransitionTime.Time)
+	scheduled := p.Condition(corev1.PodScheduled).LastTransitionTime.Time
+	took := p.Condition(corev1.PodReady).LastTransitionTime.Sub(scheduled)
 	if took > p.TimeToStart()+pullAndStart { // it has been unready since
 		took = p.TimeToStart() / 2
 	}

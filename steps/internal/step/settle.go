@@ -155,7 +155,8 @@ func ControlPlaneAt(f *host.Facts, v release.Version) bool {
 
 // ManifestsAt reports whether the manifests of the host's APIComponents have version v.
 func ManifestsAt(f *host.Facts, v release.Version) bool {
-	return !slices.ContainsFunc(APIComponents, func(component string) bool { return f.StaticPod(component).Version() != v })
+	differs := func(component string) bool { return f.StaticPod(component).Version() != v }
+	return !slices.ContainsFunc(APIComponents, differs)
 }
 
 // APIComponents are a control plane's static pods, other than etcd.

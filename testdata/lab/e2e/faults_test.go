@@ -75,7 +75,7 @@ func replaceUnderFaults(c cluster) {
 func upgradeUnderFaults(c cluster) {
 	last := slices.Max(c.controlPlanes())
 	midway := func(h lab.Host) event {
-		return event{"log", "control-planes/" + string(h) + "/upgrade", "new manifest"}
+		return event{"log", "control-planes/" + string(h) + "/static-pods", "closed its watches"}
 	}
 	c.endure([]string{"upgrade", lab.NewVersion}, badDownloads("cp1",
 		frozenSSH("cp1").when(starts("control-planes/cp1/install-kubeadm"), untilKwizEnds),

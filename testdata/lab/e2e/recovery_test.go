@@ -42,7 +42,9 @@ func TestUpgradeOutlivesKwiz(t *testing.T) {
 
 		run.until(event{Type: "progress", Step: "workers/w1/evict"})
 		run.kill()
-		c.wantCordoned("w1")
+		if !c.nodes()["w1"].Cordoned {
+			t.Error("w1 is not cordoned")
+		}
 		return c.launch("resume").wait()
 	})
 

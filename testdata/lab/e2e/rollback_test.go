@@ -131,14 +131,14 @@ func (c cluster) rollsBack(stepPath string, cause ...string) {
 
 func brokenControllerManager(c cluster) {
 	defer c.breakImage("kube-controller-manager")()
-	c.rollsBack("control-planes/cp1/upgrade", "kube-controller-manager keeps crashing: broken for the test")
+	c.rollsBack("control-planes/cp1/static-pods", "kube-controller-manager keeps crashing: broken for the test")
 	c.wantAPIServer("cp1", lab.NewerVersion)
 	c.wantText(c.kubeadmConfig(), "kubernetesVersion: "+lab.NewerVersion)
 }
 
 func brokenEtcd(c cluster) {
 	defer c.breakImage("etcd")()
-	c.rollsBack("control-planes/cp1/upgrade-etcd", "etcd keeps crashing: broken for the test")
+	c.rollsBack("control-planes/cp1/static-pods", "etcd keeps crashing: broken for the test")
 	c.wantEtcd("3.6.", c.layout.ControlPlanes...)
 }
 
@@ -167,7 +167,7 @@ func brokenKubelet(c cluster) {
 		c.ssh(h, "systemctl is-active kubelet")
 		c.must(restore())
 	}
-	failsOn("cp1", "control-plane-kubelets/cp1/restart-kubelet")
+	failsOn("cp2", "control-plane-kubelets/cp2/restart-kubelet")
 	c.kwiz(exitDone, "upgrade", lab.NewestVersion, "--nodes", "w1", "--yes")
 	failsOn("w2", "workers/w2/restart-kubelet")
 	c.kwiz(exitDone, "resume", "--yes")

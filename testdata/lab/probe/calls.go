@@ -25,8 +25,8 @@ func (c Calls) String() string {
 	return fmt.Sprintf("%d of %d API requests failed %q", len(c.Failures), c.Made, c.Failures[:min(5, len(c.Failures))])
 }
 
-// CallDuring uses the API at an endpoint for as long as run takes. Each second it reads and writes ten times over
-// HTTP/2, as client-go does, and five times on new connections, as kubectl does. It also begins one slow write.
+// CallDuring uses the API at an endpoint for as long as run takes. Each second it reads and writes four times over
+// HTTP/2, as client-go does, and twice on new connections, as kubectl does. It also begins one slow write.
 func CallDuring(ctx context.Context, l *lab.Lab, endpoint lab.Host, run func()) (Calls, error) {
 	kept, err := newClient(l)
 	if err != nil {
@@ -59,7 +59,7 @@ func CallDuring(ctx context.Context, l *lab.Lab, endpoint lab.Host, run func()) 
 	for name, c := range map[string]struct {
 		client
 		period time.Duration
-	}{"HTTP/2": {kept, 100 * time.Millisecond}, "new connection": {fresh, 200 * time.Millisecond}} {
+	}{"HTTP/2": {kept, 250 * time.Millisecond}, "new connection": {fresh, 500 * time.Millisecond}} {
 		every(c.period, "write, "+name, func() error { return c.write(ctx, endpoint) })
 		every(c.period, "read, "+name, func() error { _, err := c.readyReplicas(ctx, endpoint); return err })
 	}

@@ -52,7 +52,9 @@ func (c *Change) CheckAll() finding.List {
 		}
 		fs.Advise(evict.Losses(m.Name, c.Drain.Pods[m.Name], evict.Options{}))
 	}
-	fs.Advise(lists.Filter(c.Drain.Obstacles(f), event.Finding.Blocks))
+	fs.Advise(lists.Filter(c.Drain.Obstacles(f), func(found event.Finding) bool {
+		return found.Blocks() || found.ID == finding.SurgeUnfinished.ID
+	}))
 	for _, found := range unjoined.CheckHosts() {
 		// Nobody has asked for the join, so its warnings about the cluster, such as even-voters, are left out.
 		ofHost := slices.Contains(cluster.Names(unjoined.Joining), found.Object)

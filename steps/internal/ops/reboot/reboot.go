@@ -156,7 +156,8 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 		o.Pace.Order(len(oneByOne), len(nodes)-len(oneByOne)))
 	if len(nodes) > 1 {
 		const usualReboot = 2 * time.Minute
-		changes = append(changes, rolling.Time(r.Drain.Schedule.Takes(usualReboot)+o.Pace.Canary, "a node is back in 2 minutes")...)
+		takes := r.Drain.Schedule.Takes(usualReboot) + o.Pace.Canary
+		changes = append(changes, rolling.Time(takes, "a node is back in 2 minutes")...)
 	}
 	return op.Plan{Stages: stages, Preview: event.Preview{Summary: changes, Forecast: r.Drain.Preview()}}
 }

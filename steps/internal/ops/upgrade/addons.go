@@ -137,7 +137,8 @@ func retag(s *cluster.Survey, addon kube.Addon, hop *Hop) engine.Step {
 // pullProxy shortens the time in which a node has no kube-proxy: a DaemonSet deletes the old pod before it pulls.
 func pullProxy(s *cluster.Survey, m *cluster.Machine, image string) engine.Step {
 	return engine.Step{
-		ID: "pull-kube-proxy", Title: "Pull kube-proxy", Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true,
+		ID: "pull-kube-proxy", Title: "Pull kube-proxy",
+		Timeout: s.Timeouts.Download, Harmless: true, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			limited, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 			defer cancel()

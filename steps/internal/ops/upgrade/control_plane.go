@@ -90,7 +90,8 @@ func (u *Facts) controlPlaneFlags(f *cluster.Facts, m *cluster.Machine, hop *Hop
 	if len(u.Drift.Nodes[m.Name].OwnCertificates()) > 0 {
 		flags = append(flags, "--certificate-renewal=false")
 	}
-	return append(flags, kubeadm.UpgradeFlags(f.Config.Kubeadm, hop.Target, slices.Concat(skipped, u.Addons.Skipped))...)
+	skipped = slices.Concat(skipped, u.Addons.Skipped)
+	return append(flags, kubeadm.UpgradeFlags(f.Config.Kubeadm, hop.Target, skipped)...)
 }
 
 // adminKubeconfig gives kubeadm, which watches the machine's pods through the API, a server that stays up.

@@ -36,13 +36,20 @@ func (u *Facts) dryRun(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 			return err
 		}
 	}
+	r.Args = append(r.Args, "--dry-run")
+	return u.runPatched(ctx, s, m, hop, binary, r)
+}
+
+// runPatched runs a kubeadm upgrade that changes nothing on the machine, with the operator's patches and edits.
+func (u *Facts) runPatched(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop, binary string,
+	r host.Rehearsal,
+) (err error) {
 	if r.Patches, err = u.patches(ctx, s, m, hop, binary); err != nil {
 		return err
 	} else if r.Patches == nil {
 		r.Args = append(r.Args, kubeadm.PatchFlags(s.Facts.Config.Kubeadm)...)
 	}
-	r.Args = append(r.Args, "--dry-run")
-	return h.Rehearse(ctx, binary, r)
+	return s.Host(m).Rehearse(ctx, binary, r)
 }
 
 // reportDryRun tells kubeadm's refusal from a failure to ask it.

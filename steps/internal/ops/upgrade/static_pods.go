@@ -56,8 +56,8 @@ func replaceStaticPods(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			if !f.KubeletActive {
-				return engine.WithFix(errors.New("the kubelet is not running, so nothing would start the new static pods"),
-					"Read the kubelet's log: `kwiz node logs "+m.Name+"`.")
+				err := errors.New("the kubelet is not running, so nothing would start the new static pods")
+				return engine.WithFix(err, "Read the kubelet's log: `kwiz node logs "+m.Name+"`.")
 			}
 			now := m.With(f)
 			next, err := u.renewAndRender(ctx, s, now, hop, needsAPIComponents(f))
@@ -66,7 +66,9 @@ func replaceStaticPods(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop
 			}
 			var apiComponents trial.Work
 			if needsAPIComponents(f) {
-				apiComponents = func(ctx context.Context) error { return tryAPIComponents(ctx, s, now, hop, next, m == hop.First) }
+				apiComponents = func(ctx context.Context) error {
+					return tryAPIComponents(ctx, s, now, hop, next, m == hop.First)
+				}
 			}
 			switch manifest := next.Manifest(kubeadm.Etcd); {
 			case manifest != nil && (changesEtcd(ctx, now, manifest) || f.Jobs[host.EtcdTrial] != ""):
@@ -120,7 +122,7 @@ func tryAPIComponents(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 	h := s.Host(m)
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
 	replace := func(ctx context.Context) error {
-		if err := h.MarkPending(ctx, host.Upgrade); err != nil { // whatever continues the run must not leave kubeadm out
+		if err := h.MarkPending(ctx, host.Upgrade); err != nil { // so that no later run leaves kubeadm out
 			return err
 		}
 		if !step.ManifestsAt(m.Facts, hop.Target) {

@@ -106,13 +106,14 @@ func runbook(h hopSteps) []op.Stage {
 	// The waiting workers get a PreferNoSchedule taint. Then the --canary goes, and the rest
 	// by --max-unavailable, one zone after another.
 	if len(members) == 0 && canOverlap(f, u, roll.Pace, nodes) {
-		// The nodes' own API server goes last, since they may take a minute to reconnect to it, and evictions would wait.
+		// The nodes' own API server goes last, since evictions would wait for up to a minute while they reconnect.
 		last := lists.Filter(controlPlanes, f.HasEndpoint)
 		beside := roll.Workers(workers, h.worker, last...)
 		stages = append(stages, op.SideBySide(kubelets(lists.Without(controlPlanes, last...)), beside)...)
 		return append(stages, kubelets(last).For("endpoint"))
 	}
-	stages = append(stages, kubelets(controlPlanes), rolling.OneByOne("members", "Workers with etcd", members, h.worker))
+	stages = append(stages, kubelets(controlPlanes),
+		rolling.OneByOne("members", "Workers with etcd", members, h.worker))
 	return append(stages, roll.Workers(lists.Without(workers, members...), h.worker)...)
 }
 
@@ -209,7 +210,11 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 	switch {
 	case h.facts.stopsOnce(m, h.hop) || isStopped(m): // kubeadm then finds its own manifests in place
 		if m == h.hop.First && h.hop != h.facts.firstHop() {
-			steps = slices.Insert(steps, 0, preflight(h.roll.Env, h.facts, h.hop)) // while kubeadm is among the downloads
+			// First, while kubeadm is still among the downloads.
+			steps = slices.Insert(steps, 0, preflight(h.roll.Env, h.facts, h.hop))
+		}
+		if h.facts.rollsDNSFirst(s.Facts, m, h.hop) {
+			pods = append(pods, rollDNSFirst(s, h.facts, m, h.hop))
 		}
 		steps = slices.Concat(steps, pods, kubeadm)
 	case s.Facts.HasStackedMember(m):

@@ -119,7 +119,8 @@ func (d *Facts) atOnce() (batches [][]string) {
 
 // HasPDBs reports whether a PDB covers one of the pods that leave the node.
 func (d *Facts) HasPDBs(node string) bool {
-	return slices.ContainsFunc(d.pdbs, func(b kube.PDB) bool { return slices.ContainsFunc(d.Pods[node].Pods, b.Covers) })
+	pods := d.Pods[node].Pods
+	return slices.ContainsFunc(d.pdbs, func(b kube.PDB) bool { return slices.ContainsFunc(pods, b.Covers) })
 }
 
 func (d *Facts) drainOf(nodes ...string) forecast.Drain {

@@ -50,7 +50,8 @@ func (o *Options) Params() []op.Param {
 			"delete a pod whose eviction has been refused for this long (default never)"),
 		flag("wait-for-jobs", &o.WaitForJobs, "after the cordon, wait for Job pods to finish before evicting any pod"),
 		flag("surge", &o.Surge,
-			"start a Deployment's replacement pod first, if it has one replica or its PodDisruptionBudget allows no eviction"),
+			"start a Deployment's replacement pod first, "+
+				"if it has one replica or its PodDisruptionBudget allows no eviction"),
 		flag("skip-wait-for-delete-timeout", &o.SkipWaitForDelete,
 			"do not wait for pods that have been terminating for this many `SECONDS`"),
 		flag("chunk-size", &o.ChunkSize, "list `N` pods at a time (default 500)"),

@@ -27,7 +27,8 @@ func (d *Facts) surged(now forecast.Cluster, drain forecast.Drain) []kube.Pod {
 // evictWithSurge evicts the pods. Those that are surged first get their replacements, once the awaited Jobs have ended.
 func evictWithSurge(ctx context.Context, s *cluster.Survey, node string, pods, surged []kube.Pod, how kube.Removal,
 ) error {
-	if awaited := lists.Filter(pods, func(p kube.Pod) bool { return how.Await[p.UID] }); len(surged) > 0 && len(awaited) > 0 {
+	awaited := lists.Filter(pods, func(p kube.Pod) bool { return how.Await[p.UID] })
+	if len(surged) > 0 && len(awaited) > 0 {
 		if err := s.API.Evict(ctx, node, awaited, how); err != nil {
 			return err
 		}

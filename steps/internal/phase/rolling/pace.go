@@ -40,8 +40,8 @@ func (p *Pace) Params() []op.Param {
 func (p *Pace) Form(apart bool) []op.Field {
 	return []op.Field{
 		{
-			Value: &p.MaxUnavailable, Label: "Max unavailable", Help: "how many workers at once, such as 3, 20% or auto",
-			Hint: "1", Apart: apart,
+			Value: &p.MaxUnavailable, Label: "Max unavailable",
+			Help: "how many workers at once, such as 3, 20% or auto", Hint: "1", Apart: apart,
 		},
 		{
 			Value: &p.Canary, Label: "Canary", Help: "how long to watch the first worker, such as 10m", Hint: "none",

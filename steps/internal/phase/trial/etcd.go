@@ -41,14 +41,15 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 	if err := backUpEtcd(ctx, s, m, now); err != nil {
 		return err
 	}
-	if err := tryEtcd(ctx, s, m, trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack}); err != nil {
+	t := trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack}
+	if err := tryEtcd(ctx, s, m, t); err != nil {
 		return err
 	}
 	return h.ClearPending(ctx, host.EtcdTrial)
 }
 
 // EtcdPod tries another manifest for the machine's member. The API server of a stacked member is stopped meanwhile.
-// replaceAPIServer, unless nil, is a trial of its own, which starts when the member is healthy. So one stop serves both.
+// replaceAPIServer, unless nil, is a trial of its own, which starts once the member is healthy: one stop serves both.
 func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, manifest []byte,
 	replaceAPIServer Work,
 ) error {

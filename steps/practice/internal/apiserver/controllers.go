@@ -36,7 +36,7 @@ func (c *Cluster) reconcile() {
 			if p.Spec.NodeName = c.leastLoaded(p); p.Spec.NodeName != "" {
 				p.Status.StartTime = &metav1.Time{Time: now}
 				p.Status.Conditions = []corev1.PodCondition{
-					{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Time{Time: now}},
+					{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(now)},
 				}
 			} else {
 				c.unschedulable[p.Name] = true

@@ -129,7 +129,8 @@ func (c *Cluster) deploymentPDBs() (pdbs []policyv1.PodDisruptionBudget) {
 func (c *Cluster) getReplicaSet(r *http.Request) runtime.Object {
 	for _, d := range c.deployments {
 		if d.replicaSet() == r.PathValue("name") {
-			return &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(len(d.Nodes))), Selector: d.selector()}}
+			spec := appsv1.ReplicaSetSpec{Replicas: new(int32(len(d.Nodes))), Selector: d.selector()}
+			return &appsv1.ReplicaSet{Spec: spec}
 		}
 	}
 	return notFound("replicasets", r)
