@@ -52,13 +52,15 @@ func TestNoFailedRequest(t *testing.T) {
 }
 
 // callFromW1 has a pod that no drain evicts call a Service 50 times a second. It replaces the one before, since two
-// cores carry no more beside the cluster.
+// cores carry no more beside the cluster. DNS is left to the visitors on all nodes: Go's resolver would have a hundred
+// of this pod's requests share one lookup that has to be sent again.
 func (c cluster) callFromW1(service string) {
+	address := strings.TrimSpace(c.kubectl("get", "service", service, "--output=jsonpath={.spec.clusterIP}"))
 	c.kubectl("delete", "daemonset", "--namespace=probe", "caller", "--ignore-not-found", "--cascade=foreground")
 	c.apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: caller, namespace: probe}, spec: {
   selector: {matchLabels: {client: caller}}, template: {metadata: {labels: {client: caller, k8s-app: visitor}}, spec: {
     nodeSelector: {kubernetes.io/hostname: w1}, tolerations: [{operator: Exists}], containers: [{name: c, image: %q,
-      args: [visit, "http://%s.default.svc.cluster.local./", "10.77.0.1:8125", caller, 20ms]}]}}}}`, lab.WebImage, service))
+      args: [visit, "http://%s/", "10.77.0.1:8125", caller, 20ms]}]}}}}`, lab.WebImage, address))
 	c.must(c.lab.AwaitTraffic(c.Context(), []lab.Host{"caller"}))
 }
 
