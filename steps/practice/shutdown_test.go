@@ -74,7 +74,7 @@ func TestOnlyALeaderThatHasEndedLosesItsLease(t *testing.T) {
 }
 
 func TestCoreDNSIsReplacedBeforeKubeProxy(t *testing.T) {
-	virtually(t, Options{Workers: 1}, func(r *rig) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
 		dns, proxy := r.api.Addon("coredns"), r.api.Addon("kube-proxy")
 		r.once("cp3", "job", func(_ remote.Command, run func() error) error {
 			if nowDNS, nowProxy := r.api.Addon("coredns"), r.api.Addon("kube-proxy"); nowDNS == dns || nowProxy != proxy {

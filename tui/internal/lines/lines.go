@@ -21,10 +21,10 @@ type Formatter struct {
 	page    describe.Page
 	journal string
 	run     progress.Run
-	latest  time.Time // of the events so far
-	column  int       // the width of the widest host
-	stage   *progress.Task
-	outputs []*stepOutput // of the running steps, oldest first
+	latest  time.Time        // of the events so far
+	column  int              // the width of the widest host
+	started []*progress.Task // the stages, which may overlap
+	outputs []*stepOutput    // of the running steps, oldest first
 }
 
 // stepOutput is what was last printed about a running step, or about the cleanups.
@@ -67,7 +67,7 @@ func (f *Formatter) format(e event.Event) []string {
 		return f.line(e, p.Mark(progress.Interrupted), describe.Intervention(e))
 	case event.Vitals:
 		vitals := f.line(e, p.Dim.Render("♥"), p.Gauges(e.Gauges))
-		if f.stage == nil { // or it would run on from the plan
+		if f.started == nil { // or it would run on from the plan
 			return append([]string{""}, vitals...)
 		}
 		return vitals
@@ -128,8 +128,8 @@ func (f *Formatter) stepStart(e event.Event) (rows []string) {
 	if step == nil {
 		return nil
 	}
-	if stage, stages := step.Parent.Parent, f.run.Whole.Parts; stage != f.stage {
-		f.stage = stage
+	if stage, stages := step.Parent.Parent, f.run.Whole.Parts; !slices.Contains(f.started, stage) {
+		f.started = append(f.started, stage)
 		heading := fmt.Sprintf("[%d/%d] %s", slices.Index(stages, stage)+1, len(stages), stage.Title)
 		rows = []string{"", f.page.Strong.Render(heading)}
 	}

@@ -51,6 +51,13 @@ func TestGolden(t *testing.T) {
 	}
 }
 
+func TestOverlappingStagesHaveOneHeadingEach(t *testing.T) {
+	_, text := tell(tuitest.Begin(tuitest.Upgrade()).Start("fetch/cp1/download").Start("kubelets/w1/drain").Start("fetch/cp2/download"))
+	if got := strings.Count(text, "\n["); got != 2 {
+		t.Errorf("%d headings:\n%s", got, text)
+	}
+}
+
 func TestHeartbeat(t *testing.T) {
 	story := tuitest.Downloading().End("fetch/cp1/download", event.Done).
 		Wait("fetch/w1/download", "the mirror", "no answer").Wait("fetch/w1/download", "the mirror", "503")

@@ -30,14 +30,18 @@ func main() {
 	case len(args) == 2 && args[0] == "reach":
 		awaitAnswer(stopped, args[1])
 	case len(args) == 5 && args[0] == "visit":
-		period, err := time.ParseDuration(args[4])
-		if err != nil {
-			log.Fatal(err)
-		}
-		visit(stopped, args[1], args[2], args[3], period)
+		visit(stopped, args[1], args[2], args[3], duration(args[4]))
 	default:
 		serve(stopped, ":8080", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	}
+}
+
+func duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return d
 }
 
 // serve finishes the requests that are under way when it is stopped.
