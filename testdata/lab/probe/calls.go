@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -28,15 +29,14 @@ func (c Calls) String() string {
 // CallDuring uses the API at an endpoint for as long as run takes. Each second it reads and writes four times over
 // HTTP/2, as client-go does, and twice on new connections, as kubectl does. It also begins one slow write.
 func CallDuring(ctx context.Context, l *lab.Lab, endpoint lab.Host, run func()) (Calls, error) {
-	kept, err := newClient(l)
-	if err != nil {
+	kept, keptErr := newClient(l)
+	fresh, freshErr := newClient(l)
+	if err := cmp.Or(keptErr, freshErr); err != nil {
 		return Calls{}, err
 	}
-	kept.http.Timeout = 30 * time.Second
-	transport := kept.http.Transport.(*http.Transport)
-	single := transport.Clone()
-	transport.ForceAttemptHTTP2, single.DisableKeepAlives = true, true
-	fresh := client{&http.Client{Timeout: kept.http.Timeout, Transport: single}}
+	kept.http.Timeout, fresh.http.Timeout = 30*time.Second, 30*time.Second
+	kept.http.Transport.(*http.Transport).ForceAttemptHTTP2 = true
+	fresh.http.Transport.(*http.Transport).DisableKeepAlives = true
 
 	var calls Calls
 	var mu sync.Mutex

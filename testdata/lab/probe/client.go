@@ -92,12 +92,12 @@ func (c client) send(ctx context.Context, server lab.Host, method, path string, 
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
-		return fmt.Errorf("%s %s: %s", method, path, response.Status)
-	}
 	whole, err := io.ReadAll(response.Body)
 	if err != nil {
 		return err
+	}
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
+		return fmt.Errorf("%s %s: %s: %.200s", method, path, response.Status, whole)
 	}
 	return json.Unmarshal(whole, answer)
 }
