@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/op"
@@ -70,6 +72,13 @@ func TestASurgeThatDoesNotFinishLeavesNothing(t *testing.T) {
 			run.Kill()
 			run.Wait()
 			time.Sleep(time.Minute) // for its lock to expire
+			r.run(on("uncordon", "w1"), event.Done)
+		},
+		"killed, then uncordoned by kubectl and by kwiz": func(r *rig, run *engine.Run) {
+			run.Kill()
+			run.Wait()
+			time.Sleep(time.Minute)
+			r.api.UpdateNode("w1", func(n *corev1.Node) { n.Spec.Unschedulable = false })
 			r.run(on("uncordon", "w1"), event.Done)
 		},
 	} {

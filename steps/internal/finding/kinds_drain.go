@@ -38,9 +38,8 @@ var (
 			"which stays down until the earlier pod is ready.")
 	NewRevision = kind("new-revision", Warns,
 		"Check that the update is safe: `kubectl rollout history` shows the StatefulSet's revisions.")
-	OnlyReplica   = kind("only-replica", Warns, "Run a second replica, or accept the downtime.")
-	DropsRequests = kind("drops-requests", Warns,
-		"Give the pods a readinessProbe, and a preStop hook that sleeps for some seconds within the grace period.")
+	OnlyReplica     = kind("only-replica", Warns, "Run a second replica, or accept the downtime.")
+	DropsRequests   = kind("drops-requests", Warns, "Change the setting, or accept that some requests fail.")
 	SurgeUnfinished = kind("surge-unfinished", Warns,
 		"Drain the node to remove the pod, or give the pod back to its ReplicaSet with `kwiz uncordon NAME`.")
 	NowhereToGo = kind("nowhere-to-go", Warns,

@@ -62,13 +62,14 @@ type Trouble struct {
 	Remedy Remedy
 }
 
-// Remedy is an option that would end a trouble.
+// Remedy is an option or a setting that would end a trouble.
 type Remedy int
 
 // The remedies.
 const (
 	BySurge Remedy = iota + 1
 	BySmallerWindow
+	ByPreStopHook
 )
 
 // Cause is a kind of trouble.

@@ -70,7 +70,10 @@ func (s *simulation) droppedRequests(d *drainedPod) (troubles []Trouble) {
 	if services = lists.Reject(services, func(s kube.Service) bool { return s.Headless }); len(services) == 0 {
 		return troubles
 	}
-	for _, why := range s.unsafeSettings(d.Pod, services) {
+	if why := s.whyStopIsAbrupt(d.Pod); why != "" {
+		troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why, Remedy: ByPreStopHook})
+	}
+	for _, why := range unsafeSettings(d.Pod, services) {
 		troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why})
 	}
 	return troubles
@@ -85,22 +88,25 @@ func (s *simulation) servicesOf(p *pod) []kube.Service {
 	return services
 }
 
-// unsafeSettings lists what makes the Services send requests to a pod that cannot answer.
-func (s *simulation) unsafeSettings(p kube.Pod, services []kube.Service) (reasons []string) {
+// whyStopIsAbrupt says why the pod may stop while its Services still send it requests, or is empty.
+func (s *simulation) whyStopIsAbrupt(p kube.Pod) string {
 	containers := slices.Concat(p.Object.Spec.InitContainers, p.Object.Spec.Containers)
-	hasProbe := func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
 	hasPreStop := func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil }
 	// CoreDNS serves on after SIGTERM, by kubeadm's Corefile.
 	isCoreDNS := func(c corev1.Container) bool { return strings.Contains(c.Image, "coredns") }
-	grace := s.timeToStop(p, s.drain)
-	switch {
+	switch grace := s.timeToStop(p, s.drain); {
 	case grace == 0 || p.PreStopSleep() >= grace:
-		reasons = append(reasons,
-			fmt.Sprintf("the pod is killed after %v, with no time for its requests in flight", grace))
+		return fmt.Sprintf("the pod is killed after %v, with no time for its requests in flight", grace)
 	case !slices.ContainsFunc(containers, hasPreStop) && !slices.ContainsFunc(containers, isCoreDNS):
-		reasons = append(reasons,
-			"without a preStop hook, requests fail unless the pod serves on for seconds after SIGTERM")
+		return "without a preStop hook, requests fail unless the pod serves on for seconds after SIGTERM"
 	}
+	return ""
+}
+
+// unsafeSettings lists what else makes the Services send requests to a pod that cannot answer.
+func unsafeSettings(p kube.Pod, services []kube.Service) (reasons []string) {
+	containers := slices.Concat(p.Object.Spec.InitContainers, p.Object.Spec.Containers)
+	hasProbe := func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
 	if !slices.ContainsFunc(containers, hasProbe) && len(p.Object.Spec.ReadinessGates) == 0 {
 		reasons = append(reasons, "without a readinessProbe, the replacement gets requests before it listens")
 	}

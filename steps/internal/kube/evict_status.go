@@ -118,8 +118,8 @@ func (e *eviction) explain(ctx context.Context, p *drainedPod) (why, fix string)
 	case p.awaited:
 		return why + ", and the pod is " + string(p.Object.Status.Phase),
 			"Check the Job's progress with `kubectl logs`, and " + moreTime
-	case p.deferred != "":
-		return why, ""
+	case p.deferred != "": // any other reason would name a pod in front
+		return why, "Run `kwiz resume`, or " + moreTime
 	case p.waitsFor != "":
 		return why + "; " + p.waitsFor,
 			"Find out why the replacement is not ready (`kubectl describe`), or " + moreTime

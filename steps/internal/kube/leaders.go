@@ -34,8 +34,8 @@ func (c *Client) ReleaseLeadership(ctx context.Context, component, holder string
 	return classify(err)
 }
 
-// EndLeadership deletes a component's Lease unless it was renewed since a time, so that no successor waits for it.
-func (c *Client) EndLeadership(ctx context.Context, component string, since time.Time) error {
+// DeleteStaleLeadership deletes a component's Lease unless it was renewed since a time. No successor then waits.
+func (c *Client) DeleteStaleLeadership(ctx context.Context, component string, since time.Time) error {
 	leases := c.api.CoordinationV1().Leases(metav1.NamespaceSystem)
 	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
 	if err != nil || lease.Spec.RenewTime == nil || lease.Spec.RenewTime.After(since) {

@@ -74,8 +74,7 @@ func (p Pod) HasClaims() bool {
 // SingleWriterVolume names a volume that a Deployment's pod cannot share with a copy on another node, if it has one.
 func (o Owners) SingleWriterVolume(p Pod) string {
 	for _, v := range p.Object.Spec.Volumes {
-		ownOrShared := v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil ||
-			v.EmptyDir != nil || v.Ephemeral != nil || v.HostPath != nil ||
+		ownOrShared := isFromAPI(v) || v.EmptyDir != nil || v.Ephemeral != nil || v.HostPath != nil ||
 			v.Image != nil || v.CSI != nil || v.NFS != nil
 		claim := v.PersistentVolumeClaim
 		if !ownOrShared && (claim == nil || !o.SharedClaims[p.Namespace+"/"+claim.ClaimName]) {

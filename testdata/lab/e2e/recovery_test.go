@@ -4,19 +4,17 @@ package e2e
 
 import (
 	"maps"
-	"strings"
 	"testing"
 
 	"kwiz/testdata/lab"
 )
 
-// TestUpgradeOutlivesKwiz kills an upgrade twice and cuts its connection once.
+// TestUpgradeOutlivesKwiz kills an upgrade while an API server is stopped, while kubeadm runs and in a drain, and cuts
+// its connection once.
 func TestUpgradeOutlivesKwiz(t *testing.T) {
 	c := start(t, lab.HA)
 	servers := c.kubeletServers()
-	kubeadmAtWork := func(h lab.Host) event {
-		return event{Type: "log", Step: "control-planes/" + string(h) + "/upgrade", Text: "[upgrade/staticpods]"}
-	}
+	const kubeadmAtWork = "kubeadm upgrade to finish"
 
 	c.harmless(func() error {
 		run := c.launch("upgrade", lab.NewVersion, "--ticket", "T1234")
@@ -26,19 +24,23 @@ func TestUpgradeOutlivesKwiz(t *testing.T) {
 			c.wantText(colleague, words)
 		}
 
-		run.until(kubeadmAtWork("cp2"))
-		followed := c.sameKubeadm("cp2")
+		run.until(event{Type: "log", Step: "control-planes/cp1/static-pods", Text: "closed its watches"})
 		run.kill()
 		run = c.launch("resume")
-		run.until(kubeadmAtWork("cp2"))
-		followed()
 
-		run.until(kubeadmAtWork("cp3"))
-		followed = c.sameKubeadm("cp3")
+		run.until(starts("control-planes/cp2/static-pods"))
+		letGo := c.holdKubeadm("cp2")
+		run.kill()
+		run = c.launch("resume")
+		run.untilSays(kubeadmAtWork)
+		letGo()
+
+		run.until(starts("control-planes/cp3/static-pods"))
+		letGo = c.holdKubeadm("cp3")
 		c.cutSSH("cp3")
-		run.until(event{Type: "step.retry", Step: kubeadmAtWork("cp3").Step})
-		run.until(kubeadmAtWork("cp3"))
-		followed()
+		run.until(event{Type: "step.retry", Step: "control-planes/cp3/upgrade"})
+		run.untilSays(kubeadmAtWork)
+		letGo()
 
 		run.until(event{Type: "progress", Step: "workers/w1/evict"})
 		run.kill()
@@ -57,14 +59,15 @@ func TestUpgradeOutlivesKwiz(t *testing.T) {
 	c.changesNothing(exitDone, "Nothing to do", "resume", "--yes")
 }
 
-// sameKubeadm checks, when the returned function is called, that h's kubeadm of now is still its only one.
-func (c cluster) sameKubeadm(h lab.Host) func() {
+// holdKubeadm waits for h's kubeadm upgrade node and suspends it, since it would end within seconds.
+// The returned function lets it go on, once kwiz has had the time to start a second one and has not.
+func (c cluster) holdKubeadm(h lab.Host) (letGo func()) {
 	c.Helper()
-	const list = "pgrep -f '^[^ ]*kubeadm upgrade'"
-	before := c.ssh(h, list)
+	const pattern = " -f '^[^ ]*kubeadm upgrade node --etcd-upgrade'"
+	before := c.ssh(h, "timeout 300 sh <<\"END\"\nuntil pkill -STOP"+pattern+"; do sleep 0.1; done\nEND\npgrep"+pattern)
 	return func() {
 		c.Helper()
-		if after := c.ssh(h, list); after != before || strings.Contains(after, "\n") {
+		if after := c.ssh(h, "sleep 3; pgrep"+pattern+"; pkill -CONT"+pattern); after != before {
 			c.Errorf("%s's kubeadm was process %q, and is %q", h, before, after)
 		}
 	}

@@ -37,7 +37,8 @@ recall() {
 
 # ask_version ARGUMENT...: set version, unless it was recalled. The arguments make the binary print it.
 ask_version() {
-	[ -n "$version" ] || version=$("$path" "$@" 2>/dev/null | grep -Eo '(v|etcd Version: )[0-9]+\.[0-9]+\.[0-9]+')
+	# A fifth of these programs' start goes to collecting garbage.
+	[ -n "$version" ] || version=$(GOGC=off "$path" "$@" 2>/dev/null | grep -Eo '(v|etcd Version: )[0-9]+\.[0-9]+\.[0-9]+')
 	version=${version%%"$newline"*}
 	version=${version##* }
 }

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 
-	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/config"
 	"kwiz/steps/internal/check"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
-	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/phase/evict"
 	"kwiz/steps/op"
@@ -81,52 +79,4 @@ func summary(f *cluster.Facts, o Options, d *evict.Facts, nodes []string) []even
 	}
 	cordoned := lists.Filter(nodes, func(name string) bool { node, _ := f.Node(name); return node.Cordoned })
 	return append(row(lists.Without(nodes, cordoned...), "schedulable"), row(cordoned, "cordoned")...)
-}
-
-// Uncordon lets pods onto nodes, whoever cordoned them. Its facts are the nodes' names.
-var Uncordon = &op.Spec[op.Selection, []string]{
-	Info: op.Info{
-		Name:    "uncordon",
-		Short:   "Mark nodes schedulable again",
-		Example: "  kwiz uncordon w1 --yes",
-		Menu: op.Menu{
-			Group: "Nodes", Key: "u", Title: "Uncordon nodes",
-			Summary: "Marks nodes schedulable again.",
-			Points:  []string{"Evicted pods do not move back."},
-		},
-		NeedsNodes: true, Lock: op.HostsAndLease, Sessions: true, APIOnly: true,
-	},
-	Params: func(o *op.Selection) []op.Param {
-		return []op.Param{o.NamesParam(op.CordonedNodes), o.SelectorParam()}
-	},
-	Form:     func(o *op.Selection, cfg *config.Config) []op.Field { return []op.Field{o.Field(cfg)} },
-	Validate: op.Selection.Validate,
-	Gather:   func(ctx context.Context, e *op.Env, o op.Selection) ([]string, error) { return o.Gather(ctx, e) },
-	Check:    func(f *cluster.Facts, _ op.Selection, _ []string) finding.List { return check.Reach(f) },
-	Plan: func(e *op.Env, _ op.Selection, names []string) op.Plan {
-		stage := op.Stage{ID: "uncordon", Title: "Uncordon", Window: op.Together}
-		for _, name := range names {
-			if node, _ := e.Survey.Facts.Node(name); node.Cordoned {
-				stage.Lanes = append(stage.Lanes, engine.On(name, uncordon(e.Survey, name)))
-			}
-		}
-		preview := event.Preview{Summary: op.NodesChange(stage.Hosts(), "cordoned", "schedulable")}
-		return op.Plan{Stages: []op.Stage{stage}, Preview: preview}
-	},
-}
-
-func uncordon(s *cluster.Survey, node string) engine.Step {
-	return engine.Step{
-		ID: "uncordon", Title: "Uncordon", Timeout: s.Timeouts.Step,
-		Done: func(ctx context.Context) (bool, error) {
-			n, _, err := s.API.Node(ctx, node)
-			return !n.Cordoned, err
-		},
-		Do: func(ctx context.Context) error {
-			if err := evict.UndoSurges(ctx, s, node); err != nil {
-				return err
-			}
-			return s.API.SetScheduling(ctx, node, kube.Open)
-		},
-	}
 }

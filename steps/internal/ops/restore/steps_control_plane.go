@@ -70,7 +70,7 @@ func (r *Facts) startControllers(s *cluster.Survey, m *cluster.Machine) engine.S
 		ID: "start", Title: "Start controllers and scheduler", Timeout: s.Timeouts.Ready, Interruptible: true,
 		Do: func(ctx context.Context) error {
 			for _, component := range controllers {
-				if err := s.API.EndLeadership(ctx, component, r.Cluster.LatestClock()); err != nil {
+				if err := s.API.DeleteStaleLeadership(ctx, component, r.Cluster.LatestClock()); err != nil {
 					return err
 				}
 			}

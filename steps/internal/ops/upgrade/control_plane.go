@@ -111,7 +111,7 @@ func (u *Facts) upgradeWithKubeadm(ctx context.Context, s *cluster.Survey, m *cl
 	if err != nil {
 		return err
 	}
-	defer step.ShortenOutage(ctx, s, m)()
+	defer step.ShortenOutage(ctx, s, m)() // also after static-pods: kubeadm replaces a manifest that it finds different
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
 	args = slices.Concat(args, []string{"--kubeconfig", host.Upgrade.Input()})
 	upgrade := func(ctx context.Context) error { return u.kubeadmUpgrade(ctx, s, m, hop, kubeconfig, args) }

@@ -31,7 +31,7 @@ func rollDNSFirst(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) eng
 	return step.OnHost(s, m, base,
 		func(context.Context, *host.Facts) (bool, error) { return false, nil },
 		func(ctx context.Context, _ host.Host, f *host.Facts) error {
-			err := engine.Await(ctx, "Services to follow their pods", func(ctx context.Context) error {
+			err := engine.Await(ctx, "the watches of Service endpoints to reconnect", func(ctx context.Context) error {
 				if lag := s.API.ServicesLag(ctx); lag != "" {
 					return engine.NotYet("%s", lag)
 				}

@@ -120,6 +120,7 @@ func (d *Facts) isTemporary(p forecast.Prediction, t forecast.Trouble) bool {
 var remedies = map[forecast.Remedy]string{
 	forecast.BySurge:         "Pass --surge to start the replacement first.",
 	forecast.BySmallerWindow: "Set --max-unavailable lower, or to auto.",
+	forecast.ByPreStopHook:   "A preStop hook should sleep for some seconds, within the grace period.",
 }
 
 var kindByCause = map[forecast.Cause]finding.Kind{
