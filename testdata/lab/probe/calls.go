@@ -3,6 +3,7 @@ package probe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,14 +17,17 @@ import (
 // slowRequest is how long a slow write takes to send its body.
 const slowRequest = 8 * time.Second
 
-// Calls is what a client of the API has seen. It repeats no request.
+// Calls is what a client of the API has seen. Like client-go, it repeats only a request whose answer has Retry-After:
+// an API server gives that to those that cross its GOAWAY.
 type Calls struct {
 	Made     int
+	Repeated int
 	Failures []string
 }
 
 func (c Calls) String() string {
-	return fmt.Sprintf("%d of %d API requests failed %q", len(c.Failures), c.Made, c.Failures[:min(5, len(c.Failures))])
+	return fmt.Sprintf("%d of %d API requests failed, and %d were told to retry %q",
+		len(c.Failures), c.Made, c.Repeated, c.Failures[:min(5, len(c.Failures))])
 }
 
 // CallDuring uses the API at an endpoint for as long as run takes. Each second it reads and writes four times over
@@ -47,8 +51,16 @@ func CallDuring(ctx context.Context, l *lab.Lab, endpoint lab.Host, run func()) 
 			for tick := time.Tick(period); running.Err() == nil; <-tick {
 				calling.Go(func() {
 					err := call()
+					repeats := errors.Is(err, errRetryAfter)
+					if repeats {
+						time.Sleep(time.Second)
+						err = call()
+					}
 					mu.Lock()
 					defer mu.Unlock()
+					if repeats {
+						calls.Repeated++
+					}
 					if calls.Made++; err != nil {
 						calls.Failures = append(calls.Failures, fmt.Sprint(time.Now().UTC().Format(time.TimeOnly), " ", what, ": ", err))
 					}
@@ -60,12 +72,12 @@ func CallDuring(ctx context.Context, l *lab.Lab, endpoint lab.Host, run func()) 
 		client
 		period time.Duration
 	}{"HTTP/2": {kept, 250 * time.Millisecond}, "new connection": {fresh, 500 * time.Millisecond}} {
-		every(c.period, "write, "+name, func() error { return c.write(ctx, endpoint) })
+		every(c.period, "write, "+name, func() error { return c.create(ctx, endpoint) })
 		every(c.period, "read, "+name, func() error { _, err := c.readyReplicas(ctx, endpoint); return err })
 	}
 	every(time.Second, "slow write", func() error {
-		body := io.MultiReader(strings.NewReader(`{"metadata":{"annotations":`), pause(slowRequest), strings.NewReader(`{"slow":"yes"}}}`))
-		return fresh.send(ctx, endpoint, http.MethodPatch, "/api/v1/namespaces/kube-public", body, &struct{}{})
+		body := io.MultiReader(strings.NewReader(newEvent[:1]), pause(slowRequest), strings.NewReader(newEvent[1:]))
+		return fresh.send(ctx, endpoint, http.MethodPost, events, body, &struct{}{})
 	})
 	func() {
 		defer calling.Wait()
@@ -73,6 +85,16 @@ func CallDuring(ctx context.Context, l *lab.Lab, endpoint lab.Host, run func()) 
 		run()
 	}()
 	return calls, nil
+}
+
+const (
+	events   = "/api/v1/namespaces/probe/events"
+	newEvent = `{"metadata":{"generateName":"call-"},"involvedObject":{"namespace":"probe"}}`
+)
+
+// create writes an object of its own. Writes to one object would conflict, and slow each other down without limit.
+func (c client) create(ctx context.Context, server lab.Host) error {
+	return c.call(ctx, server, http.MethodPost, events, newEvent, &struct{}{})
 }
 
 // pause is a reader that takes so long to have nothing.

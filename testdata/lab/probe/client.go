@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -79,6 +80,8 @@ func (c client) call(ctx context.Context, server lab.Host, method, path, body st
 	return c.send(ctx, server, method, path, strings.NewReader(body), answer)
 }
 
+var errRetryAfter = errors.New("the answer has Retry-After")
+
 func (c client) send(ctx context.Context, server lab.Host, method, path string, body io.Reader, answer any) error {
 	request, err := http.NewRequestWithContext(ctx, method, "https://"+server.Address()+":6443"+path, body)
 	if err != nil {
@@ -95,6 +98,9 @@ func (c client) send(ctx context.Context, server lab.Host, method, path string, 
 	whole, err := io.ReadAll(response.Body)
 	if err != nil {
 		return err
+	}
+	if response.Header.Get("Retry-After") != "" {
+		return fmt.Errorf("%s %s: %s: %w", method, path, response.Status, errRetryAfter)
 	}
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
 		return fmt.Errorf("%s %s: %s: %.200s", method, path, response.Status, whole)
