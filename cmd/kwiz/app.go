@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,9 @@ func (a *app) interactive() bool {
 	return !a.yes && !a.dryRun && !a.json && a.terminal.CanDraw()
 }
 
+// manyHosts is from where connections and pods take hundreds of megabytes, which the garbage collector would double.
+const manyHosts = 200
+
 // open gives a handle on the cluster. Call done once the command's runs have ended.
 func (a *app) open() (c *steps.Cluster, done func(), err error) {
 	if a.remote {
@@ -66,6 +70,9 @@ func (a *app) open() (c *steps.Cluster, done func(), err error) {
 	s, err := a.locate(a.interactive())
 	if err != nil {
 		return nil, nil, err
+	}
+	if len(s.config.Hosts) > manyHosts && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 	s.options.Stdout = a.backupOut
 	c = steps.Open(s.config, s.options)

@@ -123,7 +123,7 @@ func (c cachedPods) Pods(string) coreclient.PodInterface { return c }
 
 func (c cachedPods) List(_ context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
 	selector, err := labels.Parse(options.LabelSelector)
-	list := new(corev1.PodList)
+	list := &corev1.PodList{Items: make([]corev1.Pod, 0, len(c.pods))}
 	for _, p := range c.pods {
 		if err == nil && selector.Matches(labels.Set(p.Labels)) {
 			list.Items = append(list.Items, *p.Object)

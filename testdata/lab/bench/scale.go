@@ -18,6 +18,7 @@ import (
 type trial struct {
 	name    string
 	args    func(run int) string
+	prepare func(context.Context, *lab.Lab) error
 	undo    func(context.Context, *lab.Lab, string) error
 	stepsOf bool // count only the time from the first event on, which leaves out the forecast
 }
@@ -29,11 +30,24 @@ var trials = []trial{
 	{name: "the forecast for one node", args: always("drain n0 --dry-run")},
 	{name: "the forecast for a tenth of the nodes", args: always("drain --selector pool=p0 --dry-run")},
 	{name: "planning an upgrade", args: always("upgrade " + lab.NewVersion + " --dry-run --allow manifest-edited")},
-	{name: "adding a worker", args: always("node add w4 --address " + lab.Host("w4").Address() + " --yes"), undo: removeW4},
+	{
+		name: "adding a worker", prepare: placeKubeProxy, undo: removeW4,
+		args: always("node add w4 --address " + lab.Host("w4").Address() + " --yes"),
+	},
 	{
 		name: "draining a worker, the forecast aside", stepsOf: true,
 		args: func(run int) string { return fmt.Sprintf("drain n%d --grace-period 0 --yes --json", 10+10*run) },
 	},
+}
+
+// placeKubeProxy does for w4 what the stopped DaemonSet controller would.
+func placeKubeProxy(ctx context.Context, l *lab.Lab) error {
+	const kubectl = "kubectl --kubeconfig=/etc/kubernetes/admin.conf --namespace=kube-system "
+	_, err := l.SSH(ctx, "cp1", kubectl+`delete pod kube-proxy-w4 --force --ignore-not-found
+		spec=$(`+kubectl+`get daemonset kube-proxy --output=jsonpath={.spec.template.spec})
+		printf '{"apiVersion":"v1","kind":"Pod","metadata":{"name":"kube-proxy-w4"},"spec":{"nodeName":"w4",%s}' "${spec#?}" |
+		`+kubectl+`create -f -`)
+	return err
 }
 
 func removeW4(ctx context.Context, l *lab.Lab, kwiz string) error {
@@ -103,11 +117,16 @@ func timeAtScale(ctx context.Context, kwiz string) (table string, err error) {
 }
 
 func (t trial) run(ctx context.Context, l *lab.Lab, kwiz string, run int) (took time.Duration, megabytes int64, _ error) {
+	if t.prepare != nil {
+		if err := t.prepare(ctx, l); err != nil {
+			return 0, 0, err
+		}
+	}
 	cmd, began := l.Command(ctx, kwiz, strings.Fields(t.args(run))...), time.Now()
 	out, err := cmd.CombinedOutput()
 	ended := time.Now()
 	if err != nil {
-		return 0, 0, fmt.Errorf("kwiz %s: %w\n%.4000s", t.args(run), err, out)
+		return 0, 0, fmt.Errorf("kwiz %s: %w\n%s", t.args(run), err, out[max(0, len(out)-4000):])
 	}
 	if t.stepsOf {
 		var first struct{ Time time.Time }

@@ -79,11 +79,14 @@ var literal = strings.NewReplacer(`\`, `\\`, `[`, `\[`)
 func matches(name string, patterns []string) (found bool) {
 	for _, pattern := range patterns {
 		pattern, negated := strings.CutPrefix(pattern, "!")
-		if hit, _ := path.Match(literal.Replace(pattern), name); hit && negated {
-			return false
-		} else if hit {
-			found = true
+		hit := pattern == name
+		if strings.ContainsAny(pattern, "*?") { // few of a known_hosts file's thousands of names have one
+			hit, _ = path.Match(literal.Replace(pattern), name)
 		}
+		if hit && negated {
+			return false
+		}
+		found = found || hit
 	}
 	return found
 }

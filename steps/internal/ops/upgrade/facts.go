@@ -64,9 +64,6 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 	} else if u.Hops, skew = findHops(ctx, s, o); skew != nil {
 		return nil, op.Refusal(append(check.Reach(s.Facts), skew...))
 	}
-	for _, hop := range u.Hops {
-		u.Binaries.Ask(ctx, s, hop.Machines, hop.Target, e.DryRun)
-	}
 	last := u.lastHop()
 	if o.Version != "" {
 		u.Inventory = readInventory(s.Facts, last)
@@ -82,6 +79,9 @@ func gather(ctx context.Context, e *op.Env, o Options) (_ *Facts, err error) {
 		u.Drain, err = o.Pace.Gather(ctx, e, drained, o.Selection, o.Drain)
 		return err
 	})
+	for _, hop := range u.Hops {
+		u.Binaries.Ask(ctx, s, hop.Machines, hop.Target, e.DryRun)
+	}
 	if len(last.Machines) > 0 {
 		err = u.readTargets(ctx, e)
 	}

@@ -18,11 +18,13 @@ const spareBinDir = "/opt/bin"
 func (src *Source) choosePlace(ctx context.Context, s *cluster.Survey, m *cluster.Machine, plain []host.Binary) error {
 	choices := []string{m.PlainDir()}
 	hasPlain := func(peer *cluster.Machine) bool { return peer.PlainDir() != "" }
-	if peer := mostSimilar(s, m, hasPlain); peer != nil {
-		choices = append(choices, peer.PlainDir())
+	installed := lists.Filter(plain, func(p host.Binary) bool { return m.Binary(p).Path != "" })
+	if len(installed) < len(plain) {
+		if peer := mostSimilar(s, m, hasPlain); peer != nil {
+			choices = append(choices, peer.PlainDir())
+		}
 	}
 	choices = lists.Distinct(append(choices, host.UsualBinDir, spareBinDir))
-	installed := lists.Filter(plain, func(p host.Binary) bool { return m.Binary(p).Path != "" })
 	replaced := lists.Distinct(lists.Map(installed, func(p host.Binary) string { return path.Dir(m.Path(p)) }))
 
 	writable, err := s.Host(m).Writable(ctx, slices.Concat(choices, replaced)...)
