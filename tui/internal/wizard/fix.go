@@ -80,15 +80,15 @@ func (w *Wizard) withoutInvocation(text string) string {
 // fixKeys is the key for a finding's fix, or none. in is nil outside a review.
 func (w *Wizard) fixKeys(f event.Finding, in *review) []screen.Key {
 	for _, match := range fixPart.FindAllStringSubmatch(w.withoutInvocation(f.Fix), -1) {
-		var help string
-		var do func()
+		key := screen.On("f", "ctrl+f")
 		if command, isKwiz := strings.CutPrefix(match[1], "kwiz "); isKwiz {
-			help, do = w.follow(strings.Fields(command), in)
+			if help, do := w.follow(strings.Fields(command), in); do != nil {
+				return []screen.Key{key.Do(strings.Fields(help)[0], help, do)}
+			}
 		} else if in != nil && match[3] != "" {
-			help, do = in.setFlag(strings.ToLower(match[2]), match[3])
-		}
-		if do != nil {
-			return []screen.Key{screen.On("f", "ctrl+f").Do(strings.TrimSuffix(strings.Fields(help)[0], ":"), help, do)}
+			if help, do := in.setFlag(strings.ToLower(match[2]), match[3]); do != nil {
+				return []screen.Key{key.Do("fix", help, do)}
+			}
 		}
 	}
 	return nil

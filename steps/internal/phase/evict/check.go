@@ -96,7 +96,7 @@ func (d *Facts) Obstacles(f *cluster.Facts) (fs finding.List) {
 			if d.isTemporary(p, trouble) {
 				key = obstacle{finding.PodsReturn, trouble.Why + "; the pod is down until its node is uncordoned"}
 			}
-			key.kind.Fix = strings.TrimSpace(remedies[trouble.Remedy] + " " + key.kind.Fix)
+			key.kind.Fix = withRemedy(key.kind.Fix, trouble.Remedy)
 			if pods[key] == nil {
 				order = append(order, key)
 			}
@@ -117,10 +117,21 @@ func (d *Facts) isTemporary(p forecast.Prediction, t forecast.Trouble) bool {
 		(d.Mode == InTurn || d.Mode == Together && p.Operated)
 }
 
-var remedies = map[forecast.Remedy]string{
-	forecast.BySurge:         "Pass --surge to start the replacement first.",
-	forecast.BySmallerWindow: "Set --max-unavailable lower, or to auto.",
-	forecast.ByPreStopHook:   "A preStop hook should sleep for some seconds, within the grace period.",
+// withRemedy is a finding's fix, made more precise.
+func withRemedy(fix string, remedy forecast.Remedy) string {
+	otherwise := ""
+	if fix != "" {
+		otherwise = " Or " + strings.ToLower(fix[:1]) + fix[1:]
+	}
+	switch remedy {
+	case forecast.BySurge:
+		return "Pass --surge to start the replacement first." + otherwise
+	case forecast.BySmallerWindow:
+		return "Set --max-unavailable lower, or to auto." + otherwise
+	case forecast.ByPreStopHook:
+		return "Give the pod a preStop hook that sleeps for some seconds, within the grace period."
+	}
+	return fix
 }
 
 var kindByCause = map[forecast.Cause]finding.Kind{
