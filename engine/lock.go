@@ -17,6 +17,7 @@ type Locker func(ctx context.Context, run string, header event.Header, lost func
 type Lock struct {
 	Confirm func(context.Context) error // called before every change; it refuses if another run has the lock
 	Release func(context.Context) error
+	Idle    time.Duration // for at least so long before this run, no other had the lock
 }
 
 // acquire reports whether the run may begin.
@@ -66,6 +67,13 @@ func (r *Run) outsideStep(parent context.Context, timeout time.Duration, do func
 // freshFor is how old an unattended run's plan may be, and still be used without planning again.
 const freshFor = 5 * time.Second
 
+// isFresh reports whether the plan is so new that a second one would know no better.
+// One that took long to make is, if no other run can have been at work meanwhile.
+func (r *Run) isFresh() bool {
+	age := time.Since(r.plan.Read)
+	return age >= 0 && (age < freshFor || age < r.lock.Idle && time.Since(r.plan.Made) < freshFor)
+}
+
 // ChangedError is how a plan differs from the one that was reviewed: lines after "- " are gone, those after "+ " new.
 type ChangedError []string
 
@@ -73,8 +81,7 @@ func (ChangedError) Error() string { return "the plan has changed" }
 
 // replan plans again, and reports whether the plan is unchanged. If so, the run uses the fresh plan.
 func (r *Run) replan() bool {
-	age := time.Since(r.plan.Read)
-	if r.plan.Replan == nil || !r.attended && age >= 0 && age < freshFor {
+	if r.plan.Replan == nil || !r.attended && r.isFresh() {
 		return true
 	}
 	t := &task{run: r}

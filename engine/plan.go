@@ -22,6 +22,7 @@ type Plan struct {
 	Omits    string // what was asked for and is left undone, as a sentence for the run's end
 
 	Read   time.Time         // when the reading of its facts began
+	Made   time.Time         // and ended
 	Inputs map[string]string // a digest of each input to the steps that the outline does not show
 
 	Resumes  string          // the run that this one continues

@@ -86,6 +86,7 @@ func (c *Cluster) plan(ctx context.Context, asked op.Request, self string) (engi
 	shown := c.Redactor().Event(event.Event{Plan: &event.Plan{Findings: findings, Preview: work.Preview}}).Plan
 	plan.Findings, plan.Preview, plan.Omits = shown.Findings, shown.Preview, finding.Omissions(findings)
 	plan.Inputs = inputs(s.Facts, plan.Stages, work.Inputs)
+	plan.Made = time.Now().Round(0)
 	return plan, nil
 }
 

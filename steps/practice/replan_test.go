@@ -141,3 +141,27 @@ func TestARestoreTakesOnlyTheFileThatWasReviewed(t *testing.T) {
 		r.outgrown(reviewed, request, engine.Attended, "+ a change in "+request.Values(op.Kind.IsSnapshot)[0])
 	})
 }
+
+func TestASlowPlanIsMadeAgainOnlyIfAnotherRunCameBetween(t *testing.T) {
+	for _, between := range []bool{false, true} {
+		virtually(t, Options{Workers: 2}, func(r *rig) {
+			colleague, request := r.colleague(), on("node remove", "w1")
+			r.once("w1", "volumes", func(_ remote.Command, run func() error) error { // after the survey
+				if between {
+					colleague.do(on("cordon", "w2"))
+				}
+				time.Sleep(20 * time.Second)
+				return run()
+			})
+			run := r.start(r.plan(request), request, engine.Unattended)
+			run.Wait()
+			again := false
+			for e := range run.Journal().After(0) {
+				again = again || e.Wait != nil && strings.Contains(e.Wait.For, "the plan still holds")
+			}
+			if again != between {
+				r.Errorf("with a run between: %v; planned again: %v", between, again)
+			}
+		})
+	}
+}

@@ -341,12 +341,13 @@ func (l hostLock) age() int { return int(time.Since(l.renewed).Seconds()) }
 func (c call) takeLock() {
 	if c.args[0] == "release" {
 		if c.lock.run == c.args[1] {
-			c.lock = hostLock{}
+			c.lock = hostLock{renewed: time.Now()}
 		}
 		return
 	}
 	seconds, _ := strconv.Atoi(c.args[1])
 	holder, ours := c.args[2], c.args[3:]
+	c.printIf(c.lock.run == "", "idle %d", c.lock.age())
 	if c.lock.run == "" || slices.Contains(ours, c.lock.run) || c.lock.age() > seconds {
 		c.lock = hostLock{ours[0], holder, time.Now()}
 	} else {

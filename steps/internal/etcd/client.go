@@ -2,13 +2,11 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +15,6 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/lists"
@@ -80,10 +76,12 @@ func (c *Client) Members(ctx context.Context) (Members, error) { return c.Member
 
 // MembersSince is Members, but it does not wait for those that were down before. They keep their Problem.
 func (c *Client) MembersSince(ctx context.Context, before Members) (Members, error) {
-	members, err := c.list(ctx)
+	request, hangUp := c.shareConnections(ctx)
+	defer hangUp()
+	members, err := c.list(ctx, request)
 	if err != nil {
 		// Without quorum, a member can still give its own view of the membership.
-		if members, err = c.list(ctx, clientv3.WithSerializable()); err != nil {
+		if members, err = c.list(ctx, request, clientv3.WithSerializable()); err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +92,7 @@ func (c *Client) MembersSince(ctx context.Context, before Members) (Members, err
 			continue
 		}
 		asking.Go(func() {
-			if err := c.readStatus(ctx, &members[i]); err != nil {
+			if err := c.readStatus(ctx, request, &members[i]); err != nil {
 				members[i].Problem = err.Error()
 			}
 		})
@@ -121,7 +119,7 @@ func toMember(m *etcdserverpb.Member) Member {
 }
 
 // list asks every endpoint at once, so that one that hangs costs nothing.
-func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) (Members, error) {
+func (c *Client) list(ctx context.Context, request requester, options ...clientv3.OpOption) (Members, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type reply struct {
@@ -133,7 +131,7 @@ func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) (Member
 	for _, endpoint := range endpoints {
 		go func() {
 			var r reply
-			r.err = c.request(ctx, endpoint, c.Timeout, func(ctx context.Context, member *clientv3.Client) (err error) {
+			r.err = request(ctx, endpoint, func(ctx context.Context, member *clientv3.Client) (err error) {
 				r.list, err = member.MemberList(ctx, options...)
 				return err
 			})
@@ -153,14 +151,17 @@ func (c *Client) list(ctx context.Context, options ...clientv3.OpOption) (Member
 	return nil, fmt.Errorf("no etcd member answers: %w", err)
 }
 
-func (c *Client) readStatus(ctx context.Context, m *Member) error {
+func (c *Client) readStatus(ctx context.Context, request requester, m *Member) error {
 	c.mu.Lock()
 	dead := slices.Contains(c.dead, m.ID)
 	c.mu.Unlock()
 	if dead {
 		return errors.New("the member's host is down")
 	}
-	return c.ask(ctx, *m, func(ctx context.Context, member *clientv3.Client) error {
+	if len(m.ClientURLs) == 0 {
+		return errNeverStarted
+	}
+	return request(ctx, m.ClientURLs[0], func(ctx context.Context, member *clientv3.Client) error {
 		if err := m.readStatus(ctx, member); err != nil || m.Learner {
 			return err
 		}
@@ -200,67 +201,4 @@ func (c *Client) AuthEnabled(ctx context.Context, m Member) (enabled bool) {
 		return nil
 	})
 	return enabled
-}
-
-type memberCall func(context.Context, *clientv3.Client) error
-
-func (c *Client) ask(ctx context.Context, m Member, call memberCall) error {
-	if len(m.ClientURLs) == 0 {
-		return engine.NotYet("the member has never started")
-	}
-	return c.request(ctx, m.ClientURLs[0], c.Timeout, call)
-}
-
-// askUntilDeadline is ask with the context's deadline, for work whose time grows with the database.
-func (c *Client) askUntilDeadline(ctx context.Context, m Member, call memberCall) error {
-	deadline, _ := ctx.Deadline()
-	return c.request(ctx, m.ClientURLs[0], max(time.Until(deadline), c.Timeout), call)
-}
-
-// request makes one call to one member. Its errors are retryable: etcd's own
-// come from elections and from peers that have only just connected.
-func (c *Client) request(ctx context.Context, endpoint string, timeout time.Duration, call memberCall) error {
-	bounded, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	member, disconnect, err := c.connect(bounded, endpoint)
-	if err == nil {
-		defer disconnect()
-		err = call(bounded, member)
-	}
-	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		err = fmt.Errorf("no answer in %v", timeout)
-	}
-	return engine.Retryable(err)
-}
-
-func (c *Client) connect(ctx context.Context, endpoint string) (member *clientv3.Client, disconnect func(), err error) {
-	u, err := url.Parse(endpoint)
-	if err != nil {
-		return nil, nil, err
-	}
-	conn, err := c.Dial(ctx, u.Host)
-	if err != nil {
-		return nil, nil, err
-	}
-	if u.Scheme == "https" {
-		config := cmp.Or(c.TLS, new(tls.Config)).Clone()
-		config.ServerName, config.NextProtos = u.Hostname(), []string{"h2"}
-		secure := tls.Client(conn, config)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			_ = conn.Close()
-			return nil, nil, err
-		}
-		conn = secure
-	}
-	dial := grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return conn, nil })
-	member, err = clientv3.New(clientv3.Config{
-		Endpoints:   []string{"http://" + u.Host}, // TLS is done already
-		Logger:      zap.NewNop(),
-		DialOptions: []grpc.DialOption{dial},
-	})
-	if err != nil {
-		_ = conn.Close()
-		return nil, nil, err
-	}
-	return member, func() { _ = member.Close(); _ = conn.Close() }, nil
 }

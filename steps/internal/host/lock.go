@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,14 +20,17 @@ import (
 type Lock struct {
 	Hosts   []Host        // in the same order for every run, so that one of two racing runs gets them all
 	Timeout time.Duration // for one host
+
+	Idle time.Duration // set by Take: for at least so long before, no run had the lock
 }
 
 // Take implements lock.Store. It skips the hosts that fail, unless all do.
-func (l Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
+func (l *Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
 	var failures []error
+	var idles []time.Duration
 	for _, host := range l.Hosts {
 		asking, cancel := context.WithTimeout(ctx, l.Timeout)
-		other, err := host.takeLock(asking, h, dead)
+		other, idle, err := host.takeLock(asking, h, dead)
 		cancel()
 		if other != nil {
 			return errors.Join(engine.Refuse("%s", other), l.Release(ctx, h))
@@ -34,20 +38,22 @@ func (l Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", host.Name, err))
 		}
+		idles = append(idles, idle)
 	}
 	if len(failures) < len(l.Hosts) {
+		l.Idle = slices.Min(idles)
 		return nil
 	}
 	return engine.Retryable(errors.Join(failures...))
 }
 
 // Interval implements lock.Store. It is long, since each renewal adds a line to every host's sudo log.
-func (Lock) Interval() time.Duration { return lock.Duration / 3 }
+func (*Lock) Interval() time.Duration { return lock.Duration / 3 }
 
 // Renew implements lock.Store.
-func (l Lock) Renew(ctx context.Context, h lock.Holder) error {
+func (l *Lock) Renew(ctx context.Context, h lock.Holder) error {
 	return l.onAny(ctx, func(ctx context.Context, host Host) error {
-		other, err := host.takeLock(ctx, h, nil)
+		other, _, err := host.takeLock(ctx, h, nil)
 		if other != nil {
 			return engine.Refuse("%w: %s", lock.ErrLost, other)
 		}
@@ -56,13 +62,13 @@ func (l Lock) Renew(ctx context.Context, h lock.Holder) error {
 }
 
 // Release implements lock.Store.
-func (l Lock) Release(ctx context.Context, h lock.Holder) error {
+func (l *Lock) Release(ctx context.Context, h lock.Holder) error {
 	release := func(ctx context.Context, host Host) error { return host.do(ctx, "lock", nil, "release", h.Run) }
 	return l.onAny(ctx, release)
 }
 
 // onAny calls do on all the hosts, and succeeds if it does on one: a run may well destroy some hosts.
-func (l Lock) onAny(ctx context.Context, do func(context.Context, Host) error) error {
+func (l *Lock) onAny(ctx context.Context, do func(context.Context, Host) error) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
 	defer cancel()
 	errs := make([]error, len(l.Hosts))
@@ -82,14 +88,19 @@ func (l Lock) onAny(ctx context.Context, do func(context.Context, Host) error) e
 	return engine.Retryable(last)
 }
 
-func (h Host) takeLock(ctx context.Context, holder lock.Holder, dead []string) (other *lock.Holder, err error) {
+func (h Host) takeLock(ctx context.Context, holder lock.Holder, dead []string,
+) (other *lock.Holder, idle time.Duration, err error) {
 	text, _ := json.Marshal(holder) // it holds nothing that cannot be encoded
 	args := append([]string{"take", fmt.Sprint(lock.Duration.Seconds()), string(text), holder.Run}, dead...)
 	out, err := h.ask(ctx, "lock", args...)
-	if err != nil || strings.TrimSpace(out) == "" {
-		return nil, err
+	if out = strings.TrimSpace(out); err != nil || out == "" {
+		return nil, 0, err
 	}
-	return holderIn(out), nil
+	if age, wasFree := strings.CutPrefix(out, "idle "); wasFree {
+		seconds, _ := strconv.Atoi(age)
+		return nil, time.Duration(max(0, seconds-1)) * time.Second, nil // both of the host's times are rounded
+	}
+	return holderIn(out), 0, nil
 }
 
 // liveHolder reads a lock's age in seconds, and its holder. It is nil if there is no lock, or it has lapsed.

@@ -55,3 +55,16 @@ func TestALockPassesOnOnlyWhenItsRunIsDeadOrItHasLapsed(t *testing.T) {
 	}
 	must(t, l.Take(t.Context(), ann, nil))
 }
+
+func TestALockTellsHowLongItWasFreeOnAllHosts(t *testing.T) {
+	l, boxes := lockOnTwoHosts(t)
+	must(t, l.Take(t.Context(), ann, nil))
+	must(t, l.Release(t.Context(), ann))
+	for i, s := range boxes {
+		must(t, os.Chtimes(s.path("/run/kwiz-lock"), time.Time{}, time.Now().Add(-time.Duration(i+1)*time.Hour)))
+	}
+	must(t, l.Take(t.Context(), bob, nil))
+	equal(t, "the idle time", l.Idle.Round(30*time.Minute), time.Hour)
+	must(t, l.Take(t.Context(), ann, []string{bob.Run}))
+	equal(t, "the idle time after a dead run", l.Idle, 0)
+}

@@ -51,7 +51,7 @@ func placeKubeProxy(ctx context.Context, l *lab.Lab) error {
 }
 
 func removeW4(ctx context.Context, l *lab.Lab, kwiz string) error {
-	return errors.Join(l.Command(ctx, kwiz, "node", "remove", "w4", "--yes").Run(), l.Wipe(ctx, "w4"))
+	return errors.Join(l.Command(ctx, kwiz, "node", "remove", "w4", "--force", "--yes").Run(), l.Wipe(ctx, "w4"))
 }
 
 // cost is the median time of three runs, and the most that any took of the rest.

@@ -27,6 +27,9 @@ func (s *stage) set(ctx context.Context, op operation) error {
 		return err
 	}
 	s.last = op
+	if err := s.lab.SetWebPlain(ctx, op.plainWeb); err != nil { // before a node joins that is to be empty
+		return err
+	}
 	for _, h := range op.joined {
 		if err := runbook.Add(ctx, s.lab, h); err != nil {
 			return err
@@ -40,9 +43,6 @@ func (s *stage) set(ctx context.Context, op operation) error {
 		return err
 	}
 	if err := s.lab.AwaitHealthy(ctx, layout, members); err != nil {
-		return err
-	}
-	if err := s.lab.SetWebPlain(ctx, op.plainWeb); err != nil {
 		return err
 	}
 	if op.movesWeb {

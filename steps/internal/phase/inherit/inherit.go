@@ -41,30 +41,56 @@ type Difference struct {
 	Diff                []string
 }
 
-// Request is what Read needs to know.
+// Request is what ReadPeers needs to know.
 type Request struct {
 	Joining  []*cluster.Machine
 	Replaced *cluster.Machine // may be nil
 	Endpoint string           // the host in the URL by which nodes join
 }
 
-// Read reads the peers of each joining machine. Its error is the API's.
-func Read(ctx context.Context, s *cluster.Survey, r Request) (map[string]Settings, error) {
+// Peers are the nodes that the joining machines are to be like.
+type Peers struct {
+	s       *cluster.Survey
+	joining []*cluster.Machine
+	like    map[string][]*peer          // by joining machine
+	unread  map[string]map[string]error // likewise
+	copied  []string                    // the files that config apply has put on the control planes
+}
+
+// ReadPeers reads the peers of each joining machine, and nothing of that machine. Its error is the API's.
+// Without the kubelets' ConfigMap, which is a finding of its own, it returns nil.
+func ReadPeers(ctx context.Context, s *cluster.Survey, r Request) (*Peers, error) {
 	configMaps, err := drift.ReadConfigMaps(ctx, s)
-	if err != nil || configMaps.Kubelet == nil { // a finding of its own
+	if err != nil || configMaps.Kubelet == nil {
 		return nil, err
 	}
-	copied, err := s.API.ReadIfAny(ctx, kube.ControlPlaneFiles)
-	if err != nil {
-		return nil, err
+	p := &Peers{s: s, joining: r.Joining, like: map[string][]*peer{}, unread: map[string]map[string]error{}}
+	if slices.ContainsFunc(r.Joining, cluster.HasControlPlaneRole) {
+		copied, err := s.API.ReadIfAny(ctx, kube.ControlPlaneFiles)
+		if err != nil {
+			return nil, err
+		}
+		p.copied = strings.Fields(string(copied))
 	}
-	known := &peers{s: s, Request: r, configMaps: configMaps, read: map[string]*peer{}, problems: map[string]error{}}
-	all := map[string]Settings{}
+	known := &peerReader{
+		s: s, Request: r, configMaps: configMaps, read: map[string]*peer{}, problems: map[string]error{},
+	}
 	for _, m := range r.Joining {
-		like, unread := known.of(ctx, m)
-		settings := settingsOf(s.Facts, m, like, unread)
+		p.like[m.Name], p.unread[m.Name] = known.of(ctx, m)
+	}
+	return p, nil
+}
+
+// Settings is what each joining machine inherits. The machines' addresses must be known by now.
+func (p *Peers) Settings(ctx context.Context) map[string]Settings {
+	if p == nil {
+		return nil
+	}
+	s, all := p.s, map[string]Settings{}
+	for _, m := range p.joining {
+		settings := settingsOf(s.Facts, m, p.like[m.Name], p.unread[m.Name])
 		if m.Is(config.ControlPlane) {
-			settings.patterns = append(settings.patterns, strings.Fields(string(copied))...)
+			settings.patterns = append(settings.patterns, p.copied...)
 		}
 		all[m.Name] = settings
 	}
@@ -73,12 +99,12 @@ func Read(ctx context.Context, s *cluster.Survey, r Request) (map[string]Setting
 		err := settings.findFiles(ctx, s, m)
 		return settings, err
 	}
-	withFiles, problems := cluster.ReadEach(ctx, s, r.Joining, findFiles)
+	withFiles, problems := cluster.ReadEach(ctx, s, p.joining, findFiles)
 	maps.Copy(all, withFiles)
 	for name, err := range problems {
 		all[name] = Settings{Unread: map[string]error{all[name].Template.Name: err}, Isolated: true}
 	}
-	return all, nil
+	return all
 }
 
 func settingsOf(f *cluster.Facts, m *cluster.Machine, like []*peer, unread map[string]error) Settings {

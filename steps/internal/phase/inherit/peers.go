@@ -24,8 +24,8 @@ type peer struct {
 	replaced bool
 }
 
-// peers reads each node at most once.
-type peers struct {
+// peerReader reads each node at most once.
+type peerReader struct {
 	Request
 	s          *cluster.Survey
 	configMaps drift.ConfigMaps
@@ -34,7 +34,7 @@ type peers struct {
 }
 
 // of returns the first group of nodes of which any can be read, and the problems of all that it has tried.
-func (all *peers) of(ctx context.Context, m *cluster.Machine) (like []*peer, unread map[string]error) {
+func (all *peerReader) of(ctx context.Context, m *cluster.Machine) (like []*peer, unread map[string]error) {
 	unread = map[string]error{}
 	for _, names := range all.candidates(m) {
 		all.readMore(ctx, names)
@@ -53,7 +53,7 @@ func (all *peers) of(ctx context.Context, m *cluster.Machine) (like []*peer, unr
 }
 
 // candidates are the node that m replaces, then workers if m is to be one, and then the control planes.
-func (all *peers) candidates(m *cluster.Machine) (groups [][]string) {
+func (all *peerReader) candidates(m *cluster.Machine) (groups [][]string) {
 	f := all.s.Facts
 	if old := all.Replaced; old != nil && f.Joined(old) {
 		groups = append(groups, []string{old.Name})
@@ -86,7 +86,7 @@ func sampleWorkers(f *cluster.Facts, m *cluster.Machine) []string {
 	return lists.Distinct([]string{pool[0].Name, pool[len(pool)/2].Name, pool[len(pool)-1].Name})
 }
 
-func (all *peers) readMore(ctx context.Context, names []string) {
+func (all *peerReader) readMore(ctx context.Context, names []string) {
 	names = lists.Filter(names, func(name string) bool { return all.read[name] == nil && all.problems[name] == nil })
 	machines := all.s.Peek(ctx, all.s.Facts.Config.Named(names...))
 	read, problems := cluster.ReadEach(ctx, all.s, lists.Filter(machines, all.s.Facts.Joined), all.readPeer)
@@ -99,7 +99,7 @@ func (all *peers) readMore(ctx context.Context, names []string) {
 	}
 }
 
-func (all *peers) readPeer(ctx context.Context, m *cluster.Machine) (*peer, error) {
+func (all *peerReader) readPeer(ctx context.Context, m *cluster.Machine) (*peer, error) {
 	h := all.s.Host(m)
 	inspection, err := h.Inspect(ctx, m.Facts)
 	if err != nil {

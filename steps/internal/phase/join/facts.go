@@ -7,6 +7,8 @@ import (
 	"net"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
@@ -56,15 +58,26 @@ func (j *Facts) Read(ctx context.Context, s *cluster.Survey, joining, leaving []
 		return nil
 	}
 	pending, controlPlanes := lists.Filter(joining, f.NeedsNode), lists.Filter(joining, cluster.HasControlPlaneRole)
-	j.Binaries.Ask(ctx, s, pending, f.Kubeadm.Version, verify)
+	var (
+		reading  errgroup.Group
+		peers    *inherit.Peers
+		endpoint string
+	)
+	reading.Go(func() error { j.Binaries.Ask(ctx, s, pending, f.Kubeadm.Version, verify); return nil })
+	reading.Go(func() (err error) { peers, endpoint, err = j.readPeers(ctx, s, joining); return err })
 	// A control plane that has joined may still lack its peers' static pods.
 	if unfinished := lists.Distinct(slices.Concat(pending, controlPlanes)); len(unfinished) > 0 {
-		if err := j.ReadSetups(ctx, s, unfinished); err != nil {
-			return err
-		}
+		reading.Go(func() error { return j.ReadSetups(ctx, s, unfinished) })
 	}
-	if err := j.readPeers(ctx, s, joining, len(leaving) == 0); err != nil {
+	if err := reading.Wait(); err != nil {
 		return err
+	}
+	if endpoint != "" {
+		j.Inherited = peers.Settings(ctx)
+		if name, _, _ := net.SplitHostPort(endpoint); len(leaving) > 0 || cluster.IsLoopbackName(name) {
+			endpoint = ""
+		}
+		j.tryRoutes(ctx, s, pending, endpoint)
 	}
 	if err := j.readProxiedNodes(ctx, s); err != nil {
 		return err
@@ -84,31 +97,28 @@ func (j *Facts) Read(ctx context.Context, s *cluster.Survey, joining, leaving []
 	return err
 }
 
-// readPeers finds what the joining hosts inherit, and whether they reach the cluster. Its error is the API's.
-func (j *Facts) readPeers(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine, endpointStays bool,
-) error {
+// readPeers reads the nodes that the joining hosts are to be like, and the endpoint at which those join.
+// It returns neither if all have joined. Its error is the API's.
+func (j *Facts) readPeers(ctx context.Context, s *cluster.Survey, joining []*cluster.Machine,
+) (_ *inherit.Peers, endpoint string, _ error) {
 	f := s.Facts
 	unfinished := lists.Filter(joining, func(m *cluster.Machine) bool {
 		node, _ := f.Node(m.Name)
 		return m.WasRead() && (f.NeedsNode(m) || node.Has(kube.Joining) || node.Unverified)
 	})
 	if len(unfinished) == 0 {
-		return nil
+		return nil, "", nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
 	defer cancel()
 	info, err := s.API.ReadIfAny(ctx, kube.ClusterInfo)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	endpoint := addressOf(joinServer(f, info))
+	endpoint = addressOf(joinServer(f, info))
 	name, _, _ := net.SplitHostPort(endpoint)
-	j.Inherited, err = inherit.Read(ctx, s, inherit.Request{Joining: unfinished, Replaced: j.Replaced, Endpoint: name})
-	if !endpointStays || cluster.IsLoopbackName(name) {
-		endpoint = ""
-	}
-	j.tryRoutes(ctx, s, lists.Filter(joining, f.NeedsNode), endpoint)
-	return err
+	peers, err := inherit.ReadPeers(ctx, s, inherit.Request{Joining: unfinished, Replaced: j.Replaced, Endpoint: name})
+	return peers, endpoint, err
 }
 
 // kubeletConfigOf is the KubeletConfiguration that the machine will run with.
