@@ -20,7 +20,7 @@ func locker(s *cluster.Survey, kind op.Lock, operation string, dead []string) en
 	f := s.Facts
 	readable := f.APIProblem == nil && s.API != nil
 	leased := readable && kind != op.HostsOnly
-	hosts := &host.Lock{Timeout: s.Timeouts.Request}
+	hosts := host.Lock{Timeout: s.Timeouts.Request}
 	for _, m := range f.Surveyed() {
 		if m.WasRead() && (f.IsControlPlane(m) || m.Is(config.Etcd) || m.Etcd().Layout != "") {
 			hosts.Hosts = append(hosts.Hosts, s.Host(m))
@@ -37,7 +37,7 @@ func locker(s *cluster.Survey, kind op.Lock, operation string, dead []string) en
 		}
 		// The hosts come first: they answer while a restore has the API servers stopped.
 		onHosts, err := lock.Hold(ctx, hosts, holder, slices.Concat(dead, f.EndedRuns), lost)
-		if onHosts.Idle = hosts.Idle; err != nil || !leased {
+		if err != nil || !leased {
 			return onHosts, err
 		}
 		lease, err := lock.Hold(ctx, s.API.Lease(), holder, dead, lost)

@@ -131,7 +131,7 @@ const (
 	Downloading = "downloading"
 	Downloaded  = "downloaded"
 	Saving      = "saving"
-	Saved       = "saved" // a snapshot; its Name is its path
+	Saved       = "saved" // a snapshot or a backup; its Name is its path
 )
 
 // IsFile reports whether the item is a file that is being transferred, or has been.

@@ -76,12 +76,12 @@ func (c *Client) Members(ctx context.Context) (Members, error) { return c.Member
 
 // MembersSince is Members, but it does not wait for those that were down before. They keep their Problem.
 func (c *Client) MembersSince(ctx context.Context, before Members) (Members, error) {
-	request, hangUp := c.shareConnections(ctx)
-	defer hangUp()
-	members, err := c.list(ctx, request)
+	s := c.newSession(ctx, c.Timeout)
+	defer s.hangUp()
+	members, err := c.list(ctx, s)
 	if err != nil {
 		// Without quorum, a member can still give its own view of the membership.
-		if members, err = c.list(ctx, request, clientv3.WithSerializable()); err != nil {
+		if members, err = c.list(ctx, s, clientv3.WithSerializable()); err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +92,7 @@ func (c *Client) MembersSince(ctx context.Context, before Members) (Members, err
 			continue
 		}
 		asking.Go(func() {
-			if err := c.readStatus(ctx, request, &members[i]); err != nil {
+			if err := c.readStatus(ctx, s, &members[i]); err != nil {
 				members[i].Problem = err.Error()
 			}
 		})
@@ -119,7 +119,7 @@ func toMember(m *etcdserverpb.Member) Member {
 }
 
 // list asks every endpoint at once, so that one that hangs costs nothing.
-func (c *Client) list(ctx context.Context, request requester, options ...clientv3.OpOption) (Members, error) {
+func (c *Client) list(ctx context.Context, s *session, options ...clientv3.OpOption) (Members, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type reply struct {
@@ -131,7 +131,7 @@ func (c *Client) list(ctx context.Context, request requester, options ...clientv
 	for _, endpoint := range endpoints {
 		go func() {
 			var r reply
-			r.err = request(ctx, endpoint, func(ctx context.Context, member *clientv3.Client) (err error) {
+			r.err = s.request(ctx, endpoint, func(ctx context.Context, member *clientv3.Client) (err error) {
 				r.list, err = member.MemberList(ctx, options...)
 				return err
 			})
@@ -151,17 +151,14 @@ func (c *Client) list(ctx context.Context, request requester, options ...clientv
 	return nil, fmt.Errorf("no etcd member answers: %w", err)
 }
 
-func (c *Client) readStatus(ctx context.Context, request requester, m *Member) error {
+func (c *Client) readStatus(ctx context.Context, s *session, m *Member) error {
 	c.mu.Lock()
 	dead := slices.Contains(c.dead, m.ID)
 	c.mu.Unlock()
 	if dead {
 		return errors.New("the member's host is down")
 	}
-	if len(m.ClientURLs) == 0 {
-		return errNeverStarted
-	}
-	return request(ctx, m.ClientURLs[0], func(ctx context.Context, member *clientv3.Client) error {
+	return s.ask(ctx, *m, func(ctx context.Context, member *clientv3.Client) error {
 		if err := m.readStatus(ctx, member); err != nil || m.Learner {
 			return err
 		}

@@ -22,73 +22,79 @@ var errNeverStarted = engine.NotYet("the member has never started")
 type memberCall func(context.Context, *clientv3.Client) error
 
 func (c *Client) ask(ctx context.Context, m Member, call memberCall) error {
-	if len(m.ClientURLs) == 0 {
-		return errNeverStarted
-	}
-	return c.request(ctx, m.ClientURLs[0], c.Timeout, call)
+	s := c.newSession(ctx, c.Timeout)
+	defer s.hangUp()
+	return s.ask(ctx, m, call)
 }
 
 // askUntilDeadline is ask with the context's deadline, for work whose time grows with the database.
 func (c *Client) askUntilDeadline(ctx context.Context, m Member, call memberCall) error {
 	deadline, _ := ctx.Deadline()
-	return c.request(ctx, m.ClientURLs[0], max(time.Until(deadline), c.Timeout), call)
+	s := c.newSession(ctx, max(time.Until(deadline), c.Timeout))
+	defer s.hangUp()
+	return s.ask(ctx, m, call)
+}
+
+// session is for calls in quick succession. It connects once to each member, which takes four round trips and most
+// of a call's work.
+type session struct {
+	client      *Client
+	timeout     time.Duration // for one call
+	open        context.Context
+	hangUp      context.CancelFunc
+	connections sync.Map // *connection, by endpoint
+}
+
+type connection struct {
+	made   chan struct{}
+	member *clientv3.Client
+	err    error
+}
+
+func (c *Client) newSession(ctx context.Context, timeout time.Duration) *session {
+	open, hangUp := context.WithCancel(ctx)
+	return &session{client: c, timeout: timeout, open: open, hangUp: hangUp}
+}
+
+func (s *session) ask(ctx context.Context, m Member, call memberCall) error {
+	if len(m.ClientURLs) == 0 {
+		return errNeverStarted
+	}
+	return s.request(ctx, m.ClientURLs[0], call)
 }
 
 // request makes one call to one member. Its errors are retryable: etcd's own
 // come from elections and from peers that have only just connected.
-func (c *Client) request(ctx context.Context, endpoint string, timeout time.Duration, call memberCall) error {
-	bounded, cancel := context.WithTimeout(ctx, timeout)
+func (s *session) request(ctx context.Context, endpoint string, call memberCall) error {
+	bounded, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	member, disconnect, err := c.connect(bounded, endpoint)
-	if err == nil {
-		defer disconnect()
-		err = call(bounded, member)
+	stored, exists := s.connections.LoadOrStore(endpoint, &connection{made: make(chan struct{})})
+	to := stored.(*connection)
+	if !exists {
+		to.member, to.err = s.connect(endpoint)
+		close(to.made)
 	}
-	return requestError(ctx, bounded, timeout, err)
+	if <-to.made; to.err != nil {
+		return to.err
+	}
+	return s.classify(ctx, bounded, call(bounded, to.member))
 }
 
-func requestError(ctx, bounded context.Context, timeout time.Duration, err error) error {
+func (s *session) connect(endpoint string) (*clientv3.Client, error) {
+	connecting, giveUp := context.WithCancel(s.open) // a relay ends with this, so it has no deadline
+	defer time.AfterFunc(s.timeout, giveUp).Stop()
+	member, disconnect, err := s.client.connect(connecting, endpoint)
+	if err == nil {
+		context.AfterFunc(s.open, disconnect)
+	}
+	return member, s.classify(s.open, connecting, err)
+}
+
+func (s *session) classify(ctx, bounded context.Context, err error) error {
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		err = fmt.Errorf("no answer in %v", timeout)
+		err = fmt.Errorf("no answer in %v", s.timeout)
 	}
 	return engine.Retryable(err)
-}
-
-type requester func(ctx context.Context, endpoint string, call memberCall) error
-
-// shareConnections is request for calls in quick succession. It connects once to each member, which takes four round
-// trips and most of a call's work.
-func (c *Client) shareConnections(ctx context.Context) (_ requester, hangUp func()) {
-	shared, hangUp := context.WithCancel(ctx)
-	type connection struct {
-		made   chan struct{}
-		member *clientv3.Client
-		err    error
-	}
-	connect := func(to *connection, endpoint string) {
-		defer close(to.made)
-		connecting, giveUp := context.WithCancel(shared) // a relay ends with this, so it has no deadline
-		defer time.AfterFunc(c.Timeout, giveUp).Stop()
-		member, disconnect, err := c.connect(connecting, endpoint)
-		if err == nil {
-			context.AfterFunc(shared, disconnect)
-		}
-		to.member, to.err = member, requestError(ctx, connecting, c.Timeout, err)
-	}
-	var connections sync.Map
-	return func(ctx context.Context, endpoint string, call memberCall) error {
-		bounded, cancel := context.WithTimeout(ctx, c.Timeout)
-		defer cancel()
-		stored, exists := connections.LoadOrStore(endpoint, &connection{made: make(chan struct{})})
-		to := stored.(*connection)
-		if !exists {
-			connect(to, endpoint)
-		}
-		if <-to.made; to.err != nil {
-			return to.err
-		}
-		return requestError(ctx, bounded, c.Timeout, call(bounded, to.member))
-	}, hangUp
 }
 
 func (c *Client) connect(ctx context.Context, endpoint string) (member *clientv3.Client, disconnect func(), err error) {

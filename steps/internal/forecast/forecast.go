@@ -70,6 +70,9 @@ const (
 	BySurge Remedy = iota + 1
 	BySmallerWindow
 	ByPreStopHook
+	ByGracePeriod
+	ByGracePeriodFlag
+	ByReadinessProbe
 )
 
 // Cause is a kind of trouble.

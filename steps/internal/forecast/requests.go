@@ -70,13 +70,10 @@ func (s *simulation) droppedRequests(d *drainedPod) (troubles []Trouble) {
 	if services = lists.Reject(services, func(s kube.Service) bool { return s.Headless }); len(services) == 0 {
 		return troubles
 	}
-	if why := s.whyStopIsAbrupt(d.Pod); why != "" {
-		troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why, Remedy: ByPreStopHook})
+	if why, remedy := s.whyStopIsAbrupt(d.Pod); why != "" {
+		troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why, Remedy: remedy})
 	}
-	for _, why := range unsafeSettings(d.Pod, services) {
-		troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why})
-	}
-	return troubles
+	return append(troubles, unsafeSettings(d.Pod, services)...)
 }
 
 func (s *simulation) servicesOf(p *pod) []kube.Service {
@@ -89,35 +86,42 @@ func (s *simulation) servicesOf(p *pod) []kube.Service {
 }
 
 // whyStopIsAbrupt says why the pod may stop while its Services still send it requests, or is empty.
-func (s *simulation) whyStopIsAbrupt(p kube.Pod) string {
+func (s *simulation) whyStopIsAbrupt(p kube.Pod) (why string, _ Remedy) {
 	containers := slices.Concat(p.Object.Spec.InitContainers, p.Object.Spec.Containers)
 	hasPreStop := func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil }
 	// CoreDNS serves on after SIGTERM, by kubeadm's Corefile.
 	isCoreDNS := func(c corev1.Container) bool { return strings.Contains(c.Image, "coredns") }
 	switch grace := s.timeToStop(p, s.drain); {
 	case grace == 0 || p.PreStopSleep() >= grace:
-		return fmt.Sprintf("the pod is killed after %v, with no time for its requests in flight", grace)
+		why = fmt.Sprintf("the pod is killed after %v, with no time for its requests in flight", grace)
+		if s.drain.GracePeriod != nil {
+			return why, ByGracePeriodFlag
+		}
+		return why, ByGracePeriod
 	case !slices.ContainsFunc(containers, hasPreStop) && !slices.ContainsFunc(containers, isCoreDNS):
-		return "without a preStop hook, requests fail unless the pod serves on for seconds after SIGTERM"
+		return "without a preStop hook, requests fail unless the pod serves on for seconds after SIGTERM", ByPreStopHook
 	}
-	return ""
+	return "", 0
 }
 
 // unsafeSettings lists what else makes the Services send requests to a pod that cannot answer.
-func unsafeSettings(p kube.Pod, services []kube.Service) (reasons []string) {
+func unsafeSettings(p kube.Pod, services []kube.Service) (troubles []Trouble) {
 	containers := slices.Concat(p.Object.Spec.InitContainers, p.Object.Spec.Containers)
 	hasProbe := func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
 	if !slices.ContainsFunc(containers, hasProbe) && len(p.Object.Spec.ReadinessGates) == 0 {
-		reasons = append(reasons, "without a readinessProbe, the replacement gets requests before it listens")
+		why := "without a readinessProbe, the replacement gets requests before it listens"
+		troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why, Remedy: ByReadinessProbe})
 	}
 	for _, service := range services {
 		has := "Service " + service.Name + " has "
 		if service.SendsToUnready {
-			reasons = append(reasons, has+"publishNotReadyAddresses, so it sends requests to pods that start or stop")
+			why := has + "publishNotReadyAddresses, so it sends requests to pods that start or stop"
+			troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why})
 		}
 		if service.LocalPolicy != "" {
-			reasons = append(reasons, has+service.LocalPolicy+": Local, so requests through the emptied node fail")
+			why := has + service.LocalPolicy + ": Local, so requests through the emptied node fail"
+			troubles = append(troubles, Trouble{Cause: DropsRequests, Why: why})
 		}
 	}
-	return reasons
+	return troubles
 }

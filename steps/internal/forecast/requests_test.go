@@ -110,9 +110,13 @@ var windowStories = []story{
 
 func TestATroubleNamesTheOptionThatEndsIt(t *testing.T) {
 	for want, set := range map[Remedy]func(*stage){
-		BySurge:         func(s *stage) { s.replicas("w1", "", ""); s.guard(1) },
-		BySmallerWindow: inWindows(2, halfFull),
-		0:               func(s *stage) { s.replicas("w1", "strategy: {type: Recreate}", ""); s.guard(1) },
+		BySurge:           func(s *stage) { s.replicas("w1", "", ""); s.guard(1) },
+		BySmallerWindow:   inWindows(2, halfFull),
+		ByPreStopHook:     served("terminationGracePeriodSeconds: 30, containers: [{name: c, readinessProbe: {}}]", ""),
+		ByReadinessProbe:  served("terminationGracePeriodSeconds: 30, containers: [{name: c, lifecycle: {preStop: {}}}]", ""),
+		ByGracePeriod:     served("terminationGracePeriodSeconds: 0, containers: [{name: c, readinessProbe: {}}]", ""),
+		ByGracePeriodFlag: func(s *stage) { served(graceful, "")(s); s.drain.GracePeriod = new(int64(0)) },
+		0:                 func(s *stage) { s.replicas("w1", "strategy: {type: Recreate}", ""); s.guard(1) },
 	} {
 		s := newStage(t)
 		set(s)

@@ -492,8 +492,8 @@ var jobCases = []scriptCase{
 				return "nobody"
 			}
 			l := Lock{Hosts: []Host{c.Host}, Timeout: time.Minute}
-			c.note(l.Take(c.ctx, ann, nil), l.Renew(c.ctx, ann), l.Take(c.ctx, bob, nil) != nil, holder())
-			c.note(l.Take(c.ctx, bob, []string{ann.Run}), errors.Is(l.Renew(c.ctx, ann), lock.ErrLost), holder())
+			c.note(take(c.ctx, l, ann), l.Renew(c.ctx, ann), take(c.ctx, l, bob) != nil, holder())
+			c.note(take(c.ctx, l, bob, ann.Run), errors.Is(l.Renew(c.ctx, ann), lock.ErrLost), holder())
 			c.note(l.Release(c.ctx, bob), holder())
 		},
 		want: "true | ann | true | bob | nobody",

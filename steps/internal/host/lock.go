@@ -20,12 +20,10 @@ import (
 type Lock struct {
 	Hosts   []Host        // in the same order for every run, so that one of two racing runs gets them all
 	Timeout time.Duration // for one host
-
-	Idle time.Duration // set by Take: for at least so long before, no run had the lock
 }
 
 // Take implements lock.Store. It skips the hosts that fail, unless all do.
-func (l *Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
+func (l Lock) Take(ctx context.Context, h lock.Holder, dead []string) (idle time.Duration, _ error) {
 	var failures []error
 	var idles []time.Duration
 	for _, host := range l.Hosts {
@@ -33,7 +31,7 @@ func (l *Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
 		other, idle, err := host.takeLock(asking, h, dead)
 		cancel()
 		if other != nil {
-			return errors.Join(engine.Refuse("%s", other), l.Release(ctx, h))
+			return 0, errors.Join(engine.Refuse("%s", other), l.Release(ctx, h))
 		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", host.Name, err))
@@ -41,17 +39,16 @@ func (l *Lock) Take(ctx context.Context, h lock.Holder, dead []string) error {
 		idles = append(idles, idle)
 	}
 	if len(failures) < len(l.Hosts) {
-		l.Idle = slices.Min(idles)
-		return nil
+		return slices.Min(idles), nil
 	}
-	return engine.Retryable(errors.Join(failures...))
+	return 0, engine.Retryable(errors.Join(failures...))
 }
 
 // Interval implements lock.Store. It is long, since each renewal adds a line to every host's sudo log.
-func (*Lock) Interval() time.Duration { return lock.Duration / 3 }
+func (Lock) Interval() time.Duration { return lock.Duration / 3 }
 
 // Renew implements lock.Store.
-func (l *Lock) Renew(ctx context.Context, h lock.Holder) error {
+func (l Lock) Renew(ctx context.Context, h lock.Holder) error {
 	return l.onAny(ctx, func(ctx context.Context, host Host) error {
 		other, _, err := host.takeLock(ctx, h, nil)
 		if other != nil {
@@ -62,13 +59,13 @@ func (l *Lock) Renew(ctx context.Context, h lock.Holder) error {
 }
 
 // Release implements lock.Store.
-func (l *Lock) Release(ctx context.Context, h lock.Holder) error {
+func (l Lock) Release(ctx context.Context, h lock.Holder) error {
 	release := func(ctx context.Context, host Host) error { return host.do(ctx, "lock", nil, "release", h.Run) }
 	return l.onAny(ctx, release)
 }
 
 // onAny calls do on all the hosts, and succeeds if it does on one: a run may well destroy some hosts.
-func (l *Lock) onAny(ctx context.Context, do func(context.Context, Host) error) error {
+func (l Lock) onAny(ctx context.Context, do func(context.Context, Host) error) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
 	defer cancel()
 	errs := make([]error, len(l.Hosts))

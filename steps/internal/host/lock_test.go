@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"os"
 	"sync"
@@ -22,12 +23,17 @@ func lockOnTwoHosts(t *testing.T) (l Lock, boxes []*sandbox) {
 	return l, boxes
 }
 
+func take(ctx context.Context, store lock.Store, h lock.Holder, dead ...string) error {
+	_, err := store.Take(ctx, h, dead)
+	return err
+}
+
 func TestOneOfTwoRivalsGetsTheLock(t *testing.T) {
 	l, boxes := lockOnTwoHosts(t)
 	rivals, errs := []lock.Holder{ann, bob}, make([]error, 2)
 	var racing sync.WaitGroup
 	for i, rival := range rivals {
-		racing.Go(func() { errs[i] = l.Take(t.Context(), rival, nil) })
+		racing.Go(func() { errs[i] = take(t.Context(), l, rival) })
 	}
 	racing.Wait()
 	won := 0
@@ -41,30 +47,32 @@ func TestOneOfTwoRivalsGetsTheLock(t *testing.T) {
 		equal(t, "the holder", *s.survey().Holder, winner)
 	}
 	must(t, l.Release(t.Context(), winner))
-	must(t, l.Take(t.Context(), loser, nil))
+	must(t, take(t.Context(), l, loser))
 }
 
 func TestALockPassesOnOnlyWhenItsRunIsDeadOrItHasLapsed(t *testing.T) {
 	l, boxes := lockOnTwoHosts(t)
-	must(t, l.Take(t.Context(), ann, nil))
-	must(t, l.Take(t.Context(), bob, []string{ann.Run}))
+	must(t, take(t.Context(), l, ann))
+	must(t, take(t.Context(), l, bob, ann.Run))
 	equal(t, "lost", errors.Is(l.Renew(t.Context(), ann), lock.ErrLost), true)
 	for _, s := range boxes {
-		failsWith(t, l.Take(t.Context(), ann, nil), "bob")
+		failsWith(t, take(t.Context(), l, ann), "bob")
 		must(t, os.Chtimes(s.path("/run/kwiz-lock"), time.Time{}, time.Now().Add(-time.Hour)))
 	}
-	must(t, l.Take(t.Context(), ann, nil))
+	must(t, take(t.Context(), l, ann))
 }
 
 func TestALockTellsHowLongItWasFreeOnAllHosts(t *testing.T) {
 	l, boxes := lockOnTwoHosts(t)
-	must(t, l.Take(t.Context(), ann, nil))
+	must(t, take(t.Context(), l, ann))
 	must(t, l.Release(t.Context(), ann))
 	for i, s := range boxes {
 		must(t, os.Chtimes(s.path("/run/kwiz-lock"), time.Time{}, time.Now().Add(-time.Duration(i+1)*time.Hour)))
 	}
-	must(t, l.Take(t.Context(), bob, nil))
-	equal(t, "the idle time", l.Idle.Round(30*time.Minute), time.Hour)
-	must(t, l.Take(t.Context(), ann, []string{bob.Run}))
-	equal(t, "the idle time after a dead run", l.Idle, 0)
+	idle, err := l.Take(t.Context(), bob, nil)
+	must(t, err)
+	equal(t, "the idle time", idle.Round(30*time.Minute), time.Hour)
+	idle, err = l.Take(t.Context(), ann, []string{bob.Run})
+	must(t, err)
+	equal(t, "the idle time after a dead run", idle, 0)
 }

@@ -53,15 +53,15 @@ func (l Lease) lapsed(lease *coordinationv1.Lease) bool {
 		l.now().Sub(s.RenewTime.Time) > time.Duration(*s.LeaseDurationSeconds)*time.Second
 }
 
-// Take implements lock.Store.
-func (l Lease) Take(ctx context.Context, h lock.Holder, dead []string) error {
+// Take implements lock.Store. A released Lease is deleted, and so cannot tell how long it was idle.
+func (l Lease) Take(ctx context.Context, h lock.Holder, dead []string) (idle time.Duration, _ error) {
 	lease, err := l.leases.Get(ctx, leaseName, metav1.GetOptions{})
 	free := apierrors.IsNotFound(err)
 	if err != nil && !free {
-		return classify(err)
+		return 0, classify(err)
 	}
 	if other := holderOf(lease); !free && !l.lapsed(lease) && other.Run != h.Run && !slices.Contains(dead, other.Run) {
-		return engine.Refuse("%s", other)
+		return 0, engine.Refuse("%s", other)
 	}
 
 	now := new(metav1.NewMicroTime(l.now()))
@@ -77,7 +77,7 @@ func (l Lease) Take(ctx context.Context, h lock.Holder, dead []string) error {
 	} else {
 		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	}
-	return classify(err)
+	return 0, classify(err)
 }
 
 // Renew implements lock.Store.

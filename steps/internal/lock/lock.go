@@ -39,7 +39,8 @@ var ErrLost = errors.New("this run has lost its lock on the cluster")
 // Store is where a lease is kept.
 type Store interface {
 	// Take refuses unless the lease is free, has lapsed, or belongs to one of the dead runs.
-	Take(ctx context.Context, h Holder, dead []string) error
+	// For at least idle before, no run had it.
+	Take(ctx context.Context, h Holder, dead []string) (idle time.Duration, _ error)
 	Renew(ctx context.Context, h Holder) error
 	Release(ctx context.Context, h Holder) error
 	// Interval is the time between two renewals.
@@ -48,14 +49,15 @@ type Store interface {
 
 // Hold takes the lease and keeps renewing it. An unreachable store does not lose the lease; only ErrLost does.
 func Hold(ctx context.Context, store Store, h Holder, dead []string, lost func(error)) (engine.Lock, error) {
-	if err := store.Take(ctx, h, dead); err != nil {
+	idle, err := store.Take(ctx, h, dead)
+	if err != nil {
 		return engine.Lock{}, err
 	}
 	k := &renewer{store: store, holder: h, lost: lost, renewed: time.Now().Round(0)}
 	renewing, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { k.renewUntilDone(renewing) })
-	return engine.Lock{Confirm: k.confirm, Release: func(ctx context.Context) error {
+	return engine.Lock{Idle: idle, Confirm: k.confirm, Release: func(ctx context.Context) error {
 		stop()
 		running.Wait()
 		return store.Release(ctx, h)

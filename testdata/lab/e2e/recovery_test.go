@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"kwiz/testdata/lab"
@@ -63,11 +64,11 @@ func TestUpgradeOutlivesKwiz(t *testing.T) {
 // The returned function lets it go on, once kwiz has had the time to start a second one and has not.
 func (c cluster) holdKubeadm(h lab.Host) (letGo func()) {
 	c.Helper()
-	const pattern = " -f '^[^ ]*kubeadm upgrade node --etcd-upgrade'"
-	before := c.ssh(h, "timeout 300 sh <<\"END\"\nuntil pkill -STOP"+pattern+"; do sleep 0.1; done\nEND\npgrep"+pattern)
+	const held, list = " -f '^[^ ]*kubeadm upgrade node --etcd-upgrade'", "pgrep -f '^[^ ]*kubeadm upgrade'"
+	before := c.ssh(h, "timeout 300 sh <<\"END\"\nuntil pkill -STOP"+held+"; do sleep 0.1; done\nEND\n"+list)
 	return func() {
 		c.Helper()
-		if after := c.ssh(h, "sleep 3; pgrep"+pattern+"; pkill -CONT"+pattern); after != before {
+		if after := c.ssh(h, "sleep 3; "+list+"; pkill -CONT"+held); after != before || strings.Contains(after, "\n") {
 			c.Errorf("%s's kubeadm was process %q, and is %q", h, before, after)
 		}
 	}

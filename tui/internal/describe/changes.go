@@ -95,8 +95,8 @@ func Overridden(findings []event.Finding) (names []string) {
 	return names
 }
 
-// Snapshot is a saved file's path and size.
-func Snapshot(file event.Item) string { return file.Name + " (" + size(file.Bytes) + ")" }
+// SavedFile is the path and size of a snapshot or a backup.
+func SavedFile(file event.Item) string { return file.Name + " (" + size(file.Bytes) + ")" }
 
 // Results is what is different after a run, and what to do next.
 func (p Page) Results(run *progress.Run) []string {
@@ -116,7 +116,7 @@ func (p Page) Results(run *progress.Run) []string {
 		list("cordoned", strings.Join(r.Cordoned, ", "))
 	}
 	for _, file := range run.Saved {
-		list("snapshot", Snapshot(file))
+		list("saved", SavedFile(file))
 	}
 	if run.Whole.State() != progress.Pending {
 		list("overridden", Overridden(run.Plan.Findings)...)

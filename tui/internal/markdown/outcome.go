@@ -30,7 +30,7 @@ func (r *report) outcome() []string {
 		labelled("Not read back", back.Problem),
 	)
 	for _, file := range r.Saved {
-		facts = append(facts, labelled("Snapshot", describe.Snapshot(file))...)
+		facts = append(facts, labelled("Saved", describe.SavedFile(file))...)
 	}
 	for _, warning := range r.Warnings {
 		facts = append(facts, labelled("Warning", warning)...)

@@ -38,7 +38,7 @@ type Run struct {
 	Changes  []string // of the plan since its review, if the run was refused for that
 	Warnings []string
 	Report   *event.Report
-	Saved    []event.Item // the snapshots
+	Saved    []event.Item // the snapshots and backups
 
 	idle      time.Duration // see Idle
 	idleSince time.Time

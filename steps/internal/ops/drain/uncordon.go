@@ -1,8 +1,10 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"kwiz/engine"
 	"kwiz/engine/event"
@@ -20,6 +22,7 @@ import (
 type drained struct {
 	cordoned []string
 	surging  []string // schedulable already, with a pod that is out of its ReplicaSet
+	pods     []string // those pods
 }
 
 // Uncordon lets pods onto nodes, whoever cordoned them, and undoes the surges that a run has left there.
@@ -47,8 +50,10 @@ var Uncordon = &op.Spec[op.Selection, drained]{
 		for _, name := range slices.Concat(d.cordoned, d.surging) {
 			stage.Lanes = append(stage.Lanes, engine.On(name, uncordon(e.Survey, name)))
 		}
-		summary := append(op.NodesChange(d.cordoned, "cordoned", "schedulable"),
-			op.NodesChange(d.surging, "surge unfinished", "surge undone")...)
+		summary := op.NodesChange(d.cordoned, "cordoned", "schedulable")
+		if len(d.pods) > 0 {
+			summary = append(summary, event.Change{Object: finding.Some(d.pods), From: "in a surge", To: "in its ReplicaSet"})
+		}
 		return op.Plan{Stages: []op.Stage{stage}, Preview: event.Preview{Summary: summary}}
 	},
 }
@@ -60,16 +65,32 @@ func gatherDrained(ctx context.Context, e *op.Env, o op.Selection) (d drained, _
 	}
 	isCordoned := func(name string) bool { node, _ := e.Survey.Facts.Node(name); return node.Cordoned }
 	d.cordoned = lists.Filter(names, isCordoned)
-	for _, name := range lists.Reject(names, isCordoned) {
-		pods, err := e.Survey.API.SurgingPods(ctx, name)
-		if err != nil {
-			return d, e.NoAPI(err)
-		}
-		if len(pods) > 0 {
-			d.surging = append(d.surging, name)
+	schedulable := lists.Reject(names, isCordoned)
+	surging, err := surgingPods(ctx, e.Survey, schedulable)
+	if err != nil {
+		return d, e.NoAPI(err)
+	}
+	for _, name := range schedulable {
+		if pods := surging[name]; len(pods) > 0 {
+			d.surging, d.pods = append(d.surging, name), append(d.pods, lists.Map(pods, kube.Pod.String)...)
 		}
 	}
 	return d, nil
+}
+
+// surgingPods lists them by node.
+func surgingPods(ctx context.Context, s *cluster.Survey, nodes []string) (_ map[string][]kube.Pod, failure error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Step)
+	defer cancel()
+	var mu sync.Mutex
+	byNode := map[string][]kube.Pod{}
+	cluster.Each(nodes, func(node string) {
+		pods, err := s.API.SurgingPods(ctx, node)
+		mu.Lock()
+		defer mu.Unlock()
+		byNode[node], failure = pods, cmp.Or(failure, err)
+	})
+	return byNode, failure
 }
 
 func uncordon(s *cluster.Survey, node string) engine.Step {

@@ -130,6 +130,12 @@ func withRemedy(fix string, remedy forecast.Remedy) string {
 		return "Set --max-unavailable lower, or to auto." + otherwise
 	case forecast.ByPreStopHook:
 		return "Give the pod a preStop hook that sleeps for some seconds, within the grace period."
+	case forecast.ByGracePeriod:
+		return "Give the pod a longer terminationGracePeriodSeconds."
+	case forecast.ByGracePeriodFlag:
+		return "Pass a longer --grace-period, or none."
+	case forecast.ByReadinessProbe:
+		return "Give the pod a readinessProbe."
 	}
 	return fix
 }
