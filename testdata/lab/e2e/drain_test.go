@@ -294,7 +294,8 @@ func statefulSetHoldsItsPods(c cluster) {
 	out := c.kwiz(exitRefused, drain...)
 	c.wantText(out, "new-revision")
 	c.wantText(out, "the StatefulSet replaces the pod only when held-0 is ready")
-	c.kwiz(exitDone, append(drain, "--allow=pinned-pods,statefulset-waits")...)
+	// Evicted, held-0 would stay until held-1 has been created again, as the last ready replica.
+	c.kwiz(exitDone, append(drain, "--allow=pinned-pods,statefulset-waits", "--disable-eviction")...)
 	c.awaitKubectl("held-0 Unschedulable", "get", "pods", "--selector=trial=held", "--output=jsonpath={.items[*].metadata.name} {..conditions[0].reason}")
 }
 

@@ -55,19 +55,19 @@ const (
 )
 
 var trials = []trial{
-	{name: "plain", replicas: 2, fates: "moves moves"},
+	{name: "plain", replicas: 2, fates: "moves waits"},
 	{name: "budget", replicas: 3, budgets: []string{oneAtATime}, fates: "moves waits waits"},
 	{name: "strict", replicas: 1, budgets: []string{"minAvailable: 1"}, fates: "blocked", findings: "budget-never", failure: "PodDisruptionBudget default/strict-0"},
 	{
 		name: "fallback", replicas: 1, budgets: []string{"minAvailable: 1"}, flags: []string{"--delete-after=1s"},
-		fates: "waits", findings: "eviction-waits",
+		fates: "waits", findings: "eviction-waits only-replica",
 	},
 	{name: "overlap", replicas: 1, budgets: []string{oneAtATime, oneAtATime}, fates: "blocked", findings: "budget-overlap", failure: "more than one"},
 	{name: "unready", replicas: 1, spec: neverReady, unready: true, budgets: []string{"minAvailable: 1"}, fates: "blocked", findings: "budget-never", failure: "0 of 1 pods healthy"},
 	{name: "unready-allowed", replicas: 1, spec: neverReady, unready: true, budgets: []string{"minAvailable: 1, unhealthyPodEvictionPolicy: AlwaysAllow"}, fates: "moves"},
 	{name: "denied", replicas: 1, objects: denyingPolicy, prepare: awaitDenial, fates: "blocked", findings: "eviction-denied", failure: "a backup is running"},
 	{name: "bare", fates: "lost", findings: "bare-pods"},
-	{name: "scratch", replicas: 1, spec: "volumes: [{name: v, emptyDir: {}}]", fates: "moves", findings: "emptydir-data"},
+	{name: "scratch", replicas: 1, spec: "volumes: [{name: v, emptyDir: {}}]", fates: "moves", findings: "emptydir-data only-replica"},
 	{name: "local", replicas: 1, spec: "volumes: [{name: v, persistentVolumeClaim: {claimName: NAME}}]", objects: localVolume, fates: "returns", findings: "pinned-pods"},
 	{
 		name: "selector", replicas: 2, spec: onlyOnW1, budgets: []string{oneAtATime},
