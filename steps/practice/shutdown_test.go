@@ -2,6 +2,8 @@ package practice
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -22,9 +24,34 @@ func TestAnUpgradeStopsEachAPIServerOnceForItsPodsAndOnceForItsKubelet(t *testin
 			return run()
 		}
 		r.do(upgrade("v1.34.3"))
-		// The endpoint's is left to its new kubelet.
-		if want := map[string]int{"cp1": 1, "cp2": 2, "cp3": 2}; !maps.Equal(restarts, want) {
+		// The endpoint's is left to its kubelet.
+		if want := map[string]int{"cp2": 2, "cp3": 2}; !maps.Equal(restarts, want) {
 			r.Errorf("kwiz has stopped the API servers %v times, want %v", restarts, want)
+		}
+	})
+}
+
+func TestAResumedUpgradeFirstFinishesTheAPIServerThatItHasStopped(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		down := filepath.Join(r.dir, "down")
+		r.configure("hooks: {health: 'echo \"at $KWIZ_NODE\" >>" + down + ".log; test ! -e " + down + "'}\ntimeouts: {ready: 20s}")
+		r.api.SetLeader(kubeadm.Scheduler, "cp2_1f") // which kwiz ends once the API server has stopped
+		r.crashIn(upgrade("v1.34.3"), "cp2", "terminate")
+		r.must(os.WriteFile(down, nil, 0o600))
+		r.must(os.Remove(down + ".log"))
+		r.intercept = func(host string, cmd remote.Command, run func() error) error {
+			_, err := os.Stat(down)
+			if cmd.Name == "rehearse" && err == nil {
+				r.Errorf("%s does a dry run, which may need the API server that is stopped", host)
+			}
+			if host == "cp2" && cmd.Name == "park" && cmd.Args[0] == "out" {
+				r.must(os.RemoveAll(down))
+			}
+			return run()
+		}
+		r.run(resume, event.Done)
+		if calls, _ := os.ReadFile(down + ".log"); !strings.HasPrefix(string(calls), "at cp2\nat cp1\n") {
+			r.Errorf("the health hook ran\n%s\nwant it after cp2's static pods, and then after each kubelet", calls)
 		}
 	})
 }

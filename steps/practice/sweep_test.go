@@ -14,6 +14,8 @@ import (
 	"kwiz/engine/event"
 	"kwiz/steps"
 	"kwiz/steps/config"
+	"kwiz/steps/internal/host"
+	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/op"
 )
 
@@ -107,8 +109,7 @@ func (s sweep) run(t *testing.T) {
 	)
 	s.afresh(t, func(r *rig, request op.Request) {
 		writes, want = r.run(request, event.Done).Seq, r.state()
-		startsAnew := request.Name() == "etcd restore" || request.Name() == "recover" || request.Info().Bootstraps
-		if m := r.model(); !strings.Contains(want, "secrets [], locked false") || m.mixed || m.lostQuorum && !startsAnew {
+		if m := r.model(); !strings.Contains(want, "secrets [], locked false") || m.mixed || m.lostQuorum && !startsAnew(request) {
 			r.Fatalf("without a crash, the end state is\n%s", want)
 		}
 	})
@@ -127,11 +128,18 @@ func (s sweep) run(t *testing.T) {
 	}
 }
 
+func startsAnew(request op.Request) bool {
+	return request.Name() == "etcd restore" || request.Name() == "recover" || request.Info().Bootstraps
+}
+
 // recovers crashes a request at a journal write, resumes it, and compares the state.
 func (r *rig) recovers(request op.Request, at int64, want string) {
 	again := resume
 	if r.crash(request, at); at == 1 { // no run is on record
 		again = request
+	}
+	if !startsAnew(request) && r.machine("cp1").exists(host.ParkedManifestOf(kubeadm.APIServer)) {
+		r.Error("the crash has left the endpoint's API server stopped")
 	}
 	r.eventually("no host is in the middle of a reboot", func() (up bool) {
 		r.locked(func() {

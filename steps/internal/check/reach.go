@@ -9,7 +9,6 @@ import (
 	"kwiz/engine/remote"
 	"kwiz/steps/internal/cluster"
 	"kwiz/steps/internal/finding"
-	"kwiz/steps/internal/host"
 )
 
 // Reach finds the hosts that could not be read, and whether the API could.
@@ -42,11 +41,11 @@ func ReachAPI(f *cluster.Facts) finding.List {
 	return fs
 }
 
-// upgradeHint tells of a kubeadm upgrade that is running, the likeliest reason for an API that does not answer.
+// upgradeHint tells of an unfinished upgrade, the likeliest reason for an API that does not answer.
 func upgradeHint(f *cluster.Facts) string {
 	for _, m := range f.APIServers() {
-		if m.Jobs[host.Upgrade] == host.Running {
-			return "; kubeadm is restarting the API server on " + m.Name + ", so try again in a minute"
+		if m.Upgrading() {
+			return "; an upgrade may be restarting the API server on " + m.Name + ", so try again in a minute"
 		}
 	}
 	return ""

@@ -36,7 +36,23 @@ func ShortenOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 	})
 }
 
+// CanStopAPIServer reports whether the machine's API server may be stopped, or is already. One whose clients have
+// no other never is: if kwiz were killed, nothing would start it again, and no later run could read the cluster.
+func CanStopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) bool {
+	return m.IsParked(kubeadm.APIServer) || apiServerCleanup.IsPending(ctx, m.Name) || hasPeer(ctx, s, m)
+}
+
+// hasPeer reports whether the clients of the machine's API server can move to another.
+func hasPeer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) bool {
+	if IsEndpoint(ctx, s, m) {
+		return false
+	}
+	peer, _ := OtherAPIServer(ctx, s, m)
+	return peer != ""
+}
+
 // StopAPIServer shuts the machine's API server down gracefully, until StartAPIServer or the run's end.
+// Ask CanStopAPIServer first.
 func StopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
 	if err := apiServerCleanup.Add(ctx, m.Name); err != nil {
 		return err
@@ -55,11 +71,7 @@ func StopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) e
 // its port open and lets requests hang, so a load balancer or a floating address takes many seconds to leave it.
 // It stays up where its clients have no other to go to.
 func StopAPIServerBeforeEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	if !s.Facts.HasStackedMember(m) || IsEndpoint(ctx, s, m) {
-		return nil
-	}
-	peer, _ := OtherAPIServer(ctx, s, m)
-	if peer == "" || s.Host(m).Stopped(ctx, "kubelet") {
+	if !s.Facts.HasStackedMember(m) || !hasPeer(ctx, s, m) || s.Host(m).Stopped(ctx, "kubelet") {
 		return nil
 	}
 	engine.Logf(ctx, "stopping the API server first, so that its clients move to another API server")

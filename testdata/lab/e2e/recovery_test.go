@@ -10,8 +10,8 @@ import (
 	"kwiz/testdata/lab"
 )
 
-// TestUpgradeOutlivesKwiz kills an upgrade while an API server is stopped, while kubeadm runs and in a drain, and cuts
-// its connection once.
+// TestUpgradeOutlivesKwiz kills an upgrade while the endpoint's API server restarts, while another is stopped, while
+// kubeadm runs and in a drain, and cuts its connection once.
 func TestUpgradeOutlivesKwiz(t *testing.T) {
 	c := start(t, lab.HA)
 	servers := c.kubeletServers()
@@ -27,6 +27,11 @@ func TestUpgradeOutlivesKwiz(t *testing.T) {
 
 		run.until(event{Type: "log", Step: "control-planes/cp1/static-pods", Text: "closed its watches"})
 		run.kill()
+		run = c.launch("resume")
+
+		run.until(event{Type: "log", Step: "control-planes/cp2/static-pods", Text: "closed its watches"})
+		run.kill()
+		c.ssh("cp2", "test -e /etc/kubernetes/kwiz-parked/kube-apiserver.yaml")
 		run = c.launch("resume")
 
 		run.until(starts("control-planes/cp2/static-pods"))
@@ -58,6 +63,20 @@ func TestUpgradeOutlivesKwiz(t *testing.T) {
 		t.Errorf("the kubelets use %v, want %v as before", got, servers)
 	}
 	c.changesNothing(exitDone, "Nothing to do", "resume", "--yes")
+}
+
+// TestOnlyAPIServerOutlivesKwiz kills an upgrade between the old API server and the new one.
+func TestOnlyAPIServerOutlivesKwiz(t *testing.T) {
+	c := start(t, lab.Layout{ControlPlanes: []lab.Host{"cp1"}})
+	run := c.launch("upgrade", lab.NewVersion)
+	run.until(event{Type: "log", Step: "control-planes/cp1/static-pods", Text: "closed its watches"})
+	run.kill()
+
+	c.awaitEndpoint()
+	c.wantText(c.kubectl("get", "--raw", "/version"), lab.NewVersion)
+	c.kwiz(exitDone, "resume", "--yes")
+	c.wantUpgraded()
+	c.wantNothingLeft()
 }
 
 // holdKubeadm waits for h's kubeadm upgrade node and suspends it, since it would end within seconds.

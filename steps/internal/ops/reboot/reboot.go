@@ -147,7 +147,7 @@ func plan(e *op.Env, o Options, r Facts) op.Plan {
 	nodes := lists.Filter(f.Named(r.Drain.Nodes...), (*cluster.Machine).WasRead)
 	stages := []op.Stage{roll.AwaitEarlierDrains(nodes)}
 	if len(nodes) > 0 {
-		stages = append(stages, roll.HealthHook())
+		stages = append(stages, roll.HealthHook(nodes))
 	}
 	oneByOne := lists.Filter(nodes, func(m *cluster.Machine) bool { return m.RunsAPIServer() || f.RunsMember(m) })
 	stages = append(stages, rolling.OneByOne("control-planes", "Control planes", oneByOne, turn))

@@ -121,22 +121,30 @@ func tryAPIComponents(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 ) error {
 	h := s.Host(m)
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
+	stops, apiServerFile := step.CanStopAPIServer(ctx, s, m), host.ParkedManifestOf(kubeadm.APIServer)
+	if !stops { // so the kubelet replaces it
+		apiServerFile = host.ManifestOf(kubeadm.APIServer)
+		defer step.ShortenOutage(ctx, s, m)()
+	}
 	replace := func(ctx context.Context) error {
 		if err := h.MarkPending(ctx, host.Upgrade); err != nil { // so that no later run leaves kubeadm out
 			return err
 		}
-		if !step.ManifestsAt(m.Facts, hop.Target) {
+		if step.ManifestsAt(m.Facts, hop.Target) {
+			return step.StartAPIServer(ctx, s, m)
+		}
+		if stops {
 			if err := step.StopAPIServer(ctx, s, m); err != nil {
 				return err
 			}
-			for component, file := range map[string]string{
-				kubeadm.APIServer:         host.ParkedManifestOf(kubeadm.APIServer),
-				kubeadm.ControllerManager: host.ManifestOf(kubeadm.ControllerManager),
-				kubeadm.Scheduler:         host.ManifestOf(kubeadm.Scheduler),
-			} {
-				if err := h.Replace(ctx, file, next.Manifest(component)); err != nil {
-					return err
-				}
+		}
+		for component, file := range map[string]string{
+			kubeadm.APIServer:         apiServerFile,
+			kubeadm.ControllerManager: host.ManifestOf(kubeadm.ControllerManager),
+			kubeadm.Scheduler:         host.ManifestOf(kubeadm.Scheduler),
+		} {
+			if err := h.Replace(ctx, file, next.Manifest(component)); err != nil {
+				return err
 			}
 		}
 		return step.StartAPIServer(ctx, s, m)

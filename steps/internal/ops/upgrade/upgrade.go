@@ -67,7 +67,7 @@ func runbook(h hopSteps) []op.Stage {
 	if len(hop.Machines)+len(nodes) == 0 { // an earlier run has finished the hop
 		return stages
 	}
-	stages = append(stages, roll.HealthHook())
+	stages = append(stages, roll.HealthHook(slices.Concat(hop.ControlPlanes, nodes)))
 	if hop == u.firstHop() {
 		stages = append(stages,
 			op.Each("edits", "Record manual edits", op.Together, u.Drift.toRecord(u.lastHop().Machines), h.recordEdits))
@@ -222,7 +222,8 @@ func (h hopSteps) controlPlane(m *cluster.Machine) (steps []engine.Step) {
 	default:
 		steps = append(steps, kubeadm...)
 	}
-	return append(steps, step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)) // which restarts it again
+	steps = append(steps, step.AwaitControlPlane(s, m), step.PointKubeletBack(s, m)) // which restarts it again
+	return append(steps, h.roll.PostponedHealthHook(m)...)
 }
 
 // controlPlaneKubelet is the manual's "Drain the node", "Upgrade kubelet and kubectl" and "Uncordon the node".

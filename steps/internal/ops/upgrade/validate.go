@@ -17,6 +17,7 @@ import (
 	"kwiz/steps/internal/kube"
 	"kwiz/steps/internal/kubeadm"
 	"kwiz/steps/internal/phase/drift"
+	"kwiz/steps/internal/phase/rolling"
 	"kwiz/steps/internal/phase/validate"
 	"kwiz/steps/internal/release"
 	"kwiz/steps/internal/step"
@@ -34,7 +35,8 @@ type Verdict struct {
 func (u *Facts) validate(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop) Verdict {
 	var dryRun error
 	var rehearsing sync.WaitGroup
-	if u.rehearses(m, hop) {
+	// The dry run needs the node's API server. A run that has left one restarting has been through the dry runs.
+	if u.rehearses(m, hop) && len(rolling.Restarting(s.Facts)) == 0 {
 		rehearsing.Go(func() { dryRun = u.dryRun(ctx, s, m, hop) })
 	}
 	v := u.askPrograms(ctx, s, m, hop)

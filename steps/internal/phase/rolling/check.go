@@ -8,6 +8,8 @@ import (
 	"kwiz/steps/internal/finding"
 	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
+	"kwiz/steps/internal/lists"
 )
 
 // CheckUncordon finds the nodes whose --run command has failed, for a run that has no such command of its own.
@@ -22,14 +24,27 @@ func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) (fs finding.List)
 	return fs
 }
 
+// wasInterrupted reports whether an earlier run has ended in the middle of a control plane's turn.
+func wasInterrupted(f *cluster.Facts, m *cluster.Machine) bool {
+	node, _ := f.Node(m.Name)
+	return m.Upgrading() || m.Jobs[host.RolloutTrial] != "" || m.APIOverride || node.TempCordoned
+}
+
+// Restarting lists the control planes whose API server an earlier run has left stopped, starting or half upgraded.
+// What needs such a server cannot pass before that control plane has had its turn.
+func Restarting(f *cluster.Facts) []*cluster.Machine {
+	return lists.Filter(f.APIServers(), func(m *cluster.Machine) bool {
+		return m.Upgrading() || wasInterrupted(f, m) && (m.APIProblem != nil || m.IsParked(kubeadm.APIServer))
+	})
+}
+
 // AfterRestarts is the facts once the control planes that an earlier run left in the middle of
 // a restart are back. The plan waits for them, and its guards count again before it touches another.
 func AfterRestarts(f *cluster.Facts) *cluster.Facts {
 	after := *f
 	after.Machines, after.Etcd = maps.Clone(f.Machines), slices.Clone(f.Etcd)
 	for _, m := range f.APIServers() {
-		node, _ := f.Node(m.Name)
-		if !m.Upgrading() && m.Jobs[host.RolloutTrial] == "" && !m.APIOverride && !node.TempCordoned {
+		if !wasInterrupted(f, m) {
 			continue
 		}
 		back := *m

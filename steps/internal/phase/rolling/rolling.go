@@ -77,8 +77,25 @@ func (r *Roll) movedFrom(node string) []event.Item {
 }
 
 // HealthHook runs hooks.health before the first node, so that a run does not resume while the cluster is unhealthy.
-func (r *Roll) HealthHook() op.Stage {
-	return op.Once("health", "Check health", op.LocalLane, r.health(nil)...)
+// If one of the nodes is Restarting, the hook at the end of its turn takes that place.
+func (r *Roll) HealthHook(turns []*cluster.Machine) op.Stage {
+	steps := r.health(nil)
+	if slices.ContainsFunc(turns, r.isRestarting) {
+		steps = nil
+	}
+	return op.Once("health", "Check health", op.LocalLane, steps...)
+}
+
+// PostponedHealthHook is for the end of a turn that has no health hook otherwise.
+func (r *Roll) PostponedHealthHook(m *cluster.Machine) []engine.Step {
+	if !r.isRestarting(m) {
+		return nil
+	}
+	return r.health(m)
+}
+
+func (r *Roll) isRestarting(m *cluster.Machine) bool {
+	return m.RunsAPIServer() && slices.Contains(Restarting(r.Env.Survey.Facts), m)
 }
 
 // endEarlierCordon is for a node that an earlier run has drained, and this one does not. The next drain needs its room.

@@ -78,7 +78,7 @@ func (r Rollout) Stages(e *op.Env) []op.Stage {
 		stages = append(stages, roll.AwaitEarlierDrains(restarting))
 	}
 	if len(restarting) > 0 {
-		stages = append(stages, roll.HealthHook())
+		stages = append(stages, roll.HealthHook(restarting))
 	}
 	stages = append(stages,
 		op.Each("files", "Write files", op.Together, onlyFiles, apply),

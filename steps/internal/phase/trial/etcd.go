@@ -48,7 +48,7 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 	return h.ClearPending(ctx, host.EtcdTrial)
 }
 
-// EtcdPod tries another manifest for the machine's member. The API server of a stacked member is stopped meanwhile.
+// EtcdPod tries another manifest for the machine's member, after step.StopAPIServerBeforeEtcd.
 // replaceAPIServer, unless nil, is a trial of its own, which starts once the member is healthy: one stop serves both.
 func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *host.State, manifest []byte,
 	replaceAPIServer Work,
@@ -70,11 +70,7 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 
 	t := trial{crashing: crashing}
 	t.change = func(ctx context.Context) error {
-		stop := step.StopAPIServerBeforeEtcd
-		if replaceAPIServer != nil {
-			stop = step.StopAPIServer
-		}
-		if err := stop(ctx, s, m); err != nil {
+		if err := step.StopAPIServerBeforeEtcd(ctx, s, m); err != nil {
 			return err
 		}
 		return h.Replace(ctx, file, manifest)
