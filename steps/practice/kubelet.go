@@ -128,6 +128,9 @@ func (m *machine) powerCycle() {
 	m.world.locked(func() {
 		m.off, m.rebootDue, m.apiOverride, m.boots = false, false, false, m.boots+1
 		m.remove(rebootRequired)
+		if m.files[host.Withdrawn] != nil { // its unit is still enabled
+			m.kubelet = m.programs[binDir+"kubelet"]
+		}
 	})
 	m.later(8, m.report)
 }
