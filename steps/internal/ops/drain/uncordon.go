@@ -52,7 +52,8 @@ var Uncordon = &op.Spec[op.Selection, drained]{
 		}
 		summary := op.NodesChange(d.cordoned, "cordoned", "schedulable")
 		if len(d.pods) > 0 {
-			summary = append(summary, event.Change{Object: finding.Some(d.pods), From: "in a surge", To: "in its ReplicaSet"})
+			pods := event.Change{Object: finding.Some(d.pods), From: "in a surge", To: "in its ReplicaSet"}
+			summary = append(summary, pods)
 		}
 		return op.Plan{Stages: []op.Stage{stage}, Preview: event.Preview{Summary: summary}}
 	},

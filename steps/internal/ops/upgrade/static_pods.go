@@ -21,7 +21,7 @@ import (
 
 // kubeadm upgrade restarts four static pods one after another, and etcd under a listening API server, whose requests
 // then hang. Its later releases also take a quorum for health, and so keep a member that crashes. So kwiz installs the
-// manifests that kubeadm renders, in one stop of the API server. kubeadm upgrade replaces any that it finds different.
+// manifests that kubeadm renders, with one API server restart. kubeadm upgrade replaces any that it finds different.
 
 // stopsOnce reports whether the machine gets all its manifests ahead of kubeadm upgrade. That needs kubeadm's preflight
 // to have passed by itself, and a rendering with the machine's edits. Otherwise only etcd's is kwiz's, and comes after.
