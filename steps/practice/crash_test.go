@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing/synctest"
 
 	"kwiz/engine"
@@ -107,11 +108,28 @@ func (r *rig) crash(request op.Request, at int64) {
 
 // crashIn runs a request until it dies, just as it is about to run a script on a host.
 func (r *rig) crashIn(request op.Request, host, script string) {
-	runs := make(chan *engine.Run, 1)
-	r.once(host, script, func(remote.Command, func() error) error { (<-runs).Kill(); return errDead })
-	run := r.start(r.plan(request), request, engine.Unattended)
+	r.crashWhen(request, func(on string, cmd remote.Command) bool { return on == host && cmd.Name == script })
+}
+
+// crashWhen runs a request until it dies ahead of a command. No later command of that run reaches a host.
+func (r *rig) crashWhen(request op.Request, isFatal func(host string, cmd remote.Command) bool) {
+	plan, runs := r.plan(request), make(chan *engine.Run, 1)
+	var dead atomic.Bool
+	r.locked(func() {
+		r.intercept = func(host string, cmd remote.Command, run func() error) error {
+			if isFatal(host, cmd) && !dead.Swap(true) {
+				(<-runs).Kill()
+			}
+			if dead.Load() {
+				return errDead
+			}
+			return run()
+		}
+	})
+	run := r.start(plan, request, engine.Unattended)
 	runs <- run
 	r.ends(run, event.Interrupted)
+	r.locked(func() { r.intercept = nil })
 }
 
 // state is all that an operation can change.

@@ -206,6 +206,9 @@ func (c call) upgrade() error {
 		return err
 	}
 	own, isControlPlane := c.program(binDir+"kubeadm"), c.file(host.ManifestOf(kubeadm.APIServer)) != nil
+	if c.exists(host.ParkedManifestOf(kubeadm.APIServer)) && !slices.Contains(c.args, "--kubeconfig") {
+		return errors.New("error: unable to fetch the kubeadm-config ConfigMap: connection refused")
+	}
 	apply := c.args[1] == "apply"
 	if apply {
 		cluster.Version = release.Reported(c.args[2])

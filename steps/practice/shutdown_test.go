@@ -11,6 +11,7 @@ import (
 	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/engine/remote"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kubeadm"
 )
 
@@ -53,6 +54,16 @@ func TestAResumedUpgradeFirstFinishesTheAPIServerThatItHasStopped(t *testing.T) 
 		if calls, _ := os.ReadFile(down + ".log"); !strings.HasPrefix(string(calls), "at cp2\nat cp1\n") {
 			r.Errorf("the health hook ran\n%s\nwant it after cp2's static pods, and then after each kubelet", calls)
 		}
+	})
+}
+
+func TestAnUpgradeResumesWhereAnAPIServerIsStoppedForItsKubelet(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.crashWhen(upgrade("v1.34.3"), func(on string, cmd remote.Command) bool {
+			return on == "cp2" && cmd.Name == "restart-kubelet" &&
+				r.machine(on).exists(host.ParkedManifestOf(kubeadm.APIServer))
+		})
+		r.run(resume, event.Done)
 	})
 }
 

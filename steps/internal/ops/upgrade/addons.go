@@ -178,7 +178,7 @@ func proveAddons(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop) engi
 }
 
 func (u *Facts) reapplyAddons(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop) error {
-	err := u.kubeadmUpgrade(ctx, s, m, hop, nil, append([]string{"node"}, u.controlPlaneFlags(s.Facts, m, hop)...))
+	err := u.kubeadmUpgrade(ctx, s, m, hop, append([]string{"node"}, u.controlPlaneFlags(s.Facts, m, hop)...))
 	for _, addon := range u.Addons.Retagged {
 		if err == nil {
 			err = retag(s, addon, hop).Do(ctx)

@@ -94,7 +94,8 @@ func (u *Facts) controlPlaneFlags(f *cluster.Facts, m *cluster.Machine, hop *Hop
 	return append(flags, kubeadm.UpgradeFlags(f.Config.Kubeadm, hop.Target, skipped)...)
 }
 
-// adminKubeconfig gives kubeadm, which watches the machine's pods through the API, a server that stays up.
+// adminKubeconfig gives a control plane's kubeadm a server that stays up. Its own may restart, or still be stopped
+// from an earlier run.
 func adminKubeconfig(ctx context.Context, s *cluster.Survey, m *cluster.Machine) ([]byte, error) {
 	server, err := step.OtherAPIServer(ctx, s, m)
 	if err != nil {
@@ -107,14 +108,9 @@ func (u *Facts) upgradeWithKubeadm(ctx context.Context, s *cluster.Survey, m *cl
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Upgrade)
 	defer cancel()
-	kubeconfig, err := adminKubeconfig(ctx, s, m)
-	if err != nil {
-		return err
-	}
 	defer step.ShortenOutage(ctx, s, m)() // also after static-pods: kubeadm replaces a manifest that it finds different
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
-	args = slices.Concat(args, []string{"--kubeconfig", host.Upgrade.Input()})
-	upgrade := func(ctx context.Context) error { return u.kubeadmUpgrade(ctx, s, m, hop, kubeconfig, args) }
+	upgrade := func(ctx context.Context) error { return u.kubeadmUpgrade(ctx, s, m, hop, args) }
 	// kubeadm never stops the kubelet in an upgrade. Killing kubeadm now would leave half of the manifests new.
 	kubeletIsStopped := func(ctx context.Context, _ time.Time) error {
 		if !s.Host(m).Stopped(ctx, "kubelet") {
@@ -129,8 +125,7 @@ func (u *Facts) upgradeWithKubeadm(ctx context.Context, s *cluster.Survey, m *cl
 
 // kubeadmUpgrade runs kubeadm upgrade with the arguments, as a job that outlives a lost connection.
 // The machine's files keep their edits.
-func (u *Facts) kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop,
-	input []byte, args []string,
+func (u *Facts) kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluster.Machine, hop *Hop, args []string,
 ) error {
 	h, settings := s.Host(m), s.Facts.Config.Kubeadm
 	// kubeadm takes the manifests' no_proxy from its environment, which need not know what the join has added.
@@ -145,7 +140,14 @@ func (u *Facts) kubeadmUpgrade(ctx context.Context, s *cluster.Survey, m *cluste
 		return err
 	}
 	args = slices.Concat([]string{"upgrade"}, args, kubeadm.PatchFlags(settings))
-	run := func() error { return h.RunKubeadm(ctx, m.Facts, host.Upgrade, input, args) }
+	var kubeconfig []byte
+	if m.RunsAPIServer() {
+		if kubeconfig, err = adminKubeconfig(ctx, s, m); err != nil {
+			return err
+		}
+		args = append(args, "--kubeconfig", host.Upgrade.Input())
+	}
+	run := func() error { return h.RunKubeadm(ctx, m.Facts, host.Upgrade, kubeconfig, args) }
 	if err := untilTestPodRuns(ctx, "kubeadm upgrade", run); err != nil {
 		return step.WithKubeletLog(ctx, h, err)
 	}

@@ -61,7 +61,7 @@ func upgradeKubeletConfig(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *
 			return kubeletIsFinished(ctx, s, m, &f.Progress, hop.Target)
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
-			err := u.kubeadmUpgrade(ctx, s, m.With(f), hop, nil, kubeletArgs(s.Facts, m))
+			err := u.kubeadmUpgrade(ctx, s, m.With(f), hop, kubeletArgs(s.Facts, m))
 			if err != nil || !hop.DropsSandboxFlag {
 				return err
 			}

@@ -32,6 +32,8 @@ func (u *Facts) dryRun(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 	binary, r := h.BinaryAt(m.Facts, hop.Target, host.Kubeadm), host.Rehearsal{Args: kubeletArgs(s.Facts, m)}
 	if slices.Contains(hop.ControlPlanes, m) {
 		r.Args = u.controlPlaneArgs(s.Facts, m, hop)
+	}
+	if m.RunsAPIServer() {
 		if r.Kubeconfig, err = adminKubeconfig(ctx, s, m); err != nil {
 			return err
 		}
