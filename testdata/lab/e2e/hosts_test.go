@@ -38,7 +38,8 @@ func bareHostsThroughAProxy(c cluster) {
 		echo '/swapfile none swap sw 0 0' >>/etc/fstab; echo 0 >/proc/sys/net/ipv4/ip_forward`)
 	c.ssh("w5", `echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml && systemctl restart containerd
 		echo https_proxy=`+proxy.URL+` >>/etc/environment
-		ip link add outside type bridge && ip link set outside up && ip address add 198.51.100.5/24 dev outside && ip route replace default dev outside`)
+		ip link add outside type bridge && ip link set outside up && ip address add 198.51.100.5/24 dev outside && ip route replace default dev outside
+		ip route add 10.244.0.0/16 via 10.77.0.1`)
 	c.rewriteConfig(lab.Mirror+`"`, lab.MirrorBehindProxy+`", images: {images.lab.invalid: "https://cache.lab.invalid"}`)
 	c.rewriteConfig("hosts:\n", "proxy: {http: '"+proxy.URL+"', https: '"+proxy.URL+"', noProxy: 10.77.0.1}\nkubelet: {maxPods: 42}\nhosts:\n"+
 		"  - {name: w4, address: "+lab.Host("w4").Address()+", labels: {pool: a}, taints: [gpu=yes:NoSchedule]}\n"+
