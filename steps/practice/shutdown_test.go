@@ -67,6 +67,25 @@ func TestAnUpgradeResumesWhereAnAPIServerIsStoppedForItsKubelet(t *testing.T) {
 	})
 }
 
+func TestKubeadmUpgradeWaitsForTheMirrorPodsThatItLooksFor(t *testing.T) {
+	for _, pod := range []string{"etcd-cp1", "kube-apiserver-cp1"} {
+		t.Run(pod, func(t *testing.T) {
+			virtually(t, Options{Workers: 2}, func(r *rig) {
+				r.api.SetUnmirrored(pod)
+				created := time.Now().Add(90 * time.Second)
+				time.AfterFunc(time.Until(created), func() { r.api.SetUnmirrored("") })
+				r.once("cp1", "job", func(_ remote.Command, run func() error) error {
+					if early := time.Until(created); early > 0 {
+						r.Errorf("kubeadm has started %v before the mirror pod was there", early)
+					}
+					return run()
+				})
+				r.do(upgrade("v1.34.3"))
+			})
+		})
+	}
+}
+
 func TestEvictionsWaitForTheWatchesThatAnAPIServerTookAlong(t *testing.T) {
 	for name, away := range map[string]time.Duration{"they come back": 40 * time.Second, "they never do": time.Hour} {
 		t.Run(name, func(t *testing.T) {

@@ -83,6 +83,20 @@ func (c *Client) MirroredContainers(ctx context.Context, node string, images map
 	return containers, err
 }
 
+// MirroredImages returns the images in the node's mirror pods, by the container's name.
+func (c *Client) MirroredImages(ctx context.Context, node string) (map[string]string, error) {
+	mirrors, err := c.mirrorPods(ctx, node)
+	images := map[string]string{}
+	for _, mirror := range mirrors {
+		for _, container := range mirror.Spec.Containers {
+			if mirror.Name == container.Name+"-"+node {
+				images[container.Name] = container.Image
+			}
+		}
+	}
+	return images, err
+}
+
 func (c *Client) mirrorPods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	mirrors, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).List(ctx,
 		metav1.ListOptions{FieldSelector: onNode(node)})

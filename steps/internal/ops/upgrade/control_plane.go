@@ -38,6 +38,11 @@ func upgradeControlPlane(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *H
 			return replaced && f.Jobs[host.Trial] == "", err
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
+			if !replaced && step.ManifestsAt(f, v) {
+				if err := awaitMirrorPods(ctx, s, m.With(f)); err != nil {
+					return err
+				}
+			}
 			upgrade := func(ctx context.Context) error {
 				if replaced {
 					return nil

@@ -149,19 +149,26 @@ func tryAPIComponents(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 		}
 		return step.StartAPIServer(ctx, s, m)
 	}
-	if err := trial.ControlPlane(ctx, s, m, &m.State, hop.Target, isFirst, replace); err != nil {
-		return err
-	}
-	return awaitMirrorPod(ctx, s, m, kubeadm.ParseStaticPod(kubeadm.APIServer, next.Manifest(kubeadm.APIServer)).Image)
+	return trial.ControlPlane(ctx, s, m, &m.State, hop.Target, isFirst, replace)
 }
 
-// awaitMirrorPod is for kubeadm, which upgrades the add-ons when all API servers' mirror pods have one image.
-func awaitMirrorPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, image string) error {
-	if len(s.Facts.APIServers()) == 1 {
+// awaitMirrorPods is for kubeadm upgrade, which looks for etcd and the API server among them for only a minute,
+// and upgrades the add-ons only when all API servers have one image there. A kubelet that could not create
+// a mirror pod, because the API was down, takes up to 90 s to try again.
+func awaitMirrorPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
+	return step.WaitForKubelet(ctx, s, m, "the mirror pods of "+m.Name, func(ctx context.Context) error {
+		images, err := s.API.MirroredImages(ctx, m.Name)
+		if err != nil {
+			return err
+		}
+		for _, component := range []string{kubeadm.Etcd, kubeadm.APIServer} {
+			pod, image := m.StaticPod(component), images[component]
+			// By the tag, since an admission webhook may have changed the registry.
+			if pod.Exists() && (image == "" || kubeadm.Tag(image) != kubeadm.Tag(pod.Image)) {
+				return engine.NotYet("the kubelet has not created the new mirror pod of %s", component)
+			}
+		}
 		return nil
-	}
-	return step.WaitForKubelet(ctx, s, m, "the new API server's mirror pod", func(ctx context.Context) error {
-		_, err := s.API.MirroredContainers(ctx, m.Name, map[string]string{kubeadm.APIServer: image})
-		return err
 	})
 }

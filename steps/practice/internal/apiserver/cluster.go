@@ -45,6 +45,7 @@ type Cluster struct {
 	leases      map[string]*coordinationv1.Lease
 	brokenCNI   map[string]string // the error, by node
 	forbidden   []string
+	unmirrored  string // a static pod
 	objects     []Object
 	webhook     func(r *http.Request, pod string)
 	revision    int
@@ -63,6 +64,20 @@ func New(podDelay time.Duration, staticPods func(node string) []corev1.Pod) *Clu
 		reported: map[string]time.Time{}, volumes: map[string]string{}, lastUsed: map[string]time.Time{},
 		brokenCNI: map[string]string{}, evictions: map[string]int{}, unschedulable: map[string]bool{},
 	}
+}
+
+// SetUnmirrored names the one static pod that has no mirror pod, or none.
+func (c *Cluster) SetUnmirrored(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unmirrored = name
+}
+
+func (c *Cluster) mirrorPods(node string) []corev1.Pod {
+	pods := c.staticPods(node)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Name == c.unmirrored })
 }
 
 // Register adds a node, with its pod of the kube-proxy DaemonSet.

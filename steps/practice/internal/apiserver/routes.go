@@ -98,7 +98,7 @@ func (c *Cluster) Handler() http.Handler {
 				return handle(r).DeepCopyObject()
 			}
 			if node, asked := asksForMirrorPods(r); asked {
-				respond(w, &corev1.PodList{Items: c.staticPods(node)})
+				respond(w, &corev1.PodList{Items: c.mirrorPods(node)})
 			} else if r.URL.Query().Has("watch") {
 				c.watch(w, r, answer)
 			} else {
