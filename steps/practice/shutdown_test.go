@@ -59,6 +59,7 @@ func TestAResumedUpgradeFirstFinishesTheAPIServerThatItHasStopped(t *testing.T) 
 
 func TestAnUpgradeResumesWhereAnAPIServerIsStoppedForItsKubelet(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.do(on("cordon", "cp2")) // so that the cordon does not tell of the earlier run
 		r.crashWhen(upgrade("v1.34.3"), func(on string, cmd remote.Command) bool {
 			return on == "cp2" && cmd.Name == "restart-kubelet" &&
 				r.machine(on).exists(host.ParkedManifestOf(kubeadm.APIServer))

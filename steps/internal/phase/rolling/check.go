@@ -27,7 +27,8 @@ func CheckUncordon(f *cluster.Facts, nodes []*cluster.Machine) (fs finding.List)
 // wasInterrupted reports whether an earlier run has ended in the middle of a control plane's turn.
 func wasInterrupted(f *cluster.Facts, m *cluster.Machine) bool {
 	node, _ := f.Node(m.Name)
-	return m.Upgrading() || m.Jobs[host.RolloutTrial] != "" || m.APIOverride || node.TempCordoned
+	inTrial := m.Jobs[host.RolloutTrial] != "" || m.Jobs[host.KubeletTrial] != ""
+	return m.Upgrading() || inTrial || m.APIOverride || node.TempCordoned
 }
 
 // Restarting lists the control planes whose API server an earlier run has left stopped, starting or half upgraded.
