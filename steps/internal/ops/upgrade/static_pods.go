@@ -156,6 +156,8 @@ func tryAPIComponents(ctx context.Context, s *cluster.Survey, m *cluster.Machine
 // and upgrades the add-ons only when all API servers have one image there. A kubelet that could not create
 // a mirror pod, because the API was down, takes up to 90 s to try again.
 func awaitMirrorPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+	defer cancel()
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
 	return step.WaitForKubelet(ctx, s, m, "the mirror pods of "+m.Name, func(ctx context.Context) error {
 		images, err := s.API.MirroredImages(ctx, m.Name)
