@@ -2,11 +2,13 @@ package practice
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -104,6 +106,25 @@ func TestAJoinOutlivesItsConnectionAndKeepsItsTokenSecret(t *testing.T) {
 	record, _ := os.ReadFile(run.Journal().Path())
 	if text := string(record); strings.Contains(text, join.Discovery.TLSBootstrapToken[7:]) || !strings.Contains(text, "prints [redacted]") {
 		t.Errorf("the journal does not hide the token:\n%s", text)
+	}
+}
+
+func TestAJoinThatRunsOutOfTimeSaysWhetherTheHostReachesTheAPI(t *testing.T) {
+	for _, isLost := range []bool{false, true} {
+		virtually(t, Options{Workers: 2}, func(r *rig) {
+			r.once("w4", "job", func(remote.Command, func() error) error {
+				if isLost {
+					r.machine("cp1").stopAPIServer()
+				}
+				time.Sleep(r.Config().Timeouts.Join)
+				return context.DeadlineExceeded
+			})
+			failure := r.run(add("w4"), event.Failed).Failure
+			if strings.Contains(failure.Cause, "w4 no longer reaches the API at "+firstEndpoint) != isLost ||
+				strings.Contains(failure.Fix, "w4 can reach the endpoint") != isLost {
+				r.Errorf("with the endpoint lost: %t, the failure is %+v", isLost, failure)
+			}
+		})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"time"
@@ -67,7 +68,22 @@ func withToken(ctx context.Context, s *cluster.Survey, j *Facts, m *cluster.Mach
 	if !autoApproved {
 		defer step.Every(ctx, 250*time.Millisecond, func(ctx context.Context) { approveClient(ctx, s, m, token) })()
 	}
-	return run(spec)
+	if err = run(spec); errors.Is(err, context.DeadlineExceeded) {
+		return withLostRoute(ctx, s, m, server, err)
+	}
+	return err
+}
+
+// withLostRoute adds to a timeout that the host has lost its way to the API, if it has. kubeadm does not say so.
+func withLostRoute(ctx context.Context, s *cluster.Survey, m *cluster.Machine, address string, timeout error) error {
+	route := cluster.Route{Address: address}
+	route.ServerName = route.Host()
+	if route.Problem = s.TryRoute(context.WithoutCancel(ctx), m, route); !route.Fails() {
+		return timeout
+	}
+	return engine.WithFix(
+		fmt.Errorf("%w; %s no longer reaches the API at %s: %s", timeout, m.Name, address, route.Problem.Error()),
+		"Check that an API server answers at the cluster's endpoint, and that "+m.Name+" can reach the endpoint.")
 }
 
 // writeDiscovery tells kubeadm where the API is, and returns that as HOST:PORT.
