@@ -342,20 +342,34 @@ func TestOutputIsBounded(t *testing.T) {
 }
 
 func TestADeadlineSaysWhatItCutShort(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		step := engine.Step{ID: "get", Timeout: time.Minute, Do: func(ctx context.Context) error {
-			return engine.During(ctx, "the mirror", func() error { <-ctx.Done(); return ctx.Err() })
-		}}
-		run, err := engine.Start(engine.Plan{Stages: []engine.Stage{{ID: "all", Lanes: []engine.Lane{engine.On("w1", step)}}}}, engine.Options{Mode: engine.Unattended})
-		if err != nil {
-			t.Fatal(err)
-		}
-		run.Wait()
-		events, _ := run.Journal().Read(t.Context(), 0)
-		if f := events[len(events)-1].Failure; f == nil || f.Cause != "not done after 1m0s: waited for the mirror" || f.Fix == "" {
-			t.Errorf("the failure is %+v", f)
-		}
-	})
+	hang := func(ctx context.Context) error { <-ctx.Done(); return fmt.Errorf("no member answers: %w", ctx.Err()) }
+	tried := false
+	for want, do := range map[string]func(context.Context) error{
+		"waited for the mirror": func(ctx context.Context) error {
+			return engine.During(ctx, "the mirror", func() error { return hang(ctx) })
+		},
+		"waited for quorum": func(ctx context.Context) error { return engine.Await(ctx, "quorum", hang) },
+		"the host is down": func(ctx context.Context) error {
+			if tried {
+				return engine.Await(ctx, "quorum", hang)
+			}
+			tried = true
+			return engine.NotYet("the host is down")
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			step := engine.Step{ID: "get", Timeout: time.Minute, Do: do}
+			run, err := engine.Start(engine.Plan{Stages: []engine.Stage{{ID: "all", Lanes: []engine.Lane{engine.On("w1", step)}}}}, engine.Options{Mode: engine.Unattended})
+			if err != nil {
+				t.Fatal(err)
+			}
+			run.Wait()
+			events, _ := run.Journal().Read(t.Context(), 0)
+			if f := events[len(events)-1].Failure; f == nil || f.Cause != "not done after 1m0s: "+want || f.Fix == "" {
+				t.Errorf("the failure is %+v, want the cause %q", f, want)
+			}
+		})
+	}
 }
 
 func TestAStopEndsAnyStepsWait(t *testing.T) {

@@ -54,6 +54,8 @@ func await(ctx context.Context, what string, check func(context.Context) error, 
 		case err == nil:
 			return nil
 		case ctx.Err() != nil && seen != nil: // this check was cut short
+		case ctx.Err() != nil && errors.Is(err, context.DeadlineExceeded): // so the wait has seen nothing
+			return WithFix(waitedError{what}, fixFor(err))
 		case ctx.Err() != nil || IsRetryable(err):
 			seen = err
 			t.showWait(ctx, what, err.Error())
