@@ -8,6 +8,7 @@ import (
 
 	"kwiz/engine"
 	"kwiz/engine/event"
+	"kwiz/engine/remote"
 	"kwiz/steps/config"
 	"kwiz/steps/op"
 )
@@ -57,6 +58,17 @@ func TestARemovalContinuesWhereItFailed(t *testing.T) {
 	r.has(allSix, "cp1 cp2", "cp3")
 	r.do(on("node remove", "cp3"))
 	r.has("cp1 cp2 w1 w2 w3", "cp1 cp2", "")
+}
+
+func TestAHostThatDiesDuringItsRemovalStillLeavesEtcd(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		request := on("node remove", "cp3")
+		r.once("cp3", "park", func(_ remote.Command, run func() error) error { r.powerOff("cp3"); return run() })
+		if failure := r.run(request, event.Failed).Failure; !strings.Contains(failure.Fix, "cp3 is up") {
+			r.Errorf("the failure is %+v", failure)
+		}
+		r.has("cp1 cp2 cp3 w1 w2", "cp1 cp2", "cp3")
+	})
 }
 
 func TestRemoveNeverResetsAnotherMachine(t *testing.T) {

@@ -31,17 +31,19 @@ func MoveLeader(s *cluster.Survey, m *cluster.Machine) engine.Step {
 
 // RemoveMember takes the machine's member out of etcd, and waits until the member list confirms that.
 func RemoveMember(s *cluster.Survey, m *cluster.Machine) engine.Step {
+	var serves bool // otherwise the API server has lost its etcd already, and its host may be down
 	return engine.Step{
 		ID: "remove-member", Title: "Remove the etcd member", Timeout: s.Timeouts.Step,
 		Done: func(ctx context.Context) (bool, error) {
-			_, _, isMember, err := s.Member(ctx, m)
+			_, own, isMember, err := s.Member(ctx, m)
+			serves = own.Healthy()
 			return !isMember, err
 		},
 		Guard: func(ctx context.Context) error {
 			return checkMember(ctx, s, m, waitingToSpare+m.Name, etcd.Members.CanRemove)
 		},
 		Do: func(ctx context.Context) error {
-			if node, _ := s.Facts.Node(m.Name); node.Ready() && m.WasRead() {
+			if node, _ := s.Facts.Node(m.Name); serves && node.Ready() && m.WasRead() {
 				if err := StopAPIServerBeforeEtcd(ctx, s, m); err != nil {
 					return err
 				}
