@@ -6,7 +6,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -116,16 +115,7 @@ func (u *Facts) upgradeWithKubeadm(ctx context.Context, s *cluster.Survey, m *cl
 	defer step.ShortenOutage(ctx, s, m)() // also after static-pods: kubeadm replaces a manifest that it finds different
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
 	upgrade := func(ctx context.Context) error { return u.kubeadmUpgrade(ctx, s, m, hop, args) }
-	// kubeadm never stops the kubelet in an upgrade. Killing kubeadm now would leave half of the manifests new.
-	kubeletIsStopped := func(ctx context.Context, _ time.Time) error {
-		if !s.Host(m).Stopped(ctx, "kubelet") {
-			return nil
-		}
-		return engine.WithFix(errors.New("the kubelet has been stopped, so nothing starts the new static pods"),
-			"Run `systemctl start kubelet` on "+m.Name+" now: kubeadm is still waiting, "+
-				"and rolls back after five minutes.")
-	}
-	return step.WithFailFast(ctx, upgrade, kubeletIsStopped, step.KubeletKeepsFailing(s, m))
+	return step.WithFailFast(ctx, upgrade, step.KubeletKeepsFailing(s, m))
 }
 
 // kubeadmUpgrade runs kubeadm upgrade with the arguments, as a job that outlives a lost connection.

@@ -58,8 +58,10 @@ func ControlPlane(ctx context.Context, s *cluster.Survey, m *cluster.Machine, no
 		}
 		return h.ClearPending(ctx, host.Upgrade, host.UpgradeEtcd, host.Trial)
 	}
-	t := trial{what: "the old control plane", change: upgrade, prove: settle, crashing: crashing, rollBack: rollBack}
-	return t.run(ctx, s)
+	return trial{
+		what: "the old control plane", change: upgrade, prove: settle,
+		crashing: crashing, stalled: kubeletStopped(s, m), rollBack: rollBack,
+	}.run(ctx, s)
 }
 
 func setClusterVersion(ctx context.Context, s *cluster.Survey, v release.Version) error {

@@ -2,6 +2,7 @@ package trial
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"kwiz/engine"
@@ -35,6 +36,21 @@ func PodsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, co
 		}
 		return nil
 	}, err
+}
+
+// errKubeletStopped says nothing of the new static pods, and the old ones would not start either.
+var errKubeletStopped = errors.New("the kubelet has been stopped, so nothing starts the new static pods")
+
+// kubeletStopped is for work that leaves the machine's kubelet alone.
+func kubeletStopped(s *cluster.Survey, m *cluster.Machine) step.FailFast {
+	return func(ctx context.Context, _ time.Time) error {
+		if !m.KubeletActive || !s.Host(m).Stopped(ctx, "kubelet") {
+			return nil
+		}
+		// Now, since a kubeadm that is waiting for the pods rolls back after five minutes.
+		return engine.WithFix(errKubeletStopped,
+			"Run `systemctl start kubelet` on "+m.Name+" now, and then `kwiz resume`.")
+	}
 }
 
 // UnitCrashing fails once the machine's unit has crashed more than twice since the work began.

@@ -68,7 +68,7 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 	}
 	defer KeepTouchingMirrorPods(ctx, s, m)()
 
-	t := trial{crashing: crashing}
+	t := trial{crashing: crashing, stalled: kubeletStopped(s, m)}
 	t.change = func(ctx context.Context) error {
 		if err := step.StopAPIServerBeforeEtcd(ctx, s, m); err != nil {
 			return err
@@ -96,7 +96,7 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 
 	var notReplaced error
 	if replaceAPIServer != nil {
-		if notReplaced = replaceAPIServer(ctx); engine.IsRetryable(notReplaced) {
+		if notReplaced = replaceAPIServer(ctx); isInconclusive(notReplaced) {
 			return notReplaced
 		}
 	}

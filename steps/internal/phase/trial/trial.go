@@ -24,6 +24,7 @@ type trial struct {
 	change   Work   // optional
 	prove    Work
 	crashing step.FailFast // optional; ends the change and the proof with a CrashLoop
+	stalled  step.FailFast // optional; ends them without a rollback
 	rollBack Work          // and wait until the old one is healthy
 
 	wasFailing bool // the old one, in part
@@ -45,8 +46,13 @@ func Run(ctx context.Context, s *cluster.Survey, what string, work, rollBack Wor
 	return trial{what: what, prove: work, crashing: anyCrashing, rollBack: rollBack}.run(ctx, s)
 }
 
-// run does not roll back a change that fails by itself, since kubeadm undoes its own. Nor does it after a lost
-// connection, which says nothing of the replacement: the next attempt goes on with the proof.
+// isInconclusive reports whether a failure, such as a lost connection, says nothing of the replacement.
+// The next attempt then goes on with the proof.
+func isInconclusive(failure error) bool {
+	return engine.IsRetryable(failure) || errors.Is(failure, errKubeletStopped)
+}
+
+// run does not roll back a change that fails by itself, since kubeadm undoes its own, nor an inconclusive one.
 func (t trial) run(ctx context.Context, s *cluster.Survey) error {
 	ctx = engine.Uninterrupted(ctx) // a stop must not leave a broken component behind
 	changed := false
@@ -60,10 +66,10 @@ func (t trial) run(ctx context.Context, s *cluster.Survey) error {
 		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
 		defer cancel()
 		return t.prove(ctx)
-	}, t.crashing)
+	}, t.stalled, t.crashing)
 
 	isBroken := changed || errors.As(failure, new(CrashLoop))
-	if failure == nil || !isBroken || engine.IsRetryable(failure) || ctx.Err() != nil {
+	if failure == nil || !isBroken || isInconclusive(failure) || ctx.Err() != nil {
 		return failure
 	}
 	engine.Logf(ctx, "%v; rolling back", failure)
