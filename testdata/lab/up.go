@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 )
 
 // up leaves either a whole lab or none.
@@ -126,5 +127,7 @@ func (l *Lab) down() error {
 			return err
 		}
 	}
+	// A test that fills the journals' disk mounts a small one there, and may have been killed.
+	_ = syscall.Unmount(filepath.Join(l.StateDir(), "runs"), syscall.MNT_DETACH)
 	return os.RemoveAll(l.live())
 }
