@@ -64,7 +64,7 @@ func (r *Run) runCleanups() (notDone []string) {
 		if err := r.runCleanup(cleanup); err != nil {
 			ended.Result, ended.Text = event.Failed, err.Error()
 			if kept, is := errors.AsType[KeptError](err); is {
-				notDone = append(notDone, string(kept)+". "+fixFor(err))
+				notDone = append(notDone, string(kept)+". "+FixFor(err))
 			} else {
 				failed = append(failed, cleanup.Title)
 			}

@@ -45,13 +45,14 @@ func (e fixableError) Unwrap() error { return e.error }
 // WithFix tells the operator what to do about err, unless something closer to
 // the cause already has. WithFix(nil, …) is nil.
 func WithFix(err error, fix string) error {
-	if err == nil || fixFor(err) != "" {
+	if err == nil || FixFor(err) != "" {
 		return err
 	}
 	return fixableError{err, fix}
 }
 
-func fixFor(err error) string {
+// FixFor is what WithFix has attached to err, if anything.
+func FixFor(err error) string {
 	fixable, _ := errors.AsType[fixableError](err)
 	return fixable.fix
 }

@@ -34,7 +34,7 @@ func (r *Run) runStep(host, path string, step Step) {
 
 		failure := &event.Failure{
 			Host: host, Step: path, Title: step.Title,
-			Cause: err.Error(), Output: t.lastLines(), Fix: fixFor(err),
+			Cause: err.Error(), Output: t.lastLines(), Fix: FixFor(err),
 		}
 		t.emit(event.Event{Type: event.StepEnd, Result: event.Failed, Failure: failure})
 		switch r.ask(failure, step.Skippable) {

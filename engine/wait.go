@@ -55,7 +55,7 @@ func await(ctx context.Context, what string, check func(context.Context) error, 
 			return nil
 		case ctx.Err() != nil && seen != nil: // this check was cut short
 		case ctx.Err() != nil && errors.Is(err, context.DeadlineExceeded): // so the wait has seen nothing
-			return WithFix(waitedError{what}, fixFor(err))
+			return WithFix(waitedError{what}, FixFor(err))
 		case ctx.Err() != nil || IsRetryable(err):
 			seen = err
 			t.showWait(ctx, what, err.Error())
@@ -64,7 +64,7 @@ func await(ctx context.Context, what string, check func(context.Context) error, 
 		}
 		if !sleep() {
 			// Not wrapped: the wait is over, so the error is no longer retryable.
-			return WithFix(fmt.Errorf("waited for %s; last seen: %s", what, seen.Error()), fixFor(seen))
+			return WithFix(fmt.Errorf("waited for %s; last seen: %s", what, seen.Error()), FixFor(seen))
 		}
 	}
 }

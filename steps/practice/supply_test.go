@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -114,5 +115,21 @@ func TestAnUpgradeThatChangesAKeyFails(t *testing.T) {
 			r.Errorf("it failed for %+v", end.Failure)
 		}
 		r.refuses(upgrade("v1.34.3"), "keys-differ:cp2")
+	})
+}
+
+func TestADownloadThatFailsInThePlanningHasTheFixOfItsCause(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		r.intercept = func(on string, cmd remote.Command, run func() error) error {
+			if on == "cp1" && cmd.Name == "download" {
+				return failWith(1, "dd: error writing 'kubelet': No space left on device")(cmd, run)
+			}
+			return run()
+		}
+		findings := r.plan(upgrade("v1.34.3")).Findings
+		i := slices.IndexFunc(findings, func(f event.Finding) bool { return f.ID == "mirror-failed" })
+		if i < 0 || findings[i].Fix != "Free some disk space on cp1." {
+			r.Errorf("the findings are %+v", findings)
+		}
 	})
 }

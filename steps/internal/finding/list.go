@@ -1,11 +1,13 @@
 package finding
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"kwiz/engine"
 	"kwiz/engine/event"
 	"kwiz/steps/internal/lists"
 )
@@ -23,6 +25,12 @@ func (k Kind) New(object, format string, args ...any) event.Finding {
 		f.Severity = event.Warning
 	}
 	return f
+}
+
+// CausedBy prefers the fix that the error comes with, which is closer to the cause.
+func (k Kind) CausedBy(err error) Kind {
+	k.Fix = cmp.Or(engine.FixFor(err), k.Fix)
+	return k
 }
 
 var hostName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)

@@ -264,7 +264,7 @@ func (c *checker) etcdVersion() {
 func (c *checker) targets() {
 	for _, hop := range c.u.Hops {
 		if hop.PullError != nil {
-			c.Add(finding.ImagePull, hop.Samples[0].Name, "%v", hop.PullError)
+			c.Add(finding.ImagePull.CausedBy(hop.PullError), hop.Samples[0].Name, "%v", hop.PullError)
 		}
 		switch etcd := hop.Etcd; {
 		case etcd.PatchError != nil:

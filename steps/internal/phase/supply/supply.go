@@ -197,7 +197,7 @@ func Check(fs *finding.List, b *Facts, m *cluster.Machine, v release.Version) {
 	case src.MirrorProblem != nil && !m.Downloader:
 		fs.Add(finding.NoDownloader, m.Name, "%s has neither curl nor wget, and %v", m.Name, src.MirrorProblem)
 	case src.MirrorProblem != nil:
-		fs.Merge(finding.MirrorFailed, m.Name, "%v", src.MirrorProblem)
+		fs.Merge(finding.MirrorFailed.CausedBy(src.MirrorProblem), m.Name, "%v", src.MirrorProblem)
 	}
 	if m.FreeBytes < MinFreeBytes {
 		fs.Add(finding.LowDisk, m.Name, "/var has %d MiB free, and needs %d", m.FreeBytes>>20, MinFreeBytes>>20)
