@@ -22,6 +22,7 @@ type ordeal struct {
 	run    running
 	lines  chan json.RawMessage // nil between runs
 	last   string
+	blocks string   // the findings that have refused the run
 	struck []mishap // since the last run ended
 	lifts  []func()
 }
@@ -107,12 +108,29 @@ func (o *ordeal) follow(want event, patience time.Duration) (came bool) {
 			}
 			var e event
 			o.must(json.Unmarshal(line, &e))
-			o.last = string(line)
+			if o.last = string(line); e.Type == "run.start" {
+				o.blocks = blockingFindings(line)
+			}
 			if o.Logf("%.700s", line); e.matches(want) {
 				return true
 			}
 		}
 	}
+}
+
+func blockingFindings(start json.RawMessage) (text string) {
+	var e struct {
+		Plan struct {
+			Findings []struct{ Severity, Message, Fix string }
+		}
+	}
+	_ = json.Unmarshal(start, &e) // which has been decoded before
+	for _, f := range e.Plan.Findings {
+		if f.Severity == "block" {
+			text += f.Message + "\n" + f.Fix + "\n"
+		}
+	}
+	return text
 }
 
 // judge requires of a run that has stopped short that it names a mishap, and then waits as an operator would.
@@ -126,7 +144,7 @@ func (o *ordeal) judge(err error) {
 	if len(struck) == 0 {
 		o.Fatal("a run without a fault has failed")
 	}
-	if !slices.ContainsFunc(struck, func(m mishap) bool { return strings.Contains(o.last, m.blames) }) {
+	if !slices.ContainsFunc(struck, func(m mishap) bool { return strings.Contains(o.blocks+o.last, m.blames) }) {
 		o.Errorf("it names none of %d mishaps; the last was %s", len(struck), struck[len(struck)-1].name)
 	}
 	if o.next = o.first; strings.Contains(o.last, `"result":"refused"`) { // nothing has changed, so there is nothing to resume
