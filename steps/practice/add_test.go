@@ -121,7 +121,7 @@ func TestAJoinThatRunsOutOfTimeSaysWhetherTheHostReachesTheAPI(t *testing.T) {
 			})
 			failure := r.run(add("w4"), event.Failed).Failure
 			if strings.Contains(failure.Cause, "w4 no longer reaches the API at "+firstEndpoint) != isLost ||
-				strings.Contains(failure.Fix, "w4 can reach the endpoint") != isLost {
+				strings.Contains(failure.Fix, firstEndpoint+"/readyz` on w4") != isLost {
 				r.Errorf("with the endpoint lost: %t, the failure is %+v", isLost, failure)
 			}
 		})

@@ -83,7 +83,7 @@ func withLostRoute(ctx context.Context, s *cluster.Survey, m *cluster.Machine, a
 	}
 	return engine.WithFix(
 		fmt.Errorf("%w; %s no longer reaches the API at %s: %s", timeout, m.Name, address, route.Problem.Error()),
-		"Check that an API server answers at the cluster's endpoint, and that "+m.Name+" can reach the endpoint.")
+		"Repair the route or the firewall, until `curl -k https://"+address+"/readyz` on "+m.Name+" gets an answer.")
 }
 
 // writeDiscovery tells kubeadm where the API is, and returns that as HOST:PORT.
