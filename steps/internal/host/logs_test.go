@@ -24,7 +24,10 @@ func TestRejectionIsOfThatPeerAndRecent(t *testing.T) {
 
 func TestAUnitThatRestartsIsNotStopped(t *testing.T) {
 	s := newSandbox(t)
-	for answer, want := range map[string]bool{"echo inactive": true, "echo failed": true, "echo activating": false, "echo active": false, "exit 1": false} {
+	for answer, want := range map[string]bool{
+		"echo inactive; echo": true, "echo failed; echo": true,
+		"echo inactive; echo 57": false, "echo activating; echo": false, "echo active; echo": false, "exit 1": false,
+	} {
 		s.stub("/tools/systemctl", answer)
 		equal(t, answer, s.host.Stopped(t.Context(), "kubelet"), want)
 	}

@@ -55,8 +55,9 @@ func (h Host) Processes(ctx context.Context, name string) (all [][]string, err e
 
 // Stopped reports whether a unit is known to be neither running nor about to.
 func (h Host) Stopped(ctx context.Context, unit string) bool {
-	state, _ := h.ask(ctx, "state", unit)
-	return state == "inactive\n" || state == "failed\n"
+	out, _ := h.ask(ctx, "state", unit)
+	state := strings.TrimSpace(out) // during a boot or a restart, an inactive unit has a job
+	return state == "inactive" || state == "failed"
 }
 
 // Reader is a process that reads some files when it starts.
