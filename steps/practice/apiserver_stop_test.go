@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"kwiz/engine/remote"
+	"kwiz/steps/internal/host"
 	"kwiz/steps/internal/kube"
+	"kwiz/steps/internal/kubeadm"
 )
 
 func TestAnAPIServerStopsAheadOfItsMemberUnlessItIsTheEndpoint(t *testing.T) {
@@ -40,4 +43,22 @@ func TestAnAPIServerStopsAheadOfItsMemberUnlessItIsTheEndpoint(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A real one would let the request hang, and the new member would wait out the kubelet's back-off meanwhile.
+func TestKwizAsksNothingOfAnAPIServerWhoseMemberItRestarts(t *testing.T) {
+	virtually(t, Options{Workers: 2}, func(r *rig) {
+		cp1 := r.machine("cp1") // the endpoint, so its API server stays up
+		r.intercept = func(on string, cmd remote.Command, run func() error) error {
+			if on == "cp1" && cmd.Name == "place" && cmd.Args[0] == host.ManifestOf(kubeadm.Etcd) {
+				r.etcd.Stop("cp1")
+				time.Sleep(3 * time.Second)
+			}
+			return run()
+		}
+		r.do(upgrade("v1.34.3"))
+		if cp1.unserved > 0 {
+			r.Errorf("%d requests went to cp1's API server while its member was down", cp1.unserved)
+		}
+	})
 }

@@ -52,6 +52,7 @@ type machine struct {
 
 	readings readings
 	restarts int // of the static pods
+	unserved int // requests to its API server while that had no etcd, health checks aside
 	server   *http.Server
 	listener *bufconn.Listener
 }
@@ -216,6 +217,9 @@ func (m *machine) startAPIServer() {
 			id, secret, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), ".")
 			switch {
 			case !slices.ContainsFunc(members, m.world.etcd.Serving):
+				if r.URL.Path != "/readyz" {
+					m.world.locked(func() { m.unserved++ })
+				}
 				http.Error(w, "[-]etcd failed: reason withheld", http.StatusInternalServerError)
 			case r.URL.Path != "/readyz" && len(r.TLS.PeerCertificates) == 0 && !m.world.api.AcceptsToken(id, secret):
 				http.Error(w, "Unauthorized", http.StatusUnauthorized)

@@ -68,50 +68,6 @@ func TestAnUpgradeResumesWhereAnAPIServerIsStoppedForItsKubelet(t *testing.T) {
 	})
 }
 
-func TestAKubeletThatIsStoppedUnderNewStaticPodsIsNamedAtOnce(t *testing.T) {
-	virtually(t, Options{Workers: 2}, func(r *rig) {
-		cp2 := r.machine("cp2")
-		var stopped time.Time
-		r.intercept = func(on string, cmd remote.Command, run func() error) error {
-			if on != "cp2" || cmd.Name != "park" || cmd.Args[0] != "out" || !stopped.IsZero() {
-				return run()
-			}
-			err := run()
-			stopped = time.Now()
-			r.locked(func() { cp2.kubelet = noKubelet })
-			cp2.stopAPIServer()
-			return err
-		}
-		failure := r.run(upgrade("v1.34.3"), event.Failed).Failure
-		if failure.Cause != "the kubelet has been stopped, so nothing starts the new static pods" ||
-			time.Since(stopped) > time.Minute {
-			r.Errorf("after %v, the failure is %+v", time.Since(stopped), failure)
-		}
-		cp2.startKubelet()
-		cp2.startAPIServer()
-		r.run(resume, event.Done)
-	})
-}
-
-func TestKubeadmUpgradeWaitsForTheMirrorPodsThatItLooksFor(t *testing.T) {
-	for _, pod := range []string{"etcd-cp1", "kube-apiserver-cp1"} {
-		t.Run(pod, func(t *testing.T) {
-			virtually(t, Options{Workers: 2}, func(r *rig) {
-				r.api.SetUnmirrored(pod)
-				created := time.Now().Add(90 * time.Second)
-				time.AfterFunc(time.Until(created), func() { r.api.SetUnmirrored("") })
-				r.once("cp1", "job", func(_ remote.Command, run func() error) error {
-					if early := time.Until(created); early > 0 {
-						r.Errorf("kubeadm has started %v before the mirror pod was there", early)
-					}
-					return run()
-				})
-				r.do(upgrade("v1.34.3"))
-			})
-		})
-	}
-}
-
 func TestEvictionsWaitForTheWatchesThatAnAPIServerTookAlong(t *testing.T) {
 	for name, away := range map[string]time.Duration{"they come back": 40 * time.Second, "they never do": time.Hour} {
 		t.Run(name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package step
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
@@ -53,6 +54,25 @@ func RestartKubeletOnPeer(ctx context.Context, s *cluster.Survey, m *cluster.Mac
 		engine.Logf(ctx, "the kubelet temporarily uses %s", server)
 	}
 	return s.Host(m).RestartKubelet(ctx, server)
+}
+
+// KeepKubeletOnPeer repeats PointKubeletAtPeer if a reboot has undone it. The machine's own API server may still be
+// stopped, and a kubelet that has reached no API server since it started never replaces a static pod.
+func KeepKubeletOnPeer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
+	if !overrideCleanup.IsPending(ctx, m.Name) {
+		return nil
+	}
+	if now, err := s.Host(m).ProbeProgress(ctx); err != nil || now.APIOverride {
+		return err
+	}
+	engine.Logf(ctx, "the kubelet on %s is back on its own API server, as after a reboot", m.Name)
+	if err := RestartKubeletOnPeer(ctx, s, m); err != nil || !s.Facts.HasStackedMember(m) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	_ = AwaitEtcdProbed(s, m).Do(ctx) // an etcd that is broken never gets there, and is about to be replaced
+	return nil
 }
 
 // AwaitEtcdProbed waits until a kubelet that has just restarted probes the machine's etcd. If the manifest changes any

@@ -64,14 +64,18 @@ func StopAPIServer(ctx context.Context, s *cluster.Survey, m *cluster.Machine) e
 		return err
 	}
 	MoveControllers(ctx, s, m)
-	return nil
+	return KeepKubeletOnPeer(ctx, s, m)
 }
 
 // StopAPIServerBeforeEtcd is StopAPIServer ahead of a stacked member's stop. An API server that has lost its etcd keeps
 // its port open and lets requests hang, so a load balancer or a floating address takes many seconds to leave it.
-// It stays up where its clients have no other to go to.
+// It stays up where its clients have no other to go to, and then only kwiz leaves it.
 func StopAPIServerBeforeEtcd(ctx context.Context, s *cluster.Survey, m *cluster.Machine) error {
-	if !s.Facts.HasStackedMember(m) || !hasPeer(ctx, s, m) || s.Host(m).Stopped(ctx, "kubelet") {
+	if !s.Facts.HasStackedMember(m) {
+		return nil
+	}
+	s.API.Avoid(m.Name)
+	if !hasPeer(ctx, s, m) || s.Host(m).Stopped(ctx, "kubelet") {
 		return nil
 	}
 	engine.Logf(ctx, "stopping the API server first, so that its clients move to another API server")

@@ -109,7 +109,7 @@ func partition(h lab.Host) mishap {
 }
 
 func stoppedKubelet(h lab.Host) mishap {
-	return mishap{name: "a stopped kubelet on " + string(h), blames: "the kubelet has been stopped", strike: func(c cluster) func() {
+	return mishap{name: "a stopped kubelet on " + string(h), blames: "the kubelet is not running", strike: func(c cluster) func() {
 		c.ssh(h, "systemctl stop kubelet")
 		return func() { c.ssh(h, "systemctl start kubelet") }
 	}}

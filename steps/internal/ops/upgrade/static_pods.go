@@ -56,8 +56,7 @@ func replaceStaticPods(s *cluster.Survey, u *Facts, m *cluster.Machine, hop *Hop
 		},
 		func(ctx context.Context, h host.Host, f *host.Facts) error {
 			if !f.KubeletActive {
-				err := errors.New("the kubelet is not running, so nothing would start the new static pods")
-				return engine.WithFix(err, "Read the kubelet's log: `kwiz node logs "+m.Name+"`.")
+				return trial.NoKubelet(m)
 			}
 			now := m.With(f)
 			next, err := u.renewAndRender(ctx, s, now, hop, needsAPIComponents(f))
@@ -159,7 +158,8 @@ func awaitMirrorPods(ctx context.Context, s *cluster.Survey, m *cluster.Machine)
 	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
 	defer cancel()
 	defer trial.KeepTouchingMirrorPods(ctx, s, m)()
-	return step.WaitForKubelet(ctx, s, m, "the mirror pods of "+m.Name, func(ctx context.Context) error {
+	what := "the mirror pods of " + m.Name + ", which kubeadm upgrade looks for"
+	return step.WaitForKubelet(ctx, s, m, what, func(ctx context.Context) error {
 		images, err := s.API.MirroredImages(ctx, m.Name)
 		if err != nil {
 			return err

@@ -32,6 +32,8 @@ func ControlPlane(ctx context.Context, s *cluster.Survey, m *cluster.Machine, no
 		return err
 	}
 	settle := func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
+		defer cancel()
 		return step.WaitUntilSettled(ctx, s, m, step.Settling{SameKubelet: true})
 	}
 	rollBack := func(ctx context.Context) error {
@@ -60,7 +62,7 @@ func ControlPlane(ctx context.Context, s *cluster.Survey, m *cluster.Machine, no
 	}
 	return trial{
 		what: "the old control plane", change: upgrade, prove: settle,
-		crashing: crashing, stalled: kubeletStopped(s, m), rollBack: rollBack,
+		checks: []step.FailFast{KubeletStopped(s, m), crashing}, rollBack: rollBack,
 	}.run(ctx, s)
 }
 

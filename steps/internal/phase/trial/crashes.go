@@ -39,17 +39,22 @@ func PodsCrashing(ctx context.Context, s *cluster.Survey, m *cluster.Machine, co
 }
 
 // errKubeletStopped says nothing of the new static pods, and the old ones would not start either.
-var errKubeletStopped = errors.New("the kubelet has been stopped, so nothing starts the new static pods")
+var errKubeletStopped = errors.New("the kubelet is not running, so nothing starts the new static pods")
 
-// kubeletStopped is for work that leaves the machine's kubelet alone.
-func kubeletStopped(s *cluster.Survey, m *cluster.Machine) step.FailFast {
+// NoKubelet is the error of static pods that are to be replaced on a machine whose kubelet does not run.
+func NoKubelet(m *cluster.Machine) error {
+	// Now, since a kubeadm that is waiting for the pods rolls back after five minutes.
+	return engine.WithFix(errKubeletStopped, "Run `systemctl start kubelet` on "+m.Name+" now, and then `kwiz resume`. "+
+		"If it does not stay up, `kwiz node logs "+m.Name+"` shows why.")
+}
+
+// KubeletStopped is for work that leaves the machine's kubelet alone.
+func KubeletStopped(s *cluster.Survey, m *cluster.Machine) step.FailFast {
 	return func(ctx context.Context, _ time.Time) error {
 		if !m.KubeletActive || !s.Host(m).Stopped(ctx, "kubelet") {
 			return nil
 		}
-		// Now, since a kubeadm that is waiting for the pods rolls back after five minutes.
-		return engine.WithFix(errKubeletStopped,
-			"Run `systemctl start kubelet` on "+m.Name+" now, and then `kwiz resume`.")
+		return NoKubelet(m)
 	}
 }
 

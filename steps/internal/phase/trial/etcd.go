@@ -37,11 +37,10 @@ func EtcdUnit(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *h
 		}
 		return waitForOldMember(ctx, s, m, v)
 	}
-	crashing := UnitCrashing(s, m, unit)
 	if err := backUpEtcd(ctx, s, m, now); err != nil {
 		return err
 	}
-	t := trial{change: change, prove: prove, crashing: crashing, rollBack: rollBack}
+	t := trial{change: change, prove: prove, checks: []step.FailFast{UnitCrashing(s, m, unit)}, rollBack: rollBack}
 	if err := tryEtcd(ctx, s, m, t); err != nil {
 		return err
 	}
@@ -68,7 +67,7 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 	}
 	defer KeepTouchingMirrorPods(ctx, s, m)()
 
-	t := trial{crashing: crashing, stalled: kubeletStopped(s, m)}
+	t := trial{checks: []step.FailFast{KubeletStopped(s, m), crashing}}
 	t.change = func(ctx context.Context) error {
 		if err := step.StopAPIServerBeforeEtcd(ctx, s, m); err != nil {
 			return err
@@ -84,6 +83,7 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 		})
 	}
 	t.rollBack = func(ctx context.Context) error {
+		_ = step.KeepKubeletOnPeer(ctx, s, m) // the old manifest goes back in any case
 		if _, err := restoreManifests(ctx, h, host.EtcdTrial, kubeadm.Etcd); err != nil {
 			return err
 		}

@@ -36,8 +36,8 @@ func Kubelet(ctx context.Context, s *cluster.Survey, m *cluster.Machine, v relea
 		return step.StopAPIServerBeforeEtcd(ctx, s, m) // a kubelet of another minor may restart etcd
 	}
 	prove := func(ctx context.Context) error { return restartKubelet(ctx, s, m, v) }
-	crashing := UnitCrashing(s, m, "kubelet")
-	t := trial{what: "the old kubelet", change: prepare, prove: prove, crashing: crashing, rollBack: rollBack}
+	checks := []step.FailFast{UnitCrashing(s, m, "kubelet")}
+	t := trial{what: "the old kubelet", change: prepare, prove: prove, checks: checks, rollBack: rollBack}
 	if err := t.run(ctx, s); err != nil {
 		return err
 	}

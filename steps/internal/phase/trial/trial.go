@@ -3,15 +3,12 @@
 package trial
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"kwiz/engine"
 	"kwiz/steps/internal/cluster"
-	"kwiz/steps/internal/lists"
 	"kwiz/steps/internal/step"
 )
 
@@ -23,9 +20,8 @@ type trial struct {
 	what     string // as in "the old kubelet"
 	change   Work   // optional
 	prove    Work
-	crashing step.FailFast // optional; ends the change and the proof with a CrashLoop
-	stalled  step.FailFast // optional; ends them without a rollback
-	rollBack Work          // and wait until the old one is healthy
+	checks   []step.FailFast // each ends the change and the proof; a CrashLoop is rolled back
+	rollBack Work            // and wait until the old one is healthy
 
 	wasFailing bool // the old one, in part
 }
@@ -39,11 +35,8 @@ type CrashLoop struct {
 func (c CrashLoop) Error() string { return c.Name + " keeps crashing: " + c.Cause }
 
 // Run is a trial of work that both changes something and proves it. what is as in "the old configuration".
-func Run(ctx context.Context, s *cluster.Survey, what string, work, rollBack Work, crashing ...step.FailFast) error {
-	anyCrashing := func(ctx context.Context, began time.Time) error {
-		return cmp.Or(lists.Map(crashing, func(check step.FailFast) error { return check(ctx, began) })...)
-	}
-	return trial{what: what, prove: work, crashing: anyCrashing, rollBack: rollBack}.run(ctx, s)
+func Run(ctx context.Context, s *cluster.Survey, what string, work, rollBack Work, checks ...step.FailFast) error {
+	return trial{what: what, prove: work, checks: checks, rollBack: rollBack}.run(ctx, s)
 }
 
 // isInconclusive reports whether a failure, such as a lost connection, says nothing of the replacement.
@@ -66,7 +59,7 @@ func (t trial) run(ctx context.Context, s *cluster.Survey) error {
 		ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Ready)
 		defer cancel()
 		return t.prove(ctx)
-	}, t.stalled, t.crashing)
+	}, t.checks...)
 
 	isBroken := changed || errors.As(failure, new(CrashLoop))
 	if failure == nil || !isBroken || isInconclusive(failure) || ctx.Err() != nil {
