@@ -44,8 +44,9 @@ var errKubeletStopped = errors.New("the kubelet is not running, so nothing start
 // NoKubelet is the error of static pods that are to be replaced on a machine whose kubelet does not run.
 func NoKubelet(m *cluster.Machine) error {
 	// Now, since a kubeadm that is waiting for the pods rolls back after five minutes.
-	return engine.WithFix(errKubeletStopped, "Run `systemctl start kubelet` on "+m.Name+" now, and then `kwiz resume`. "+
-		"If it does not stay up, `kwiz node logs "+m.Name+"` shows why.")
+	return engine.WithFix(errKubeletStopped,
+		"Run `systemctl start kubelet` on "+m.Name+" now, and then `kwiz resume`. "+
+			"If it does not stay up, `kwiz node logs "+m.Name+"` shows why.")
 }
 
 // KubeletStopped is for work that leaves the machine's kubelet alone.
