@@ -18,8 +18,8 @@ func TestRollback(t *testing.T) {
 	layout.Workers, layout.Spares = layout.Workers[:2], nil
 	start(t, layout).inTurn([]step{
 		{"settings-are-refused", settingsAreRefused},
+		{"broken-etcd", brokenEtcd}, // first, since a member that works stays new
 		{"broken-controller-manager", brokenControllerManager},
-		{"broken-etcd", brokenEtcd},
 		{"broken-kube-proxy", brokenKubeProxy},
 		{"broken-kubelet", brokenKubelet},
 	})
