@@ -96,6 +96,7 @@ var scripts = map[string]func(call) error{
 	"renew":          call.nothing,
 	"volumes":        call.nothing,
 	"force-exit":     call.nothing,
+	"close-watches":  call.nothing,
 	"pod-logs":       call.nothing,
 	"deaths":         call.nothing,
 	"rejections":     call.nothing,

@@ -823,6 +823,10 @@ var serviceCases = []scriptCase{
 		arrange: runningScheduler,
 	},
 	{
+		scripts: "close-watches", name: "leaves a host without etcd alone",
+		call: func(c *caller) { c.note(c.CloseEtcdWatches(c.ctx, "2379")) },
+	},
+	{
 		scripts: "listen", name: "holds a port open until the caller goes",
 		call: func(c *caller) {
 			ctx, cancel := context.WithCancel(c.ctx)

@@ -297,7 +297,7 @@ esac`
 // systemctlStub knows of no unit that is running.
 const systemctlStub = `case $* in
 "show kubelet -p ExecStart") echo 'ExecStart={ path=kubelet ; argv[]=kubelet ; ignore_errors=no }' ;;
-show*"-p ActiveState --value") echo inactive ;;
+show*"-p ActiveState"*" --value") echo inactive ;;
 show*"-p LoadState --value") echo loaded ;;
 "show kubelet -p LoadState"*) [ ! -e etc/systemd/system/kubelet.service ] || echo LoadState=loaded ;;
 show* | is-system-running) ;;

@@ -69,6 +69,23 @@ func TestWithThePortClosedAnAPIServerThatIsStartingIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestOnlyAnEtcdThatIsShuttingDownLosesItsConnections(t *testing.T) {
+	const closed = "sleep 0.2\nsleep 1\n"
+	for name, c := range map[string]struct{ before, afterASecond, want string }{
+		"it stays closed":       {"LISTEN", "", closed + "killed\n"},
+		"the new one listens":   {"LISTEN", "LISTEN", closed},
+		"it has never listened": {"", "", ""},
+	} {
+		s := newSandbox(t)
+		s.put("/listener", c.before)
+		s.put("/calls", "")
+		s.quietStub("/tools/ss", `case $1 in *K) echo killed >>calls ;; *) cat listener ;; esac`)
+		s.stub("/tools/sleep", `case $1 in 1) echo `+c.afterASecond+` ;; esac >listener`)
+		must(t, s.host.CloseEtcdWatches(t.Context(), "2379"))
+		equal(t, name, s.content("/calls"), c.want)
+	}
+}
+
 func TestReloadProxy(t *testing.T) {
 	const (
 		file      = "/etc/proxy/proxy.conf"

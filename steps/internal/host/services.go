@@ -139,3 +139,8 @@ func (h Host) RestartKubeletWithout(ctx context.Context, checkpoints []string) e
 func (h Host) ForceAPIServerExit(ctx context.Context, port string, limit time.Duration) error {
 	return h.do(ctx, "force-exit", nil, port, strconv.Itoa(int(limit.Seconds())))
 }
+
+// CloseEtcdWatches waits for the etcd on a loopback port to shut down, and then keeps it from waiting for its watches.
+func (h Host) CloseEtcdWatches(ctx context.Context, port string) error {
+	return h.do(ctx, "close-watches", nil, port)
+}

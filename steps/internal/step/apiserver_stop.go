@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"time"
 
@@ -32,6 +33,19 @@ func ShortenOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (
 		err := s.Host(m).ForceAPIServerExit(ctx, m.APIServer().Port(), limit)
 		if err != nil && ctx.Err() == nil {
 			engine.Logf(ctx, "cannot watch the old API server, which may take 30 s longer to exit: %v", err)
+		}
+	})
+}
+
+// ShortenEtcdOutage is ShortenOutage for a stacked member whose API server may stay up, and has no other member.
+func ShortenEtcdOutage(ctx context.Context, s *cluster.Survey, m *cluster.Machine) (stop func()) {
+	return Background(ctx, func(ctx context.Context) {
+		members := m.APIServer().List("etcd-servers")
+		if len(members) != 1 {
+			return
+		}
+		if member, err := url.Parse(members[0]); err == nil && cluster.IsLoopbackName(member.Hostname()) {
+			_ = s.Host(m).CloseEtcdWatches(ctx, member.Port()) // a failure only costs time
 		}
 	})
 }

@@ -109,6 +109,7 @@ func (r *restarter) etcd(ctx context.Context) error {
 		return err
 	}
 	if outdated {
+		defer step.ShortenEtcdOutage(ctx, r.s, r.m)()
 		if err := step.CanSpare(ctx, r.s, r.m, engine.WholeHost); err != nil { // a rollback has no guard but this
 			return err
 		}

@@ -62,6 +62,7 @@ func EtcdPod(ctx context.Context, s *cluster.Survey, m *cluster.Machine, now *ho
 	if was.Image != next.Image || !slices.Equal(was.Args(), next.Args()) {
 		old, _ = h.Processes(ctx, kubeadm.Etcd) // at worst, the version alone tells
 	}
+	defer step.ShortenEtcdOutage(ctx, s, m)()
 	if err := backUpEtcd(ctx, s, m, now); err != nil {
 		return err
 	}
