@@ -95,8 +95,18 @@ func dnsQuery(to Destinations) ([]byte, error) {
 	if to.Service.Addr().Is6() {
 		question.Type = dnsmessage.TypeAAAA
 	}
-	header := dnsmessage.Header{ID: 1, RecursionDesired: true}
-	return (&dnsmessage.Message{Header: header, Questions: []dnsmessage.Question{question}}).Pack()
+	// The base64 of uutils ends a write, and so the datagram, at the last newline. The length of the label "kubernetes"
+	// is that byte, so EDNS padding puts another at the very end.
+	const padding, largestAnswer = 12, 512
+	edns := dnsmessage.Resource{
+		Header: dnsmessage.ResourceHeader{Name: dnsmessage.MustNewName("."), Class: largestAnswer},
+		Body:   &dnsmessage.OPTResource{Options: []dnsmessage.Option{{Code: padding, Data: []byte("\n")}}},
+	}
+	query := dnsmessage.Message{
+		Header:    dnsmessage.Header{ID: 1, RecursionDesired: true},
+		Questions: []dnsmessage.Question{question}, Additionals: []dnsmessage.Resource{edns},
+	}
+	return query.Pack()
 }
 
 func checkAnswer(resolver, encoded string, to Destinations) error {
