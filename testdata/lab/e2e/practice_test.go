@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -38,6 +39,9 @@ func TestPracticeAgrees(t *testing.T) {
 	}
 }
 
+// etcdPatch matches the steps that precede a new minor of etcd. The practice cluster's embedded etcd has only one minor.
+var etcdPatch = regexp.MustCompile(`^etcd-patch/|/pull-etcd$`)
+
 // outline is the blocking findings of a dry run or, without any, its steps.
 func (c cluster) outline(args []string) string {
 	c.Helper()
@@ -63,7 +67,9 @@ func (c cluster) outline(args []string) string {
 	for _, stage := range start.Plan.Stages {
 		for _, lane := range stage.Lanes {
 			for _, step := range lane.Steps {
-				words = append(words, step.Path)
+				if !etcdPatch.MatchString(step.Path) {
+					words = append(words, step.Path)
+				}
 			}
 		}
 	}
