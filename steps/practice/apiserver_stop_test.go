@@ -45,7 +45,7 @@ func TestAnAPIServerStopsAheadOfItsMemberUnlessItIsTheEndpoint(t *testing.T) {
 	}
 }
 
-// A real one would let the request hang, and the new member would wait out the kubelet's back-off meanwhile.
+// A real one would let the request hang until kwiz's timeout.
 func TestKwizAsksNothingOfAnAPIServerWhoseMemberItRestarts(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		cp1 := r.machine("cp1") // the endpoint, so its API server stays up
