@@ -89,16 +89,23 @@ func TestKubeadmUpgradeWaitsForTheMirrorPodsThatItLooksFor(t *testing.T) {
 func TestConfigApplyNamesAKubeletThatIsStoppedUnderANewStaticPod(t *testing.T) {
 	virtually(t, Options{Workers: 2}, func(r *rig) {
 		cp2 := r.machine("cp2")
+		var stopped time.Time
 		r.intercept = func(on string, cmd remote.Command, run func() error) error {
 			err := run()
-			if on == "cp2" && cmd.Name == "place" && cmd.Args[0] == host.ManifestOf(kubeadm.APIServer) {
+			if on == "cp2" && cmd.Name == "place" && cmd.Args[0] == host.ManifestOf(kubeadm.APIServer) && stopped.IsZero() {
+				stopped = time.Now()
 				r.locked(func() { cp2.kubelet = noKubelet })
 				cp2.stopAPIServer()
 			}
 			return err
 		}
-		if failure := r.run(r.applying(apiFlag), event.Failed).Failure; !strings.HasPrefix(failure.Cause, "the kubelet is not running") {
-			r.Errorf("the failure is %+v", failure)
+		failure := r.run(r.applying(apiFlag), event.Failed).Failure
+		// The rollback does not wait for the kubelet either.
+		if !strings.HasPrefix(failure.Cause, "the kubelet is not running") || time.Since(stopped) > 2*time.Minute {
+			r.Errorf("after %v, the failure is %+v", time.Since(stopped), failure)
 		}
+		cp2.startKubelet()
+		cp2.startAPIServer()
+		r.run(resume, event.Done)
 	})
 }

@@ -65,7 +65,7 @@ func KeepKubeletOnPeer(ctx context.Context, s *cluster.Survey, m *cluster.Machin
 	if now, err := s.Host(m).ProbeProgress(ctx); err != nil || now.APIOverride {
 		return err
 	}
-	engine.Logf(ctx, "the kubelet on %s is back on its own API server, as after a reboot", m.Name)
+	engine.Logf(ctx, "the kubelet on %s no longer uses another API server, and its own may be stopped", m.Name)
 	if err := RestartKubeletOnPeer(ctx, s, m); err != nil || !s.Facts.HasStackedMember(m) {
 		return err
 	}

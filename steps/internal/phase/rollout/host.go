@@ -51,9 +51,6 @@ func (r Rollout) apply(e *op.Env, m *cluster.Machine) engine.Step {
 			return err
 		}
 		checks := []step.FailFast{r.withOwnFix(podsCrashing), r.withOwnFix(trial.UnitCrashing(s, m, Kubelet))}
-		if !all.Restarts(Kubelet) && len(all.among(kubeadm.Components)) > 0 {
-			checks = append(checks, trial.KubeletStopped(s, m))
-		}
 		if err := trial.Run(ctx, s, "the old configuration", change, undo, checks...); err != nil {
 			return engine.WithFix(err, r.fix())
 		}

@@ -81,6 +81,16 @@ func (r *restarter) staticPods(ctx context.Context) error {
 	if err := step.StartAPIServer(ctx, r.s, r.m); err != nil {
 		return err
 	}
+	return r.whileKubeletRuns(ctx, func(ctx context.Context) error { return r.apiComponents(ctx, restartsAPI) })
+}
+
+// whileKubeletRuns ends a wait for static pods once nothing would start them.
+func (r *restarter) whileKubeletRuns(ctx context.Context, wait trial.Work) error {
+	return step.WithFailFast(ctx, wait, trial.KubeletStopped(r.s, r.m))
+}
+
+// apiComponents restarts all static pods but etcd, and waits until they work.
+func (r *restarter) apiComponents(ctx context.Context, restartsAPI bool) error {
 	for _, component := range r.among(step.APIComponents) {
 		if err := r.restart(ctx, component); err != nil {
 			return err
@@ -92,6 +102,7 @@ func (r *restarter) staticPods(ctx context.Context) error {
 	}
 	// An API server is ready even if it no longer lets kubelets in.
 	if unread != nil {
+		var err error
 		if before, err = r.s.API.Heartbeat(ctx, r.m.Name); err != nil {
 			return err
 		}
@@ -121,10 +132,12 @@ func (r *restarter) etcd(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.restart(ctx, kubeadm.Etcd); err != nil {
-		return err
-	}
-	return step.WaitForMember(ctx, r.s, r.m, "the etcd member on "+r.m.Name+" to be healthy", step.Healthy)
+	return r.whileKubeletRuns(ctx, func(ctx context.Context) error {
+		if err := r.restart(ctx, kubeadm.Etcd); err != nil {
+			return err
+		}
+		return step.WaitForMember(ctx, r.s, r.m, "the etcd member on "+r.m.Name+" to be healthy", step.Healthy)
+	})
 }
 
 // canSpareAPIServer waits while the host's API server is the last that is ready, unless it was so from the start.
