@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: coredns, namespace: kube-system, labels: {addonmanager.kubernetes.io/mode: EnsureExists}}
-data: {Corefile: ".:53 {\n    errors\n    kubernetes cluster.local\n}\n"}
+data: {Corefile: ".:53 {\n    errors\n    health {\n        lameduck 5s\n    }\n    ready\n    kubernetes cluster.local\n}\n"}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -18,6 +18,7 @@ spec:
       - name: coredns
         image: registry.k8s.io/coredns/coredns:v1.12.1
         args: [-conf, /etc/coredns/Corefile]
+        readinessProbe: {httpGet: {path: /ready, port: 8181}}
         volumeMounts: [{name: config, mountPath: /etc/coredns}]
       volumes: [{name: config, configMap: {name: coredns}}]
 ---

@@ -15,6 +15,9 @@ type cluster struct {
 	lab     *lab.Lab
 	layout  lab.Layout
 	kwizBin string
+
+	// Kubelets restart without a drain. Before v1.35, all of a node's pods may then be not ready at one moment.
+	restartsKubelets bool
 }
 
 // start brings up a lab with the workload web, for as long as the test lasts.

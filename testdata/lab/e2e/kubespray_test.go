@@ -43,10 +43,12 @@ func TestKubesprayConfig(t *testing.T) {
 		kubeletKind + "maxPods: 150")
 	review := c.kwiz(exitDone, c.byInventory("config", "apply", "-f", changes, "--dry-run")...)
 	c.wantText(review, "kubespray-reverts · kubelet_max_pods")
-	c.sprayed("config", "apply", "-f", changes)
+	inPlace := c
+	inPlace.restartsKubelets = true
+	inPlace.sprayed("config", "apply", "-f", changes)
 
 	endpoint := lab.Host("cp2").Address() + ":6443"
-	c.sprayed("endpoint", "set", endpoint)
+	inPlace.sprayed("endpoint", "set", endpoint)
 	c.wantText(c.kubeadmConfig(), "controlPlaneEndpoint: "+endpoint)
 	c.wantEverywhere(layout.ControlPlanes, "grep -c 'controlPlaneEndpoint.*"+endpoint+"' /etc/kubernetes/kubeadm-config.yaml", "1")
 

@@ -96,8 +96,12 @@ func (c cluster) harmless(run func() error) {
 	if report.Outage > longestOutage {
 		c.Errorf("no API server took a write for %v, want at most %v", report.Outage, longestOutage)
 	}
-	if report.FewestReady < fewestReady {
-		c.Errorf("web fell to %d ready replicas, want at least %d", report.FewestReady, fewestReady)
+	want := fewestReady
+	if c.restartsKubelets {
+		want = 1 // one node at a time
+	}
+	if report.FewestReady < want {
+		c.Errorf("web fell to %d ready replicas, want at least %d", report.FewestReady, want)
 	}
 }
 
