@@ -48,6 +48,10 @@ pivot_root . mnt
 hash -r
 umount -l /mnt
 mount --make-rshared /
+# The network namespace outlasts a reboot. kube-proxy's old rules would send the first requests to pods that have gone.
+if iptables -t nat -S KUBE-SERVICES &>/dev/null; then
+  iptables -t nat -F
+fi
 # The env of uutils would not leave systemd as PID 1. Since 256, systemd refuses cgroup v1 without that argument.
 exec -c setpriv --bounding-set=-sys_boot,-sys_time,-sys_module /bin/sh -c \
   'export container=kwiz-lab; exec /lib/systemd/systemd SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1 systemd.unified_cgroup_hierarchy=0'
