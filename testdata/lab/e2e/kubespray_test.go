@@ -48,7 +48,7 @@ func TestKubesprayConfig(t *testing.T) {
 	inPlace.sprayed("config", "apply", "-f", changes)
 
 	endpoint := lab.Host("cp2").Address() + ":6443"
-	inPlace.sprayed("endpoint", "set", endpoint)
+	c.sprayed("endpoint", "set", endpoint)
 	c.wantText(c.kubeadmConfig(), "controlPlaneEndpoint: "+endpoint)
 	c.wantEverywhere(layout.ControlPlanes, "grep -c 'controlPlaneEndpoint.*"+endpoint+"' /etc/kubernetes/kubeadm-config.yaml", "1")
 
