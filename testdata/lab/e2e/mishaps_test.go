@@ -97,7 +97,7 @@ func powerCut(h lab.Host) mishap {
 }
 
 func partition(h lab.Host) mishap {
-	return mishap{name: "a partition of " + string(h), blames: string(h) + " can reach the endpoint", strike: func(c cluster) func() {
+	return mishap{name: "a partition of " + string(h), blames: string(h) + " no longer reaches the API", strike: func(c cluster) func() {
 		heal, err := c.lab.Partition(c.Context(), h)
 		c.must(err)
 		return func() {
